@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test test-frameworks test-ray test-install lint format protos screenshots benchmarks
+
+demo: $(VENV)/.dev
+	PATH="$(abspath $(BIN)):$$PATH" tuiwatch run -- python examples/train.py
+
+# Most tests wait on other processes, so more workers than cores still pay.
+test: $(VENV)/.dev
+	$(BIN)/pytest -n 3 --dist worksteal
+
+test-frameworks: $(VENV)/.frameworks
+	$(BIN)/pytest -m frameworks
+
+# Ray's defaults contact other hosts, so it gets a network with nothing but loopback.
+test-ray: $(VENV)/.ray
+	tools/loopback-only $(BIN)/pytest -m ray
+
+test-install: $(VENV)/.dev
+	$(BIN)/pytest -m install
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+protos: $(patsubst protos/%.proto,tuiwatch/core/descriptors/%.binpb,$(wildcard protos/*.proto))
+
+tuiwatch/core/descriptors/%.binpb: protos/%.proto | $(VENV)/.dev
+	$(BIN)/python -m grpc_tools.protoc -Iprotos --descriptor_set_out=$@ $<
+
+$(VENV)/.dev: pyproject.toml requirements/dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -r requirements/dev.txt -e .
+	touch $@
+
+$(VENV)/.%: requirements/%.txt $(VENV)/.dev
+	$(BIN)/pip install --quiet -r $< -c requirements/dev.txt
+	touch $@

@@ -1,0 +1,1 @@
+"""The calls that a training script makes. Imports nothing heavy, and never raises."""

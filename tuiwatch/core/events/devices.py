@@ -1,0 +1,144 @@
+"""Readings of accelerators and hosts. Whatever could not be read is None."""
+
+from typing import ClassVar, Literal
+
+from tuiwatch.core.events.base import HostEvent, Record, RunEvent
+
+DeviceKind = Literal["gpu", "tpu"]
+
+
+class DeviceProcess(Record, frozen=True, kw_only=True):
+    """A process that holds a device."""
+
+    pid: int
+    user: str | None = None
+    command: str | None = None
+    memory_bytes: int | None = None
+    utilization_percent: float | None = None
+    run: str | None = None
+    started: float | None = None
+    """With `pid`, identifies the process. None if the PID may be another namespace's."""
+    computes: bool = True
+    """False for one that only draws, such as a desktop."""
+    instance: str | None = None
+    """The id of the MIG instance that it runs on."""
+
+
+class MigInstance(Record, frozen=True, kw_only=True):
+    """One partition of a GPU."""
+
+    index: int
+    id: str
+    name: str | None = None
+    memory_used_bytes: int | None = None
+    memory_total_bytes: int | None = None
+
+
+class HloTiming(Record, frozen=True, kw_only=True):
+    """How long a TPU's programs take, in microseconds."""
+
+    mean: float | None = None
+    p50: float | None = None
+    p90: float | None = None
+    p95: float | None = None
+    p999: float | None = None
+    at_least: tuple[str, ...] = ()
+    """The percentiles that fell in the overflow bucket, and so are lower bounds."""
+
+
+class Device(Record, frozen=True, kw_only=True):
+    """One GPU or TPU device at one moment."""
+
+    kind: DeviceKind
+    index: int
+    id: str
+    """A GPU's UUID. Unique on its host, and the same from sample to sample."""
+    name: str | None = None
+    utilization_percent: float | None = None
+    """For a TPU, its duty cycle."""
+    memory_used_bytes: int | None = None
+    memory_total_bytes: int | None = None
+    memory_shared: bool = False
+    """The board has no memory of its own, so the figures are the host's."""
+    temperature_c: float | None = None
+    power_watts: float | None = None
+    power_limit_watts: float | None = None
+    fan_percent: float | None = None
+    sm_clock_mhz: int | None = None
+    memory_clock_mhz: int | None = None
+    pcie_tx_bytes_per_s: int | None = None
+    pcie_rx_bytes_per_s: int | None = None
+    ecc_corrected: int | None = None
+    ecc_uncorrected: int | None = None
+    slowed_by: tuple[Literal["power_cap", "heat", "hardware", "power_brake"], ...] = ()
+    instances: tuple[MigInstance, ...] = ()
+    processes: tuple[DeviceProcess, ...] = ()
+    processes_known: bool = True
+    """False if there may be processes that could not be seen: then empty is not free."""
+    hlo_queue_size: int | None = None
+    hlo_timing_us: HloTiming | None = None
+    fault: Literal["lost", "forbidden", "hung", "no_metrics"] | None = None
+    problem: str | None = None
+    """The fault in words, such as `lost: fell off the bus`."""
+    read_at: float | None = None
+    """Set only when the readings are stale: when they were taken."""
+
+
+class DevicesSampled(HostEvent, frozen=True, kw_only=True, tag="devices"):
+    """All of a host's devices of one kind."""
+
+    droppable: ClassVar[bool] = True
+
+    kind: DeviceKind = "gpu"
+    devices: tuple[Device, ...] = ()
+    absent: str | None = None
+    """Why there are none, when that is normal: there is no driver, say."""
+    problem: str | None = None
+    """Why there are none, when something is broken."""
+
+    @property
+    def topic(self) -> object:
+        return type(self), self.host, self.kind
+
+
+class HostSampled(HostEvent, frozen=True, kw_only=True, tag="host"):
+    """A machine's gauges; inside a container, by its limits."""
+
+    droppable: ClassVar[bool] = True
+
+    cpu_percent: float | None = None
+    memory_used_bytes: int | None = None
+    memory_total_bytes: int | None = None
+    disk_used_bytes: int | None = None
+    """Of the file system that holds the run folders."""
+    disk_total_bytes: int | None = None
+    network_rx_bytes_per_s: float | None = None
+    network_tx_bytes_per_s: float | None = None
+
+
+class LinkStatus(HostEvent, frozen=True, kw_only=True, tag="link"):
+    """The connection to another machine changed."""
+
+    state: Literal["connecting", "connected", "unreachable"]
+    mode: str | None = None
+    """How the host is read, in words: `tuiwatch 0.1.0`, or `nvidia-smi and /proc`."""
+    problem: str | None = None
+
+
+class DeviceUse(Record, frozen=True, kw_only=True):
+    """The readings of one device that a run is on."""
+
+    id: str
+    index: int
+    kind: DeviceKind = "gpu"
+    utilization_percent: float | None = None
+    memory_used_bytes: int | None = None
+    power_watts: float | None = None
+
+
+class DevicesUsed(RunEvent, frozen=True, kw_only=True, tag="usage"):
+    """A run's devices, as its journal keeps them."""
+
+    devices: tuple[DeviceUse, ...]
+    interval_s: float
+    """The time that these readings stand for; energy and device-hours add up from it."""

@@ -1,0 +1,64 @@
+"""Points on curves, progress, and the marks that phases are made from."""
+
+from typing import Literal
+
+from tuiwatch.core.events.base import RunEvent
+
+Origin = Literal["log", "file", "console"]
+
+
+class Metric(RunEvent, frozen=True, kw_only=True, tag="metric"):
+    """One point for each of `values`. The run's step rises to `step`."""
+
+    values: dict[str, float]
+    step: int | None = None
+    total: int | None = None
+    """The steps of the whole run, never of one epoch."""
+    epoch: float | None = None
+    source: Origin = "log"
+    incidental: bool = False
+    """On an evaluation's own bar, or repeated in a training bar: ends no evaluation."""
+
+
+class Progress(RunEvent, frozen=True, kw_only=True, tag="progress"):
+    """Training stands at exactly `step` of `total`, even if that is less than before.
+
+    None withdraws what was said. A step that rises ends an evaluation.
+    """
+
+    step: int | None
+    total: int | None = None
+    epoch: float | None = None
+    source: Origin = "log"
+
+
+class Retraction(RunEvent, frozen=True, kw_only=True, tag="retraction"):
+    """Takes back a source's points at `from_step` or later (None: all of them).
+
+    Without a `name` it covers every series of the source, and its progress too.
+    """
+
+    name: str | None = None
+    from_step: int | None = None
+    source: Origin = "log"
+
+
+class PhaseMark(RunEvent, frozen=True, kw_only=True, tag="phase"):
+    """The run entered `train`, `merge`, `export`, `compare`, or a phase of the user's."""
+
+    name: str
+    detail: str | None = None
+
+
+class EvaluationMark(RunEvent, frozen=True, kw_only=True, tag="evaluation"):
+    """An evaluation reached batch `step` of `total`."""
+
+    step: int
+    total: int | None = None
+
+
+class EndMark(RunEvent, frozen=True, kw_only=True, tag="end"):
+    """Training is over; the job may still be saving or evaluating."""
+
+    step: int | None = None
+    source: Origin = "log"

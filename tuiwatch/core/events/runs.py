@@ -1,0 +1,121 @@
+"""A run's identity, its job's status, and what there is to say about it."""
+
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from tuiwatch.core.events.base import Event, RunEvent
+
+Status = Literal["queued", "running", "exited", "cancelled", "lost", "unknown"]
+Level = Literal["debug", "info", "warn", "error"]
+
+FINISHED: frozenset[Status] = frozenset({"exited", "cancelled", "lost"})
+
+
+class RunStarted(RunEvent, frozen=True, kw_only=True, tag="run"):
+    """A run exists."""
+
+    name: str
+    kind: str = "train"
+    host: str | None = None
+    """None is the viewer's own machine."""
+    parent: str | None = None
+    config: dict[str, Any] = msgspec.field(default_factory=dict)
+    command: tuple[str, ...] = ()
+    path: str | None = None
+    """The file or folder of a run that something else wrote; else the job's working folder."""
+    supervised: bool = False
+    """Whether a supervisor raises this run's alerts. If not, each viewer does."""
+
+
+class RunDescribed(RunEvent, frozen=True, kw_only=True, tag="described"):
+    """More is known about a run. `config` adds to what it had."""
+
+    name: str | None = None
+    kind: str | None = None
+    config: dict[str, Any] = msgspec.field(default_factory=dict)
+
+
+class RunRemoved(RunEvent, frozen=True, kw_only=True, tag="removed"):
+    """A run's folder was deleted."""
+
+
+class JobStatus(RunEvent, frozen=True, kw_only=True, tag="job"):
+    """The job was queued, started or ended."""
+
+    status: Status
+    exit_code: int | None = None
+    """As a shell gives it: 128 + N after signal N."""
+    signal: str | None = None
+    """The name of the signal that ended the job, such as `SIGKILL`."""
+    detail: str | None = None
+    """What a queued job waits for, or why a job could not go on."""
+    pid: int | None = None
+    """While running: the process, on the run's host, that all of the job's descend from."""
+    devices: tuple[str, ...] = ()
+    """The ids of the devices leased to the job."""
+    last_lines: tuple[str, ...] = ()
+    """The end of a failed job's output."""
+
+
+class OutputSeen(RunEvent, frozen=True, kw_only=True, tag="output"):
+    """The job printed something. Sent now and then, as a sign of life."""
+
+    droppable: ClassVar[bool] = True
+
+
+class FailureSeen(RunEvent, frozen=True, kw_only=True, tag="failure"):
+    """The output tells of a failure. The script may yet have caught it: alert rules decide."""
+
+    cause: Literal[
+        "device_memory", "host_memory", "killed", "exception", "collective", "time_limit", "disk"
+    ]
+    message: str
+    """The line that says so; for `exception`, the traceback's last."""
+
+
+class Notice(RunEvent, frozen=True, kw_only=True, tag="notice"):
+    """Something the user should know, such as skipped records. With no `run`, it is general."""
+
+    message: str
+    level: Level = "warn"
+    key: str | None = None
+    """A notice replaces the run's earlier one with the same key."""
+
+
+class Loading(RunEvent, frozen=True, kw_only=True, tag="loading"):
+    """How much of a large log has been read. Done when the two are equal."""
+
+    droppable: ClassVar[bool] = True
+
+    read_bytes: int
+    total_bytes: int
+
+
+class AlertRaised(Event, frozen=True, kw_only=True, tag="alert"):
+    """Something is wrong with a run, or else with a host."""
+
+    kind: str
+    message: str
+    """What happened, and what to try."""
+    brief: str | None = None
+    """A few words for a table row, such as `loss is NaN since 308`."""
+    run: str | None = None
+    host: str | None = None
+    subject: str | None = None
+    """Tells apart alerts of one kind: a device's id, say."""
+
+
+class AlertCleared(Event, frozen=True, kw_only=True, tag="alert_cleared"):
+    """The alert with these same fields no longer holds."""
+
+    kind: str
+    run: str | None = None
+    host: str | None = None
+    subject: str | None = None
+
+
+class EventsSkipped(Event, frozen=True, kw_only=True, tag="skipped"):
+    """The subscriber that gets this fell behind, and missed gauges or upload progress."""
+
+    count: int

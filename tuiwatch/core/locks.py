@@ -1,0 +1,73 @@
+"""Liveness as a file lock: the kernel drops it with its holder, whatever becomes of the PID."""
+
+import contextlib
+import fcntl
+import os
+import time
+from pathlib import Path
+from typing import Literal, Self
+
+Liveness = Literal["alive", "gone", "unknown"]
+
+
+def host_name() -> str:
+    return os.uname().nodename
+
+
+class Lock:
+    """A held lock. A child process that is given `fd` holds it too."""
+
+    def __init__(self, fd: int) -> None:
+        self.fd = fd
+
+    @classmethod
+    def acquire(cls, path: Path) -> Self | None:
+        """Take the lock, and note this host in it. None if another process has it."""
+        fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        # Someone who is only asking holds it for microseconds.
+        for _ in range(5):
+            try:
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.005)
+                continue
+            except OSError:
+                pass  # This file system has no locks: `liveness` will say "unknown".
+            with contextlib.suppress(OSError):  # On a full disk, the lock is held all the same.
+                os.ftruncate(fd, os.pwrite(fd, os.fsencode(host_name()), 0))
+            return cls(fd)
+        os.close(fd)
+        return None
+
+    def release(self) -> None:
+        """Let go of this process's share. Harmless to repeat."""
+        if self.fd >= 0:
+            os.close(self.fd)
+            self.fd = -1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+def liveness(path: Path) -> Liveness:
+    """Whether the lock at `path` is held."""
+    try:
+        fd = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return "gone"
+    except OSError:
+        return "unknown"
+    try:
+        fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        holder = os.fsdecode(os.read(fd, 256))
+    except BlockingIOError:
+        return "alive"
+    except OSError:
+        return "unknown"
+    finally:
+        os.close(fd)
+    # Not every network file system shows one host's locks to another.
+    return "gone" if holder in ("", host_name()) else "unknown"

@@ -1,0 +1,171 @@
+"""The home folder, and the run folders in it."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from tuiwatch.core import codec
+from tuiwatch.core.control import Control
+from tuiwatch.core.errors import TuiwatchError, UsageError, describe
+from tuiwatch.core.events import RunStarted
+from tuiwatch.core.locks import Lock, host_name, liveness
+
+RUN_VARIABLE = "TUIWATCH_RUN_DIR"
+"""Tells a job's processes which run folder `tuiwatch.log` writes to."""
+
+
+def home() -> Path:
+    """Where runs are kept. It may not exist yet."""
+    if chosen := os.environ.get("TUIWATCH_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return xdg_folder("XDG_STATE_HOME", ".local/state")
+
+
+def xdg_folder(variable: str, fallback: str) -> Path:
+    base = Path(os.environ.get(variable, ""))
+    return (base if base.is_absolute() else Path.home() / fallback) / "tuiwatch"
+
+
+def private_folder(name: str) -> Path:
+    """A folder in the home folder that only the user can enter, made if need be."""
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    (home() / name).mkdir(mode=0o700, exist_ok=True)
+    return home() / name
+
+
+def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """Replace a private file all at once. `durable` also waits for the disk."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class RunFolder:
+    """The files of one run. `docs/formats.md` describes each."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.id = path.name
+
+    @classmethod
+    def create(cls, started: RunStarted) -> tuple[Self, Lock]:
+        """Make a run with a new id. It is alive for as long as the lock is held."""
+        lock = folder = None
+        try:
+            path = private_folder("runs") / os.urandom(6).hex()
+            path.mkdir(mode=0o700)
+            folder = cls(path)
+            folder.events.mkdir()
+            folder.control.reset()
+            lock = Lock.acquire(folder.owner_lock)
+            assert lock is not None, "nobody else knows this id"
+            started = msgspec.structs.replace(
+                started, run=folder.id, host=started.host or host_name()
+            )
+            # Last, since readers take it as the sign that the folder is complete.
+            write_atomically(path / "run.json", codec.encode([started]))
+        except OSError as error:
+            if lock:
+                lock.release()
+            if folder:
+                folder.remove()
+            raise TuiwatchError(
+                f"Cannot create a run in {home()}: {describe(error)}.",
+                hint="Make room there, or set TUIWATCH_HOME to another folder.",
+            ) from error
+        return folder, lock
+
+    @classmethod
+    def of(cls, run: str) -> Self:
+        return cls(home() / "runs" / run)
+
+    @property
+    def events(self) -> Path:
+        return self.path / "events"
+
+    @property
+    def output(self) -> Path:
+        return self.path / "output.log"
+
+    @property
+    def control(self) -> Control:
+        return Control(self.path / "control.jsonl")
+
+    @property
+    def owner_lock(self) -> Path:
+        """Held by the run's supervisor, or by a script that logs without one."""
+        return self.path / "owner.lock"
+
+    @property
+    def relay_lock(self) -> Path:
+        return self.path / "relay.lock"
+
+    def is_live(self) -> bool:
+        return liveness(self.owner_lock) == "alive" or liveness(self.relay_lock) == "alive"
+
+    def started(self) -> RunStarted | None:
+        """The run's identity; None while the folder is being made or removed."""
+        try:
+            decoded, _ = codec.decode((self.path / "run.json").read_bytes())
+        except OSError:
+            return None
+        if decoded and isinstance(decoded[0], RunStarted):
+            return decoded[0]
+        # Damaged, but the journal beside it is still worth reading.
+        return RunStarted(run=self.id, name=self.id, time=None)
+
+    def remove(self) -> None:
+        import shutil  # Slow to import, and training processes load this module.
+
+        (self.path / "run.json").unlink(missing_ok=True)
+        shutil.rmtree(self.path, ignore_errors=True)
+
+
+def run_ids() -> list[str]:
+    try:
+        return os.listdir(home() / "runs")
+    except FileNotFoundError:
+        return []
+
+
+def all_runs() -> Iterator[RunStarted]:
+    for run in run_ids():
+        if started := RunFolder.of(run).started():
+            yield started
+
+
+def find_run(reference: str) -> RunFolder | None:
+    """The newest run with this name, else the one whose id starts so."""
+    runs = list(all_runs())
+    if named := [run for run in runs if run.name == reference]:
+        return RunFolder.of(max(named, key=lambda run: run.time or 0).run)
+    matches = sorted(run.run for run in runs if reference and run.run.startswith(reference))
+    if len(matches) > 1:
+        raise UsageError(
+            f"{reference!r} could be any of {len(matches)} runs: {', '.join(matches[:5])}.",
+            hint="Give more of the id.",
+        )
+    return RunFolder.of(matches[0]) if matches else None
+
+
+def require_run(reference: str) -> RunFolder:
+    if folder := find_run(reference):
+        return folder
+    raise UsageError(f"There is no run {reference!r}.", hint="`tuiwatch status` lists the runs.")
+
+
+def rename_run(folder: RunFolder, name: str) -> None:
+    """Make the run answer to `name`."""
+    if started := folder.started():
+        renamed = msgspec.structs.replace(started, name=name)
+        write_atomically(folder.path / "run.json", codec.encode([renamed]))

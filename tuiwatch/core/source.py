@@ -1,0 +1,43 @@
+"""What a viewer reads from: this machine's runs, log files, devices, another host."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import Request
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import DeviceProcess
+
+
+class Source(ABC):
+    """Publishes events, and acts on the runs and processes that it told of."""
+
+    @abstractmethod
+    async def publish(self, bus: Bus, *, follow: bool) -> None:
+        """Publish what there is now. With `follow`, go on until cancelled."""
+
+    def owns(self, run: str) -> bool:
+        """Whether the run with this id came from here."""
+        return False
+
+    def reaches(self, host: str) -> bool:
+        """Whether this source can signal processes on `host`."""
+        return False
+
+    async def load(self, run: str | None) -> None:  # noqa: B027 (most sources hold nothing back)
+        """Publish what was held back: the history of `run`, or with None the older runs."""
+
+    async def request(self, run: str, request: Request) -> None:
+        """Ask a run to stop, pause or profile. Returns once asked, not once done."""
+        raise TuiwatchError("This run is only read from its logs, so it cannot be controlled.")
+
+    def output(self, run: str, *, follow: bool, tail_bytes: int | None) -> AsyncIterator[bytes]:
+        """The job's raw output, or about its last `tail_bytes`.
+
+        With `follow`, go on until the output ends.
+        """
+        raise TuiwatchError("This run has no console output.")
+
+    async def signal(self, process: DeviceProcess, signal: str) -> None:
+        """Send the signal named `signal` to a process on a host that this source reaches."""
+        raise TuiwatchError("Processes on this host cannot be signalled.")

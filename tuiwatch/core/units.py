@@ -1,0 +1,40 @@
+"""Durations, sizes and times, as people type and read them."""
+
+import re
+import time
+
+_SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)"
+_PART = re.compile(rf"({_NUMBER})\s*(ms|[smhd])\s*")
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90s`, `30m`, `1h30m` or a bare number of seconds. Raises ValueError."""
+    cleaned = text.strip().lower()
+    if re.fullmatch(_NUMBER, cleaned):
+        return float(cleaned)
+    if not cleaned or _PART.sub("", cleaned):
+        raise ValueError(f"{text!r} is not a duration such as 90s, 30m or 6h")
+    return sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(cleaned))
+
+
+def format_duration(seconds: float) -> str:
+    """`45s`, `1m00s`, `1h12m`."""
+    minutes, rest = divmod(max(int(seconds), 0), 60)
+    if minutes == 0:
+        return f"{rest}s"
+    if minutes < 60:
+        return f"{minutes}m{rest:02}s"
+    return f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def format_size(size_bytes: int) -> str:
+    """Decimal and cut, never rounded up: `999.9 MB`, `1.2 GB`."""
+    unit, scale = ("GB", 10**9) if size_bytes >= 10**9 else ("MB", 10**6)
+    whole, tenths = divmod(int(size_bytes) * 10 // scale, 10)
+    return f"{whole}.{tenths} {unit}"
+
+
+def format_utc(moment: float) -> str:
+    """ISO 8601, to the second."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))

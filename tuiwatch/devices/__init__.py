@@ -1,0 +1,1 @@
+"""NVIDIA GPUs, TPUs and the host, turned into events."""

@@ -1,0 +1,1 @@
+"""Running jobs: the relay, the supervisor and device leases."""

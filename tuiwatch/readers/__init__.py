@@ -1,0 +1,1 @@
+"""Console output, log files and journals, turned into events."""

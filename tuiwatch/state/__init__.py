@@ -1,0 +1,1 @@
+"""What is true now: a pure fold over events, with no I/O and no clock of its own."""

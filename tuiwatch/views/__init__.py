@@ -1,0 +1,1 @@
+"""Ways to show the state: log lines, status, export and the dashboard."""
