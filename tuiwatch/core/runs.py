@@ -111,7 +111,10 @@ class RunFolder:
         return self.path / "relay.lock"
 
     def is_live(self) -> bool:
-        return liveness(self.owner_lock) == "alive" or liveness(self.relay_lock) == "alive"
+        return liveness(self.owner_lock) == "alive" or self.is_relaying()
+
+    def is_relaying(self) -> bool:
+        return liveness(self.relay_lock) == "alive"
 
     def started(self) -> RunStarted | None:
         """The run's identity; None while the folder is being made or removed."""

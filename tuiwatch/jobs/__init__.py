@@ -1,1 +1,1 @@
-"""Running jobs: the relay, the supervisor and device leases."""
+"""A job's life: the relay that holds it, the supervisor that reads it, and its devices' leases."""

@@ -1,0 +1,216 @@
+"""A run's events on disk: a file of JSON lines for each process that writes."""
+
+import contextlib
+import math
+import os
+import re
+import threading
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from tuiwatch.core import codec
+from tuiwatch.core.errors import describe
+from tuiwatch.core.events import Event, Notice
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.text import plural
+
+FORMAT = 1
+MAX_UNSAVED_BYTES = 8 << 20
+MAX_LINE_BYTES = 64 << 20
+CHUNK_BYTES = 256 << 10
+
+_HEADER = re.compile(rb'\{"event":"journal","format":(\d+)[^\n]*\}\n')
+
+
+class JournalWriter:
+    """Appends to a file of its own. Safe with threads; a forked child needs a new one."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.path = folder.events / f"{os.getpid()}-{os.urandom(3).hex()}.jsonl"
+        self._run = folder.id
+        self._lock = threading.RLock()
+        self._fd = -1
+        self._unsaved = bytearray(b'{"event":"journal","format":%d}\n' % FORMAT)
+        self._dropped = 0
+
+    def write(self, events: Sequence[Event]) -> None:
+        """Hand the events to the kernel.
+
+        If the disk refuses, this raises OSError, and each later call tries them again. Past
+        `MAX_UNSAVED_BYTES` events are dropped, and the journal says so once it can.
+        """
+        lines = codec.encode(events)
+        with self._lock:
+            if self._unsaved:
+                self._write_behind(lines, len(events))
+                return
+            written = 0
+            try:
+                while (written := written + os.write(self._fd, lines[written:])) < len(lines):
+                    pass
+            except OSError:
+                self._unsaved += lines[written:]
+                raise
+
+    def close(self) -> None:
+        with self._lock:
+            if self._fd >= 0:
+                with contextlib.suppress(OSError):
+                    self.write(())
+                os.close(self._fd)
+                self._fd = -1
+
+    def _write_behind(self, lines: bytes, count: int) -> None:
+        try:
+            self._flush()
+        except OSError:
+            if self._dropped or len(self._unsaved) > MAX_UNSAVED_BYTES:
+                self._dropped += count
+            else:
+                self._unsaved += lines
+            raise
+        if self._dropped:
+            message = f"The disk refused {plural(self._dropped, 'event')}, which are lost."
+            self._unsaved += codec.encode([Notice(run=self._run, message=message)])
+            self._dropped = 0
+        self._unsaved += lines
+        self._flush()
+
+    def _flush(self) -> None:
+        if self._fd < 0:
+            self._fd = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        while self._unsaved:
+            del self._unsaved[: os.write(self._fd, self._unsaved)]
+
+
+class JournalReader:
+    """Follows a run's journal, merging its files by time. Each file's own order is kept."""
+
+    def __init__(self, folder: RunFolder, *, ignore: Path | None = None) -> None:
+        self._folder = folder
+        self._ignore = ignore.name if ignore else None
+        self._files: dict[str, _File] = {}
+        self._damaged = 0
+        self.caught_up = False
+        """Whether the last poll reached the end of every file."""
+
+    def poll(self) -> list[Event]:
+        """The next events: a bounded number, so poll again until `caught_up`."""
+        with contextlib.suppress(OSError):
+            for name in sorted(os.listdir(self._folder.events)):
+                if name not in self._files and name != self._ignore and name.endswith(".jsonl"):
+                    self._files[name] = _File(self._folder.events / name)
+        files = self._files.values()
+        for file in files:
+            if not file.waiting:
+                file.fill()
+        merged = self._merge([file for file in files if file.waiting])
+        self.caught_up = not any(file.waiting or file.more for file in files)
+        return merged + self._notices()
+
+    def read_all(self) -> list[Event]:
+        events = self.poll()
+        while not self.caught_up:
+            events += self.poll()
+        return events
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """How many bytes have been read, of how many."""
+        files = self._files.values()
+        return sum(file.offset for file in files), sum(file.size for file in files)
+
+    @staticmethod
+    def _merge(files: list["_File"]) -> list[Event]:
+        merged: list[Event] = []
+        while files:
+            files.sort(key=_File.next_time)
+            first = files[0]
+            merged += first.take_until(files[1].next_time() if len(files) > 1 else math.inf)
+            if not first.waiting:
+                if first.more:  # What it has not read yet may come before the others.
+                    break
+                files.remove(first)
+        return merged
+
+    def _notices(self) -> list[Event]:
+        told = []
+        for file in self._files.values():
+            if file.problem and not file.problem_told:
+                told.append((file.path.name, file.problem))
+                file.problem_told = True
+        damaged = sum(file.damaged for file in self._files.values())
+        if damaged > self._damaged and self.caught_up:
+            self._damaged = damaged
+            told.append(("damaged", f"Skipped {plural(damaged, 'damaged line')} of the journal."))
+        return [Notice(run=self._folder.id, time=None, key=key, message=text) for key, text in told]
+
+
+class _File:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.offset = self.size = self.damaged = 0
+        self.waiting: deque[Event] = deque()
+        self.problem: str | None = None
+        self.problem_told = False
+        self._partial = b""
+        self._at_start = True
+
+    @property
+    def more(self) -> bool:
+        return self.offset < self.size
+
+    def next_time(self) -> float:
+        return self.waiting[0].time or 0.0
+
+    def take_until(self, limit: float) -> list[Event]:
+        waiting = self.waiting
+        if (waiting[-1].time or math.inf) <= limit:
+            taken = list(waiting)
+            waiting.clear()
+            return taken
+        taken = [waiting.popleft()]
+        while waiting and (waiting[0].time or 0.0) <= limit:
+            taken.append(waiting.popleft())
+        return taken
+
+    def fill(self) -> None:
+        data = self._partial + self._read()
+        end = data.rfind(b"\n") + 1
+        lines, self._partial = data[:end], data[end:]
+        if len(self._partial) > MAX_LINE_BYTES:
+            self._partial = b""  # The rest of it will count as a damaged line.
+        if lines:
+            events, damaged = codec.decode(self._without_header(lines))
+            self.waiting += events
+            self.damaged += damaged
+
+    def _read(self) -> bytes:
+        try:
+            self.size = os.stat(self.path).st_size
+            if not self.more:
+                return b""
+            with open(self.path, "rb", buffering=0) as file:
+                file.seek(self.offset)
+                data = file.read(max(CHUNK_BYTES, len(self._partial)))
+        except OSError as error:
+            self.size = self.offset
+            if not isinstance(error, FileNotFoundError):
+                self.problem = f"Cannot read the journal: {describe(error)}."
+            return b""
+        self.offset += len(data)
+        self.size = max(self.size, self.offset)
+        return data
+
+    def _without_header(self, lines: bytes) -> bytes:
+        header = _HEADER.match(lines) if self._at_start else None
+        self._at_start = False
+        if header is None:
+            return lines
+        if int(header[1]) > FORMAT:
+            self.problem = (
+                f"This run has journal format {int(header[1])}, and this tuiwatch knows {FORMAT}. "
+                "Upgrade tuiwatch to be sure of seeing all of it."
+            )
+        return lines[header.end() :]

@@ -1,0 +1,71 @@
+"""Starts a run's supervisor as a process that outlives the terminal."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from typing import Any
+
+import msgspec
+
+from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.locks import Lock
+from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.jobs.work import Work
+
+
+class Orders(msgspec.Struct, frozen=True, kw_only=True):
+    """`work.json`: what a supervisor needs, first or revived."""
+
+    work: dict[str, Any]
+    notify: str | None = None
+
+
+def launch(folder: RunFolder, lock: Lock, work: Work, *, notify: str | None = None) -> None:
+    """Hand `work` and the folder's owner `lock` to a new supervisor."""
+    orders = Orders(work=msgspec.to_builtins(work), notify=notify)
+    with lock:
+        try:
+            # json, unlike msgspec, keeps arguments that are not valid UTF-8.
+            text = json.dumps(msgspec.to_builtins(orders))
+            write_atomically(folder.path / "work.json", text.encode())
+            _spawn(folder, lock, "run", subprocess.DEVNULL)
+        except OSError as error:
+            raise TuiwatchError(f"Cannot start the run: {describe(error)}.") from error
+
+
+def revive(folder: RunFolder) -> int | None:
+    """Replace a supervisor that died, if the run had one and nobody else has done so.
+
+    Returns a descriptor for the caller to close. It becomes readable once the new supervisor has
+    caught up or ended.
+    """
+    with contextlib.suppress(OSError):
+        if (folder.path / "work.json").exists() and (lock := Lock.acquire(folder.owner_lock)):
+            caught_up, theirs = os.pipe()
+            with lock, open(theirs, "wb"):
+                _spawn(folder, lock, "resume", theirs)
+            return caught_up
+    return None
+
+
+def read_orders(folder: RunFolder) -> Orders:
+    return msgspec.convert(json.loads((folder.path / "work.json").read_bytes()), Orders)
+
+
+def _spawn(folder: RunFolder, lock: Lock, mode: str, stdout: int) -> None:
+    # -P keeps the user's own `random.py` or `queue.py` off the import path.
+    supervisor = [sys.executable, "-P", "-m", "tuiwatch.cli.supervisor"]
+    with (folder.path / "supervisor.log").open("ab") as log:
+        process = subprocess.Popen(
+            [*supervisor, mode, str(folder.path), str(lock.fd)],
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=log,
+            pass_fds=[lock.fd],
+            start_new_session=True,
+        )
+    # Or it would be a zombie for as long as the dashboard stays open.
+    threading.Thread(target=process.wait, daemon=True).start()

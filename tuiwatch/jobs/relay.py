@@ -1,0 +1,123 @@
+"""Starts the relay, and reads what it records."""
+
+import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+import msgspec
+
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import Event, JobStatus, Notice
+from tuiwatch.core.runs import RUN_VARIABLE, RunFolder
+from tuiwatch.core.scrollback import Scrollback
+
+RELAY_FILE = Path(__file__).parent / "standalone" / "relay.py"
+PTY_SIZE = (40, 160)
+"""Wide, because a progress bar cuts off the metrics that do not fit."""
+
+LAST_LINES = 15
+_READ_STDIN = re.compile(r"EOFError: EOF when reading|BdbQuit|getpass|stdin is not a t|no-tty")
+_NO_STDIN = (
+    "it tried to read the keyboard, but a job's stdin is /dev/null. "
+    "Give the answer as a flag, or pipe it in: tuiwatch run -- sh -c 'echo y | COMMAND'"
+)
+
+
+class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """`job.json`."""
+
+    relay_pid: int
+    started: float
+    pid: int | None = None
+    exit_code: int | None = None
+    signal: str | None = None
+    stopped: bool = False
+    ended: float | None = None
+    error: str | None = None
+    lost_bytes: int = 0
+
+
+async def start_relay(
+    folder: RunFolder,
+    argv: Sequence[str],
+    *,
+    cwd: str | None = None,
+    env: Mapping[str, str] | None = None,
+    size: tuple[int, int] = PTY_SIZE,
+    hold: Sequence[int] = (),
+    lifeline: int | None = None,
+) -> None:
+    """Return once the job has started. `standalone/relay.py` explains the arguments."""
+    spec: dict[str, object] = {
+        "folder": str(folder.path),
+        "command": list(argv),
+        "cwd": cwd,
+        "env": {**(env or {}), RUN_VARIABLE: str(folder.path)},
+        "size": size,
+        "hold": list(hold),
+    }
+    if lifeline is not None:
+        spec["lifeline"] = lifeline
+    with anyio.CancelScope(shield=True):  # Or nobody would know whether there is a job.
+        done = await anyio.run_process(
+            [sys.executable, "-I", "-S", str(RELAY_FILE)],
+            input=json.dumps(spec).encode(),
+            pass_fds=[*hold] if lifeline is None else [*hold, lifeline],
+            start_new_session=True,
+            check=False,
+        )
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip()
+        raise TuiwatchError(f"Cannot start the job: {reason}")
+
+
+def read_record(folder: RunFolder) -> JobRecord | None:
+    """None if no relay has started."""
+    for _ in range(3):  # It is rewritten in place, so a read may rarely see two halves.
+        try:
+            return msgspec.convert(json.loads((folder.path / "job.json").read_bytes()), JobRecord)
+        except OSError:
+            return None
+        except ValueError:
+            continue
+    return None
+
+
+def final_status(folder: RunFolder, record: JobRecord | None) -> JobStatus:
+    """How a job ended, once it has an exit code or its relay is gone."""
+    if record is None or record.exit_code is None:
+        return JobStatus(run=folder.id, status="lost")
+    failed = record.exit_code != 0 and not record.stopped
+    lines = last_lines(folder) if failed else ()
+    read_stdin = any(_READ_STDIN.search(line) for line in lines)
+    return JobStatus(
+        run=folder.id,
+        time=record.ended,
+        status="cancelled" if record.stopped else "exited",
+        exit_code=record.exit_code,
+        signal=record.signal,
+        detail=record.error or (_NO_STDIN if read_stdin else None),
+        last_lines=lines,
+    )
+
+
+def gap_notices(folder: RunFolder, record: JobRecord | None) -> list[Event]:
+    """Tell of output that the disk refused, if any was."""
+    if record is None or not record.lost_bytes:
+        return []
+    message = f"The disk refused {record.lost_bytes:,} bytes of the job's output, which are lost."
+    return [Notice(run=folder.id, key="output-gap", message=message)]
+
+
+def last_lines(folder: RunFolder) -> tuple[str, ...]:
+    screen = Scrollback()
+    try:
+        with folder.output.open("rb") as file:
+            file.seek(max(file.seek(0, 2) - 32_768, 0))
+            screen.feed(file.read())
+    except OSError:
+        return ()
+    return tuple(line.rstrip()[:500] for line in screen.written() if line.strip())[-LAST_LINES:]

@@ -1,0 +1,121 @@
+"""This machine's run folders, as a viewer's source."""
+
+import itertools
+from collections.abc import AsyncIterator, Collection
+
+import anyio
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import Request
+from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.events import RunRemoved, RunStarted
+from tuiwatch.core.runs import RunFolder, run_ids
+from tuiwatch.core.source import Source
+from tuiwatch.jobs.followed import FollowedRun
+from tuiwatch.jobs.output import read_output
+
+LATEST = 10
+POLL_S = 0.25
+SCAN_EVERY = 4
+"""Polls between looks for new and removed runs."""
+
+
+class RunsSource(Source):
+    """The live runs and the `LATEST` others, or just those in `only`; each with its trials."""
+
+    def __init__(self, only: Collection[str] | None = None) -> None:
+        self._only = only
+        self._everything = False
+        self._known: dict[str, RunStarted] = {}
+        self._followed: dict[str, FollowedRun] = {}
+        self._wanted: set[str] = set(only or ())
+
+    def owns(self, run: str) -> bool:
+        return run in self._known or run in self._wanted
+
+    async def load(self, run: str | None) -> None:
+        if run is None:
+            self._everything = self._only is None
+        else:
+            self._wanted.add(run)
+
+    async def publish(self, bus: Bus, *, follow: bool) -> None:
+        try:
+            await self._scan(bus, first=True)
+            if follow:
+                await self._follow(bus)
+            for run in self._followed.values():
+                await run.settle(bus)
+        finally:
+            for run in self._followed.values():
+                run.close()
+
+    async def request(self, run: str, request: Request) -> None:
+        folder = RunFolder.of(run)
+        started = folder.started()
+        if started and not started.supervised and not started.parent:
+            raise TuiwatchError(
+                f"tuiwatch did not start {started.name}, so it cannot control it.",
+                hint="Signal its process instead.",
+            )
+        try:
+            folder.control.send(request)
+        except OSError as error:
+            raise TuiwatchError(f"Cannot reach the run: {describe(error)}.") from error
+
+    def output(self, run: str, *, follow: bool, tail_bytes: int | None) -> AsyncIterator[bytes]:
+        return read_output(RunFolder.of(run), follow=follow, tail_bytes=tail_bytes)
+
+    async def _follow(self, bus: Bus) -> None:
+        for turn in itertools.count(1):
+            active = [run for run in self._followed.values() if not run.resting]
+            deadline = anyio.current_time() + POLL_S
+            # In turns, so that one huge journal does not keep the others waiting.
+            while active and anyio.current_time() < deadline:
+                for run in active:
+                    await run.advance(bus)
+                active = [run for run in active if run.behind]
+            await anyio.sleep_until(deadline)
+            if turn % SCAN_EVERY == 0:
+                await self._scan(bus, first=False)
+
+    async def _scan(self, bus: Bus, *, first: bool) -> None:
+        present = set(run_ids())
+        for gone in self._known.keys() - present:
+            del self._known[gone]
+            if removed := self._followed.pop(gone, None):
+                removed.close()
+                bus.publish(RunRemoved(run=gone))
+        found = []
+        for count, run in enumerate(present - self._known.keys()):
+            if started := RunFolder.of(run).started():
+                self._known[run] = started
+                found.append(started)
+            if count % 100 == 99:
+                await anyio.lowlevel.checkpoint()
+        if self._only is None:
+            self._wanted.update(self._worth_showing(found) if first else (s.run for s in found))
+        self._follow_wanted(bus)
+        for followed in self._followed.values():
+            if followed.started.kind == "sweep":  # It can be resumed after its end.
+                followed.resting = False
+
+    def _worth_showing(self, runs: list[RunStarted]) -> list[str]:
+        newest = sorted((s for s in runs if s.parent not in self._known), key=_age)
+        live = {s.run for s in newest if RunFolder.of(s.run).is_live()}
+        return [*live, *[s.run for s in newest if s.run not in live][:LATEST]]
+
+    def _follow_wanted(self, bus: Bus) -> None:
+        new = [
+            started
+            for run, started in self._known.items()
+            if run not in self._followed
+            and (self._everything or run in self._wanted or started.parent in self._wanted)
+        ]
+        for started in sorted(new, key=_age):
+            self._followed[started.run] = FollowedRun(RunFolder.of(started.run), started)
+        bus.publish(*sorted(new, key=_age, reverse=True))
+
+
+def _age(started: RunStarted) -> float:
+    return -(started.time or 0.0)

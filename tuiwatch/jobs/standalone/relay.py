@@ -1,0 +1,336 @@
+"""Holds a job's pty, copies its output to disk, and records its exit.
+
+The job ends or blocks if nobody drains its pty, so this process does nothing else, and nothing
+but SIGKILL ends it early. It reads a JSON object on stdin, and returns once the job has started:
+
+    folder    where `output.log`, `marks.txt`, `job.json` and `relay.lock` go
+    command   the job's arguments
+    cwd, env  its folder, and variables to add to the relay's own (both optional)
+    size      the pty's [rows, columns]
+    hold      descriptors to keep open until the job exits (optional)
+    lifeline  a pipe's read end: when it closes or the job exits, every process of the job is
+              killed (optional)
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import select
+import signal
+import struct
+import subprocess
+import sys
+import termios
+import time
+from typing import Any
+
+TICK_S = 0.1
+RECORD_BYTES = 1024
+MAX_BACKLOG_BYTES = 8 << 20
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Output:
+    """`output.log` and its marks. On a full disk it holds a backlog, and then drops."""
+
+    def __init__(self) -> None:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        self.fd = os.open("output.log", flags, 0o600)
+        self.marks = os.open("marks.txt", flags, 0o600)
+        self.size = os.fstat(self.fd).st_size
+        self.marked_at = -1.0
+        self.backlog = bytearray()
+        self.gap = self.lost = 0
+
+    def add(self, data: bytes, now: float) -> None:
+        if self.gap or len(self.backlog) > MAX_BACKLOG_BYTES:
+            self.gap += len(data)
+            self.lost += len(data)
+        elif self.backlog:
+            self.backlog += data
+        else:
+            if now - self.marked_at >= 1:
+                self.marked_at = now
+                with contextlib.suppress(OSError):
+                    # The newline comes first, so that a short write spoils only its own mark.
+                    os.write(self.marks, b"\n%d %.3f;" % (self.size, time.time()))
+            self.backlog += data[self._write(data) :]
+
+    def retry(self) -> None:
+        if self.backlog:
+            del self.backlog[: self._write(self.backlog)]
+        if self.gap and not self.backlog:
+            self.backlog += b"...[tuiwatch: the disk refused %d bytes of output]\n" % self.gap
+            self.gap = 0
+            self.retry()
+
+    def _write(self, data: bytes | bytearray) -> int:
+        try:
+            written = os.write(self.fd, data)
+        except OSError:
+            return 0
+        self.size += written
+        return written
+
+
+class Record:
+    """`job.json`: padded and rewritten in place, so that a full disk cannot refuse the exit."""
+
+    def __init__(self) -> None:
+        self.fd = os.open("job.json", os.O_WRONLY | os.O_CREAT, 0o600)
+        self.fields: dict[str, Any] = {}
+        self.update(relay_pid=os.getpid(), started=time.time())
+
+    def update(self, **fields: Any) -> None:
+        if any(self.fields.get(key) != value for key, value in fields.items()):
+            self.fields.update(fields)
+            os.pwrite(self.fd, json.dumps(self.fields).encode().ljust(RECORD_BYTES), 0)
+
+
+class Relay:
+    def __init__(self, spec: dict[str, Any]) -> None:
+        self.spec = spec
+        self.cwd = os.path.abspath(spec.get("cwd") or ".")
+        os.chdir(spec["folder"])
+        self.lock = os.open("relay.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        with contextlib.suppress(OSError):
+            fcntl.flock(self.lock, fcntl.LOCK_EX)
+            os.write(self.lock, os.fsencode(os.uname().nodename))
+        self.output = Output()
+        self.record = Record()
+        self.control_offset = 0
+        self.kill_at: float | None = None
+        self.stopped = self.exited = False
+        self.master: int | None = None
+
+    def start(self) -> bool:
+        master, slave = os.openpty()
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", *self.spec["size"], 0, 0))
+        modes = termios.tcgetattr(slave)
+        modes[1] &= ~termios.OPOST  # The file gets the job's own bytes, with no added returns.
+        termios.tcsetattr(slave, termios.TCSANOW, modes)
+        try:
+            self.job = subprocess.Popen(
+                self.spec["command"],
+                cwd=self.cwd,
+                env={**os.environ, **self.spec.get("env", {})},
+                stdin=subprocess.DEVNULL,
+                stdout=slave,
+                stderr=slave,
+                start_new_session=True,
+                preexec_fn=default_signals,
+            )
+        except OSError as error:
+            code = 127 if isinstance(error, FileNotFoundError) else 126
+            reason = f"{str(error.filename)[-60:]}: {error.strerror}"
+            self.record.update(exit_code=code, ended=time.time(), error=reason)
+            return False
+        finally:
+            os.close(slave)
+        self.master = master
+        os.set_blocking(master, False)
+        self.record.update(pid=self.job.pid)
+        return True
+
+    def run(self) -> None:
+        next_tick = 0.0
+        while not self.exited or self.master is not None or (self.kill_at and descendants()):
+            watched = [fd for fd in (self.master, self.spec.get("lifeline")) if fd is not None]
+            ready = wait_readable(watched, TICK_S if self.master is not None else 0.01)
+            now = time.monotonic()
+            if self.master in ready:
+                self.copy(now)
+            if self.spec.get("lifeline") in ready:
+                self.spec["lifeline"] = None
+                self.stopped, self.kill_at = True, now
+            if now >= next_tick or not ready:
+                next_tick = now + TICK_S
+                with contextlib.suppress(OSError):
+                    self.tick(now)
+        self.output.retry()
+        with contextlib.suppress(OSError):
+            self.record.update(lost_bytes=self.output.lost + len(self.output.backlog))
+
+    def copy(self, now: float) -> bool:
+        """Move one read's worth of output. False if there was none."""
+        if self.master is None:
+            return False
+        try:
+            data = os.read(self.master, 65536)
+        except BlockingIOError:
+            return False
+        except OSError:
+            data = b""
+        if data:
+            self.output.add(data, now)
+        else:
+            self.master = None
+        return bool(data)
+
+    def tick(self, now: float) -> None:
+        self.output.retry()
+        self.reap(now)
+        for request in self.requests():
+            self.obey(request, now)
+        if self.kill_at is not None and now >= self.kill_at:
+            for pid in descendants():
+                send(pid, signal.SIGKILL)
+        self.record.update(lost_bytes=self.output.lost)
+
+    def reap(self, now: float) -> None:
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if pid == 0:
+                    return
+                if pid == self.job.pid and not self.exited:
+                    self.on_exit(status, now)
+
+    def on_exit(self, status: int, now: float) -> None:
+        self.exited = True
+        for _ in range(64):  # The job's last words, but not all of a talkative grandchild's.
+            if not self.copy(now):
+                break
+        for fd in self.spec.get("hold", ()):
+            os.close(fd)
+        if "lifeline" in self.spec and self.kill_at is None:
+            self.kill_at = now
+        number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0
+        self.job.returncode = 128 + number if number else os.WEXITSTATUS(status)
+        self.record.update(
+            exit_code=self.job.returncode,
+            signal=signal_name(number) if number else None,
+            stopped=self.stopped,
+            ended=time.time(),
+        )
+
+    def requests(self) -> list[dict[str, Any]]:
+        found = []
+        with contextlib.suppress(OSError):
+            if os.stat("control.jsonl").st_size > self.control_offset:
+                with open("control.jsonl", "rb") as file:
+                    file.seek(self.control_offset)
+                    lines = file.read().split(b"\n")[:-1]
+                for line in lines:
+                    self.control_offset += len(line) + 1
+                    with contextlib.suppress(ValueError):
+                        found.append(json.loads(line))
+        return [request for request in found if isinstance(request, dict)]
+
+    def obey(self, request: dict[str, Any], now: float) -> None:
+        number = signal.Signals.__members__.get(str(request.get("signal")))
+        if request.get("action") == "stop":
+            grace = request.get("grace_s")
+            deadline = now + (grace if isinstance(grace, (int, float)) else 10)
+            self.stopped, self.kill_at = True, min(deadline, self.kill_at or deadline)
+            self.signal_group(signal.SIGTERM)
+            self.signal_group(signal.SIGCONT)
+        elif request.get("action") == "signal" and number in (signal.SIGUSR1, signal.SIGUSR2):
+            # These would end the data loader's workers, which share the group.
+            if not self.exited:
+                send(self.job.pid, number)
+        elif request.get("action") == "signal" and number:
+            self.signal_group(number)
+
+    def signal_group(self, number: int) -> None:
+        # Once the job is reaped, its number may be a stranger's.
+        for pid in descendants() if self.exited else [-self.job.pid]:
+            send(pid, number)
+
+
+def wait_readable(fds: list[int], timeout_s: float) -> list[int]:
+    if sys.platform == "darwin":  # Its poll() does not work on terminals.
+        return select.select(fds, [], [], timeout_s)[0]
+    poller = select.poll()  # An inherited descriptor may be too high for select().
+    for fd in fds:
+        poller.register(fd, select.POLLIN)
+    return [fd for fd, _ in poller.poll(timeout_s * 1000)]
+
+
+def send(pid: int, number: int) -> None:
+    with contextlib.suppress(OSError):
+        os.kill(pid, number)
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def parents() -> dict[int, int]:
+    """The parent of every process that is still running."""
+    if not os.path.exists("/proc/self/stat"):
+        with subprocess.Popen(["ps", "-axo", "pid=,ppid=,stat="], stdout=subprocess.PIPE) as ps:
+            rows = [line.split() for line in ps.communicate()[0].splitlines()]
+        return {int(p): int(up) for p, up, state in rows if int(p) != ps.pid and b"Z" not in state}
+    found = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as file:
+            state, parent = file.read().rpartition(b")")[2].split()[:2]
+            if state != b"Z":
+                found[int(name)] = int(parent)
+    return found
+
+
+def descendants() -> list[int]:
+    children: dict[int, list[int]] = {}
+    for pid, parent in parents().items():
+        children.setdefault(parent, []).append(pid)
+    found = [os.getpid()]
+    for pid in found:
+        found += children.pop(pid, [])
+    return found[1:]
+
+
+def adopt_orphans() -> None:
+    """Make the job's orphans our children, so that stopping finds them. Linux only."""
+    with contextlib.suppress(ImportError, OSError, AttributeError):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def default_signals() -> None:
+    """Undo what nohup, a shell's `&`, Python or this relay ignore or block."""
+    for number in signal.valid_signals():
+        with contextlib.suppress(OSError, ValueError):
+            signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
+def main() -> None:
+    spec = json.load(sys.stdin)
+    waiting, started = os.pipe()
+    if os.fork():
+        os.close(started)
+        problem = os.read(waiting, 1024).decode(errors="replace")
+        sys.exit(None if problem == "\n" else problem or "the relay ended at once")
+    os.close(waiting)
+    os.setsid()
+    for name in ("SIGHUP", "SIGINT", "SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXFSZ"):
+        signal.signal(signal.Signals[name], signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it were ignored, the exit code would go.
+    null = os.open(os.devnull, os.O_RDWR)
+    for fd in range(3):
+        os.dup2(null, fd)
+    adopt_orphans()
+    try:
+        relay = Relay(spec)
+        running = relay.start()
+    except (OSError, ValueError) as error:
+        os.write(started, str(error).encode(errors="replace"))
+        return
+    with contextlib.suppress(OSError):
+        os.write(started, b"\n")
+    os.close(started)
+    if running:
+        relay.run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""Hosts one run's work: journals its events, raises its alerts, and runs its `--notify`."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+
+import anyio
+from anyio.abc import TaskGroup
+
+from tuiwatch.core.bus import Bus, Subscription
+from tuiwatch.core.errors import TuiwatchError, describe, leaves
+from tuiwatch.core.events import AlertRaised, Event, JobStatus, Loading, Notice
+from tuiwatch.core.journal import JournalReader, JournalWriter
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.settings import Thresholds
+from tuiwatch.jobs.notify import notify_alert, notify_end
+from tuiwatch.jobs.work import Work
+from tuiwatch.state import State, alerts
+
+TICK_S = 1.0
+KEEP_POINTS = 1024
+"""Alert rules need only a series' recent past, and a supervisor must stay small for weeks."""
+
+
+async def supervise(
+    bus: Bus,
+    folder: RunFolder,
+    work: Work,
+    *,
+    notify: str | None = None,
+    thresholds: Thresholds | None = None,
+    resume: bool = False,
+) -> JobStatus:
+    """Run `work` to its end. The caller holds the folder's owner lock.
+
+    `bus` gets all of the run's events, those that its processes log included. The work may
+    publish for other runs too, such as its trials: that is passed on, but not journalled here.
+    """
+    own = Bus()
+    notifications = anyio.create_task_group()
+    supervisor = _Supervisor(bus, folder, notify, thresholds or Thresholds(), notifications)
+    with own.subscribe() as published, contextlib.closing(supervisor):
+        async with notifications:
+            await supervisor.begin()
+            try:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(supervisor.record_all, published)
+                    tasks.start_soon(supervisor.keep_watch)
+                    status = await _outcome(work, own, folder, resume)
+                    tasks.cancel_scope.cancel()
+            finally:
+                supervisor.record(published.take())
+            await supervisor.finish(status)
+    return status
+
+
+async def _outcome(work: Work, bus: Bus, folder: RunFolder, resume: bool) -> JobStatus:
+    try:
+        return await (work.resume if resume else work.run)(bus, folder)
+    except Exception as error:
+        cause = leaves(error)[0]
+        if folder.is_relaying():
+            raise  # The job is still going, so this is not its end: a viewer will resume it.
+        code = cause.exit_code if isinstance(cause, TuiwatchError) else 1
+        return JobStatus(run=folder.id, status="exited", exit_code=code, detail=describe(error))
+
+
+class _Supervisor:
+    def __init__(
+        self,
+        bus: Bus,
+        folder: RunFolder,
+        notify: str | None,
+        thresholds: Thresholds,
+        notifications: TaskGroup,
+    ) -> None:
+        self._bus = bus
+        self._folder = folder
+        self._notify = notify
+        self._thresholds = thresholds
+        self._notifications = notifications
+        self._state = State(keep_points=KEEP_POINTS)
+        self._writer = JournalWriter(folder)
+        self._others = JournalReader(folder, ignore=self._writer.path)
+        self._last_status: JobStatus | None = None
+
+    async def begin(self) -> None:
+        if started := self._folder.started():
+            self._state.apply([started])
+            self._bus.publish(started)
+        await self._read_others()
+
+    async def record_all(self, published: Subscription) -> None:
+        async for batch in published:
+            self.record(batch)
+            await self._bus.send(())
+
+    def record(self, events: Sequence[Event]) -> None:
+        """Journal what belongs to this run, and pass everything on."""
+        events = [e for e in events if not isinstance(e, JobStatus) or self._is_news(e)]
+        run = self._folder.id
+        own = [e for e in events if getattr(e, "run", None) == run and not isinstance(e, Loading)]
+        self._state.apply(own)
+        with contextlib.suppress(OSError):  # The writer keeps them, and tries again.
+            self._writer.write(own)
+        self._bus.publish(*events)
+
+    async def keep_watch(self) -> None:
+        while True:
+            await anyio.sleep(TICK_S)
+            await self._read_others()
+            self.record(self._judge())
+
+    async def finish(self, status: JobStatus) -> None:
+        await self._read_others()
+        # One write, so that whoever sees the end has seen the verdict too.
+        news = [status] if self._is_news(status) else []
+        self._state.apply(news)
+        verdicts = self._judge()
+        with contextlib.suppress(OSError):
+            self._writer.write([*news, *verdicts])
+        self._bus.publish(*news, *verdicts)
+        if self._notify:
+            self._notifications.start_soon(self._tell, status)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _is_news(self, status: JobStatus) -> bool:
+        """False for a status that the journal already has, as after resuming."""
+        if status.run != self._folder.id:
+            return True
+        last, self._last_status = self._last_status, status
+        return last is None or (last.status, last.time) != (status.status, status.time)
+
+    async def _read_others(self) -> None:
+        target = None
+        while target is None or not (self._others.caught_up or self._others.progress[0] > target):
+            events = self._others.poll()
+            target = self._others.progress[1] if target is None else target
+            self._state.apply(events)
+            for event in events:
+                if isinstance(event, JobStatus):
+                    self._last_status = event
+            await self._bus.send(events)
+
+    def _judge(self) -> Sequence[Event]:
+        changes = alerts.changes(self._state, time.time(), self._thresholds, self._folder.id)
+        for change in changes:
+            if self._notify and isinstance(change, AlertRaised):
+                self._notifications.start_soon(self._tell, change)
+        return changes
+
+    async def _tell(self, event: AlertRaised | JobStatus) -> None:
+        assert self._notify
+        run = self._state.runs[self._folder.id]
+        if isinstance(event, AlertRaised):
+            problem = await notify_alert(self._notify, event, run)
+        else:
+            problem = await notify_end(self._notify, run)
+        if problem:
+            self.record([Notice(run=run.id, key="notify", message=problem)])

@@ -1,0 +1,120 @@
+"""A job's `output.log` as events, carrying on where an earlier supervisor stopped."""
+
+import contextlib
+import os
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from tuiwatch.core.errors import describe
+from tuiwatch.core.events import Event, Notice, OutputSeen, RunEvent
+from tuiwatch.core.journal import JournalReader
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.readers.console import ConsoleReader
+
+CHUNK_BYTES = 64 << 10
+SIGN_OF_LIFE_S = 5.0
+
+_MARK = re.compile(rb"^(\d+) (\d+\.\d+);$", re.MULTILINE)
+
+
+class Transcript:
+    """Reads the output from its start, and gives only the events that the journal lacks."""
+
+    def __init__(self, folder: RunFolder, *, patterns: Sequence[str] = (), parse: bool = True):
+        self._folder = folder
+        self._reader = ConsoleReader(folder.id, patterns=patterns, parse=parse)
+        self._marks: deque[tuple[int, float]] = deque()
+        self._marks_read = 0
+        self._marked_at: float | None = None
+        self._time: float | None = None
+        self._seen_at = 0.0
+        self._reader_failed = False
+        self._whole_until, self._partial_until, self._to_skip = _journalled(folder)
+        self.offset = self.size = 0
+
+    @property
+    def caught_up(self) -> bool:
+        return self.offset >= self.size
+
+    def poll(self) -> list[Event]:
+        """The events of the next chunk, if there is one."""
+        try:
+            stat = os.stat(self._folder.output)
+            self.size = stat.st_size
+            if self.caught_up:
+                return []
+            with open(self._folder.output, "rb", buffering=0) as file:
+                file.seek(self.offset)
+                data = file.read(self._chunk_end() - self.offset)
+        except OSError:
+            self.size = self.offset
+            return []
+        self.offset += len(data)
+        self._date_chunk(stat.st_mtime)
+        events = self._read(lambda: self._reader.feed(data, self._time))
+        is_new = self.offset > self._partial_until
+        if is_new and self._time and self._time - self._seen_at >= SIGN_OF_LIFE_S:
+            self._seen_at = self._time
+            events.append(OutputSeen(run=self._folder.id, time=self._time))
+        return events
+
+    def close(self) -> list[Event]:
+        """What the reader still held when the output ended."""
+        return self._read(self._reader.close)
+
+    def _chunk_end(self) -> int:
+        self._read_marks()
+        while self._marks and self._marks[0][0] <= self.offset:
+            self._marked_at = self._marks.popleft()[1]
+        ends = [self._whole_until, self._partial_until, self.size, self.offset + CHUNK_BYTES]
+        ends += [self._marks[0][0]] if self._marks else []
+        return min(end for end in ends if end > self.offset)
+
+    def _read_marks(self) -> None:
+        with contextlib.suppress(OSError), open(self._folder.path / "marks.txt", "rb") as file:
+            file.seek(self._marks_read)
+            data = file.read()
+            self._marks += [(int(offset), float(time)) for offset, time in _MARK.findall(data)]
+            self._marks_read += data.rfind(b";") + 1
+
+    def _date_chunk(self, modified: float) -> None:
+        # What follows a mark came within a second of it. The newest bytes can be dated better.
+        moment = self._marked_at or modified
+        if self.caught_up:
+            moment = max(moment, min(modified, moment + 1))
+        self._time = max(moment, self._time or moment)
+
+    def _read(self, call: Callable[[], list[Event]]) -> list[Event]:
+        try:
+            events = call()
+        except Exception as error:  # The job comes first, and the next chunk may read well.
+            if self._reader_failed:
+                return []
+            self._reader_failed = True
+            message = (
+                f"Some output could not be read for metrics ({describe(error)}). "
+                "The job and its saved output are not affected."
+            )
+            return [Notice(run=self._folder.id, key="reader", message=message)]
+        if self.offset <= self._whole_until:
+            return []
+        if self.offset <= self._partial_until:
+            events, self._to_skip = events[self._to_skip :], max(self._to_skip - len(events), 0)
+        return [msgspec.structs.replace(event, offset=self.offset) for event in events]
+
+
+def _journalled(folder: RunFolder) -> tuple[int, int, int]:
+    """The last two offsets in the journal, and how many events the last one has there.
+
+    Its supervisor may have died while writing them, so only the one before is sure to be whole.
+    """
+    counts: Counter[int] = Counter({-1: 0, 0: 0})
+    journal = JournalReader(folder)
+    while not journal.caught_up:
+        counts.update(e.offset for e in journal.poll() if isinstance(e, RunEvent) and e.offset)
+        counts = Counter({offset: counts[offset] for offset in sorted(counts)[-2:]})
+    whole, partial = counts
+    return whole, partial, counts[partial]

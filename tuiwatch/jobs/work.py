@@ -1,0 +1,26 @@
+"""What a supervisor can host."""
+
+import msgspec
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.events import JobStatus
+from tuiwatch.core.runs import RunFolder
+
+
+class Work(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
+    """A command, a sweep, a benchmark: its fields are plain data, kept in `work.json`.
+
+    A subclass's `tag` is its name there, and in `cli/supervisor.py`.
+    """
+
+    async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        """Do the work, publishing as the run `folder.id`, and return how it ended."""
+        raise NotImplementedError
+
+    async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        """Carry on after the supervisor died, in a viewer's environment and not the user's own.
+
+        Work that goes on should publish a finished `Loading` once it has caught up:
+        `tuiwatch status` waits for that.
+        """
+        return JobStatus(run=folder.id, status="lost")
