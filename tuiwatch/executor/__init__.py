@@ -1,0 +1,1 @@
+"""Trials on a pool of warm workers, and sweeps over them."""

@@ -1,0 +1,1 @@
+"""Hyperparameter searches: the sweep file, its Optuna study, and the work that joins them."""

@@ -1,0 +1,157 @@
+"""The sweep file. `docs/sweeps.md` describes each key."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from tuiwatch.core.errors import UsageError
+from tuiwatch.core.toml import Duration, convert, read_table
+from tuiwatch.executor import names, templates
+from tuiwatch.executor.limits import DEFAULT_TIMEOUT_S, MOST_WORKERS
+from tuiwatch.executor.sweep.parameters import Choice, Parameter, Range, Value
+
+Count = Annotated[int, msgspec.Meta(ge=1)]
+Text = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Sweep(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A search, as its file describes it."""
+
+    name: Text | None = None
+    command: tuple[str, ...] | None = None
+    function: str | None = None
+    setup: str | None = None
+    data: str | None = None
+    metric: Text
+    direction: Literal["minimize", "maximize"] = "minimize"
+    trials: Count | None = None
+    sampler: Literal["tpe", "random", "grid"] = "tpe"
+    seed: int | None = None
+    prune: bool = False
+    timeout: Duration = Duration(DEFAULT_TIMEOUT_S)
+    workers: Annotated[int, msgspec.Meta(ge=1, le=MOST_WORKERS)] | None = None
+    gpus_per_trial: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    trials_per_gpu: Annotated[int, msgspec.Meta(ge=1, le=MOST_WORKERS)] | None = None
+    oom_parameter: str | None = None
+    oom_floor: Count = 1
+    scope: str | None = None
+    parameters: dict[str, Parameter] = {}
+    variables: dict[str, Any] = {}
+
+    @property
+    def total(self) -> int:
+        """How many trials there will be."""
+        if self.sampler != "grid":
+            return self.trials or 0
+        size = math.prod(parameter.points or 0 for parameter in self.parameters.values())
+        return min(size, self.trials or size)
+
+    def grid_point(self, number: int) -> dict[str, Value]:
+        """The grid's `number`th point. The last parameter changes fastest."""
+        point = {}
+        for name, parameter in reversed(self.parameters.items()):
+            number, index = divmod(number, parameter.points or 1)
+            point[name] = parameter.point(index)
+        return point
+
+    def unused(self) -> list[str]:
+        """The parameters that the command never gets."""
+        if not self.command:
+            return []
+        used = set().union(*map(templates.names_in, self.command))
+        return [name for name in self.parameters if name not in used]
+
+
+class Mistake(Exception):  # noqa: N818
+    """Something wrong under one key of a sweep file."""
+
+    def __init__(self, key: str, what: str, hint: str | None = None) -> None:
+        self.key, self.what, self.hint = key, what, hint
+
+    def in_file(self, path: Path) -> UsageError:
+        return UsageError(f"{path}: `{self.key}`: {self.what}.", hint=self.hint)
+
+
+def read_sweep(path: Path) -> Sweep:
+    """Raises UsageError, naming the key, for a mistake in the file."""
+    table = read_table(path)
+    try:
+        written = table.pop("parameters", {})
+        if not isinstance(written, dict):
+            raise Mistake("parameters", "expected a table", "Start it with the line [parameters].")
+        if isinstance(table.get("command"), str):
+            hint = 'It is run without a shell: command = ["python", "train.py", "--lr", "{lr}"]'
+            raise Mistake("command", "expected a list of arguments", hint)
+        # TOML puts whatever follows a table's heading into the table.
+        for key in written.keys() & {"command", "function", "metric", "trials"} - table.keys():
+            if not isinstance(written[key], dict):
+                raise Mistake(key, "it is under [parameters]", "Move it above that line.")
+        sweep = convert(table, Sweep, source=path)
+        parameters = {name: _parameter(name, value, path) for name, value in written.items()}
+        sweep = msgspec.structs.replace(sweep, parameters=parameters)
+        _check_model(sweep)
+        _check_search(sweep)
+        _check_templates(sweep)
+    except Mistake as mistake:
+        raise mistake.in_file(path) from None
+    return sweep
+
+
+def _parameter(name: str, value: Any, path: Path) -> Parameter:
+    key = f"parameters.{name}"
+    if not isinstance(value, dict):
+        value = {"choices": value if isinstance(value, list) else [value]}
+    if "choices" in value:
+        return convert(value, Choice, source=path, key=key)
+    if value.keys() & {"low", "high"}:
+        return convert(value, Range, source=path, key=key)
+    raise Mistake(key, "expected `low` and `high`, or `choices`")
+
+
+def _check_model(sweep: Sweep) -> None:
+    if (sweep.command is None) == (sweep.function is None):
+        raise Mistake("command", "give either `command` or `function`, and not both")
+    if sweep.command is not None and not any(sweep.command[:1]):
+        raise Mistake("command", "it names no program")
+    if any("\0" in argument for argument in sweep.command or ()):
+        raise Mistake("command", "an argument cannot hold a NUL character")
+    for key, name in ("function", sweep.function), ("setup", sweep.setup):
+        if name is not None:
+            try:
+                names.split(name)
+            except ValueError as error:
+                raise Mistake(key, str(error)) from error
+    for key, value in ("setup", sweep.setup), ("data", sweep.data):
+        if sweep.command and value is not None:
+            raise Mistake(key, "it goes with `function`, not with `command`")
+    if sweep.timeout <= 0:
+        raise Mistake("timeout", "it must be above 0")
+
+
+def _check_search(sweep: Sweep) -> None:
+    if not sweep.parameters:
+        hint = "Add one under [parameters], such as: lr = { low = 1e-5, high = 1e-2, log = true }"
+        raise Mistake("parameters", "there are none", hint)
+    if sweep.sampler != "grid" and sweep.trials is None:
+        raise Mistake("trials", "it is missing", 'Only `sampler = "grid"` can do without.')
+    for name, parameter in sweep.parameters.items():
+        if sweep.sampler == "grid" and parameter.points is None:
+            raise Mistake(f"parameters.{name}", "a grid needs `choices` or a `step`")
+    if sweep.oom_parameter is not None:
+        if not (halved := sweep.parameters.get(sweep.oom_parameter)):
+            raise Mistake("oom_parameter", f"there is no parameter {sweep.oom_parameter!r}")
+        if type(halved.example) is not int:
+            raise Mistake("oom_parameter", f"{sweep.oom_parameter!r} is not a whole number")
+
+
+def _check_templates(sweep: Sweep) -> None:
+    values = sweep.variables | {name: p.example for name, p in sweep.parameters.items()}
+    hint = f"The parameters are: {', '.join(sweep.parameters)}. Write {{{{x}}}} for a plain {{x}}."
+    for key, written in ("command", sweep.command or ()), ("scope", (sweep.scope or "",)):
+        for template in written:
+            try:
+                templates.fill(template, values)
+            except ValueError as error:
+                raise Mistake(key, str(error), hint) from error

@@ -1,0 +1,38 @@
+"""The worker's device, and its memory."""
+
+import gc
+import os
+import sys
+from importlib.util import find_spec
+
+
+def device(use_gpu: bool) -> str:
+    """Where a trial should train."""
+    if not (use_gpu and has_gpu()):
+        return "cpu"
+    if find_spec("torch") is None:
+        return "cuda"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def has_gpu() -> bool:
+    return bool(os.environ.get("CUDA_VISIBLE_DEVICES"))
+
+
+def release() -> None:
+    """Hand back whatever nothing refers to any more, on the device too."""
+    gc.collect()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+
+
+def is_broken() -> bool:
+    """Whether an error has spoilt the CUDA context. Only a new process recovers from that."""
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            return True
+    return False
