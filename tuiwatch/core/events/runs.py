@@ -16,6 +16,8 @@ class RunStarted(RunEvent, frozen=True, kw_only=True, tag="run"):
     """A run exists."""
 
     name: str
+    named: bool = False
+    """The user chose the name on the command line, so the script's `init` leaves it."""
     kind: str = "train"
     host: str | None = None
     """None is the viewer's own machine."""

@@ -1,0 +1,148 @@
+"""Which run this process logs to."""
+
+import atexit
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.events import Event, JobStatus, RunStarted
+from tuiwatch.core.journal import JournalWriter
+from tuiwatch.core.locks import Lock
+from tuiwatch.core.runs import RUN_VARIABLE, RunFolder
+
+_RANK_VARIABLES = ("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "LOCAL_RANK")
+
+
+class Session:
+    """A run being logged to. Without a folder it discards everything, as other ranks do."""
+
+    def __init__(self, folder: RunFolder | None, hook: Callable[[], None] | None = None) -> None:
+        self.folder = folder
+        self.run = folder.id if folder else ""
+        self.hook = hook
+        self.step = 0
+        """The last step that was given or counted."""
+        self.counting = threading.RLock()
+        self.lock: Lock | None = None
+        """Held if this process made the run, and so is the one to tell of its end."""
+        self._writer = JournalWriter(folder) if folder else None
+
+    def write(self, event: Event) -> None:
+        if self._writer:
+            try:
+                self._writer.write((event,))
+            except OSError as error:
+                warn_once("disk", f"cannot save events ({describe(error)}); training goes on")
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def forked(self) -> None:
+        """In a child process: write a file of its own, and do not keep the run alive."""
+        self.counting = threading.RLock()
+        self._writer = JournalWriter(self.folder) if self.folder else None
+        if self.lock:
+            self.lock.release()
+            self.lock = None
+
+
+active: Session | None = None
+_starting = threading.RLock()
+_warned: set[str] = set()
+
+
+def warn_once(topic: str, message: str) -> None:
+    # Not `warnings`, which a script may have turned into errors.
+    if topic not in _warned and len(_warned) < 100:
+        _warned.add(topic)
+        with contextlib.suppress(Exception):
+            print(f"tuiwatch: {message}", file=sys.stderr)
+
+
+def current(*, name: str | None = None, all_ranks: bool = False) -> Session:
+    """The process's session, begun on first use."""
+    global active
+    with _starting:
+        if active is None or (all_ranks and active.folder is None):
+            active = _begin(name) if all_ranks or rank() == 0 else Session(None)
+        return active
+
+
+@contextlib.contextmanager
+def logging_to(folder: RunFolder, hook: Callable[[], None] | None = None) -> Iterator[None]:
+    """Send this process's logging to another run for a while, as a worker does for a trial.
+
+    `hook` is called after each `log`. It may block, or raise into the caller.
+    """
+    global active
+    before, active = active, Session(folder, hook)
+    try:
+        yield
+    finally:
+        active.close()
+        active = before
+
+
+def rank() -> int:
+    given = (os.environ.get(variable, "") for variable in _RANK_VARIABLES)
+    first = next((int(text) for text in given if text.isdecimal()), None)
+    # torch.multiprocessing.spawn sets no variable.
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_rank())
+    return first or 0
+
+
+def _begin(name: str | None) -> Session:
+    joined = Path(os.environ.get(RUN_VARIABLE, ""))
+    if joined.name and (joined / "events").is_dir():
+        session = Session(RunFolder(joined))
+    else:
+        try:
+            session = _own_run(name)
+        except (TuiwatchError, OSError, RuntimeError) as error:
+            warn_once("disk", f"nothing will be logged: {describe(error)}")
+            return Session(None)
+    atexit.register(_end, session)
+    return session
+
+
+def _own_run(name: str | None) -> Session:
+    script = Path(sys.argv[0]).stem if sys.argv and sys.argv[0][:1] not in ("", "-") else "python"
+    started = RunStarted(name=name or script, command=tuple(sys.orig_argv), path=os.getcwd())
+    folder, lock = RunFolder.create(started)
+    session = Session(folder)
+    session.lock = lock
+    session.write(JobStatus(run=folder.id, status="running", pid=os.getpid()))
+    return session
+
+
+def _end(session: Session) -> None:
+    if session.lock:
+        # Python does not tell an exit handler the code, but an uncaught error settles it.
+        error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+        interrupted = isinstance(error, KeyboardInterrupt)
+        session.write(
+            JobStatus(
+                run=session.run,
+                status="cancelled" if interrupted else "exited",
+                exit_code=130 if interrupted else 1 if error else None,
+                last_lines=(f"{type(error).__name__}: {error}"[:500],) if error else (),
+            )
+        )
+    session.close()
+
+
+def _after_fork() -> None:
+    global _starting
+    _starting = threading.RLock()
+    if active:
+        active.forked()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,58 @@
+"""One machine, and its devices."""
+
+from tuiwatch.core.events import Device, DevicesSampled, HostEvent, HostSampled, LinkStatus
+from tuiwatch.core.events.devices import DeviceKind
+from tuiwatch.state.series import UNKNOWN, Series
+
+HISTORY_POINTS = 600
+DEVICE_GAUGES = ("utilization_percent", "memory_used_bytes", "temperature_c", "power_watts")
+
+
+class Host:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.sample: HostSampled | None = None
+        self.link: LinkStatus | None = None
+        """None for the viewer's own machine."""
+        self.sampled: dict[DeviceKind, DevicesSampled] = {}
+        self.history: dict[tuple[str, str], Series] = {}
+        """The recent past, by device id and gauge."""
+        self.read_at: float | None = None
+
+    @property
+    def devices(self) -> list[Device]:
+        return [device for kind in sorted(self.sampled) for device in self.sampled[kind].devices]
+
+    @property
+    def unreachable(self) -> bool:
+        return self.link is not None and self.link.state == "unreachable"
+
+    @property
+    def problem(self) -> str | None:
+        if self.link and self.link.problem:
+            return self.link.problem
+        if self.unreachable:
+            return "unreachable"
+        return next((sample.problem for sample in self.sampled.values() if sample.problem), None)
+
+    def apply(self, event: HostEvent) -> None:
+        match event:
+            case LinkStatus():
+                self.link = event
+            case HostSampled():
+                self.sample, self.read_at = event, event.time
+            case DevicesSampled():
+                self.sampled[event.kind], self.read_at = event, event.time
+                for device in event.devices:
+                    if device.read_at is None:
+                        self._remember(device, event.time or UNKNOWN)
+
+    def _remember(self, device: Device, time: float) -> None:
+        for gauge in DEVICE_GAUGES:
+            if (value := getattr(device, gauge)) is not None:
+                series = self.history.get((device.id, gauge))
+                if series is None:
+                    series = Series(f"{device.kind} {device.index}")
+                    self.history[device.id, gauge] = series
+                series.append(UNKNOWN, time, value)
+                series.forget_beyond(HISTORY_POINTS)

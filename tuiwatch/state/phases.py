@@ -1,0 +1,73 @@
+"""What a run is doing, in the words that `--log` and the dashboard share."""
+
+from dataclasses import dataclass
+
+from tuiwatch.core.events import EvaluationMark, JobStatus, PhaseMark, PodStatus
+from tuiwatch.state.runs import Run
+
+
+@dataclass(frozen=True, slots=True)
+class Phase:
+    name: str
+    label: str
+    counting: EvaluationMark | None = None
+    """The evaluation that the label counts."""
+
+
+def phase_of(run: Run) -> Phase | None:
+    """None while a run waits, and once it is over."""
+    if run.finished:
+        pod = run.latest(PodStatus)
+        fetching = pod is not None and pod.state == "ready" and run.status != "lost"
+        return Phase("retrieving", "retrieving results") if fetching else None
+    if run.status == "queued":
+        return None
+    if run.named_phase and run.named_phase.name != "train":
+        return _named(run.named_phase, run.evaluation)
+    if run.evaluation:
+        counted = _counted(run.evaluation)
+        last = run.training_over
+        label = f"finalizing (evaluation {counted})" if last else f"evaluating {counted}"
+        return Phase("evaluating", label, run.evaluation)
+    if run.training_over:
+        return Phase("finalizing", "finalizing (saving model)")
+    return Phase("training", "training")
+
+
+def known_phase(run: Run) -> Phase | None:
+    """As `phase_of`, but None for a log whose job may have ended long ago."""
+    only_read = run.status == "unknown" and run.started is not None and run.started.path
+    return None if only_read else phase_of(run)
+
+
+def _named(mark: PhaseMark, evaluation: EvaluationMark | None) -> Phase:
+    match mark.name:
+        case "merge":
+            return Phase("merging", "merging adapter")
+        case "export":
+            return Phase("exporting", f"exporting {mark.detail}" if mark.detail else "exporting")
+        case "compare" if evaluation and evaluation.total:
+            return Phase("comparing", f"answering {_counted(evaluation)}", evaluation)
+        case "compare":
+            return Phase("comparing", "comparing")
+    return Phase(mark.name, mark.name)
+
+
+def _counted(evaluation: EvaluationMark) -> str:
+    return f"{evaluation.step}/{evaluation.total}" if evaluation.total else str(evaluation.step)
+
+
+def status_text(job: JobStatus) -> str:
+    """`job exited with code 0`, and the like."""
+    match job.status:
+        case "exited" if job.signal:
+            return f"job killed by {job.signal}"
+        case "exited" if job.exit_code is not None:
+            return f"job exited with code {job.exit_code}"
+        case "lost":
+            return "job lost (stopped without an exit code)"
+        case "queued" if job.detail:
+            return f"job queued ({job.detail})"
+        case "unknown":
+            return "job status unknown"
+    return f"job {job.status}"

@@ -1,0 +1,248 @@
+"""One run."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from tuiwatch.core import events
+from tuiwatch.core.events import (
+    AlertRaised,
+    EvaluationMark,
+    Event,
+    FailureSeen,
+    JobStatus,
+    Metric,
+    Notice,
+    PhaseMark,
+    RunEvent,
+    RunStarted,
+)
+from tuiwatch.core.events.metrics import Origin
+from tuiwatch.core.events.runs import FINISHED, Status
+from tuiwatch.state.curves import Curves
+from tuiwatch.state.progress import Stage, Steps
+from tuiwatch.state.series import Series
+from tuiwatch.state.usage import Usage
+
+E = TypeVar("E", bound=RunEvent)
+
+MAX_NOTICES = 50
+MAX_TRANSFERS = 50
+_PACE_SAMPLES = 32
+
+
+class Run:
+    def __init__(self, run_id: str, host: str, keep_points: int | None = None) -> None:
+        self.id = run_id
+        self.name = run_id
+        self.kind = "train"
+        self.host = host
+        self.config: dict[str, Any] = {}
+        self.started: RunStarted | None = None
+        self.job: JobStatus | None = None
+        self.running_since: float | None = None
+        self.heard_at: float | None = None
+        """The time of the last metric, mark, item or output."""
+        self.curves = Curves(keep_points)
+        self.named_phase: PhaseMark | None = None
+        self.evaluation: EvaluationMark | None = None
+        self.stages: dict[str, Stage] = {}
+        self.transfers: dict[object, events.UploadProgress | events.JudgingProgress] = {}
+        self.usage = Usage()
+        self.failures: deque[FailureSeen] = deque(maxlen=20)
+        self.notices: dict[str, Notice] = {}
+        self.alerts: dict[tuple[str, str | None], AlertRaised] = {}
+        """Those that hold now, by kind and subject."""
+        self.revision = 0
+        """Rises with every event, so that a view can tell that nothing has changed."""
+        # A bar's count is ahead of a file that is flushed every two minutes.
+        self._steps: dict[Origin, Steps] = {"log": Steps(), "console": Steps(), "file": Steps()}
+        self._latest: dict[type[Event], Any] = {}
+
+    @property
+    def parent(self) -> str | None:
+        return self.started.parent if self.started else None
+
+    @property
+    def supervised(self) -> bool:
+        return self.started is not None and self.started.supervised
+
+    @property
+    def status(self) -> Status:
+        return self.job.status if self.job else "unknown"
+
+    @property
+    def finished(self) -> bool:
+        return self.status in FINISHED
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.job.exit_code if self.job else None
+
+    @property
+    def series(self) -> dict[str, Series]:
+        return self.curves.shown
+
+    @property
+    def steps(self) -> Steps:
+        """Progress by the best source: the first that has a total, else the first with a step."""
+        told = [steps for steps in self._steps.values() if steps.step is not None or steps.total]
+        return next((steps for steps in told if steps.total), told[0] if told else Steps())
+
+    @property
+    def step(self) -> int | None:
+        return self.steps.step
+
+    @property
+    def total_steps(self) -> int | None:
+        return self.steps.total
+
+    @property
+    def training_over(self) -> bool:
+        """Whether it has ended, or has reached the whole run's total."""
+        steps = self.steps
+        reached = bool(steps.total and steps.step is not None and steps.step >= steps.total)
+        return reached or any(source.ended for source in self._steps.values())
+
+    @property
+    def stage(self) -> Stage | None:
+        """The newest stage that is under way, else the newest."""
+        stages = list(self.stages.values())
+        return next((s for s in reversed(stages) if not s.finished), stages[-1] if stages else None)
+
+    @property
+    def eta_s(self) -> float | None:
+        if self.finished:
+            return None
+        return self.stage.eta_s if self.stage and self.step is None else self.steps.eta_s
+
+    def latest(self, kind: type[E]) -> E | None:
+        """The last event of this class."""
+        return self._latest.get(kind)
+
+    def add_metrics(self, metrics: Sequence[Metric]) -> None:
+        """Fold in metrics that all have one source."""
+        self.revision += 1
+        self.curves.add(metrics)
+        steps, last = self._steps[metrics[0].source], metrics[-1]
+        for metric in metrics[:: len(metrics) // _PACE_SAMPLES + 1]:
+            steps.rise(metric.step, metric.time)
+        if len(metrics) >= _PACE_SAMPLES:
+            furthest = max(metrics, key=lambda metric: -1 if metric.step is None else metric.step)
+            steps.rise(furthest.step, furthest.time)
+        newest_first = metrics[::-1]
+        steps.total = next((m.total for m in newest_first if m.total is not None), steps.total)
+        steps.epoch = next((m.epoch for m in newest_first if m.epoch is not None), steps.epoch)
+        if self.evaluation and any(map(self._ends_evaluation, metrics)):
+            self.evaluation = None
+        self._hear(last)
+
+    def apply(self, event: RunEvent) -> None:
+        self.revision += 1
+        self._latest[type(event)] = event
+        match event:
+            case events.Progress() | events.EndMark() | events.Retraction():
+                self._move(event)
+            case EvaluationMark():
+                self.evaluation = event
+                self._hear(event)
+            case PhaseMark():
+                if self.named_phase is None or self.named_phase.name != event.name:
+                    self.evaluation = None
+                self.named_phase = event
+                self._hear(event)
+            case events.OutputSeen():
+                self._hear(event)
+            case events.DevicesUsed():
+                self.usage.add(event, self.step)
+            case (
+                events.StageStarted()
+                | events.ItemDone()
+                | events.ItemFailed()
+                | events.StageFinished()
+            ):
+                self._count(event)
+            case events.UploadProgress() | events.JudgingProgress():
+                keep_newest(self.transfers, (type(event), event.name), event, MAX_TRANSFERS)
+                self._hear(event)
+            case _:
+                self._describe(event)
+
+    def _describe(self, event: RunEvent) -> None:
+        match event:
+            case RunStarted():
+                self.started = event
+                self.name, self.kind, self.host = event.name, event.kind, event.host or self.host
+                self.config = event.config | self.config
+            case events.RunDescribed():
+                self.name, self.kind = event.name or self.name, event.kind or self.kind
+                self.config = self.config | event.config
+            case JobStatus():
+                if event.status == "running" and (self.finished or self.running_since is None):
+                    self.running_since = event.time
+                self.job = event
+            case FailureSeen():
+                self.failures.append(event)
+            case Notice():
+                keep_newest(self.notices, event.key or event.message, event, MAX_NOTICES)
+
+    def _move(self, event: events.Progress | events.EndMark | events.Retraction) -> None:
+        steps = self._steps[event.source]
+        match event:
+            case events.Progress():
+                rose = event.step is not None and event.step > (steps.step or 0)
+                steps.correct(event.step, event.time)
+                steps.total, steps.epoch = event.total, event.epoch
+                if rose and steps is self.steps:
+                    self.evaluation = None
+            case events.EndMark():
+                steps.rise(event.step, event.time)
+                steps.ended = True
+            case events.Retraction(name=name, from_step=from_step):
+                self.curves.retract(event)
+                if name is None and from_step is None:
+                    self._steps[event.source] = Steps()
+                elif name is None and from_step is not None and (steps.step or 0) >= from_step:
+                    steps.correct(self.curves.last_step(event.source), None)
+        self._hear(event)
+
+    def _count(
+        self,
+        event: events.StageStarted | events.ItemDone | events.ItemFailed | events.StageFinished,
+    ) -> None:
+        stage = self.stages.setdefault(event.stage, Stage(event.stage))
+        match event:
+            case events.StageStarted():
+                del self.stages[event.stage]
+                self.stages[event.stage] = Stage(event.stage, event.total, event.time)
+            case events.ItemDone():
+                stage.done += 1
+                stage.counted_at = event.time
+            case events.ItemFailed(retryable=True):
+                stage.retries += 1
+            case events.ItemFailed():
+                stage.failed += 1
+                stage.counted_at = event.time
+                stage.failures.append(event)
+            case events.StageFinished():
+                stage.finished = True
+        self._hear(event)
+
+    def _ends_evaluation(self, metric: Metric) -> bool:
+        # A printed copy of what was logged comes late, perhaps after the evaluation has begun.
+        copy = metric.values and not any(
+            self.curves.is_shown(n, metric.source) for n in metric.values
+        )
+        return not metric.incidental and not copy
+
+    def _hear(self, event: Event) -> None:
+        if event.time is not None:
+            self.heard_at = max(event.time, self.heard_at or event.time)
+
+
+def keep_newest(kept: dict[Any, Any], key: object, value: object, limit: int) -> None:
+    """Set `key` as the newest of at most `limit` entries."""
+    kept.pop(key, None)
+    kept[key] = value
+    if len(kept) > limit:
+        del kept[next(iter(kept))]

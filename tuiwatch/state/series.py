@@ -1,0 +1,82 @@
+"""One curve's points."""
+
+import math
+from array import array
+from itertools import compress, filterfalse
+
+UNKNOWN = math.nan
+"""Stands for a missing step or time in an array."""
+
+
+class Series:
+    """Parallel arrays, in the order logged."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.steps = array("d")
+        self.times = array("d")
+        self.values = array("d")
+        self.edition = 0
+        """Rises whenever points are taken away. While it holds still, the arrays only grow."""
+        self._forgotten = 0
+        self._first: float | None = None
+        self._extremes: list[float] = []
+        self._surveyed = 0
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def count(self) -> int:
+        return self._forgotten + len(self.values)
+
+    @property
+    def first(self) -> float:
+        return self.values[0] if self._first is None else self._first
+
+    @property
+    def last(self) -> float:
+        return self.values[-1]
+
+    def extremes(self) -> tuple[float | None, float | None]:
+        """The least and the greatest value, leaving out NaN."""
+        if numbers := [*self._extremes, *filterfalse(math.isnan, self.values[self._surveyed :])]:
+            self._extremes = [min(numbers), max(numbers)]
+        self._surveyed = len(self.values)
+        return (self._extremes[0], self._extremes[1]) if self._extremes else (None, None)
+
+    def append(self, step: float, time: float, value: float) -> None:
+        self.steps.append(step)
+        self.times.append(time)
+        self.values.append(value)
+
+    def retract(self, from_step: int | None) -> None:
+        """Drop the points at `from_step` or later; with None, all of them."""
+        kept = [from_step is not None and not step >= from_step for step in self.steps]
+        if not all(kept):
+            self.steps, self.times, self.values = (
+                array("d", compress(column, kept))
+                for column in (self.steps, self.times, self.values)
+            )
+            self._extremes, self._surveyed = [], 0
+            self.edition += 1
+
+    def forget_beyond(self, limit: int) -> None:
+        """Keep between `limit` and twice as many of the newest points. Summaries stay whole."""
+        if len(self.values) > 2 * limit:
+            self._first = self.first
+            self._drop(slice(0, len(self.values) - limit))
+
+    def thin_beyond(self, limit: int) -> None:
+        """Past `limit` points, drop every other one of the older half. For gauges only."""
+        if len(self.values) > limit:
+            self._drop(slice(1, len(self.values) // 2, 2))
+
+    def _drop(self, points: slice) -> None:
+        self.extremes()
+        count = self.count
+        for column in (self.steps, self.times, self.values):
+            del column[points]
+        self._surveyed = len(self.values)
+        self._forgotten = count - len(self.values)
+        self.edition += 1

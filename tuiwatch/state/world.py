@@ -1,0 +1,113 @@
+"""Every run and host that a viewer knows of."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
+from typing import cast
+
+from tuiwatch.core.events import (
+    AlertCleared,
+    AlertRaised,
+    Event,
+    HostEvent,
+    Metric,
+    Notice,
+    RunEvent,
+    RunRemoved,
+)
+from tuiwatch.state.hosts import Host
+from tuiwatch.state.runs import MAX_NOTICES, Run, keep_newest
+
+AlertKey = tuple[str | None, str | None, str, str | None]
+MAX_CLEARED = 100
+
+
+def alert_key(alert: AlertRaised | AlertCleared) -> AlertKey:
+    return alert.run, None if alert.run else alert.host, alert.kind, alert.subject
+
+
+class State:
+    def __init__(self, local_host: str = "localhost", *, keep_points: int | None = None) -> None:
+        """With `keep_points`, each series holds only its recent past, and its summary."""
+        self.local_host = local_host
+        self.runs: dict[str, Run] = {}
+        self.hosts: dict[str, Host] = {}
+        self.alerts: dict[AlertKey, AlertRaised] = {}
+        """Those that hold now, of runs and hosts alike."""
+        self.cleared: deque[tuple[AlertRaised, AlertCleared]] = deque(maxlen=MAX_CLEARED)
+        self.notices: dict[str, Notice] = {}
+        """Those that belong to no run."""
+        self._keep_points = keep_points
+
+    def apply(self, events: Iterable[Event]) -> None:
+        for kind, alike in groupby(events, type):
+            if kind is Metric:
+                metrics = cast(Iterable[Metric], alike)
+                for (run, _), block in groupby(metrics, attrgetter("run", "source")):
+                    self.run(run).add_metrics(list(block))
+            else:
+                for event in alike:
+                    self._apply(event)
+
+    def run(self, run_id: str) -> Run:
+        """The run with this id. One that nobody announced goes by its id."""
+        if run_id not in self.runs:
+            self.runs[run_id] = Run(run_id, self.local_host, self._keep_points)
+        return self.runs[run_id]
+
+    def label(self, run: Run) -> str:
+        """`name`, or `host/name` for a run on another machine."""
+        return run.name if run.host == self.local_host else f"{run.host}/{run.name}"
+
+    def children(self, run: Run) -> list[Run]:
+        return [child for child in self.runs.values() if child.parent == run.id]
+
+    def placements(self) -> dict[str, dict[str, int | None]]:
+        """For each run on devices, their ids and indexes. A sweep has those of its trials.
+
+        A finished run keeps those that it was on.
+        """
+        placed: dict[str, dict[str, int | None]] = {}
+        index: dict[tuple[str, str], int] = {}
+        for host in self.hosts.values():
+            for device in host.devices:
+                index[host.name, device.id] = device.index
+                for process in device.processes:
+                    if process.run:
+                        placed.setdefault(process.run, {})[device.id] = device.index
+        for run in self.runs.values():
+            own = placed.setdefault(run.id, {})
+            own |= {id: index.get((run.host, id)) for id in (run.job.devices if run.job else ())}
+            if run.finished or not own:
+                own |= {id: device.index for id, device in run.usage.devices.items()}
+        for run in self.runs.values():
+            parent = self.runs.get(run.parent or "")
+            if parent and (parent.finished or not run.finished):
+                placed[parent.id] |= placed[run.id]
+        return placed
+
+    def _apply(self, event: Event) -> None:
+        match event:
+            case RunRemoved():
+                self.runs.pop(event.run, None)
+                self.alerts = {key: a for key, a in self.alerts.items() if a.run != event.run}
+            case Notice(run=""):
+                keep_newest(self.notices, event.key or event.message, event, MAX_NOTICES)
+            case RunEvent():
+                self.run(event.run).apply(event)
+            case HostEvent():
+                if event.host not in self.hosts:
+                    self.hosts[event.host] = Host(event.host)
+                self.hosts[event.host].apply(event)
+            case AlertRaised():
+                self.alerts[alert_key(event)] = event
+                if event.run:
+                    self.run(event.run).alerts[event.kind, event.subject] = event
+                    self.run(event.run).revision += 1
+            case AlertCleared():
+                if raised := self.alerts.pop(alert_key(event), None):
+                    self.cleared.append((raised, event))
+                if run := self.runs.get(event.run or ""):
+                    run.alerts.pop((event.kind, event.subject), None)
+                    run.revision += 1
