@@ -5,6 +5,8 @@ from typing import ClassVar, Literal
 from tuiwatch.core.events.base import HostEvent, Record, RunEvent
 
 DeviceKind = Literal["gpu", "tpu"]
+Fault = Literal["lost", "forbidden", "hung", "no_metrics"]
+Slowdown = Literal["power_cap", "heat", "hardware", "power_brake"]
 
 
 class DeviceProcess(Record, frozen=True, kw_only=True):
@@ -32,6 +34,8 @@ class MigInstance(Record, frozen=True, kw_only=True):
     name: str | None = None
     memory_used_bytes: int | None = None
     memory_total_bytes: int | None = None
+    gpu_instance: int | None = None
+    compute_instance: int | None = None
 
 
 class HloTiming(Record, frozen=True, kw_only=True):
@@ -56,6 +60,8 @@ class Device(Record, frozen=True, kw_only=True):
     name: str | None = None
     utilization_percent: float | None = None
     """For a TPU, its duty cycle."""
+    tensorcore_percent: float | None = None
+    """A TPU's TensorCore utilisation, which is far below its duty cycle as a rule."""
     memory_used_bytes: int | None = None
     memory_total_bytes: int | None = None
     memory_shared: bool = False
@@ -70,14 +76,14 @@ class Device(Record, frozen=True, kw_only=True):
     pcie_rx_bytes_per_s: int | None = None
     ecc_corrected: int | None = None
     ecc_uncorrected: int | None = None
-    slowed_by: tuple[Literal["power_cap", "heat", "hardware", "power_brake"], ...] = ()
+    slowed_by: tuple[Slowdown, ...] = ()
     instances: tuple[MigInstance, ...] = ()
     processes: tuple[DeviceProcess, ...] = ()
     processes_known: bool = True
     """False if there may be processes that could not be seen: then empty is not free."""
     hlo_queue_size: int | None = None
     hlo_timing_us: HloTiming | None = None
-    fault: Literal["lost", "forbidden", "hung", "no_metrics"] | None = None
+    fault: Fault | None = None
     problem: str | None = None
     """The fault in words, such as `lost: fell off the bus`."""
     read_at: float | None = None
@@ -134,6 +140,12 @@ class DeviceUse(Record, frozen=True, kw_only=True):
     utilization_percent: float | None = None
     memory_used_bytes: int | None = None
     power_watts: float | None = None
+    memory_total_bytes: int | None = None
+    temperature_c: float | None = None
+    slowed_by: tuple[Slowdown, ...] = ()
+    ecc_uncorrected: int | None = None
+    fault: Fault | None = None
+    problem: str | None = None
 
 
 class DevicesUsed(RunEvent, frozen=True, kw_only=True, tag="usage"):
@@ -142,3 +154,11 @@ class DevicesUsed(RunEvent, frozen=True, kw_only=True, tag="usage"):
     devices: tuple[DeviceUse, ...]
     interval_s: float
     """The time that these readings stand for; energy and device-hours add up from it."""
+
+
+class DiskUsed(RunEvent, frozen=True, kw_only=True, tag="disk"):
+    """The fullest file system that a run writes to. Sent when that has changed enough to matter."""
+
+    path: str
+    used_bytes: int
+    total_bytes: int
