@@ -1,1 +1,7 @@
 """NVIDIA GPUs, TPUs and the host, turned into events."""
+
+from tuiwatch.devices.nvidia.visible import visible_gpus
+from tuiwatch.devices.source import DeviceSource
+from tuiwatch.devices.usage import record_usage
+
+__all__ = ["DeviceSource", "record_usage", "visible_gpus"]

@@ -1,0 +1,62 @@
+"""Which run a process belongs to."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from tuiwatch.core.events import (
+    DeviceProcess,
+    DevicesSampled,
+    Event,
+    JobStatus,
+    RunRemoved,
+    RunStarted,
+)
+from tuiwatch.core.locks import host_name
+from tuiwatch.devices.processes import Identity, ProcessTable
+
+_CLOCK_SLACK_S = 5.0
+
+
+class RunRoots:
+    """The process at the root of each running job of this machine, as events tell of them."""
+
+    def __init__(self) -> None:
+        self._host = host_name()
+        self._elsewhere: set[str] = set()
+        self._running: dict[str, JobStatus] = {}
+
+    def apply(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, JobStatus | RunRemoved):
+                self._running.pop(event.run, None)
+                if isinstance(event, JobStatus) and event.status == "running" and event.pid:
+                    self._running[event.run] = event
+            elif isinstance(event, RunStarted) and event.host not in (None, self._host):
+                self._elsewhere.add(event.run)
+
+    def run_of(self, identity: Identity | None) -> str | None:
+        """The run whose root is the process's nearest ancestor: a trial, not its sweep."""
+        for process in identity.lineage if identity else ():
+            jobs = [
+                job
+                for job in self._running.values()
+                if job.pid == process.pid
+                and job.run not in self._elsewhere
+                # One that began after its job did has only been given the same PID.
+                and (job.time is None or process.create_time() <= job.time + _CLOCK_SLACK_S)
+            ]
+            if jobs:
+                return max(jobs, key=lambda job: job.time or 0).run
+        return None
+
+    def join(self, sample: DevicesSampled, table: ProcessTable) -> DevicesSampled:
+        """The sample, with each process's run filled in."""
+        if not self._running:
+            return sample
+
+        def named(process: DeviceProcess) -> DeviceProcess:
+            return replace(process, run=self.run_of(table.identity(process.pid)))
+
+        devices = (replace(d, processes=tuple(map(named, d.processes))) for d in sample.devices)
+        return replace(sample, devices=tuple(devices))

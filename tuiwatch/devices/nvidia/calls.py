@@ -1,0 +1,100 @@
+"""NVML's calls, made so that any one can fail alone, on any driver since 470."""
+
+import ctypes
+import functools
+import struct
+import time
+from collections.abc import Callable
+from typing import Any, Literal
+
+import pynvml
+
+NOT_SUPPORTED: int = pynvml.NVML_ERROR_NOT_SUPPORTED
+NO_FUNCTION: int = pynvml.NVML_ERROR_FUNCTION_NOT_FOUND
+_WRONG_VERSION = 25  # NVML_ERROR_ARGUMENT_VERSION_MISMATCH
+_NO_MEMORY_FIGURE = 2**64 - 1
+
+ProcessList = Literal["Compute", "Graphics", "MPSCompute"]
+
+
+class Caller:
+    """Makes one GPU's calls. A call that fails gives None, and leaves its code behind."""
+
+    def __init__(self) -> None:
+        self.error: int | None = None
+        """Of the last call."""
+        self.errors: list[int] = []
+        """Of every call since this list was last cleared."""
+        self.waiting_since: float | None = None
+        """When the call in progress began, on the monotonic clock. Any thread may read it."""
+
+    def get(self, name: str, *arguments: Any) -> Any:
+        """Call `nvmlDeviceGet<name>`."""
+        return self.call(getattr(pynvml, f"nvmlDeviceGet{name}", _missing), *arguments)
+
+    def either(self, newer: str, older: str, *arguments: Any) -> Any:
+        value = self.get(newer, *arguments)
+        return self.get(older, *arguments) if self._too_new() else value
+
+    def memory(self, handle: Any) -> tuple[int, int] | tuple[None, None]:
+        """Used and total bytes. Version 2 leaves out the driver's reserve, as nvidia-smi does."""
+        memory = self.get("MemoryInfo", handle, pynvml.nvmlMemory_v2)
+        if self._too_new():
+            memory = self.get("MemoryInfo", handle)
+        return (None, None) if memory is None else (memory.used, memory.total)
+
+    def processes(self, kind: ProcessList, handle: Any) -> list[tuple[int, int | None]] | None:
+        """Each process's PID and bytes of memory."""
+        listed: list[tuple[int, int | None]] | None = self.call(_processes, kind, handle)
+        return listed
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        self.error, self.waiting_since = None, time.monotonic()
+        try:
+            return function(*arguments)
+        except pynvml.NVMLError as error:
+            self.error = error.value
+            self.errors.append(error.value)
+        except UnicodeDecodeError:  # Names, under WSL with driver 555.
+            self.error = NOT_SUPPORTED
+        finally:
+            self.waiting_since = None
+        return None
+
+    def _too_new(self) -> bool:
+        if self.error not in (NO_FUNCTION, _WRONG_VERSION):
+            return False
+        self.errors.pop()
+        return True
+
+
+def _missing(*_: Any) -> None:
+    raise pynvml.NVMLError(NO_FUNCTION)
+
+
+def _processes(kind: ProcessList, handle: Any) -> list[tuple[int, int | None]]:
+    # Not through pynvml, each release of which knows one size of record, and one function.
+    function, record = _process_function(kind)
+    room = 16
+    while True:
+        count, records = ctypes.c_uint(room), ctypes.create_string_buffer(room * record.size)
+        code = function(handle, ctypes.byref(count), records)
+        if code == pynvml.NVML_SUCCESS:
+            rows = record.iter_unpack(records.raw[: count.value * record.size])
+            return [(pid, None if size == _NO_MEMORY_FIGURE else size) for pid, size in rows]
+        if code != pynvml.NVML_ERROR_INSUFFICIENT_SIZE or count.value <= room:
+            raise pynvml.NVMLError(code)
+        room = 2 * count.value
+
+
+@functools.cache
+def _process_function(kind: ProcessList) -> tuple[Callable[..., int], struct.Struct]:
+    library = pynvml.nvmlLib
+    # Early 535 drivers lengthened the record without a new version. Their symbols give them away.
+    early_535 = hasattr(library, "nvmlDeviceGetConfComputeMemSizeInfo") and not hasattr(
+        library, "nvmlDeviceGetRunningProcessDetailList"
+    )
+    for version, unread_bytes in ("_v3", 16 if early_535 else 8), ("_v2", 8), ("", 0):
+        if function := getattr(library, f"nvmlDeviceGet{kind}RunningProcesses{version}", None):
+            return function, struct.Struct(f"=I4xQ{unread_bytes}x")
+    raise pynvml.NVMLError(NO_FUNCTION)

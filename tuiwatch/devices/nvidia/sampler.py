@@ -1,0 +1,139 @@
+"""All the GPUs, each read on a thread of its own so that one that hangs holds up no other."""
+
+import math
+import threading
+import time
+from concurrent.futures import Future, wait
+
+import pynvml
+from msgspec.structs import replace
+
+from tuiwatch.core.events import Device, DevicesSampled
+from tuiwatch.core.locks import host_name
+from tuiwatch.devices.lanes import Lane
+from tuiwatch.devices.nvidia.calls import Caller
+from tuiwatch.devices.nvidia.gpu import Gpu
+from tuiwatch.devices.processes import ProcessTable
+
+HUNG_AFTER_S = 3.0
+"""How long one call may take."""
+STALE_AFTER_S = 2.0
+START_S = 10.0
+"""How long the driver may take to start. Without persistence mode, it does need seconds."""
+RECOUNT_S = 10.0
+
+_ABSENT = {
+    pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "no NVIDIA driver is installed",
+    pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "the NVIDIA driver is not loaded",
+}
+_BROKEN = {
+    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: (
+        "the NVIDIA driver and its library are of different versions: reboot to end the upgrade"
+    ),
+    pynvml.NVML_ERROR_NO_PERMISSION: "no permission to use the NVIDIA driver (/dev/nvidiactl)",
+}
+
+
+class GpuSampler:
+    """Without `detailed`, it leaves out fans, clocks, PCIe and each process's utilisation."""
+
+    def __init__(self, *, detailed: bool = True) -> None:
+        self.table = ProcessTable()
+        self.driver_version: str | None = None
+        self._detailed = detailed
+        self._lock = threading.Lock()
+        self._driver = Lane("nvml")
+        self._initialised = False
+        self._counted_at = -math.inf
+        self._counting: Future[int] | None = None
+        self._watches: list[_Watch] = []
+        self._empty: DevicesSampled | None = None
+
+    def sample(self, patience_s: float = START_S) -> DevicesSampled | None:
+        """Blocks for about `patience_s` at most. None while the driver is still starting."""
+        with self._lock:
+            self._count(0 if self._watches else patience_s)
+            if not self._watches:
+                return self._empty and replace(self._empty, time=time.time())
+            self._read(patience_s)
+            devices = [watch.device() for watch in self._watches]
+            self.table.keep({process.pid for device in devices for process in device.processes})
+            described = (
+                replace(device, processes=tuple(map(self.table.describe, device.processes)))
+                for device in devices
+            )
+            return DevicesSampled(host=host_name(), devices=tuple(described))
+
+    def _read(self, patience_s: float) -> None:
+        deadline = time.monotonic() + patience_s
+        for watch in self._watches:
+            watch.begin()
+        while pending := [w.reading for w in self._watches if w.reading and not w.hung()]:
+            left_s = deadline - time.monotonic()
+            if left_s <= 0 or not wait(pending, min(left_s, 0.5)).not_done:
+                break
+
+    def _count(self, patience_s: float) -> None:
+        if self._counting is None:
+            if time.monotonic() - self._counted_at < RECOUNT_S:
+                return
+            self._counted_at, self._counting = time.monotonic(), self._driver.submit(self._start)
+        empty = DevicesSampled(host=host_name())
+        try:
+            count = self._counting.result(patience_s)
+        except TimeoutError:
+            if time.monotonic() - self._counted_at >= START_S:
+                self._empty = replace(empty, problem="the NVIDIA driver does not answer")
+            return
+        except pynvml.NVMLError as error:
+            problem = _BROKEN.get(error.value, f"the NVIDIA driver failed: {error}")
+            absent = _ABSENT.get(error.value)
+            self._empty = replace(empty, absent=absent, problem=None if absent else problem)
+        else:
+            self._empty = replace(empty, absent="the NVIDIA driver lists no GPU")
+            # A count that falls takes no row away: those GPUs will read as lost.
+            for index in range(len(self._watches), count):
+                self._watches.append(_Watch(Gpu(index, self.table.learn, detailed=self._detailed)))
+        self._counting = None
+
+    def _start(self) -> int:
+        if not self._initialised:  # Once only, since each time leaks descriptors.
+            pynvml.nvmlInit()
+            self._initialised = True
+            self.driver_version = Caller().call(pynvml.nvmlSystemGetDriverVersion)
+        return int(pynvml.nvmlDeviceGetCount())
+
+
+class _Watch:
+    """One GPU's thread, and what it last read."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self._gpu = gpu
+        self._lane = Lane(f"gpu-{gpu.blank.index}")
+        self._last: Device | None = None
+        self._last_at = self._begun_at = 0.0
+        self.reading: Future[Device] | None = None
+
+    def begin(self) -> None:
+        """Start a reading, unless the last is still going."""
+        self._collect()
+        if self.reading is None:
+            self._begun_at, self.reading = time.time(), self._lane.submit(self._gpu.read)
+
+    def hung(self) -> bool:
+        since = self._gpu.caller.waiting_since
+        return since is not None and time.monotonic() - since > HUNG_AFTER_S
+
+    def device(self) -> Device:
+        self._collect()
+        device = self._last or self._gpu.blank
+        if self._last and time.time() - self._last_at > STALE_AFTER_S:
+            device = replace(device, read_at=self._last_at)
+        if self.hung():
+            device = replace(device, fault="hung", problem="hung: the driver does not answer")
+        return device
+
+    def _collect(self) -> None:
+        if self.reading and self.reading.done():
+            reading, self.reading = self.reading, None
+            self._last, self._last_at = reading.result(), self._begun_at

@@ -1,0 +1,135 @@
+"""Who is behind a PID that a driver lists, and whether that PID can be trusted here."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from msgspec.structs import replace
+
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import DeviceProcess
+from tuiwatch.core.text import encodable
+
+FOREIGN_HINT = (
+    "In a container, the driver gives the host's PIDs: start it with --pid=host to see whose "
+    "they are."
+)
+REFRESH_S = 30.0
+"""A process can be renamed or adopted, though few are."""
+
+_DEVICE_NODES = ("/dev/nvidia", "/dev/dxg", "/dev/nvgpu", "/dev/accel", "/dev/vfio/")
+_DRIVER_NODES = ("dev/nvidiactl", "dev/dxg")
+_HOST_NAMESPACE = "pid:[4026531836]"  # The kernel's PROC_PID_INIT_INO.
+_LONGEST_COMMAND = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """A process of this machine."""
+
+    lineage: tuple[psutil.Process, ...]
+    """The process, its parent, and so on up."""
+    user: str | None
+    command: str | None
+    holds_device: bool
+    """It was seen to have a device open, so its PID is no coincidence."""
+
+
+class ProcessTable:
+    """Looks PIDs up once, and remembers them for as long as a device lists them."""
+
+    def __init__(self, root: Path = Path("/")) -> None:
+        self._known: dict[int, tuple[float, Identity | None]] = {}
+        self._contained = False
+        with contextlib.suppress(OSError):
+            self._contained = os.readlink(root / "proc/self/ns/pid") != _HOST_NAMESPACE
+        # Without the driver's nodes, no process could show that it has one open.
+        self._needs_proof = self._contained and any((root / n).exists() for n in _DRIVER_NODES)
+        self.strangers: frozenset[int] = frozenset()
+        """The listed PIDs that are no process of this namespace."""
+
+    def learn(self, pid: int) -> None:
+        """Look `pid` up, if that is due. Blocks for as long as the process is stuck in a driver."""
+        known = self._known.get(pid)
+        if known is None or time.monotonic() - known[0] > REFRESH_S:
+            self._known[pid] = time.monotonic(), self._identify(pid)
+
+    def keep(self, pids: Collection[int]) -> None:
+        """Forget all but `pids`, which are the ones listed now."""
+        self._known = {pid: known for pid, known in self._known.copy().items() if pid in pids}
+        self.strangers = frozenset(pid for pid in pids if self.identity(pid) is None)
+
+    def identity(self, pid: int) -> Identity | None:
+        known = self._known.get(pid)
+        return known[1] if known else None
+
+    def describe(self, process: DeviceProcess) -> DeviceProcess:
+        if (identity := self.identity(process.pid)) is None:
+            return process
+        # A driver lists one namespace's PIDs, so a stranger casts doubt on the rest.
+        certain = not self.strangers or (identity.holds_device and not self._contained)
+        started = identity.lineage[0].create_time() if certain else None
+        return replace(process, user=identity.user, command=identity.command, started=started)
+
+    def send_signal(self, process: DeviceProcess, name: str) -> None:
+        """Signal the very process that was described, or raise TuiwatchError."""
+        pid = process.pid
+        if name not in signal.Signals.__members__:
+            raise TuiwatchError(f"There is no signal {name!r} on this host.")
+        identity = self.identity(pid)
+        started = self.describe(DeviceProcess(pid=pid)).started
+        if process.started is None or (identity and started is None):
+            raise TuiwatchError(
+                f"PID {pid} may be of another namespace, so it was not signalled.",
+                hint=FOREIGN_HINT,
+            )
+        try:
+            # A start time moves a little when the clock is set.
+            if identity is None or started is None or abs(started - process.started) > 2:
+                raise psutil.NoSuchProcess(pid)
+            identity.lineage[0].send_signal(signal.Signals[name])  # Checks for a reused PID.
+        except psutil.NoSuchProcess as error:
+            raise TuiwatchError(f"Process {pid} is no longer on a device.") from error
+        except psutil.AccessDenied as error:
+            owner = process.user or "another user"
+            raise TuiwatchError(f"Process {pid} is {owner}'s, so you may not signal it.") from error
+
+    def _identify(self, pid: int) -> Identity | None:
+        try:
+            process = psutil.Process(pid)
+            process.create_time()
+        except (psutil.Error, OverflowError):
+            return None
+        holds_device = any(path.startswith(_DEVICE_NODES) for _, path in open_files(pid))
+        if not holds_device and (self._needs_proof or pid == 1):
+            return None
+        user = command = None
+        with contextlib.suppress(psutil.Error):
+            user = encodable(process.username())
+            words = process.cmdline() or [process.name()]
+            command = encodable(" ".join(words).strip()[:_LONGEST_COMMAND])
+        return Identity(tuple(_lineage(process)), user, command, holds_device)
+
+
+def open_files(pid: int, root: Path = Path("/")) -> Iterator[tuple[int, str]]:
+    """A process's descriptors and what each is open on; none if it is another user's, or gone."""
+    folder = f"{root / 'proc'}/{pid}/fd"
+    with contextlib.suppress(OSError):
+        for name in os.listdir(folder):
+            with contextlib.suppress(OSError):
+                yield int(name), os.readlink(f"{folder}/{name}")
+
+
+def _lineage(process: psutil.Process) -> Iterator[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        while True:
+            process.create_time()  # Kept by psutil, so that later questions cannot fail.
+            yield process
+            if (parent := process.ppid()) in (0, process.pid):
+                return
+            process = psutil.Process(parent)

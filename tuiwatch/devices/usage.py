@@ -1,0 +1,148 @@
+"""What a job's devices and disk do, for its journal."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.errors import describe
+from tuiwatch.core.events import Device, DevicesUsed, DeviceUse, DiskUsed, Notice
+from tuiwatch.core.runs import home
+from tuiwatch.devices.host import disk_space
+from tuiwatch.devices.lanes import Lane
+from tuiwatch.devices.nvidia.visible import shared_sampler
+from tuiwatch.devices.processes import ProcessTable
+from tuiwatch.devices.tpu.sampler import TpuSampler
+
+SHORTEST_S, LONGEST_S = 1.0, 5.0
+"""A young job is sampled often, so that a short one has figures; an old one, more cheaply."""
+PATIENCE_S = 1.0
+
+
+async def record_usage(
+    bus: Bus,
+    run: str,
+    pid: int,
+    *,
+    leased: Sequence[str] = (),
+    cwd: str | None = None,
+    tpu_address: str | None = None,
+) -> None:
+    """Publish `DevicesUsed` and `DiskUsed` for the job below `pid`, until cancelled.
+
+    The job's devices are those that it has processes on, and those `leased` to it. Never raises.
+    """
+    try:
+        job = _Job(pid, leased, tpu_address)
+        with contextlib.closing(job):
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_record_devices, bus, run, job)
+                tasks.start_soon(_record_disk, bus, run, [Path(cwd or ".").absolute(), home()])
+    except Exception as error:
+        message = f"The job's devices are no longer recorded: {describe(error)}"
+        bus.publish(Notice(run=run, key="usage", message=message))
+
+
+async def _record_devices(bus: Bus, run: str, job: "_Job") -> None:
+    lane = Lane("usage")
+    begun = counted = time.monotonic()
+    devices: tuple[DeviceUse, ...] = ()
+
+    def publish() -> None:
+        nonlocal counted
+        before, counted = counted, time.monotonic()
+        bus.publish(DevicesUsed(run=run, devices=devices, interval_s=round(counted - before, 3)))
+
+    try:
+        while True:
+            had, devices = devices, await lane.run(job.devices)
+            if devices or had:  # An empty one says that the job has left its devices.
+                publish()
+            else:
+                counted = time.monotonic()
+            await anyio.sleep(min(max((counted - begun) / 30, SHORTEST_S), LONGEST_S))
+    finally:
+        if devices:  # The last readings stand for the time since.
+            publish()
+
+
+async def _record_disk(bus: Bus, run: str, folders: Sequence[Path]) -> None:
+    def fullest() -> DiskUsed | None:
+        disks = [
+            DiskUsed(run=run, path=str(folder), used_bytes=space[0], total_bytes=space[1])
+            for folder in folders
+            if (space := disk_space(folder))
+        ]
+        return min(disks, key=_free_bytes, default=None)
+
+    lane, told = Lane("disk"), None
+    while True:
+        disk = await lane.run(fullest)
+        if disk and (told is None or abs(_free_bytes(disk) - told) > told / 10):
+            told = _free_bytes(disk)
+            bus.publish(disk)
+        await anyio.sleep(LONGEST_S)
+
+
+def _free_bytes(disk: DiskUsed) -> int:
+    return disk.total_bytes - disk.used_bytes
+
+
+class _Job:
+    """Picks one job's devices out of the machine's."""
+
+    def __init__(self, pid: int, leased: Sequence[str], tpu_address: str | None) -> None:
+        self._pid = pid
+        self._leased = frozenset(leased)
+        self._tpus = TpuSampler(tpu_address, fallback=False)
+        self._had: set[str] = set()
+
+    def devices(self) -> tuple[DeviceUse, ...]:
+        gpus = shared_sampler()
+        found = []
+        if sample := gpus.sample(PATIENCE_S):
+            found += self._own(sample.devices, gpus.table)
+        if self._tpus.wanted:
+            found += self._own(self._tpus.sample().devices, self._tpus.table)
+        self._had = {device.id for device in found}
+        return tuple(map(_use, found))
+
+    def close(self) -> None:
+        self._tpus.close()
+
+    def _own(self, devices: Sequence[Device], table: ProcessTable) -> Iterator[Device]:
+        for device in devices:
+            identities = filter(None, (table.identity(p.pid) for p in device.processes))
+            if (
+                any(above.pid == self._pid for known in identities for above in known.lineage)
+                or not self._leased.isdisjoint([device.id, *(i.id for i in device.instances)])
+                # A GPU that is lost lists no processes, and that is when its job must hear of it.
+                or (device.fault in ("lost", "hung") and device.id in self._had)
+            ):
+                yield device
+
+
+def _use(device: Device) -> DeviceUse:
+    use = DeviceUse(
+        id=device.id,
+        index=device.index,
+        kind=device.kind,
+        fault=device.fault,
+        problem=device.problem,
+    )
+    if device.read_at is not None:  # Stale readings would add up to energy that nobody measured.
+        return use
+    return replace(
+        use,
+        utilization_percent=device.utilization_percent,
+        memory_used_bytes=device.memory_used_bytes,
+        memory_total_bytes=device.memory_total_bytes,
+        power_watts=device.power_watts,
+        temperature_c=device.temperature_c,
+        slowed_by=device.slowed_by,
+        ecc_uncorrected=device.ecc_uncorrected,
+    )
