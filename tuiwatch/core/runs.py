@@ -113,6 +113,10 @@ class RunFolder:
     def is_live(self) -> bool:
         return liveness(self.owner_lock) == "alive" or self.is_relaying()
 
+    def may_be_live(self) -> bool:
+        """As `is_live`, but also true when that cannot be told, as of another host's run."""
+        return any(liveness(lock) != "gone" for lock in (self.owner_lock, self.relay_lock))
+
     def is_relaying(self) -> bool:
         return liveness(self.relay_lock) == "alive"
 

@@ -9,10 +9,10 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import RunRemoved, RunStarted
+from tuiwatch.core.growing import read_growing
 from tuiwatch.core.runs import RunFolder, run_ids
 from tuiwatch.core.source import Source
 from tuiwatch.jobs.followed import FollowedRun
-from tuiwatch.jobs.output import read_output
 
 LATEST = 10
 POLL_S = 0.25
@@ -64,7 +64,8 @@ class RunsSource(Source):
             raise TuiwatchError(f"Cannot reach the run: {describe(error)}.") from error
 
     def output(self, run: str, *, follow: bool, tail_bytes: int | None) -> AsyncIterator[bytes]:
-        return read_output(RunFolder.of(run), follow=follow, tail_bytes=tail_bytes)
+        folder = RunFolder.of(run)
+        return read_growing(folder.output, lambda: follow and folder.may_be_live(), tail_bytes)
 
     async def _follow(self, bus: Bus) -> None:
         for turn in itertools.count(1):

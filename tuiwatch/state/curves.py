@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from tuiwatch.core.events import Metric, Retraction
 from tuiwatch.core.events.metrics import Origin
-from tuiwatch.state.names import canonical, prominence
+from tuiwatch.state.names import canonical, is_evaluation, prominence
 from tuiwatch.state.series import UNKNOWN, Series
 
 PRECEDENCE: tuple[Origin, ...] = ("log", "file", "console")
@@ -30,6 +30,8 @@ class Curves:
             for named in self._by_source.values():
                 self._shown |= {n: s for n, s in named.items() if canonical(n) not in taken}
                 taken.update(map(canonical, named))
+                # A printed table gives `rollout/reward` as `reward`, under a heading.
+                taken.update(canonical(n.partition("/")[2]) for n in named if not is_evaluation(n))
         return self._shown
 
     @property

@@ -8,6 +8,9 @@ from tuiwatch.core.events.base import Event, RunEvent
 
 Status = Literal["queued", "running", "exited", "cancelled", "lost", "unknown"]
 Level = Literal["debug", "info", "warn", "error"]
+Cause = Literal[
+    "device_memory", "host_memory", "killed", "exception", "collective", "time_limit", "disk"
+]
 
 FINISHED: frozenset[Status] = frozenset({"exited", "cancelled", "lost"})
 
@@ -69,9 +72,7 @@ class OutputSeen(RunEvent, frozen=True, kw_only=True, tag="output"):
 class FailureSeen(RunEvent, frozen=True, kw_only=True, tag="failure"):
     """The output tells of a failure. The script may yet have caught it: alert rules decide."""
 
-    cause: Literal[
-        "device_memory", "host_memory", "killed", "exception", "collective", "time_limit", "disk"
-    ]
+    cause: Cause
     message: str
     """The line that says so; for `exception`, the traceback's last."""
 

@@ -4,6 +4,9 @@ import re
 from collections.abc import Sequence
 
 from tuiwatch.core.errors import UsageError
+from tuiwatch.readers.console.shapes import Count, Shape
+from tuiwatch.readers.dialect import parse_number
+from tuiwatch.readers.vocabulary import GLOBAL_RANK
 
 _EXAMPLE = r"Name each value, as in --pattern 'it (?P<step>\d+) cost (?P<loss>\S+)'."
 
@@ -21,3 +24,23 @@ def check_patterns(patterns: Sequence[str]) -> list[re.Pattern[str]]:
         if not compiled[-1].groupindex:
             raise UsageError(f"--pattern '{pattern}' has no named group.", hint=_EXAMPLE)
     return compiled
+
+
+def match_patterns(
+    patterns: Sequence[re.Pattern[str]], line: str
+) -> tuple[Shape, list[str]] | None:
+    """What the patterns find in `line`. The groups `step`, `total` and `epoch` are counters."""
+    found: dict[str, str] = {}
+    for match in filter(None, (pattern.search(line) for pattern in patterns)):
+        for name, text in match.groupdict().items():
+            if text and (number := parse_number(text)) is not None:
+                counts = name in ("step", "total", "epoch") and number.is_integer()
+                found[name] = str(int(number) if counts else number)
+    if not found:
+        return None
+    slots = {name: slot for slot, name in enumerate(found)}
+    step, total, epoch = (slots.pop(name, None) for name in ("step", "total", "epoch"))
+    shape = Shape(slots=slots, declared={} if total is None else {"steps": total})
+    shape.counter = None if step is None else Count(step, total, "step", GLOBAL_RANK)
+    shape.epoch = None if epoch is None else Count(epoch, None, "epoch")
+    return shape, list(found.values())

@@ -1,39 +1,206 @@
-"""Joins the stages."""
+"""Joins the stages: bytes to lines, lines to records, records to events."""
 
 import re
 from collections.abc import Sequence
 
-from tuiwatch.core.events import Event, Metric
-from tuiwatch.readers.console.patterns import check_patterns
-from tuiwatch.readers.decoding import Decoder
+from tuiwatch.core.events import Event, FailureSeen, Notice
+from tuiwatch.core.events.runs import Cause
+from tuiwatch.core.text import one_line, plural
+from tuiwatch.readers.console import failures
+from tuiwatch.readers.console.bars import Bars
+from tuiwatch.readers.console.lines import BAR, LineSplitter, mark_bar
+from tuiwatch.readers.console.patterns import check_patterns, match_patterns
+from tuiwatch.readers.console.records import Record, printed_time, whole
+from tuiwatch.readers.console.screening import Screen
+from tuiwatch.readers.console.shapes import Shape, shape_of
+from tuiwatch.readers.console.skeleton import NUMBER
+from tuiwatch.readers.console.tables import Columns, NamedRows
+from tuiwatch.readers.console.timeline import Timeline
+from tuiwatch.readers.limits import MAX_LINE_LENGTH, MAX_SERIES
 
-_STEP = re.compile(r"\bstep[ =:]+(\d+)(?:/(\d+))?")
-_PAIR = re.compile(r"\b([a-z_/]+)[ =:]+(-?\d+\.\d+(?:e-?\d+)?|nan|inf)")
+NOTHING_RECOGNISED = (
+    "No metrics were recognised in the output. Print lines such as `step 10 loss 0.5`, "
+    "give --pattern REGEX with named groups, or call tuiwatch.log()."
+)
+
+_RANK = re.compile(r"(?:\[(?:rank|default|trainer) ?\d+\]|\[\d+,\d+\]<std(?:out|err)>):? ?")
+_WRAP_INDENT = " " * 20
+_MAX_FAILURES = 200
 
 
 class ConsoleReader:
+    """Gives the same events wherever the chunks are cut, and for any program's output."""
+
     def __init__(self, run: str, *, patterns: Sequence[str] = (), parse: bool = True) -> None:
-        check_patterns(patterns)
-        self._run, self._parse, self._decoder, self._tail = run, parse, Decoder(), ""
+        """Without `parse`, only `patterns` find metrics. Failures are found either way."""
+        self._run = run
+        self._patterns = check_patterns(patterns)
+        self._parse = parse
+        self._lines = LineSplitter()
+        self._columns, self._named_rows = Columns(), NamedRows()
+        self._tracebacks = failures.Tracebacks()
+        self._screen = Screen()
+        self._timeline = Timeline(run)
+        self._bars = Bars(self._timeline)
+        self._time: float | None = None
+        self._wrapped: str | None = None
+        """After a bar's frame: the start of what may go on in the next line."""
+        self._rank = ""
+        self._printed_by: dict[str, str] = {}
+        self._failures_at: tuple[int | None, int] = None, 0
+        self._too_long = 0
+        self._read_any = False
+
+    @property
+    def recognised(self) -> bool:
+        """Whether it has found a metric or a step."""
+        return self._timeline.has_values or self._timeline.step is not None
 
     def feed(self, data: bytes, time: float | None) -> list[Event]:
-        *lines, self._tail = re.split("[\r\n]", self._tail + self._decoder.decode(data))
-        events: list[Event] = []
-        for line in lines if self._parse else ():
-            step, values = _STEP.search(line), {n: float(v) for n, v in _PAIR.findall(line)}
-            if step and values:
-                total = int(step[2]) if step[2] else None
-                events.append(
-                    Metric(
-                        run=self._run,
-                        time=time,
-                        values=values,
-                        step=int(step[1]),
-                        total=total,
-                        source="console",
-                    )
-                )
-        return events
+        """The events of more output. Without a `time`, lines are dated by their prefixes."""
+        self._time = time
+        return self._read(self._lines.feed(data))
 
     def close(self) -> list[Event]:
-        return self.feed(b"\n", None)
+        """The output has ended: the events of what was held back."""
+        events = self._read(self._lines.feed(b"", final=True))
+        if self._named_rows.pairs:
+            self._read_text(self._named_rows.finish())
+        self._bars.release()
+        for record, step in self._screen.remainder():
+            self._timeline.add_line(record, step)
+        events += self._read([])
+        if self._read_any and not self.recognised and (self._parse or self._patterns):
+            events.append(self._notice("unrecognised", NOTHING_RECOGNISED))
+        return events
+
+    def _read(self, lines: list[str]) -> list[Event]:
+        self._read_any |= bool(lines)
+        for line in lines:
+            self._read_line(line)
+        events, self._timeline.events = self._timeline.events, []
+        if self._lines.too_long > self._too_long:
+            self._too_long = self._lines.too_long
+            skipped = plural(self._too_long, "line")
+            message = f"Skipped {skipped} of more than {MAX_LINE_LENGTH:,} characters."
+            events.append(self._notice("long-lines", message))
+        return events
+
+    def _notice(self, key: str, message: str) -> Notice:
+        level = "info" if key == "unrecognised" else "warn"
+        return Notice(run=self._run, time=self._time, key=key, message=message, level=level)
+
+    def _read_line(self, line: str) -> None:
+        self._rank = ""
+        if line[0] == "[" and (rank := _RANK.match(line)):
+            self._rank, line = rank[0], line[rank.end() :]
+        if not line or line.isspace():
+            self._bars.erase()
+            return
+        if self._tracebacks.inside and self._follow_traceback(line):
+            return
+        if self._patterns and (found := match_patterns(self._patterns, line)):
+            record = Record(*found, self._time)
+            self._declare(record)
+            self._bars.add_line(record, self._timeline.step)
+        elif not self._parse:
+            self._look_for_failure(line)
+        elif not self._named_rows.take(line):
+            if self._named_rows.pairs:
+                self._read_text(self._named_rows.finish())
+            self._read_text(mark_bar(line))
+
+    def _read_text(self, line: str) -> None:
+        wrapped, self._wrapped = self._wrapped, None
+        goes_on = wrapped is not None and line.startswith(_WRAP_INDENT) and BAR not in line
+        row = self._columns.rewrite(line) if self._columns.names else None
+        if row:
+            line, goes_on = row, False
+        elif goes_on:
+            line = f"{wrapped} {line.strip()}"
+        parts = NUMBER.split(line)
+        shape = shape_of("\0".join(parts[::2]))
+        if shape.glued_at:
+            self._read_text("".join(parts[: 2 * shape.glued_at]))
+            self._read_line("".join(parts[2 * shape.glued_at :]))
+            return
+        if shape.alarming and self._look_for_failure(line):
+            return
+        is_header = not shape.slots and (len(parts) == 1 or shape.bar) and self._columns.learn(line)
+        time = printed_time(line) if shape.stamped and self._time is None else self._time
+        record = Record(shape, parts[1::2] + shape.words, time)
+        if self._rank and not self._is_first_rank(shape):
+            return
+        if shape.bar:
+            self._bars.add_frame(record, evaluation=bool(is_header))
+        elif goes_on:
+            self._bars.add_values(record)
+        else:
+            self._take(record, is_row=row is not None)
+        if goes_on or shape.bar not in (None, "other"):
+            self._wrapped = shape.dangling
+
+    def _take(self, record: Record, *, is_row: bool) -> None:
+        shape, timeline = record.shape, self._timeline
+        if shape.declared:
+            self._declare(record)
+        if record.values:
+            admitted = self._screen.admit(record, timeline.now, training=timeline.has_values)
+            for held, step in admitted or ([(record, timeline.now)] if is_row else ()):
+                self._bars.add_line(held, step)
+            if admitted:
+                return
+        if shape.doubtful or shape.declared:
+            return
+        if record.count is None:
+            timeline.note_epoch(record, trusted=False)
+        elif shape.evaluating and (record.size or timeline.has_values):
+            if timeline.has_values or not shape.prose or (shape.counter and shape.counter.name):
+                timeline.evaluate(record.count, record.size, record.time)
+        elif not shape.prose and not record.values and self._counts_steps(record):
+            self._bars.add_line(record, timeline.step)
+
+    @staticmethod
+    def _counts_steps(record: Record) -> bool:
+        """Whether a line with nothing but a counter is progress, and no setting or list item."""
+        counter = record.shape.counter
+        return bool(counter and counter.rank > 2 and (counter.name or record.epoch is not None))
+
+    def _declare(self, record: Record) -> None:
+        for kind, slot in record.shape.declared.items():
+            if (number := whole(record.numbers[slot].removesuffix(".0"))) and kind == "steps":
+                self._timeline.declared_steps = number
+            elif number:
+                self._timeline.epochs.declared_total = number
+
+    def _is_first_rank(self, shape: Shape) -> bool:
+        """Whether this line's rank is the first to have printed its values."""
+        if not shape.measures or len(self._printed_by) > MAX_SERIES:
+            return True
+        return self._printed_by.setdefault(" ".join(shape.slots), self._rank) == self._rank
+
+    def _follow_traceback(self, line: str) -> bool:
+        """Whether `line` is part of the traceback that has begun."""
+        if self._tracebacks.quotes(line) or self._tracebacks.begin_at(line):
+            return True
+        if not self._tracebacks.ends_at(line):
+            return False
+        self._fail(failures.cause_in(line) or "exception", line)
+        return True
+
+    def _look_for_failure(self, line: str) -> bool:
+        if self._tracebacks.begin_at(line):
+            return True
+        if cause := failures.cause_in(line):
+            self._fail(cause, line)
+        return cause is not None
+
+    def _fail(self, cause: Cause, line: str) -> None:
+        self._bars.release()
+        step, count = self._failures_at
+        self._failures_at = self._timeline.step, count + 1 if step == self._timeline.step else 1
+        if self._failures_at[1] <= _MAX_FAILURES:
+            message = one_line(line.strip()[: failures.MAX_MESSAGE])
+            self._timeline.events.append(
+                FailureSeen(run=self._run, time=self._time, cause=cause, message=message)
+            )

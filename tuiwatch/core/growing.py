@@ -1,27 +1,25 @@
-"""A job's saved output, byte for byte."""
+"""A file that something is still appending to, byte for byte."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
 
 import anyio
-
-from tuiwatch.core.locks import liveness
-from tuiwatch.core.runs import RunFolder
 
 CHUNK_BYTES = 64 << 10
 POLL_S = 0.1
 
 
-async def read_output(
-    folder: RunFolder, *, follow: bool, tail_bytes: int | None = None
+async def read_growing(
+    path: Path, may_grow: Callable[[], bool], tail_bytes: int | None = None
 ) -> AsyncIterator[bytes]:
     """All of it, or with `tail_bytes` only so much of whatever has yet to be read."""
     offset = 0
     while True:
-        # Asked first: once nobody holds a lock, the file is complete.
-        more = follow and any(liveness(p) != "gone" for p in (folder.owner_lock, folder.relay_lock))
-        with contextlib.suppress(FileNotFoundError), folder.output.open("rb") as file:
+        more = may_grow()  # Asked first: after a no, the file is complete.
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
             size = file.seek(0, 2)
+            offset = offset if offset <= size else 0
             if tail_bytes is not None and size - offset > tail_bytes:
                 file.seek(size - tail_bytes)
                 file.readline(CHUNK_BYTES)

@@ -1,0 +1,58 @@
+"""The corpus's inputs, and how a run is compared with their right answers."""
+
+import json
+import math
+from pathlib import Path
+
+import pytest
+
+from tuiwatch.readers.console import ConsoleReader
+from tuiwatch.state import State
+
+CORPUS = Path(__file__).parent.parent / "corpus"
+
+
+def cases(*, text=None):
+    """Each input's path and answer; with `text`, only those that are, or are not, console output."""
+    for path in sorted(CORPUS.glob("*/expected.json")):
+        answers = json.loads(path.read_text())
+        for answer in answers if isinstance(answers, list) else [answers]:
+            if text in (None, answer["file"].endswith((".log", ".out"))):
+                name = f"{path.parent.name}/{answer['file']}"
+                yield pytest.param(path.parent / answer["file"], answer, id=name)
+
+
+def read_console(*chunks, **options):
+    reader = ConsoleReader("run", **options)
+    encoded = (chunk.encode() if isinstance(chunk, str) else chunk for chunk in chunks)
+    return [event for chunk in encoded for event in reader.feed(chunk, None)] + reader.close()
+
+
+def fold(events):
+    state = State()
+    state.apply(events)
+    return state.run("run")
+
+
+def summary(run):
+    """A run in the form that `status --json` gives."""
+    metrics = {
+        n: {"count": s.count, "first": s.first, "last": s.last} for n, s in run.series.items()
+    }
+    return {"step": run.step, "total_steps": run.total_steps, "metrics": metrics}
+
+
+def check(run, answer):
+    metrics = run["metrics"]
+    if not answer["series"]:
+        assert (metrics, run["step"]) == ({}, None)
+    assert not metrics.keys() & set(answer["not_series"])
+    assert answer["series"].keys() <= metrics.keys()
+    for name, right in answer["series"].items():
+        assert right["count"] in (None, metrics[name]["count"]), name
+        for end in "first", "last":
+            found, wanted = float(metrics[name][end]), float(right[end])
+            both_nan = math.isnan(found) and math.isnan(wanted)
+            assert both_nan or math.isclose(found, wanted, rel_tol=answer["rel_tol"]), (name, end)
+    assert answer["final_step"] in (None, run["step"])
+    assert answer["total_steps"] in (None, run["total_steps"])

@@ -1,0 +1,107 @@
+"""Printed counters to the run's own step and total."""
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Epochs:
+    """What is known of the run's epochs."""
+
+    number: int | None = None
+    """As last printed."""
+    printed_total: int | None = None
+    declared_total: int | None = None
+    from_zero: bool = False
+    fractional: bool = False
+    """They are printed as `0.25`, so they measure progress and do not count passes."""
+
+    def enter(self, number: int, total: int | None) -> None:
+        self.number, self.printed_total = number, total or self.printed_total
+        self.from_zero |= number == 0 or (total is not None and total + 1 == self.declared_total)
+
+    @property
+    def finished(self) -> int:
+        return max((self.number or 0) - (not self.from_zero), 0)
+
+    @property
+    def total(self) -> int | None:
+        printed = self.printed_total
+        if printed is None or not self.from_zero or printed == self.declared_total:
+            return printed or self.declared_total
+        # From 0, `/24` is as a rule the last epoch's number, and `/25` how many there are.
+        is_last = printed % 5 or printed == self.number or printed + 1 == self.declared_total
+        return printed + 1 if is_last else printed
+
+
+class Counter:
+    """One printed counter, which may start again with each epoch."""
+
+    __slots__ = ("_epoch", "_epochs", "_passes", "_stride", "count", "offset", "per_epoch", "size")
+
+    def __init__(self, epochs: Epochs, *, per_epoch: bool, size: int | None) -> None:
+        """`per_epoch` is a first guess."""
+        self._epochs = epochs
+        self._epoch = epochs.number
+        self._passes = epochs.finished if per_epoch and size else 0
+        self._stride = 1
+        self.per_epoch = per_epoch
+        self.size = size
+        self.count = -1
+        self.offset = self._passes * (size or 0)
+
+    @property
+    def step(self) -> int:
+        return self.offset + max(self.count, 0)
+
+    def advance(self, count: int, size: int | None, *, has_epoch: bool, is_bar: bool) -> int:
+        """The step at which a line with this count stands. `has_epoch`: it names its epoch."""
+        epoch = self._epochs.number
+        if epoch == self._epoch and count >= self.count:
+            self._stride = count - self.count or self._stride
+        elif epoch != self._epoch:
+            self._change_epoch(count, epoch, has_epoch)
+        elif has_epoch and is_bar:
+            return self.step  # A bar is reset before its description changes.
+        elif not has_epoch and (is_bar or self._was_through(count)):
+            self._begin_pass(1)
+        self.count, self.size = count, size
+        return self.offset + count
+
+    def finish_passes(self, passes: int) -> None:
+        """An outer bar says that so many epochs are over."""
+        if self.size and passes == self._passes + 1:
+            self.count = self.size
+
+    def total(self, declared_steps: int | None) -> int | None:
+        if not self.per_epoch:
+            total = self.offset + self.size if self.size else declared_steps
+        elif self.size and (epochs := self._epochs.total):
+            total = self.offset + (epochs - self._passes) * self.size
+        else:
+            total = declared_steps if (declared_steps or 0) % (self.size or 1) == 0 else None
+        return total if total and total >= self.step else None
+
+    def _change_epoch(self, count: int, epoch: int | None, has_epoch: bool) -> None:
+        before, self._epoch = self._epoch, epoch
+        passed = epoch - before if has_epoch and epoch is not None and before is not None else 1
+        if passed < 0:  # It went back to a checkpoint, or began anew.
+            self._passes = self._epochs.finished if self.per_epoch and self.size else 0
+            self.offset = self._passes * (self.size or 0)
+        elif (
+            count < self.count
+            or (count == self.count and (self.per_epoch or count == self.size))
+            or (self._passes and self.per_epoch and has_epoch)
+        ):
+            self._begin_pass(passed)
+        elif not self._passes and before is not None:
+            self.per_epoch = False
+
+    def _was_through(self, count: int) -> bool:
+        """Whether a fall to `count` begins another pass, and is no return to a checkpoint."""
+        near_end = self.size is None or self.count + self._stride >= self.size
+        return near_end and count <= self._stride
+
+    def _begin_pass(self, passed: int) -> None:
+        self.per_epoch = True
+        self._passes += passed
+        self.offset += passed * (self.size or max(self.count, 1))

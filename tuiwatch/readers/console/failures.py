@@ -1,0 +1,73 @@
+"""The lines in which a job says that it failed."""
+
+import re
+
+from tuiwatch.core.events.runs import Cause
+
+MAX_MESSAGE = 600
+
+_HINTS = (
+    *("memory", "oom", "alloc_failed", "exhausted", "kill", "exitcode", "watchdog", "nccl"),
+    *("time limit", "space left", "quota", "traceback"),
+)
+_HARMLESS = re.compile(r"this is not a failure|ran out of memory trying to allocate")
+_WORDINGS: dict[Cause, str] = {
+    "host_memory": (
+        r"DefaultCPUAllocator: (?:can't allocate|not enough) memory|OOM when allocating.*CPU:\d"
+        r"|[Oo]ut of memory: Killed process|Detected \d+ oom.kill event|task \d+: Out Of Memory"
+        r"|DataLoader worker \(pid.*is killed by signal: Killed|insufficient shared memory"
+        r"|^[\w.]*MemoryError(?<!OfMemoryError)\b|\[Errno 12\] Cannot allocate memory"
+    ),
+    "device_memory": (
+        r"(?:CUDA|HIP|XPU|MPS backend) out of memory|(?:CUDA|HIP) error: out of memory"
+        r"|CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY|OOM when allocating"
+        r"|RESOURCE_EXHAUSTED: .*(?:[Oo]ut of memory|Error allocating device buffer)"
+    ),
+    "killed": (
+        r"^Killed\s*$|line \d+: +\d+ Killed\b|failed \(exitcode: -9\)|Signal 9 \(SIGKILL\) received"
+    ),
+    "collective": (
+        r"Watchdog caught collective operation timeout|ProcessGroupNCCL's watchdog got stuck"
+        r"|Exception \(either an error or timeout\) detected by watchdog|NCCL error in"
+    ),
+    "time_limit": r"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT",
+    "disk": r"No space left on device|Disk quota exceeded",
+}
+_CAUSES = {cause: re.compile(wording) for cause, wording in _WORDINGS.items()}
+_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z_]\w*(?::|$)")
+_MAX_STRAY_LINES = 5
+
+
+def may_tell_of_failure(line: str) -> bool:
+    """A quick first look."""
+    return any(map(line.lower().__contains__, _HINTS))
+
+
+def cause_in(line: str) -> Cause | None:
+    if _HARMLESS.search(line):
+        return None
+    return next((cause for cause, wording in _CAUSES.items() if wording.search(line)), None)
+
+
+class Tracebacks:
+    """Follows Python's tracebacks, so that the source that they quote is not read as metrics."""
+
+    def __init__(self) -> None:
+        self.inside = False
+        self._stray = 0
+
+    def begin_at(self, line: str) -> bool:
+        if "Traceback (most recent call last)" in line and not line.startswith(("╭", "│")):
+            self.inside, self._stray = True, 0
+            return True
+        return False
+
+    def quotes(self, line: str) -> bool:
+        return line[:1].isspace()
+
+    def ends_at(self, line: str) -> bool:
+        """Whether this line, which is not indented, names the exception."""
+        ended = bool(_EXCEPTION.match(line))
+        self._stray += 1  # Another process may be printing meanwhile.
+        self.inside = not ended and self._stray < _MAX_STRAY_LINES
+        return ended

@@ -1,0 +1,77 @@
+"""Bytes to terminal lines. Each frame of a bar is a line, wherever the chunks are cut."""
+
+import re
+
+from tuiwatch.readers.decoding import Decoder
+from tuiwatch.readers.limits import MAX_LINE_LENGTH
+
+BAR = "\x01"
+"""Stands for the drawn part of a progress bar."""
+
+_MOVE = re.compile(r"\x1b\[[0-9;]{0,16}[ABEFGHf]|\x08+")
+_ESCAPE = re.compile(
+    r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\r\n]{0,512}(?:\x07|\x1b\\)|[()][A-Z0-9])"
+)
+_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?|\][^\x07\x1b\r\n]{0,512}\x1b?|[()])?\Z")
+_RESERVED = re.compile(r"[\x00\x01]")
+# It needs no line end, so it shows at once, and what is printed next is not glued to it.
+_CLOSED_FRAME = re.compile(r" \[\d[\d:]+[<,][^\[\]\n]{0,2000}(?:\[[^\[\]\n]*\][^\[\]\n]*){0,20}\]")
+_DRAWN = re.compile(
+    r"(?:\d+%|:) ?\|[^|]{0,400}\|(?= *\d)"
+    r"|(?:\d+% ?)?[\[|]?[━╸╺█▉▊▋▌▍▎▏░▒▓■][━╸╺█▉▊▋▌▍▎▏░▒▓■─ ]{2,}[\]|]?"
+    r"|\d+% ─{4,}"
+    r"|\[(?=[=>.#\- ]{8})[=#]*>?[.\- ]*\]"
+)
+
+
+class LineSplitter:
+    def __init__(self) -> None:
+        self.too_long = 0
+        """How many lines were skipped for their length."""
+        self._decoder = Decoder()
+        self._escape = ""
+        self._tail = ""
+        self._skipping = False
+
+    def feed(self, data: bytes, *, final: bool = False) -> list[str]:
+        """The lines that are now whole, with no escapes. Empty ones are left out."""
+        text = self._plain(self._decoder.decode(data, final=final), final)
+        if self._skipping:
+            _, ended, text = text.partition("\n")
+            self._skipping = not ended
+        text = self._tail + text
+        if " [" in text:
+            text = _CLOSED_FRAME.sub(_end_line, text)
+        lines = text.split("\n")
+        self._tail = "" if final else lines.pop()
+        if len(self._tail) > MAX_LINE_LENGTH:
+            self._tail, self._skipping = "", True
+            self.too_long += 1
+        kept = [line for line in lines if 0 < len(line) <= MAX_LINE_LENGTH]
+        self.too_long += len(lines) - len(kept) - lines.count("")
+        return kept
+
+    def _plain(self, text: str, final: bool) -> str:
+        text, self._escape = self._escape + text, ""
+        if "\x1b" in text or "\x08" in text:
+            if not final and (unfinished := _UNFINISHED.search(text, max(len(text) - 600, 0))):
+                text, self._escape = text[: unfinished.start()], unfinished[0]
+            text = _ESCAPE.sub("", _MOVE.sub("\n", text))
+        if "\x00" in text or BAR in text:
+            text = _RESERVED.sub("", text)
+        return text.replace("\r", "\n")
+
+
+def _end_line(frame: re.Match[str]) -> str:
+    return frame[0] + "\n"
+
+
+def mark_bar(line: str) -> str:
+    """`line`, with `BAR` in place of a drawn bar and its percentage."""
+    if line.isascii() and not ("%|" in line or ": |" in line or _has_ascii_bar(line)):
+        return line
+    return _DRAWN.sub(f" {BAR} ", line, 1)
+
+
+def _has_ascii_bar(line: str) -> bool:
+    return "[" in line and ("=]" in line or ".]" in line or "[=" in line or "[#" in line)

@@ -1,0 +1,106 @@
+"""Tables in console output, rewritten as lines of `name: value`."""
+
+import functools
+import re
+
+from tuiwatch.readers.console.lines import BAR
+from tuiwatch.readers.vocabulary import EVALUATION_WORD, counter_rank, is_measure
+
+_BORDERS = "|│┃"
+_BORDER = re.compile(f"[{_BORDERS}]")
+_NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
+_NAME = re.compile(r"[^\W\d][\w/@()%.\- ]*|#")
+_NAMED_ROW = re.compile(rf"[{_BORDERS}] *([^\W\d][^{_BORDERS}]*)[{_BORDERS}]([^{_BORDERS}]*).\s*")
+_MAX_NAMED_ROWS = 2000
+
+
+class Columns:
+    """A table with a header row. Other lines may come between its rows."""
+
+    def __init__(self) -> None:
+        self.names: tuple[str, ...] = ()
+        self._counted = False
+
+    def learn(self, line: str) -> bool:
+        """Take `line`, or its bar's description, as the header if it is one."""
+        if not (names := _header(_described(line)[0])):
+            return False
+        self.names = names
+        self._counted = any(counter_rank(name) is not None for name in names)
+        return True
+
+    def rewrite(self, line: str) -> str | None:
+        """`line` with names, if it is a row."""
+        row, bar = _described(line)
+        cells = _cells(row) if _BORDER.search(row) else row.split()
+        if len(cells) != len(self.names):
+            cells = _cells(row)
+        numeric = [bool(_NUMERIC.fullmatch(cell)) for cell in cells]
+        if len(cells) != len(self.names) or 2 * sum(numeric) <= len(cells):
+            return None
+        named = [
+            f'"{name}": {cell}'
+            for name, cell, is_number in zip(self.names, cells, numeric, strict=True)
+            # A column of whole numbers is a count or a size, unless its name says otherwise.
+            if is_number and (not cell.isdigit() or is_measure(name) or counter_rank(name))
+        ]
+        if not self._counted and not bar:
+            self.names = ()  # The rows that follow are of classes or tasks, not of later steps.
+            named.insert(0, "evaluation")
+        return " | ".join(named) + bar
+
+
+class NamedRows:
+    """A boxed table of names and values, which is one record."""
+
+    def __init__(self) -> None:
+        self.pairs: list[str] = []
+        self._section = ""
+
+    def take(self, line: str) -> bool:
+        row = _NAMED_ROW.fullmatch(line) if line[0] in _BORDERS else None
+        if row is None or line.rstrip()[-1] not in _BORDERS or len(self.pairs) > _MAX_NAMED_ROWS:
+            return False
+        name, value = row[1].strip(), row[2].strip()
+        if not value and name.endswith("/"):
+            self._section = name if EVALUATION_WORD.match(name) else ""
+        elif _NUMERIC.fullmatch(value):
+            self.pairs.append(f'"{self._section}{name}": {value}')
+        else:
+            return bool(self.pairs)
+        return True
+
+    def finish(self) -> str:
+        line, self.pairs, self._section = " | ".join(self.pairs), [], ""
+        return line
+
+
+def _described(line: str) -> tuple[str, str]:
+    description, bar, rest = line.partition(BAR)
+    return (description.rstrip(": "), f" {bar}{rest}") if bar else (line, "")
+
+
+def _cells(row: str) -> list[str]:
+    row = row.strip().strip(_BORDERS)
+    cells = _BORDER.split(row) if _BORDER.search(row) else re.split(r"\s{2,}|\t", row.strip())
+    return [cell.strip() for cell in cells]
+
+
+@functools.lru_cache(maxsize=256)
+def _header(row: str) -> tuple[str, ...]:
+    if "  " in row or "\t" in row or _BORDER.search(row):
+        names = _cells(row)
+    else:
+        names = row.split() if counter_rank(row.partition(" ")[0]) is not None else []
+    if len(names) < 2 or not all(_NAME.fullmatch(name) for name in names):
+        return ()
+    if not any(map(is_measure, names)):
+        return ()
+    return tuple(_unbracketed(name) for name in names)
+
+
+def _unbracketed(name: str) -> str:
+    """Brackets may span columns, as in `Box(P  R  mAP50)`."""
+    if name.count("(") != name.count(")"):
+        return name.replace("(", "/").replace(")", "")
+    return "step" if name == "#" else name

@@ -1,0 +1,227 @@
+"""Records to events: where training stands, and which series each value belongs to."""
+
+from tuiwatch.core.events import EvaluationMark, Event, Metric, Progress
+from tuiwatch.readers.console.clock import Counter, Epochs
+from tuiwatch.readers.console.records import Record
+from tuiwatch.readers.limits import SeriesLimit
+from tuiwatch.state.names import is_evaluation
+
+RECENT_LINES = 256
+MAX_COUNTERS = 64
+
+
+class Timeline:
+    def __init__(self, run: str) -> None:
+        self.events: list[Event] = []
+        self.epochs = Epochs()
+        self.declared_steps: int | None = None
+        self.counter: Counter | None = None
+        """The one that moved last."""
+        self.step: int | None = None
+        self.total: int | None = None
+        self.training_names: set[str] = set()
+        self.has_values = False
+        self._run = run
+        self._limit = SeriesLimit(run)
+        self._counters: dict[tuple[str, bool], Counter] = {}
+        self._renamed: set[str] = set()
+        self._recent: dict[object, dict[str, float]] = {}
+        self._last_key: object = None
+        self._has_ranks = False
+        self._mark: tuple[int, int | None] | None = None
+        self._mark_ended = False
+
+    @property
+    def now(self) -> int | None:
+        """The step of a line with no counter. Until steps are printed, a heading's epoch is it."""
+        by_epoch = self.counter is None and not self.epochs.fractional
+        return self.epochs.number if by_epoch and self.epochs.number is not None else self.step
+
+    def note_epoch(self, record: Record, *, trusted: bool) -> None:
+        """`trusted`: the line is known to be training's, and is no setting such as `epoch: 90`."""
+        epoch, epochs = record.epoch, self.epochs
+        if isinstance(epoch, float):
+            epochs.fractional |= trusted
+        elif epoch is not None and not epochs.fractional:
+            follows = epoch - (epochs.number or 0) in (0, 1)
+            # Output that was buffered tells of epochs that are long over.
+            late = record.count is None and self.counter and epoch < (epochs.number or 0)
+            if (trusted or follows or record.epochs) and not late:
+                epochs.enter(epoch, record.epochs)
+
+    def add_line(self, record: Record, step: int | None) -> None:
+        """A line that is no bar. `step` dates it, if it has no counter of its own."""
+        if self._is_repeat(record):
+            return
+        if record.shape.evaluating and record.count is not None:
+            self._add_evaluation_line(record, record.count)
+            return
+        if record.epoch is not None:
+            self.note_epoch(record, trusted=True)
+        if record.count is not None:
+            step = self._advance(record, record.count)
+        elif isinstance(record.epoch, int) and not self.epochs.fractional:
+            step = self._end_of_epoch(record.epoch, record.time)
+        elif self.counter is None and step is not None and step == self.epochs.number:
+            self._end_of_epoch(step, record.time)
+        if record.values:
+            self.publish(record, record.values, step)
+        else:
+            self.tell_progress(record.time)
+
+    def count_with(self, counter: Counter, record: Record, count: int) -> int:
+        """Move `counter` to `count`, and the run with it."""
+        is_bar, before = record.shape.bar is not None, counter.step
+        step = counter.advance(
+            count, record.size, has_epoch=record.epoch is not None, is_bar=is_bar
+        )
+        total = counter.total(self.declared_steps)
+        leads = counter is self.counter or self.counter is None
+        if leads or step >= (self.step or 0):
+            if not leads and total is None and (self.total or 0) >= step:
+                total = self.total
+            # A metric can only raise the step, and only set a total.
+            corrects = (self.total and not total) or step < (self.step or 0) or step < before
+            self.counter, self.step, self.total = counter, step, total
+            if corrects:
+                self.tell_progress(record.time)
+        return step
+
+    def stand_at(self, step: int | None, total: int | None, time: float | None) -> None:
+        if (step, total) != (self.step, self.total):
+            self.step, self.total = step, total
+            self.tell_progress(time)
+
+    def tell_progress(self, time: float | None) -> None:
+        self.events.append(
+            Progress(run=self._run, time=time, step=self.step, total=self.total, source="console")
+        )
+
+    def evaluate(self, count: int, size: int | None, time: float | None) -> None:
+        last, mark = self._mark, (count, size)
+        # A bar may be drawn once more after its results were printed.
+        is_echo = (
+            self._mark_ended and last and last[1] == size and count > last[0] and count == size
+        )
+        self._mark = mark
+        if count and mark != last and not is_echo:
+            self._mark_ended = False
+            self.events.append(EvaluationMark(run=self._run, time=time, step=count, total=size))
+
+    def publish(
+        self,
+        record: Record,
+        values: dict[str, float],
+        step: int | None,
+        *,
+        in_evaluation: bool = False,
+    ) -> None:
+        """`in_evaluation`: the values are those of an evaluation that is under way."""
+        evaluated = values.keys() if in_evaluation else record.shape.evaluated
+        if evaluated:
+            values = self._apart_from_training(values, set(evaluated), record.shape.evaluating)
+        elif not self.training_names.issuperset(values):
+            self.training_names.update(self._limit.admit(values, self.events))
+        self.has_values = True
+        self._mark_ended |= not in_evaluation
+        if values := self._limit.admit(values, self.events):
+            self.events.append(
+                Metric(
+                    run=self._run,
+                    time=record.time,
+                    values=values,
+                    step=step,
+                    total=self.total,
+                    epoch=record.epoch,
+                    source="console",
+                    incidental=in_evaluation,
+                )
+            )
+
+    def _apart_from_training(
+        self, values: dict[str, float], evaluated: set[str], whole_line: bool
+    ) -> dict[str, float]:
+        own = (name for name in values if name not in evaluated and not is_evaluation(name))
+        self.training_names.update(self._limit.admit(dict.fromkeys(own, 0.0), self.events))
+        # Before training has printed anything, any name may turn out to be one of its own.
+        reused = evaluated & self.training_names if self.training_names else evaluated
+        if whole_line or self.training_names:
+            self._renamed.update(name for name in reused if not is_evaluation(name))
+        renamed = self._renamed & evaluated
+        return {f"eval/{name}" if name in renamed else name: v for name, v in values.items()}
+
+    def _advance(self, record: Record, count: int) -> int:
+        shape = record.shape
+        assert shape.counter
+        key = shape.counter.name, record.size is None
+        counter = self._counters.get(key)
+        if counter is None:
+            if record.size is None and self.counter and self.counter.per_epoch:
+                if count <= self.counter.count:  # It quotes the counter of other lines.
+                    return self.counter.offset + count
+            per_epoch = self.seems_per_epoch(record)
+            counter = Counter(self.epochs, per_epoch=per_epoch, size=record.size)
+            if len(self._counters) < MAX_COUNTERS:
+                self._counters[key] = counter
+        return self.count_with(counter, record, count)
+
+    def seems_per_epoch(self, record: Record) -> bool:
+        epochs, size = self.epochs, record.size
+        if epochs.number is None or epochs.fractional or record.shape.whole_run or not size:
+            return False
+        if size == self.declared_steps:
+            return False
+        if record.shape.bar or not epochs.finished:
+            return True
+        # The log starts in a later epoch: would the count fit a counter of the whole run?
+        share = (record.count or 0) / size * (epochs.total or 0)
+        return bool(epochs.total) and not epochs.finished <= share <= epochs.finished + 1
+
+    def _end_of_epoch(self, epoch: int, time: float | None) -> int | None:
+        counter, epochs = self.counter, self.epochs
+        if counter is None:
+            total = epochs.printed_total or epochs.declared_total
+            if epoch < (self.step or 0):
+                self.stand_at(epoch, total, time)
+            self.step, self.total = epoch, total if total and total >= epoch else None
+            return epoch
+        if counter.per_epoch and counter.size and self.step is not None:
+            return min((epoch + epochs.from_zero) * counter.size, self.step)
+        return self.step
+
+    def _add_evaluation_line(self, record: Record, count: int) -> None:
+        """Its counter is either training's step or its own batch."""
+        counter = self.counter
+        if record.size is not None:
+            own = record.size not in (self.total, counter.size if counter else None)
+        else:
+            own = not record.values or (counter is not None and 2 * count < counter.count)
+        if own:
+            self.evaluate(count, record.size, record.time)
+            if record.values:
+                self.publish(record, record.values, self.step, in_evaluation=True)
+        elif record.values:
+            offset = counter.offset if counter and count <= (counter.size or count) else 0
+            self.publish(record, record.values, offset + count)
+
+    def _is_repeat(self, record: Record) -> bool:
+        """Whether another rank has printed this line, perhaps with values of its own."""
+        shape = record.shape
+        if not shape.counter_slots or (record.count is None and isinstance(record.epoch, float)):
+            return False
+        numbers = record.numbers
+        counts = [numbers[slot] for slot in shape.counter_slots]
+        epoch = self.epochs.number if record.epoch is None else None
+        key = (epoch, shape.evaluating, *counts, *record.values)
+        earlier, adjacent = self._recent.get(key), key == self._last_key
+        self._last_key = key
+        if earlier is None:
+            if len(self._recent) >= RECENT_LINES:
+                self._recent = dict(list(self._recent.items())[RECENT_LINES // 2 :])
+            self._recent[key] = record.values
+            return False
+        if repr(earlier) == repr(record.values):
+            return bool(record.values) or adjacent
+        named = record.count is not None and bool(shape.counter and shape.counter.rank)
+        self._has_ranks |= adjacent and named and record.count != record.size
+        return named and self._has_ranks and (adjacent or key in list(self._recent)[-3:])

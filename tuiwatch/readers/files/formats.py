@@ -1,0 +1,89 @@
+"""Which reader a file needs, by its name and its first bytes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tuiwatch.core.events import Event
+from tuiwatch.readers import dialect
+from tuiwatch.readers.console import ConsoleReader
+from tuiwatch.readers.decoding import decode
+from tuiwatch.readers.files import tfrecords
+from tuiwatch.readers.files.json_logs import JsonDocumentParser, JsonLinesParser, parse_json
+from tuiwatch.readers.files.parser import Parser, UnreadableError
+from tuiwatch.readers.files.rows import roles_of
+from tuiwatch.readers.files.table import TableParser
+from tuiwatch.readers.limits import SeriesLimit
+
+_PACKED = {
+    b"\x1f\x8b": "is compressed (gzip): unpack it first",
+    b"\x28\xb5\x2f\xfd": "is compressed (zstd): unpack it first",
+    b"PK\x03\x04": "is a zip archive, such as a workbook or a checkpoint: save a table as CSV",
+}
+_CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_HEAD_BYTES = 64 << 10
+
+
+@dataclass(frozen=True, slots=True)
+class TextOptions:
+    """`--pattern` and `--no-parse`."""
+
+    patterns: Sequence[str] = ()
+    parse: bool = True
+
+
+class _TextParser(Parser):
+    def __init__(self, run: str, name: str, options: TextOptions) -> None:
+        super().__init__(run, name)
+        self._reader = ConsoleReader(run, patterns=options.patterns, parse=options.parse)
+
+    def feed(self, data: bytes, time: float | None) -> list[Event]:
+        return self._reader.feed(data, time)
+
+    def close(self) -> list[Event]:
+        return self._reader.close()
+
+
+def is_event_file(name: str) -> bool:
+    return "tfevents" in name and not name.endswith((".profile-empty", ".sagemaker-uploaded"))
+
+
+def parser_for(
+    path: Path, head: bytes, run: str, limit: SeriesLimit, options: TextOptions
+) -> Parser:
+    """Raises UnreadableError for a file that is not text, nor an event file."""
+    if is_event_file(path.name) or tfrecords.length_in(head[: tfrecords.HEADER_BYTES]):
+        from tuiwatch.readers.files.tensorboard import TensorBoardParser  # It loads protobuf.
+
+        return TensorBoardParser(run, path.name, limit)
+    text = decode(head[:_HEAD_BYTES])
+    for mark, complaint in _PACKED.items():
+        if head.startswith(mark):
+            raise UnreadableError(complaint)
+    # NULs alone are what a log gets when it is truncated under its writer.
+    if len(_CONTROL.findall(text)) > len(text.replace("\0", "")) / 50:
+        raise UnreadableError("is not a log: it holds binary data")
+    suffix = path.suffix.lower()
+    lines = [line for line in text.splitlines()[:20] if line.strip()]
+    objects = bool(lines) and all(isinstance(parse_json(line), dict) for line in lines[:2])
+    if suffix in (".jsonl", ".ndjson") or (suffix == ".json" and objects and len(lines) > 1):
+        return JsonLinesParser(run, path.name, limit)
+    if suffix == ".json":
+        return JsonDocumentParser(run, path.name, limit)
+    if suffix in (".csv", ".tsv") or (suffix != ".out" and _is_table(lines)):
+        return TableParser(run, path.name, limit)
+    if objects and suffix not in (".log", ".out") and not options.patterns:
+        return JsonLinesParser(run, path.name, limit)
+    return _TextParser(run, path.name, options)
+
+
+def _is_table(lines: list[str]) -> bool:
+    layout = dialect.find_layout(lines)
+    if layout is None or layout.delimiter == "|" or layout.header_line > 3:
+        return False
+    roles = roles_of(layout.names)
+    body = [
+        dialect.split_row(line, layout.delimiter) for line in lines[layout.header_line + 1 : -1]
+    ]
+    return bool(roles.step or roles.epoch) and all(len(row) == len(layout.names) for row in body)

@@ -1,0 +1,141 @@
+"""JSON Lines, and whole documents that hold a list of records, such as `trainer_state.json`."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from tuiwatch.core.events import Event, Progress
+from tuiwatch.core.text import encodable
+from tuiwatch.readers.decoding import decode
+from tuiwatch.readers.dialect import parse_number
+from tuiwatch.readers.files.parser import Parser, UnreadableError
+from tuiwatch.readers.files.rows import Cell, Rows, roles_of
+from tuiwatch.readers.files.text_lines import TextLines
+from tuiwatch.readers.limits import MAX_DOCUMENT_BYTES, SeriesLimit
+
+_MAX_DEPTH = 8
+_CONTAINERS = ("metrics", "values", "scalars", "logs", "data")
+
+
+class _JsonParser(Parser):
+    def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
+        super().__init__(run, name)
+        self._rows = Rows(run, limit)
+        self._of_training = False
+
+    def _add(self, record: dict[str, Any], events: list[Event], time: float | None) -> None:
+        row = _flat(record)
+        roles = roles_of(tuple(row))
+        # Until then, a record may be the settings, or the file a data set.
+        self._of_training |= roles.of_training
+        if self._of_training:
+            self._rows.add(row, roles, events, time)
+
+    def _require_training(self) -> None:
+        if not self._of_training:
+            raise UnreadableError("is not a training log: no record has a step, an epoch or a loss")
+
+
+class JsonLinesParser(_JsonParser):
+    def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
+        super().__init__(run, name, limit)
+        self._lines = TextLines(self.skip)
+        self._line_number = self._records = 0
+
+    def feed(self, data: bytes, time: float | None) -> list[Event]:
+        events = self._read(self._lines.feed(data), time, "is not a JSON object")
+        if self._records > 1000:
+            self._require_training()
+        return events
+
+    def close(self) -> list[Event]:
+        events = self._read(self._lines.feed(b"", final=True), None, "is unfinished")
+        if self._records:
+            self._require_training()
+        return events
+
+    def _read(self, lines: list[str], time: float | None, fault: str) -> list[Event]:
+        events: list[Event] = []
+        for line in lines:
+            self._line_number += 1
+            if line.strip():
+                self._records += 1
+                if isinstance(record := parse_json(line), dict):
+                    self._add(record, events, time)
+                else:
+                    self.skip(f"line {self._line_number} {fault}")
+        return events + self.skipped()
+
+
+class JsonDocumentParser(_JsonParser):
+    """Such a file is rewritten and never appended to, so it is read once it is whole."""
+
+    def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
+        super().__init__(run, name, limit)
+        self._data = bytearray()
+
+    def feed(self, data: bytes, time: float | None) -> list[Event]:
+        self._data += data
+        if len(self._data) > MAX_DOCUMENT_BYTES:
+            raise UnreadableError(f"is over {MAX_DOCUMENT_BYTES >> 20} MiB, too large for JSON")
+        return []
+
+    def close(self) -> list[Event]:
+        try:
+            document = json.loads(decode(bytes(self._data)))
+        except (ValueError, RecursionError) as error:
+            raise UnreadableError(f"is not valid JSON: {error}") from None
+        self._data.clear()
+        events: list[Event] = []
+        for record in _records(document):
+            if isinstance(record, dict):
+                self._add(record, events, None)
+            else:
+                self.skip("an entry that is not an object")
+        if isinstance(document, dict) and type(step := document.get("global_step")) is int:
+            total = document.get("max_steps")
+            total = total if type(total) is int and total > 0 else None
+            events.append(Progress(run=self.run, time=None, step=step, total=total, source="file"))
+        else:
+            self._require_training()
+        return events + self.skipped()
+
+
+def parse_json(line: str) -> Any:
+    """None if it is not JSON. Python's own bare `NaN` and `Infinity` count as JSON."""
+    try:
+        return msgspec.json.decode(line)
+    except (ValueError, RecursionError):
+        try:
+            return json.loads(line.strip().lstrip("\ufeff"))
+        except (ValueError, RecursionError):
+            return None
+
+
+def _records(document: Any) -> list[Any]:
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else []
+    lists = {name: item for name, item in document.items() if isinstance(item, list)}
+    if listed := next((item for item in lists.values() if item and type(item[0]) is dict), None):
+        return lists.get("log_history", listed)
+    # A list of values for each name, as a training history is often saved.
+    length = max(map(len, lists.values()), default=0)
+    rows = [{n: item[i] for n, item in lists.items() if i < len(item)} for i in range(length)]
+    return rows or ([] if "global_step" in document else [document])
+
+
+def _flat(record: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Cell]:
+    row: dict[str, Cell] = {}
+    for key, value in record.items():
+        name = prefix + (key if key.isascii() else encodable(key)).strip()
+        if type(value) is float:
+            row[name] = value
+        elif type(value) is int and abs(value) < 10**300:
+            row[name] = float(value)
+        elif type(value) is str:
+            number = parse_number(value) if len(value) < 40 else None
+            row[name] = value if number is None else number
+        elif type(value) is dict and depth < _MAX_DEPTH:
+            row |= _flat(value, "" if name in _CONTAINERS else f"{name}/", depth + 1)
+    return row

@@ -1,0 +1,114 @@
+"""Named cells to a metric: which is the step, which the time, and which are series."""
+
+import functools
+import math
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from tuiwatch.core.events import Event, Metric
+from tuiwatch.readers import vocabulary
+from tuiwatch.readers.limits import SeriesLimit
+
+_TIME = re.compile(r"(?i)_?(?:time_?stamp|wall[ _]?time|date[ _]?time|date|time|ts|created[ _]at)")
+_NAME = re.compile(r"(?i)name|tag|metric|key")
+_TOTAL = re.compile(r"(?i)total|(?:total|max)[ _]steps")
+_YEAR_2001 = 1e9
+_LARGEST_STEP = 2**63
+
+Cell = float | str
+
+
+class Roles(NamedTuple):
+    step: str | None
+    total: str | None
+    epoch: str | None
+    times: tuple[str, ...]
+    series: tuple[str, ...]
+    long: tuple[str, str] | None
+    """In a table with a row for each point: the columns of its name and its value."""
+
+    @property
+    def of_training(self) -> bool:
+        return bool(self.step or self.epoch or any(map(vocabulary.is_measure, self.series)))
+
+
+@functools.lru_cache(maxsize=256)
+def roles_of(names: tuple[str, ...]) -> Roles:
+    ranks = {name: rank for name in names if (rank := vocabulary.counter_rank(name)) is not None}
+    epoch = next((name for name, rank in ranks.items() if rank == vocabulary.EPOCH), None)
+    step = max((n for n in ranks if ranks[n] > 0), key=ranks.__getitem__, default=None)
+    total = next(filter(_TOTAL.fullmatch, names), None) if step else None
+    value = next((name for name in names if name.lower() == "value"), None)
+    named_by = next(filter(_NAME.fullmatch, names), None)
+    series = tuple(
+        name
+        for name in names
+        if name and name not in ranks and name != total and not vocabulary.is_identifier(name)
+        if not name.startswith("Unnamed:")
+    )
+    long = (named_by, value) if named_by and value else None
+    return Roles(step, total, epoch, tuple(filter(_TIME.fullmatch, names)), series, long)
+
+
+class Rows:
+    """One file's rows. Where the step starts again with each epoch, it is carried on."""
+
+    def __init__(self, run: str, limit: SeriesLimit) -> None:
+        self._run = run
+        self._limit = limit
+        self._offset = 0
+        self._last: tuple[float, int] | None = None
+
+    def add(
+        self, row: Mapping[str, Cell], roles: Roles, events: list[Event], time: float | None
+    ) -> None:
+        if roles.long:
+            name, value = row.get(roles.long[0]), row.get(roles.long[1])
+            values = {str(name): value} if name and type(value) is float else {}
+        else:
+            values = {n: cell for n in roles.series if type(cell := row.get(n)) is float}
+        for name in roles.times:
+            if (moment := _moment(row.get(name))) is not None:
+                time = moment
+                values.pop(name, None)
+        epoch = row.get(roles.epoch or "")
+        epoch = epoch if isinstance(epoch, float) and math.isfinite(epoch) else None
+        step = self._step(_whole(row.get(roles.step)), epoch) if roles.step else _whole(epoch)
+        if values := self._limit.admit(values, events):
+            events.append(
+                Metric(
+                    run=self._run,
+                    time=time,
+                    values=values,
+                    step=step,
+                    total=_whole(row.get(roles.total)) if roles.total else None,
+                    epoch=epoch,
+                    source="file",
+                )
+            )
+
+    def _step(self, count: int | None, epoch: float | None) -> int | None:
+        if count is None or epoch is None:
+            return count
+        if self._last and epoch > self._last[0] and count < self._last[1]:
+            self._offset += self._last[1] + (count == 0)
+        self._last = epoch, count
+        return self._offset + count
+
+
+def _whole(cell: Cell | None) -> int | None:
+    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_STEP
+    return int(cell) if whole and cell is not None else None
+
+
+def _moment(cell: Cell | None) -> float | None:
+    """Seconds since the epoch. A small number under `time` is a duration, and so a series."""
+    if isinstance(cell, float):
+        scales = (scale for scale in (1, 1e3, 1e6, 1e9) if 1 <= cell / scale / _YEAR_2001 < 5)
+        return next((cell / scale for scale in scales), None)
+    try:
+        return datetime.fromisoformat(cell).timestamp() if cell and ":" in cell else None
+    except (ValueError, OverflowError, OSError):
+        return None

@@ -1,0 +1,153 @@
+"""CSV and TSV, as programs write them and as spreadsheets save them."""
+
+from tuiwatch.core.events import Event
+from tuiwatch.readers import dialect
+from tuiwatch.readers.files.parser import Parser, UnreadableError
+from tuiwatch.readers.files.rows import Cell, Rows, roles_of
+from tuiwatch.readers.files.text_lines import TextLines
+from tuiwatch.readers.limits import SeriesLimit
+
+SAMPLE_LINES = 200
+_MAX_LINES_IN_A_CELL = 100
+
+
+class TableParser(Parser):
+    def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
+        super().__init__(run, name)
+        self._lines = TextLines(self.skip)
+        self._rows = Rows(run, limit)
+        self._unread: list[str] = []
+        self._line_number = 0
+        self._names: tuple[str, ...] = ()
+        self._delimiter = ","
+        self._mark: dialect.DecimalMark | None = None
+        self._numeric: set[str] = set()
+        self._open_record: list[str] = []
+
+    def feed(self, data: bytes, time: float | None) -> list[Event]:
+        return self._read(self._lines.feed(data), time, final=False)
+
+    def close(self) -> list[Event]:
+        last = self._lines.feed(b"", final=True)
+        if self._names and any(last) and len(self._split(last[-1])) < len(self._names):
+            self.skip("the file ends inside it")
+            last.pop()
+        events = self._read(last, None, final=True)
+        if self._open_record:
+            self.skip("a quote is never closed")
+        return events + self.skipped()
+
+    def _read(self, lines: list[str], time: float | None, *, final: bool) -> list[Event]:
+        if not self._names:
+            self._unread += lines
+            if not self._find_header(final):
+                return []
+            lines, self._unread = self._unread, []
+        if self._mark is None:
+            self._find_mark(lines)
+        events: list[Event] = []
+        for line in lines:
+            self._line_number += 1
+            if (self._open_record or '"' in line) and not (line := self._whole_record(line)):
+                continue
+            if row := self._row(self._split(line)):
+                self._rows.add(row, roles_of(self._names), events, time)
+        return events + self.skipped()
+
+    def _find_header(self, final: bool) -> bool:
+        sample = self._unread[:SAMPLE_LINES]
+        layout = dialect.find_layout(sample)
+        has_rows = layout and any(line.strip() for line in sample[layout.header_line + 1 :])
+        if not has_rows and not final and len(sample) < SAMPLE_LINES:
+            return False
+        if layout is None:
+            if not any(line.strip() for line in sample):
+                return False
+            raise UnreadableError("has no header row that names its columns")
+        if not roles_of(layout.names).of_training:
+            listed = ", ".join(filter(None, layout.names[:8]))
+            raise UnreadableError(
+                f"is not a training log: it has no step, epoch or loss column (only {listed})"
+            )
+        self._delimiter, self._names = layout.delimiter, _distinct(layout.names)
+        self._line_number = layout.header_line + 1
+        del self._unread[: self._line_number]
+        return True
+
+    def _find_mark(self, lines: list[str]) -> None:
+        """Wait for a cell that shows it: the first rows may hold only whole numbers."""
+        rows = [self._split(line) for line in lines[: 10 * SAMPLE_LINES]]
+        cells = [cell for row in rows for cell in row if "." in cell or "," in cell]
+        try:
+            mark = dialect.decimal_mark(cells, self._delimiter)
+        except dialect.AmbiguousNumberError as error:
+            raise UnreadableError(
+                f"is ambiguous: {error}. Save it with decimal points and no thousands marks"
+            ) from None
+        if any(dialect.parse_number(cell, mark) is not None for cell in cells):
+            self._mark = mark
+
+    def _split(self, line: str) -> list[str]:
+        return dialect.split_row(line, self._delimiter)
+
+    def _whole_record(self, line: str) -> str:
+        """Nothing, while a quoted cell goes on in the next line."""
+        self._open_record.append(line)
+        record = " ".join(self._open_record)
+        opens = record.startswith('"') or f'{self._delimiter}"' in record
+        if opens and record.count('"') % 2:
+            if len(self._open_record) < _MAX_LINES_IN_A_CELL:
+                return ""
+            self.skip(f"a quote before line {self._line_number} is never closed")
+            record = ""
+        self._open_record = []
+        return record
+
+    def _row(self, cells: list[str]) -> dict[str, Cell]:
+        names, row = self._names, dict[str, Cell]()
+        if not any(cells) or cells[0].startswith("#") or self._is_header(cells):
+            return row
+        if any(cells[len(names) :]):
+            self.skip(f"line {self._line_number} has {len(cells)} cells under {len(names)} names")
+            return row
+        unreadable = ""
+        for name, cell in zip(names, cells, strict=False):
+            if (number := self._number(cell)) is not None:
+                row[name] = number
+                self._numeric.add(name)
+            elif not dialect.is_missing(cell):
+                row[name] = cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
+                unreadable = name if name in self._numeric else unreadable
+        roles = roles_of(names)
+        if unreadable and unreadable in (roles.step, roles.epoch, *roles.series):
+            self.skip(f"line {self._line_number} has {row[unreadable]!r:.40} for {unreadable}")
+            if unreadable == (roles.step or roles.epoch):
+                return {}
+        return row
+
+    def _number(self, cell: str) -> float | None:
+        if not cell:
+            return None
+        if self._mark == "." and "_" not in cell:
+            try:
+                return float(cell)
+            except ValueError:
+                pass
+        return dialect.parse_number(cell, self._mark or ".")
+
+    def _is_header(self, cells: list[str]) -> bool:
+        """A logger that appends writes it again, perhaps with other columns."""
+        if not cells[0][:1].isalpha() or len(set(cells).intersection(self._names)) < 2:
+            return False
+        self._names = _distinct(tuple(cells))
+        return True
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A name that comes again is numbered, so that no column hides another."""
+    seen: dict[str, int] = {}
+    distinct = []
+    for name in names:
+        seen[name] = seen.get(name, 0) + 1
+        distinct.append(f"{name} ({seen[name]})" if name and seen[name] > 1 else name)
+    return tuple(distinct)
