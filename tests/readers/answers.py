@@ -13,7 +13,7 @@ CORPUS = Path(__file__).parent.parent / "corpus"
 
 
 def cases(*, text=None):
-    """Each input's path and answer; with `text`, only those that are, or are not, console output."""
+    """Each input's path and answer; with `text`, only the console output."""
     for path in sorted(CORPUS.glob("*/expected.json")):
         answers = json.loads(path.read_text())
         for answer in answers if isinstance(answers, list) else [answers]:

@@ -1,7 +1,8 @@
 """The home folder, and the run folders in it."""
 
+import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -176,3 +177,11 @@ def rename_run(folder: RunFolder, name: str) -> None:
     if started := folder.started():
         renamed = msgspec.structs.replace(started, name=name)
         write_atomically(folder.path / "run.json", codec.encode([renamed]))
+
+
+def default_name(argv: Sequence[str]) -> str:
+    """The stem of the script, else the module after `-m`, else the program."""
+    words = [word for argument in argv for word in argument.split()]
+    script = next((w for w in words if w.endswith((".py", ".sh")) and w[0] != "-"), None)
+    module = next((after for flag, after in itertools.pairwise(argv) if flag == "-m"), None)
+    return Path(script).stem if script else module or Path(argv[0] if argv else "").name or "job"

@@ -21,6 +21,7 @@ AlertKind = Literal[
     "device_lost",
     "ecc",
     "disk_full",
+    "lost",
 ]
 Percent = Annotated[float, msgspec.Meta(ge=0, le=100)]
 

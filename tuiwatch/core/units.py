@@ -38,3 +38,12 @@ def format_size(size_bytes: int) -> str:
 def format_utc(moment: float) -> str:
     """ISO 8601, to the second."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def format_memory(used_bytes: int | None, total_bytes: int | None) -> str | None:
+    """`61/80G`, in GiB as drivers count them; None if neither is known."""
+    if used_bytes is None and total_bytes is None:
+        return None
+    decimals = 1 if (total_bytes or used_bytes or 0) < 9.5 * 2**30 else 0
+    parts = ("-" if n is None else f"{n / 2**30:.{decimals}f}" for n in (used_bytes, total_bytes))
+    return "/".join(parts) + "G"

@@ -1,7 +1,9 @@
 """NVIDIA GPUs, TPUs and the host, turned into events."""
 
+from tuiwatch.devices.discovery import Discovery
+from tuiwatch.devices.event_files import EventFiles
 from tuiwatch.devices.nvidia.visible import visible_gpus
 from tuiwatch.devices.source import DeviceSource
 from tuiwatch.devices.usage import record_usage
 
-__all__ = ["DeviceSource", "record_usage", "visible_gpus"]
+__all__ = ["DeviceSource", "Discovery", "EventFiles", "record_usage", "visible_gpus"]

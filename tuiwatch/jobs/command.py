@@ -1,5 +1,6 @@
 """The work of `tuiwatch run`: a command under the relay, with its output read for metrics."""
 
+import functools
 import time
 
 import anyio
@@ -8,6 +9,9 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.locks import liveness
 from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.tasks import beside
+from tuiwatch.devices import EventFiles, record_usage
+from tuiwatch.jobs import leases
 from tuiwatch.jobs.relay import PTY_SIZE, final_status, gap_notices, read_record, start_relay
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.jobs.work import Work
@@ -23,10 +27,18 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
     patterns: tuple[str, ...] = ()
     parse: bool = True
     size: tuple[int, int] = PTY_SIZE
+    gpus: int = 0
+    tpu_address: str | None = None
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        await start_relay(folder, self.argv, cwd=self.cwd, size=self.size)
-        return await self.follow(bus, folder)
+        lease = await self._lease(bus, folder) if self.gpus else leases.Lease()
+        if lease is None:
+            return JobStatus(run=folder.id, status="cancelled")
+        with lease:  # From here on only the relay holds it, so it ends with the job.
+            await start_relay(
+                folder, self.argv, cwd=self.cwd, env=lease.env, size=self.size, hold=lease.fds
+            )
+        return await self.follow(bus, folder, lease.devices)
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
         if read_record(folder) is None:
@@ -37,19 +49,40 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
     async def follow(self, bus: Bus, folder: RunFolder, devices: tuple[str, ...] = ()) -> JobStatus:
         """Publish a started job's events until its output ends. `devices` are its leases."""
         record = read_record(folder)
-        if record and record.pid:
-            bus.publish(
-                JobStatus(
-                    run=folder.id,
-                    time=record.started,
-                    status="running",
-                    pid=record.relay_pid,
-                    devices=devices,
-                )
-            )
-        return await self._read_output(bus, folder)
+        if record is None or record.pid is None:
+            return await self.read_output(bus, folder)
+        run, root = folder.id, record.relay_pid
+        bus.publish(
+            JobStatus(run=run, time=record.started, status="running", pid=root, devices=devices)
+        )
+        files = EventFiles(run, [record.pid], since=record.started, cwd=self.cwd, argv=self.argv)
+        usage = functools.partial(
+            record_usage, bus, run, root, leased=devices, cwd=self.cwd, tpu_address=self.tpu_address
+        )
+        watchers = [usage, functools.partial(files.follow, bus, root)]
+        async with beside(*(watchers if folder.is_relaying() else ())):
+            status = await self.read_output(bus, folder)
+        await files.finish(bus)
+        return status
 
-    async def _read_output(self, bus: Bus, folder: RunFolder) -> JobStatus:
+    async def _lease(self, bus: Bus, folder: RunFolder) -> leases.Lease | None:
+        """None if the run was stopped while it waited."""
+
+        def queued(reason: str) -> None:
+            bus.publish(JobStatus(run=folder.id, status="queued", detail=reason))
+
+        async def cancel_when_stopped() -> None:
+            await folder.control.until_stopped()
+            waiting.cancel()
+
+        lease = None
+        with anyio.CancelScope() as waiting:
+            async with beside(cancel_when_stopped):
+                lease = await leases.acquire(self.gpus, on_wait=queued)
+        return lease
+
+    async def read_output(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        """Publish the events of the folder's output, for as long as its relay's lock is held."""
         transcript = Transcript(folder, patterns=self.patterns, parse=self.parse)
         status = None
         reported_gap = announced = False

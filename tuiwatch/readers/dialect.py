@@ -77,6 +77,8 @@ def _header_index(rows: Sequence[list[str]]) -> int | None:
     """The last row of words before the data: a title is narrower, and a row of units sparser."""
     widths = Counter(_filled_width(row) for row in rows if _is_data(row))
     width = widths.most_common(1)[0][0] if widths else 2
+    if len(rows) > 1 and len(rows[0]) == len(rows[1]) > 1 and all(map(_is_number, rows[1])):
+        width = min(width, len(rows[0]))  # A later header may have more columns.
     header, most_names = None, 2
     for index, row in enumerate(rows):
         names = sum(bool(cell) and not _is_number(cell) for cell in row)

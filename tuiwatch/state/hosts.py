@@ -3,6 +3,7 @@
 from tuiwatch.core.events import Device, DevicesSampled, HostEvent, HostSampled, LinkStatus
 from tuiwatch.core.events.devices import DeviceKind
 from tuiwatch.state.series import UNKNOWN, Series
+from tuiwatch.state.streaks import Streaks
 
 HISTORY_POINTS = 600
 DEVICE_GAUGES = ("utilization_percent", "memory_used_bytes", "temperature_c", "power_watts")
@@ -17,6 +18,8 @@ class Host:
         self.sampled: dict[DeviceKind, DevicesSampled] = {}
         self.history: dict[tuple[str, str], Series] = {}
         """The recent past, by device id and gauge."""
+        self.streaks: dict[str, Streaks] = {}
+        """By device id."""
         self.read_at: float | None = None
 
     @property
@@ -46,6 +49,9 @@ class Host:
                 for device in event.devices:
                     if device.read_at is None:
                         self._remember(device, event.time or UNKNOWN)
+                        holders = frozenset(p.pid for p in device.processes if p.computes)
+                        streaks = self.streaks.get(device.id) or Streaks()
+                        self.streaks[device.id] = streaks.add(device, event.time or 0.0, holders)
 
     def _remember(self, device: Device, time: float) -> None:
         for gauge in DEVICE_GAUGES:

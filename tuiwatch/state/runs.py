@@ -1,5 +1,6 @@
 """One run."""
 
+import operator
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -43,6 +44,8 @@ class Run:
         self.running_since: float | None = None
         self.heard_at: float | None = None
         """The time of the last metric, mark, item or output."""
+        self.longest_silence_s = 0.0
+        """The longest that it has gone without those, and then carried on."""
         self.curves = Curves(keep_points)
         self.named_phase: PhaseMark | None = None
         self.evaluation: EvaluationMark | None = None
@@ -50,6 +53,7 @@ class Run:
         self.transfers: dict[object, events.UploadProgress | events.JudgingProgress] = {}
         self.usage = Usage()
         self.failures: deque[FailureSeen] = deque(maxlen=20)
+        """Those that no step has come after."""
         self.notices: dict[str, Notice] = {}
         self.alerts: dict[tuple[str, str | None], AlertRaised] = {}
         """Those that hold now, by kind and subject."""
@@ -74,6 +78,23 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.status in FINISHED
+
+    @property
+    def loading(self) -> events.Loading | None:
+        """Set while its log is only partly read."""
+        loading = self.latest(events.Loading)
+        return loading if loading and loading.read_bytes < loading.total_bytes else None
+
+    @property
+    def is_being_written(self) -> bool:
+        """Whether its log has been seen to grow, though nothing is known of its job."""
+        return self.job is None and self.latest(events.OutputSeen) is not None
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether the link to the machine that it runs on is down."""
+        link = self.latest(events.RunLink)
+        return link is not None and link.problem is not None and not self.finished
 
     @property
     def exit_code(self) -> int | None:
@@ -135,7 +156,13 @@ class Run:
         steps.epoch = next((m.epoch for m in newest_first if m.epoch is not None), steps.epoch)
         if self.evaluation and any(map(self._ends_evaluation, metrics)):
             self.evaluation = None
-        self._hear(last)
+        if self.failures:
+            self._carry_on(last)
+        self._hear(metrics[0])
+        if len(metrics) > 1 and (times := [m.time for m in metrics if m.time is not None]):
+            gap = max(map(operator.sub, times[1:], times), default=0.0)
+            self.longest_silence_s = max(self.longest_silence_s, gap)
+            self.heard_at = max(times[-1], self.heard_at or 0.0)
 
     def apply(self, event: RunEvent) -> None:
         self.revision += 1
@@ -180,6 +207,7 @@ class Run:
             case JobStatus():
                 if event.status == "running" and (self.finished or self.running_since is None):
                     self.running_since = event.time
+                    self.failures.clear()
                 self.job = event
             case FailureSeen():
                 self.failures.append(event)
@@ -195,6 +223,7 @@ class Run:
                 steps.total, steps.epoch = event.total, event.epoch
                 if rose and steps is self.steps:
                     self.evaluation = None
+                    self._carry_on(event)
             case events.EndMark():
                 steps.rise(event.step, event.time)
                 steps.ended = True
@@ -235,9 +264,18 @@ class Run:
         )
         return not metric.incidental and not copy
 
+    def _carry_on(self, event: Metric | events.Progress) -> None:
+        """A step after a failure shows that the script caught it."""
+        failed_at = self.failures[-1].time if self.failures else None
+        # Output is dated only to the second, so another source's step must be clearly later.
+        if event.source == "console" or (failed_at and event.time and event.time > failed_at + 2):
+            self.failures.clear()
+
     def _hear(self, event: Event) -> None:
         if event.time is not None:
-            self.heard_at = max(event.time, self.heard_at or event.time)
+            before = self.heard_at or event.time
+            self.longest_silence_s = max(self.longest_silence_s, event.time - before)
+            self.heard_at = max(event.time, before)
 
 
 def keep_newest(kept: dict[Any, Any], key: object, value: object, limit: int) -> None:

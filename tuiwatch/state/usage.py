@@ -2,6 +2,7 @@
 
 from tuiwatch.core.events import DevicesUsed, DeviceUse
 from tuiwatch.state.series import UNKNOWN, Series
+from tuiwatch.state.streaks import Streaks
 
 MAX_POINTS = 4096
 GAUGES = ("utilization_percent", "memory_used_bytes", "power_watts")
@@ -11,6 +12,9 @@ class Usage:
     def __init__(self) -> None:
         self.devices: dict[str, DeviceUse] = {}
         """The last reading of every device that the run has been on."""
+        self.current: tuple[DeviceUse, ...] = ()
+        """The devices that it was on at the last reading."""
+        self.streaks: dict[str, Streaks] = {}
         self.history: dict[tuple[str, str], Series] = {}
         """By device id and gauge."""
         self.energy_wh: float | None = None
@@ -18,6 +22,11 @@ class Usage:
 
     def add(self, event: DevicesUsed, step: int | None) -> None:
         hours = event.interval_s / 3600
+        self.current = event.devices
+        self.streaks = {
+            device.id: (self.streaks.get(device.id) or Streaks()).add(device, event.time or 0.0)
+            for device in event.devices
+        }
         for device in event.devices:
             self.devices[device.id] = device
             self.device_hours = (self.device_hours or 0.0) + hours

@@ -33,6 +33,7 @@ from tuiwatch.core.events.runs import (
     Notice,
     OutputSeen,
     RunDescribed,
+    RunLink,
     RunRemoved,
     RunStarted,
 )
@@ -90,6 +91,7 @@ __all__ = [
     "Retraction",
     "RunDescribed",
     "RunEvent",
+    "RunLink",
     "RunRemoved",
     "RunStarted",
     "StageFinished",

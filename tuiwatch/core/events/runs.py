@@ -63,6 +63,12 @@ class JobStatus(RunEvent, frozen=True, kw_only=True, tag="job"):
     """The end of a failed job's output."""
 
 
+class RunLink(RunEvent, frozen=True, kw_only=True, tag="run_link"):
+    """The connection to the machine that a job runs on dropped, or is back."""
+
+    problem: str | None = None
+
+
 class OutputSeen(RunEvent, frozen=True, kw_only=True, tag="output"):
     """The job printed something. Sent now and then, as a sign of life."""
 

@@ -13,12 +13,15 @@ class WorkerStats(Record, frozen=True, kw_only=True):
     """The ids of its devices, as in `CUDA_VISIBLE_DEVICES`; None for a CPU worker."""
     node: str | None = None
     """Its machine, in a cluster."""
+    waiting: str | None = None
+    """Why it takes no trial now, such as `waiting for 1 GPU` or `starting`."""
     busy: bool = False
     trial: str | None = None
     """The run id of the trial that it is on."""
     completed: int = 0
     failed: int = 0
     out_of_memory: int = 0
+    """Every time counts, even if a smaller batch then fitted."""
     training_time_s: float = 0.0
 
 
@@ -29,7 +32,9 @@ class PoolStats(Record, frozen=True, kw_only=True):
     queued: int = 0
     active: int = 0
     completed: int = 0
+    """Pruned trials included."""
     failed: int = 0
+    cancelled: int = 0
     workers: tuple[WorkerStats, ...] = ()
 
 

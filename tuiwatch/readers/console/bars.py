@@ -102,9 +102,10 @@ class Bars:
 
     def _kind(self, frame: Record) -> str:
         shape, training = frame.shape, self._training
-        if shape.bar == "unlabelled" or (shape.bar == "training" and frame.epoch is None):
-            if frame.size == self._epochs_size and (not training or training.size != frame.size):
-                return "epochs"
+        vague = shape.bar == "unlabelled" or (shape.bar == "training" and frame.epoch is None)
+        is_inner = training is not None and training.size == frame.size
+        if vague and frame.size and frame.size == self._epochs_size and not is_inner:
+            return "epochs"
         if shape.bar != "unlabelled":
             return shape.bar or "other"
         if training and frame.size == training.size:

@@ -131,10 +131,10 @@ def _stands_alone(skeleton: str, end: int) -> bool:
 
 def _without_prefix(skeleton: str) -> str:
     skeleton = _DURATION.sub("|", _STAMP.sub("|", skeleton))
-    if level := _LEVEL.search(skeleton, 0, 120):
-        # A program may put its step in the prefix.
-        if not re.search(rf"(?i)(?:step|epoch|iter)\W{{0,3}}{SLOT}", skeleton[: level.start()]):
-            skeleton = "|" + skeleton[level.end() :]
+    level = _LEVEL.search(skeleton, 0, 120)
+    # A program may put its step in the prefix.
+    if level and not re.search(rf"(?i)(?:step|epoch|iter)\W{{0,3}}{SLOT}", skeleton[: level.end()]):
+        skeleton = "|" + skeleton[level.end() :]
     head = _SOURCE.sub("|", skeleton[:160]) if "." in skeleton or " - " in skeleton else None
     return skeleton if head is None else head + skeleton[160:]
 

@@ -156,9 +156,9 @@ class Timeline:
         key = shape.counter.name, record.size is None
         counter = self._counters.get(key)
         if counter is None:
-            if record.size is None and self.counter and self.counter.per_epoch:
-                if count <= self.counter.count:  # It quotes the counter of other lines.
-                    return self.counter.offset + count
+            lead = self.counter
+            if record.size is None and lead and lead.per_epoch and count <= lead.count:
+                return lead.offset + count  # It quotes the counter of other lines.
             per_epoch = self.seems_per_epoch(record)
             counter = Counter(self.epochs, per_epoch=per_epoch, size=record.size)
             if len(self._counters) < MAX_COUNTERS:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ MAX_ENTRIES = 200_000
 
 _STATE_FILE = "trainer_state.json"
 _MAY_BE_A_LOG = re.compile(r"(?i).*(?:\.(?:csv|tsv|jsonl|ndjson|log|out|err)|(?:log|out)\w*\.txt)")
-_NOT_ENTERED = re.compile(r"\..*|__pycache__|node_modules|site-packages|venv|checkpoint-\d+")
+_NOT_ENTERED = re.compile(r"\..*|__pycache__|node_modules|site-packages|checkpoint-\d+")
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)")
 
 
@@ -38,20 +39,26 @@ def search(root: Path) -> Search:
     if not root.is_dir():
         return Search([Found(root, root.name, (root,), asked_for=True)])
     runs: list[Found] = []
-    entries, visited = 0, set[str]()
-    for top, folders, files in os.walk(root, followlinks=True):
-        folder = Path(top)
+    entries = 0
+    for folder, folders, files in walk(root, MAX_ENTRIES):
+        runs += _runs_in(root, folder, folders, files)
         entries += len(folders) + len(files)
-        if entries > MAX_ENTRIES:
-            return Search(runs, cut_short=True)
-        if (real := os.path.realpath(top)) in visited:
-            folders.clear()
+    return Search(runs, cut_short=entries > MAX_ENTRIES)
+
+
+def walk(root: Path, max_entries: int) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Each folder that may hold logs, with its folders and files. The shallowest come first."""
+    waiting, visited, entries = deque([root]), set[str](), 0
+    while waiting and entries <= max_entries:
+        folder = waiting.popleft()
+        if (real := os.path.realpath(folder)) in visited:
             continue
         visited.add(real)
-        runs += _runs_in(root, folder, folders, files)
-        deep = len(folder.parts) - len(root.parts) >= MAX_DEPTH
-        folders[:] = [] if deep else sorted(f for f in folders if not _NOT_ENTERED.fullmatch(f))
-    return Search(runs)
+        _, folders, files = next(os.walk(folder), ("", [], []))
+        entries += len(folders) + len(files)
+        yield folder, folders, files
+        if len(folder.parts) - len(root.parts) < MAX_DEPTH and "pyvenv.cfg" not in files:
+            waiting += (folder / f for f in sorted(folders) if not _NOT_ENTERED.fullmatch(f))
 
 
 def _runs_in(root: Path, folder: Path, folders: list[str], files: list[str]) -> Iterator[Found]:

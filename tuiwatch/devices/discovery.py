@@ -1,0 +1,180 @@
+"""The user's own training that tuiwatch did not start, found from the processes on devices."""
+
+import contextlib
+import functools
+import os
+import stat
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+import psutil
+from anyio.abc import TaskGroup
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.events import DevicesSampled, Event, JobStatus, Metric, RunStarted
+from tuiwatch.core.growing import read_growing
+from tuiwatch.core.locks import host_name
+from tuiwatch.core.runs import RUN_VARIABLE, default_name, home
+from tuiwatch.core.source import Source
+from tuiwatch.core.tasks import beside
+from tuiwatch.core.text import encodable
+from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.devices.event_files import POLL_S, EventFiles
+from tuiwatch.devices.processes import open_files
+from tuiwatch.readers.files import LogFollower
+
+_MAX_HELD = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    root: psutil.Process
+    """The launcher, if there is one, so that all its ranks count."""
+    argv: list[str]
+    cwd: str
+    log: Path | None
+
+    @property
+    def run(self) -> str:
+        return f"pid-{self.root.pid}-{int(self.root.create_time()) % 0x10000:04x}"
+
+
+class Discovery(Source):
+    """Listens on the bus for this machine's devices. A run appears with its first metric."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[str, _Job] = {}
+        self._looked_at: set[tuple[int, float]] = set()
+
+    def owns(self, run: str) -> bool:
+        return run in self._jobs
+
+    def output(self, run: str, *, follow: bool, tail_bytes: int | None) -> AsyncIterator[bytes]:
+        if (log := self._jobs[run].log) is None:
+            return super().output(run, follow=follow, tail_bytes=tail_bytes)
+        return read_growing(log, lambda: follow, tail_bytes)
+
+    async def publish(self, bus: Bus, *, follow: bool) -> None:
+        if follow:
+            with bus.subscribe() as batches:
+                async with anyio.create_task_group() as tasks:
+                    async for batch in batches:
+                        for event in batch:
+                            if type(event) is DevicesSampled:
+                                await self._take_up(event, bus, tasks, follow=True)
+
+    async def publish_for(self, sample: DevicesSampled, bus: Bus) -> None:
+        """Publish what there is now of the runs on these devices."""
+        async with anyio.create_task_group() as tasks:
+            await self._take_up(sample, bus, tasks, follow=False)
+
+    async def _take_up(
+        self, sample: DevicesSampled, bus: Bus, tasks: TaskGroup, *, follow: bool
+    ) -> None:
+        if sample.host != host_name():
+            return
+        for process in (process for device in sample.devices for process in device.processes):
+            key = process.pid, process.started or 0.0
+            if process.run is None and process.user and key not in self._looked_at:
+                self._looked_at.add(key)
+                job = await in_daemon_thread(functools.partial(_job_of, process.pid))
+                if job and self._jobs.setdefault(job.run, job) is job:
+                    tasks.start_soon(_watch, job, bus, follow)
+
+
+async def _watch(job: _Job, bus: Bus, follow: bool) -> None:
+    own, begun = Bus(), job.root.create_time()
+    files = EventFiles(job.run, [job.root.pid], since=begun, cwd=job.cwd, argv=job.argv)
+    text = LogFollower(job.run, [job.log] if job.log else [])
+    command = tuple(map(encodable, job.argv))
+    held: list[Event] | None = [
+        RunStarted(run=job.run, time=begun, name=default_name(command), command=command),
+        JobStatus(run=job.run, time=begun, status="running", pid=job.root.pid),
+    ]
+
+    async def pass_on(events: list[Event]) -> None:
+        nonlocal held
+        if held is not None and any(type(event) is Metric for event in events):
+            events, held = held + events, None
+        if held is None:
+            await bus.send(events)
+        else:
+            held[2:] = (held[2:] + events)[-_MAX_HELD:]
+
+    async def read_text() -> None:
+        await own.send(text.poll())
+        while not text.caught_up:
+            await own.send(text.poll())
+
+    with own.subscribe() as batches:
+
+        async def relay() -> None:
+            async for batch in batches:
+                with anyio.CancelScope(shield=True):
+                    await pass_on(batch)
+
+        async with beside(relay):
+            await files.look(job.root.pid)
+            async with beside(*[functools.partial(files.follow, own, job.root.pid)] * follow):
+                await read_text()
+                while follow and _is_alive(job.root):
+                    await anyio.sleep(POLL_S)
+                    await read_text()
+            await files.read(own)
+        ended = [*text.close(), JobStatus(run=job.run, status="exited")] if follow else []
+        await pass_on(batches.take() + ended)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _job_of(pid: int) -> _Job | None:
+    """None for another user's process, and for one that has a run already."""
+    try:
+        process = psutil.Process(pid)
+        if process.uids().real != os.getuid() or RUN_VARIABLE in process.environ():
+            return None
+        if any(path.startswith(str(home() / "runs")) for _, path in open_files(pid)):
+            return None
+        root, log = process, _log_of(process)
+        for parent in process.parents():
+            if not _is_launcher(parent):
+                break
+            root, log = parent, log or _log_of(parent)
+        root.create_time()
+        return _Job(root, process.cmdline(), process.cwd(), log or _tee_beside(root))
+    except psutil.Error:
+        return None
+
+
+def _is_launcher(process: psutil.Process) -> bool:
+    """A Python program of the user's; not a notebook's server, whose kernels are unrelated."""
+    with contextlib.suppress(psutil.Error):
+        words = " ".join(process.cmdline()[:4])
+        is_python = Path(process.exe()).name.startswith("python")
+        is_server = any(name in words for name in ("jupyter", "pytest", "supervisor", "raylet"))
+        return process.uids().real == os.getuid() and is_python and not is_server
+    return False
+
+
+def _log_of(process: psutil.Process, descriptors: range = range(1, 3)) -> Path | None:
+    """The file that its output is redirected to."""
+    for descriptor, path in sorted(open_files(process.pid)):
+        with contextlib.suppress(OSError):
+            if descriptor in descriptors and stat.S_ISREG(os.stat(path).st_mode):
+                return Path(path)
+    return None
+
+
+def _tee_beside(process: psutil.Process) -> Path | None:
+    """The file of `COMMAND | tee FILE`."""
+    pipe, parent = dict(open_files(process.pid)).get(1, ""), process.parent()
+    for sibling in parent.children() if parent and pipe.startswith("pipe:") else ():
+        if dict(open_files(sibling.pid)).get(0) == pipe:
+            return _log_of(sibling, range(1, 8))
+    return None

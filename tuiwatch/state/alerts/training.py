@@ -1,0 +1,146 @@
+"""Verdicts from a run's curves, output and exit."""
+
+import math
+from collections.abc import Iterator
+
+from tuiwatch.core.events import FailureSeen, TrialStatus
+from tuiwatch.core.settings import Thresholds
+from tuiwatch.core.units import format_duration
+from tuiwatch.state.alerts.verdict import Verdict
+from tuiwatch.state.names import quantity
+from tuiwatch.state.runs import Run
+from tuiwatch.state.series import Series
+
+CAUGHT_WITHIN_S = 20.0
+"""How long a job that is still running has to show that it caught an error."""
+SLOW_PHASE_FACTOR = 3
+_SCALER_STEPS = 10
+"""Mixed precision skips a few steps whose gradients overflow, and that is healthy."""
+_LONGEST_LOOK = 10_000
+
+
+def non_finite(run: Run) -> Iterator[Verdict]:
+    for series in run.curves.leading:
+        if not math.isfinite(series.last) and (start := _diverged_at(series)) is not None:
+            what = "NaN" if math.isnan(series.last) else "infinite"
+            step = series.steps[start]
+            since = "" if math.isnan(step) else f" since step {int(step)}"
+            yield Verdict(
+                "non_finite",
+                f"{series.name} is {what}{since.replace(' step', '')}",
+                f"{series.name} is {what}{since}. Go back to a checkpoint from before that, and "
+                "try a lower learning rate, gradient clipping, or bf16 in place of fp16.",
+            )
+            return
+
+
+def _diverged_at(series: Series) -> int | None:
+    """The index at which the values stopped being finite, if that means trouble."""
+    measured = quantity(series.name)
+    is_loss = "loss" in measured and "best" not in measured
+    if not is_loss and "grad" not in measured:
+        return None
+    start, floor = len(series) - 1, max(len(series) - _LONGEST_LOOK, 0)
+    while start > floor and not math.isfinite(series.values[start - 1]):
+        start -= 1
+    return start if is_loss or len(series) - start >= _SCALER_STEPS else None
+
+
+def failure(run: Run, now: float) -> Iterator[Verdict]:
+    job, seen = run.job, {failure.cause: failure for failure in reversed(run.failures)}
+    if run.status == "cancelled" or (job and job.exit_code in (0, 130)):
+        return
+    if not run.finished:
+        times = [failure.time for failure in run.failures if failure.time]
+        if not seen or (run.status == "running" and now - min(times, default=0) < CAUGHT_WITHIN_S):
+            return
+        if run.status == "running":
+            seen.pop("exception", None)  # Programs print tracebacks and carry on.
+    if verdict := _by_output(seen) or _by_exit(run, seen.get("exception")):
+        yield verdict
+
+
+def _by_output(seen: dict[str, FailureSeen]) -> Verdict | None:
+    if found := seen.get("device_memory"):
+        advice = (
+            "Try a smaller batch with gradient accumulation, mixed precision or activation "
+            "checkpointing, and see whether another process holds the device."
+        )
+        return Verdict("out_of_memory", "out of device memory", _said("The device", found, advice))
+    if found := seen.get("host_memory"):
+        advice = "Try fewer loader workers, less data held at once, or more memory."
+        if "shared memory" in found.message:
+            advice = "Give the container more of it (--shm-size), or use fewer loader workers."
+        return Verdict("out_of_memory", "out of host memory", _said("The host", found, advice))
+    if found := seen.get("disk"):
+        message = f"The disk is full: {_sentence(found.message)} Delete old checkpoints."
+        return Verdict("disk_full", "disk full", message, "output")
+    if "time_limit" in seen:
+        message = "Slurm ended the job at its time limit. Ask for more, or resume from a checkpoint."
+        return Verdict("killed", "time limit", message)
+    if "killed" in seen:
+        return _KILLED
+    if found := seen.get("collective"):
+        advice = "The ranks that say so were waiting: look for the one that stopped first."
+        message = f"The ranks lost each other: {_sentence(found.message)} {advice}"
+        return Verdict("crashed", "ranks timed out", message)
+    return None
+
+
+_KILLED = Verdict(
+    "killed",
+    "killed",
+    "The job was killed, possibly out of memory on the host. `dmesg` would confirm that; "
+    "if so, try fewer loader workers or less data held at once.",
+)
+
+
+def _by_exit(run: Run, exception: FailureSeen | None) -> Verdict | None:
+    job = run.job
+    if job and (job.signal == "SIGKILL" or job.exit_code == 137):
+        return _KILLED
+    if job and job.signal in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
+        message = f"The job was ended by {job.signal}. Resume it from its last checkpoint."
+        return Verdict("killed", f"killed by {job.signal}", message)
+    advice = "Its output has the rest."
+    if exception and not (job and job.detail):
+        last = next(f for f in reversed(run.failures) if f.cause == "exception")
+        # A launcher's own traceback says only that a rank failed.
+        shown = exception if "ChildFailedError" in last.message else last
+        if shown.message.startswith("KeyboardInterrupt"):
+            return None
+        return Verdict("crashed", shown.message, f"{_sentence(shown.message)} {advice}")
+    if job is None or not job.exit_code:
+        return None
+    how = f"was ended by {job.signal}" if job.signal else f"exited with code {job.exit_code}"
+    why = job.detail or (job.last_lines[-1].strip() if job.last_lines else "")
+    message = f"The job {how}: {_sentence(why)}" if why else f"The job {how}."
+    return Verdict("crashed", why or how, f"{message} {advice}" if job.last_lines else message)
+
+
+def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Verdict]:
+    trial = run.latest(TrialStatus)
+    if run.heard_at is None or not (run.step or run.series) or (trial and trial.state == "paused"):
+        return
+    allowed_s = max(limits.stalled_after, limits.stalled_factor * run.longest_silence_s)
+    named = run.named_phase is not None and run.named_phase.name != "train"
+    if run.evaluation or run.training_over or named:
+        allowed_s *= SLOW_PHASE_FACTOR
+    if (silence_s := now - run.heard_at) > allowed_s:
+        after = "" if run.step is None else f" after step {run.step}"
+        yield Verdict(
+            "stalled",
+            f"stalled{after}",
+            f"No step or output for {format_duration(silence_s)}{after}; its longest pause before "
+            f"was {format_duration(run.longest_silence_s)}. It may be waiting for data or for "
+            "another rank: `py-spy dump --pid PID` shows where.",
+        )
+
+
+def _said(who: str, found: FailureSeen, advice: str) -> str:
+    first_sentences = ". ".join(found.message.split(". ")[:3])
+    return f"{who} ran out of memory: {_sentence(first_sentences)} {advice}"
+
+
+def _sentence(text: str) -> str:
+    return text.rstrip(". :") + "."

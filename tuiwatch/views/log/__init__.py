@@ -1,0 +1,76 @@
+"""`--log`: one plain line for each thing worth telling."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Coroutine, Iterable
+from typing import Any, TextIO
+
+import anyio
+
+from tuiwatch.core.bus import Bus, Subscription
+from tuiwatch.core.events.runs import Level
+from tuiwatch.core.locks import host_name
+from tuiwatch.core.text import one_line
+from tuiwatch.core.units import format_utc
+from tuiwatch.state import State
+from tuiwatch.views.log.teller import Line, Teller
+
+_LEVELS: tuple[Level, ...] = ("debug", "info", "warn", "error")
+_COLOURS = {"debug": "2", "warn": "33", "error": "31"}
+_QUIET_S = 1.0
+
+
+def log_lines(
+    bus: Bus,
+    stream: TextIO | None = None,
+    *,
+    level: Level = "info",
+    interval: float = 10.0,
+    state: State | None = None,
+) -> Coroutine[Any, Any, None]:
+    """Print the bus's events on `stream` (stderr by default) until the bus is closed.
+
+    It subscribes when called, so nothing that is published before it is awaited gets lost.
+    A run's metrics get at most one line each `interval` seconds. Events are folded into `state`.
+    """
+    teller = Teller(state or State(host_name(), keep_points=1024), interval)
+    return _print_all(bus.subscribe(), teller, stream or sys.stderr, level)
+
+
+async def _print_all(batches: Subscription, teller: Teller, stream: TextIO, level: Level) -> None:
+    with batches:
+        try:
+            while True:
+                with anyio.move_on_after(_QUIET_S if teller.holds_for_logs else None) as quiet:
+                    if (batch := await anext(batches, None)) is None:
+                        break
+                    _write(teller.tell(batch), stream, level)
+                if quiet.cancelled_caught:  # A log has no end to wait for.
+                    _write(teller.release(only_logs=True), stream, level)
+        finally:
+            _write([*teller.tell(batches.take()), *teller.release()], stream, level)
+
+
+def _write(lines: Iterable[Line], stream: TextIO, least: Level) -> None:
+    shown = [line for line in lines if _LEVELS.index(line.level) >= _LEVELS.index(least)]
+    if shown:
+        with contextlib.suppress(OSError, ValueError):  # Nobody is reading any more.
+            colour = stream.isatty() and _colour_is_wanted()
+            text = "".join(_format(line, colour) for line in shown)
+            encoding = getattr(stream, "encoding", None) or "utf-8"
+            stream.write(text.encode(encoding, "replace").decode(encoding))
+            stream.flush()
+
+
+def _colour_is_wanted() -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _format(line: Line, colour: bool) -> str:
+    level = line.level.upper()
+    if colour and line.level in _COLOURS:
+        level = f"\x1b[{_COLOURS[line.level]}m{level}\x1b[0m"
+    moment = format_utc(time.time() if line.time is None else line.time)
+    return f"{moment} {level} [{one_line(line.label)}] {one_line(line.message)}\n"

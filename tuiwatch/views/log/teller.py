@@ -1,0 +1,98 @@
+"""Events to lines, for any number of runs and hosts."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tuiwatch.core import events
+from tuiwatch.core.events import Event, Metric
+from tuiwatch.core.events.runs import Level
+from tuiwatch.state import State
+from tuiwatch.views.log import wording
+from tuiwatch.views.log.run_lines import RunLines
+
+GAUGES_EVERY_S = 60.0
+
+
+class Line(NamedTuple):
+    time: float | None
+    level: Level
+    label: str
+    message: str
+
+
+class Teller:
+    def __init__(self, state: State, interval_s: float) -> None:
+        self._state = state
+        self._interval_s = interval_s
+        self._runs: dict[str, RunLines] = {}
+        self._gauges_at: dict[object, float] = {}
+
+    @property
+    def holds_for_logs(self) -> bool:
+        """Whether a line is held back for a run that is only read from its log."""
+        runs = self._state.runs
+        return any(lines.held and runs[run].job is None for run, lines in self._runs.items())
+
+    def tell(self, batch: Sequence[Event]) -> list[Line]:
+        """Fold the events into the state one by one, and give their lines."""
+        for event in batch:
+            if type(event) is Metric and event.time is None and event.step is not None:
+                lines = self._lines_of(event.run)
+                lines.last_step = max(lines.last_step or 0, event.step)
+        told: list[Line] = []
+        for event in batch:
+            self._state.apply((event,))
+            told += (Line(event.time, *line) for line in self._lines(event))
+        return told
+
+    def release(self, *, only_logs: bool = False) -> list[Line]:
+        """The lines of the last metrics that were held back."""
+        state = self._state
+        return [
+            Line(state.runs[run].heard_at, level, state.label(state.runs[run]), message)
+            for run, lines in self._runs.items()
+            if not (only_logs and state.runs[run].job)
+            for level, message in lines.release()
+        ]
+
+    def _lines_of(self, run: str) -> RunLines:
+        if run not in self._runs:
+            self._runs[run] = RunLines(self._state.run(run), self._interval_s)
+        return self._runs[run]
+
+    def _lines(self, event: Event) -> Iterator[tuple[Level, str, str]]:
+        state = self._state
+        match event:
+            case events.RunRemoved():
+                self._runs.pop(event.run, None)
+            case events.Notice(run=""):
+                yield event.level, state.local_host, event.message
+            case events.RunEvent():
+                label = state.label(state.run(event.run))
+                yield from ((level, label, text) for level, text in self._lines_of(event.run).tell(event))
+            case events.AlertRaised():
+                yield "warn", self._subject(event), f"alert {event.kind}: {event.message}"
+            case events.AlertCleared():
+                yield "info", self._subject(event), f"alert {event.kind} cleared"
+            case events.DevicesSampled() if self._gauges_are_due(event):
+                if event.problem or event.absent:
+                    level: Level = "warn" if event.problem else "debug"
+                    yield level, event.host, f"{event.kind}: {event.problem or event.absent}"
+                yield from (("info", event.host, wording.gauges(d, event.time)) for d in event.devices)
+            case events.LinkStatus(state="connected"):
+                yield "info", event.host, f"link: connected ({event.mode})"
+            case events.LinkStatus(state="unreachable"):
+                yield "warn", event.host, f"link: unreachable ({event.problem})"
+            case events.EventsSkipped():
+                yield "debug", state.local_host, f"{event.count} progress events skipped"
+
+    def _subject(self, alert: events.AlertRaised | events.AlertCleared) -> str:
+        run = self._state.runs.get(alert.run or "")
+        return self._state.label(run) if run else alert.host or self._state.local_host
+
+    def _gauges_are_due(self, event: events.DevicesSampled) -> bool:
+        time, told_at = event.time or 0.0, self._gauges_at.get(event.topic)
+        if told_at is not None and time - told_at < GAUGES_EVERY_S:
+            return False
+        self._gauges_at[event.topic] = time
+        return True

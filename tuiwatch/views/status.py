@@ -1,0 +1,163 @@
+"""`tuiwatch status`: the state once, as JSON or as tables."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from tuiwatch.core.codec import json_safe
+from tuiwatch.core.events import AlertRaised, Device, HloTiming, HostSampled, PodStatus, TrialStatus
+from tuiwatch.core.text import one_line
+from tuiwatch.core.units import format_memory
+from tuiwatch.state import Host, Run, Series, State
+from tuiwatch.state.phases import known_phase
+from tuiwatch.views import words
+
+
+def as_json(state: State, runs: Iterable[Run]) -> str:
+    placed = state.placements()
+    document = {
+        "runs": [_run(run, list(placed[run.id])) for run in words.in_order(runs)],
+        "devices": [_device(host, d) for host in state.hosts.values() for d in host.devices],
+        "hosts": [_host(state, host) for host in state.hosts.values()],
+        "notices": [notice.message for notice in state.notices.values()],
+    }
+    encoded = msgspec.json.format(msgspec.json.encode(json_safe(document)), indent=2).decode()
+    # JSON leaves these as they are, and a terminal would act on them.
+    return encoded.translate({code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)})
+
+
+def _run(run: Run, devices: list[str]) -> dict[str, Any]:
+    phase, job = known_phase(run), run.job
+    trial, pod = run.latest(TrialStatus), run.latest(PodStatus)
+    return {
+        "id": run.id,
+        "name": run.name,
+        "host": run.host,
+        "kind": run.kind,
+        "parent": run.parent,
+        "config": run.config,
+        "status": run.status,
+        "exit_code": run.exit_code,
+        "detail": job.detail if job else None,
+        "last_lines": job.last_lines if job else (),
+        "phase": phase.name if phase else None,
+        "step": run.step,
+        "total_steps": run.total_steps,
+        "eta_s": run.eta_s,
+        "energy_wh": run.usage.energy_wh,
+        "device_hours": run.usage.device_hours,
+        "devices": devices,
+        "metrics": {name: _summary(series) for name, series in run.series.items()},
+        "stages": {
+            name: {"total": s.total, "done": s.done, "failed": s.failed, "finished": s.finished}
+            for name, s in run.stages.items()
+        },
+        "trial": trial and {"state": trial.state, "objective": trial.objective, "error": trial.error},
+        "pod": pod and _fields(pod, leave_out=("time", "run", "offset")),
+        "alerts": _alerts(run.alerts.values()),
+        "notices": [notice.message for notice in run.notices.values()],
+    }
+
+
+def _summary(series: Series) -> dict[str, float | None]:
+    low, high = series.extremes()
+    return {"count": series.count, "first": series.first, "last": series.last, "min": low, "max": high}
+
+
+def _alerts(alerts: Iterable[AlertRaised]) -> list[dict[str, str]]:
+    return [{"kind": alert.kind, "message": alert.message} for alert in alerts]
+
+
+def _device(host: Host, device: Device) -> dict[str, Any]:
+    timing: HloTiming | None = device.hlo_timing_us
+    return {"host": host.name} | _fields(device) | {
+        "processes": [_fields(process, leave_out=("started",)) for process in device.processes],
+        "instances": [_fields(instance) for instance in device.instances],
+        "hlo_timing_us": timing and _fields(timing),
+        "read_at": device.read_at or (host.read_at if host.unreachable else None),
+    }
+
+
+def _host(state: State, host: Host) -> dict[str, Any]:
+    gauges = _fields(host.sample or HostSampled(host=host.name), leave_out=("time", "host"))
+    return {"name": host.name, "problem": host.problem} | gauges | {
+        "mode": host.link.mode if host.link else None,
+        "alerts": _alerts(_host_alerts(state, host)),
+    }
+
+
+def _host_alerts(state: State, host: Host) -> list[AlertRaised]:
+    return [alert for alert in state.alerts.values() if not alert.run and alert.host == host.name]
+
+
+def _fields(record: msgspec.Struct, leave_out: Sequence[str] = ()) -> dict[str, Any]:
+    return {n: v for n, v in msgspec.structs.asdict(record).items() if n not in leave_out}
+
+
+def as_text(state: State, runs: Sequence[Run], now: float, *, in_detail: bool) -> str:
+    """`in_detail` adds each run's series and last lines, and leaves out the machines."""
+    lines: list[str] = []
+    for host in () if in_detail else state.hosts.values():
+        lines += [*_host_lines(state, host, now), ""]
+    placed = state.placements()
+    rows = [
+        [
+            *(run.id, state.label(run), words.indexes(placed[run.id]), words.progress(run)),
+            *(words.eta(run), words.value(words.headline(state, run))),
+            words.activity(state, run)[0],
+        ]
+        for run in runs
+    ]
+    header = ["ID", "RUN", "GPU", "PROGRESS", "ETA", "LOSS", "STATE"]
+    lines += _table([header, *rows]) if rows else ["No runs. Start one: tuiwatch run -- COMMAND"]
+    for run in runs:
+        said = [f"alert {alert.kind}: {alert.message}" for alert in run.alerts.values()]
+        said += [notice.message for notice in run.notices.values()]
+        if in_detail and run.parent not in state.runs:
+            said = [*_series_lines(run), *said, *(f"> {x}" for x in _last_lines(run))]
+        if said and (in_detail or not run.finished):
+            lines += ["", f"{state.label(run)}:", *(f"  {line}" for line in said)]
+    lines += [notice.message for notice in state.notices.values()]
+    return "\n".join(map(one_line, lines))
+
+
+def _last_lines(run: Run) -> Sequence[str]:
+    return run.job.last_lines if run.job else ()
+
+
+def _series_lines(run: Run) -> list[str]:
+    rows = [
+        [s.name, str(s.count), *map(words.value, (s.first, s.last, *s.extremes()))]
+        for s in run.curves.leading
+    ]
+    return _table([["SERIES", "POINTS", "FIRST", "LAST", "MIN", "MAX"], *rows]) if rows else []
+
+
+def _host_lines(state: State, host: Host, now: float) -> list[str]:
+    sample, parts = host.sample, [host.name]
+    if sample:
+        memory = format_memory(sample.memory_used_bytes, sample.memory_total_bytes)
+        parts += [f"cpu {words.measure(sample.cpu_percent, '%')}", f"mem {memory or words.UNKNOWN}"]
+    parts += filter(None, [host.link and host.link.mode, host.problem])
+    rows = [
+        [
+            f"  {device.kind} {device.index}",
+            words.device_name(device),
+            words.measure(device.utilization_percent, "%"),
+            format_memory(device.memory_used_bytes, device.memory_total_bytes) or words.UNKNOWN,
+            words.measure(device.temperature_c, "°C"),
+            words.measure(device.power_watts, "W"),
+            f"{device.problem or words.occupants(state, host, device)[0][:60]}  "
+            + words.remarks(device, now),
+        ]
+        for device in host.devices
+    ]
+    alerts = [f"  alert {alert.kind}: {alert.message}" for alert in _host_alerts(state, host)]
+    return ["   ".join(parts), *_table(rows), *alerts]
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    rows = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
