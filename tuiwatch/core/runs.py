@@ -152,12 +152,12 @@ def all_runs() -> Iterator[RunStarted]:
             yield started
 
 
-def find_run(reference: str) -> RunFolder | None:
+def find_run(reference: str, *, by_id: bool = True) -> RunFolder | None:
     """The newest run with this name, else the one whose id starts so."""
     runs = list(all_runs())
-    if named := [run for run in runs if run.name == reference]:
+    if named := [run for run in runs if reference in (run.name, f"{run.host}/{run.name}")]:
         return RunFolder.of(max(named, key=lambda run: run.time or 0).run)
-    matches = sorted(run.run for run in runs if reference and run.run.startswith(reference))
+    matches = sorted(run.run for run in runs if by_id and reference and run.run.startswith(reference))
     if len(matches) > 1:
         raise UsageError(
             f"{reference!r} could be any of {len(matches)} runs: {', '.join(matches[:5])}.",

@@ -1,16 +1,26 @@
 """What a viewer reads from: this machine's runs, log files, devices, another host."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
+from typing import ClassVar
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
-from tuiwatch.core.events import DeviceProcess
+from tuiwatch.core.events import DeviceProcess, Event
 
 
 class Source(ABC):
     """Publishes events, and acts on the runs and processes that it told of."""
+
+    stage: ClassVar[int] = 0
+    """When the state is read only once, lower stages go first."""
+
+    caught_up = False
+    """While following: whether all that there was at the start has been published."""
+
+    def recall(self, events: Iterable[Event]) -> None:  # noqa: B027 (few listen to the bus)
+        """Learn what the earlier stages published."""
 
     @abstractmethod
     async def publish(self, bus: Bus, *, follow: bool) -> None:
@@ -26,6 +36,10 @@ class Source(ABC):
 
     async def load(self, run: str | None) -> None:  # noqa: B027 (most sources hold nothing back)
         """Publish what was held back: the history of `run`, or with None the older runs."""
+
+    async def is_live(self, run: str) -> bool:
+        """Whether any process of the run may still be there."""
+        return False
 
     async def request(self, run: str, request: Request) -> None:
         """Ask a run to stop, pause or profile. Returns once asked, not once done."""

@@ -4,16 +4,17 @@ import contextlib
 import functools
 import os
 import stat
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 import psutil
 from anyio.abc import TaskGroup
+from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.events import DevicesSampled, Event, JobStatus, Metric, RunStarted
+from tuiwatch.core.events import Device, DevicesSampled, Event, JobStatus, Metric, RunStarted
 from tuiwatch.core.growing import read_growing
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import RUN_VARIABLE, default_name, home
@@ -44,9 +45,13 @@ class _Job:
 class Discovery(Source):
     """Listens on the bus for this machine's devices. A run appears with its first metric."""
 
+    stage = 2
+
     def __init__(self) -> None:
         self._jobs: dict[str, _Job] = {}
-        self._looked_at: set[tuple[int, float]] = set()
+        self._looked_at: dict[tuple[int, float | None], str | None] = {}
+        """Each process's run, by its PID and its start."""
+        self._recalled: list[DevicesSampled] = []
 
     def owns(self, run: str) -> bool:
         return run in self._jobs
@@ -56,19 +61,25 @@ class Discovery(Source):
             return super().output(run, follow=follow, tail_bytes=tail_bytes)
         return read_growing(log, lambda: follow, tail_bytes)
 
-    async def publish(self, bus: Bus, *, follow: bool) -> None:
-        if follow:
-            with bus.subscribe() as batches:
-                async with anyio.create_task_group() as tasks:
-                    async for batch in batches:
-                        for event in batch:
-                            if type(event) is DevicesSampled:
-                                await self._take_up(event, bus, tasks, follow=True)
+    def recall(self, events: Iterable[Event]) -> None:
+        self._recalled = [event for event in events if isinstance(event, DevicesSampled) and event.host == host_name()]
 
-    async def publish_for(self, sample: DevicesSampled, bus: Bus) -> None:
-        """Publish what there is now of the runs on these devices."""
+    async def publish(self, bus: Bus, *, follow: bool) -> None:
         async with anyio.create_task_group() as tasks:
-            await self._take_up(sample, bus, tasks, follow=False)
+            for sample in self._recalled:
+                await self._take_up(sample, bus, tasks, follow=follow)
+            if follow:
+                with bus.subscribe() as batches:
+                    async for batch in batches:
+                        for sample in [event for event in batch if type(event) is DevicesSampled]:
+                            await self._take_up(sample, bus, tasks, follow=True)
+        for sample in self._recalled:  # No later reading will come to name the runs.
+            bus.publish(replace(sample, devices=tuple(map(self._named, sample.devices))))
+
+    def _named(self, device: Device) -> Device:
+        runs = self._looked_at
+        named = (replace(p, run=p.run or runs.get((p.pid, p.started))) for p in device.processes)
+        return replace(device, processes=tuple(named))
 
     async def _take_up(
         self, sample: DevicesSampled, bus: Bus, tasks: TaskGroup, *, follow: bool
@@ -76,15 +87,20 @@ class Discovery(Source):
         if sample.host != host_name():
             return
         for process in (process for device in sample.devices for process in device.processes):
-            key = process.pid, process.started or 0.0
+            key = process.pid, process.started
             if process.run is None and process.user and key not in self._looked_at:
-                self._looked_at.add(key)
                 job = await in_daemon_thread(functools.partial(_job_of, process.pid))
+                self._looked_at[key] = job and job.run
                 if job and self._jobs.setdefault(job.run, job) is job:
-                    tasks.start_soon(_watch, job, bus, follow)
+                    tasks.start_soon(self._watch, job, bus, follow)
+
+    async def _watch(self, job: _Job, bus: Bus, follow: bool) -> None:
+        if not await _watch(job, bus, follow):
+            self._looked_at = {k: None if r == job.run else r for k, r in self._looked_at.items()}
 
 
-async def _watch(job: _Job, bus: Bus, follow: bool) -> None:
+async def _watch(job: _Job, bus: Bus, follow: bool) -> bool:
+    """Returns whether the job turned out to be a run."""
     own, begun = Bus(), job.root.create_time()
     files = EventFiles(job.run, [job.root.pid], since=begun, cwd=job.cwd, argv=job.argv)
     text = LogFollower(job.run, [job.log] if job.log else [])
@@ -125,6 +141,7 @@ async def _watch(job: _Job, bus: Bus, follow: bool) -> None:
             await files.read(own)
         ended = [*text.close(), JobStatus(run=job.run, status="exited")] if follow else []
         await pass_on(batches.take() + ended)
+    return held is None
 
 
 def _is_alive(process: psutil.Process) -> bool:

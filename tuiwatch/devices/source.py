@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 import anyio
@@ -29,6 +29,8 @@ CPU_WINDOW_S = 0.2
 class DeviceSource(Source):
     """Publishes GPUs, TPUs and the host. It learns from the bus which processes are a run's."""
 
+    stage = 1
+
     def __init__(self, tpu_address: str | None = None, *, root: Path = Path("/")) -> None:
         """`root` is where `sys` and `proc` are found."""
         if tpu_address is not None:
@@ -37,6 +39,9 @@ class DeviceSource(Source):
         self._root = root
         self._roots = RunRoots()
         self._tables: list[ProcessTable] = []
+
+    def recall(self, events: Iterable[Event]) -> None:
+        self._roots.apply(events)
 
     def reaches(self, host: str) -> bool:
         return host == host_name()

@@ -50,6 +50,9 @@ class RunsSource(Source):
             for run in self._followed.values():
                 run.close()
 
+    async def is_live(self, run: str) -> bool:
+        return RunFolder.of(run).may_be_live()
+
     async def request(self, run: str, request: Request) -> None:
         folder = RunFolder.of(run)
         started = folder.started()
@@ -76,6 +79,7 @@ class RunsSource(Source):
                 for run in active:
                     await run.advance(bus)
                 active = [run for run in active if run.behind]
+            self.caught_up = not active
             await anyio.sleep_until(deadline)
             if turn % SCAN_EVERY == 0:
                 await self._scan(bus, first=False)

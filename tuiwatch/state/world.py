@@ -60,6 +60,11 @@ class State:
         """`name`, or `host/name` for a run on another machine."""
         return run.name if run.host == self.local_host else f"{run.host}/{run.name}"
 
+    def recollection(self) -> list[Event]:
+        """The events that say which runs there are, and what is on each device."""
+        told = [event for run in self.runs.values() for event in (run.started, run.job) if event]
+        return [*told, *(sample for host in self.hosts.values() for sample in host.sampled.values())]
+
     def children(self, run: Run) -> list[Run]:
         return [child for child in self.runs.values() if child.parent == run.id]
 

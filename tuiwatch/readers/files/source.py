@@ -56,6 +56,7 @@ class FileSource(Source):
             for log in self._logs.values():
                 await bus.send(log.close())
         self._complain_of_empty(bus, follow)
+        self.caught_up = True
         while follow:
             await anyio.sleep(POLL_S)
             if anyio.current_time() > next_search:

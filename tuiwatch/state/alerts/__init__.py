@@ -51,6 +51,14 @@ def changes(
     return events
 
 
+def is_news(state: State, alert: AlertRaised, since: float) -> bool:
+    """Whether the alert tells of something after `since`. A replay is worth no bell."""
+    run = state.runs.get(alert.run or "")
+    if run and not run.supervised and not (run.status == "running" or run.is_being_written):
+        return bool(run.job and (run.job.time or 0) >= since)
+    return (alert.time or 0) >= since
+
+
 def _is_judged(state: State, alert: AlertRaised, supervising: str | None) -> bool:
     if supervising:
         return alert.run == supervising

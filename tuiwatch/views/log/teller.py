@@ -42,8 +42,12 @@ class Teller:
         told: list[Line] = []
         for event in batch:
             self._state.apply((event,))
-            told += (Line(event.time, *line) for line in self._lines(event))
+            told += self.describe(event)
         return told
+
+    def describe(self, event: Event) -> list[Line]:
+        """The lines of an event that is part of the state already."""
+        return [Line(event.time, *line) for line in self._lines(event)]
 
     def release(self, *, only_logs: bool = False) -> list[Line]:
         """The lines of the last metrics that were held back."""
@@ -67,7 +71,7 @@ class Teller:
                 self._runs.pop(event.run, None)
             case events.Notice(run=""):
                 yield event.level, state.local_host, event.message
-            case events.RunEvent():
+            case events.RunEvent() if event.run in state.runs:
                 label = state.label(state.run(event.run))
                 yield from ((level, label, text) for level, text in self._lines_of(event.run).tell(event))
             case events.AlertRaised():

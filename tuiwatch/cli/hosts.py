@@ -1,0 +1,1 @@
+def remote_target(arguments, target): return None

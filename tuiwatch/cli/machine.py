@@ -1,0 +1,14 @@
+"""Plain `tuiwatch`: the devices and runs of this machine, and of the other hosts."""
+
+import argparse
+
+import anyio
+
+from tuiwatch.cli.sources import whole_machine
+from tuiwatch.cli.viewing import Viewer
+
+
+def main(arguments: argparse.Namespace) -> int:
+    viewer = Viewer(arguments)
+    anyio.run(viewer.show, whole_machine(arguments, viewer.settings))
+    return 0

@@ -1,0 +1,44 @@
+"""Watch runs, or files and folders of logs that something else wrote."""
+
+import argparse
+
+import anyio
+
+from tuiwatch.cli import flags
+from tuiwatch.cli.sources import local_devices, of_targets
+from tuiwatch.cli.viewing import Viewer
+from tuiwatch.core.events import PodStatus
+from tuiwatch.state import Run
+
+POLL_S = 0.1
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("targets", nargs="+", metavar="TARGET", help="a run, a path or HOST:PATH")
+    flags.add_reading_flags(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    viewer = Viewer(arguments)
+    sources = of_targets(arguments, arguments.targets)
+    named = list(sources.all)
+    if viewer.is_dashboard:
+        sources.all.append(local_devices(arguments))
+
+    async def leave_at_the_end() -> None:
+        """`--log` ends with its runs. A log that something else writes has no end."""
+        while not viewer.is_dashboard:
+            await anyio.sleep(POLL_S)
+            runs = viewer.state.runs.values()
+            if all(source.caught_up for source in named) and runs and all(map(_is_over, runs)):
+                viewer.judge()
+                viewer.leave()
+                return
+
+    anyio.run(viewer.show, sources, leave_at_the_end)
+    return 0
+
+
+def _is_over(run: Run) -> bool:
+    pod = run.latest(PodStatus)
+    return run.finished and (pod is None or pod.state in ("deleted", "kept", "unavailable"))

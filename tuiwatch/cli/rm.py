@@ -1,0 +1,29 @@
+"""Delete finished runs, with their trials."""
+
+import argparse
+
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.runs import RunFolder, all_runs, require_run
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="RUN")
+    parser.add_argument(
+        "--force", action="store_true", help="also one that another host may still be running"
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    named = {reference: require_run(reference) for reference in arguments.runs}
+    for reference, folder in named.items():
+        if folder.is_live():
+            hint = f"Stop it first: tuiwatch stop {folder.id}"
+            raise TuiwatchError(f"{reference} is still running.", hint=hint)
+        if folder.may_be_live() and not arguments.force:
+            hint = "Delete it there, or use --force."
+            raise TuiwatchError(f"{reference} may still be running on another host.", hint=hint)
+    ids = {folder.id for folder in named.values()}
+    trials = [RunFolder.of(run.run) for run in all_runs() if run.parent in ids]
+    for folder in *(trial for trial in trials if not trial.is_live()), *named.values():
+        folder.remove()
+    return 0

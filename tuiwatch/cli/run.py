@@ -1,0 +1,86 @@
+"""Start a command and watch it. The job outlives the dashboard and the terminal."""
+
+import argparse
+import os
+import shutil
+
+import anyio
+
+from tuiwatch.cli import flags
+from tuiwatch.cli.start import start
+from tuiwatch.cli.viewing import wants_dashboard
+from tuiwatch.core.errors import TuiwatchError, UsageError
+from tuiwatch.core.events import RunStarted
+from tuiwatch.core.runs import default_name
+from tuiwatch.jobs import leases
+from tuiwatch.jobs.command import Command
+from tuiwatch.jobs.relay import PTY_SIZE
+from tuiwatch.readers.console import check_patterns
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "tuiwatch run [flags] -- COMMAND..."
+    add_job_flags(parser)
+    parser.add_argument(
+        "--gpus", type=flags.number(int), metavar="N", help="wait for N free GPUs, and pin the job"
+    )
+
+
+def add_job_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--name", help="the run's name (the script's stem)")
+    parser.add_argument("--kind", default="train", help="such as export or compare (train)")
+    flags.add_reading_flags(parser)
+    parser.add_argument("command", nargs="*", help=argparse.SUPPRESS)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    started = identity(arguments, "tuiwatch run -- python train.py")
+    if arguments.ssh:
+        from tuiwatch.cli.hosts import run_elsewhere
+
+        return run_elsewhere(arguments, started)
+    require_program(arguments.command[0])
+    if arguments.gpus:
+        anyio.run(leases.require_gpus, arguments.gpus)
+    work = Command(
+        argv=tuple(arguments.command),
+        cwd=os.getcwd(),
+        patterns=tuple(arguments.pattern),
+        parse=not arguments.no_parse,
+        size=_pty_size(arguments),
+        gpus=arguments.gpus or 0,
+        tpu_address=arguments.tpu_address,
+    )
+    return start(arguments, started, work)[1]
+
+
+def identity(arguments: argparse.Namespace, example: str) -> RunStarted:
+    """The run that the flags describe. Raises UsageError if they describe none."""
+    if not arguments.command:
+        raise UsageError("There is no command to run.", hint=f"Put it after --, as in: {example}")
+    check_patterns(arguments.pattern)
+    return RunStarted(
+        name=arguments.name or default_name(arguments.command),
+        named=bool(arguments.name),
+        kind=arguments.kind,
+        command=tuple(arguments.command),
+        path=os.getcwd(),
+        supervised=True,
+    )
+
+
+def require_program(program: str) -> None:
+    if shutil.which(program):
+        return
+    if os.path.isfile(program):
+        hint = f"Try: tuiwatch run -- {'python' if program.endswith('.py') else 'sh'} {program}"
+        raise TuiwatchError(f"{program} is not an executable on the PATH.", hint=hint, exit_code=126)
+    raise TuiwatchError(f"{program}: command not found", exit_code=127)
+
+
+def _pty_size(arguments: argparse.Namespace) -> tuple[int, int]:
+    """Output that is copied to this terminal must be drawn for it."""
+    is_copied = not (wants_dashboard(arguments) or arguments.no_output or arguments.detach)
+    if is_copied and os.isatty(1) and all(size := os.get_terminal_size(1)):
+        return size.lines, size.columns
+    return PTY_SIZE

@@ -1,0 +1,134 @@
+"""Joins sources to the dashboard or to `--log`, and judges what no supervisor does."""
+
+import argparse
+import contextlib
+import functools
+import gc
+import os
+import signal
+import sys
+import time
+from collections.abc import Awaitable, Callable, Iterator
+
+import anyio
+from msgspec.structs import replace
+
+from tuiwatch.cli.sources import Sources
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.events import AlertRaised, Notice
+from tuiwatch.core.locks import host_name
+from tuiwatch.core.settings import load_settings
+from tuiwatch.core.tasks import beside
+from tuiwatch.state import State, alerts
+
+JUDGE_S = 1.0
+LEAVING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def wants_dashboard(arguments: argparse.Namespace) -> bool:
+    has_terminal = all(map(os.isatty, range(3))) and os.environ.get("TERM") != "dumb"
+    return has_terminal and not arguments.log
+
+
+class Viewer:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        settings = load_settings()
+        self.settings = replace(
+            settings,
+            theme=arguments.theme or settings.theme,
+            ascii=arguments.ascii or settings.ascii,
+            notify=arguments.notify or settings.notify,
+        )
+        self.is_dashboard = wants_dashboard(arguments)
+        self.bus = Bus()
+        self.state = State(host_name(), keep_points=None if self.is_dashboard else 1024)
+        self.leave: Callable[[], object] = self.bus.close
+        self.on_signal: Callable[[signal.Signals], Awaitable[None]] = self._leave_on
+        self._arguments = arguments
+        self._opened_at = time.time()
+
+    async def show(
+        self,
+        sources: Sources,
+        *helpers: Callable[[], Awaitable[None]],
+        selected: str | None = None,
+        leaving: str | None = None,
+        signals: tuple[signal.Signals, ...] = LEAVING_SIGNALS,
+    ) -> None:
+        """Until `leave` is called, or the user leaves. `helpers` run meanwhile."""
+        publish = functools.partial(sources.publish, self.bus, follow=True)
+        with anyio.open_signal_receiver(*signals) as received:
+
+            async def obey_signals() -> None:
+                async for number in received:
+                    await self.on_signal(number)
+
+            view = self._dashboard(sources, selected, leaving) if self.is_dashboard else self._log()
+            async with beside(publish, self._keep_judging, obey_signals, *helpers):
+                await view
+
+    def judge(self) -> list[AlertRaised]:
+        """Publish the alerts that are due, and return those that are news."""
+        changes = alerts.changes(self.state, time.time(), self.settings.alerts)
+        self.bus.publish(*changes)
+        raised = [change for change in changes if isinstance(change, AlertRaised)]
+        return [alert for alert in raised if alerts.is_news(self.state, alert, self._opened_at)]
+
+    def _dashboard(self, sources: Sources, run: str | None, leaving: str | None) -> Awaitable[None]:
+        with _quick_imports():
+            from tuiwatch.views.dashboard import Dashboard
+
+        app = Dashboard(
+            self.bus,
+            actions=sources,
+            settings=self.settings,
+            selected=run,
+            leaving=leaving,
+            state=self.state,
+        )
+        self.leave = app.exit
+        return app.run_async()
+
+    def _log(self) -> Awaitable[None]:
+        from tuiwatch.views.log import log_lines
+
+        given = self._arguments
+        level = "debug" if given.verbose else "warn" if given.quiet else "info"
+        return log_lines(self.bus, level=level, interval=given.interval, state=self.state)  # type: ignore[arg-type]
+
+    async def _leave_on(self, number: signal.Signals) -> None:
+        self.leave()
+
+    async def _keep_judging(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            while True:
+                await anyio.sleep(JUDGE_S)
+                for alert in self.judge():
+                    if self.settings.notify:
+                        tasks.start_soon(self._notify, self.settings.notify, alert)
+
+    async def _notify(self, command: str, alert: AlertRaised) -> None:
+        from tuiwatch.jobs.notify import notify_alert
+
+        if problem := await notify_alert(command, alert, self.state.runs.get(alert.run or "")):
+            self.bus.publish(Notice(key="notify", message=problem))
+
+
+@contextlib.contextmanager
+def _quick_imports() -> Iterator[None]:
+    """Nothing that imports make is garbage, so the collector need never look at it."""
+    # numpy would start a thread for each core. Any job was started before this.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
+
+
+def say(text: str) -> None:
+    """A line for the user, whose terminal may be gone."""
+    with contextlib.suppress(OSError):
+        print(text, file=sys.stderr, flush=True)

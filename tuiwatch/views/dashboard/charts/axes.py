@@ -1,0 +1,86 @@
+"""Axes with round ticks. Their ends are round too, so they hold still and grow in jumps."""
+
+import math
+from dataclasses import dataclass
+
+from tuiwatch.core.units import format_duration
+
+_LARGEST = 1e300
+_DURATIONS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """On a log scale, `low`, `high` and the ticks' places are logarithms."""
+
+    low: float
+    high: float
+    ticks: tuple[tuple[float, str], ...]
+
+    def share(self, value: float) -> float:
+        return (value - self.low) / (self.high - self.low)
+
+
+def round_above(value: float, multiples: tuple[float, ...] = (1, 2, 5, 10)) -> float:
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(m * power for m in (*multiples, 20) if m * power >= value * (1 - 1e-9))
+
+
+def linear(low: float, high: float, most_ticks: int) -> Axis:
+    low, high = max(min(low, _LARGEST), -_LARGEST), max(min(high, _LARGEST), -_LARGEST)
+    if high - low <= max(abs(high) * 1e-9, 1e-300):
+        margin = abs(high) / 2 if abs(high) > 1e-300 else 1.0
+        low, high = low - margin if low else 0.0, high + margin
+    step = round_above((high - low) / max(most_ticks - 1, 1), (1, 2, 2.5, 5, 10))
+    low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
+    return Axis(low, high, _ticks(low, high, step))
+
+
+def logarithmic(low: float, high: float, most_ticks: int) -> Axis:
+    """`low` and `high` are above 0."""
+    first, last = math.floor(math.log10(low)), min(math.ceil(math.log10(high)), 300)
+    first = min(max(first, -300), last - 1)
+    for multiples in (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,):
+        marks = [m * 10.0**power for power in range(first, last + 1) for m in multiples]
+        start = max((i for i, mark in enumerate(marks) if mark <= low), default=0)
+        end = min((i for i, mark in enumerate(marks) if mark >= high), default=len(marks) - 1)
+        marks = marks[min(start, end - 1) : end + 1] if end else marks[:2]
+        if len(marks) <= most_ticks:
+            break
+    every = math.ceil(len(marks) / most_ticks)
+    ticks = tuple((math.log10(mark), label(mark, mark)) for mark in marks[::every])
+    return Axis(math.log10(marks[0]), math.log10(marks[-1]), ticks)
+
+
+def horizontal(low: float, high: float, most_ticks: int, *, seconds: bool) -> Axis:
+    """From exactly `low` to exactly `high`."""
+    least = max((high - low) / max(most_ticks - 1, 1), 1)
+    if not seconds:
+        return Axis(low, high, _ticks(low, high, round_above(least)))
+    step = next((s for s in _DURATIONS_S if s >= least), round_above(least / 86400) * 86400)
+    places = [place for place, _ in _ticks(low, high, step)]
+    return Axis(low, high, tuple((place, duration(place)) for place in places))
+
+
+def duration(seconds: float) -> str:
+    text = format_duration(abs(seconds))
+    text = text.removesuffix("00s").removesuffix("00m") if abs(seconds) >= 60 else text
+    return f"-{text}" if seconds < 0 else text
+
+
+def _ticks(low: float, high: float, step: float) -> tuple[tuple[float, str], ...]:
+    counts = range(math.ceil(low / step - 1e-6), math.floor(high / step + 1e-6) + 1)
+    return tuple((count * step, label(count * step, step)) for count in counts)
+
+
+def label(value: float, step: float) -> str:
+    if value == 0:
+        return "0"
+    digits = min(max(math.floor(math.log10(abs(value) / step)) + 3, 3), 12)
+    if not 1e-3 <= abs(value) < 1e12:
+        mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+        return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
+    for scale, unit in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if abs(value) >= scale and step >= scale / 10:
+            return f"{value / scale:.{digits}g}{unit}"
+    return f"{float(f'{value:.{digits}g}'):.12g}"

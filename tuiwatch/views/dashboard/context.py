@@ -1,0 +1,134 @@
+"""What every page shares: the state, the user's choices, and the ways to act."""
+
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from tuiwatch.core.control import Request
+from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.scrollback import Scrollback
+from tuiwatch.state import Run, State
+from tuiwatch.views.actions import Actions
+from tuiwatch.views.dashboard.charts.model import Options
+from tuiwatch.views.dashboard.text import Line
+
+if TYPE_CHECKING:
+    from tuiwatch.views.dashboard.pages.base import Page
+
+OUTPUT_BYTES = 1 << 20
+MESSAGE_S = 8.0
+
+Work = Callable[[], Awaitable[None]]
+
+
+@dataclass(slots=True)
+class Question:
+    """Shown on the last line, until a key answers it."""
+
+    text: str
+    answers: dict[str, Callable[[], None]]
+
+
+@dataclass(slots=True)
+class Entry:
+    """A line being typed. `change` hears of every key."""
+
+    prompt: str
+    text: str
+    change: Callable[[str], None]
+
+
+@dataclass(slots=True)
+class Output:
+    run: str
+    scrollback: Scrollback = field(default_factory=Scrollback)
+    problem: str | None = None
+
+
+class Context:
+    def __init__(
+        self,
+        state: State,
+        actions: Actions | None,
+        start: Callable[[Work, str | None], None],
+        redraw: Callable[[], None],
+    ) -> None:
+        """`start` runs work in the background, ending any other of the same group."""
+        self.state = state
+        self.now = time.time()
+        self.pages: list[Page] = []
+        self.compared: list[str] = []
+        self.options = Options()
+        self.prompt: Question | Entry | None = None
+        self.news: Line = []
+        """The latest line that `--log` would have printed."""
+        self._actions = actions
+        self._start = start
+        self._redraw = redraw
+        self._message: tuple[float, Line] = 0.0, []
+        self._output: Output | None = None
+        self._loaded: set[str | None] = set()
+
+    @property
+    def message(self) -> Line:
+        said_at, line = self._message
+        return line if time.monotonic() - said_at < MESSAGE_S and line else self.news
+
+    def say(self, text: str, style: str = "plain") -> None:
+        self._message = time.monotonic(), [(f" {text}", style)]
+
+    def act(self, call: Callable[[Actions], Awaitable[None]], done: str = "") -> None:
+        async def work() -> None:
+            try:
+                await call(self._require_actions())
+                if done:
+                    self.say(done)
+            except (TuiwatchError, OSError) as error:
+                self.say(describe(error), "bad")
+            self._redraw()
+
+        self._start(work, None)
+
+    def load(self, run: str | None) -> None:
+        """Have a run's history fetched, or with None the older runs."""
+        if self._actions and run not in self._loaded:
+            self._loaded.add(run)
+            self.act(lambda actions: actions.load(run))
+
+    def request(self, run: Run, request: Request, done: str) -> None:
+        self.act(lambda actions: actions.request(run.id, request), done)
+
+    def ask_to_stop(self, run: Run) -> None:
+        name = self.state.label(run)
+        if run.finished:
+            self.say(f"{name} has ended already.")
+            return
+        answers = {"y": lambda: self.request(run, Request(action="stop"), f"Stopping {name}.")}
+        self.prompt = Question(f"Stop {name}? y yes, any other key no", answers)
+
+    def output_of(self, run: Run) -> Output:
+        """Only one run's output is followed at a time."""
+        if self._output is None or self._output.run != run.id:
+            output = self._output = Output(run.id)
+            self._start(lambda: self._follow(output), "output")
+        return self._output
+
+    async def _follow(self, output: Output) -> None:
+        try:
+            chunks = self._require_actions().output(output.run, follow=True, tail_bytes=OUTPUT_BYTES)
+            began = time.monotonic()
+            async with contextlib.aclosing(chunks):  # type: ignore[type-var]
+                async for chunk in chunks:
+                    output.scrollback.feed(chunk)
+                    if time.monotonic() - began < 1:
+                        self._redraw()
+        except (TuiwatchError, OSError) as error:
+            output.problem = describe(error)
+            self._redraw()
+
+    def _require_actions(self) -> Actions:
+        if self._actions is None:
+            raise TuiwatchError("This dashboard only shows the events on its bus.")
+        return self._actions

@@ -1,0 +1,74 @@
+"""What a page is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tuiwatch.views.dashboard.context import Context
+from tuiwatch.views.dashboard.text import Line, padded
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """The footer and the help are made from these, so neither can be out of date."""
+
+    actions: dict[str, Callable[[], object]]
+    """By Textual's name for the key, or by the character that it types."""
+    shown: str
+    help: str
+    hint: str = ""
+    """A word for the footer, if it belongs there."""
+
+
+def key(name: str, action: Callable[[], object], help: str, hint: str = "") -> Key:
+    return Key({name: action}, name, help, hint)
+
+
+def movement(move: Callable[[int], object], help: str, hint: str = "", page: int = 10) -> Key:
+    steps = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -page, "pagedown": page}
+    steps |= {"home": -(10**9), "end": 10**9}
+    actions: dict[str, Callable[[], object]] = {
+        name: (lambda by=by: move(by)) for name, by in steps.items()  # type: ignore[misc]
+    }
+    return Key(actions, "↑↓", help, hint)
+
+
+def clamp(value: int, count: int) -> int:
+    return max(min(value, count - 1), 0)
+
+
+class Page(ABC):
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.state = context.state
+
+    @abstractmethod
+    def lines(self, width: int, height: int) -> list[Line]: ...
+
+    @abstractmethod
+    def keys(self) -> Sequence[Key]: ...
+
+    def click(self, x: int, y: int, *, double: bool) -> None:  # noqa: B027 (most have nothing to click)
+        """`y` counts from the page's first line."""
+
+
+class Scrolling(Page):
+    """A page of text that may be longer than the screen."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._top = 0
+
+    @abstractmethod
+    def text(self, width: int) -> list[Line]: ...
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        text = self.text(width)
+        self._top = clamp(self._top, len(text) - height + 1)
+        return padded(text[self._top :], height)
+
+    def keys(self) -> Sequence[Key]:
+        return [movement(self._scroll, "Scroll", "scroll")]
+
+    def _scroll(self, by: int) -> None:
+        self._top += by

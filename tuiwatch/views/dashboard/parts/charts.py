@@ -1,0 +1,96 @@
+"""Which charts a run has, and a grid of them."""
+
+import math
+from collections.abc import Sequence
+
+from tuiwatch.core.events import SweepStatus
+from tuiwatch.state import Run, Series, State
+from tuiwatch.state.names import is_evaluation, quantity
+from tuiwatch.views import words
+from tuiwatch.views.dashboard.charts.model import Chart, Curve, Options
+from tuiwatch.views.dashboard.text import Line, beside, padded
+from tuiwatch.views.dashboard.theme import CURVES
+
+GIB = 2.0**-30
+GAUGES = {
+    "utilization_percent": ("utilisation", 1.0, "%"),
+    "memory_used_bytes": ("memory", GIB, "G"),
+    "power_watts": ("power", 1.0, "W"),
+    "temperature_c": ("temperature", 1.0, "°C"),
+}
+
+
+def charts_of(
+    state: State, run: Run, others: Sequence[Run] = (), named: str = "", most: int | None = None
+) -> list[Chart]:
+    """The loss first, with evaluation on training's axes. `others` are laid over it."""
+    if goal := run.latest(SweepStatus):
+        best = [trial for trial in words.leaderboard(state, run) if trial.series][:CURVES]
+        return _overlaid(best, named, most, first=goal.metric) if best else []
+    runs = [run, *(other for other in others if other is not run)]
+    if len(runs) > 1:
+        return _overlaid(runs, named, most)
+    groups: dict[str, list[Series]] = {}
+    for series in _matching(run, named):
+        group = groups.setdefault(quantity(series.name), [])
+        # A run's closing average shares the loss's name, but is no part of its curve.
+        if len(series) > 1 or is_evaluation(series.name) or not group:
+            group.append(series)
+        else:
+            groups[f" {series.name}"] = [series]
+    ordered = sorted(groups.items(), key=lambda item: item[0].startswith(" "))[:most]
+    charts = [
+        Chart(tuple(Curve(s.name, s, run.running_since) for s in group), total=run.total_steps)
+        for _, group in ordered
+    ]
+    return [*charts, *(c for c in _usage(run) if named.casefold() in c.title)][:most]
+
+
+def _matching(run: Run, named: str) -> list[Series]:
+    return [series for series in run.curves.leading if named.casefold() in series.name.casefold()]
+
+
+def _overlaid(runs: Sequence[Run], named: str, most: int | None, first: str = "") -> list[Chart]:
+    names = [series.name for run in runs for series in _matching(run, named)]
+    leading = runs[0].curves.find(first) if named.casefold() in first.casefold() else None
+    charts: dict[tuple[Series, ...], Chart] = {}
+    for name in dict.fromkeys([leading.name, *names] if leading else names):
+        found = [(run, series) for run in runs if (series := run.curves.find(name))]
+        curves = tuple(Curve(run.name, series, run.running_since) for run, series in found)
+        total = max((run.total_steps or 0 for run, _ in found), default=0) or None
+        charts.setdefault(tuple(series for _, series in found), Chart(curves, name, total))
+        if len(charts) == most:
+            break
+    return list(charts.values())
+
+
+def _usage(run: Run) -> list[Chart]:
+    charts = []
+    for gauge, (title, scale, unit) in GAUGES.items():
+        histories = [series for (_, name), series in run.usage.history.items() if name == gauge]
+        if histories:
+            curves = tuple(Curve(s.name, s, run.running_since, scale) for s in histories)
+            ceiling = 100.0 if unit == "%" else None
+            charts.append(Chart(curves, title, run.total_steps, ceiling, unit=unit))
+    return charts
+
+
+def grid_shape(width: int, height: int, count: int) -> tuple[int, int]:
+    """How many columns and rows of readable charts to show, of `count`."""
+    most_columns, most_rows = max(width // (38 if width < 100 else 56), 1), max(height // 10, 1)
+    columns = max(min(most_columns, count if most_rows == 1 else math.ceil(math.sqrt(count))), 1)
+    return columns, max(min(most_rows, math.ceil(count / columns)), 1)
+
+
+def grid(
+    charts: Sequence[Chart], options: Options, shape: tuple[int, int], width: int, height: int
+) -> list[Line]:
+    from tuiwatch.views.dashboard.charts.plot import draw  # It loads numpy.
+
+    columns, rows = shape
+    lines: list[Line] = []
+    for row in range(rows):
+        across, tall = charts[row * columns :][:columns], (height - len(lines)) // (rows - row)
+        wide = width // max(len(across), 1) if row == rows - 1 else width // columns
+        lines += beside([draw(chart, options, wide, tall) for chart in across], wide)
+    return padded(lines, height)

@@ -1,0 +1,138 @@
+"""Everything about a run that is not a curve."""
+
+import json
+import shlex
+import time
+from collections.abc import Iterator
+
+from tuiwatch.core import events
+from tuiwatch.core.units import format_duration, format_size, format_utc
+from tuiwatch.state import Run, State
+from tuiwatch.state.phases import status_text
+from tuiwatch.views import words
+from tuiwatch.views.dashboard.text import Line, bar, cell, fit, paragraph, rule
+
+_RECOMMENDATIONS = {"local_gpu": "Train here", "cloud_gpu": "Rent a GPU", "either": "Either will do"}
+
+
+def details(state: State, run: Run, now: float, width: int) -> list[Line]:
+    sections = {
+        "Alerts": troubles(run, width),
+        "Run": list(_facts(state, run, now, width)),
+        "Pod": pod_line(run, now),
+        "Stages": list(stages(run, width, failures=True)),
+        "Profile": list(_profile(run, width)),
+        "Config": [line for item in run.config.items() for line in _setting(*item, width)],
+    }
+    lines = decision_card(run, width)
+    for title, body in sections.items():
+        lines += [rule([(f" {title}", "bold")], width), *body, []] if body else []
+    return lines
+
+
+def troubles(run: Run, width: int) -> list[Line]:
+    lines = []
+    for alert in run.alerts.values():
+        lines += paragraph(f"{alert.kind}: {alert.message}", width, "warn")
+    for notice in run.notices.values():
+        lines += paragraph(notice.message, width, "dim" if notice.level == "info" else "warn")
+    return lines + [[(f"   {line}", "dim")] for line in (run.job.last_lines if run.job else ())]
+
+
+def _facts(state: State, run: Run, now: float, width: int) -> Iterator[Line]:
+    started, job, usage = run.started, run.job, run.usage
+    until = job.time if job and run.finished else now
+    rate = run.steps.steps_per_s
+    facts = {
+        "id": run.id,
+        "command": started and shlex.join(started.command),
+        "path": started and started.path,
+        "host": run.host,
+        "status": job and status_text(job).removeprefix("job "),
+        "why": job and job.status != "queued" and job.detail,
+        "started": started and started.time and time.strftime("%F %T", time.localtime(started.time)),
+        "ran for": run.running_since and until and format_duration(until - run.running_since),
+        "pace": rate and (f"{rate:.3g} steps/s" if rate >= 1 else f"{1 / rate:.3g} s/step"),
+        "devices": (placed := state.placements()[run.id]) and words.indexes(placed),
+        "device-hours": usage.device_hours and f"{usage.device_hours:.3f}",
+        "energy": usage.energy_wh and f"{usage.energy_wh:.1f} Wh",
+    }
+    for name, value in facts.items():
+        yield from _setting(name, value, width) if value else ()
+
+
+def _setting(name: str, value: object, width: int) -> list[Line]:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    column = min(max(width // 4, 16), 36)
+    body = paragraph(text[:4000], width - column, indent=0) or [[]]
+    return [[cell(f" {name}" * (not i), column, "dim"), *line] for i, line in enumerate(body)]
+
+
+def stages(run: Run, width: int, *, failures: bool) -> Iterator[Line]:
+    def row(name: str, done: int, total: int | None, text: str) -> Line:
+        filled = bar(done / total if total else None, min(width // 4, 30), "accent")
+        return [cell(f" {name}", 18), *filled, (f"  {text}", "plain")]
+
+    for stage in run.stages.values():
+        counted = f"{stage.count}/{stage.total}" if stage.total is not None else str(stage.count)
+        notes = [f"{stage.failed} failed"] * bool(stage.failed) + ["finished"] * stage.finished
+        yield row(stage.name, stage.count, stage.total, ", ".join([counted, *notes]))
+        for failed in stage.failures if failures else ():
+            yield [(f"   {failed.item} failed: {failed.error}", "bad")]
+    for moved in run.transfers.values():
+        if isinstance(moved, events.UploadProgress):
+            sizes = f"{format_size(moved.sent_bytes)}/{format_size(moved.total_bytes)}"
+            yield row(f"push {moved.name}", moved.sent_bytes, moved.total_bytes, sizes)
+        else:
+            yield row(moved.name, moved.judged, moved.total, f"{moved.judged}/{moved.total} judged")
+
+
+def pod_line(run: Run, now: float) -> list[Line]:
+    if (pod := run.latest(events.PodStatus)) is None:
+        return []
+    price, spent = pod.price_usd_per_hour, pod.cost_usd
+    if spent is None and price is not None and pod.age_s is not None and pod.state != "deleted":
+        spent = price * (pod.age_s + max(now - (pod.time or now), 0)) / 3600
+    deadline = pod.deadline if pod.state not in ("deleted", "kept") and not pod.keep else None
+    parts = [
+        pod.gpu,
+        None if price is None else f"${price:.2f}/h",
+        None if spent is None else f"${spent:.2f} spent",
+        deadline and f"ends by {format_utc(deadline)[5:16].replace('T', ' ')} UTC",
+        "no time limit" if pod.keep and pod.state != "deleted" else None,
+    ]
+    head: Line = [(f" pod {pod.pod or pod.name} ", "bold"), (pod.state, "accent")]
+    return [[*head, ("".join(f"  {part}" for part in parts if part), "plain")]]
+
+
+def _profile(run: Run, width: int) -> Iterator[Line]:
+    if (profile := run.latest(events.ProfileCaptured)) is None:
+        return
+    rows = [("OPERATOR", "CALLS", "CPU ms", "DEVICE ms")]
+    for op in profile.operators:
+        on_device = words.UNKNOWN if op.device_time_us is None else f"{op.device_time_us / 1e3:.1f}"
+        rows.append((op.name, str(op.calls), f"{op.cpu_time_us / 1e3:.1f}", on_device))
+    for index, (name, *numbers) in enumerate(rows):
+        style = "plain" if index else "dim"
+        yield [cell(f" {name}", 42, style), *(cell(n, 11, style, right=True) for n in numbers)]
+    yield from paragraph(profile.path, width, "dim")
+
+
+def decision_card(run: Run, width: int) -> list[Line]:
+    if (decision := run.latest(events.BenchDecision)) is None:
+        return []
+    inner = min(width - 4, 96)
+    figures = (
+        f"   {decision.estimated_local_hours:.3g} h   here ${decision.estimated_cost_local_usd:.2f}"
+        f"   rented ${decision.estimated_cost_cloud_usd:.2f}"
+    )
+    body: list[Line] = [
+        [(f" {_RECOMMENDATIONS[decision.recommendation]}", "key"), (figures, "bold")],
+        *paragraph(decision.rationale, inner),
+        *paragraph(f"Report: {decision.report}" if decision.report else "", inner, "dim"),
+    ]
+    return [
+        [(" ╭" + "─" * inner + "╮", "accent")],
+        *([(" │", "accent"), *fit(line, inner), ("│", "accent")] for line in body),
+        [(" ╰" + "─" * inner + "╯", "accent")],
+    ]

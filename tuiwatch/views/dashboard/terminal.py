@@ -1,0 +1,53 @@
+"""Textual's driver, made to survive a terminal that closes, and the ways to get attention."""
+
+import contextlib
+import os
+import select
+import sys
+from typing import Any, TextIO
+
+from textual.drivers.linux_driver import LinuxDriver
+
+from tuiwatch.core.text import one_line
+
+
+class Terminal(LinuxDriver):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # A write that raises would end Textual's writer thread, and the app would wait for it.
+        self._file = _Forgiving(sys.__stderr__ or sys.stderr)  # type: ignore[assignment]
+
+    def run_input_thread(self) -> None:
+        with contextlib.suppress(OSError):  # `is_gone` will say so.
+            super().run_input_thread()
+
+    def is_gone(self) -> bool:
+        """Textual itself spins for ever at the end of its input."""
+        if not self.input_tty:
+            return False
+        if sys.platform == "darwin":  # Its poll() does not work on terminals.
+            return not os.isatty(self.fileno)
+        poller = select.poll()
+        poller.register(self.fileno, select.POLLHUP)
+        return bool(poller.poll(0))
+
+
+class _Forgiving:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def write(self, text: str) -> None:
+        with contextlib.suppress(OSError):
+            self._file.write(text)
+
+    def flush(self) -> None:
+        with contextlib.suppress(OSError):
+            self._file.flush()
+
+
+def desktop_notification(text: str) -> str:
+    """Terminals know one of these two sequences, or neither."""
+    body = one_line(text).replace(";", ",")[:200]
+    is_rxvt_like = "VTE_VERSION" in os.environ or "rxvt" in os.environ.get("TERM", "")
+    sequence = f"\x1b]777;notify;tuiwatch;{body}\a" if is_rxvt_like else f"\x1b]9;tuiwatch: {body}\a"
+    return f"\x1bPtmux;\x1b{sequence}\x1b\\" if "TMUX" in os.environ else sequence

@@ -1,0 +1,80 @@
+"""Lines of styled text. It is never markup, so whatever a job prints stays text."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from tuiwatch.core.text import one_line
+
+Span = tuple[str, str]
+"""Text, and the name of its style in the theme."""
+Line = list[Span]
+
+
+def width_of(text: str) -> int:
+    return len(text) if text.isascii() else cell_len(text)
+
+
+def cell(text: str, width: int, style: str = "plain", *, right: bool = False) -> Span:
+    """`text` in exactly `width` columns."""
+    text = one_line(text)
+    room = width - width_of(text)
+    if room < 0:
+        return (set_cell_size(text, width - 1) + "…" if width > 0 else ""), style
+    return (" " * room + text if right else text + " " * room), style
+
+
+def fit(line: Iterable[Span], width: int, fill: Span = (" ", "plain")) -> Line:
+    """`line` in exactly `width` columns, with nothing in it that a terminal would act on."""
+    fitted: Line = []
+    for text, style in line:
+        text = one_line(text)
+        if (size := width_of(text)) > width:
+            return [*fitted, cell(text, width, style)]
+        fitted.append((text, style))
+        width -= size
+    return [*fitted, (fill[0] * width, fill[1])]
+
+
+def length(line: Iterable[Span]) -> int:
+    return sum(width_of(text) for text, _ in line)
+
+
+def spread(left: Line, right: Line, width: int) -> Line:
+    """`right` at the right edge, and as much of `left` as fits before it."""
+    return fit(left, max(width - length(right), 0)) + right
+
+
+def rule(title: Line, width: int) -> Line:
+    return fit([*title, (" ", "plain")], width - 1, ("─", "faint"))
+
+
+def beside(blocks: Sequence[Sequence[Line]], width: int) -> list[Line]:
+    """Blocks side by side, each `width` wide."""
+    rows = range(max(map(len, blocks), default=0))
+    return [[s for b in blocks for s in fit(b[y] if y < len(b) else (), width)] for y in rows]
+
+
+def padded(lines: Sequence[Line], height: int) -> list[Line]:
+    return [*lines[: max(height, 0)], *([] for _ in range(height - len(lines)))]
+
+
+def paragraph(text: str, width: int, style: str = "plain", indent: int = 1) -> list[Line]:
+    wrapped = textwrap.wrap(one_line(text), max(width - indent - 1, 10))
+    return [[(" " * indent + line, style)] for line in wrapped]
+
+
+def bar(share: float | None, width: int, style: str) -> Line:
+    """To half a column, on a faint track."""
+    if share is None:
+        return [(" " * width, "plain")]
+    halves = round(min(max(share, 0), 1) * width * 2)
+    full = "━" * (halves // 2) + "╸" * (halves % 2)
+    return [(full, style), ("─" * (width - len(full)), "faint")]
+
+
+def window(count: int, selected: int, rows: int) -> range:
+    """Which of `count` rows to show, so that the selected one is among them."""
+    first = min(max(selected - rows + 2, 0), selected, max(count - rows, 0))
+    return range(max(first, 0), min(first + rows, count))
