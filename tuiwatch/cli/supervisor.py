@@ -20,6 +20,10 @@ from tuiwatch.jobs.work import Work
 
 WORK = {
     "command": "tuiwatch.jobs.command:Command",
+    "sweep": "tuiwatch.executor.sweep.work:SweepWork",
+    "bench": "tuiwatch.bench.work:Benchmark",
+    "remote": "tuiwatch.remote.job:RemoteCommand",
+    "pod": "tuiwatch.pods.work:PodRun",
 }
 """Where each kind of work lives. Only the one in use is imported, to keep this process small."""
 

@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tuiwatch.core import codec
@@ -87,9 +87,10 @@ class JournalWriter:
 class JournalReader:
     """Follows a run's journal, merging its files by time. Each file's own order is kept."""
 
-    def __init__(self, folder: RunFolder, *, ignore: Path | None = None) -> None:
+    def __init__(self, folder: RunFolder, *, ignore: Collection[str] = ()) -> None:
+        """`ignore`: the names of files to leave out."""
         self._folder = folder
-        self._ignore = ignore.name if ignore else None
+        self._ignore = frozenset(ignore)
         self._files: dict[str, _File] = {}
         self._damaged = 0
         self.caught_up = False
@@ -99,7 +100,7 @@ class JournalReader:
         """The next events: a bounded number, so poll again until `caught_up`."""
         with contextlib.suppress(OSError):
             for name in sorted(os.listdir(self._folder.events)):
-                if name not in self._files and name != self._ignore and name.endswith(".jsonl"):
+                if name not in self._files and name not in self._ignore and name.endswith(".jsonl"):
                     self._files[name] = _File(self._folder.events / name)
         files = self._files.values()
         for file in files:

@@ -12,6 +12,8 @@ from tuiwatch.core.errors import UsageError
 
 _NAME = re.compile(r"(?P<module>\w+(?:\.\w+)*|.+\.py):(?P<function>\w+(?:\.\w+)*)")
 
+_importing: list[str] = []
+
 
 def split(name: str) -> tuple[str, str]:
     """The module, or the path of a `.py` file, and the function. Raises ValueError."""
@@ -43,7 +45,16 @@ def resolve(name: str) -> Callable[..., Any]:
         path = Path(module).resolve(strict=True)
         sys.path.insert(0, str(path.parent))
         module = path.stem
-    found: Any = functools.reduce(getattr, function.split("."), importlib.import_module(module))
+    _importing.append(name)
+    try:
+        found: Any = functools.reduce(getattr, function.split("."), importlib.import_module(module))
+    finally:
+        _importing.remove(name)
     if not callable(found):
         raise TypeError(f"{name} is a {type(found).__name__}, not a function")
     return found  # type: ignore[no-any-return]
+
+
+def is_importing() -> bool:
+    """Whether this is a worker in the middle of `resolve`."""
+    return bool(_importing)

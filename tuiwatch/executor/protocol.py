@@ -6,10 +6,12 @@ from tuiwatch.core.protobuf import message_class
 
 SERVICE = "tuiwatch.worker.Worker"
 METHOD = "Call"
+SOCKET = "worker.sock"
 OPTIONS = (("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0))
 
 Request = message_class("worker", "tuiwatch.worker.Request")
 Reply = message_class("worker", "tuiwatch.worker.Reply")
+ExceptionNotify = message_class("worker", "tuiwatch.worker.ExceptionNotify")
 TrainResult = message_class("worker", "tuiwatch.worker.TrainResult")
 
 Message = Any

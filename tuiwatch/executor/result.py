@@ -3,16 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Cause = Literal["error", "out_of_memory", "diverged", "crash", "timeout", "load", "stop", "shutdown"]
+TrialState = Literal["complete", "pruned", "failed", "cancelled"]
+Cause = Literal[
+    "error", "out_of_memory", "diverged", "timeout", "crash", "load", "stop", "shutdown"
+]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrialResult:
     """What awaiting a submitted trial gives. A trial that failed has a result too."""
 
-    id: str
-    """The trial's run."""
-    state: Literal["complete", "pruned", "failed", "cancelled"]
+    id: str | None
+    """The trial's run; None if it never started."""
+    state: TrialState
     params: dict[str, Any]
     """As really used: after running out of memory, with the smaller batch size."""
     objective: float | None = None

@@ -29,6 +29,8 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
     size: tuple[int, int] = PTY_SIZE
     gpus: int = 0
     tpu_address: str | None = None
+    ends_the_run: bool = True
+    """False if the run goes on after the command, so that its exit is not announced."""
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         lease = await self._lease(bus, folder) if self.gpus else leases.Lease()
@@ -96,7 +98,8 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
             if record and record.lost_bytes and not reported_gap:
                 reported_gap = True
                 bus.publish(*gap_notices(folder, record))
-            if record and record.ended and time.time() - record.ended > LAST_WORDS_S and not status:
+            lingers = record and record.ended and time.time() - record.ended > LAST_WORDS_S
+            if lingers and self.ends_the_run and not status:
                 bus.publish(status := final_status(folder, record))
             if not announced:
                 announced = True

@@ -81,7 +81,7 @@ class _Supervisor:
         self._notifications = notifications
         self._state = State(keep_points=KEEP_POINTS)
         self._writer = JournalWriter(folder)
-        self._others = JournalReader(folder, ignore=self._writer.path)
+        self._others = JournalReader(folder, ignore=[self._writer.path.name])
         self._last_status: JobStatus | None = None
 
     async def begin(self) -> None:

@@ -23,7 +23,10 @@ _MARK = re.compile(rb"^(\d+) (\d+\.\d+);$", re.MULTILINE)
 class Transcript:
     """Reads the output from its start, and gives only the events that the journal lacks."""
 
-    def __init__(self, folder: RunFolder, *, patterns: Sequence[str] = (), parse: bool = True):
+    def __init__(
+        self, folder: RunFolder, *, patterns: Sequence[str] = (), parse: bool = True, from_end: bool = False
+    ) -> None:
+        """`from_end` leaves out what is there already, which was another attempt's."""
         self._folder = folder
         self._reader = ConsoleReader(folder.id, patterns=patterns, parse=parse)
         self._marks: deque[tuple[int, float]] = deque()
@@ -32,8 +35,8 @@ class Transcript:
         self._time: float | None = None
         self._seen_at = 0.0
         self._reader_failed = False
-        self._whole_until, self._partial_until, self._to_skip = _journalled(folder)
-        self.offset = self.size = 0
+        self._whole_until, self._partial_until, self._to_skip = (-1, 0, 0) if from_end else _journalled(folder)
+        self.offset = self.size = folder.output.stat().st_size if from_end and folder.output.exists() else 0
 
     @property
     def caught_up(self) -> bool:

@@ -32,7 +32,7 @@ def is_learning_rate(name: str) -> bool:
 def prominence(name: str) -> tuple[int, bool]:
     """Sorts the loss first and timings last, and training before evaluation."""
     measured = quantity(name)
-    if measured == "loss":
+    if measured == "loss" or name.endswith("/epoch_time_ms"):  # A benchmark is about its times.
         rank = 0
     elif re.search("runtime|time$|persec|elapsed|^epoch$|^steps?$|flos|mem", measured):
         rank = 5

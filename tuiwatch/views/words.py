@@ -63,7 +63,7 @@ def headline(state: State, run: Run) -> float | None:
     if run.latest(SweepStatus):
         best = leaderboard(state, run)[:1]
         return objective(best[0]) if best else None
-    leading = run.curves.leading
+    leading = [s for s in run.curves.leading[:3] if not s.name.endswith("_ms")]
     return leading[0].last if leading else None
 
 

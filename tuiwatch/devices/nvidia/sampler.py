@@ -40,6 +40,8 @@ class GpuSampler:
     def __init__(self, *, detailed: bool = True) -> None:
         self.table = ProcessTable()
         self.driver_version: str | None = None
+        self.cuda_version: str | None = None
+        """The newest that the driver supports."""
         self._detailed = detailed
         self._lock = threading.Lock()
         self._driver = Lane("nvml")
@@ -101,6 +103,8 @@ class GpuSampler:
             pynvml.nvmlInit()
             self._initialised = True
             self.driver_version = Caller().call(pynvml.nvmlSystemGetDriverVersion)
+            if cuda := Caller().call(pynvml.nvmlSystemGetCudaDriverVersion):
+                self.cuda_version = f"{cuda // 1000}.{cuda % 1000 // 10}"
         return int(pynvml.nvmlDeviceGetCount())
 
 

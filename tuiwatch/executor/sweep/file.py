@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from tuiwatch.core.errors import UsageError
-from tuiwatch.core.toml import Duration, convert, read_table
+from tuiwatch.core.toml import Duration, convert
 from tuiwatch.executor import names, templates
+from tuiwatch.executor.backends.base import Demand
 from tuiwatch.executor.limits import DEFAULT_TIMEOUT_S, MOST_WORKERS
 from tuiwatch.executor.sweep.parameters import Choice, Parameter, Range, Value
+from tuiwatch.readers.console import check_patterns
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
@@ -37,6 +39,7 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     oom_parameter: str | None = None
     oom_floor: Count = 1
     scope: str | None = None
+    patterns: tuple[str, ...] = ()
     parameters: dict[str, Parameter] = {}
     variables: dict[str, Any] = {}
 
@@ -47,6 +50,15 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             return self.trials or 0
         size = math.prod(parameter.points or 0 for parameter in self.parameters.values())
         return min(size, self.trials or size)
+
+    @property
+    def demand(self) -> Demand:
+        return Demand(
+            workers=self.workers,
+            gpus_per_trial=self.gpus_per_trial,
+            trials_per_gpu=self.trials_per_gpu,
+            trials=self.total,
+        )
 
     def grid_point(self, number: int) -> dict[str, Value]:
         """The grid's `number`th point. The last parameter changes fastest."""
@@ -74,9 +86,9 @@ class Mistake(Exception):  # noqa: N818
         return UsageError(f"{path}: `{self.key}`: {self.what}.", hint=self.hint)
 
 
-def read_sweep(path: Path) -> Sweep:
-    """Raises UsageError, naming the key, for a mistake in the file."""
-    table = read_table(path)
+def check_sweep(contents: dict[str, Any], path: Path) -> Sweep:
+    """The sweep in the file's `contents`. Raises UsageError, naming the key, for a mistake."""
+    table = dict(contents)
     try:
         written = table.pop("parameters", {})
         if not isinstance(written, dict):
@@ -94,6 +106,7 @@ def read_sweep(path: Path) -> Sweep:
         _check_model(sweep)
         _check_search(sweep)
         _check_templates(sweep)
+        _check_patterns(sweep)
     except Mistake as mistake:
         raise mistake.in_file(path) from None
     return sweep
@@ -155,3 +168,10 @@ def _check_templates(sweep: Sweep) -> None:
                 templates.fill(template, values)
             except ValueError as error:
                 raise Mistake(key, str(error), hint) from error
+
+
+def _check_patterns(sweep: Sweep) -> None:
+    try:
+        check_patterns(sweep.patterns)
+    except UsageError as error:
+        raise Mistake("patterns", error.message.removeprefix("--pattern ").rstrip(".")) from error

@@ -26,14 +26,22 @@ def round_above(value: float, multiples: tuple[float, ...] = (1, 2, 5, 10)) -> f
     return next(m * power for m in (*multiples, 20) if m * power >= value * (1 - 1e-9))
 
 
-def linear(low: float, high: float, most_ticks: int) -> Axis:
+def linear(low: float, high: float, rows: int) -> Axis:
+    """With its ticks a whole number of rows apart, and as little room to spare as that allows."""
     low, high = max(min(low, _LARGEST), -_LARGEST), max(min(high, _LARGEST), -_LARGEST)
     if high - low <= max(abs(high) * 1e-9, 1e-300):
         margin = abs(high) / 2 if abs(high) > 1e-300 else 1.0
         low, high = low - margin if low else 0.0, high + margin
-    step = round_above((high - low) / max(most_ticks - 1, 1), (1, 2, 2.5, 5, 10))
-    low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
-    return Axis(low, high, _ticks(low, high, step))
+    grain = round_above(high - low) / 10
+    high = math.ceil(high / grain - 1e-9) * grain
+    gaps, fits = max(rows - 1, 1), []
+    for step in {round_above(grain * multiple) for multiple in (0.5, 1, 2, 4, 8, 16, 32)}:
+        bottom = math.floor(low / step + 1e-9) * step
+        apart = math.floor(gaps * step / (high - bottom) + 1e-9)
+        if apart >= (1 if rows < 8 else max(gaps // 7, 2)):
+            fits.append((apart > gaps, round(step * gaps / apart / grain, 6), step, bottom))
+    _, grains, step, bottom = min(fits, default=(False, 20, 20 * grain, low))
+    return Axis(bottom, bottom + grains * grain, _ticks(bottom, bottom + grains * grain, step))
 
 
 def logarithmic(low: float, high: float, most_ticks: int) -> Axis:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,16 +99,14 @@ def _bins(curve: Curve, along: Along, x: Axis, columns: int) -> Bins:
 
 
 def _vertical(chart: Chart, binned: Sequence[Bins], log: bool, rows: int) -> Axis | None:
-    most_ticks = max(min(rows // 2 + 1, 7), 2)
     if chart.ceiling:
-        axis = axes.linear(0, chart.ceiling, most_ticks)
-        ticks = tuple(tick for tick in axis.ticks if tick[0] <= chart.ceiling)
-        return Axis(0, chart.ceiling, ticks)
+        return Axis(0, chart.ceiling, ((0, "0"), (chart.ceiling, f"{chart.ceiling:.0f}")))
     ends = np.concatenate([part[b.count > 0] for b in binned for part in (b.low, b.high)])
     ends = ends[ends > 0] if log else ends
     if not len(ends):
         return None
-    return (axes.logarithmic if log else axes.linear)(ends.min(), ends.max(), most_ticks)
+    low, high = float(ends.min()), float(ends.max())
+    return axes.logarithmic(low, high, rows // 2 + 2) if log else axes.linear(low, high, rows)
 
 
 class _Raster:
@@ -118,6 +117,7 @@ class _Raster:
         self._glyphs = np.full((rows, columns), ord(" "), np.uint32)
         self._styles = np.zeros((rows, columns), np.uint8)
         self._is_line = np.zeros((rows, columns), bool)
+        self._marks: list[tuple[Any, str, int]] = []
 
     def mark_column(self, x: int) -> None:
         if 0 <= x // 2 < self._glyphs.shape[1]:
@@ -135,11 +135,12 @@ class _Raster:
             self._fill(*_joined(at, mean, high, low), curve, is_line=True)
             marked = slice(None) if few and evaluation else slice(-1, None)
             cells = np.rint(mean[marked]).astype(int) // 4, at[marked] // 2
-            self._glyphs[cells], self._styles[cells] = ord(MARKERS[index % len(MARKERS)]), curve
-        bad = np.flatnonzero(bins.non_finite) // 2
-        self._glyphs[0, bad], self._styles[0, bad] = ord("×"), 1
+            self._marks.append((cells, MARKERS[index % len(MARKERS)], curve))
+        self._marks.append(((0, np.flatnonzero(bins.non_finite) // 2), "×", 1))
 
     def lines(self) -> list[Line]:
+        for cells, glyph, style in self._marks:  # Last, so that no line hides them.
+            self._glyphs[cells], self._styles[cells] = ord(glyph), style
         labels = {}
         for place, text in self._y.ticks if self._y else ():
             labels[round(float(self._place(np.array(place)))) // 4] = text
@@ -162,7 +163,7 @@ class _Raster:
         """The ends of the axis are in the middle of the first and last rows, by their ticks."""
         assert self._y
         share = np.clip((values - self._y.low) / (self._y.high - self._y.low), 0, 1)
-        return 1 + (1 - share) * (4 * self._rows - 3)
+        return 2 + (1 - share) * 4 * (self._rows - 1)
 
     def _fill(
         self, at: NDArray[np.intp], top: Floats, bottom: Floats, style: int, *, is_line: bool

@@ -173,7 +173,8 @@ def _facts(device: Device, width: int) -> Iterator[Line]:
             *(_SLOWED[why] for why in device.slowed_by),
             f"clocks {m(device.sm_clock_mhz, '')}/{m(device.memory_clock_mhz, '')}MHz",
             f"fan {m(device.fan_percent, '%')}",
-            f"limit {m(device.power_limit_watts, 'W')}",
+            m(device.temperature_c, "°C"),
+            f"power {m(device.power_watts, '')}/{m(device.power_limit_watts, 'W')}",
             f"PCIe ↑{devices.rate(device.pcie_tx_bytes_per_s)} ↓{devices.rate(device.pcie_rx_bytes_per_s)}",
             f"ECC {m(device.ecc_corrected, '')} corrected, {m(device.ecc_uncorrected, '')} not",
         ]

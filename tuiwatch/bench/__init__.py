@@ -1,0 +1,1 @@
+"""Measures training on this machine, and says whether to train here or rent."""

@@ -1,0 +1,59 @@
+"""Tells a file's format by its first bytes, whatever it is called."""
+
+import gzip
+import stat
+import zlib
+from pathlib import Path
+
+from tuiwatch.bench.bars.dbn import read_dbn
+from tuiwatch.bench.bars.series import Bars, BarsError, Rows
+from tuiwatch.bench.bars.synthetic import synthetic_bars
+from tuiwatch.bench.bars.table import read_table
+from tuiwatch.core.errors import UsageError, describe
+from tuiwatch.core.units import format_size
+from tuiwatch.readers.decoding import decode
+
+MAX_FILE_BYTES = 500 * 10**6
+
+_GZIP = b"\x1f\x8b"
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive or a workbook",
+    b"\xd0\xcf\x11\xe0": "a workbook",
+    b"PAR1": "a Parquet file",
+}
+
+
+def load_bars(source: str | None) -> Bars:
+    """The bars in a file; without one, the synthetic series."""
+    if source is None:
+        return synthetic_bars()
+    try:
+        return _read(_contents(Path(source).expanduser())).to_bars(source)
+    except BarsError as error:
+        raise UsageError(f"{source} {error}.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UsageError(f"{source} is a damaged gzip file: {error}.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read the bars: {describe(error)}.") from None
+
+
+def _contents(path: Path) -> bytes:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise BarsError("is not a file. Name one DBN or CSV file")
+    if status.st_size <= MAX_FILE_BYTES:
+        with path.open("rb") as file:
+            zipped = file.peek().startswith(_GZIP)
+            data = gzip.open(file).read(MAX_FILE_BYTES + 1) if zipped else file.read()
+        if len(data) <= MAX_FILE_BYTES:
+            return data
+    raise BarsError(f"holds more than {format_size(MAX_FILE_BYTES)}. Use a shorter stretch")
+
+
+def _read(data: bytes) -> Rows:
+    if data.startswith(_ZSTD) or (data.startswith(b"DBN") and data[3:4] < b" "):
+        return read_dbn(data, compressed=data.startswith(_ZSTD))
+    if foreign := _FOREIGN.get(data[:4]):
+        raise BarsError(f"is {foreign}. Save the bars as CSV or DBN")
+    return read_table(decode(data))

@@ -1,0 +1,132 @@
+"""The work of `tuiwatch bench`: runs the runners, decides, and writes the report."""
+
+import functools
+import os
+import threading
+import time
+from pathlib import Path
+
+import msgspec
+
+from tuiwatch.bench.decision import Forecast, Policy, decide
+from tuiwatch.bench.findings import Findings, StoppedError
+from tuiwatch.bench.job import JobFailedError, JobRunner
+from tuiwatch.bench.report import Aggregate, Report
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import Request
+from tuiwatch.core.events import BenchDecision, JobStatus
+from tuiwatch.core.journal import JournalReader
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.tasks import beside
+from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.core.units import format_utc
+from tuiwatch.devices import record_usage
+from tuiwatch.jobs.command import Command
+from tuiwatch.jobs.work import Work
+from tuiwatch.state import State
+
+SUMMARY_FILE = "summary.txt"
+
+
+class Benchmark(Work, frozen=True, kw_only=True, tag="bench"):
+    output: str
+    epochs: int = 10
+    cpu_only: bool = False
+    policy: Policy = Policy()
+    data: str | None = None
+    full_epochs: dict[str, int] = {"DQN": 1000, "PPO": 2000}
+    command: Command | None = None
+    """The user's own job, in place of the built-in workloads."""
+    total_steps: int | None = None
+    max_time_s: float = 300.0
+
+    async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        if self.cpu_only:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        try:
+            findings = await self._measure(bus, folder)
+        except StoppedError:
+            return JobStatus(run=folder.id, status="cancelled")
+        except JobFailedError as error:
+            return error.status
+        report = self._report(findings, _mean_power(folder))
+        report.write(Path(self.output))
+        (folder.path / SUMMARY_FILE).write_text(report.summary(), errors="replace")
+        decision = report.decision
+        bus.publish(
+            BenchDecision(
+                run=folder.id,
+                recommendation=decision.recommendation,
+                rationale=decision.rationale,
+                estimated_local_hours=decision.estimated_local_hours,
+                estimated_cost_local_usd=decision.estimated_cost_local_usd,
+                estimated_cost_cloud_usd=decision.estimated_cost_cloud_usd,
+                report=self.output,
+            )
+        )
+        return JobStatus(run=folder.id, status="exited", exit_code=0)
+
+    async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        folder.control.send(Request(action="stop"))  # It was never meant to run to its end.
+        return await super().resume(bus, folder)
+
+    async def _measure(self, bus: Bus, folder: RunFolder) -> Findings:
+        if self.command:
+            limits = {"total": self.total_steps, "limit_s": self.max_time_s}
+            return await JobRunner(bus, folder, self.command, windows=self.epochs, **limits).measure()  # type: ignore[arg-type]
+        from tuiwatch.bench.builtin import run_workloads
+
+        stop = threading.Event()
+
+        async def stop_on_request() -> None:
+            await folder.control.until_stopped()
+            stop.set()
+
+        bus.publish(JobStatus(run=folder.id, status="running", pid=os.getpid()))
+        async with beside(stop_on_request, functools.partial(record_usage, bus, folder.id, os.getpid())):
+            return await in_daemon_thread(
+                lambda: run_workloads(
+                    bus,
+                    folder.id,
+                    stop,
+                    epochs=self.epochs,
+                    full_epochs=self.full_epochs,
+                    data=self.data,
+                    cpu_only=self.cpu_only,
+                )
+            )
+
+    def _report(self, findings: Findings, power_watts: float | None) -> Report:
+        results = list(findings.results.values())
+        verdicts = [each.stability.is_stable for each in results]
+        forecast = Forecast(
+            hours=findings.hours,
+            margin_hours=findings.margin_hours,
+            power_watts=power_watts,
+            on_cpu=findings.on_cpu,
+            faults=[f"{r.model_name}: {fault}" for r in results for fault in r.stability.faults],
+            caveats=findings.caveats,
+        )
+        return Report(
+            timestamp=format_utc(time.time()),
+            gpu_info=findings.gpu_info,
+            data_info=findings.data_info,
+            results=findings.results,
+            aggregate_metrics=Aggregate(
+                total_training_time_hours=findings.hours,
+                total_memory_peak_mb=max(filter(None, (r.memory_peak_mb for r in results)), default=None),
+                all_stable=None if None in verdicts and False not in verdicts else all(verdicts),
+                models_tested=[each.model_name for each in results],
+            ),
+            decision=decide(forecast, self.policy),
+            assumptions=msgspec.structs.asdict(self.policy) | findings.assumptions,
+        )
+
+
+def _mean_power(folder: RunFolder) -> float | None:
+    """Of all the run's devices together, over the later half of its readings."""
+    state = State(keep_points=16)
+    state.apply(JournalReader(folder).read_all())
+    history = state.run(folder.id).usage.history
+    later = [s.values[len(s) // 2 :] for (_, gauge), s in history.items() if gauge == "power_watts"]
+    return sum(sum(watts) / len(watts) for watts in later) or None

@@ -1,0 +1,1 @@
+"""DQN and PPO on a trading environment. Everything here imports torch."""

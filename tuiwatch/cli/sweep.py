@@ -1,0 +1,88 @@
+"""Search hyperparameters over the GPUs of this machine, or of a Ray cluster."""
+
+import argparse
+import os
+from pathlib import Path
+
+import anyio
+import msgspec
+
+from tuiwatch.cli.snapshot import snapshot
+from tuiwatch.cli.sources import Sources
+from tuiwatch.cli.start import carry_out
+from tuiwatch.cli.viewing import Viewer, say
+from tuiwatch.core.errors import UsageError, require_extra
+from tuiwatch.core.events import RunStarted
+from tuiwatch.core.locks import Lock
+from tuiwatch.core.runs import RunFolder, require_run
+from tuiwatch.core.text import one_line
+from tuiwatch.core.toml import read_table
+from tuiwatch.executor import templates
+from tuiwatch.executor.backends.local import lay_out
+from tuiwatch.executor.sweep.file import Sweep, check_sweep
+from tuiwatch.executor.sweep.locate import working_folder
+from tuiwatch.jobs.detach import read_orders
+from tuiwatch.jobs.source import RunsSource
+from tuiwatch.views import words
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="the sweep, in TOML")
+    parser.add_argument("--name", help="the sweep's name (the file's stem)")
+    parser.add_argument("--resume", metavar="RUN", help="carry on with a sweep that was cut short")
+    parser.add_argument("--ray", metavar="ADDRESS", help="run the trials on this Ray cluster")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    table = read_table(arguments.file)
+    sweep = check_sweep(table, arguments.file)
+    cwd = working_folder(sweep, arguments.file)
+    require_extra("optuna", "sweep", "A sweep")
+    if arguments.ray:
+        require_extra("ray", "ray", "Running on a cluster")
+    else:
+        anyio.run(lay_out, sweep.demand)
+    if unused := sweep.unused():
+        say(one_line(f"tuiwatch: the command never gets: {', '.join(unused)}"))
+    from tuiwatch.executor.sweep.work import STUDY_FILE, SweepWork  # It needs optuna.
+
+    viewer = Viewer(arguments)
+    if arguments.resume:
+        folder, lock, name = _reopen(arguments.resume, sweep)
+    else:
+        name = arguments.name or sweep.name or arguments.file.stem
+        config = msgspec.to_builtins(table)
+        folder, lock = RunFolder.create(
+            RunStarted(name=name, kind="sweep", config=config, path=str(cwd), supervised=True)
+        )
+    work = SweepWork(table=table, name=name, cwd=os.fspath(cwd), ray=arguments.ray)
+    run, code = carry_out(arguments, viewer, folder, lock, work)
+    if run:
+        _print_best(folder, sweep)
+        say(f"The Optuna study: {folder.path / STUDY_FILE}")
+    return code
+
+
+def _reopen(reference: str, sweep: Sweep) -> tuple[RunFolder, Lock, str]:
+    folder = require_run(reference)
+    started = folder.started()
+    if started is None or not started.supervised or started.kind != "sweep":
+        raise UsageError(f"{reference} is not a sweep.")
+    earlier = check_sweep(read_orders(folder).work["table"], folder.path / "work.json")
+    for key in "metric", "direction", "parameters":
+        if getattr(earlier, key) != getattr(sweep, key):
+            hint = "Change it back, or start a new sweep."
+            raise UsageError(f"`{key}` is not what it was when {reference} began.", hint=hint)
+    if (lock := Lock.acquire(folder.owner_lock)) is None:
+        raise UsageError(f"{reference} is still running.", hint=f"Watch it: tuiwatch open {folder.id}")
+    folder.control.reset()
+    return folder, lock, started.name
+
+
+def _print_best(folder: RunFolder, sweep: Sweep) -> None:
+    state = anyio.run(snapshot, Sources(RunsSource([folder.id])))
+    for best in words.leaderboard(state, state.runs[folder.id])[:1]:
+        if (objective := words.objective(best)) is not None:
+            print(one_line(f"Best trial: {best.name}, {sweep.metric} {objective:.6g}"))
+            for name, value in best.config.items():
+                print(one_line(f"  {name} = {templates.spell(value)}"))

@@ -1,0 +1,187 @@
+"""One attempt at a trial on one worker: its time limit, its keys, and its pruning."""
+
+import contextlib
+import functools
+import time
+from dataclasses import dataclass
+
+import anyio
+
+from tuiwatch.core import codec
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.events import TrialStatus
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.units import format_duration
+from tuiwatch.devices import record_usage
+from tuiwatch.executor import templates
+from tuiwatch.executor.backends.base import WorkerDiedError
+from tuiwatch.executor.limits import CLEAR_LIMIT_S, DEFAULT_TIMEOUT_S
+from tuiwatch.executor.protocol import Message, Request
+from tuiwatch.executor.result import Cause, TrialState
+from tuiwatch.executor.session import Session, to_json
+from tuiwatch.executor.submission import Submission
+from tuiwatch.core.tasks import beside
+
+TICK_S = 0.05
+USAGE_AFTER_S = 1.0
+"""A shorter trial is over before its GPU has a reading to give."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """Why the executor ends a trial early."""
+
+    state: TrialState
+    cause: Cause | None = None
+    error: str | None = None
+
+
+class Attempt:
+    """After `run`, `ending` is set, or `result`, or both."""
+
+    def __init__(self, trial: Submission, folder: RunFolder, session: Session, bus: Bus) -> None:
+        self.result: Message | None = None
+        self.ending: Ending | None = None
+        self.worker_usable = False
+        self._trial = trial
+        self._order = trial.order
+        self._folder = folder
+        self._session = session
+        self._bus = bus
+        self._target = {"model": trial.order.model, "trial_id": folder.id}
+        self._began: float | None = None
+        self._training = anyio.Event()
+        self._paused = self._profiling = False
+        self._abandon = anyio.CancelScope()
+
+    @property
+    def duration_s(self) -> float:
+        if self.result is not None:
+            return float(self.result.duration_s)
+        return 0.0 if self._began is None else time.monotonic() - self._began
+
+    async def run(self) -> None:
+        """Raises WorkerDiedError."""
+        with self._abandon:
+            async with beside(self._enforce, self._obey, self._inform, self._record_usage):
+                if error := await self._session.load(self._order):
+                    self._end(Ending("failed", "load", error))
+                else:
+                    await self._train()
+                self.worker_usable = not (self.result and self.result.needs_restart)
+
+    async def _train(self) -> None:
+        order, params = self._order, self._trial.params
+        values = self._session.shared.variables | params
+        train = {
+            "trial_id": self._folder.id,
+            "model": order.model,
+            "hyperparameters": to_json(params, "parameters"),
+            "data_source": order.data,
+            "use_gpu": order.use_gpu,
+            "folder": str(self._folder.path),
+            "metric": order.metric,
+            "scope": templates.fill(order.scope, values) if order.scope else order.data or order.model,
+            "command": [templates.fill(argument, values) for argument in order.command],
+            "patterns": order.patterns,
+        }
+        await self._session.catch_up()
+        self._began = time.monotonic()
+        reply = await self._session.worker.call(Request(train=train), self._on_update)
+        self._take(reply)
+        if not reply.HasField("result"):
+            self._end(Ending("failed", "error", reply.message))
+            return
+        self.result = reply.result
+        # Too late to prune this one, but later trials are compared with it.
+        await order.watcher.should_prune(dict(reply.scores))
+
+    async def _on_update(self, reply: Message) -> None:
+        self._training.set()
+        self._take(reply)
+        if reply.scores and await self._order.watcher.should_prune(dict(reply.scores)):
+            self._end(Ending("pruned"))
+
+    def _take(self, reply: Message) -> None:
+        events, _ = codec.decode(reply.events)
+        self._bus.publish(*events)
+        for event in events:
+            if isinstance(event, TrialStatus):
+                self._paused, self._profiling = event.state == "paused", event.profiling
+        for failure in reply.failures:
+            self._session.shared.failures.setdefault((failure.scope, failure.id), failure)
+
+    def _end(self, ending: Ending) -> None:
+        self.ending = self.ending or ending
+
+    async def _enforce(self) -> None:
+        """Keep the time limits, and see that a trial which is to end does."""
+        loading_s = training_s = 0.0
+        limit_s = self._order.timeout_s
+        while not self.ending:
+            before = time.monotonic()
+            await anyio.sleep(TICK_S)
+            if self._began is None:
+                loading_s += time.monotonic() - before
+            elif not self._paused:
+                training_s += time.monotonic() - max(before, self._began)
+            if loading_s > (allowed_s := max(limit_s, DEFAULT_TIMEOUT_S)):
+                error = f"{self._order.model} did not load within {_limit(allowed_s)}"
+                self._end(Ending("failed", "load", error))
+            elif training_s > limit_s:
+                self._end(Ending("failed", "timeout", f"timed out: it ran past {_limit(limit_s)}"))
+        if self._began is not None:
+            with anyio.move_on_after(CLEAR_LIMIT_S):
+                await self._ask(Request(clear=self._target))
+                await anyio.sleep_forever()
+        self._abandon.cancel()
+
+    async def _obey(self) -> None:
+        """Act on the requests in the trial's control file."""
+        seen = 0
+        async for request in self._folder.control.requests():
+            seen += 1
+            if seen <= self._trial.requests_obeyed:
+                continue
+            self._trial.requests_obeyed = seen
+            if request.ends:
+                self._end(Ending("cancelled", "stop", "stopped on request"))
+            elif request.action == "pause":
+                await self._ask(Request(stop=self._target))
+            elif request.action == "resume":
+                await self._ask(Request(resume=self._target))
+            elif request.action == "profile":
+                self._profiling = not self._profiling
+                profiling = {"target": self._target, "enabled": self._profiling}
+                await self._ask(Request(update_profiling=profiling))
+
+    async def _inform(self) -> None:
+        await self._training.wait()
+        with contextlib.suppress(WorkerDiedError):
+            while True:
+                await anyio.sleep(TICK_S)
+                await self._session.catch_up()
+
+    async def _record_usage(self) -> None:
+        worker, own = self._session.worker, Bus()
+        if not (worker.devices and worker.pid):
+            return
+        await anyio.sleep(USAGE_AFTER_S)
+        record = functools.partial(record_usage, own, self._folder.id, worker.pid, leased=worker.devices)
+        with own.subscribe() as batches:
+            async with beside(record):
+                async for batch in batches:
+                    self._trial.record(*batch)
+
+    async def _ask(self, request: Message) -> None:
+        await self._training.wait()
+        with contextlib.suppress(WorkerDiedError):  # The trial's own call will find that out.
+            await self._session.worker.call(request)
+
+
+def _limit(seconds: float) -> str:
+    return f"the time limit of {format_limit(seconds)}, which `timeout` sets"
+
+
+def format_limit(seconds: float) -> str:
+    return f"{seconds:g}s" if seconds < 60 else format_duration(seconds)

@@ -1,0 +1,15 @@
+"""Where workers run: on this machine, or on a Ray cluster."""
+
+from tuiwatch.core.errors import require_extra
+from tuiwatch.executor.backends.base import Backend, Demand, Place
+
+
+def choose_backend(ray_address: str | None, demand: Demand, place: Place) -> Backend:
+    if ray_address is None:
+        from tuiwatch.executor.backends.local import LocalBackend
+
+        return LocalBackend(demand, place)
+    require_extra("ray", "ray", "Running on a cluster")
+    from tuiwatch.executor.backends.cluster import RayBackend
+
+    return RayBackend(ray_address, demand, place)

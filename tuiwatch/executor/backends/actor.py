@@ -1,0 +1,69 @@
+"""The Ray actor that hosts one worker process on a cluster's node."""
+
+import asyncio
+import os
+import shutil
+from collections import deque
+
+from tuiwatch.core.locks import host_name
+from tuiwatch.executor import protocol
+from tuiwatch.executor.backends import mirror
+from tuiwatch.executor.backends.base import Place, WorkerDiedError
+from tuiwatch.executor.backends.process import WorkerProcess
+from tuiwatch.executor.protocol import Message
+from tuiwatch.core.tasks import Changes
+
+
+class Host:
+    """Messages travel as bytes, since their classes cannot be pickled.
+
+    The worker's lifeline is in this process, which Ray ends with the sweep or with the node.
+    """
+
+    def __init__(self) -> None:
+        self._replies: deque[bytes] = deque()
+        self._changes = Changes()
+
+    async def start(self, place: Place) -> tuple[str, str | None]:
+        """Returns the node's name, and the GPUs that Ray gave this actor."""
+        import ray
+
+        if not os.path.isdir(place.cwd):
+            raise WorkerDiedError(f"could not start: {host_name()} has no folder {place.cwd}")
+        gpus = ",".join(map(str, ray.get_gpu_ids()))
+        self._worker = await WorkerProcess.start(place, {"CUDA_VISIBLE_DEVICES": gpus})
+        return f"{host_name()}/{ray.get_runtime_context().get_node_id()[:6]}", gpus or None
+
+    async def call(self, data: bytes) -> bytes:
+        reply = await self._worker.call(protocol.Request.FromString(data))
+        return bytes(reply.SerializeToString())
+
+    async def begin_trial(self, data: bytes) -> None:
+        request = protocol.Request.FromString(data)
+        trials = self._worker.folder.path / "trials"
+        shutil.rmtree(trials, ignore_errors=True)
+        self._original = mirror.Original(trials / request.train.trial_id)
+        request.train.copied_to = request.train.folder
+        request.train.folder = str(self._original.path)
+        # It outlives this call, so no task group can own it; `trial_news` collects its outcome.
+        self._trial = asyncio.create_task(self._worker.call(request, self._keep))
+        self._trial.add_done_callback(lambda _: self._changes.notify())
+
+    async def trial_news(self) -> tuple[bytes | None, mirror.Pieces]:
+        """The next reply, if its files are ready. The last, or a crash, comes after all files."""
+        await self._changes.until(lambda: self._replies or self._trial.done())
+        pieces = self._original.read()
+        if any(len(piece) == mirror.PIECE_BYTES for piece in pieces.values()):
+            return None, pieces
+        if self._replies:
+            return self._replies.popleft(), pieces
+        if pieces and self._trial.exception():
+            return None, pieces
+        return self._trial.result().SerializeToString(), pieces
+
+    async def close(self) -> None:
+        await self._worker.close()
+
+    async def _keep(self, reply: Message) -> None:
+        self._replies.append(reply.SerializeToString())
+        self._changes.notify()

@@ -1,0 +1,173 @@
+"""Workers on an existing Ray cluster.
+
+Ray places an actor for each. The actor starts the same worker process as a single machine has,
+passes requests and replies through, and sends back the files of each trial.
+"""
+
+import contextlib
+import logging
+import os
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio
+import ray
+
+from tuiwatch.core.errors import TuiwatchError, UsageError, describe
+from tuiwatch.core.text import plural
+from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.executor import protocol
+from tuiwatch.executor.backends import mirror
+from tuiwatch.executor.backends.actor import Host
+from tuiwatch.executor.backends.base import (
+    Backend,
+    Demand,
+    OnUpdate,
+    Place,
+    Worker,
+    WorkerDiedError,
+)
+from tuiwatch.executor.protocol import Message
+from tuiwatch.core.tasks import beside
+
+CONNECT_LIMIT_S = 60.0
+PLACED_WITHIN_S = 10.0
+"""An actor that takes longer counts as waiting for room."""
+CLOSE_LIMIT_S = 15.0
+
+
+class RayWorker(Worker):
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+
+    async def start(self, place: Place) -> None:
+        self.node, self.gpu = await self._ask("start", place)
+
+    async def call(self, request: Message, on_update: OnUpdate | None = None) -> Message:
+        data = request.SerializeToString()
+        if not request.HasField("train"):
+            return protocol.Reply.FromString(await self._ask("call", data))
+        await self._ask("begin_trial", data)
+        while True:
+            news, pieces = await self._ask("trial_news")
+            with contextlib.suppress(OSError):  # The trial comes before its record.
+                mirror.append(Path(request.train.folder), pieces)
+            if news is None:
+                continue
+            if (reply := protocol.Reply.FromString(news)).code != protocol.PENDING:
+                return reply
+            if on_update:
+                await on_update(reply)
+
+    async def close(self) -> None:
+        with anyio.move_on_after(CLOSE_LIMIT_S, shield=True), contextlib.suppress(WorkerDiedError):
+            if self.node:
+                await self._ask("close")
+        ray.kill(self._actor)
+
+    async def _ask(self, method: str, *arguments: object) -> Any:
+        try:
+            return await getattr(self._actor, method).remote(*arguments)
+        except ray.exceptions.RayTaskError as error:
+            cause = error.cause
+            reason = str(cause) if isinstance(cause, WorkerDiedError) else f"met {describe(cause)}"
+            raise WorkerDiedError(reason) from error
+        except ray.exceptions.RayError as error:
+            if self.node:
+                raise WorkerDiedError(f"was lost with its Ray actor on {self.node}") from error
+            last_line = str(error).strip().rpartition("\n")[2]
+            raise WorkerDiedError(f"could not be started by Ray ({last_line})") from error
+
+
+class RayBackend(Backend):
+    def __init__(self, address: str, demand: Demand, place: Place) -> None:
+        self._address = address
+        self._demand = demand
+        self._place = place
+        self._resources: dict[str, float] = {}
+        self._connected = False
+
+    async def open(self) -> int:
+        with anyio.move_on_after(CONNECT_LIMIT_S) as connecting:
+            gpus = await in_daemon_thread(self._connect)
+        if connecting.cancelled_caught:
+            raise TuiwatchError(f"The Ray cluster at {self._address} does not answer.")
+        Demand(gpus_per_trial=self._demand.gpus_per_trial).lay_out(max(gpus), "on the largest node")
+        each = self._demand.gpus_per_trial or 1
+        layout = self._demand.lay_out(sum(n // each * each for n in gpus), "in the cluster")
+        if not layout.shares:
+            self._resources = {"num_cpus": 1, "num_gpus": 0}
+        elif layout.workers_per_share == 1:
+            self._resources = {"num_cpus": 0, "num_gpus": each}
+        elif each == 1:
+            # Rounded down to Ray's own precision, or three thirds might not fit in one.
+            self._resources = {"num_cpus": 0, "num_gpus": 10**4 // layout.workers_per_share / 10**4}
+        else:
+            raise UsageError(
+                "On Ray, trials that have several GPUs cannot share them.",
+                hint="Lower `workers` or `trials_per_gpu`.",
+            )
+        return layout.workers
+
+    async def start(self, index: int, on_wait: Callable[[str], None]) -> Worker:
+        worker = RayWorker(ray.remote(Host).options(**self._resources).remote())
+        try:
+            await self._place_actor(worker, on_wait)
+        except BaseException:
+            await worker.close()
+            raise
+        return worker
+
+    def retire(self, index: int) -> None:
+        """Ray has taken back the GPUs already, when the worker was closed."""
+
+    async def close(self) -> None:
+        if self._connected:
+            self._connected = False
+            with anyio.move_on_after(CLOSE_LIMIT_S, shield=True):
+                await in_daemon_thread(ray.shutdown)
+
+    def _connect(self) -> list[int]:
+        """How many GPUs each node has."""
+        if not ray.is_initialized():
+            _require_listener(self._address)
+            os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+            try:
+                ray.init(self._address, log_to_driver=False, logging_level=logging.ERROR)
+            except (OSError, RuntimeError, ValueError) as error:
+                reason = str(error).strip().partition("\n")[0]
+                raise TuiwatchError(f"Cannot join Ray at {self._address}: {reason}") from error
+            self._connected = True
+        return [int(node["Resources"].get("GPU", 0)) for node in ray.nodes() if node["Alive"]]
+
+    async def _place_actor(self, worker: RayWorker, on_wait: Callable[[str], None]) -> None:
+        async def tell_if_slow() -> None:
+            await anyio.sleep(PLACED_WITHIN_S)
+            gpus = self._resources["num_gpus"]
+            on_wait(f"waiting for {plural(max(int(gpus), 1), 'GPU' if gpus else 'CPU')} on Ray")
+
+        async with beside(tell_if_slow):
+            await worker.start(self._place)
+
+
+def _require_listener(address: str) -> None:
+    """Ray itself would go on trying for many minutes."""
+    if address == "auto":
+        return
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not (host and port):
+        raise UsageError(
+            f"{address!r} is not the address of a Ray cluster.",
+            hint="Give HOST:PORT, ray://HOST:PORT or auto.",
+        )
+    try:
+        socket.create_connection((host, port), timeout=10).close()
+    except OSError as error:
+        raise TuiwatchError(f"Cannot reach Ray at {address}: {describe(error)}.") from error

@@ -1,0 +1,34 @@
+"""Copies a trial's folder to another machine as it grows. Its files are only ever appended to."""
+
+from pathlib import Path
+
+Pieces = dict[str, bytes]
+"""New bytes, by their file's path inside the folder."""
+
+COPIED = ("events/*.jsonl", "output.log", "trace-*.json")
+PIECE_BYTES = 4 << 20
+
+
+class Original:
+    """The folder that is copied."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._sent: dict[Path, int] = {}
+
+    def read(self) -> Pieces:
+        """Some of what is new; nothing once all has been read."""
+        pieces = {}
+        for path in (path for pattern in COPIED for path in self.path.glob(pattern)):
+            with path.open("rb") as file:
+                file.seek(self._sent.get(path, 0))
+                if data := file.read(PIECE_BYTES):
+                    pieces[str(path.relative_to(self.path))] = data
+                    self._sent[path] = file.tell()
+        return pieces
+
+
+def append(copy: Path, pieces: Pieces) -> None:
+    for name, data in pieces.items():
+        with (copy / name).open("ab") as file:
+            file.write(data)

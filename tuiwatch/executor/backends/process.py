@@ -1,0 +1,141 @@
+"""One worker process on this machine, under a relay that ends it if its owner dies."""
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import anyio
+import grpc
+
+from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.locks import Lock
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.core.units import format_duration
+from tuiwatch.executor import protocol
+from tuiwatch.executor.backends.base import OnUpdate, Place, Worker, WorkerDiedError
+from tuiwatch.executor.limits import START_LIMIT_S
+from tuiwatch.executor.protocol import Message
+from tuiwatch.jobs.relay import last_lines, read_record, start_relay
+
+PREFIX = "tuiwatch-worker-"
+POLL_S = 0.01
+EXIT_LIMIT_S = 10.0
+"""A process that is stuck in the driver outlasts even SIGKILL."""
+LONGEST_TEMPORARY_PATH = 60
+"""A socket's path can have only about 100 bytes."""
+
+
+class WorkerProcess(Worker):
+    """Its folder holds its socket, and whatever it prints between trials."""
+
+    def __init__(self) -> None:
+        root = tempfile.gettempdir()
+        root = Path(root if len(os.fsencode(root)) <= LONGEST_TEMPORARY_PATH else "/tmp")
+        _remove_abandoned(root)
+        self.folder = RunFolder(Path(tempfile.mkdtemp(prefix=PREFIX, dir=root)))
+        self.folder.events.mkdir()
+        self.socket = self.folder.path / protocol.SOCKET
+        self._owner = Lock.acquire(self.folder.owner_lock)
+        self._lifeline: int | None = None
+        self._channel = grpc.insecure_channel(f"unix:{self.socket}", protocol.OPTIONS)
+        self._call = self._channel.unary_stream(
+            f"/{protocol.SERVICE}/{protocol.METHOD}",
+            request_serializer=protocol.Request.SerializeToString,
+            response_deserializer=protocol.Reply.FromString,
+        )
+
+    @classmethod
+    async def start(
+        cls, place: Place, env: Mapping[str, str] | None = None, hold: Sequence[int] = ()
+    ) -> Self:
+        """Returns once it serves. The descriptors in `hold` stay open for as long as it lives."""
+        worker = None
+        try:
+            worker = cls()
+            await worker._spawn(place, env, hold)
+        except BaseException as error:
+            if worker:
+                await worker.close()
+            if isinstance(error, OSError | TuiwatchError):
+                raise WorkerDiedError(f"could not start ({describe(error)})") from error
+            raise
+        return worker
+
+    async def call(self, request: Message, on_update: OnUpdate | None = None) -> Message:
+        replies = self._call(request)
+        try:
+            while (reply := await in_daemon_thread(replies.next)).code == protocol.PENDING:
+                if on_update:
+                    await on_update(reply)
+        except grpc.RpcError as error:
+            raise WorkerDiedError(await self._cause_of_death()) from error
+        finally:
+            replies.cancel()
+        return reply
+
+    async def kill(self) -> None:
+        """End the worker and all that it started, leaving its folder."""
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+            self._lifeline = None
+        with anyio.move_on_after(EXIT_LIMIT_S, shield=True):
+            while self.folder.is_relaying():
+                await anyio.sleep(POLL_S)
+
+    async def close(self) -> None:
+        await self.kill()
+        self._channel.close()
+        shutil.rmtree(self.folder.path, ignore_errors=True)
+        if self._owner:
+            self._owner.release()
+
+    async def _spawn(self, place: Place, env: Mapping[str, str] | None, hold: Sequence[int]) -> None:
+        # -P keeps the user's own `queue.py` away from the worker's imports.
+        command = [sys.executable, "-P", "-m", "tuiwatch.executor.worker", str(self.folder.path)]
+        theirs, self._lifeline = os.pipe()
+        with open(theirs, "rb"):
+            await start_relay(
+                self.folder,
+                [*command, place.cwd, *place.import_path],
+                cwd=place.cwd,
+                env=env,
+                hold=hold,
+                lifeline=theirs,
+            )
+        deadline = anyio.current_time() + START_LIMIT_S
+        while not self.socket.exists():
+            if not self.folder.is_relaying():
+                raise WorkerDiedError(await self._cause_of_death())
+            if anyio.current_time() > deadline:
+                raise WorkerDiedError(f"did not start within {format_duration(START_LIMIT_S)}")
+            await anyio.sleep(POLL_S)
+        record = read_record(self.folder)
+        self.pid = record.relay_pid if record else None
+
+    async def _cause_of_death(self) -> str:
+        with anyio.move_on_after(EXIT_LIMIT_S):
+            while self.folder.is_relaying():
+                await anyio.sleep(POLL_S)
+        record = read_record(self.folder)
+        if record is None or record.exit_code is None:
+            return "stopped answering"
+        if record.error:
+            return f"could not start ({record.error})"
+        if record.signal:
+            return f"was killed by {record.signal}"
+        words = () if self.socket.exists() else last_lines(self.folder)[-1:]
+        return f"exited with code {record.exit_code}" + "".join(f" ({line})" for line in words)
+
+
+def _remove_abandoned(root: Path) -> None:
+    """Folders whose owner was killed before it could remove them."""
+    for record in root.glob(f"{PREFIX}*/job.json"):
+        with contextlib.suppress(OSError):
+            if record.parent.lstat().st_uid == os.getuid() and not RunFolder(record.parent).is_live():
+                shutil.rmtree(record.parent)

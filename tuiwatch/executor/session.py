@@ -1,0 +1,83 @@
+"""What the executor has told one worker process, so that it says nothing twice."""
+
+import contextlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import anyio
+
+from tuiwatch.core.errors import UsageError
+from tuiwatch.executor import protocol
+from tuiwatch.executor.backends.base import Worker, WorkerDiedError
+from tuiwatch.executor.limits import CLEAR_LIMIT_S
+from tuiwatch.executor.order import Order
+from tuiwatch.executor.protocol import Message, Request
+
+
+def to_json(values: dict[str, Any], what: str) -> bytes:
+    try:
+        return json.dumps(values, default=_plain).encode()
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"The {what} must be plain data, as JSON holds: {error}.") from error
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # numpy's and torch's numbers.
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} is not")
+
+
+@dataclass
+class Shared:
+    """What every worker of a pool is to know."""
+
+    variables: dict[str, Any] = field(default_factory=dict)
+    failures: dict[tuple[str, str], Message] = field(default_factory=dict)
+    """By scope and id, in the order of their first report."""
+
+
+class Session:
+    def __init__(self, worker: Worker, shared: Shared) -> None:
+        self.worker = worker
+        self.shared = shared
+        self._variables: dict[str, Any] = {}
+        self._failures = 0
+        self._loaded: dict[str, tuple[str | None, str | None, bool]] = {}
+
+    async def catch_up(self, *, ping: bool = False) -> None:
+        """Tell it what is new. With `ping`, at least make sure that it is alive."""
+        if ping or self._variables != self.shared.variables:
+            variables = dict(self.shared.variables)
+            encoded = to_json(variables, "variables")
+            await self.worker.call(Request(sync_variables={"variables": encoded}))
+            self._variables = variables
+        while self._failures < len(self.shared.failures):
+            failure = list(self.shared.failures.values())[self._failures]
+            await self.worker.call(Request(exception_notify=failure))
+            self._failures += 1
+
+    async def load(self, order: Order) -> str | None:
+        """Have the order's model loaded. Returns the error, if it cannot be."""
+        wanted = order.setup, order.data, order.use_gpu
+        if order.command or self._loaded.get(order.model) == wanted:
+            return None
+        if self._loaded.pop(order.model, None):  # First, since two may not fit.
+            await self.worker.call(Request(unload={"models": [order.model]}))
+        model = {
+            "name": order.model,
+            "setup": order.setup,
+            "data_source": order.data,
+            "use_gpu": order.use_gpu,
+        }
+        reply = await self.worker.call(Request(load={"models": [model]}))
+        if reply.code != protocol.OK:
+            return str(reply.message)
+        self._loaded[order.model] = wanted
+        return None
+
+    async def unload(self) -> None:
+        """Give what the set-up functions made a moment to close."""
+        if self._loaded:
+            with anyio.move_on_after(CLEAR_LIMIT_S), contextlib.suppress(WorkerDiedError):
+                await self.worker.call(Request(unload={"models": list(self._loaded)}))

@@ -1,0 +1,177 @@
+"""One place in the pool: it keeps a worker alive there, and runs trials on it one by one."""
+
+from typing import TYPE_CHECKING, Any
+
+import anyio
+import msgspec
+
+from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.events import WorkerStats
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.executor.attempt import Attempt, Ending
+from tuiwatch.executor.backends.base import Backend, WorkerDiedError
+from tuiwatch.executor.limits import MOST_CRASHES
+from tuiwatch.executor.protocol import Message, TrainResult, optional
+from tuiwatch.executor.result import Cause, TrialResult
+from tuiwatch.executor.session import Session
+from tuiwatch.executor.submission import Submission
+
+if TYPE_CHECKING:
+    from tuiwatch.executor.pool import Pool
+
+STARTING = "starting"
+_CAUSES: dict[int, Cause] = {
+    TrainResult.OUT_OF_MEMORY: "out_of_memory",
+    TrainResult.DIVERGED: "diverged",
+}
+
+
+class Slot:
+    def __init__(self, index: int, pool: "Pool", backend: Backend) -> None:
+        self.stats = WorkerStats(index=index, waiting=STARTING)
+        self.devices: tuple[str, ...] = ()
+        self.has_worker = self.retired = False
+        self.problem: str | None = None
+        """Why it gave up, if it did."""
+        self._pool = pool
+        self._backend = backend
+        self._crashes = 0
+
+    async def serve(self) -> None:
+        """Until the pool has no more work, or this slot's workers do nothing but crash."""
+        try:
+            while self._pool.may_have_work:
+                try:
+                    await self._use_one_worker()
+                except WorkerDiedError as death:
+                    self._crashes += 1
+                    if self._crashes == MOST_CRASHES:
+                        self.problem = (
+                            f"Worker {self.stats.index} crashed {MOST_CRASHES} times in a row; "
+                            f"the last time, it {death}."
+                        )
+                        return
+        except (OSError, TuiwatchError) as error:
+            self.problem = describe(error)
+        finally:
+            self._backend.retire(self.stats.index)
+            self.retired, self.devices = True, ()
+            self._update(waiting="gave up" if self.problem else "finished")
+            self._pool.slot_retired()
+
+    async def _use_one_worker(self) -> None:
+        self._update(waiting=STARTING)
+        worker = await self._backend.start(self.stats.index, lambda why: self._update(waiting=why))
+        try:
+            self.has_worker, self.devices = True, worker.devices
+            self._update(waiting=None, gpu=worker.gpu, node=worker.node)
+            session = Session(worker, self._pool.shared)
+            while trial := await self._pool.take():
+                self._update(busy=True)
+                if not await self._see_through(trial, session):
+                    return
+            await session.unload()
+        finally:
+            self.has_worker = False
+            self._update(waiting=STARTING)
+            await worker.close()
+
+    async def _see_through(self, trial: Submission, session: Session) -> bool:
+        """Finish the trial, or put it back in the queue. False if the worker must be replaced."""
+        try:
+            # A worker that died while idle is not this trial's fault.
+            await session.catch_up(ping=True)
+            folder = await trial.open()
+        except BaseException:
+            self._put_back(trial)
+            raise
+        self._update(trial=folder.id)
+        while True:
+            attempt = await self._attempt(trial, folder, session)
+            if not self._retry_smaller(trial, attempt):
+                await self._finish(trial, _result(trial, attempt), attempt.result)
+                return attempt.worker_usable
+            if not attempt.worker_usable:
+                self._put_back(trial)
+                return False
+
+    async def _attempt(self, trial: Submission, folder: RunFolder, session: Session) -> Attempt:
+        attempt = Attempt(trial, folder, session, self._pool.bus)
+        trial.begin_attempt(session.worker.pid, session.worker.devices)
+        try:
+            try:
+                await attempt.run()
+            finally:
+                trial.duration_s += attempt.duration_s
+                self._update(training_time_s=self.stats.training_time_s + attempt.duration_s)
+        except WorkerDiedError as death:
+            if attempt.ending:  # It was to end anyway.
+                return attempt
+            await self._crashed(trial, death)
+            raise
+        except BaseException:
+            self._put_back(trial)  # The pool is closing, and cancels whatever it holds.
+            raise
+        self._crashes = 0
+        return attempt
+
+    async def _crashed(self, trial: Submission, death: WorkerDiedError) -> None:
+        trial.crashes += 1
+        if trial.crashes == 1:
+            trial.retry(f"its worker {death}; trying once more")
+            self._put_back(trial)
+        else:
+            error = f"its worker crashed twice; the second time, it {death}"
+            await self._finish(trial, trial.result("failed", "crash", error))
+
+    def _retry_smaller(self, trial: Submission, attempt: Attempt) -> bool:
+        if attempt.result is None or attempt.result.outcome != TrainResult.OUT_OF_MEMORY:
+            return False
+        self._update(out_of_memory=self.stats.out_of_memory + 1)
+        name, floor = trial.order.oom_parameter, trial.order.oom_floor
+        size = trial.params.get(name)
+        if attempt.ending or type(size) is not int or size <= floor:
+            return False
+        trial.params[name] = max(size // 2, floor)
+        trial.retry(f"out of memory with {name} {size}; trying {trial.params[name]}")
+        return True
+
+    async def _finish(self, trial: Submission, result: TrialResult, raw: Message = None) -> None:
+        try:
+            with anyio.CancelScope(shield=True):
+                await trial.order.watcher.finished(result)
+        finally:
+            self._update(
+                busy=False,
+                trial=None,
+                completed=self.stats.completed + (result.state in ("complete", "pruned")),
+                failed=self.stats.failed + (result.state == "failed"),
+            )
+            self._pool.finish(trial, result, optional(raw, "exit_code") if raw else None)
+
+    def _put_back(self, trial: Submission) -> None:
+        self._update(busy=False, trial=None, waiting=STARTING)
+        self._pool.put_back(trial)
+
+    def _update(self, **changes: Any) -> None:
+        self.stats = msgspec.structs.replace(self.stats, **changes)
+        self._pool.changes.notify()
+
+
+def _result(trial: Submission, attempt: Attempt) -> TrialResult:
+    raw, ending = attempt.result, attempt.ending
+    if raw is None:
+        assert ending, "an attempt ends with one or the other"
+        return trial.result(ending.state, ending.cause, ending.error)
+    if raw.outcome == TrainResult.COMPLETE:  # Even if it was about to be ended.
+        ending = Ending("complete")
+    elif ending is None:
+        ending = Ending("failed", _CAUSES.get(raw.outcome, "error"), raw.error)
+    return trial.result(
+        ending.state,
+        ending.cause,
+        ending.error,
+        objective=optional(raw, "objective"),
+        training_loss=optional(raw, "training_loss"),
+        validation_metrics=dict(sorted(raw.validation_metrics.items())),
+    )

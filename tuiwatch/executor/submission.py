@@ -1,0 +1,142 @@
+"""A trial from its submission to its result, and the run that records it."""
+
+import contextlib
+from collections.abc import Generator
+from typing import Any, get_args
+
+import anyio
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.events import (
+    Event,
+    JobStatus,
+    Notice,
+    Retraction,
+    RunDescribed,
+    RunStarted,
+    TrialStatus,
+)
+from tuiwatch.core.events.metrics import Origin
+from tuiwatch.core.journal import JournalWriter
+from tuiwatch.core.locks import Lock
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.executor.order import Order
+from tuiwatch.executor.result import Cause, TrialResult, TrialState
+from tuiwatch.jobs.relay import last_lines
+
+
+class Submission:
+    """Await it for the trial's result, as often as you like."""
+
+    def __init__(self, order: Order, bus: Bus) -> None:
+        self.order = order
+        self.params = dict(order.params)
+        """As the next attempt will use them."""
+        self.folder: RunFolder | None = None
+        """None until it starts: an open run holds descriptors, and a queue may be long."""
+        self.duration_s = 0.0
+        self.crashes = 0
+        self.requests_obeyed = 0
+        self._bus = bus
+        self._attempted = False
+        self._held = contextlib.ExitStack()
+        self._journal: JournalWriter | None = None
+        self._result: TrialResult | None = None
+        self._done = anyio.Event()
+
+    def __await__(self) -> Generator[Any, None, TrialResult]:
+        return self._wait().__await__()
+
+    async def open(self) -> RunFolder:
+        """The trial's run, made if need be."""
+        if self.folder is None:
+            folder, lock = self._reopen() or RunFolder.create(self._identity())
+            self.folder = folder
+            self._held.enter_context(lock)
+            self._journal = self._held.enter_context(contextlib.closing(JournalWriter(folder)))
+            if started := folder.started():
+                self._bus.publish(started)
+            await self.order.watcher.started(folder.id)
+        return self.folder
+
+    def begin_attempt(self, pid: int | None, devices: tuple[str, ...]) -> None:
+        assert self.folder
+        run = self.folder.id
+        if self._attempted:
+            self.record(*(Retraction(run=run, source=source) for source in get_args(Origin)))
+            self.record(RunDescribed(run=run, config=dict(self.params)))
+        self._attempted = True
+        self.record(
+            JobStatus(run=run, status="running", pid=pid, devices=devices),
+            TrialStatus(run=run, state="running"),
+        )
+
+    def retry(self, reason: str) -> None:
+        assert self.folder
+        self.record(Notice(run=self.folder.id, message=reason))
+        self.order.watcher.retrying(reason)
+
+    def result(
+        self, state: TrialState, cause: Cause | None = None, error: str | None = None, **more: Any
+    ) -> TrialResult:
+        """What its result would be, if it ended now."""
+        run = self.folder.id if self.folder else None
+        return TrialResult(
+            id=run,
+            state=state,
+            params=dict(self.params),
+            duration_s=self.duration_s,
+            cause=cause,
+            error=error,
+            **more,
+        )
+
+    def finish(self, result: TrialResult, exit_code: int | None = None) -> None:
+        if self.folder:
+            run, error = self.folder.id, result.error
+            self.record(
+                TrialStatus(run=run, state=result.state, objective=result.objective, error=error),
+                _job_status(self.folder, result, exit_code),
+            )
+        self._held.close()
+        self._result = result
+        self._done.set()
+
+    async def _wait(self) -> TrialResult:
+        await self._done.wait()
+        assert self._result
+        return self._result
+
+    def _identity(self) -> RunStarted:
+        order = self.order
+        return RunStarted(name=order.name, parent=order.parent, config=dict(order.params))
+
+    def _reopen(self) -> tuple[RunFolder, Lock] | None:
+        if self.order.run is None:
+            return None
+        folder = RunFolder.of(self.order.run)
+        if not (folder.started() and (lock := Lock.acquire(folder.owner_lock))):
+            return None
+        folder.control.reset()
+        self._attempted = True
+        return folder, lock
+
+    def record(self, *events: Event) -> None:
+        assert self._journal
+        with contextlib.suppress(OSError):  # The writer keeps them, and tries again.
+            self._journal.write(events)
+        self._bus.publish(*events)
+
+
+def _job_status(folder: RunFolder, result: TrialResult, exit_code: int | None) -> JobStatus:
+    if result.success:
+        return JobStatus(run=folder.id, status="exited", exit_code=0)
+    if result.state != "failed":
+        return JobStatus(run=folder.id, status="cancelled", detail=result.error or result.state)
+    return JobStatus(
+        run=folder.id,
+        status="exited",
+        exit_code=exit_code or 1,
+        detail=result.error,
+        last_lines=last_lines(folder),
+    )

@@ -1,0 +1,191 @@
+"""The work of `tuiwatch sweep`: asks the study, hands trials to the pool, and tells the study."""
+
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+import anyio
+import optuna
+
+from tuiwatch.core import events
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import JobStatus, Notice
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.tasks import beside
+from tuiwatch.executor.attempt import format_limit
+from tuiwatch.executor.backends import choose_backend
+from tuiwatch.executor.backends.base import Place
+from tuiwatch.executor.limits import CLEAR_LIMIT_S
+from tuiwatch.executor.order import Order, Watcher
+from tuiwatch.executor.pool import Pool
+from tuiwatch.executor.result import TrialResult
+from tuiwatch.executor.session import Shared
+from tuiwatch.executor.sweep.file import Sweep, check_sweep
+from tuiwatch.executor.sweep.study import Study, worth_reporting
+from tuiwatch.jobs.work import Work
+
+STUDY_FILE = "study.journal"
+STAGE = "trials"
+REPORT_S = 0.25
+
+
+class SweepWork(Work, frozen=True, kw_only=True, tag="sweep"):
+    table: dict[str, Any]
+    """The sweep file's contents."""
+    name: str
+    cwd: str
+    ray: str | None = None
+
+    async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        sweep = check_sweep(self.table, Path(self.name))
+        study = await anyio.to_thread.run_sync(Study, folder.path / STUDY_FILE, self.name, sweep)
+        backend = choose_backend(self.ray, sweep.demand, Place(cwd=self.cwd))
+        pool = Pool(backend, bus, Shared(variables=dict(sweep.variables)))
+        async with pool.running():
+            return await _Search(self.name, sweep, study, pool, folder).run()
+
+
+class _Search:
+    def __init__(self, name: str, sweep: Sweep, study: Study, pool: Pool, folder: RunFolder) -> None:
+        self.name, self.sweep, self.study, self.pool, self.folder = name, sweep, study, pool, folder
+        self.best: float | None = None
+        self.ended = self.asked = 0
+        self.problem: str | None = None
+        self._stopped = False
+        self._status: str | None = None
+        self._told: object = None
+
+    async def run(self) -> JobStatus:
+        pool, run = self.pool, self.folder.id
+        limit = f"Each trial has a time limit of {format_limit(self.sweep.timeout)} (`timeout`)."
+        pool.bus.publish(
+            Notice(run=run, key="timeout", level="info", message=limit),
+            events.StageStarted(run=run, stage=STAGE, total=self.sweep.total),
+        )
+        for earlier in self.study.finished():
+            self.asked += 1
+            self.count(earlier.number, earlier.state, earlier.objective, earlier.error)
+        async with beside(self._keep_reporting, self._stop_on_request, self._feed):
+            await pool.changes.until(
+                lambda: self.ended >= self.sweep.total or self.problem or pool.problem or self._stopped
+            )
+            await pool.shutdown(self._grace_s)
+        self._report()
+        pool.bus.publish(events.StageFinished(run=run, stage=STAGE))
+        if problem := self.problem or pool.problem:
+            raise TuiwatchError(problem)
+        if self._stopped:
+            return JobStatus(run=run, status="cancelled")
+        if self.best is None:
+            raise TuiwatchError("No trial was complete.", hint=f"See: tuiwatch status {run}")
+        return JobStatus(run=run, status="exited", exit_code=0)
+
+    _grace_s = CLEAR_LIMIT_S
+
+    def count(self, number: int, state: str, objective: float | None, error: str | None) -> None:
+        item = {"run": self.folder.id, "stage": STAGE, "item": f"{self.name}/{number}"}
+        if state in ("complete", "pruned"):
+            self.pool.bus.publish(events.ItemDone(**item))  # type: ignore[arg-type]
+        else:
+            self.pool.bus.publish(events.ItemFailed(**item, error=error or state))  # type: ignore[arg-type]
+        if objective is not None:
+            better = min if self.sweep.direction == "minimize" else max
+            self.best = objective if self.best is None else better(self.best, objective)
+            self.pool.shared.variables["best_objective"] = self.best
+        self.ended += 1
+
+    async def _feed(self) -> None:
+        """Each trial is chosen only when it can start, so that it profits from those before."""
+        pool = self.pool
+        while self.asked < self.sweep.total:
+            await pool.changes.until(lambda: pool.has_vacancy)
+            trial = await anyio.to_thread.run_sync(self.study.ask)
+            if not pool.accepting:
+                return
+            self.asked += 1
+            pool.submit(self._order(trial))
+        pool.close()
+
+    def _order(self, trial: optuna.Trial) -> Order:
+        sweep = self.sweep
+        return Order(
+            name=f"{self.name}/{trial.number}",
+            model=sweep.function or self.name,
+            command=sweep.command or (),
+            params=dict(trial.params),
+            setup=sweep.setup,
+            data=sweep.data,
+            metric=sweep.metric,
+            patterns=sweep.patterns,
+            scope=sweep.scope,
+            timeout_s=sweep.timeout,
+            oom_parameter=sweep.oom_parameter or "batch_size",
+            oom_floor=sweep.oom_floor,
+            parent=self.folder.id,
+            run=trial.user_attrs.get("run"),
+            watcher=_TrialWatcher(self, trial),
+        )
+
+    async def _stop_on_request(self) -> None:
+        self._grace_s = (await self.folder.control.until_stopped()).grace_s
+        self._stopped = True
+        self.pool.changes.notify()
+
+    async def _keep_reporting(self) -> None:
+        while True:
+            self._report()
+            await anyio.sleep(REPORT_S)
+
+    def _report(self) -> None:
+        run, pool, stats = self.folder.id, self.pool, self.pool.stats
+        reasons = [worker.waiting or "" for worker in stats.workers]
+        waits = all(reason.startswith("waiting") for reason in reasons)
+        if self._status is None and waits:
+            self._status = "queued"
+            pool.bus.publish(JobStatus(run=run, status="queued", detail=reasons[0]))
+        elif self._status != "running" and (not all(reasons) or self.ended):
+            self._status = "running"
+            pool.bus.publish(JobStatus(run=run, status="running", pid=os.getpid()))
+        waiting = max(self.sweep.total - self.ended - stats.active, 0)
+        if (stats, waiting) != self._told:
+            self._told = stats, waiting
+            metric, direction = self.sweep.metric, self.sweep.direction
+            pool.bus.publish(
+                events.SweepStatus(
+                    run=run, metric=metric, direction=direction, pool=stats, waiting=waiting
+                )
+            )
+
+
+class _TrialWatcher(Watcher):
+    def __init__(self, search: _Search, trial: optuna.Trial) -> None:
+        self._search, self._study, self._trial = search, search.study, trial
+
+    async def started(self, run: str) -> None:
+        await anyio.to_thread.run_sync(self._study.note_run, self._trial, run)
+
+    async def should_prune(self, scores: dict[int, float]) -> bool:
+        reported = sorted(item for item in scores.items() if worth_reporting(item[0]))
+        if not (self._search.sweep.prune and reported):
+            return False
+        ask = functools.partial(self._study.should_prune, self._trial, reported)
+        return await anyio.to_thread.run_sync(ask)
+
+    def retrying(self, reason: str) -> None:
+        search = self._search
+        item = f"{search.name}/{self._trial.number}"
+        search.pool.bus.publish(
+            events.ItemFailed(
+                run=search.folder.id, stage=STAGE, item=item, error=reason, retryable=True
+            )
+        )
+
+    async def finished(self, result: TrialResult) -> None:
+        if result.cause == "load":  # No other settings would mend that, and a resume may.
+            self._search.problem = result.error
+            return
+        await anyio.to_thread.run_sync(self._study.tell, self._trial, result)
+        objective = result.objective if result.success else None
+        self._search.count(self._trial.number, result.state, objective, result.error)

@@ -1,0 +1,167 @@
+"""One trial inside a worker: what it records, and what it comes to."""
+
+import contextlib
+import math
+import os
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tuiwatch.core import codec
+from tuiwatch.core.events import Event, RunEvent, TrialStatus
+from tuiwatch.core.journal import JournalReader, JournalWriter
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.text import encodable
+from tuiwatch.executor import protocol
+from tuiwatch.executor.protocol import Message, Reply, TrainResult
+from tuiwatch.jobs.transcript import Transcript
+from tuiwatch.state import State
+from tuiwatch.state.curves import Curves
+from tuiwatch.state.names import is_evaluation, quantity
+
+_KEEP_POINTS = 4096
+
+
+@dataclass(slots=True)
+class Ending:
+    """How the function or the command came to its end."""
+
+    error: str | None = None
+    out_of_memory: bool = False
+    returned: float | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    exit_code: int | None = None
+    needs_restart: bool = False
+    interrupted: bool = False
+
+
+class Training(ABC):
+    """`run` is for the main thread, and the rest for those that serve requests."""
+
+    def __init__(self, request: Message, folder: Path) -> None:
+        self.request = request
+        self.reported: deque[Message] = deque()
+        """Shared failures, for the other workers to hear of."""
+        self.folder = RunFolder(folder)
+        self.folder.events.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.paused = self.profiling = False
+        self.abandoned = threading.Event()
+        self._shared_failure: str | None = None
+        # What is there already is the executor's, or an earlier attempt's.
+        self._journal = JournalReader(self.folder, ignore=os.listdir(self.folder.events))
+        self._transcript = Transcript(self.folder, patterns=request.patterns, from_end=True)
+        self._writer = JournalWriter(self.folder)
+        self._state = State(keep_points=_KEEP_POINTS)
+        self._scored = 0
+        self._duration_s = 0.0
+
+    @abstractmethod
+    def _train(self) -> Ending: ...
+
+    @abstractmethod
+    def pause(self, paused: bool) -> None: ...
+
+    @abstractmethod
+    def profile(self, enabled: bool) -> str | None:
+        """Returns why it cannot, if it cannot."""
+
+    def run(self) -> Ending:
+        begun = time.monotonic()
+        ending = self._train()
+        self._duration_s = time.monotonic() - begun
+        return ending
+
+    def abandon(self, shared_failure: str | None = None) -> None:
+        self._shared_failure = self._shared_failure or shared_failure
+        self.abandoned.set()
+
+    def record(self, *events: RunEvent) -> None:
+        self._write([replace(event, run=self.folder.id) for event in events])
+
+    def tell_state(self) -> None:
+        state = "paused" if self.paused else "running"
+        self.record(TrialStatus(state=state, profiling=self.profiling))  # type: ignore[arg-type]
+
+    def news(self) -> Message | None:
+        self._write(self._transcript.poll())
+        reply = self._reply(self._journal.poll())
+        return reply if reply.events or reply.failures else None
+
+    def last_reply(self, ending: Ending) -> Message:
+        self._write(self._transcript.poll())
+        while not self._transcript.caught_up:
+            self._write(self._transcript.poll())
+        # A model that logs need not print, so silence is nothing to remark on.
+        self._write([e for e in self._transcript.close() if getattr(e, "key", "") != "unrecognised"])
+        self._writer.close()
+        reply = self._reply(self._journal.read_all())
+        reply.result.CopyFrom(self._result(ending))
+        complete = reply.result.outcome == TrainResult.COMPLETE
+        reply.code = protocol.OK if complete else protocol.FAILED
+        reply.message = reply.result.error or "complete"
+        return reply
+
+    def _write(self, events: list[Event]) -> None:
+        if events:
+            with contextlib.suppress(OSError):  # The trial comes before its record.
+                self._writer.write(events)
+
+    def _reply(self, events: list[Event]) -> Message:
+        self._state.apply(events)
+        reply = Reply(code=protocol.PENDING, events=codec.encode(events))
+        if self.request.metric and (series := self._run_curves().find(self.request.metric)):
+            new = series.values[max(len(series) - (series.count - self._scored), 0) :]
+            reply.scores.update(dict(enumerate(new, series.count - len(new))))
+            self._scored = series.count
+        while self.reported:
+            reply.failures.append(self.reported.popleft())
+        return reply
+
+    def _run_curves(self) -> Curves:
+        return self._state.run(self.folder.id).curves
+
+    def _result(self, ending: Ending) -> Message:
+        curves, metric = self._run_curves(), self.request.metric
+        last = {series.name: series.last for series in curves.leading} | ending.metrics
+        losses = (v for n, v in last.items() if "loss" in quantity(n) and not is_evaluation(n))
+        objective = ending.returned
+        if objective is None and metric:
+            series = curves.find(metric)
+            objective = last.get(metric, series.last if series else None)
+        outcome, error = self._outcome(ending, objective, list(last))
+        return TrainResult(
+            outcome=outcome,
+            error=encodable(error or ""),
+            objective=objective,
+            training_loss=next(losses, None),
+            validation_metrics={n: v for n, v in last.items() if is_evaluation(n)},
+            duration_s=self._duration_s,
+            exit_code=ending.exit_code,
+            needs_restart=ending.needs_restart,
+        )
+
+    def _outcome(
+        self, ending: Ending, objective: float | None, names: list[str]
+    ) -> tuple[int, str | None]:
+        metric, error = self.request.metric, ending.error
+        if self._shared_failure:
+            return TrainResult.FAILED, self._shared_failure
+        if ending.interrupted:
+            return TrainResult.ABANDONED, "abandoned"
+        failures = self._state.run(self.folder.id).failures if ending.exit_code else ()
+        if memory := [f for f in failures if f.cause in ("device_memory", "host_memory")]:
+            return TrainResult.OUT_OF_MEMORY, memory[0].message
+        if error:
+            error = failures[-1].message if failures else error
+            return TrainResult.OUT_OF_MEMORY if ending.out_of_memory else TrainResult.FAILED, error
+        if objective is None and metric:
+            found = f"only {', '.join(names[:10])}" if names else "nor any other"
+            return TrainResult.FAILED, f"it gave no metric {metric!r}, {found}"
+        if objective is not None and not math.isfinite(objective):
+            return TrainResult.DIVERGED, f"its objective is {objective}"
+        return TrainResult.COMPLETE, None

@@ -1,0 +1,80 @@
+"""For Lightning's `Trainer`, under either of the package's names."""
+
+import math
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+import tuiwatch
+from tuiwatch.core.events import EndMark
+from tuiwatch.integrations.pacing import Pacer
+
+if "lightning" not in sys.modules and ("pytorch_lightning" in sys.modules or not find_spec("lightning")):
+    from pytorch_lightning import Callback
+else:
+    from lightning.pytorch import Callback
+
+
+class LightningCallback(Callback):  # type: ignore[misc]
+    """`Trainer(callbacks=[LightningCallback()])`. It logs every `log_every_n_steps`."""
+
+    def __init__(self) -> None:
+        self._pacer = Pacer()
+        self._total: int | None = None
+        self._logged: dict[str, Any] = {}
+        self._logged_step = 0
+
+    def on_train_start(self, trainer: Any, module: Any) -> None:
+        tuiwatch.init(config=dict(module.hparams))
+        self._total = _count(trainer.estimated_stepping_batches)
+        self._pacer.step(trainer.global_step, self._total)
+
+    def on_train_batch_end(self, trainer: Any, *_: Any) -> None:
+        step = trainer.global_step
+        self._pacer.step(step, self._total)
+        if step != self._logged_step and step % max(trainer.log_every_n_steps, 1) == 0:
+            self._logged_step = step
+            self._log(trainer)
+
+    def on_validation_batch_end(
+        self, trainer: Any, module: Any, outputs: Any, batch: Any, index: int, dataloader_idx: int = 0
+    ) -> None:
+        if not trainer.sanity_checking:
+            self._evaluated(trainer.num_val_batches)
+
+    def on_test_batch_end(
+        self, trainer: Any, module: Any, outputs: Any, batch: Any, index: int, dataloader_idx: int = 0
+    ) -> None:
+        self._evaluated(trainer.num_test_batches)
+
+    def on_validation_end(self, trainer: Any, module: Any) -> None:
+        self._pacer.end_evaluation()
+        if trainer.sanity_checking:  # Its values are of two batches, before any training.
+            self._logged = dict(trainer.callback_metrics)
+        else:
+            self._log(trainer)
+
+    def on_test_end(self, trainer: Any, module: Any) -> None:
+        self.on_validation_end(trainer, module)
+
+    def on_train_epoch_start(self, trainer: Any, module: Any) -> None:
+        self._log(trainer)  # What the module logged at the end of the epoch before.
+
+    def on_train_end(self, trainer: Any, module: Any) -> None:
+        self._log(trainer)
+        tuiwatch.publish(EndMark(step=trainer.global_step))
+
+    def _evaluated(self, batches: Any) -> None:
+        self._pacer.evaluation_batch(_count(sum(batches) if isinstance(batches, list) else batches))
+
+    def _log(self, trainer: Any) -> None:
+        # Lightning keeps every name's last tensor, so a new tensor is what marks a new value.
+        metrics = trainer.callback_metrics
+        fresh = {name: v for name, v in metrics.items() if v is not self._logged.get(name)}
+        self._logged = dict(metrics)
+        if fresh:
+            tuiwatch.log(fresh, trainer.global_step, self._total, trainer.current_epoch)
+
+
+def _count(number: float) -> int | None:
+    return int(number) if 0 < number < math.inf else None
