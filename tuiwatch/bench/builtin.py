@@ -50,7 +50,9 @@ def run_workloads(
             events.PhaseMark(run=run, name=f"measuring {kind.name}"),
             events.StageStarted(run=run, stage=name, total=epochs),
         )
-        results[f"{name}_results"] = runner.measure(kind(prices, agent.Settings()), epochs, on_epoch)
+        results[f"{name}_results"] = runner.measure(
+            kind(prices, agent.Settings()), epochs, on_epoch
+        )
         bus.publish(events.StageFinished(run=run, stage=name))
     hours, margin = extrapolate(results, full_epochs)
     return Findings(
@@ -64,7 +66,9 @@ def run_workloads(
     )
 
 
-def extrapolate(results: Mapping[str, Results], full_epochs: Mapping[str, int]) -> tuple[float, float | None]:
+def extrapolate(
+    results: Mapping[str, Results], full_epochs: Mapping[str, int]
+) -> tuple[float, float | None]:
     """The hours of the full run, and half the width of their 95% range."""
     timed = [(full_epochs[each.model_name] / 3600, each.statistics) for each in results.values()]
     margins = [scale * timing.margin_s for scale, timing in timed if timing.margin_s is not None]

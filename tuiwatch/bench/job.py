@@ -38,7 +38,14 @@ class JobFailedError(Exception):
 
 class JobRunner:
     def __init__(
-        self, bus: Bus, folder: RunFolder, command: Command, *, windows: int, total: int | None, limit_s: float
+        self,
+        bus: Bus,
+        folder: RunFolder,
+        command: Command,
+        *,
+        windows: int,
+        total: int | None,
+        limit_s: float,
     ) -> None:
         self._bus, self._folder, self._command = bus, folder, command
         self._windows, self._total, self._limit_s = windows, total, limit_s
@@ -114,7 +121,9 @@ class JobRunner:
         total = self._total or run.total_steps or (run.step if ran_whole else None)
         if not total:
             pace_ms = f"A step takes {timing.mean_ms:.1f} ms"
-            raise TuiwatchError(f"{pace_ms}, but the job printed no total.", hint="Give --total-steps.")
+            raise TuiwatchError(
+                f"{pace_ms}, but the job printed no total.", hint="Give --total-steps."
+            )
         step_s = pace.cycle_step_s or timing.mean_seconds
         begun = run.running_since or pace.first[0]
         seconds = pace.last[0] - begun + (total - pace.last[1]) * step_s

@@ -38,7 +38,9 @@ def _train(kind: type[Agent], trial: "Trial") -> float:
     market = trial.data if isinstance(trial.data, Market) else load(trial.data, trial.device)
     names = {field.name for field in dataclasses.fields(Settings)}
     if unknown := trial.params.keys() - names - {"epochs"}:
-        raise ValueError(f"{kind.name} has no {min(unknown)!r}; it takes epochs, {', '.join(sorted(names))}")
+        raise ValueError(
+            f"{kind.name} has no {min(unknown)!r}; it takes epochs, {', '.join(sorted(names))}"
+        )
     given = {**trial.variables, **trial.params}
     agent = kind(market, Settings(**{name: given[name] for name in names & given.keys()}))
     epochs = given.get("epochs", DEFAULT_EPOCHS)

@@ -108,8 +108,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
             spread = "" if timing.margin_s is None else f" ± {1000 * timing.margin_s:.1f}"
             unit = "step" if isinstance(results, JobResults) else "epoch"
             peak = "" if results.memory_peak_mb is None else f", {results.memory_peak_mb:,.0f} MB"
-            health = ", ".join(stability.faults) or ("stable" if stability.is_stable else "stability unknown")
-            lines.append(f"{results.model_name:<9} {timing.mean_ms:.1f}{spread} ms/{unit}{peak}, {health}")
+            health = ", ".join(stability.faults) or (
+                "stable" if stability.is_stable else "stability unknown"
+            )
+            lines.append(
+                f"{results.model_name:<9} {timing.mean_ms:.1f}{spread} ms/{unit}{peak}, {health}"
+            )
         costs = decision.estimated_cost_local_usd, decision.estimated_cost_cloud_usd
         lines.append(f"Full run  {format_hours(decision.estimated_local_hours)}")
         lines.append(f"Cost      {format_usd(costs[0])} here, {format_usd(costs[1])} rented")

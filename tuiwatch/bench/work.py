@@ -34,7 +34,8 @@ class Benchmark(Work, frozen=True, kw_only=True, tag="bench"):
     cpu_only: bool = False
     policy: Policy = Policy()
     data: str | None = None
-    full_epochs: dict[str, int] = {"DQN": 1000, "PPO": 2000}
+    full_epochs: dict[str, int]
+    """Each workload's epochs in the run that is forecast."""
     command: Command | None = None
     """The user's own job, in place of the built-in workloads."""
     total_steps: int | None = None
@@ -73,7 +74,9 @@ class Benchmark(Work, frozen=True, kw_only=True, tag="bench"):
     async def _measure(self, bus: Bus, folder: RunFolder) -> Findings:
         if self.command:
             limits = {"total": self.total_steps, "limit_s": self.max_time_s}
-            return await JobRunner(bus, folder, self.command, windows=self.epochs, **limits).measure()  # type: ignore[arg-type]
+            return await JobRunner(
+                bus, folder, self.command, windows=self.epochs, **limits
+            ).measure()  # type: ignore[arg-type]
         from tuiwatch.bench.builtin import run_workloads
 
         stop = threading.Event()
@@ -83,7 +86,9 @@ class Benchmark(Work, frozen=True, kw_only=True, tag="bench"):
             stop.set()
 
         bus.publish(JobStatus(run=folder.id, status="running", pid=os.getpid()))
-        async with beside(stop_on_request, functools.partial(record_usage, bus, folder.id, os.getpid())):
+        async with beside(
+            stop_on_request, functools.partial(record_usage, bus, folder.id, os.getpid())
+        ):
             return await in_daemon_thread(
                 lambda: run_workloads(
                     bus,
@@ -114,7 +119,9 @@ class Benchmark(Work, frozen=True, kw_only=True, tag="bench"):
             results=findings.results,
             aggregate_metrics=Aggregate(
                 total_training_time_hours=findings.hours,
-                total_memory_peak_mb=max(filter(None, (r.memory_peak_mb for r in results)), default=None),
+                total_memory_peak_mb=max(
+                    filter(None, (r.memory_peak_mb for r in results)), default=None
+                ),
                 all_stable=None if None in verdicts and False not in verdicts else all(verdicts),
                 models_tested=[each.model_name for each in results],
             ),

@@ -31,15 +31,33 @@ _POLICY = {
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "tuiwatch bench [flags] [-- COMMAND...]"
     add, count = parser.add_argument, flags.number(int)
-    add("--epochs", type=count, default=10, metavar="N", help="to time; stretches of a job's steps (10)")
+    add(
+        "--epochs",
+        type=count,
+        default=10,
+        metavar="N",
+        help="to time; stretches of a job's steps (10)",
+    )
     add("--output", type=Path, metavar="F", help="the JSON report (under benchmark_results/)")
     add("--cpu-only", action="store_true", help="use no GPU")
     add("--name", help="the run's name")
     add("command", nargs="*", help=argparse.SUPPRESS)
     add = parser.add_argument_group("the built-in workloads").add_argument
     add("--data", metavar="F", help="OHLCV bars, as DBN or CSV (a synthetic series)")
-    add("--dqn-epochs", type=flags.number(int, least=0), default=1000, metavar="N", help="in the full run (1000)")
-    add("--ppo-epochs", type=flags.number(int, least=0), default=2000, metavar="N", help="in the full run (2000)")
+    add(
+        "--dqn-epochs",
+        type=flags.number(int, least=0),
+        default=1000,
+        metavar="N",
+        help="in the full run (1000)",
+    )
+    add(
+        "--ppo-epochs",
+        type=flags.number(int, least=0),
+        default=2000,
+        metavar="N",
+        help="in the full run (2000)",
+    )
     add = parser.add_argument_group("a job of your own").add_argument
     add("--total-steps", type=count, metavar="N", help="in the full run, if it prints no total")
     add("--max-time", type=flags.duration, default=300.0, metavar="D", help="stop it by then (5m)")
@@ -48,7 +66,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for flag, (name, metavar, help) in _POLICY.items():
         kind = flags.number(float, least=None if name == "cloud_speedup" else 0)
         default = getattr(Policy(), name)
-        add(flag, dest=name, type=kind, default=default, metavar=metavar, help=f"{help} ({default:g})")
+        add(
+            flag,
+            dest=name,
+            type=kind,
+            default=default,
+            metavar=metavar,
+            help=f"{help} ({default:g})",
+        )
 
 
 def main(arguments: argparse.Namespace) -> int:

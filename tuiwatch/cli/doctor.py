@@ -11,10 +11,11 @@ import anyio
 
 from tuiwatch import __version__
 from tuiwatch.cli.snapshot import snapshot
-from tuiwatch.cli.sources import Sources, local_devices
+from tuiwatch.cli.sources import local_devices
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.runs import home, private_folder, run_ids
 from tuiwatch.core.settings import load_settings, settings_path
+from tuiwatch.core.sources import Sources
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.core.units import format_size
 from tuiwatch.devices.host import disk_space
@@ -110,4 +111,8 @@ def _settings() -> Finding:
     except TuiwatchError as error:
         return "PROBLEM", "settings", describe(error)
     exists = settings_path().exists()
-    return "ok", "settings", f"{settings_path()}{'' if exists else ' (not there: the defaults apply)'}"
+    return (
+        "ok",
+        "settings",
+        f"{settings_path()}{'' if exists else ' (not there: the defaults apply)'}",
+    )

@@ -21,7 +21,15 @@ DEFAULTS: dict[str, Any] = {
     "tpu_address": None,
     "notify": None,
 }
-VALUED = ("--interval", "--theme", "--ssh", "--ssh-config", "--remote-command", "--tpu-address", "--notify")
+VALUED = (
+    "--interval",
+    "--theme",
+    "--ssh",
+    "--ssh-config",
+    "--remote-command",
+    "--tpu-address",
+    "--notify",
+)
 
 
 def add_common_flags(parser: argparse.ArgumentParser) -> None:

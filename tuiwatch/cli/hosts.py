@@ -1,1 +1,63 @@
-def remote_target(arguments, target): return None
+"""Other machines, as the command line names them."""
+
+import argparse
+import contextlib
+import os
+import re
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from tuiwatch.core.errors import UsageError
+from tuiwatch.core.settings import load_settings
+from tuiwatch.core.source import Source
+from tuiwatch.readers.files import TextOptions
+from tuiwatch.remote.files import RemoteFiles
+from tuiwatch.remote.host import HostSource
+from tuiwatch.remote.ssh import Ssh
+
+
+def ssh_to(arguments: argparse.Namespace, host: str) -> Ssh:
+    config = arguments.ssh_config
+    if config and config != "none" and not os.path.exists(config):
+        raise UsageError(f"There is no --ssh-config file {config}.")
+    return Ssh(
+        host=host, config=os.path.abspath(config) if config not in (None, "none") else config
+    )
+
+
+def host_source(arguments: argparse.Namespace, host: str, only: str | None = None) -> HostSource:
+    return HostSource(ssh_to(arguments, host), arguments.remote_command, only=only)
+
+
+def remote_target(arguments: argparse.Namespace, target: str) -> Source | None:
+    """The source for `HOST:PATH` or `HOST/RUN`; None if `target` is neither."""
+    if found := re.fullmatch(r"([^/:]+):(.*)", target, re.DOTALL):
+        options = TextOptions(arguments.pattern, not arguments.no_parse)
+        return RemoteFiles(ssh_to(arguments, found[1]), found[2], options)
+    named = _host_and_run(arguments, target)
+    return host_source(arguments, *named) if named else None
+
+
+@contextlib.asynccontextmanager
+async def remote_run(arguments: argparse.Namespace, name: str) -> AsyncIterator[tuple[Source, str]]:
+    if (named := _host_and_run(arguments, name)) is None:
+        raise UsageError(f"There is no run {name!r}.", hint="`tuiwatch status` lists the runs.")
+    source = host_source(arguments, named[0])
+    async with source.finding(named[1]) as run:
+        yield source, run
+
+
+def _host_and_run(arguments: argparse.Namespace, name: str) -> tuple[str, str] | None:
+    """Only for a host that the user has named somewhere: a mistyped path must reach no network."""
+    host, _, run = name.partition("/")
+    if run and host in (*arguments.ssh, *load_settings().hosts, *_aliases(arguments.ssh_config)):
+        return host, run
+    return (arguments.ssh[0], name) if len(arguments.ssh) == 1 else None
+
+
+def _aliases(config: str | None) -> list[str]:
+    try:
+        text = Path(config or "~/.ssh/config").expanduser().read_text(errors="replace")
+    except OSError:
+        return []
+    return " ".join(re.findall(r"(?im)^\s*Host[ \t=]+(.*)", text)).split()

@@ -11,6 +11,7 @@ from types import ModuleType
 from tuiwatch import __version__
 from tuiwatch.cli.flags import DEFAULTS, VALUED, add_common_flags
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe, leaves
+from tuiwatch.core.runs import home
 from tuiwatch.core.text import one_line
 
 COMMANDS = {
@@ -36,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         module, arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+        arguments.warnings = _orphan_warnings() if module.__name__ != "tuiwatch.cli.serve" else []
+        for warning in arguments.warnings:
+            print(f"tuiwatch: {one_line(warning)}", file=sys.stderr)
         code = int(module.main(arguments))
         with contextlib.suppress(OSError) if sys.stdout.isatty() else contextlib.nullcontext():
             sys.stdout.flush()
@@ -53,6 +57,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print(f"tuiwatch: {one_line(describe(error))}", file=sys.stderr)
         return error.exit_code if isinstance(error, TuiwatchError) else 1
+
+
+def _orphan_warnings() -> list[str]:
+    if not os.path.isdir(home() / "pods"):
+        return []
+    from tuiwatch.pods.records import orphan_warnings
+
+    return orphan_warnings()
 
 
 def _parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:

@@ -20,7 +20,7 @@ def main(arguments: argparse.Namespace) -> int:
             hint = f"Stop it first: tuiwatch stop {folder.id}"
             raise TuiwatchError(f"{reference} is still running.", hint=hint)
         if folder.may_be_live() and not arguments.force:
-            hint = "Delete it there, or use --force."
+            hint = f"See `tuiwatch open {folder.id}`, or use --force."
             raise TuiwatchError(f"{reference} may still be running on another host.", hint=hint)
     ids = {folder.id for folder in named.values()}
     trials = [RunFolder.of(run.run) for run in all_runs() if run.parent in ids]

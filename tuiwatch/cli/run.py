@@ -5,6 +5,7 @@ import os
 import shutil
 
 import anyio
+from msgspec.structs import replace
 
 from tuiwatch.cli import flags
 from tuiwatch.cli.start import start
@@ -22,6 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "tuiwatch run [flags] -- COMMAND..."
     add_job_flags(parser)
     parser.add_argument(
+        "--cwd", metavar="DIR", help="with --ssh: the job's folder there (the home)"
+    )
+    parser.add_argument(
         "--gpus", type=flags.number(int), metavar="N", help="wait for N free GPUs, and pin the job"
     )
 
@@ -35,23 +39,41 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     started = identity(arguments, "tuiwatch run -- python train.py")
-    if arguments.ssh:
-        from tuiwatch.cli.hosts import run_elsewhere
-
-        return run_elsewhere(arguments, started)
-    require_program(arguments.command[0])
-    if arguments.gpus:
-        anyio.run(leases.require_gpus, arguments.gpus)
-    work = Command(
+    command = Command(
         argv=tuple(arguments.command),
-        cwd=os.getcwd(),
+        cwd=arguments.cwd,
         patterns=tuple(arguments.pattern),
         parse=not arguments.no_parse,
-        size=_pty_size(arguments),
+        size=pty_size(arguments),
         gpus=arguments.gpus or 0,
         tpu_address=arguments.tpu_address,
     )
-    return start(arguments, started, work)[1]
+    if arguments.ssh:
+        return _run_elsewhere(arguments, started, command)
+    if arguments.cwd:
+        raise UsageError("--cwd goes with --ssh. Here, a job keeps the current folder.")
+    require_program(arguments.command[0])
+    if arguments.gpus:
+        anyio.run(leases.require_gpus, arguments.gpus)
+    return start(arguments, started, replace(command, cwd=os.getcwd()))[1]
+
+
+def _run_elsewhere(arguments: argparse.Namespace, started: RunStarted, command: Command) -> int:
+    from tuiwatch.cli.hosts import ssh_to
+    from tuiwatch.remote.job import RemoteCommand
+
+    if len(set(arguments.ssh)) > 1:
+        raise UsageError("A job runs on one host, but --ssh names several.")
+    host = arguments.ssh[0]
+    if arguments.gpus:
+        hint = (
+            f"Queue it there: ssh {host} tuiwatch run --detach --gpus {arguments.gpus} -- COMMAND"
+        )
+        raise UsageError(
+            "--gpus cannot go with --ssh, since a host keeps its own queue.", hint=hint
+        )
+    work = RemoteCommand(ssh=ssh_to(arguments, host), command=command)
+    return start(arguments, replace(started, host=host, path=arguments.cwd), work)[1]
 
 
 def identity(arguments: argparse.Namespace, example: str) -> RunStarted:
@@ -74,11 +96,13 @@ def require_program(program: str) -> None:
         return
     if os.path.isfile(program):
         hint = f"Try: tuiwatch run -- {'python' if program.endswith('.py') else 'sh'} {program}"
-        raise TuiwatchError(f"{program} is not an executable on the PATH.", hint=hint, exit_code=126)
+        raise TuiwatchError(
+            f"{program} is not an executable on the PATH.", hint=hint, exit_code=126
+        )
     raise TuiwatchError(f"{program}: command not found", exit_code=127)
 
 
-def _pty_size(arguments: argparse.Namespace) -> tuple[int, int]:
+def pty_size(arguments: argparse.Namespace) -> tuple[int, int]:
     """Output that is copied to this terminal must be drawn for it."""
     is_copied = not (wants_dashboard(arguments) or arguments.no_output or arguments.detach)
     if is_copied and os.isatty(1) and all(size := os.get_terminal_size(1)):

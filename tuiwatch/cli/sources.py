@@ -2,54 +2,16 @@
 
 import argparse
 import contextlib
-import functools
 import os
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
-import anyio
-
-from tuiwatch.core.bus import Bus
-from tuiwatch.core.control import Request
-from tuiwatch.core.errors import TuiwatchError, UsageError
-from tuiwatch.core.events import DeviceProcess
+from tuiwatch.core.errors import UsageError
 from tuiwatch.core.runs import RunFolder, find_run
 from tuiwatch.core.settings import Settings
 from tuiwatch.core.source import Source
+from tuiwatch.core.sources import Sources
 from tuiwatch.jobs.source import RunsSource
-
-
-class Sources:
-    """Several sources as one. It is what a view's actions go to."""
-
-    def __init__(self, *sources: Source) -> None:
-        self.all = list(sources)
-
-    async def publish(self, bus: Bus, *, follow: bool) -> None:
-        async with anyio.create_task_group() as tasks:
-            for source in self.all:
-                tasks.start_soon(functools.partial(source.publish, bus, follow=follow))
-
-    async def load(self, run: str | None) -> None:
-        for source in self.all:
-            if run is None or source.owns(run):
-                await source.load(run)
-
-    async def request(self, run: str, request: Request) -> None:
-        await self._owner(run).request(run, request)
-
-    def output(self, run: str, *, follow: bool, tail_bytes: int | None) -> AsyncIterator[bytes]:
-        return self._owner(run).output(run, follow=follow, tail_bytes=tail_bytes)
-
-    async def signal(self, host: str, process: DeviceProcess, signal: str) -> None:
-        if (source := next((source for source in self.all if source.reaches(host)), None)) is None:
-            raise TuiwatchError(f"Processes on {host} cannot be signalled from here.")
-        await source.signal(process, signal)
-
-    def _owner(self, run: str) -> Source:
-        if (source := next((source for source in self.all if source.owns(run)), None)) is None:
-            raise TuiwatchError("That run is no longer there.")
-        return source
 
 
 def local_devices(arguments: argparse.Namespace) -> Source:

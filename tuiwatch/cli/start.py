@@ -9,7 +9,7 @@ import sys
 
 import anyio
 
-from tuiwatch.cli.sources import Sources, local_devices, whole_machine
+from tuiwatch.cli.sources import local_devices, whole_machine
 from tuiwatch.cli.viewing import LEAVING_SIGNALS, Viewer, say
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
@@ -17,6 +17,7 @@ from tuiwatch.core.events import JobStatus, PodStatus, RunStarted
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.locks import Lock, liveness
 from tuiwatch.core.runs import RunFolder, find_run
+from tuiwatch.core.sources import Sources
 from tuiwatch.core.text import one_line
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.detach import launch
@@ -83,7 +84,9 @@ def _reference(folder: RunFolder) -> str:
     started = folder.started()
     newest = started and find_run(started.name, by_id=False)
     by_name = started and newest and newest.id == folder.id and started.name.isprintable()
-    return shlex.quote(started.name) if started and by_name and started.name[0] != "-" else folder.id
+    return (
+        shlex.quote(started.name) if started and by_name and started.name[0] != "-" else folder.id
+    )
 
 
 def _ends_with_us() -> str | None:
@@ -95,7 +98,11 @@ def _ends_with_us() -> str | None:
 
 class _Foreground:
     def __init__(
-        self, arguments: argparse.Namespace, viewer: Viewer, folder: RunFolder, journal: JournalReader
+        self,
+        arguments: argparse.Namespace,
+        viewer: Viewer,
+        folder: RunFolder,
+        journal: JournalReader,
     ) -> None:
         self._arguments = arguments
         self._viewer = viewer
@@ -125,7 +132,9 @@ class _Foreground:
     async def _on_signal(self, number: signal.Signals) -> None:
         is_ending = number == signal.SIGTERM and _ends_with_us() is not None
         forwards = not self._viewer.is_dashboard or is_ending or number not in LEAVING_SIGNALS
-        if number == signal.SIGHUP or not forwards:
+        run = self._viewer.state.runs.get(self._folder.id)
+        has_nobody_to_tell = run is not None and run.finished and number in LEAVING_SIGNALS
+        if number == signal.SIGHUP or not forwards or has_nobody_to_tell:
             self._viewer.leave()
             return
         self._leaves_at_the_end |= is_ending
@@ -152,7 +161,9 @@ class _Foreground:
         while not (self._leaves_at_the_end and self._has_ended()):
             await anyio.sleep(POLL_S if self._leaves_at_the_end else 1)
         quiet_until = anyio.current_time() + LINGER_S
-        while anyio.current_time() < quiet_until and not (self._output_is_copied and not folder.is_live()):
+        while anyio.current_time() < quiet_until and not (
+            self._output_is_copied and not folder.is_live()
+        ):
             if self._waits_for_reader:
                 quiet_until = anyio.current_time() + LINGER_S
             await anyio.sleep(POLL_S)

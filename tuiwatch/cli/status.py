@@ -38,5 +38,7 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     everything = arguments.all or arguments.targets
     runs = [run for run in state.runs.values() if everything or run.parent not in state.runs]
-    print(status.as_text(state, words.in_order(runs), time.time(), in_detail=bool(arguments.targets)))
+    print(
+        status.as_text(state, words.in_order(runs), time.time(), in_detail=bool(arguments.targets))
+    )
     return 0

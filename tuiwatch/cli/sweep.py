@@ -8,13 +8,13 @@ import anyio
 import msgspec
 
 from tuiwatch.cli.snapshot import snapshot
-from tuiwatch.cli.sources import Sources
 from tuiwatch.cli.start import carry_out
 from tuiwatch.cli.viewing import Viewer, say
 from tuiwatch.core.errors import UsageError, require_extra
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder, require_run
+from tuiwatch.core.sources import Sources
 from tuiwatch.core.text import one_line
 from tuiwatch.core.toml import read_table
 from tuiwatch.executor import templates
@@ -74,7 +74,9 @@ def _reopen(reference: str, sweep: Sweep) -> tuple[RunFolder, Lock, str]:
             hint = "Change it back, or start a new sweep."
             raise UsageError(f"`{key}` is not what it was when {reference} began.", hint=hint)
     if (lock := Lock.acquire(folder.owner_lock)) is None:
-        raise UsageError(f"{reference} is still running.", hint=f"Watch it: tuiwatch open {folder.id}")
+        raise UsageError(
+            f"{reference} is still running.", hint=f"Watch it: tuiwatch open {folder.id}"
+        )
     folder.control.reset()
     return folder, lock, started.name
 

@@ -13,11 +13,11 @@ from collections.abc import Awaitable, Callable, Iterator
 import anyio
 from msgspec.structs import replace
 
-from tuiwatch.cli.sources import Sources
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import AlertRaised, Notice
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import load_settings
+from tuiwatch.core.sources import Sources
 from tuiwatch.core.tasks import beside
 from tuiwatch.state import State, alerts
 
@@ -87,6 +87,10 @@ class Viewer:
             state=self.state,
         )
         self.leave = app.exit
+        # They were printed too, but the dashboard is about to hide that.
+        self.bus.publish(
+            *(Notice(level="error", message=text) for text in self._arguments.warnings)
+        )
         return app.run_async()
 
     def _log(self) -> Awaitable[None]:

@@ -3,8 +3,9 @@
 A file, unlike a signal, cannot reach the wrong process, and works from another host.
 """
 
+import contextlib
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -17,8 +18,8 @@ POLL_S = 0.2
 class Request(msgspec.Struct, frozen=True, kw_only=True):
     """One line of the control file. The relay reads `stop` and `signal` for itself."""
 
-    action: Literal["stop", "signal", "pause", "resume", "profile"]
-    """`profile` turns the profiler on, or off if it is on."""
+    action: Literal["stop", "signal", "pause", "resume", "profile", "release"]
+    """`profile` turns the profiler on, or off if it is on. `release` deletes a pod at once."""
     grace_s: float = DEFAULT_GRACE_S
     signal: str | None = None
     """The signal's name, since numbers differ between systems."""
@@ -49,12 +50,10 @@ class Control:
 
         offset = 0
         while True:
-            for line in self._whole_lines(offset):
-                offset += len(line)
-                try:
-                    yield msgspec.json.decode(line, type=Request)
-                except ValueError:
-                    continue
+            lines = self._whole_lines(offset)
+            offset += sum(map(len, lines))
+            for request in _decoded(lines):
+                yield request
             await anyio.sleep(POLL_S)
 
     async def until_stopped(self) -> Request:
@@ -64,6 +63,13 @@ class Control:
                 break
         return request
 
+    def has_ending(self) -> bool:
+        """Whether any request so far ends the run."""
+        return any(
+            request.ends or request.action == "release"
+            for request in _decoded(self._whole_lines(0))
+        )
+
     def _whole_lines(self, offset: int) -> list[bytes]:
         try:
             if os.stat(self._path).st_size <= offset:
@@ -72,3 +78,9 @@ class Control:
         except OSError:
             return []
         return data[: data.rfind(b"\n") + 1].splitlines(keepends=True)
+
+
+def _decoded(lines: list[bytes]) -> Iterator[Request]:
+    for line in lines:
+        with contextlib.suppress(ValueError):
+            yield msgspec.json.decode(line, type=Request)

@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tuiwatch.core import codec
 from tuiwatch.core.errors import describe
 from tuiwatch.core.events import Event, Notice
@@ -20,7 +22,16 @@ MAX_UNSAVED_BYTES = 8 << 20
 MAX_LINE_BYTES = 64 << 20
 CHUNK_BYTES = 256 << 10
 
+MIRRORED = "remote-"
+"""Starts the name of a file that was written on another host, by its clock."""
+
+Position = dict[str, tuple[int, int]]
+
 _HEADER = re.compile(rb'\{"event":"journal","format":(\d+)[^\n]*\}\n')
+
+
+def shifted(event: Event, seconds: float) -> Event:
+    return replace(event, time=event.time + seconds) if event.time is not None else event
 
 
 class JournalWriter:
@@ -87,11 +98,14 @@ class JournalWriter:
 class JournalReader:
     """Follows a run's journal, merging its files by time. Each file's own order is kept."""
 
-    def __init__(self, folder: RunFolder, *, ignore: Collection[str] = ()) -> None:
-        """`ignore`: the names of files to leave out."""
+    def __init__(
+        self, folder: RunFolder, *, ignore: Collection[str] = (), position: Position | None = None
+    ) -> None:
+        """`ignore`: the names of files to leave out. `position`: an earlier reader's."""
         self._folder = folder
         self._ignore = frozenset(ignore)
         self._files: dict[str, _File] = {}
+        self._start = position or {}
         self._damaged = 0
         self.caught_up = False
         """Whether the last poll reached the end of every file."""
@@ -101,7 +115,11 @@ class JournalReader:
         with contextlib.suppress(OSError):
             for name in sorted(os.listdir(self._folder.events)):
                 if name not in self._files and name not in self._ignore and name.endswith(".jsonl"):
-                    self._files[name] = _File(self._folder.events / name)
+                    self._files[name] = _File(
+                        self._folder.events / name, *self._start.get(name, (0, 0))
+                    )
+                    if name.startswith(MIRRORED):
+                        self._files[name].clock_ahead_s = self._folder.clock_ahead_s()
         files = self._files.values()
         for file in files:
             if not file.waiting:
@@ -121,6 +139,11 @@ class JournalReader:
         """How many bytes have been read, of how many."""
         files = self._files.values()
         return sum(file.offset for file in files), sum(file.size for file in files)
+
+    @property
+    def position(self) -> Position:
+        """Just after the events given so far."""
+        return {**self._start, **{name: file.position for name, file in self._files.items()}}
 
     @staticmethod
     def _merge(files: list["_File"]) -> list[Event]:
@@ -149,18 +172,29 @@ class JournalReader:
 
 
 class _File:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, offset: int, skip: int) -> None:
         self.path = path
-        self.offset = self.size = self.damaged = 0
+        self.offset = self.size = offset
+        self.damaged = 0
+        self.clock_ahead_s = 0.0
+        self._skip = skip
+        self._chunk = offset, skip
+        """Where the waiting events' lines begin, and how many events those held."""
         self.waiting: deque[Event] = deque()
         self.problem: str | None = None
         self.problem_told = False
         self._partial = b""
-        self._at_start = True
+        self._at_start = offset == 0
 
     @property
     def more(self) -> bool:
         return self.offset < self.size
+
+    @property
+    def position(self) -> tuple[int, int]:
+        if self.waiting:
+            return self._chunk[0], self._chunk[1] - len(self.waiting)
+        return self.offset - len(self._partial), self._skip
 
     def next_time(self) -> float:
         return self.waiting[0].time or 0.0
@@ -184,7 +218,12 @@ class _File:
             self._partial = b""  # The rest of it will count as a damaged line.
         if lines:
             events, damaged = codec.decode(self._without_header(lines))
-            self.waiting += events
+            self._chunk = self.offset - len(data), len(events)
+            if self._skip:
+                events, self._skip = events[self._skip :], max(self._skip - len(events), 0)
+            self.waiting += (
+                [shifted(e, -self.clock_ahead_s) for e in events] if self.clock_ahead_s else events
+            )
             self.damaged += damaged
 
     def _read(self) -> bytes:

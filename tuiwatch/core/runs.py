@@ -111,12 +111,32 @@ class RunFolder:
     def relay_lock(self) -> Path:
         return self.path / "relay.lock"
 
+    @property
+    def elsewhere(self) -> Path:
+        """Exists while the run has a job or a pod on another machine, which outlive any lock."""
+        return self.path / "elsewhere"
+
+    @property
+    def clock(self) -> Path:
+        return self.path / "clock.txt"
+
+    def clock_ahead_s(self) -> float:
+        """How far the clock of the job's host is ahead of this machine's."""
+        try:
+            return float(self.clock.read_bytes())
+        except (OSError, ValueError):
+            return 0.0
+
     def is_live(self) -> bool:
         return liveness(self.owner_lock) == "alive" or self.is_relaying()
 
+    def is_under_way(self) -> bool:
+        return self.is_live() or self.elsewhere.exists()
+
     def may_be_live(self) -> bool:
         """As `is_live`, but also true when that cannot be told, as of another host's run."""
-        return any(liveness(lock) != "gone" for lock in (self.owner_lock, self.relay_lock))
+        locks = self.owner_lock, self.relay_lock
+        return any(liveness(lock) != "gone" for lock in locks) or self.elsewhere.exists()
 
     def is_relaying(self) -> bool:
         return liveness(self.relay_lock) == "alive"
@@ -157,7 +177,9 @@ def find_run(reference: str, *, by_id: bool = True) -> RunFolder | None:
     runs = list(all_runs())
     if named := [run for run in runs if reference in (run.name, f"{run.host}/{run.name}")]:
         return RunFolder.of(max(named, key=lambda run: run.time or 0).run)
-    matches = sorted(run.run for run in runs if by_id and reference and run.run.startswith(reference))
+    matches = sorted(
+        run.run for run in runs if by_id and reference and run.run.startswith(reference)
+    )
     if len(matches) > 1:
         raise UsageError(
             f"{reference!r} could be any of {len(matches)} runs: {', '.join(matches[:5])}.",

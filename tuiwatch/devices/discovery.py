@@ -14,7 +14,15 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.events import Device, DevicesSampled, Event, JobStatus, Metric, RunStarted
+from tuiwatch.core.events import (
+    Device,
+    DevicesSampled,
+    Event,
+    JobStatus,
+    Metric,
+    RunRewound,
+    RunStarted,
+)
 from tuiwatch.core.growing import read_growing
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import RUN_VARIABLE, default_name, home
@@ -62,7 +70,11 @@ class Discovery(Source):
         return read_growing(log, lambda: follow, tail_bytes)
 
     def recall(self, events: Iterable[Event]) -> None:
-        self._recalled = [event for event in events if isinstance(event, DevicesSampled) and event.host == host_name()]
+        self._recalled = [
+            event
+            for event in events
+            if isinstance(event, DevicesSampled) and event.host == host_name()
+        ]
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
         async with anyio.create_task_group() as tasks:
@@ -106,6 +118,7 @@ async def _watch(job: _Job, bus: Bus, follow: bool) -> bool:
     text = LogFollower(job.run, [job.log] if job.log else [])
     command = tuple(map(encodable, job.argv))
     held: list[Event] | None = [
+        RunRewound(run=job.run),  # A link that comes back finds the job anew.
         RunStarted(run=job.run, time=begun, name=default_name(command), command=command),
         JobStatus(run=job.run, time=begun, status="running", pid=job.root.pid),
     ]
@@ -117,7 +130,7 @@ async def _watch(job: _Job, bus: Bus, follow: bool) -> bool:
         if held is None:
             await bus.send(events)
         else:
-            held[2:] = (held[2:] + events)[-_MAX_HELD:]
+            held[3:] = (held[3:] + events)[-_MAX_HELD:]
 
     async def read_text() -> None:
         await own.send(text.poll())

@@ -31,7 +31,7 @@ class HostSampler:
         self._limits_at = -math.inf
         self.memory_limit: tuple[Path, int] | None = None
         self.cpu_limit: tuple[Path, float] | None = None
-        self._cpu, self._received, self._sent = _Rate(), _Rate(), _Rate()
+        self._cpu, self._received, self._sent = Rate(), Rate(), Rate()
 
     def sample(self) -> HostSampled:
         """Blocks for as long as the home folder's file system does."""
@@ -60,7 +60,7 @@ class HostSampler:
         groups = cgroups.Cgroups(self._root)
         self.memory_limit = groups.tightest_memory(machine_bytes)
         if (limit := groups.tightest_cpu(os.cpu_count() or 1)) != self.cpu_limit:
-            self.cpu_limit, self._cpu = limit, _Rate()
+            self.cpu_limit, self._cpu = limit, Rate()
 
     def _cpu_percent(self) -> float | None:
         if self.cpu_limit:
@@ -96,7 +96,7 @@ def disk_space(path: Path) -> tuple[int, int] | None:
     return None
 
 
-class _Rate:
+class Rate:
     """How fast one counter rises against another."""
 
     def __init__(self) -> None:

@@ -48,12 +48,10 @@ class RunRoots:
             ]
             if jobs:
                 return max(jobs, key=lambda job: job.time or 0).run
-        return None
+        return identity.sent_run if identity else None
 
     def join(self, sample: DevicesSampled, table: ProcessTable) -> DevicesSampled:
         """The sample, with each process's run filled in."""
-        if not self._running:
-            return sample
 
         def named(process: DeviceProcess) -> DeviceProcess:
             return replace(process, run=self.run_of(table.identity(process.pid)))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import DeviceProcess
+from tuiwatch.core.runs import RUN_VARIABLE
 from tuiwatch.core.text import encodable
 
 FOREIGN_HINT = (
@@ -38,6 +39,8 @@ class Identity:
     command: str | None
     holds_device: bool
     """It was seen to have a device open, so its PID is no coincidence."""
+    sent_run: str | None = None
+    """Its run, if it was started from another machine."""
 
 
 class ProcessTable:
@@ -108,12 +111,14 @@ class ProcessTable:
         holds_device = any(path.startswith(_DEVICE_NODES) for _, path in open_files(pid))
         if not holds_device and (self._needs_proof or pid == 1):
             return None
-        user = command = None
+        user = command = sent_run = None
         with contextlib.suppress(psutil.Error):
             user = encodable(process.username())
             words = process.cmdline() or [process.name()]
             command = encodable(" ".join(words).strip()[:_LONGEST_COMMAND])
-        return Identity(tuple(_lineage(process)), user, command, holds_device)
+            folder = Path(process.environ().get(RUN_VARIABLE, ""))
+            sent_run = folder.name if folder.parent.name == "jobs" else None
+        return Identity(tuple(_lineage(process)), user, command, holds_device, sent_run)
 
 
 def open_files(pid: int, root: Path = Path("/")) -> Iterator[tuple[int, str]]:

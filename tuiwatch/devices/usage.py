@@ -109,7 +109,7 @@ class _Job:
         if self._tpus.wanted:
             found += self._own(self._tpus.sample().devices, self._tpus.table)
         self._had = {device.id for device in found}
-        return tuple(map(_use, found))
+        return tuple(map(use_of, found))
 
     def close(self) -> None:
         self._tpus.close()
@@ -126,7 +126,7 @@ class _Job:
                 yield device
 
 
-def _use(device: Device) -> DeviceUse:
+def use_of(device: Device) -> DeviceUse:
     use = DeviceUse(
         id=device.id,
         index=device.index,

@@ -11,6 +11,7 @@ from tuiwatch.core import codec
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import TrialStatus
 from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.tasks import beside
 from tuiwatch.core.units import format_duration
 from tuiwatch.devices import record_usage
 from tuiwatch.executor import templates
@@ -20,7 +21,6 @@ from tuiwatch.executor.protocol import Message, Request
 from tuiwatch.executor.result import Cause, TrialState
 from tuiwatch.executor.session import Session, to_json
 from tuiwatch.executor.submission import Submission
-from tuiwatch.core.tasks import beside
 
 TICK_S = 0.05
 USAGE_AFTER_S = 1.0
@@ -81,7 +81,9 @@ class Attempt:
             "use_gpu": order.use_gpu,
             "folder": str(self._folder.path),
             "metric": order.metric,
-            "scope": templates.fill(order.scope, values) if order.scope else order.data or order.model,
+            "scope": templates.fill(order.scope, values)
+            if order.scope
+            else order.data or order.model,
             "command": [templates.fill(argument, values) for argument in order.command],
             "patterns": order.patterns,
         }
@@ -167,7 +169,9 @@ class Attempt:
         if not (worker.devices and worker.pid):
             return
         await anyio.sleep(USAGE_AFTER_S)
-        record = functools.partial(record_usage, own, self._folder.id, worker.pid, leased=worker.devices)
+        record = functools.partial(
+            record_usage, own, self._folder.id, worker.pid, leased=worker.devices
+        )
         with own.subscribe() as batches:
             async with beside(record):
                 async for batch in batches:

@@ -10,13 +10,13 @@ import anyio
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, leaves
 from tuiwatch.core.events import PoolStats
+from tuiwatch.core.tasks import Changes
 from tuiwatch.executor.backends.base import Backend
 from tuiwatch.executor.order import Order
 from tuiwatch.executor.result import TrialResult
 from tuiwatch.executor.session import Shared
 from tuiwatch.executor.slot import STARTING, Slot
 from tuiwatch.executor.submission import Submission
-from tuiwatch.core.tasks import Changes
 
 
 class Pool:

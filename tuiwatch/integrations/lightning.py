@@ -9,7 +9,9 @@ import tuiwatch
 from tuiwatch.core.events import EndMark
 from tuiwatch.integrations.pacing import Pacer
 
-if "lightning" not in sys.modules and ("pytorch_lightning" in sys.modules or not find_spec("lightning")):
+if "lightning" not in sys.modules and (
+    "pytorch_lightning" in sys.modules or not find_spec("lightning")
+):
     from pytorch_lightning import Callback
 else:
     from lightning.pytorch import Callback
@@ -37,13 +39,25 @@ class LightningCallback(Callback):  # type: ignore[misc]
             self._log(trainer)
 
     def on_validation_batch_end(
-        self, trainer: Any, module: Any, outputs: Any, batch: Any, index: int, dataloader_idx: int = 0
+        self,
+        trainer: Any,
+        module: Any,
+        outputs: Any,
+        batch: Any,
+        index: int,
+        dataloader_idx: int = 0,
     ) -> None:
         if not trainer.sanity_checking:
             self._evaluated(trainer.num_val_batches)
 
     def on_test_batch_end(
-        self, trainer: Any, module: Any, outputs: Any, batch: Any, index: int, dataloader_idx: int = 0
+        self,
+        trainer: Any,
+        module: Any,
+        outputs: Any,
+        batch: Any,
+        index: int,
+        dataloader_idx: int = 0,
     ) -> None:
         self._evaluated(trainer.num_test_batches)
 

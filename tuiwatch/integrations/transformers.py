@@ -25,7 +25,9 @@ class TransformersCallback(TrainerCallback):  # type: ignore[misc]
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         # Only these: the arguments hold tokens too.
         values = {name: getattr(args, name, None) for name in _SETTINGS}
-        tuiwatch.init(config={name: getattr(value, "value", value) for name, value in values.items()})
+        tuiwatch.init(
+            config={name: getattr(value, "value", value) for name, value in values.items()}
+        )
         self.on_step_end(args, state, control)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -33,7 +35,9 @@ class TransformersCallback(TrainerCallback):  # type: ignore[misc]
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         values = {n: v for n, v in (logs or {}).items() if n != "epoch" and number(v) is not None}
-        tuiwatch.log(values, step=state.global_step, total=state.max_steps or None, epoch=state.epoch)
+        tuiwatch.log(
+            values, step=state.global_step, total=state.max_steps or None, epoch=state.epoch
+        )
 
     def on_prediction_step(
         self, args: Any, state: Any, control: Any, eval_dataloader: Any = None, **_: Any
@@ -46,7 +50,9 @@ class TransformersCallback(TrainerCallback):  # type: ignore[misc]
     def on_evaluate(self, *_: Any, **__: Any) -> None:
         self._pacer.end_evaluation()
 
-    def on_predict(self, args: Any, state: Any, control: Any, metrics: Any = None, **_: Any) -> None:
+    def on_predict(
+        self, args: Any, state: Any, control: Any, metrics: Any = None, **_: Any
+    ) -> None:
         self._pacer.end_evaluation()
         self.on_log(args, state, control, metrics)
 

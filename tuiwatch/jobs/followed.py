@@ -1,12 +1,26 @@
 """One run folder as a viewer sees it: its journal, and whether anyone still tends it."""
 
+import contextlib
+import mmap
 import os
 import time
 
 import anyio
 
+from tuiwatch.core import codec
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.events import Event, JobStatus, Loading, RunStarted
+from tuiwatch.core.events import (
+    DevicesUsed,
+    EvaluationMark,
+    Event,
+    JobStatus,
+    JournalRead,
+    Loading,
+    Metric,
+    OutputSeen,
+    Progress,
+    RunStarted,
+)
 from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.locks import liveness
@@ -19,15 +33,31 @@ REVIVE_EVERY_S = 30.0
 SILENT_ELSEWHERE_S = 120.0
 """After this long without news, a run that another host tends is of unknown status."""
 
+_PLENTIFUL = (Metric, Progress, EvaluationMark, OutputSeen, DevicesUsed)
+
 
 class FollowedRun:
-    def __init__(self, folder: RunFolder, started: RunStarted) -> None:
+    def __init__(
+        self,
+        folder: RunFolder,
+        started: RunStarted,
+        since: JournalRead | None = None,
+        *,
+        outline: bool = False,
+    ) -> None:
+        """For a link: with `since`, it carries on from there and tells how far it has come.
+
+        With `outline`, a long history is given only as a few of its points.
+        """
+        self.partial = bool(since and since.partial)
+        self._tells_position = since is not None
+        self._outlines = outline
         self.folder = folder
         self.started = started
         self.resting = False
         """Whether it is over and wholly read, so that only a rare look is needed."""
-        self._journal = JournalReader(folder)
-        self._journalled: JobStatus | None = None
+        self._journal = JournalReader(folder, position=since.files if since else None)
+        self._journalled = _last_status(folder) if since and since.files else None
         self._inferred: JobStatus | None = None
         self._heard_at = started.time or 0.0
         self._revived_at: float | None = None
@@ -44,10 +74,16 @@ class FollowedRun:
         owner = liveness(self.folder.owner_lock)
         events = self._journal.poll()
         self._note(events)
+        self._outlines &= self.behind
+        if self._outlines:
+            events, self.partial = _outline(events), True
+        if events and self._tells_position:
+            position = self._journal.position
+            events.append(JournalRead(run=self.folder.id, files=position, partial=self.partial))
         await bus.send(events + self._loading_news())
         if self.behind or owner == "alive":
             self.resting = False
-        elif self._journalled and self._journalled.status in FINISHED:
+        elif self._journalled and self._journalled.status in FINISHED and not self._is_away():
             self.resting = True
         elif owner == "gone":
             await bus.send(self._untended())
@@ -93,6 +129,9 @@ class FollowedRun:
         read = min(read, total - 1) if self._loading else total
         return [Loading(run=self.folder.id, read_bytes=read, total_bytes=total)]
 
+    def _is_away(self) -> bool:
+        return self.folder.elsewhere.exists()
+
     def _untended(self) -> list[Event]:
         now = time.monotonic()
         relaying = self.folder.is_relaying()
@@ -102,6 +141,10 @@ class FollowedRun:
             self._caught_up_fd = revive(self.folder)
         if liveness(self.folder.owner_lock) == "alive":
             return []
+        if self._is_away():  # Nothing here can tell what has become of it.
+            self.resting = True
+            ended = self._journalled and self._journalled.status in FINISHED
+            return [] if ended else self._infer(JobStatus(run=self.folder.id, status="unknown"))
         # No supervisor can tell how it ended: there never was one, or the disk is full.
         record = read_record(self.folder)
         if relaying and not (record and record.ended):
@@ -114,3 +157,27 @@ class FollowedRun:
     def _infer(self, status: JobStatus) -> list[Event]:
         known, self._inferred = self._inferred, status
         return [] if known and known.status == status.status else [status]
+
+
+def _outline(events: list[Event]) -> list[Event]:
+    """Of what comes by the thousand, only the last of each kind."""
+    kinds = [(type(e), *e.values) if type(e) is Metric else type(e) for e in events]
+    last = {kind: index for index, kind in enumerate(kinds)}
+    return [
+        event
+        for index, (event, kind) in enumerate(zip(events, kinds, strict=True))
+        if not isinstance(event, _PLENTIFUL)
+        or (last[kind] == index and type(event) is not DevicesUsed)
+    ]
+
+
+def _last_status(folder: RunFolder) -> JobStatus | None:
+    """Found by its bytes, since a journal that is resumed may be long."""
+    found = []
+    for path in folder.events.glob("*.jsonl"):
+        with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
+            with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+                if (start := data.rfind(b'\n{"event":"job"')) >= 0:
+                    found += codec.decode(data[start : data.find(b"\n", start + 1) + 1])[0]
+    statuses = (event for event in found if isinstance(event, JobStatus))
+    return max(statuses, key=lambda status: status.time or 0, default=None)

@@ -1,6 +1,7 @@
 """This machine's run folders, as a viewer's source."""
 
 import itertools
+import os
 from collections.abc import AsyncIterator, Collection
 
 import anyio
@@ -12,6 +13,7 @@ from tuiwatch.core.events import RunRemoved, RunStarted
 from tuiwatch.core.growing import read_growing
 from tuiwatch.core.runs import RunFolder, run_ids
 from tuiwatch.core.source import Source
+from tuiwatch.jobs.detach import revive
 from tuiwatch.jobs.followed import FollowedRun
 
 LATEST = 10
@@ -28,6 +30,7 @@ class RunsSource(Source):
         self._everything = False
         self._known: dict[str, RunStarted] = {}
         self._followed: dict[str, FollowedRun] = {}
+        self._revived: set[str] = set()
         self._wanted: set[str] = set(only or ())
 
     def owns(self, run: str) -> bool:
@@ -51,7 +54,13 @@ class RunsSource(Source):
                 run.close()
 
     async def is_live(self, run: str) -> bool:
-        return RunFolder.of(run).may_be_live()
+        folder = RunFolder.of(run)
+        # Only a supervisor can pass a request on to another machine.
+        if folder.elsewhere.exists() and not folder.is_live() and run not in self._revived:
+            self._revived.add(run)
+            if (caught_up := revive(folder)) is not None:
+                os.close(caught_up)
+        return folder.may_be_live()
 
     async def request(self, run: str, request: Request) -> None:
         folder = RunFolder.of(run)
@@ -107,7 +116,7 @@ class RunsSource(Source):
 
     def _worth_showing(self, runs: list[RunStarted]) -> list[str]:
         newest = sorted((s for s in runs if s.parent not in self._known), key=_age)
-        live = {s.run for s in newest if RunFolder.of(s.run).is_live()}
+        live = {s.run for s in newest if RunFolder.of(s.run).is_under_way()}
         return [*live, *[s.run for s in newest if s.run not in live][:LATEST]]
 
     def _follow_wanted(self, bus: Bus) -> None:
@@ -115,11 +124,18 @@ class RunsSource(Source):
             started
             for run, started in self._known.items()
             if run not in self._followed
+            and self._admits(started)
             and (self._everything or run in self._wanted or started.parent in self._wanted)
         ]
         for started in sorted(new, key=_age):
-            self._followed[started.run] = FollowedRun(RunFolder.of(started.run), started)
+            self._followed[started.run] = self._begin(started)
         bus.publish(*sorted(new, key=_age, reverse=True))
+
+    def _begin(self, started: RunStarted) -> FollowedRun:
+        return FollowedRun(RunFolder.of(started.run), started)
+
+    def _admits(self, started: RunStarted) -> bool:
+        return True
 
 
 def _age(started: RunStarted) -> float:

@@ -14,7 +14,7 @@ from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.jobs.notify import notify_alert, notify_end
-from tuiwatch.jobs.work import Work
+from tuiwatch.jobs.work import CannotResumeError, Work
 from tuiwatch.state import State, alerts
 
 TICK_S = 1.0
@@ -59,7 +59,9 @@ async def _outcome(work: Work, bus: Bus, folder: RunFolder, resume: bool) -> Job
         return await (work.resume if resume else work.run)(bus, folder)
     except Exception as error:
         cause = leaves(error)[0]
-        if folder.is_relaying():
+        if isinstance(cause, CannotResumeError):
+            bus.publish(Notice(run=folder.id, key="resume", level="error", message=str(cause)))
+        if folder.is_relaying() or folder.elsewhere.exists():
             raise  # The job is still going, so this is not its end: a viewer will resume it.
         code = cause.exit_code if isinstance(cause, TuiwatchError) else 1
         return JobStatus(run=folder.id, status="exited", exit_code=code, detail=describe(error))

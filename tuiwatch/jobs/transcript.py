@@ -24,7 +24,12 @@ class Transcript:
     """Reads the output from its start, and gives only the events that the journal lacks."""
 
     def __init__(
-        self, folder: RunFolder, *, patterns: Sequence[str] = (), parse: bool = True, from_end: bool = False
+        self,
+        folder: RunFolder,
+        *,
+        patterns: Sequence[str] = (),
+        parse: bool = True,
+        from_end: bool = False,
     ) -> None:
         """`from_end` leaves out what is there already, which was another attempt's."""
         self._folder = folder
@@ -35,8 +40,12 @@ class Transcript:
         self._time: float | None = None
         self._seen_at = 0.0
         self._reader_failed = False
-        self._whole_until, self._partial_until, self._to_skip = (-1, 0, 0) if from_end else _journalled(folder)
-        self.offset = self.size = folder.output.stat().st_size if from_end and folder.output.exists() else 0
+        self._whole_until, self._partial_until, self._to_skip = (
+            (-1, 0, 0) if from_end else _journalled(folder)
+        )
+        self.offset = self.size = (
+            folder.output.stat().st_size if from_end and folder.output.exists() else 0
+        )
 
     @property
     def caught_up(self) -> bool:
@@ -80,7 +89,10 @@ class Transcript:
         with contextlib.suppress(OSError), open(self._folder.path / "marks.txt", "rb") as file:
             file.seek(self._marks_read)
             data = file.read()
-            self._marks += [(int(offset), float(time)) for offset, time in _MARK.findall(data)]
+            ahead = self._folder.clock_ahead_s() if data else 0.0
+            self._marks += [
+                (int(offset), float(time) - ahead) for offset, time in _MARK.findall(data)
+            ]
             self._marks_read += data.rfind(b";") + 1
 
     def _date_chunk(self, modified: float) -> None:

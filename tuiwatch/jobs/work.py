@@ -3,8 +3,13 @@
 import msgspec
 
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus
 from tuiwatch.core.runs import RunFolder
+
+
+class CannotResumeError(TuiwatchError):
+    """The work goes on elsewhere, but this supervisor lacks what it takes to follow it."""
 
 
 class Work(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):

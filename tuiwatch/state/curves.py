@@ -17,7 +17,7 @@ _BULK = 6
 
 class Curves:
     def __init__(self, keep_points: int | None = None) -> None:
-        self._keep_points = keep_points
+        self.keep_points = keep_points
         self._by_source: dict[Origin, dict[str, Series]] = {source: {} for source in PRECEDENCE}
         self._shown: dict[str, Series] | None = None
         self._leading: list[Series] | None = None
@@ -69,9 +69,9 @@ class Curves:
                     time = UNKNOWN if event.time is None else event.time
                     for series, value in zip(columns, event.values.values(), strict=True):
                         series.append(step, time, value)
-            if self._keep_points:
+            if self.keep_points:
                 for series in columns:
-                    series.forget_beyond(self._keep_points)
+                    series.forget_beyond(self.keep_points)
 
     def retract(self, event: Retraction) -> None:
         named = self._by_source[event.source]

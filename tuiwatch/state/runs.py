@@ -3,7 +3,7 @@
 import operator
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from tuiwatch.core import events
 from tuiwatch.core.events import (
@@ -62,6 +62,14 @@ class Run:
         # A bar's count is ahead of a file that is flushed every two minutes.
         self._steps: dict[Origin, Steps] = {"log": Steps(), "console": Steps(), "file": Steps()}
         self._latest: dict[type[Event], Any] = {}
+
+    def rewound(self) -> Self:
+        """Forget all but its identity. It stays the same object, since views hold on to it."""
+        started = self.started
+        vars(self).update(vars(Run(self.id, self.host, self.curves.keep_points)))
+        if started:
+            self.apply(started)
+        return self
 
     @property
     def parent(self) -> str | None:

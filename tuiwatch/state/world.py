@@ -15,6 +15,7 @@ from tuiwatch.core.events import (
     Notice,
     RunEvent,
     RunRemoved,
+    RunRewound,
 )
 from tuiwatch.state.hosts import Host
 from tuiwatch.state.runs import MAX_NOTICES, Run, keep_newest
@@ -60,11 +61,6 @@ class State:
         """`name`, or `host/name` for a run on another machine."""
         return run.name if run.host == self.local_host else f"{run.host}/{run.name}"
 
-    def recollection(self) -> list[Event]:
-        """The events that say which runs there are, and what is on each device."""
-        told = [event for run in self.runs.values() for event in (run.started, run.job) if event]
-        return [*told, *(sample for host in self.hosts.values() for sample in host.sampled.values())]
-
     def children(self, run: Run) -> list[Run]:
         return [child for child in self.runs.values() if child.parent == run.id]
 
@@ -94,8 +90,10 @@ class State:
 
     def _apply(self, event: Event) -> None:
         match event:
-            case RunRemoved():
-                self.runs.pop(event.run, None)
+            case RunRemoved() | RunRewound():
+                run = self.runs.pop(event.run, None)
+                if run and isinstance(event, RunRewound):
+                    self.runs[run.id] = run.rewound()
                 self.alerts = {key: a for key, a in self.alerts.items() if a.run != event.run}
             case Notice(run=""):
                 keep_newest(self.notices, event.key or event.message, event, MAX_NOTICES)

@@ -53,7 +53,8 @@ def _run(run: Run, devices: list[str]) -> dict[str, Any]:
             name: {"total": s.total, "done": s.done, "failed": s.failed, "finished": s.finished}
             for name, s in run.stages.items()
         },
-        "trial": trial and {"state": trial.state, "objective": trial.objective, "error": trial.error},
+        "trial": trial
+        and {"state": trial.state, "objective": trial.objective, "error": trial.error},
         "pod": pod and _fields(pod, leave_out=("time", "run", "offset")),
         "alerts": _alerts(run.alerts.values()),
         "notices": [notice.message for notice in run.notices.values()],
@@ -62,7 +63,13 @@ def _run(run: Run, devices: list[str]) -> dict[str, Any]:
 
 def _summary(series: Series) -> dict[str, float | None]:
     low, high = series.extremes()
-    return {"count": series.count, "first": series.first, "last": series.last, "min": low, "max": high}
+    return {
+        "count": series.count,
+        "first": series.first,
+        "last": series.last,
+        "min": low,
+        "max": high,
+    }
 
 
 def _alerts(alerts: Iterable[AlertRaised]) -> list[dict[str, str]]:
@@ -71,20 +78,28 @@ def _alerts(alerts: Iterable[AlertRaised]) -> list[dict[str, str]]:
 
 def _device(host: Host, device: Device) -> dict[str, Any]:
     timing: HloTiming | None = device.hlo_timing_us
-    return {"host": host.name} | _fields(device) | {
-        "processes": [_fields(process, leave_out=("started",)) for process in device.processes],
-        "instances": [_fields(instance) for instance in device.instances],
-        "hlo_timing_us": timing and _fields(timing),
-        "read_at": device.read_at or (host.read_at if host.unreachable else None),
-    }
+    return (
+        {"host": host.name}
+        | _fields(device)
+        | {
+            "processes": [_fields(process, leave_out=("started",)) for process in device.processes],
+            "instances": [_fields(instance) for instance in device.instances],
+            "hlo_timing_us": timing and _fields(timing),
+            "read_at": device.read_at or (host.read_at if host.unreachable else None),
+        }
+    )
 
 
 def _host(state: State, host: Host) -> dict[str, Any]:
     gauges = _fields(host.sample or HostSampled(host=host.name), leave_out=("time", "host"))
-    return {"name": host.name, "problem": host.problem} | gauges | {
-        "mode": host.link.mode if host.link else None,
-        "alerts": _alerts(_host_alerts(state, host)),
-    }
+    return (
+        {"name": host.name, "problem": host.problem}
+        | gauges
+        | {
+            "mode": host.link.mode if host.link else None,
+            "alerts": _alerts(_host_alerts(state, host)),
+        }
+    )
 
 
 def _host_alerts(state: State, host: Host) -> list[AlertRaised]:
@@ -110,7 +125,7 @@ def as_text(state: State, runs: Sequence[Run], now: float, *, in_detail: bool) -
         for run in runs
     ]
     header = ["ID", "RUN", "GPU", "PROGRESS", "ETA", "LOSS", "STATE"]
-    lines += _table([header, *rows]) if rows else ["No runs. Start one: tuiwatch run -- COMMAND"]
+    lines += table([header, *rows]) if rows else ["No runs. Start one: tuiwatch run -- COMMAND"]
     for run in runs:
         said = [f"alert {alert.kind}: {alert.message}" for alert in run.alerts.values()]
         said += [notice.message for notice in run.notices.values()]
@@ -131,7 +146,7 @@ def _series_lines(run: Run) -> list[str]:
         [s.name, str(s.count), *map(words.value, (s.first, s.last, *s.extremes()))]
         for s in run.curves.leading
     ]
-    return _table([["SERIES", "POINTS", "FIRST", "LAST", "MIN", "MAX"], *rows]) if rows else []
+    return table([["SERIES", "POINTS", "FIRST", "LAST", "MIN", "MAX"], *rows]) if rows else []
 
 
 def _host_lines(state: State, host: Host, now: float) -> list[str]:
@@ -154,10 +169,10 @@ def _host_lines(state: State, host: Host, now: float) -> list[str]:
         for device in host.devices
     ]
     alerts = [f"  alert {alert.kind}: {alert.message}" for alert in _host_alerts(state, host)]
-    return ["   ".join(parts), *_table(rows), *alerts]
+    return ["   ".join(parts), *table(rows), *alerts]
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
     rows = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -38,7 +38,9 @@ def read_dbn(data: bytes, *, compressed: bool) -> Rows:
 def _records(data: bytes, compressed: bool) -> Iterator[object]:
     import databento_dbn as dbn
 
-    decoder = dbn.DBNDecoder(compression=dbn.Compression.ZSTD if compressed else dbn.Compression.NONE)
+    decoder = dbn.DBNDecoder(
+        compression=dbn.Compression.ZSTD if compressed else dbn.Compression.NONE
+    )
     count = 0
     try:
         for start in range(0, len(data), CHUNK_BYTES):

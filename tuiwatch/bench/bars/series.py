@@ -37,7 +37,9 @@ class Bars:
     skipped: int = 0
 
     def info(self) -> DataInfo:
-        ends = [float(t) for one in self.series if one.times is not None for t in one.times[[0, -1]]]
+        ends = [
+            float(t) for one in self.series if one.times is not None for t in one.times[[0, -1]]
+        ]
         return DataInfo(
             source=self.source,
             symbols=[one.symbol for one in self.series if one.symbol],

@@ -78,9 +78,7 @@ def _find_header(lines: list[str]) -> _Header:
 
 def _columns(cells: list[str]) -> dict[str, int]:
     """Matches `Open`, `<OPEN>`, `1. open`, `Open (USD)` and `AAPL.Open` alike."""
-    keys = [
-        re.sub(r"^\w+\.(?=[a-z]{3})|\(.*\)|\[.*\]|[^a-z]", "", cell.lower()) for cell in cells
-    ]
+    keys = [re.sub(r"^\w+\.(?=[a-z]{3})|\(.*\)|\[.*\]|[^a-z]", "", cell.lower()) for cell in cells]
     found = {name: [keys.index(n) for n in names if n in keys] for name, names in _NAMES.items()}
     return {name: places[0] for name, places in found.items() if places and name != "clock"} | {
         "clock": place for place in found["clock"] if place != found["date"][0]
@@ -108,7 +106,9 @@ def _body(lines: list[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
 def _decimal_mark(header: _Header, sample: list[list[str]]) -> dialect.DecimalMark:
     prices = (row[header.columns[name]] for row in sample for name in _PRICES)
     try:
-        return dialect.decimal_mark((_CURRENCY.sub("", p).strip() for p in prices), header.delimiter)
+        return dialect.decimal_mark(
+            (_CURRENCY.sub("", p).strip() for p in prices), header.delimiter
+        )
     except dialect.AmbiguousNumberError as error:
         raise BarsError(f"is ambiguous: {error}. Save it without thousands marks") from None
 

@@ -60,9 +60,13 @@ def _split(series: PriceSeries) -> list[NDArray[np.float64]]:
 
 def _stretch(parts: list[NDArray[np.float64]], device: str) -> Stretch:
     offsets = np.cumsum([0, *map(len, parts)])
-    starts = [at + np.arange(max(len(p) - EPISODE_BARS, 0)) for at, p in zip(offsets, parts, strict=False)]
+    starts = [
+        at + np.arange(max(len(p) - EPISODE_BARS, 0)) for at, p in zip(offsets, parts, strict=False)
+    ]
     rows = torch.as_tensor(np.concatenate(parts), dtype=torch.float32, device=device)
-    return Stretch(rows[:, :-1], rows[:, -1], torch.as_tensor(np.concatenate(starts), device=device))
+    return Stretch(
+        rows[:, :-1], rows[:, -1], torch.as_tensor(np.concatenate(starts), device=device)
+    )
 
 
 class Episodes:

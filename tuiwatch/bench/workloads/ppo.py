@@ -44,12 +44,17 @@ class Ppo(Agent):
             chances = self.policy(state).log_softmax(1)
             # The Gumbel trick: unlike multinomial(), it lets a diverged policy be reported.
             actions = (chances - torch.empty_like(chances).exponential_().log()).argmax(1)
-            steps.append((state, actions, chances.gather(1, actions[:, None])[:, 0], episodes.step(actions)))
+            steps.append(
+                (state, actions, chances.gather(1, actions[:, None])[:, 0], episodes.step(actions))
+            )
         states, actions, chances, rewards = map(torch.stack, zip(*steps, strict=True))
         values = self._critic(torch.cat([states, episodes.observe()[None]]))[..., 0]
         advantages = estimate_advantages(rewards, values, self.settings.gamma, LAMBDA)
         scaled = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        return [part.flatten(0, 1) for part in (states, actions, chances, scaled, advantages + values[:-1])]
+        return [
+            part.flatten(0, 1)
+            for part in (states, actions, chances, scaled, advantages + values[:-1])
+        ]
 
     def _losses(self, rows: Tensor) -> Tensor:
         states, actions, old_chances, advantages, returns = (part[rows] for part in self._rollout)

@@ -31,7 +31,9 @@ def gpu_info(device: str) -> GpuInfo:
     )
 
 
-def measure(agent: Agent, epochs: int, on_epoch: Callable[[int, dict[str, float]], None]) -> WorkloadResults:
+def measure(
+    agent: Agent, epochs: int, on_epoch: Callable[[int, dict[str, float]], None]
+) -> WorkloadResults:
     batch_config = fit_batch(agent)  # That was the first warm-up epoch.
     for _ in range(WARMUP_EPOCHS - 1):
         agent.train_epoch()
@@ -97,7 +99,9 @@ def _clock(agent: Agent) -> float:
 def _memory_mb(agent: Agent) -> float:
     """On a GPU, the peak of torch's allocator; on a CPU, the whole process now."""
     on_gpu = agent.device.type == "cuda"
-    return (torch.cuda.max_memory_allocated() if on_gpu else psutil.Process().memory_info().rss) / 2**20
+    return (
+        torch.cuda.max_memory_allocated() if on_gpu else psutil.Process().memory_info().rss
+    ) / 2**20
 
 
 def _mean(values: list[float]) -> float:

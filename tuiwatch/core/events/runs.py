@@ -45,6 +45,19 @@ class RunRemoved(RunEvent, frozen=True, kw_only=True, tag="removed"):
     """A run's folder was deleted."""
 
 
+class RunRewound(RunEvent, frozen=True, kw_only=True, tag="rewound"):
+    """The run's events follow again from the first: forget those so far."""
+
+
+class JournalRead(RunEvent, frozen=True, kw_only=True, tag="position"):
+    """The events before this one bring a run's journal up to here, where a link can resume."""
+
+    files: dict[str, tuple[int, int]]
+    """For each file: an offset, and how many events after it have been given."""
+    partial: bool = False
+    """Some were left out, to save the link."""
+
+
 class JobStatus(RunEvent, frozen=True, kw_only=True, tag="job"):
     """The job was queued, started or ended."""
 

@@ -11,18 +11,13 @@ import pynvml
 from msgspec.structs import replace
 
 from tuiwatch.core.events import Device, DeviceProcess, MigInstance
-from tuiwatch.core.events.devices import Fault, Slowdown
+from tuiwatch.core.events.devices import Fault
 from tuiwatch.devices.nvidia.calls import NO_FUNCTION, NOT_SUPPORTED, Caller, ProcessList
+from tuiwatch.devices.nvidia.slowdowns import slowdowns
 
 SLOW_S = 4.5
 """How often to read what seldom changes or is dear: PCIe alone takes 40 ms."""
 
-_SLOWDOWNS: dict[Slowdown, int] = {
-    "power_cap": 0x4,
-    "heat": 0x20 | 0x40,
-    "hardware": 0x8,
-    "power_brake": 0x80,
-}
 _SHARES_HOST_MEMORY = re.compile(r"GB10\b|Spark|Tegra|Jetson|Orin|Thor")
 _FELL_OFF: tuple[Fault, str] = ("lost", "lost: fell off the bus")
 _FAULTS: dict[int, tuple[Fault, str]] = {
@@ -108,7 +103,7 @@ class Gpu:
             memory_shared=bool(shared),
             temperature_c=temperature,
             power_watts=_scaled(milliwatts, 1000),
-            slowed_by=tuple(why for why, bits in _SLOWDOWNS.items() if bits & (reasons or 0)),
+            slowed_by=slowdowns(reasons or 0),
             instances=instances,
             processes=processes,
             processes_known=known,

@@ -6,12 +6,12 @@ import shutil
 from collections import deque
 
 from tuiwatch.core.locks import host_name
+from tuiwatch.core.tasks import Changes
 from tuiwatch.executor import protocol
 from tuiwatch.executor.backends import mirror
 from tuiwatch.executor.backends.base import Place, WorkerDiedError
 from tuiwatch.executor.backends.process import WorkerProcess
 from tuiwatch.executor.protocol import Message
-from tuiwatch.core.tasks import Changes
 
 
 class Host:

@@ -17,6 +17,7 @@ import anyio
 import ray
 
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
+from tuiwatch.core.tasks import beside
 from tuiwatch.core.text import plural
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.executor import protocol
@@ -31,7 +32,6 @@ from tuiwatch.executor.backends.base import (
     WorkerDiedError,
 )
 from tuiwatch.executor.protocol import Message
-from tuiwatch.core.tasks import beside
 
 CONNECT_LIMIT_S = 60.0
 PLACED_WITHIN_S = 10.0

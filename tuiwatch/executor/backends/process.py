@@ -95,7 +95,9 @@ class WorkerProcess(Worker):
         if self._owner:
             self._owner.release()
 
-    async def _spawn(self, place: Place, env: Mapping[str, str] | None, hold: Sequence[int]) -> None:
+    async def _spawn(
+        self, place: Place, env: Mapping[str, str] | None, hold: Sequence[int]
+    ) -> None:
         # -P keeps the user's own `queue.py` away from the worker's imports.
         command = [sys.executable, "-P", "-m", "tuiwatch.executor.worker", str(self.folder.path)]
         theirs, self._lifeline = os.pipe()
@@ -137,5 +139,8 @@ def _remove_abandoned(root: Path) -> None:
     """Folders whose owner was killed before it could remove them."""
     for record in root.glob(f"{PREFIX}*/job.json"):
         with contextlib.suppress(OSError):
-            if record.parent.lstat().st_uid == os.getuid() and not RunFolder(record.parent).is_live():
+            if (
+                record.parent.lstat().st_uid == os.getuid()
+                and not RunFolder(record.parent).is_live()
+            ):
                 shutil.rmtree(record.parent)

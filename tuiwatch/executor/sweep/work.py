@@ -48,7 +48,9 @@ class SweepWork(Work, frozen=True, kw_only=True, tag="sweep"):
 
 
 class _Search:
-    def __init__(self, name: str, sweep: Sweep, study: Study, pool: Pool, folder: RunFolder) -> None:
+    def __init__(
+        self, name: str, sweep: Sweep, study: Study, pool: Pool, folder: RunFolder
+    ) -> None:
         self.name, self.sweep, self.study, self.pool, self.folder = name, sweep, study, pool, folder
         self.best: float | None = None
         self.ended = self.asked = 0
@@ -69,7 +71,9 @@ class _Search:
             self.count(earlier.number, earlier.state, earlier.objective, earlier.error)
         async with beside(self._keep_reporting, self._stop_on_request, self._feed):
             await pool.changes.until(
-                lambda: self.ended >= self.sweep.total or self.problem or pool.problem or self._stopped
+                lambda: (
+                    self.ended >= self.sweep.total or self.problem or pool.problem or self._stopped
+                )
             )
             await pool.shutdown(self._grace_s)
         self._report()

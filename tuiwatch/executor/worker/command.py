@@ -53,6 +53,10 @@ class CommandTraining(Training):
             return Ending("its relay was killed", needs_restart=True)
         if record.stopped:
             return Ending(interrupted=True)
-        how = f"was killed by {record.signal}" if record.signal else f"exited with code {record.exit_code}"
+        how = (
+            f"was killed by {record.signal}"
+            if record.signal
+            else f"exited with code {record.exit_code}"
+        )
         error = record.error or (f"it {how}" if record.exit_code else None)
         return Ending(error, exit_code=record.exit_code)

@@ -91,7 +91,9 @@ class FunctionTraining(Training):
             traceback.print_exception(error)
             message = describe(error).partition("\n")[0]
             is_memory = type(error).__name__.endswith("MemoryError") or cause_in(message)
-            return Ending(message, out_of_memory=is_memory in (True, "device_memory", "host_memory"))
+            return Ending(
+                message, out_of_memory=is_memory in (True, "device_memory", "host_memory")
+            )
 
     def _at_log_call(self) -> None:
         if threading.current_thread() is not threading.main_thread() or os.getpid() != self._pid:
@@ -143,7 +145,9 @@ def _printing_to(path: Path) -> Iterator[None]:
     """By descriptor, so that what C code and child processes print goes there too."""
 
     def point_at(*targets: int) -> None:
-        for stream, descriptor, target in zip((sys.stdout, sys.stderr), (1, 2), targets, strict=True):
+        for stream, descriptor, target in zip(
+            (sys.stdout, sys.stderr), (1, 2), targets, strict=True
+        ):
             with contextlib.suppress(OSError, ValueError):
                 stream.flush()
             os.dup2(target, descriptor)

@@ -79,7 +79,9 @@ class Service:
         if request.command:
             training = CommandTraining(request, folder)
         elif model := self._models.get(request.model):
-            training = FunctionTraining(request, folder, model, params, self._variables, self._report)
+            training = FunctionTraining(
+                request, folder, model, params, self._variables, self._report
+            )
         else:
             raise _not_found(request.model)
         self._training, finished = training, self._on_main_thread(training.run)

@@ -97,7 +97,9 @@ class Training(ABC):
         while not self._transcript.caught_up:
             self._write(self._transcript.poll())
         # A model that logs need not print, so silence is nothing to remark on.
-        self._write([e for e in self._transcript.close() if getattr(e, "key", "") != "unrecognised"])
+        self._write(
+            [e for e in self._transcript.close() if getattr(e, "key", "") != "unrecognised"]
+        )
         self._writer.close()
         reply = self._reply(self._journal.read_all())
         reply.result.CopyFrom(self._result(ending))

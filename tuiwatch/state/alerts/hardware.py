@@ -22,7 +22,9 @@ _MARGIN_PERCENT = 5.0
 """How much better things must get for an alert to clear, so that it does not come and go."""
 
 
-def of_host(host: Host, taken: Collection[str], limits: Thresholds, *, disk: bool) -> Iterator[Verdict]:
+def of_host(
+    host: Host, taken: Collection[str], limits: Thresholds, *, disk: bool
+) -> Iterator[Verdict]:
     for device in host.devices:
         if device.id not in taken:
             held = any(process.computes for process in device.processes)
@@ -98,7 +100,9 @@ def _of_device(
     if streaks.slowed_s is not None and streaks.slowed_s >= limits.throttled_after:
         brief, why, advice = next(w for r, w in _SLOWDOWNS.items() if r in streaks.slowed_by)
         heat = "" if device.temperature_c is None else f" ({device.temperature_c:.0f}°C)"
-        yield Verdict("throttled", brief, f"{name} is slowed because {why}{heat}. {advice}", device.id)
+        yield Verdict(
+            "throttled", brief, f"{name} is slowed because {why}{heat}. {advice}", device.id
+        )
     idle_s = streaks.idle_s(limits.idle_percent)
     if held and idle_s and idle_s >= limits.idle_after and _holds_memory(device, limits):
         memory = format_memory(device.memory_used_bytes, device.memory_total_bytes)
@@ -116,6 +120,10 @@ def _holds_memory(device: Device | DeviceUse, limits: Thresholds) -> bool:
 
 def _of_disk(which: str, used: int, total: int, limits: Thresholds) -> Iterator[Verdict]:
     free = total - used
-    if total and 100 * used / total >= limits.disk_full_percent and free < limits.disk_free_gb * 1e9:
+    if (
+        total
+        and 100 * used / total >= limits.disk_full_percent
+        and free < limits.disk_free_gb * 1e9
+    ):
         message = f"{which} has only {format_size(free)} free. Delete old checkpoints or runs."
         yield Verdict("disk_full", "disk nearly full", message)

@@ -76,7 +76,9 @@ def _by_output(seen: dict[str, FailureSeen]) -> Verdict | None:
         message = f"The disk is full: {_sentence(found.message)} Delete old checkpoints."
         return Verdict("disk_full", "disk full", message, "output")
     if "time_limit" in seen:
-        message = "Slurm ended the job at its time limit. Ask for more, or resume from a checkpoint."
+        message = (
+            "Slurm ended the job at its time limit. Ask for more, or resume from a checkpoint."
+        )
         return Verdict("killed", "time limit", message)
     if "killed" in seen:
         return _KILLED

@@ -65,7 +65,9 @@ class Dashboard(App[None], inherit_bindings=False):
         self.state = state or State(host_name())
         self._settings = settings or Settings()
         unicode = "utf" in (getattr(sys.__stderr__, "encoding", None) or "utf-8").lower()
-        self._look = Theme(self._settings.theme == "light", colour, self._settings.ascii or not unicode)
+        self._look = Theme(
+            self._settings.theme == "light", colour, self._settings.ascii or not unicode
+        )
         self._batches = bus.subscribe()
         self._teller = Teller(self.state, interval_s=0)
         self._leaving = leaving
@@ -145,7 +147,9 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def _keys(self) -> Sequence[Key]:
         shared = self._shared
-        back = Key({"escape": shared.pages.pop, "backspace": shared.pages.pop}, "esc", "Go back", "back")
+        back = Key(
+            {"escape": shared.pages.pop, "backspace": shared.pages.pop}, "esc", "Go back", "back"
+        )
         leave = dict.fromkeys(("q", "ctrl+c", "ctrl+q"), self._leave)
         return [
             *shared.pages[-1].keys(),
@@ -162,7 +166,9 @@ class Dashboard(App[None], inherit_bindings=False):
         if isinstance(shared.pages[-1], kind):
             shared.pages.pop()
         else:
-            shared.pages.append(HelpPage(shared, self._keys()) if kind is HelpPage else kind(shared))
+            shared.pages.append(
+                HelpPage(shared, self._keys()) if kind is HelpPage else kind(shared)
+            )
 
     def _turn_theme(self) -> None:
         self._look = replace(self._look, light=not self._look.light)
@@ -170,7 +176,9 @@ class Dashboard(App[None], inherit_bindings=False):
     def _leave(self) -> None:
         at_stake = any(run.supervised and not run.finished for run in self.state.runs.values())
         if self._leaving and at_stake:
-            self._shared.prompt = Question(f"{self._leaving} y yes, any other key no", {"y": self.exit})
+            self._shared.prompt = Question(
+                f"{self._leaving} y yes, any other key no", {"y": self.exit}
+            )
         else:
             self.exit()
 

@@ -93,7 +93,9 @@ class _Pen:
         for text, style in spans:
             blank = text == " " and self._style is not None and "match" not in (style, self._style)
             if style != self._style and not blank:
-                self.sequences.append(change_of_style(self._theme, self._system, self._style, style))
+                self.sequences.append(
+                    change_of_style(self._theme, self._system, self._style, style)
+                )
                 self._style = style
             self.sequences.append(text)
 

@@ -117,7 +117,9 @@ class Context:
 
     async def _follow(self, output: Output) -> None:
         try:
-            chunks = self._require_actions().output(output.run, follow=True, tail_bytes=OUTPUT_BYTES)
+            chunks = self._require_actions().output(
+                output.run, follow=True, tail_bytes=OUTPUT_BYTES
+            )
             began = time.monotonic()
             async with contextlib.aclosing(chunks):  # type: ignore[type-var]
                 async for chunk in chunks:

@@ -49,5 +49,7 @@ def desktop_notification(text: str) -> str:
     """Terminals know one of these two sequences, or neither."""
     body = one_line(text).replace(";", ",")[:200]
     is_rxvt_like = "VTE_VERSION" in os.environ or "rxvt" in os.environ.get("TERM", "")
-    sequence = f"\x1b]777;notify;tuiwatch;{body}\a" if is_rxvt_like else f"\x1b]9;tuiwatch: {body}\a"
+    sequence = (
+        f"\x1b]777;notify;tuiwatch;{body}\a" if is_rxvt_like else f"\x1b]9;tuiwatch: {body}\a"
+    )
     return f"\x1bPtmux;\x1b{sequence}\x1b\\" if "TMUX" in os.environ else sequence

@@ -130,7 +130,10 @@ class RunLines:
             return
         stage = self._run.stages[event.stage]
         yield "info", f"{stage.name}: finished"
-        yield "debug", f"{stage.name}: {stage.done} done, {stage.failed} failed, {stage.retries} retried"
+        yield (
+            "debug",
+            f"{stage.name}: {stage.done} done, {stage.failed} failed, {stage.retries} retried",
+        )
 
     def _item(self, event: events.ItemDone | events.ItemFailed) -> Iterator[Told]:
         stage = self._run.stages[event.stage]

@@ -73,7 +73,9 @@ class Teller:
                 yield event.level, state.local_host, event.message
             case events.RunEvent() if event.run in state.runs:
                 label = state.label(state.run(event.run))
-                yield from ((level, label, text) for level, text in self._lines_of(event.run).tell(event))
+                yield from (
+                    (level, label, text) for level, text in self._lines_of(event.run).tell(event)
+                )
             case events.AlertRaised():
                 yield "warn", self._subject(event), f"alert {event.kind}: {event.message}"
             case events.AlertCleared():
@@ -82,7 +84,9 @@ class Teller:
                 if event.problem or event.absent:
                     level: Level = "warn" if event.problem else "debug"
                     yield level, event.host, f"{event.kind}: {event.problem or event.absent}"
-                yield from (("info", event.host, wording.gauges(d, event.time)) for d in event.devices)
+                yield from (
+                    ("info", event.host, wording.gauges(d, event.time)) for d in event.devices
+                )
             case events.LinkStatus(state="connected"):
                 yield "info", event.host, f"link: connected ({event.mode})"
             case events.LinkStatus(state="unreachable"):

@@ -55,7 +55,9 @@ def _draw(chart: Chart, options: Options, width: int, height: int, _: object) ->
 
 
 def _along(chart: Chart, options: Options) -> Along:
-    wanted: list[Along] = ["times", "steps"] if options.by_time or chart.last_s else ["steps", "times"]
+    wanted: list[Along] = (
+        ["times", "steps"] if options.by_time or chart.last_s else ["steps", "times"]
+    )
     ends = ((a, [getattr(c.series, a)[-1] for c in chart.curves if c.series]) for a in wanted)
     return next((along for along, xs in ends if not all(map(math.isnan, xs))), "order")
 

@@ -28,7 +28,8 @@ def movement(move: Callable[[int], object], help: str, hint: str = "", page: int
     steps = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -page, "pagedown": page}
     steps |= {"home": -(10**9), "end": 10**9}
     actions: dict[str, Callable[[], object]] = {
-        name: (lambda by=by: move(by)) for name, by in steps.items()  # type: ignore[misc]
+        name: (lambda by=by: move(by))
+        for name, by in steps.items()  # type: ignore[misc]
     }
     return Key(actions, "↑↓", help, hint)
 

@@ -36,7 +36,9 @@ def chart_keys(context: Context, *, hints: bool) -> list[Key]:
     moves |= {"shift+left": lambda: move(-10), "shift+right": lambda: move(10)}
     zooms: dict[str, Any] = {"+": lambda: zoom(1), "=": lambda: zoom(1), "-": lambda: zoom(-1)}
     return [
-        Key(moves, "←→", "Move a cursor that shows the values; shift goes faster", "cursor" * hints),
+        Key(
+            moves, "←→", "Move a cursor that shows the values; shift goes faster", "cursor" * hints
+        ),
         Key(zooms, "+-", "Zoom in and out, around the cursor", "zoom" * hints),
         key("0", lambda: change(zoom=0, cursor=None), "Zoom out, and put the cursor away"),
         key("s", smooth, "Change the smoothing", "smooth" * hints),
@@ -85,7 +87,9 @@ class ChartsTab(Page):
         found = charts.charts_of(state, self._run, others, self._filter)
         if not found:
             unmatched = paragraph(f"No metric matches {self._filter!r}.", width, "dim")
-            return padded([[], *(unmatched if self._filter else no_charts(self._run, width))], height)
+            return padded(
+                [[], *(unmatched if self._filter else no_charts(self._run, width))], height
+            )
         self._shape = (1, 1) if self._single else charts.grid_shape(width, height - 1, len(found))
         self._size, (columns, rows) = (width, height), self._shape
         last_row = (len(found) - 1) // columns - rows + 1
@@ -94,7 +98,9 @@ class ChartsTab(Page):
         notes = [f"/{self._filter}"] * bool(self._filter) + ["log scale"] * options.log
         notes += [f"zoom x{2**options.zoom}"] * bool(options.zoom)
         place = f"↑↓ {self._first + 1}-{self._first + len(shown)} of {len(found)} charts "
-        status = spread([(f" {'  '.join(notes)}", "dim")], [(place * (shown != found), "dim")], width)
+        status = spread(
+            [(f" {'  '.join(notes)}", "dim")], [(place * (shown != found), "dim")], width
+        )
         return [*charts.grid(shown, options, self._shape, width, height - 1), status]
 
     def _scroll(self, by: int) -> None:

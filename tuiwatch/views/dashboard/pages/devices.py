@@ -86,7 +86,9 @@ class DevicesPage(Page):
         ]
         if not found or height < 4:
             return padded([], height)
-        return charts.grid(found, Options(0), charts.grid_shape(width, height, len(found)), width, height)
+        return charts.grid(
+            found, Options(0), charts.grid_shape(width, height, len(found)), width, height
+        )
 
     def _table(self, host: Host, rows: int, top: int) -> list[Line]:
         processes = self._processes(host)
@@ -100,7 +102,10 @@ class DevicesPage(Page):
         self._rows_at = {top + 1 + y: index for y, index in enumerate(shown)}
         for index in shown:
             device, process = processes[index]
-            style, run = "bold" if index == self._row else "plain", self.state.runs.get(process.run or "")
+            style, run = (
+                "bold" if index == self._row else "plain",
+                self.state.runs.get(process.run or ""),
+            )
             memory = process.memory_bytes
             values = (
                 *(str(device.index), str(process.pid), process.user or words.UNKNOWN),
@@ -110,7 +115,10 @@ class DevicesPage(Page):
             lines.append(
                 [
                     ("▌" if index == self._row else " ", "accent"),
-                    *(cell(v, n, style, right=True) for v, n in zip(values, _COLUMNS.values(), strict=True)),
+                    *(
+                        cell(v, n, style, right=True)
+                        for v, n in zip(values, _COLUMNS.values(), strict=True)
+                    ),
                     (f"  {run.name}" if run else "", "accent"),
                     (f"  {process.command or 'cannot be seen from here'}", style),
                 ]
@@ -164,10 +172,14 @@ def _facts(device: Device, width: int) -> Iterator[Line]:
     if device.kind == "tpu":
         timing = device.hlo_timing_us
         facts = [f"HLO queue {m(device.hlo_queue_size, '')}"]
-        facts += [f"TensorCore {m(device.tensorcore_percent, '%')}"] * bool(device.tensorcore_percent)
+        facts += [f"TensorCore {m(device.tensorcore_percent, '%')}"] * bool(
+            device.tensorcore_percent
+        )
         for name in "mean", "p50", "p90", "p95", "p999":
             bound = ">=" if timing and name in timing.at_least else ""
-            facts.append(f"{name.replace('999', '99.9')} {bound}{m(getattr(timing, name, None), 'us')}")
+            facts.append(
+                f"{name.replace('999', '99.9')} {bound}{m(getattr(timing, name, None), 'us')}"
+            )
     else:
         facts = [
             *(_SLOWED[why] for why in device.slowed_by),

@@ -84,7 +84,9 @@ class HomePage(Page):
     def _machines(self, width: int, height: int) -> list[Line]:
         state, now, hosts = self.state, self.context.now, devices.ordered_hosts(self.state)
         budget = max(height * 9 // 20 - 1, 2) if state.runs else max(height - 7, 2)
-        self._hosts_are_rows = len(hosts) > 1 and sum(len(h.devices) + 1 for h in hosts) > budget + 1
+        self._hosts_are_rows = (
+            len(hosts) > 1 and sum(len(h.devices) + 1 for h in hosts) > budget + 1
+        )
         lines: list[Line] = []
         if self._hosts_are_rows:
             lines = self._host_rows(hosts, width, budget)
@@ -95,7 +97,10 @@ class HomePage(Page):
             lines += rows
         first, *rest = lines or [[(" tuiwatch", "bold")]]
         count = self._alerts()
-        return [spread(first, [(f" {plural(count, 'alert')} ", "warn")] * bool(count), width), *rest]
+        return [
+            spread(first, [(f" {plural(count, 'alert')} ", "warn")] * bool(count), width),
+            *rest,
+        ]
 
     def _host_rows(self, hosts: Sequence[Host], width: int, budget: int) -> list[Line]:
         columns = min(math.ceil(len(hosts) / budget), max(width // _HOST_WIDTH, 1))

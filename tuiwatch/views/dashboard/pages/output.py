@@ -58,7 +58,9 @@ class OutputTab(Page):
             for line in lines[max(end - self._rows, 0) : end]
         ]
         place = "following" if self._last is None else f"line {end} of the last {len(lines)}"
-        status = spread([(f" /{self._wanted}" * bool(self._wanted), "dim")], [(f"{place} ", "dim")], width)
+        status = spread(
+            [(f" /{self._wanted}" * bool(self._wanted), "dim")], [(f"{place} ", "dim")], width
+        )
         return [*padded(shown, height - 1), status]
 
     def _marked(self, line: str) -> Line:

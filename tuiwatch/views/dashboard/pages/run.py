@@ -64,9 +64,15 @@ class RunPage(Page):
             start = length(tabs)
             tabs.append((f" [{name}]", "key") if name == self._tab else (f"  {name} ", "dim"))
             self._tab_columns[name] = range(start, length(tabs))
-        compared = [self.state.runs[id].name for id in self.context.compared if id in self.state.runs]
+        compared = [
+            self.state.runs[id].name for id in self.context.compared if id in self.state.runs
+        ]
         overlay: Line = [(f"with {', '.join(compared)} "[:40], "dim")] if compared else []
-        return [title, spread(tabs, overlay, width), *self._tabs[self._tab].lines(width, height - 2)]
+        return [
+            title,
+            spread(tabs, overlay, width),
+            *self._tabs[self._tab].lines(width, height - 2),
+        ]
 
     def _turn(self, by: int) -> None:
         names = list(self._tabs)

@@ -66,7 +66,13 @@ class TrialsTab(Page):
             f"{name} {f'{value:.3g}' if isinstance(value, float) else value}"
             for name, value in trial.config.items()
         )
-        cells = "" if objective is None else str(rank), trial.name, words.value(objective), doing, params
+        cells = (
+            "" if objective is None else str(rank),
+            trial.name,
+            words.value(objective),
+            doing,
+            params,
+        )
         return _row(cells, width, "▌" if selected else " ", "bold" if selected else "plain", tone)
 
     def _pool(self, width: int) -> list[Line]:
@@ -93,7 +99,9 @@ class TrialsTab(Page):
         return [
             cell(str(worker.index), 4, "dim", right=True),
             cell(f"  {place}", 30 if worker.node else 12),
-            cell(trial.name if trial else worker.waiting or "idle", 22, "plain" if trial else "dim"),
+            cell(
+                trial.name if trial else worker.waiting or "idle", 22, "plain" if trial else "dim"
+            ),
             (record, "dim"),
         ]
 
@@ -117,7 +125,9 @@ class TrialsTab(Page):
         status = trial.latest(TrialStatus)
         started = f"Profiling {trial.name}; r again ends that."
         saved = f"The profile will be among the details of {trial.name}."
-        self._ask(trial, Request(action="profile"), saved if status and status.profiling else started)
+        self._ask(
+            trial, Request(action="profile"), saved if status and status.profiling else started
+        )
 
     def _ask(self, trial: Run, request: Request, done: str) -> None:
         self._selected = trial.id

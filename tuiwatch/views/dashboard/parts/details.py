@@ -6,13 +6,17 @@ import time
 from collections.abc import Iterator
 
 from tuiwatch.core import events
-from tuiwatch.core.units import format_duration, format_size, format_utc
+from tuiwatch.core.units import format_duration, format_memory, format_size, format_utc
 from tuiwatch.state import Run, State
 from tuiwatch.state.phases import status_text
 from tuiwatch.views import words
 from tuiwatch.views.dashboard.text import Line, bar, cell, fit, paragraph, rule
 
-_RECOMMENDATIONS = {"local_gpu": "Train here", "cloud_gpu": "Rent a GPU", "either": "Either will do"}
+_RECOMMENDATIONS = {
+    "local_gpu": "Train here",
+    "cloud_gpu": "Rent a GPU",
+    "either": "Either will do",
+}
 
 
 def details(state: State, run: Run, now: float, width: int) -> list[Line]:
@@ -50,7 +54,9 @@ def _facts(state: State, run: Run, now: float, width: int) -> Iterator[Line]:
         "host": run.host,
         "status": job and status_text(job).removeprefix("job "),
         "why": job and job.status != "queued" and job.detail,
-        "started": started and started.time and time.strftime("%F %T", time.localtime(started.time)),
+        "started": started
+        and started.time
+        and time.strftime("%F %T", time.localtime(started.time)),
         "ran for": run.running_since and until and format_duration(until - run.running_since),
         "pace": rate and (f"{rate:.3g} steps/s" if rate >= 1 else f"{1 / rate:.3g} s/step"),
         "devices": (placed := state.placements()[run.id]) and words.indexes(placed),
@@ -102,7 +108,27 @@ def pod_line(run: Run, now: float) -> list[Line]:
         "no time limit" if pod.keep and pod.state != "deleted" else None,
     ]
     head: Line = [(f" pod {pod.pod or pod.name} ", "bold"), (pod.state, "accent")]
-    return [[*head, ("".join(f"  {part}" for part in parts if part), "plain")]]
+    lines = [[*head, ("".join(f"  {part}" for part in parts if part), "plain")]]
+    for use in run.usage.current if pod.state == "ready" and not run.cut_off else ():
+        busy, memory = (
+            use.utilization_percent,
+            format_memory(use.memory_used_bytes, use.memory_total_bytes),
+        )
+        readings = (
+            words.measure(busy, "%"),
+            memory,
+            words.measure(use.temperature_c, "°C"),
+            words.measure(use.power_watts, "W"),
+        )
+        gauge = bar(None if busy is None else busy / 100, 10, "good")
+        lines.append(
+            [
+                (f" {use.kind} {use.index}  ", "dim"),
+                *gauge,
+                (f"  {'  '.join(filter(None, readings))}", "plain"),
+            ]
+        )
+    return lines
 
 
 def _profile(run: Run, width: int) -> Iterator[Line]:

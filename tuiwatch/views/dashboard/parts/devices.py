@@ -57,7 +57,8 @@ def device_rows(state: State, host: Host, now: float, width: int, most_rows: int
     digits = len(str(max(device.index for device in devices)))
     name_width = min(max(len(words.device_name(device)) for device in devices), 12)
     lines = [
-        _device(state, host, device, now, width // columns, digits, name_width) for device in devices
+        _device(state, host, device, now, width // columns, digits, name_width)
+        for device in devices
     ]
     if columns == 1:
         return lines
@@ -74,21 +75,30 @@ def _device(
         return [*line, (device.problem or "", "dim" if device.fault == "no_metrics" else "bad")]
     stale = bool(device.read_at) or host.unreachable
     text = "dim" if stale else "plain"
-    percent, used, total = device.utilization_percent, device.memory_used_bytes, device.memory_total_bytes
+    percent, used, total = (
+        device.utilization_percent,
+        device.memory_used_bytes,
+        device.memory_total_bytes,
+    )
     share = used / total if used is not None and total else None
     bar_width = 0 if width < 36 else 5 if width < 70 else min(10 + (width - 80) // 8, 24)
     line += bar(None if percent is None else percent / 100, bar_width, "dim" if stale else "good")
     line.append(cell(words.measure(percent, "%"), 5, text, right=True))
     if width >= 70:
         full = share is not None and share > 0.95
-        line += [("  ", text), *bar(share, bar_width, "dim" if stale else "warn" if full else "accent")]
+        line += [
+            ("  ", text),
+            *bar(share, bar_width, "dim" if stale else "warn" if full else "accent"),
+        ]
     if width >= 28:
         line.append(cell(format_memory(used, total) or words.UNKNOWN, 9, text, right=True))
     if width >= 52:
         line += _vitals(device, text)
     who, tone = words.occupants(state, host, device)
     remarks = ", ".join(filter(None, [device.problem, words.remarks(device, now)]))
-    notes = " shared" * device.memory_shared + f" MIG x{len(device.instances)}" * bool(device.instances)
+    notes = " shared" * device.memory_shared + f" MIG x{len(device.instances)}" * bool(
+        device.instances
+    )
     return [*line, (notes, "dim"), (f"  {remarks}" * bool(remarks), "warn"), (f"  {who}", tone)]
 
 

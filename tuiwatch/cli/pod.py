@@ -1,0 +1,150 @@
+"""Run a job on a rented RunPod GPU, list the pods, or delete one."""
+
+import argparse
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from tuiwatch.cli import flags, pod_account
+from tuiwatch.cli.run import add_job_flags, identity, pty_size
+from tuiwatch.cli.start import start
+from tuiwatch.cli.viewing import say
+from tuiwatch.core.errors import TuiwatchError, UsageError
+from tuiwatch.core.settings import load_settings
+from tuiwatch.core.text import one_line, plural
+from tuiwatch.core.units import format_duration, format_size
+from tuiwatch.jobs.command import Command
+from tuiwatch.pods.api import KEY_VARIABLE, Access
+from tuiwatch.pods.fetch import checked_pattern
+from tuiwatch.pods.pace import current_pace
+from tuiwatch.pods.plan import DEFAULT_IMAGE, Plan, find_offers
+from tuiwatch.pods.runpod import RunPod
+from tuiwatch.pods.upload import list_files
+from tuiwatch.pods.work import PodRun
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    run = actions.add_parser("run", help="create a pod, run a job, fetch its results, delete it")
+    run.usage = "tuiwatch pod run --gpu TYPE [flags] -- COMMAND..."
+    add, count, amount = run.add_argument, flags.number(int), flags.number(float)
+    add("--gpu", action="append", required=True, metavar="TYPE", help="tried in order; or auto")
+    add("--gpus", type=count, default=1, metavar="N", help="how many of them (1)")
+    add("--min-memory", type=_gigabytes, default=0, metavar="GB", help="of each GPU, for auto")
+    add("--image", default=DEFAULT_IMAGE, help="needs python3, and sshd or apt-get")
+    add("--disk", type=count, default=50, metavar="GB", help="the container's disk (50)")
+    add("--volume", metavar="ID", help="a network volume to work on")
+    add("--setup", metavar="CMD", help="a shell command to run before the job")
+    add("--env", action="append", default=[], metavar="NAME", help="a variable to give the job")
+    add("--fetch", action="append", default=[], metavar="PATH", help="results to copy back")
+    add("--max-hours", type=amount, default=6.0, metavar="H", help="delete the pod by then (6)")
+    add("--max-cost", type=amount, metavar="USD", help="delete the pod before it costs more")
+    add("--keep-pod", action="store_true", help="lift the limits once the job has started")
+    add("--ready-timeout", type=flags.duration, default=900.0, metavar="D", help="for SSH (15m)")
+    add("--yes", "-y", action="store_true", help="do not ask before spending")
+    add_job_flags(run)
+    listing = actions.add_parser("list", help="the pods that tuiwatch made")
+    removal = actions.add_parser("rm", help="delete a run's pod")
+    removal.add_argument("run", metavar="RUN", help="a run, or a pod's id")
+    for action, handler in (run, _run), (listing, pod_account.show), (removal, pod_account.remove):
+        action.set_defaults(handler=handler)
+        flags.add_common_flags(action)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    return int(arguments.handler(arguments))
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    started = identity(arguments, "tuiwatch pod run --gpu auto -- python train.py")
+    access = Access.from_environment()
+    _check_secrets(arguments, access.key)
+    load_settings()
+    plan = anyio.run(_plan, arguments, access)
+    _quote(plan, access.key)
+    if not arguments.yes:
+        _confirm()
+    return start(arguments, replace(started, named=True), PodRun(name=started.name, plan=plan))[1]
+
+
+def _check_secrets(arguments: argparse.Namespace, key: str) -> None:
+    for name in arguments.env:
+        if "=" in name:
+            raise UsageError("--env takes a name alone, and the value from this environment.")
+        if name not in os.environ:
+            raise UsageError(f"--env {name}: that variable is not set.")
+    sent = [*arguments.command, arguments.setup or "", *map(os.environ.__getitem__, arguments.env)]
+    if any(key in text for text in sent):
+        raise UsageError(f"The account's {KEY_VARIABLE} may not go to a pod.")
+
+
+async def _plan(arguments: argparse.Namespace, access: Access) -> Plan:
+    fetch, pace, data_center = tuple(map(checked_pattern, arguments.fetch)), current_pace(), None
+    async with contextlib.aclosing(RunPod(access, backoff_s=pace.backoff_s)) as provider:
+        if arguments.volume and not (
+            data_center := await provider.volume_data_center(arguments.volume)
+        ):
+            raise UsageError(f"The account has no network volume {arguments.volume!r}.")
+        offers = await find_offers(
+            provider, arguments.gpu, arguments.gpus, arguments.min_memory, data_center
+        )
+    return Plan(
+        command=Command(
+            argv=tuple(arguments.command),
+            cwd=os.getcwd(),
+            patterns=tuple(arguments.pattern),
+            parse=not arguments.no_parse,
+            size=pty_size(arguments),
+        ),
+        offers=offers,
+        gpus=arguments.gpus,
+        image=arguments.image,
+        disk_gb=arguments.disk,
+        volume=arguments.volume,
+        data_center=data_center,
+        setup=arguments.setup,
+        env=tuple(arguments.env),
+        fetch=fetch,
+        max_hours=arguments.max_hours,
+        max_cost_usd=arguments.max_cost,
+        keep=arguments.keep_pod,
+        ready_timeout_s=arguments.ready_timeout,
+        pace=pace,
+    )
+
+
+def _quote(plan: Plan, key: str) -> None:
+    manifest = list_files(Path.cwd(), key)
+    lines = [
+        f"{plan.gpus} x {offer.gpu}: ${offer.price_usd_per_hour:.2f}/h, at most "
+        f"${plan.most_usd(offer):.2f} in {format_duration(plan.life(offer.price_usd_per_hour)[0])}"
+        for offer in plan.offers
+    ]
+    lines.append(
+        f"Uploads {plural(len(manifest.files), 'file')}, {format_size(manifest.total_bytes)}."
+    )
+    if plan.keep:
+        lines.append(
+            "--keep-pod lifts those limits once the job starts: it bills until you delete it."
+        )
+    elif not (plan.fetch or plan.volume):
+        lines.append(
+            "With no --fetch, the job's files go with the pod, and only its output is kept."
+        )
+    for line in lines:
+        say(one_line(line))
+
+
+def _confirm() -> None:
+    print("Create the pod? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        say("" if sys.stdin.isatty() else "no")
+        raise TuiwatchError("No pod was created.", hint="--yes answers for you.")
+
+
+def _gigabytes(text: str) -> float:
+    return float(flags.number(float, least=0)(text.upper().removesuffix("B").removesuffix("G")))

@@ -1,0 +1,67 @@
+"""Several sources as one. It is what a view's actions go to."""
+
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+import anyio
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import Request
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import DeviceProcess, DevicesSampled, Event, JobStatus, RunStarted
+from tuiwatch.core.source import Source
+
+_RECALLED = frozenset({RunStarted, JobStatus, DevicesSampled})
+
+
+class Sources:
+    def __init__(self, *sources: Source) -> None:
+        self.all = list(sources)
+
+    async def publish(self, bus: Bus, *, follow: bool) -> None:
+        async with anyio.create_task_group() as tasks:
+            for source in self.all:
+                tasks.start_soon(functools.partial(source.publish, bus, follow=follow))
+
+    async def read_once(self, take: Callable[[list[Event]], Awaitable[None]]) -> None:
+        """Hand all that there is now to `take`, in batches.
+
+        Runs come first, since that is how a device's processes come to be known as theirs.
+        """
+        recalled: list[Event] = []
+        for stage in sorted({source.stage for source in self.all}):
+            now, bus = Sources(*(source for source in self.all if source.stage == stage)), Bus()
+            for source in now.all:
+                source.recall(recalled)
+            with bus.subscribe() as batches:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(now._publish_and_close, bus)
+                    async for batch in batches:
+                        if not _RECALLED.isdisjoint(map(type, batch)):
+                            recalled += (event for event in batch if type(event) in _RECALLED)
+                        await take(batch)
+
+    async def _publish_and_close(self, bus: Bus) -> None:
+        await self.publish(bus, follow=False)
+        bus.close()
+
+    async def load(self, run: str | None) -> None:
+        for source in self.all:
+            if run is None or source.owns(run):
+                await source.load(run)
+
+    async def request(self, run: str, request: Request) -> None:
+        await self._owner(run).request(run, request)
+
+    def output(self, run: str, *, follow: bool, tail_bytes: int | None) -> AsyncIterator[bytes]:
+        return self._owner(run).output(run, follow=follow, tail_bytes=tail_bytes)
+
+    async def signal(self, host: str, process: DeviceProcess, signal: str) -> None:
+        if (source := next((source for source in self.all if source.reaches(host)), None)) is None:
+            raise TuiwatchError(f"Processes on {host} cannot be signalled from here.")
+        await source.signal(process, signal)
+
+    def _owner(self, run: str) -> Source:
+        if (source := next((source for source in self.all if source.owns(run)), None)) is None:
+            raise TuiwatchError("That run is no longer there.")
+        return source

@@ -1,0 +1,1 @@
+"""Jobs on rented machines, which are never left billing."""

@@ -1,0 +1,167 @@
+"""HTTP as RunPod's API wants it: the key, retries, rate limits and error bodies."""
+
+import contextlib
+import email.utils
+import hashlib
+import ipaddress
+import os
+import random
+import time
+from dataclasses import dataclass, field
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import anyio
+import httpx
+import msgspec
+
+from tuiwatch import __version__
+from tuiwatch.core.errors import UsageError
+from tuiwatch.core.text import one_line
+from tuiwatch.pods.provider import ProviderError
+
+KEY_VARIABLE = "RUNPOD_API_KEY"
+URL_VARIABLE = "RUNPOD_API_URL"
+DEFAULT_URL = "https://api.runpod.io/v2"
+
+CONNECT_S = 10.0
+REQUEST_S = 30.0
+RETRIES = 5
+MAX_BACKOFF_S = 60.0
+MAX_RETRY_AFTER_S = 600.0
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    url: str
+    key: str = field(repr=False)
+
+    @property
+    def account(self) -> str:
+        """Tells keys apart without giving one away."""
+        return hashlib.sha256(f"{self.url} {self.key}".encode()).hexdigest()[:8]
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        key = os.environ.get(KEY_VARIABLE, "").strip()
+        if not key:
+            raise UsageError(
+                f"{KEY_VARIABLE} is not set.",
+                hint="Make a key in RunPod's console, under Settings, and export it.",
+            )
+        if not (key.isascii() and key.isprintable()) or " " in key:
+            raise UsageError(f"{KEY_VARIABLE} has spaces or odd characters.", hint="Copy it again.")
+        return cls(_checked_url(os.environ.get(URL_VARIABLE, "").strip() or DEFAULT_URL), key)
+
+
+def _checked_url(url: str) -> str:
+    with contextlib.suppress(ValueError, httpx.InvalidURL):
+        parts = urlsplit(url)
+        plain = httpx.URL(url).host and not (parts.query or parts.fragment or parts.username)
+        secure = parts.scheme == "https" or (parts.scheme == "http" and _is_local(parts.hostname))
+        if plain and secure and parts.port != 0:
+            return url.rstrip("/")
+    raise UsageError(
+        f"{URL_VARIABLE} must be an https URL, or an http one on loopback, since the key goes there.",
+        hint=f"Unset it to use {DEFAULT_URL}.",
+    )
+
+
+def _is_local(host: str | None) -> bool:
+    return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """RunPod's own error body, which a proxy's or Cloudflare's is not."""
+
+    title: str
+    status: int
+    detail: str
+    errors: list[str] | None = None
+
+    @classmethod
+    def of(cls, response: httpx.Response) -> Self | None:
+        with contextlib.suppress(ValueError):
+            return msgspec.json.decode(response.content, type=cls)
+        return None
+
+
+class Api:
+    def __init__(self, access: Access, backoff_s: float) -> None:
+        self.clock_ahead_s = 0.0
+        self._backoff_s = backoff_s
+        self._secrets = {access.key}
+        self._http = httpx.AsyncClient(
+            base_url=access.url,
+            # Cloudflare refuses a generic agent.
+            headers={
+                "Authorization": f"Bearer {access.key}",
+                "User-Agent": f"tuiwatch/{__version__}",
+            },
+            timeout=httpx.Timeout(None, connect=CONNECT_S),
+            # Over plain http, a proxy would see the key.
+            trust_env=access.url.startswith("https"),
+        )
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    def hide(self, *secrets: str) -> None:
+        """Keep these out of every message, since errors may echo a request."""
+        self._secrets.update(secrets)
+
+    async def call(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Make a call that is safe to repeat, until it has an answer that is not transient."""
+        attempt = 0
+        while True:
+            try:
+                response = await self.send(method, path, **options)
+            except ProviderError:
+                if attempt == RETRIES:
+                    raise
+                await self.back_off(attempt, None)
+            else:
+                status = response.status_code
+                if attempt == RETRIES or not (status in (408, 429) or status >= 500):
+                    return response
+                await self.back_off(attempt, response)
+            attempt += 1
+
+    async def send(
+        self, method: str, path: str, *, timeout_s: float = REQUEST_S, **options: Any
+    ) -> httpx.Response:
+        """Make a call once."""
+        try:
+            with anyio.fail_after(timeout_s):
+                response = await self._http.request(method, path, **options)
+        except TimeoutError:
+            raise ProviderError(f"RunPod did not answer within {timeout_s:g} s.") from None
+        except (httpx.HTTPError, OSError) as error:
+            cause = self._clean(str(error) or type(error).__name__).rstrip(".")
+            raise ProviderError(f"Cannot reach RunPod: {cause}.") from None
+        with contextlib.suppress(KeyError, ValueError):
+            ahead = email.utils.parsedate_to_datetime(response.headers["Date"]).timestamp()
+            ahead -= time.time()
+            self.clock_ahead_s = ahead if abs(ahead) > 10 else 0.0
+        return response
+
+    async def back_off(self, attempt: int, response: httpx.Response | None) -> None:
+        asked = response.headers.get("Retry-After", "") if response else ""
+        if asked.isdecimal():
+            await anyio.sleep(min(float(asked), MAX_RETRY_AFTER_S))
+        else:
+            longest = min(self._backoff_s * 2**attempt, MAX_BACKOFF_S)
+            await anyio.sleep(longest * random.uniform(0.5, 1))
+
+    def explain(self, response: httpx.Response) -> str:
+        """`400: what RunPod said`, short and without secrets."""
+        problem = Problem.of(response)
+        words = [problem.detail, *(problem.errors or ())] if problem else [response.reason_phrase]
+        return f"{response.status_code}: {self._clean('; '.join(words)).rstrip('.')}"
+
+    def _clean(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[hidden]")
+        # Also what looks like a secret, in case it was echoed only in part.
+        words = ["[hidden]" if len(word) > 80 else word for word in one_line(text).split(" ")]
+        return " ".join(words)[:300]

@@ -1,0 +1,91 @@
+"""What the user asked for, with the prices that they agreed to."""
+
+import difflib
+from collections.abc import Sequence
+
+import msgspec
+
+from tuiwatch.core.errors import TuiwatchError, UsageError
+from tuiwatch.jobs.command import Command
+from tuiwatch.pods.pace import Pace
+from tuiwatch.pods.provider import Provider
+
+DEFAULT_IMAGE = "runpod/pytorch:1.0.2-cu1281-torch280-ubuntu2404"
+MOST_AUTOMATIC = 3
+
+TIME_LIMIT = "time limit reached"
+COST_LIMIT = "cost limit reached"
+
+
+class Offer(msgspec.Struct, frozen=True):
+    gpu: str
+    price_usd_per_hour: float
+    """For the whole pod."""
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    command: Command
+    """Its `cwd` is the folder here that is uploaded, and that results come back to."""
+    offers: tuple[Offer, ...]
+    gpus: int = 1
+    image: str = DEFAULT_IMAGE
+    disk_gb: int = 50
+    volume: str | None = None
+    data_center: str | None = None
+    setup: str | None = None
+    env: tuple[str, ...] = ()
+    """Only the names: values are never recorded."""
+    fetch: tuple[str, ...] = ()
+    max_hours: float = 6.0
+    max_cost_usd: float | None = None
+    keep: bool = False
+    ready_timeout_s: float = 900.0
+    pace: Pace = Pace()
+
+    def life(self, price_usd_per_hour: float | None) -> tuple[float, str]:
+        """How many seconds a pod may live, and which limit says so."""
+        hours = (
+            self.max_cost_usd / price_usd_per_hour
+            if self.max_cost_usd and price_usd_per_hour
+            else None
+        )
+        if hours is not None and hours < self.max_hours:
+            return 3600 * hours, COST_LIMIT
+        return 3600 * self.max_hours, TIME_LIMIT
+
+    def most_usd(self, offer: Offer) -> float:
+        return offer.price_usd_per_hour * self.life(offer.price_usd_per_hour)[0] / 3600
+
+
+async def find_offers(
+    provider: Provider,
+    wanted: Sequence[str],
+    count: int,
+    min_memory_gb: float,
+    data_center: str | None,
+) -> tuple[Offer, ...]:
+    """In the order to try them. `auto` stands for the cheapest few that are in stock."""
+    catalog = await provider.gpu_types(count)
+    named = {key.casefold(): gpu for gpu in catalog for key in (gpu.name, gpu.id)}
+    chosen = []
+    for name in wanted:
+        if name == "auto":
+            fitting = [
+                gpu
+                for gpu in catalog
+                if gpu.in_stock and gpu.memory_gb >= min_memory_gb and gpu.max_count >= count
+                if data_center is None or data_center in gpu.data_centers
+            ]
+            chosen += sorted(fitting, key=lambda gpu: gpu.price_usd_per_hour)[:MOST_AUTOMATIC]
+        elif gpu := named.get(name.casefold()):
+            chosen.append(gpu)
+        else:
+            close = difflib.get_close_matches(name, [gpu.id for gpu in catalog], 3, 0.3)
+            hint = f"Did you mean {' or '.join(map(repr, close))}?" if close else "Try --gpu auto."
+            raise UsageError(f"RunPod has no GPU type {name!r}.", hint=hint)
+    if not chosen:
+        where = f" in {data_center}" if data_center else ""
+        raise TuiwatchError(
+            f"No type with {min_memory_gb:g} GB or more has {count} in stock{where}."
+        )
+    return tuple(dict.fromkeys(Offer(gpu.id, gpu.price_usd_per_hour * count) for gpu in chosen))

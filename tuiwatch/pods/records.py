@@ -1,0 +1,109 @@
+"""What is known of each pod that may be billing. It is on disk before the pod can exist."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from tuiwatch.core.runs import RunFolder, home, private_folder, write_atomically
+from tuiwatch.pods.provider import Endpoint, Pod
+
+RUN_MARKER = "TUIWATCH_POD_RUN"
+OWNER_MARKER = "TUIWATCH_POD_OWNER"
+
+
+class Attempt(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    gpu: str
+    price_usd_per_hour: float
+    sent_at: float
+
+
+class Record(msgspec.Struct, kw_only=True):
+    """It is apart from the run's folder, so that deleting a run cannot hide a pod."""
+
+    run: str
+    name: str
+    account: str
+    attempt: Attempt | None = None
+    """The last that was sent, unless it was clearly refused."""
+    attempts: int = 0
+    pod: str | None = None
+    data_center: str | None = None
+    price_usd_per_hour: float | None = None
+    endpoint: Endpoint | None = None
+    is_ready: bool = False
+    is_fetched: bool = False
+    is_kept: bool = False
+    deleting: str | None = None
+    """The reason, once it has been decided."""
+
+    @property
+    def price(self) -> float | None:
+        return self.price_usd_per_hour or (self.attempt and self.attempt.price_usd_per_hour)
+
+    def save(self) -> None:
+        write_atomically(
+            private_folder("pods") / f"{self.run}.json", msgspec.json.encode(self), durable=True
+        )
+
+    def forget(self) -> None:
+        """Only once the pod is confirmed to be gone, or never to have been."""
+        _path(self.run).unlink(missing_ok=True)
+        RunFolder.of(self.run).elsewhere.unlink(missing_ok=True)
+
+
+def read_record(run: str) -> Record | None:
+    try:
+        return msgspec.json.decode(_path(run).read_bytes(), type=Record)
+    except FileNotFoundError:
+        return None
+    except msgspec.DecodeError:  # The pod's own marker can still find it.
+        return Record(run=run, name=run, account="", attempts=1)
+
+
+def all_records() -> Iterator[Record]:
+    for path in sorted((home() / "pods").glob("*.json")):
+        if record := read_record(path.stem):
+            yield record
+
+
+def owner_id() -> str:
+    """Tells this home's pods from those of others who share the account."""
+    path = private_folder("pods") / "owner"
+    if not path.exists():
+        draft = path.with_name(f".owner.{os.getpid()}")
+        write_atomically(draft, os.urandom(8).hex().encode(), durable=True)
+        with contextlib.suppress(FileExistsError):
+            os.link(draft, path)
+        draft.unlink()
+    return path.read_text()
+
+
+def run_of(pod: Pod) -> str | None:
+    """The run that made the pod; None for anybody else's pod."""
+    return pod.env.get(RUN_MARKER) if pod.env.get(OWNER_MARKER) == owner_id() else None
+
+
+def orphan_warnings() -> list[str]:
+    """Of pods that no supervisor is tending. It asks no API, so it is safe at every start."""
+    warnings = []
+    for record in all_records():
+        if not RunFolder.of(record.run).is_live():
+            price = "an unknown price" if record.price is None else f"${record.price:.2f}/h"
+            what = (
+                "is kept, and billing"
+                if record.is_kept
+                else "is untended, and may still be billing"
+            )
+            warnings.append(
+                f"Pod {record.pod or '(id unknown)'} of {record.name} {what} at {price}. "
+                f"To delete it: tuiwatch pod rm {record.run}"
+            )
+    return warnings
+
+
+def _path(run: str) -> Path:
+    return home() / "pods" / f"{run}.json"

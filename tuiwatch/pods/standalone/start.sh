@@ -1,0 +1,23 @@
+# A pod's main process. $1 is the rest of this folder, as a base64 zip application.
+# It must never end: the provider would start it again, and go on billing.
+folder="${HOME:-/root}/.tuiwatch-pod"
+mkdir -p "$folder" && printf %s "$1" | base64 -d >"$folder/pod.pyz"
+
+for _ in 1 2 3 4 5; do
+    python3 -I "$folder/pod.pyz" watchdog </dev/null
+    sleep 1
+done
+
+echo "tuiwatch: the watchdog needs Python 3.8 or later and cannot run, so this pod must go"
+call() {
+    echo "Authorization: Bearer $RUNPOD_API_KEY" |
+        curl -fsS -m 30 -A tuiwatch-watchdog -H @- -H "Content-Type: application/json" "$@"
+}
+pod="$TUIWATCH_POD_API/pods/$RUNPOD_POD_ID"
+while :; do
+    call -X DELETE "$pod" ||
+        call -d '{"action": "terminate"}' "$pod/action" ||
+        call -d '{"action": "stop"}' "$pod/action" ||
+        runpodctl pod delete "$RUNPOD_POD_ID" </dev/null
+    sleep 30
+done

@@ -1,0 +1,104 @@
+"""The working folder, on its way to a pod."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from tuiwatch.core.runs import home
+from tuiwatch.pods.standalone.agent import stamp
+from tuiwatch.pods.standalone.wire import Wire
+from tuiwatch.readers.decoding import decode
+
+_SEARCHED_BYTES = 1 << 20
+"""Files up to this size are searched for the account's key, as a `.env` would hold it."""
+
+Rules = Sequence[tuple[Path, GitIgnoreSpec]]
+
+
+@dataclass(slots=True)
+class Manifest:
+    root: Path
+    files: dict[str, os.stat_result] = field(default_factory=dict)
+    withheld: list[str] = field(default_factory=list)
+    """Those that hold the secret."""
+
+    @property
+    def total_bytes(self) -> int:
+        return sum(s.st_size for s in self.files.values() if stat.S_ISREG(s.st_mode))
+
+
+def list_files(root: Path, secret: str) -> Manifest:
+    """All but what `.gitignore` files name, `.git`, virtual environments and tuiwatch's home."""
+    manifest = Manifest(root)
+    repository = next((p for p in (root, *root.parents) if (p / ".git").exists()), root)
+    above = [parent for parent in reversed(root.parents) if parent.is_relative_to(repository)]
+    for path in _walk(root, [rule for parent in above for rule in _rules_in(parent)]):
+        name, status = path.relative_to(root).as_posix(), path.lstat()
+        is_file = stat.S_ISREG(status.st_mode)
+        if is_file and status.st_size <= _SEARCHED_BYTES and secret.encode() in path.read_bytes():
+            manifest.withheld.append(name)
+        elif is_file or stat.S_ISLNK(status.st_mode):
+            manifest.files[name] = status
+    return manifest
+
+
+def _walk(folder: Path, inherited: Rules) -> Iterator[Path]:
+    rules = [*inherited, *_rules_in(folder)]
+    for path in sorted(folder.iterdir()):
+        is_folder = path.is_dir() and not path.is_symlink()
+        if path.name == ".git" or _is_ignored(path, is_folder, rules):
+            continue
+        if not is_folder:
+            yield path
+        elif not (path / "pyvenv.cfg").exists() and path.resolve() != home().resolve():
+            yield from _walk(path, rules)
+
+
+def _rules_in(folder: Path) -> Rules:
+    try:
+        lines = decode((folder / ".gitignore").read_bytes()).splitlines()
+    except OSError:
+        return []
+    valid = []
+    for line in lines:
+        with contextlib.suppress(ValueError):  # Git passes over a malformed line too.
+            GitIgnoreSpec.from_lines([line])
+            valid.append(line)
+    return [(folder, GitIgnoreSpec.from_lines(valid))]
+
+
+def _is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
+    for folder, spec in reversed(rules):  # The nearest file has the last word.
+        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def send_files(wire: Wire, manifest: Manifest, progress: Callable[[int], None]) -> None:
+    """Our side of the agent's `upload`. What an earlier try sent is not sent again."""
+    there, sent_bytes = dict(iter(wire.receive, None)), 0
+
+    def advance(size: int) -> None:
+        nonlocal sent_bytes
+        progress(sent_bytes := sent_bytes + size)
+
+    for name, status in manifest.files.items():
+        path = manifest.root / name
+        with contextlib.suppress(FileNotFoundError):
+            if stat.S_ISLNK(status.st_mode):
+                wire.send({"name": name, "link": os.readlink(path)})
+            elif there.get(name) == stamp(status):
+                advance(status.st_size)
+            else:
+                with path.open("rb") as file:
+                    mode, modified = stat.S_IMODE(status.st_mode), status.st_mtime_ns
+                    wire.send({"name": name, "mode": mode, "mtime_ns": modified})
+                    wire.send_file(file, sent=advance)
+    wire.send(None)
+    wire.receive()

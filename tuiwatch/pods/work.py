@@ -1,0 +1,53 @@
+"""The work of `tuiwatch pod run`."""
+
+import contextlib
+import os
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.errors import UsageError
+from tuiwatch.core.events import JobStatus
+from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.jobs.relay import final_status
+from tuiwatch.jobs.relay import read_record as read_job
+from tuiwatch.jobs.work import CannotResumeError, Work
+from tuiwatch.pods.api import KEY_VARIABLE, Access
+from tuiwatch.pods.lifecycle import Lifecycle
+from tuiwatch.pods.plan import Plan
+from tuiwatch.pods.records import Record, read_record
+from tuiwatch.pods.runpod import RunPod
+
+
+class PodRun(Work, frozen=True, kw_only=True, tag="pod"):
+    name: str
+    plan: Plan
+
+    async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        access = Access.from_environment()
+        write_atomically(folder.elsewhere, b"", durable=True)
+        return await self._live(
+            bus, folder, access, Record(run=folder.id, name=self.name, account=access.account)
+        )
+
+    async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        record = read_record(folder.id)
+        if record is None or record.is_kept or not (record.attempt or record.pod):
+            # Nothing is billing unasked, and money is never spent without the user at hand.
+            if record and not record.is_kept:
+                record.forget()
+            folder.elsewhere.unlink(missing_ok=True)
+            return final_status(folder, read_job(folder))
+        with contextlib.suppress(UsageError):
+            # Another account's key would see no pod, and take it for deleted.
+            if (access := Access.from_environment()).account == record.account:
+                return await self._live(bus, folder, access, record)
+        raise CannotResumeError(
+            f"Its pod may still be billing, and cannot be tended without the {KEY_VARIABLE} that made it.",
+            hint=f"Set that, then: tuiwatch open {folder.id}",
+        )
+
+    async def _live(self, bus: Bus, folder: RunFolder, access: Access, record: Record) -> JobStatus:
+        del os.environ[KEY_VARIABLE]  # So that no child, such as --notify's, has it.
+        async with contextlib.aclosing(
+            RunPod(access, backoff_s=self.plan.pace.backoff_s)
+        ) as provider:
+            return await Lifecycle(self.plan, record, provider, bus, folder, access.key).run()

@@ -1,0 +1,205 @@
+"""Another machine as a viewer's source."""
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Callable
+from typing import ClassVar
+
+import anyio
+from msgspec.structs import replace
+
+from tuiwatch import __version__
+from tuiwatch.core import codec, events
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import Request
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import DeviceProcess, Event, JournalRead, LinkStatus, Notice
+from tuiwatch.core.journal import shifted
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.source import Source
+from tuiwatch.core.tasks import beside
+from tuiwatch.remote import bare
+from tuiwatch.remote.protocol import Call, Frame
+from tuiwatch.remote.reconnect import keep_connected
+from tuiwatch.remote.session import NotServingError, Session
+from tuiwatch.remote.ssh import LinkError, Shell, Ssh
+
+_CPU_WINDOW_S = 0.2
+
+
+class HostSource(Source):
+    """The host's devices and runs; with `only`, just the run of that name."""
+
+    _claims: ClassVar[dict[str, str]] = {}
+    """Which host tells of each run, for when two names lead to one machine or one home."""
+
+    def __init__(self, ssh: Ssh, command: str | None = None, *, only: str | None = None) -> None:
+        self._ssh, self._name, self._command, self._only = ssh, ssh.host, command, only
+        self._session: Session | None = None
+        self._not_serving = False
+        self._gauges = bare.BareGauges(ssh.host)
+        self._runs: dict[str, bool] = {}
+        """Whether each run that it has told of is this source's to show."""
+        self._positions: dict[str, JournalRead] = {}
+        self._loaded: set[str | None] = set()
+        self._has_connected = False
+
+    def owns(self, run: str) -> bool:
+        return self._runs.get(run, False)
+
+    def reaches(self, host: str) -> bool:
+        return host == self._name
+
+    async def publish(self, bus: Bus, *, follow: bool) -> None:
+        def on_drop(problem: str) -> None:
+            if self._only and not (follow and self._has_connected):
+                raise TuiwatchError(f"Cannot reach {self._name}: {problem}.")
+            bus.publish(LinkStatus(host=self._name, state="unreachable", problem=problem))
+
+        bus.publish(LinkStatus(host=self._name, state="connecting"))
+        attempt = functools.partial(self._attempt, bus, follow)
+        try:
+            await (keep_connected(attempt, on_drop) if follow else attempt(lambda: None))
+        except LinkError as error:
+            on_drop(error.message)
+
+    @contextlib.asynccontextmanager
+    async def finding(self, name: str) -> AsyncIterator[str]:
+        """Stay connected, to act on the run of this name. Gives its id."""
+
+        async def ignore(frame: Frame, payload: bytes) -> None:
+            pass
+
+        try:
+            async with self._ssh.shell() as shell:
+                session = await self._start(shell, required=True)
+                assert session
+                async with beside(functools.partial(session.listen, ignore), session.keep_alive):
+                    self._session = session
+                    yield (await session.call(Call(action="find", run=name))).decode()
+        except LinkError as error:
+            raise TuiwatchError(f"Cannot reach {self._name}: {error.message}.") from error
+
+    async def load(self, run: str | None) -> None:
+        self._loaded.add(run)
+        with contextlib.suppress(LinkError):  # It is asked again on connecting.
+            await self._connected().call(Call(action="load", run=run))
+
+    async def is_live(self, run: str) -> bool:
+        return bool(await self._connected().call(Call(action="is_live", run=run)))
+
+    async def request(self, run: str, request: Request) -> None:
+        await self._connected().call(Call(action="request", run=run, request=request))
+
+    async def signal(self, process: DeviceProcess, signal: str) -> None:
+        await self._connected().call(Call(action="signal", process=process, signal=signal))
+
+    async def output(
+        self, run: str, *, follow: bool, tail_bytes: int | None
+    ) -> AsyncIterator[bytes]:
+        call = Call(action="output", run=run, follow=follow, tail_bytes=tail_bytes)
+        async for data in self._connected().stream(call):
+            yield data
+
+    def _connected(self) -> Session:
+        if self._session is None:
+            raise LinkError(f"There is no link to a tuiwatch on {self._name} now.")
+        return self._session
+
+    async def _start(self, shell: Shell, *, required: bool) -> Session | None:
+        try:
+            session = None if self._not_serving else await Session.start(shell, self._command)
+        except NotServingError as error:
+            if required:
+                raise TuiwatchError(f"Cannot use {self._name}: {error}.") from error
+            raise
+        if session is None and required:
+            hint = "If it is installed, give its path with --remote-command."
+            raise TuiwatchError(f"tuiwatch was not found on {self._name}.", hint=hint)
+        return session
+
+    async def _attempt(self, bus: Bus, follow: bool, connected: Callable[[], None]) -> None:
+        try:
+            async with self._ssh.shell() as shell:
+                session = await self._start(shell, required=bool(self._only))
+                connected()
+                self._has_connected = True
+                mode = f"tuiwatch {session.version}" if session else bare.MODE
+                bus.publish(LinkStatus(host=self._name, state="connected", mode=mode))
+                await (
+                    self._watch(session, bus, follow)
+                    if session
+                    else self._sample(shell, bus, follow)
+                )
+        except NotServingError as error:
+            self._not_serving = True
+            message = f"{self._name} is read through {bare.MODE}, since {error}."
+            bus.publish(Notice(key=f"mode {self._name}", message=message))
+            await self._attempt(bus, follow, connected)
+        finally:
+            self._session = None
+
+    async def _sample(self, shell: Shell, bus: Bus, follow: bool) -> None:
+        bus.publish(*await self._gauges.sample(shell))
+        while True:
+            await anyio.sleep(bare.INTERVAL_S if follow else _CPU_WINDOW_S)
+            bus.publish(*await self._gauges.sample(shell))
+            if not follow:
+                return
+
+    async def _watch(self, session: Session, bus: Bus, follow: bool) -> None:
+        if session.version != __version__:
+            message = f"{self._name} has tuiwatch {session.version}, and this is {__version__}."
+            bus.publish(Notice(key=f"mode {self._name}", level="info", message=message))
+
+        async def on_events(frame: Frame, payload: bytes) -> None:
+            await bus.send(self._as_ours(codec.decode(payload)[0], session.clock_ahead_s))
+            self.caught_up |= frame.caught_up
+
+        async def load_again() -> None:
+            await anyio.sleep(1)  # Once the host knows its runs.
+            for run in filter(None, list(self._loaded)):
+                await self.load(run)
+
+        since = tuple(self._positions.values())
+        everything = None in self._loaded
+        watch = Call(
+            action="watch", run=self._only, follow=follow, everything=everything, since=since
+        )
+        self._session = session
+        async with beside(
+            functools.partial(session.listen, on_events), session.keep_alive, load_again
+        ):
+            await session.call(watch)
+
+    def _as_ours(self, batch: list[Event], clock_ahead_s: float) -> list[Event]:
+        """Under the name that the user knows the host by, and by this machine's clock."""
+        kept: list[Event] = []
+        for event in batch:
+            if isinstance(event, JournalRead):
+                self._positions[event.run] = event
+            elif ours := self._renamed(event, clock_ahead_s):
+                kept.append(shifted(ours, -clock_ahead_s) if clock_ahead_s else ours)
+        return kept
+
+    def _renamed(self, event: Event, clock_ahead_s: float) -> Event | None:
+        match event:
+            case events.RunStarted():
+                is_local = RunFolder.of(event.run).started() is not None
+                claimant = None if is_local else self._claims.setdefault(event.run, self._name)
+                self._runs[event.run] = claimant == self._name
+                return replace(event, host=self._name) if self.owns(event.run) else None
+            case Notice(run=""):
+                key = f"{self._name} {event.key or event.message}"
+                return replace(event, key=key, message=f"{self._name}: {event.message}")
+            case events.RunEvent() | events.AlertRaised() | events.AlertCleared():
+                return event if self.owns(event.run or "") else None
+            case events.DevicesSampled():
+                devices = (
+                    replace(d, read_at=d.read_at - clock_ahead_s) if d.read_at else d
+                    for d in event.devices
+                )
+                return replace(event, host=self._name, devices=tuple(devices))
+            case events.HostSampled():
+                return replace(event, host=self._name)
+        return None

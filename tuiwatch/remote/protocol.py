@@ -1,0 +1,50 @@
+"""What a viewer and `tuiwatch serve` say to each other.
+
+The server prints `GREETING` and a `Hello` on one line. From then on the viewer sends a JSON line
+for each `Call`. The server sends frames: four bytes of length, and so much of one zlib stream,
+which holds a `Frame` on its first line and then the payload. A frame counts only once it is whole.
+"""
+
+from typing import Literal
+
+import msgspec
+
+from tuiwatch.core.control import Request
+from tuiwatch.core.events import DeviceProcess, JournalRead
+
+VERSION = 1
+"""Rises only when an older end could not follow. New fields and events are ignored."""
+GREETING = b"tuiwatch-serve "
+HEARTBEAT_S = 3.0
+
+
+class Hello(msgspec.Struct, frozen=True, kw_only=True):
+    protocol: int
+    version: str
+    time: float
+
+
+class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    action: Literal[
+        "watch", "ping", "load", "find", "is_live", "request", "signal", "output", "cancel"
+    ]
+    number: int = 0
+    run: str | None = None
+    """For `watch` and `find`, a name or an id; for the rest, an id."""
+    follow: bool = False
+    everything: bool = False
+    since: tuple[JournalRead, ...] = ()
+    request: Request | None = None
+    process: DeviceProcess | None = None
+    signal: str | None = None
+    tail_bytes: int | None = None
+    skip_bytes: int = 0
+
+
+class Frame(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """With no `number`, the payload is events; with one, it answers that call."""
+
+    number: int = 0
+    more: bool = False
+    error: str | None = None
+    caught_up: bool = False

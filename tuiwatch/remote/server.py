@@ -1,0 +1,184 @@
+"""`tuiwatch serve`: this machine's events on stdout, for a viewer at the other end of ssh."""
+
+import contextlib
+import functools
+import os
+import time
+import zlib
+from collections.abc import Sequence
+
+import anyio
+import msgspec
+
+from tuiwatch import __version__
+from tuiwatch.core import codec
+from tuiwatch.core.bus import Bus, Subscription
+from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.events import Event, JournalRead, RunRewound, RunStarted
+from tuiwatch.core.locks import host_name
+from tuiwatch.core.runs import RunFolder, require_run
+from tuiwatch.core.source import Source
+from tuiwatch.core.sources import Sources
+from tuiwatch.core.tasks import beside
+from tuiwatch.devices import DeviceSource, Discovery
+from tuiwatch.jobs.followed import FollowedRun
+from tuiwatch.jobs.source import RunsSource
+from tuiwatch.remote.protocol import GREETING, HEARTBEAT_S, VERSION, Call, Frame, Hello
+
+GIVE_UP_S = 60.0
+"""A viewer that has been silent for so long has gone, whatever sshd thinks."""
+GATHER_S = 0.2
+
+
+class _ServedRuns(RunsSource):
+    """Resumes where the viewer was, and gives a long history only when that is asked for."""
+
+    def __init__(
+        self, only: list[str] | None, since: Sequence[JournalRead], *, outline: bool
+    ) -> None:
+        super().__init__(only)
+        self._since = {position.run: position for position in since}
+        self._outline = outline
+        self._whole: set[str] = set()
+        self._wanted |= self._since.keys()
+
+    async def load(self, run: str | None) -> None:
+        await super().load(run)
+        self._whole |= {run} if run else set()
+
+    def _admits(self, started: RunStarted) -> bool:
+        return started.host in (None, host_name())  # A shared home has other hosts' runs too.
+
+    def _begin(self, started: RunStarted) -> FollowedRun:
+        since = self._since.pop(started.run, None)
+        outline = self._outline and since is None and started.run not in self._whole
+        since = since or JournalRead(run=started.run, files={})
+        return FollowedRun(RunFolder.of(started.run), started, since, outline=outline)
+
+    def _follow_wanted(self, bus: Bus) -> None:
+        for run in [run for run in self._whole if run in self._followed]:
+            if self._followed[run].partial:
+                self._followed.pop(run).close()
+                bus.publish(RunRewound(run=run), JournalRead(run=run, files={}))
+        super()._follow_wanted(bus)
+
+
+class Server:
+    def __init__(self, tpu_address: str | None) -> None:
+        self._tpu_address = tpu_address
+        self._sources = Sources(RunsSource())
+        self._stream = zlib.compressobj(3)
+        self._sending = anyio.Lock()
+        self._calls: dict[int, anyio.CancelScope] = {}
+
+    async def serve(self) -> None:
+        hello = Hello(protocol=VERSION, version=__version__, time=time.time())
+        await _write(GREETING + msgspec.json.encode(hello) + b"\n")
+        unread = b""
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._beat)
+            while data := await _read():
+                *lines, unread = (unread + data).split(b"\n")
+                for line in lines:
+                    with contextlib.suppress(msgspec.DecodeError):  # A later version's.
+                        tasks.start_soon(self._answer, msgspec.json.decode(line, type=Call))
+            tasks.cancel_scope.cancel()
+
+    async def _beat(self) -> None:
+        while True:
+            await anyio.sleep(HEARTBEAT_S)
+            await self._send(Frame())
+
+    async def _answer(self, call: Call) -> None:
+        if call.action == "ping":
+            return
+        if call.action == "cancel":
+            self._calls.get(call.number, anyio.CancelScope()).cancel()
+            return
+        with self._calls.setdefault(call.number, anyio.CancelScope()):
+            try:
+                await self._send(Frame(number=call.number), await self._carry_out(call))
+            except Exception as error:
+                await self._send(Frame(number=call.number, error=describe(error)))
+        del self._calls[call.number]
+
+    async def _carry_out(self, call: Call) -> bytes:
+        sources, run = self._sources, call.run or ""
+        # A run that is not being watched can be acted on all the same.
+        owner: Source = next((s for s in sources.all if s.owns(run)), RunsSource([run]))
+        match call.action:
+            case "watch":
+                await self._watch(call)
+            case "load":
+                await sources.load(call.run)
+            case "find":
+                return require_run(run).id.encode()
+            case "is_live":
+                return b"yes" * await owner.is_live(run)
+            case "request" if call.request:
+                await owner.request(run, call.request)
+            case "signal" if call.process and call.signal:
+                await sources.signal(host_name(), call.process, call.signal)
+            case "output":
+                skip = call.skip_bytes
+                async for data in owner.output(run, follow=call.follow, tail_bytes=call.tail_bytes):
+                    data, skip = data[skip:], max(skip - len(data), 0)
+                    await self._send(Frame(number=call.number, more=True), data)
+            case _:
+                raise TuiwatchError(f"This tuiwatch cannot {call.action}.")
+        return b""
+
+    async def _watch(self, call: Call) -> None:
+        only = [require_run(call.run).id] if call.run else None
+        runs = _ServedRuns(only, call.since, outline=call.follow and not only)
+        self._sources = Sources(runs, DeviceSource(self._tpu_address), *[Discovery()] * (not only))
+        if call.everything:
+            await runs.load(None)
+        if not call.follow:
+            await self._sources.read_once(self._send_events)
+            return
+        bus = Bus()
+        with bus.subscribe() as batches:
+            async with beside(functools.partial(self._sources.publish, bus, follow=True)):
+                await self._forward(batches, runs)
+
+    async def _forward(self, batches: Subscription, runs: RunsSource) -> None:
+        told = False
+        while True:
+            caught_up = runs.caught_up
+            batch = batches.take()
+            if batch or caught_up != told:
+                told = caught_up
+                await self._send(Frame(caught_up=caught_up), codec.encode(batch))
+            await anyio.sleep(GATHER_S if len(batch) < 1000 else 0)
+
+    async def _send_events(self, events: list[Event]) -> None:
+        await self._send(Frame(), codec.encode(events))
+
+    async def _send(self, frame: Frame, payload: bytes = b"") -> None:
+        async with self._sending:
+            with anyio.CancelScope(shield=True):  # Half a frame would spoil all that follow.
+                data = self._stream.compress(msgspec.json.encode(frame) + b"\n" + payload)
+                data += self._stream.flush(zlib.Z_SYNC_FLUSH)
+                await _write(len(data).to_bytes(4) + data)
+
+
+async def _read() -> bytes:
+    with anyio.move_on_after(GIVE_UP_S), contextlib.suppress(OSError):
+        await anyio.wait_readable(0)
+        return os.read(0, 1 << 16)
+    return b""
+
+
+async def _write(data: bytes) -> None:
+    os.set_blocking(1, False)
+    rest = memoryview(data)
+    while rest:
+        try:
+            with anyio.fail_after(GIVE_UP_S):
+                await anyio.wait_writable(1)
+            rest = rest[os.write(1, rest) :]
+        except BlockingIOError:
+            continue
+        except OSError:
+            os._exit(0)  # The viewer has gone, and nothing here needs saving.

@@ -1,0 +1,37 @@
+"""What the GPUs of a job on another host do, for its journal."""
+
+from collections.abc import Callable
+
+import anyio
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.events import DevicesUsed
+from tuiwatch.devices.usage import LONGEST_S, use_of
+from tuiwatch.remote.bare import BareGauges
+from tuiwatch.remote.reconnect import keep_connected
+from tuiwatch.remote.ssh import Ssh
+
+
+async def record_remote_usage(
+    bus: Bus, run: str, ssh: Callable[[], Ssh], *, every_gpu: bool
+) -> None:
+    """Until cancelled, or found to have no GPUs. While the link is down, nothing is counted."""
+    gauges = BareGauges(run)
+
+    async def attempt(connected: Callable[[], None]) -> None:
+        async with ssh().shell() as shell:
+            connected()
+            before = anyio.current_time()
+            while not (sample := (await gauges.sample(shell))[1]).absent:
+                own = [
+                    d for d in sample.devices if every_gpu or any(p.run == run for p in d.processes)
+                ]
+                now = anyio.current_time()
+                interval_s, before = round(now - before, 3), now
+                if own:
+                    bus.publish(
+                        DevicesUsed(run=run, devices=tuple(map(use_of, own)), interval_s=interval_s)
+                    )
+                await anyio.sleep(LONGEST_S)
+
+    await keep_connected(attempt, lambda problem: None)
