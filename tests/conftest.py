@@ -1,4 +1,12 @@
+import sys
+import textwrap
+import types
+
 import pytest
+
+from tests.support import end_processes_of
+
+pytest_plugins = ["tests.sim.fixtures", "tests.remote.fixtures"]
 
 
 @pytest.fixture(autouse=True)
@@ -7,7 +15,33 @@ def home(tmp_path_factory, monkeypatch):
     root = tmp_path_factory.mktemp("user")
     monkeypatch.setenv("TUIWATCH_HOME", str(root / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(root / "config"))
-    return root / "home"
+    # Nothing listens there, so no test can reach the real service by accident.
+    monkeypatch.setenv("RUNPOD_API_URL", "http://127.0.0.1:1/v2")
+    for name in "RUNPOD_API_KEY", "TUIWATCH_RUN_DIR", "SLURM_JOB_ID", "NO_COLOR", "RANK", "TMUX":
+        monkeypatch.delenv(name, raising=False)
+    yield root / "home"
+    if (root / "home").exists():
+        end_processes_of(root / "home")
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Writes a Python script, and gives the command that runs it."""
+
+    def write(source, name="job.py"):
+        (tmp_path / name).write_text(textwrap.dedent(source))
+        return [sys.executable, str(tmp_path / name)]
+
+    return write
+
+
+@pytest.fixture
+def gate(tmp_path):
+    """A job waits at `gate.wait`, a line of Python, until the test calls `gate.open()`."""
+    path = tmp_path / "gate"
+    is_open = f"__import__('os').path.exists({str(path)!r})"
+    wait = f"while not {is_open}: __import__('time').sleep(0.02)"
+    return types.SimpleNamespace(wait=wait, is_open=is_open, open=path.touch)
 
 
 @pytest.fixture

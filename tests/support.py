@@ -1,6 +1,8 @@
 """What tests of real processes share."""
 
+import contextlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -8,8 +10,12 @@ import time
 import anyio
 import psutil
 
+from tuiwatch.core.journal import JournalReader
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.state import State
+
 TUIWATCH = [sys.executable, "-m", "tuiwatch"]
-PATIENCE_S = 60
+PATIENCE_S = 40
 
 
 def wait_for(condition, timeout_s=PATIENCE_S):
@@ -47,3 +53,47 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def detach(*arguments, **options):
+    """Start a run, and give its id."""
+    done = tuiwatch("--detach", *arguments, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def journal(run):
+    """The run's state by its journal alone, which is cheap enough to poll."""
+    folder, state = RunFolder.of(run), State()
+    state.apply([folder.started(), *JournalReader(folder).read_all()])
+    return state.run(run)
+
+
+def finished(run):
+    """Wait until nothing of the run is left, and give its state."""
+    wait_for(lambda: journal(run).finished and not RunFolder.of(run).is_live())
+    return journal(run)
+
+
+def supervisor_of(run):
+    def found():
+        for process in psutil.process_iter(["cmdline"]):
+            words = " ".join(process.info["cmdline"] or ())
+            if "tuiwatch.cli.supervisor" in words and run in words:
+                return process
+        return None
+
+    return wait_for(found)
+
+
+def kill(process):
+    process.kill()
+    wait_for(lambda: not is_running(process.pid))
+
+
+def end_processes_of(home):
+    """Jobs outlive whatever started them, and must not outlive a test that failed."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.pid != os.getpid() and process.environ().get("TUIWATCH_HOME") == str(home):
+                process.kill()

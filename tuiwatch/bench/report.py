@@ -92,7 +92,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     assumptions: dict[str, float]
 
     def write(self, path: Path) -> None:
-        document = {}
+        document: dict[str, Any] = {}
         for name, value in msgspec.to_builtins(self).items():
             document |= value if name == "results" else {name: value}
         for results in (document[name] for name in self.results):

@@ -73,10 +73,15 @@ class Benchmark(Work, frozen=True, kw_only=True, tag="bench"):
 
     async def _measure(self, bus: Bus, folder: RunFolder) -> Findings:
         if self.command:
-            limits = {"total": self.total_steps, "limit_s": self.max_time_s}
-            return await JobRunner(
-                bus, folder, self.command, windows=self.epochs, **limits
-            ).measure()  # type: ignore[arg-type]
+            runner = JobRunner(
+                bus,
+                folder,
+                self.command,
+                windows=self.epochs,
+                total=self.total_steps,
+                limit_s=self.max_time_s,
+            )
+            return await runner.measure()
         from tuiwatch.bench.builtin import run_workloads
 
         stop = threading.Event()

@@ -14,12 +14,16 @@ async def beside(*helpers: Callable[[], Awaitable[None]]) -> AsyncIterator[None]
     try:
         async with anyio.create_task_group() as tasks:
             for helper in helpers:
-                tasks.start_soon(helper)
+                tasks.start_soon(_call, helper)
             yield
             tasks.cancel_scope.cancel()
     except ExceptionGroup as group:
         first = leaves(group)[0]
         raise first from first.__cause__
+
+
+async def _call(helper: Callable[[], Awaitable[None]]) -> None:
+    await helper()
 
 
 class Changes:

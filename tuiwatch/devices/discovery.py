@@ -102,7 +102,7 @@ class Discovery(Source):
             key = process.pid, process.started
             if process.run is None and process.user and key not in self._looked_at:
                 job = await in_daemon_thread(functools.partial(_job_of, process.pid))
-                self._looked_at[key] = job and job.run
+                self._looked_at[key] = job.run if job else None
                 if job and self._jobs.setdefault(job.run, job) is job:
                     tasks.start_soon(self._watch, job, bus, follow)
 

@@ -94,7 +94,7 @@ class EventFiles:
         ]
 
     def _find(self, root: int | None) -> set[Path]:
-        found = set()
+        found: set[Path] = set()
         for pid in family(root) if root else ():
             self._pids.add(pid)
             paths = (Path(path) for _, path in open_files(pid) if "tfevents" in path)

@@ -103,7 +103,7 @@ class _Job:
 
     def devices(self) -> tuple[DeviceUse, ...]:
         gpus = shared_sampler()
-        found = []
+        found: list[Device] = []
         if sample := gpus.sample(PATIENCE_S):
             found += self._own(sample.devices, gpus.table)
         if self._tpus.wanted:

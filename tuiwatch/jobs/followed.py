@@ -175,9 +175,12 @@ def _last_status(folder: RunFolder) -> JobStatus | None:
     """Found by its bytes, since a journal that is resumed may be long."""
     found = []
     for path in folder.events.glob("*.jsonl"):
-        with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
-            with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-                if (start := data.rfind(b'\n{"event":"job"')) >= 0:
-                    found += codec.decode(data[start : data.find(b"\n", start + 1) + 1])[0]
+        with (
+            contextlib.suppress(OSError, ValueError),
+            path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
+        ):
+            if (start := data.rfind(b'\n{"event":"job"')) >= 0:
+                found += codec.decode(data[start : data.find(b"\n", start + 1) + 1])[0]
     statuses = (event for event in found if isinstance(event, JobStatus))
     return max(statuses, key=lambda status: status.time or 0, default=None)

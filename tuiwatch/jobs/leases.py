@@ -63,7 +63,7 @@ async def require_gpus(count: int) -> list[Device]:
 
 
 async def acquire(count: int, *, on_wait: Callable[[str], None]) -> Lease:
-    """Wait, first come first served, for `count` free GPUs. `on_wait` is told if that takes time."""
+    """Wait, first come first served, for `count` free GPUs. `on_wait` hears of a wait."""
     gpus = await require_gpus(count)
     with _ticket([gpu.id for gpu in gpus]) as ticket:
         told = False

@@ -62,7 +62,7 @@ def _checked_url(url: str) -> str:
         if plain and secure and parts.port != 0:
             return url.rstrip("/")
     raise UsageError(
-        f"{URL_VARIABLE} must be an https URL, or an http one on loopback, since the key goes there.",
+        f"{URL_VARIABLE} must be https, or http on loopback, since the key goes there.",
         hint=f"Unset it to use {DEFAULT_URL}.",
     )
 

@@ -26,7 +26,8 @@ async def call(ssh: Ssh, name: str, talk: Callable[[Wire], T]) -> T:
         )
 
         def converse() -> T:
-            assert process.stdin and process.stdout
+            assert process.stdin
+            assert process.stdout
             try:
                 if not any(line.endswith(GREETING) for line in process.stdout):
                     raise EOFError

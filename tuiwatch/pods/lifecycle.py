@@ -89,7 +89,8 @@ class Lifecycle:
             record.is_kept = True
             self._rental.save()
             self._rental.announce("kept")
-            hint = f"Enter it: ssh -F {shlex.quote(self._keys.ssh.config or '')} pod. End it: tuiwatch pod rm {run}"
+            config = shlex.quote(self._keys.ssh.config or "")
+            hint = f"Enter it: ssh -F {config} pod. End it: tuiwatch pod rm {run}"
             self._bus.publish(
                 Notice(run=run, key="kept", message=f"The pod goes on billing. {hint}")
             )
@@ -266,7 +267,8 @@ class Lifecycle:
                     f"--env {missing[0]} is not set here any more, so the job cannot start."
                 )
             # In one shell, so that set-up can activate an environment.
-            script = f'{{ {plan.setup or ":"}\n}} && : >{shlex.quote(facts["began_marker"])} && exec "$@"'
+            marker = shlex.quote(facts["began_marker"])
+            script = f'{{ {plan.setup or ":"}\n}} && : >{marker} && exec "$@"'
             spec = {
                 "command": [facts["shell"], "-c", script, "tuiwatch", *plan.command.argv],
                 "cwd": facts["work"],

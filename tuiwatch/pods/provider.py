@@ -78,8 +78,10 @@ class Provider(Protocol):
     """Where a pod's watchdog finds the API."""
     account: str
     """Tells keys apart without giving one away."""
-    clock_ahead_s: float
-    """How far the provider's clock was ahead of ours in its last answer."""
+
+    @property
+    def clock_ahead_s(self) -> float:
+        """How far the provider's clock was ahead of ours in its last answer."""
 
     async def gpu_types(self, count: int) -> list[GpuType]: ...
 

@@ -42,7 +42,9 @@ class Record(msgspec.Struct, kw_only=True):
 
     @property
     def price(self) -> float | None:
-        return self.price_usd_per_hour or (self.attempt and self.attempt.price_usd_per_hour)
+        return self.price_usd_per_hour or (
+            self.attempt.price_usd_per_hour if self.attempt else None
+        )
 
     def save(self) -> None:
         write_atomically(

@@ -50,9 +50,9 @@ class Rental:
             PodStatus(
                 run=record.run,
                 state=state,
-                name=attempt and attempt.name,
+                name=attempt.name if attempt else None,
                 pod=pod or record.pod,
-                gpu=attempt and attempt.gpu,
+                gpu=attempt.gpu if attempt else None,
                 data_center=record.data_center,
                 price_usd_per_hour=record.price,
                 reason=reason,
@@ -200,6 +200,6 @@ class Rental:
         record = self.record
         price = f" at ${record.price:.2f}/h" if record.price else ""
         return (
-            f"Pod {record.pod or (record.attempt and record.attempt.name)} MAY STILL BE BILLING{price}: "
+            f"Pod {record.pod or record.name} MAY STILL BE BILLING{price}: "
             f"its deletion is not confirmed ({cause}). Check RunPod's console."
         )

@@ -27,7 +27,7 @@ CLOUD = "SECURE"
 """A community host may have no public address, and so no way to copy files."""
 NO_CAPACITY = "no longer any instances available"
 
-_STATES: dict[str, Literal["running", "stopped", "terminated"]] = {
+_STATES: dict[str, Literal["starting", "running", "stopped", "terminated"]] = {
     "RUNNING": "running",
     "EXITED": "stopped",
     "ERROR": "stopped",

@@ -41,7 +41,7 @@ class PodRun(Work, frozen=True, kw_only=True, tag="pod"):
             if (access := Access.from_environment()).account == record.account:
                 return await self._live(bus, folder, access, record)
         raise CannotResumeError(
-            f"Its pod may still be billing, and cannot be tended without the {KEY_VARIABLE} that made it.",
+            f"Its pod may still be billing, and only the {KEY_VARIABLE} that made it can tend it.",
             hint=f"Set that, then: tuiwatch open {folder.id}",
         )
 

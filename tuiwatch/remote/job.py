@@ -25,7 +25,7 @@ class RemoteCommand(Work, frozen=True, kw_only=True, tag="remote"):
         return await self._follow(bus, folder, spec)
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        # Unlike a local job, it needs nothing of the user's environment, so it can still be started.
+        # Unlike a local job, it needs none of the user's environment, so it can still start.
         return await (
             self._follow(bus, folder, None) if folder.output.exists() else self.run(bus, folder)
         )

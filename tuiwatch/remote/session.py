@@ -71,7 +71,7 @@ class Session:
             raise NotServingError(f"`{command}` does not run there ({said})") from None
         if hello.protocol != VERSION:
             raise NotServingError(
-                f"its tuiwatch {hello.version} and this {__version__} cannot talk: upgrade the older"
+                f"its tuiwatch {hello.version} and this {__version__} cannot talk: upgrade one"
             )
         return cls(shell, hello)
 

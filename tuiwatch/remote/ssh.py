@@ -30,9 +30,9 @@ _OPTIONS = (
 _CAUSES = {
     "Could not resolve hostname": "there is no host of that name",
     "IDENTIFICATION HAS CHANGED": "its host key has changed; see why with `ssh {host}`",
-    "Host key verification failed": "its host key is unknown; check and accept it with `ssh {host}`",
+    "Host key verification failed": "its host key is unknown; accept it with `ssh {host}`",
     r"Permission denied \(.*(password|keyboard)": (
-        "it wants a password, which cannot be asked for here; give it a key with `ssh-copy-id {host}`"
+        "it wants a password, and only a key will do; give it one with `ssh-copy-id {host}`"
     ),
     r"Permission denied \(|Too many authentication": "it refused the key; see `ssh -v {host}`",
     "Connection refused": "the connection was refused",
@@ -96,7 +96,9 @@ class Ssh(msgspec.Struct, frozen=True, kw_only=True):
 
 class Shell:
     def __init__(self, ssh: Ssh, process: Process) -> None:
-        assert process.stdin and process.stdout and process.stderr
+        assert process.stdin
+        assert process.stdout
+        assert process.stderr
         self.complaints = ""
         """The end of its stderr."""
         self._ssh, self._process = ssh, process
@@ -149,7 +151,7 @@ class Shell:
 
 
 class _Impatient(ByteReceiveStream):
-    """Times the gaps between bytes and not whole messages, so that a slow link is not a dead one."""
+    """Times the gaps between bytes, so that a slow link is not taken for a dead one."""
 
     def __init__(self, stream: ByteReceiveStream, shell: Shell) -> None:
         self._stream, self._shell = stream, shell

@@ -154,7 +154,7 @@ def _host_lines(state: State, host: Host, now: float) -> list[str]:
     if sample:
         memory = format_memory(sample.memory_used_bytes, sample.memory_total_bytes)
         parts += [f"cpu {words.measure(sample.cpu_percent, '%')}", f"mem {memory or words.UNKNOWN}"]
-    parts += filter(None, [host.link and host.link.mode, host.problem])
+    parts += filter(None, [host.link.mode if host.link else None, host.problem])
     rows = [
         [
             f"  {device.kind} {device.index}",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tuiwatch.bench.bars.series import BarsError, Rows
 from tuiwatch.core.errors import require_extra
@@ -38,9 +38,9 @@ def read_dbn(data: bytes, *, compressed: bool) -> Rows:
 def _records(data: bytes, compressed: bool) -> Iterator[object]:
     import databento_dbn as dbn
 
-    decoder = dbn.DBNDecoder(
-        compression=dbn.Compression.ZSTD if compressed else dbn.Compression.NONE
-    )
+    # Its stubs type the members as text, which the constructor's own stub refuses.
+    compression: Any = dbn.Compression.ZSTD if compressed else dbn.Compression.NONE
+    decoder = dbn.DBNDecoder(compression=compression)
     count = 0
     try:
         for start in range(0, len(data), CHUNK_BYTES):

@@ -44,8 +44,8 @@ def _contents(path: Path) -> bytes:
         raise BarsError("is not a file. Name one DBN or CSV file")
     if status.st_size <= MAX_FILE_BYTES:
         with path.open("rb") as file:
-            zipped = file.peek().startswith(_GZIP)
-            data = gzip.open(file).read(MAX_FILE_BYTES + 1) if zipped else file.read()
+            reader = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
+            data = reader.read(MAX_FILE_BYTES + 1)
         if len(data) <= MAX_FILE_BYTES:
             return data
     raise BarsError(f"holds more than {format_size(MAX_FILE_BYTES)}. Use a shorter stretch")

@@ -80,9 +80,9 @@ def _columns(cells: list[str]) -> dict[str, int]:
     """Matches `Open`, `<OPEN>`, `1. open`, `Open (USD)` and `AAPL.Open` alike."""
     keys = [re.sub(r"^\w+\.(?=[a-z]{3})|\(.*\)|\[.*\]|[^a-z]", "", cell.lower()) for cell in cells]
     found = {name: [keys.index(n) for n in names if n in keys] for name, names in _NAMES.items()}
-    return {name: places[0] for name, places in found.items() if places and name != "clock"} | {
-        "clock": place for place in found["clock"] if place != found["date"][0]
-    }
+    if found["clock"][:1] == found["date"][:1]:  # There is only the one column.
+        found["clock"] = []
+    return {name: places[0] for name, places in found.items() if places}
 
 
 def _time_columns(header: _Header, sample: list[list[str]]) -> dict[str, int]:

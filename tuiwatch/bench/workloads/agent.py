@@ -57,7 +57,7 @@ class Agent(ABC):
         parts = []
         for rows in batch.split(self.mini_batch_size):  # type: ignore[no-untyped-call]
             losses = losses_of(rows) * (len(rows) / len(batch))
-            losses[0].backward()
+            torch.autograd.backward(losses[0])
             parts.append(losses.detach())
         norm = nn.utils.clip_grad_norm_(self.model.parameters(), MAX_NORM)
         self.optimizer.step()

@@ -174,7 +174,8 @@ class Gpu:
     def _read_processes(self, *, every_list: bool) -> tuple[tuple[DeviceProcess, ...], bool]:
         """The processes, and whether those are all. Lists that were empty are seldom read."""
         others: list[ProcessList] = ["MPSCompute", "Graphics"] if every_list else self._other_lists
-        places = [(i.id, handle) for i, handle in self._instances] or [(None, self._handle)]
+        places: list[tuple[str | None, Any]] = [(i.id, handle) for i, handle in self._instances]
+        places = places or [(None, self._handle)]
         found: dict[tuple[int, str | None], DeviceProcess] = {}
         known, self._other_lists = True, []
         kind: ProcessList

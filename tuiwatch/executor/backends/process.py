@@ -35,8 +35,8 @@ class WorkerProcess(Worker):
     """Its folder holds its socket, and whatever it prints between trials."""
 
     def __init__(self) -> None:
-        root = tempfile.gettempdir()
-        root = Path(root if len(os.fsencode(root)) <= LONGEST_TEMPORARY_PATH else "/tmp")
+        usual = tempfile.gettempdir()
+        root = Path(usual if len(os.fsencode(usual)) <= LONGEST_TEMPORARY_PATH else "/tmp")
         _remove_abandoned(root)
         self.folder = RunFolder(Path(tempfile.mkdtemp(prefix=PREFIX, dir=root)))
         self.folder.events.mkdir()
@@ -70,7 +70,7 @@ class WorkerProcess(Worker):
     async def call(self, request: Message, on_update: OnUpdate | None = None) -> Message:
         replies = self._call(request)
         try:
-            while (reply := await in_daemon_thread(replies.next)).code == protocol.PENDING:
+            while (reply := await in_daemon_thread(replies.__next__)).code == protocol.PENDING:
                 if on_update:
                     await on_update(reply)
         except grpc.RpcError as error:

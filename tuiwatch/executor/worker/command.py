@@ -41,8 +41,8 @@ class CommandTraining(Training):
             try:
                 with open(theirs, "rb"):
                     anyio.run(start, self.folder, self.request.command)
-            except TuiwatchError as error:
-                return Ending(str(error))
+            except TuiwatchError as refusal:
+                return Ending(str(refusal))
             while self.folder.is_relaying():
                 if held.closed:
                     time.sleep(POLL_S)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tuiwatch.core.events import Event, FailureSeen, Notice
-from tuiwatch.core.events.runs import Cause
+from tuiwatch.core.events.runs import Cause, Level
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.readers.console import failures
 from tuiwatch.readers.console.bars import Bars
@@ -87,7 +87,7 @@ class ConsoleReader:
         return events
 
     def _notice(self, key: str, message: str) -> Notice:
-        level = "info" if key == "unrecognised" else "warn"
+        level: Level = "info" if key == "unrecognised" else "warn"
         return Notice(run=self._run, time=self._time, key=key, message=message, level=level)
 
     def _read_line(self, line: str) -> None:

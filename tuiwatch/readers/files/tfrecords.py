@@ -42,7 +42,7 @@ def damaged_among(data: bytes, starts: Sequence[int], ends: Sequence[int]) -> se
     offsets = np.array(starts)
     lengths = np.array(ends) - offsets
     damaged: set[int] = set()
-    for length in np.flatnonzero(np.bincount(lengths)):
+    for length in np.flatnonzero(np.bincount(lengths)).tolist():
         alike = offsets[lengths == length]
         rows = np.lib.stride_tricks.sliding_window_view(raw, length + CRC_BYTES)[alike]
         crc = np.full(len(alike), 0xFFFFFFFF, np.uint32)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from tuiwatch.core.events import FailureSeen, TrialStatus
+from tuiwatch.core.events.runs import Cause
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.core.units import format_duration
 from tuiwatch.state.alerts.verdict import Verdict
@@ -60,7 +61,7 @@ def failure(run: Run, now: float) -> Iterator[Verdict]:
         yield verdict
 
 
-def _by_output(seen: dict[str, FailureSeen]) -> Verdict | None:
+def _by_output(seen: dict[Cause, FailureSeen]) -> Verdict | None:
     if found := seen.get("device_memory"):
         advice = (
             "Try a smaller batch with gradient accumulation, mixed precision or activation "

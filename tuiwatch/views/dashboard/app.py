@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, cast
 
 from textual import events as ui
 from textual.app import App, ComposeResult
@@ -203,9 +204,9 @@ class Dashboard(App[None], inherit_bindings=False):
                 self._shared.news = [(f" {clock(line.time)} " if line.time else " ", "dim"), text]
         for alert in (event for event in news if isinstance(event, events.AlertRaised)):
             if alerts.is_news(self.state, alert, self._opened_at):
-                text, settings = self._teller.describe(alert)[0], self._settings
+                label, settings = self._teller.describe(alert)[0].label, self._settings
                 self._write("\a" * settings.bell)
-                notification = desktop_notification(f"{text.label}: {alert.brief or alert.kind}")
+                notification = desktop_notification(f"{label}: {alert.brief or alert.kind}")
                 self._write(notification * settings.desktop_notifications)
 
     def _tick(self) -> None:
@@ -223,10 +224,10 @@ class Dashboard(App[None], inherit_bindings=False):
             self.set_timer(SOON_S, self.draw)
 
     def _start(self, work: Work, group: str | None) -> None:
-        async def run() -> None:
+        async def run() -> None:  # Textual takes only a function that is declared async.
             await work()
 
-        self.run_worker(run, group=group or "work", exclusive=group is not None)
+        self.run_worker(cast(Any, run), group=group or "work", exclusive=group is not None)
 
     def _terminal(self) -> Terminal | None:
         return self._driver if isinstance(self._driver, Terminal) else None

@@ -1,5 +1,6 @@
 """What a page is."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,11 +28,7 @@ def key(name: str, action: Callable[[], object], help: str, hint: str = "") -> K
 def movement(move: Callable[[int], object], help: str, hint: str = "", page: int = 10) -> Key:
     steps = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -page, "pagedown": page}
     steps |= {"home": -(10**9), "end": 10**9}
-    actions: dict[str, Callable[[], object]] = {
-        name: (lambda by=by: move(by))
-        for name, by in steps.items()  # type: ignore[misc]
-    }
-    return Key(actions, "↑↓", help, hint)
+    return Key({name: functools.partial(move, by) for name, by in steps.items()}, "↑↓", help, hint)
 
 
 def clamp(value: int, count: int) -> int:

@@ -181,17 +181,18 @@ def _facts(device: Device, width: int) -> Iterator[Line]:
                 f"{name.replace('999', '99.9')} {bound}{m(getattr(timing, name, None), 'us')}"
             )
     else:
+        sent, received = device.pcie_tx_bytes_per_s, device.pcie_rx_bytes_per_s
         facts = [
             *(_SLOWED[why] for why in device.slowed_by),
             f"clocks {m(device.sm_clock_mhz, '')}/{m(device.memory_clock_mhz, '')}MHz",
             f"fan {m(device.fan_percent, '%')}",
             m(device.temperature_c, "°C"),
             f"power {m(device.power_watts, '')}/{m(device.power_limit_watts, 'W')}",
-            f"PCIe ↑{devices.rate(device.pcie_tx_bytes_per_s)} ↓{devices.rate(device.pcie_rx_bytes_per_s)}",
+            f"PCIe ↑{devices.rate(sent)} ↓{devices.rate(received)}",
             f"ECC {m(device.ecc_corrected, '')} corrected, {m(device.ecc_uncorrected, '')} not",
         ]
     facts += [
-        f"MIG {i.index}: {format_memory(i.memory_used_bytes, i.memory_total_bytes) or words.UNKNOWN}"
+        f"MIG {i.index}: {format_memory(i.memory_used_bytes, i.memory_total_bytes) or '-'}"
         for i in device.instances
     ]
     line = ""

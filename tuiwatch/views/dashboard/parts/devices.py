@@ -116,7 +116,7 @@ def _vitals(device: Device, style: str) -> Line:
 
 
 def host_summary(state: State, host: Host, now: float, name_width: int, *, selected: bool) -> Line:
-    """A host in one row: a level for each device, `·` if it is free and `×` if it is broken."""
+    """A host in one row: a level for each device, or a dot if it is free and a cross if broken."""
     line: Line = [("▌" if selected else " ", "accent"), cell(host.name, name_width + 1, "bold")]
     if host.problem:
         return [*line, (_trouble(host, now), "bad")]

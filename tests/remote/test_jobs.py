@@ -1,0 +1,76 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import detach, finished, is_running, journal, kill, status, supervisor_of, tuiwatch, wait_for
+from tuiwatch.core.runs import RunFolder
+
+
+def test_arguments_arrive_exactly_and_the_exit_code_comes_back(box):
+    words = ["two words", "it's", '"$HOME"', "`id`; *", "", "line\nbreak", "--ssh", "é"]
+    code = "import json, os, sys; print(json.dumps([os.getcwd(), sys.argv[1:]])); sys.exit(7)"
+    done = tuiwatch("run", *box.flags, "--", "python3", "-c", code, *words)
+    assert (done.returncode, json.loads(done.stdout)) == (7, [str(box.home), words])
+    assert "[box/python3] train: job exited with code 7" in done.stderr
+
+
+def test_the_job_survives_the_link_and_the_laptop(box, script, gate):
+    job = script(f"""
+        for step in range(1, 51): print(f"step {{step}}/100 loss {{step}}.5")
+        {gate.wait}
+        for step in range(51, 101): print(f"step {{step}}/100 loss {{step}}.5")
+    """)
+    run = detach("run", *box.flags, "--", "python3", job[1])
+    wait_for(lambda: journal(run).step == 50)
+    box.wire.is_down = True
+    box.wire.cut()
+    wait_for(lambda: journal(run).cut_off)
+    assert status(run)["runs"][0]["status"] == "running"
+    kill(supervisor_of(run))
+    assert tuiwatch("rm", run).returncode == 1
+    gate.open()
+    box.wire.is_down = False
+    assert "job exited with code 0" in tuiwatch("open", run, "--log").stderr
+    assert list(finished(run).series["loss"].values) == [step + 0.5 for step in range(1, 101)]
+    assert RunFolder.of(run).output.read_bytes() == (box.runs / "jobs" / run / "output.log").read_bytes()
+
+
+def test_stop_reaches_the_job_even_with_no_supervisor_left(box):
+    run = detach("run", *box.flags, "--", "sh", "-c", "echo $$; exec sleep 600")
+    pid = int(wait_for(lambda: tuiwatch("output", run).stdout))
+    kill(supervisor_of(run))
+    assert tuiwatch("stop", f"box/{journal(run).name}").returncode == 0
+    assert (finished(run).status, is_running(pid)) == ("cancelled", False)
+
+
+def test_what_a_job_logs_comes_back_by_this_machines_clock(box, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import time; true = time.time; time.time = lambda: true() + 7200")
+    (box.bin / "python3").unlink()
+    # The courier runs isolated, which would leave the wrong clock out.
+    box.program(box.bin / "python3", f'[ "$1" = -I ] && shift; PYTHONPATH={tmp_path} exec {sys.executable} "$@"')
+    run = detach("run", *box.flags, "--", "python3", "-c", "import tuiwatch; tuiwatch.log({'acc': 0.5})")
+    series = finished(run).series["acc"]
+    assert (series.last, abs(series.times[0] - time.time()) < 600) == (0.5, True)
+
+
+def test_a_job_that_cannot_start_says_why(box):
+    done = tuiwatch("run", *box.flags, "--", "no-such-program")
+    assert (done.returncode, "no-such-program: No such file" in done.stderr) == (127, True)
+    box.wire.is_down = True
+    done = tuiwatch("run", "--detach", *box.flags, "--", "true")
+    assert (done.returncode, "Cannot reach box" in done.stderr) == (1, True)
+
+
+def test_the_files_that_are_sent_away_run_on_the_oldest_python(box):
+    found = [*Path.home().glob(".pyenv/versions/3.8*/bin/python3"), shutil.which("python3.8")]
+    works = (p for p in found if p and not subprocess.run([p, "-V"], capture_output=True).returncode)
+    if (python := next(works, None)) is None:
+        pytest.skip("needs Python 3.8")
+    (box.bin / "python3").unlink()
+    (box.bin / "python3").symlink_to(python)
+    assert tuiwatch("run", *box.flags, "--", "python3", "-V").stdout.startswith("Python 3.8")

@@ -1,0 +1,159 @@
+import math
+
+import pytest
+from msgspec.structs import replace
+
+from tests.readers.answers import CORPUS, cases, read_console
+from tuiwatch import events as e
+from tuiwatch.core.settings import Thresholds
+from tuiwatch.state import State, alerts
+
+GIB = 2**30
+
+
+class Judge:
+    """Applies events, and says which alerts that raises (+) and clears (-)."""
+
+    def __init__(self, supervising="run", **limits):
+        self.state, self._supervising, self._limits = State(), supervising, Thresholds(**limits)
+        self(0, e.RunStarted(run="run", name="run", supervised=bool(supervising)), job("running", time=0.1))
+
+    def __call__(self, now, *events):
+        self.state.apply(events)
+        changes = alerts.changes(self.state, now, self._limits, self._supervising)
+        self.state.apply(changes)
+        return [("+" if isinstance(c, e.AlertRaised) else "-") + c.kind for c in changes]
+
+    @property
+    def message(self):
+        [alert] = self.state.alerts.values()
+        return alert.message
+
+
+def job(status, **fields):
+    return e.JobStatus(run="run", status=status, **fields)
+
+
+def point(step, time=None, **values):
+    return e.Metric(run="run", time=step if time is None else time, step=step, values=values)
+
+
+def used(seconds, *percents, **readings):
+    readings = {"memory_used_bytes": 40 * GIB, "memory_total_bytes": 80 * GIB} | readings
+    devices = tuple(e.DeviceUse(id=str(i), index=i, utilization_percent=p, **readings) for i, p in enumerate(percents))
+    return [e.DevicesUsed(run="run", time=t, devices=devices, interval_s=5) for t in seconds[::5]]
+
+
+def test_a_diverged_loss_fires_once_with_its_step_and_clears():
+    judge = Judge()
+    assert judge(3, point(1, loss=1), point(2, loss=math.inf), point(3, loss=math.nan)) == ["+non_finite"]
+    assert "loss is NaN since step 2" in judge.message
+    assert judge(4, point(4, loss=math.nan)) == []
+    assert judge(5, point(5, loss=1)) == ["-non_finite"]
+
+
+def test_a_few_overflowing_gradients_are_healthy():
+    judge = Judge()
+    assert judge(3, *(point(s, loss=1, grad_norm=math.inf, best_loss=math.inf) for s in range(3))) == []
+    assert judge(30, *(point(s, loss=1, grad_norm=math.nan) for s in range(3, 30))) == ["+non_finite"]
+
+
+@pytest.mark.parametrize(("path", "answer"), list(cases(text=True)))
+def test_only_the_corpus_runs_that_fail_raise_an_alert(path, answer):
+    kinds = {
+        "nan-loss": "non_finite",
+        "negative-traceback": "crashed",
+        "nccl-timeout.log": "crashed",
+        "no-failure.log": None,
+        "rank-killed-pipe.log": "killed",
+        "rank-killed-pty.log": "killed",
+    }
+    usual = "out_of_memory" if path.parent.name.startswith("failures") else None
+    kind = kinds.get(path.name, kinds.get(path.parent.name, usual))
+    state = State()
+    state.apply(read_console(path.read_bytes()))
+    assert [alert.kind for alert in alerts.changes(state, 0, Thresholds())] == [kind] * bool(kind)
+
+
+def test_out_of_memory_with_steps_after_it_was_caught():
+    failure = (CORPUS / "failures-written/cuda-oom.log").read_bytes()
+    events = [replace(event, time=1) for event in read_console(failure, "step 60/1000 | loss 3.0\n")]
+    *before, after = events
+    judge = Judge()
+    assert (judge(2, *before), judge(30)) == ([], ["+out_of_memory"])
+    assert "Tried to allocate 3.06 GiB" in judge.message
+    assert judge(31, after) == ["-out_of_memory"]
+    assert judge(32, job("exited", exit_code=0)) == []
+
+
+@pytest.mark.parametrize(
+    ("output", "ending", "told"),
+    [
+        ("", {"exit_code": 137, "signal": "SIGKILL"}, "killed: The job was killed, possibly out of"),
+        ("", {"exit_code": 139, "signal": "SIGSEGV"}, "crashed: The job was ended by SIGSEGV"),
+        ("Traceback (most recent call last):\n  x\nKeyError: 'lr'\n", {"exit_code": 1}, "crashed: KeyError: 'lr'"),
+        ("OSError: [Errno 28] No space left on device\n", {"exit_code": 1}, "disk_full: The disk is full"),
+        ("*** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***\n", {"exit_code": 143}, "killed: Slurm"),
+        ("DataLoader worker (pid 7) is killed by signal: Killed.\n", {"exit_code": 1}, "out_of_memory: The host"),
+        ("This might be caused by insufficient shared memory (shm).\n", {"exit_code": 1}, "out_of_memory: The host"),
+        ("HIP out of memory. Tried to allocate 2 GiB.\n", {"exit_code": 1}, "out_of_memory: The device"),
+        ("OOM when allocating tensor on /job:localhost/device:CPU:0\n", {"exit_code": 1}, "out_of_memory: The host"),
+        ("RESOURCE_EXHAUSTED: Error allocating device buffer: no\n", {"exit_code": 1}, "out_of_memory: The device"),
+    ],
+)
+def test_an_ending_gets_one_verdict(output, ending, told):
+    judge = Judge()
+    [raised] = judge(1, *read_console(output), job("exited", **ending))
+    assert f"{raised[1:]}: {judge.message}".startswith(told)
+
+
+def test_a_stall_is_judged_by_the_runs_own_pace():
+    quick, slow = Judge(), Judge()
+    assert quick(600, point(1, loss=1), point(2, loss=1)) == []
+    assert (quick(700), quick(800), quick(801, point(3, 801, loss=1))) == (["+stalled"], [], ["-stalled"])
+    assert slow(2500, point(1, loss=1), point(2, 1000, loss=1), point(3, 1001, loss=1)) == []
+    assert slow(4100) == ["+stalled"]
+
+
+def test_a_slow_evaluation_is_no_stall():
+    assert Judge()(1500, point(1, loss=1), e.EvaluationMark(run="run", time=2, step=1)) == []
+
+
+def test_an_idle_device_and_an_underused_one():
+    judge = Judge()
+    assert judge(590, *used(range(590), 0)) == []
+    assert judge(620, *used(range(590, 620), 0)) == ["+idle_device"]
+    assert judge(700, *used(range(620, 700), 20)) == ["-idle_device", "+underused"]
+    assert judge(1000, *used(range(700, 1000), 95)) == ["-underused"]
+
+
+def test_a_rank_far_behind_is_named():
+    judge = Judge()
+    assert judge(700, *used(range(700), 95, 30)) == ["+underused"]
+    assert judge.message.startswith("gpu 1 averaged 30%")
+
+
+def test_heat_must_last_and_a_power_cap_is_normal():
+    judge = Judge()
+    assert judge(100, *used(range(100), 99, slowed_by=("power_cap",))) == []
+    assert judge(110, *used(range(100, 110), 99, slowed_by=("heat",))) == []
+    assert judge(140, *used(range(110, 140), 99, slowed_by=("heat",))) == ["+throttled"]
+    assert (judge(145, *used(range(140, 145), 99)), judge(170, *used(range(145, 170), 99))) == ([], ["-throttled"])
+
+
+def test_a_viewer_judges_the_host_and_leaves_a_supervisor_its_own():
+    def sampled(**readings):
+        return e.DevicesSampled(host="localhost", devices=(e.Device(kind="gpu", index=0, id="0", **readings),))
+
+    judge = Judge(supervising=None)
+    assert judge(1, sampled(ecc_uncorrected=2)) == ["+ecc"]
+    assert judge(2, sampled(fault="lost")) == ["-ecc", "+device_lost"]
+    disk = {"host": "localhost", "disk_total_bytes": 100 * GIB}
+    assert judge(3, sampled(), e.HostSampled(**disk, disk_used_bytes=99 * GIB)) == ["-device_lost", "+disk_full"]
+    assert judge(4, e.HostSampled(**disk, disk_used_bytes=50 * GIB)) == ["-disk_full"]
+    supervised = e.RunStarted(run="run", name="run", supervised=True)
+    assert judge(5, supervised, point(1, loss=math.nan), *used(range(1), 9), sampled(fault="lost")) == []
+
+
+def test_a_kind_can_be_turned_off():
+    assert Judge(off=frozenset({"non_finite"}))(1, point(1, loss=math.nan)) == []

@@ -1,0 +1,76 @@
+"""The real program on a real pty, and the screen that it draws there."""
+
+import fcntl
+import os
+import select
+import struct
+import subprocess
+import termios
+
+import pyte
+
+from tests.support import PATIENCE_S, TUIWATCH, wait_for
+
+
+class Terminal:
+    def __init__(self, *arguments, size=(80, 24), program=TUIWATCH, **environment):
+        self.screen = pyte.Screen(*size)
+        self.raw = b""
+        self._stream = pyte.ByteStream(self.screen)
+        self._master, self._slave = os.openpty()
+        self.resize(*size)
+        self.process = subprocess.Popen(
+            [*program, *map(str, arguments)],
+            stdin=self._slave,
+            stdout=self._slave,
+            stderr=self._slave,
+            env=os.environ | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | environment,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        self.hang_up()
+
+    @property
+    def text(self):
+        while self._master is not None and select.select([self._master], [], [], 0)[0]:
+            data = os.read(self._master, 65536)
+            self.raw += data
+            self._stream.feed(data)
+        return "\n".join(self.screen.display)
+
+    def shows(self, *texts):
+        try:
+            return wait_for(lambda: all(text in self.text for text in texts) and self.text)
+        except AssertionError:
+            raise AssertionError(f"{texts} never showed on:\n{self.text}") from None
+
+    def press(self, keys):
+        os.write(self._master, keys.encode())
+
+    def resize(self, columns, rows):
+        self.screen.resize(rows, columns)
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def hang_up(self):
+        if self._master is not None:
+            os.close(self._master)
+            os.close(self._slave)
+            self._master = None
+
+    def exit_code(self, timeout_s=PATIENCE_S):
+        wait_for(lambda: self.text and self.process.poll() is not None, timeout_s)
+        assert "Traceback" not in self.text
+        return self.process.returncode
+
+    @property
+    def is_restored(self):
+        left = self.raw.rfind(b"\x1b[?1049l") > self.raw.rfind(b"\x1b[?1049h")
+        no_mouse = self.raw.rfind(b"\x1b[?1000l") > self.raw.rfind(b"\x1b[?1000h")
+        return left and no_mouse and bool(termios.tcgetattr(self._slave)[3] & termios.ECHO)
