@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+PEERS ?= .venv-peers
 BIN = $(VENV)/bin
 
 .PHONY: demo test test-frameworks test-ray test-install lint format protos screenshots benchmarks
@@ -30,6 +31,18 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+screenshots: $(VENV)/.dev
+	$(BIN)/python -m tools.screenshots
+
+# The peers' defaults contact other hosts too.
+benchmarks: $(VENV)/.dev $(PEERS)/.installed
+	PEERS=$(abspath $(PEERS)) tools/loopback-only $(BIN)/python -m benchmarks $(ONLY)
+
+$(PEERS)/.installed: requirements/peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet -r $<
+	touch $@
 
 protos: $(patsubst protos/%.proto,tuiwatch/core/descriptors/%.binpb,$(wildcard protos/*.proto))
 

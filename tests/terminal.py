@@ -6,6 +6,7 @@ import select
 import struct
 import subprocess
 import termios
+import time
 
 import pyte
 
@@ -53,6 +54,17 @@ class Terminal:
 
     def press(self, keys):
         os.write(self._master, keys.encode())
+
+    def time_of(self, key, text):
+        """Seconds from the key to the last bytes of the frame that shows `text`. For benchmarks."""
+        assert text not in self.text
+        begun = time.perf_counter()
+        self.press(key)
+        while select.select([self._master], [], [], PATIENCE_S)[0]:
+            arrived = time.perf_counter()
+            if text in self.text:
+                return arrived - begun
+        raise AssertionError(f"{text!r} never showed on:\n{self.text}")
 
     def resize(self, columns, rows):
         self.screen.resize(rows, columns)

@@ -18,7 +18,12 @@ DEVICE_KEYS = (
     "host kind index id name utilization_percent memory_used_bytes memory_total_bytes temperature_c "
     "power_watts problem processes hlo_queue_size hlo_timing_us"
 )
-LIVE = ["hf-trainer-tqdm/pty.log", "lightning-default/pty.log", "keras-verbose1/pipe.log", "sb3-ppo/pty.log"]
+LIVE = [
+    "hf-trainer-tqdm/pty.log",
+    "lightning-default/pty.log",
+    "keras-verbose1/pipe.log",
+    "sb3-ppo/pty.log",
+]
 
 
 def test_status_has_the_promised_keys(nvml):
@@ -29,8 +34,18 @@ def test_status_has_the_promised_keys(nvml):
     assert run.keys() >= set(RUN_KEYS.split())
     assert device.keys() >= set(DEVICE_KEYS.split())
     assert device["processes"][0].keys() >= {"pid", "user", "command", "memory_bytes", "run"}
-    assert host.keys() >= {"name", "problem", "cpu_percent", "memory_used_bytes", "memory_total_bytes"}
-    assert (run["metrics"]["loss"]["last"], run["metrics"]["loss"]["max"], run["eta_s"]) == ("nan", "inf", None)
+    assert host.keys() >= {
+        "name",
+        "problem",
+        "cpu_percent",
+        "memory_used_bytes",
+        "memory_total_bytes",
+    }
+    assert (run["metrics"]["loss"]["last"], run["metrics"]["loss"]["max"], run["eta_s"]) == (
+        "nan",
+        "inf",
+        None,
+    )
     assert "loss is NaN since 24" in tuiwatch("status").stdout
 
 
@@ -71,21 +86,35 @@ def test_export_has_every_point_and_names_stay_text(tmp_path):
         ["m.jsonl", 'a,"b"', "1", "", "nan"],
     ]
     lines = tuiwatch("export", "--format", "jsonl", tmp_path / "m.jsonl").stdout.splitlines()
-    assert json.loads(lines[2]) == {"run": "m.jsonl", "name": 'a,"b"', "step": 1, "time": None, "value": "nan"}
+    assert json.loads(lines[2]) == {
+        "run": "m.jsonl",
+        "name": 'a,"b"',
+        "step": 1,
+        "time": None,
+        "value": "nan",
+    }
     (tmp_path / "again.csv").write_text(text)
     first, again = status(tmp_path / "m.jsonl", tmp_path / "again.csv")["runs"]
     assert first["metrics"] == again["metrics"]
 
 
 def test_a_replay_prints_what_the_live_run_printed(script):
-    job = script("import time\nfor s in range(1, 31): print(f'step {s}/30 loss 0.5'); time.sleep(0.05)")
+    job = script(
+        "import time\nfor s in range(1, 31): print(f'step {s}/30 loss 0.5'); time.sleep(0.05)"
+    )
     live = tuiwatch("run", "--interval", "0.5s", "--", *job).stderr
     assert tuiwatch("--interval", "0.5s", "open", "job").stderr == live
 
 
 def test_open_follows_a_file_with_a_pattern(tmp_path):
     (tmp_path / "odd.txt").write_text("#1 -> 0.5\n")
-    command = [*TUIWATCH, "open", tmp_path / "odd.txt", "--pattern", r"#(?P<step>\d+) -> (?P<cost>\S+)"]
+    command = [
+        *TUIWATCH,
+        "open",
+        tmp_path / "odd.txt",
+        "--pattern",
+        r"#(?P<step>\d+) -> (?P<cost>\S+)",
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as viewer:
         assert viewer.stderr.readline().endswith("[odd.txt] train: step 1, cost 0.5000\n")
         with (tmp_path / "odd.txt").open("a") as file:
@@ -126,7 +155,9 @@ def test_a_usage_error_is_one_clear_message(arguments, told):
 
 def test_a_closed_pipe_is_no_error(tmp_path):
     (tmp_path / "m.csv").write_text("step,loss\n" + "".join(f"{i},0.5\n" for i in range(20_000)))
-    with subprocess.Popen([*TUIWATCH, "export", tmp_path / "m.csv"], stdout=-1, stderr=-1) as export:
+    with subprocess.Popen(
+        [*TUIWATCH, "export", tmp_path / "m.csv"], stdout=-1, stderr=-1
+    ) as export:
         export.stdout.readline()
         export.stdout.close()
         assert (wait_for(lambda: export.poll() is not None), export.stderr.read()) == (True, b"")
@@ -139,7 +170,13 @@ def test_the_doctor_names_each_gap_and_what_to_do(nvml, home):
     settings.write_text("[alerts]\nstaled_after = '5m'\n")
     done = tuiwatch("doctor")
     rows = {line[9:23].strip(): (line[:8].strip(), line[24:]) for line in done.stdout.splitlines()}
-    verdicts = {"NVIDIA driver": "ok", "gpu 0": "ok", "gpu 1": "PROBLEM", "TPU": "absent", "home": "ok"}
+    verdicts = {
+        "NVIDIA driver": "ok",
+        "gpu 0": "ok",
+        "gpu 1": "PROBLEM",
+        "TPU": "absent",
+        "home": "ok",
+    }
     assert ({subject: rows[subject][0] for subject in verdicts}, done.returncode) == (verdicts, 1)
     assert "dmesg" in rows["gpu 1"][1]
     assert "`alerts.staled_after`. Did you mean `stalled_after`?" in rows["settings"][1]

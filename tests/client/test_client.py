@@ -78,13 +78,17 @@ def test_threads_and_forks_lose_nothing_and_sigkill_loses_nothing(script):
     """)
     )
     assert done.returncode == -signal.SIGKILL
-    assert {n: list(s.values) for n, s in run.series.items()} == dict.fromkeys(["a", "b", "child"], list(range(500)))
+    assert {n: list(s.values) for n, s in run.series.items()} == dict.fromkeys(
+        ["a", "b", "child"], list(range(500))
+    )
     assert status()["runs"][0]["status"] == "lost"
 
 
 def test_only_rank_0_logs_unless_asked(script):
     assert alone(script("import tuiwatch; tuiwatch.log({'a': 1})"), RANK="1")[1] == []
-    [run] = alone(script("import tuiwatch; tuiwatch.init(all_ranks=True); tuiwatch.log({'a': 1})"), RANK="1")[1]
+    [run] = alone(
+        script("import tuiwatch; tuiwatch.init(all_ranks=True); tuiwatch.log({'a': 1})"), RANK="1"
+    )[1]
     assert run.series["a"].count == 1
 
 
@@ -98,7 +102,10 @@ def test_under_run_a_name_both_logged_and_printed_is_one_series(script):
     """)
     assert tuiwatch("run", "--", *job).returncode == 0
     [run] = status("sft")["runs"]
-    assert {name: (m["count"], m["last"]) for name, m in run["metrics"].items()} == {"train/loss": (3, 1 / 3), "acc": (3, 0.5)}
+    assert {name: (m["count"], m["last"]) for name, m in run["metrics"].items()} == {
+        "train/loss": (3, 1 / 3),
+        "acc": (3, 0.5),
+    }
 
 
 def test_a_program_can_host_the_bus_and_a_view():

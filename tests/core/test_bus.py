@@ -18,7 +18,10 @@ async def test_a_slow_subscriber_loses_only_gauges_and_is_told_how_many(seed):
     def publish(name):
         rng = random.Random(f"{seed}{name}")
         for step in range(count):
-            batch = [Metric(run=name, values={}, step=step), HostSampled(host=name, cpu_percent=step)]
+            batch = [
+                Metric(run=name, values={}, step=step),
+                HostSampled(host=name, cpu_percent=step),
+            ]
             bus.publish(*rng.sample(batch, 2))
 
     threads = [threading.Thread(target=publish, args=(name,)) for name in "abc"]
@@ -32,7 +35,9 @@ async def test_a_slow_subscriber_loses_only_gauges_and_is_told_how_many(seed):
         got += [event async for batch in batches for event in batch]
     gauges = [event for event in got if isinstance(event, HostSampled)]
     for name in "abc":
-        assert [e.step for e in got if isinstance(e, Metric) and e.run == name] == list(range(count))
+        assert [e.step for e in got if isinstance(e, Metric) and e.run == name] == list(
+            range(count)
+        )
         assert [gauge for gauge in gauges if gauge.host == name][-1].cpu_percent == count - 1
     skipped = sum(event.count for event in got if isinstance(event, EventsSkipped))
     assert (skipped > 0, skipped + len(gauges)) == (True, 3 * count)
@@ -56,7 +61,17 @@ async def test_a_reader_waits_for_room():
 
 
 def test_sizes_are_cut_and_durations_are_padded():
-    assert list(map(format_size, [0, 999_999_999, 1_299_000_000])) == ["0.0 MB", "999.9 MB", "1.2 GB"]
+    assert list(map(format_size, [0, 999_999_999, 1_299_000_000])) == [
+        "0.0 MB",
+        "999.9 MB",
+        "1.2 GB",
+    ]
     durations = {45: "45s", 60: "1m00s", 3599: "59m59s", 4320: "1h12m", 10920: "3h02m"}
     assert {seconds: format_duration(seconds) for seconds in durations} == durations
-    assert list(map(parse_duration, ["90s", "30m", "6h", "1h30m", "2"])) == [90, 1800, 21600, 5400, 2]
+    assert list(map(parse_duration, ["90s", "30m", "6h", "1h30m", "2"])) == [
+        90,
+        1800,
+        21600,
+        5400,
+        2,
+    ]

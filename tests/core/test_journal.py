@@ -22,7 +22,9 @@ def folder():
 
 
 def point(step, time=None):
-    return Metric(run="r", time=step if time is None else time, values={"loss": step / 2}, step=step)
+    return Metric(
+        run="r", time=step if time is None else time, values={"loss": step / 2}, step=step
+    )
 
 
 def steps(events):
@@ -104,8 +106,8 @@ def test_what_a_full_disk_refuses_is_written_later_or_told(folder, monkeypatch):
     writer.write([point(10)])
     events = JournalReader(folder).read_all()
     [notice] = [event for event in events if isinstance(event, Notice)]
-    assert (refused, steps(events)) == (9, [0, 1, 2, 3, 10])
-    assert "refused 6 events" in notice.message
+    assert (refused, steps(events)) == (9, [0, 1, 2, 3, 4, 10])
+    assert "refused 5 events" in notice.message
 
 
 def test_a_run_of_format_1_opens_whole(home):

@@ -9,7 +9,19 @@ import sys
 import psutil
 import pytest
 
-from tests.support import TUIWATCH, detach, finished, is_running, journal, kill, status, supervisor_of, tuiwatch, wait_for
+from tests.remote.fixtures import free_port
+from tests.support import (
+    TUIWATCH,
+    detach,
+    finished,
+    is_running,
+    journal,
+    kill,
+    status,
+    supervisor_of,
+    tuiwatch,
+    wait_for,
+)
 from tests.terminal import Terminal
 from tuiwatch.core.runs import RunFolder, require_run
 from tuiwatch.jobs.relay import read_record
@@ -28,7 +40,9 @@ def halves(script, gate):
 def assert_whole(run):
     [seen] = wait_for(lambda: [r for r in status(run)["runs"] if r["status"] != "running"])
     assert (seen["status"], seen["exit_code"], seen["step"]) == ("exited", 0, 2000)
-    assert list(finished(seen["id"]).series["loss"].values) == [step + 0.5 for step in range(1, 2001)]
+    assert list(finished(seen["id"]).series["loss"].values) == [
+        step + 0.5 for step in range(1, 2001)
+    ]
 
 
 def output_of(run):
@@ -51,8 +65,15 @@ def test_a_job_has_a_sized_pty_its_own_session_and_the_callers_world(script, tmp
     command = ["nohup", *TUIWATCH, "run", "--", *job, "--log", "--", "a b"]
     done = subprocess.run(command, capture_output=True, cwd=tmp_path, env=env, input=b"typed")
     assert json.loads(done.stdout) == {
-        **{"tty": True, "size": [160, 40], "controlled": False, "leader": True, "stdin": ""},
-        **{"cwd": str(tmp_path), "hup": True, "argv": ["--log", "--", "a b"], "env": ["secret!", None]},
+        "tty": True,
+        "size": [160, 40],
+        "controlled": False,
+        "leader": True,
+        "stdin": "",
+        "cwd": str(tmp_path),
+        "hup": True,
+        "argv": ["--log", "--", "a b"],
+        "env": ["secret!", None],
     }
     folder = require_run("job").path
     recorded = [path for path in folder.rglob("*") if path.is_file() and path.name != "output.log"]
@@ -108,7 +129,15 @@ def test_the_job_survives_an_exception_in_a_reader(halves, gate, tmp_path):
 
 def test_the_job_survives_a_full_disk_and_the_gap_is_told(script, home):
     home.mkdir()
-    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs -o size=200k x "$0" && "$@"', home]
+    mount = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=200k x "$0" && "$@"',
+        home,
+    ]
     if subprocess.run([*mount, "true"], capture_output=True).returncode:
         pytest.skip("needs to mount a small file system")
     job = script("""
@@ -153,7 +182,11 @@ def test_stop_asks_first_and_then_kills_every_descendant(script):
     assert tuiwatch("rm", run).returncode == 1
     assert tuiwatch("stop", run, "--grace", "0.5s").returncode == 0
     assert not any(is_running(int(pid)) for pid in pids)
-    assert (journal(run).status, journal(run).alerts, "asked" in output_of(run)) == ("cancelled", {}, True)
+    assert (journal(run).status, journal(run).alerts, "asked" in output_of(run)) == (
+        "cancelled",
+        {},
+        True,
+    )
     assert (tuiwatch("rm", run).returncode, status()["runs"]) == (0, [])
 
 
@@ -164,17 +197,19 @@ def test_stop_reaches_torchruns_ranks(script):
         os.write(1, b"rank %d\\n" % os.getpid())
         time.sleep(600)
     """)
-    from tests.remote.fixtures import free_port
-
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     run = detach("run", "--", sys.executable, *torchrun, f"--master-port={free_port()}", job[1])
     wait_for(lambda: output_of(run).count("rank ") == 2)
-    pids = [int(line.split()[1]) for line in output_of(run).splitlines() if line.startswith("rank ")]
+    pids = [
+        int(line.split()[1]) for line in output_of(run).splitlines() if line.startswith("rank ")
+    ]
     tuiwatch("stop", run, "--grace", "0.5s")
     assert not any(map(is_running, pids))
 
 
-@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGUSR1", 138), ("SIGHUP", 0)])
+@pytest.mark.parametrize(
+    ("name", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGUSR1", 138), ("SIGHUP", 0)]
+)
 def test_log_mode_forwards_signals_and_a_hang_up_only_detaches(name, code):
     command = [*TUIWATCH, "run", "--", "sh", "-c", "echo up; exec sleep 600"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as viewer:
@@ -211,7 +246,16 @@ def test_a_command_that_does_not_exist_gets_one_line():
 def test_notify_runs_with_no_dashboard_and_takes_details_as_data(script, tmp_path):
     notify = f'echo "$TUIWATCH_EVENT|$TUIWATCH_ALERT|$TUIWATCH_RUN|$TUIWATCH_EXIT_CODE" >>{tmp_path}/told'
     name = "$(touch pwned)"
-    run = detach("run", "--notify", notify, "--name", name, "--", *script("print('step 3 loss nan')"), cwd=tmp_path)
+    run = detach(
+        "run",
+        "--notify",
+        notify,
+        "--name",
+        name,
+        "--",
+        *script("print('step 3 loss nan')"),
+        cwd=tmp_path,
+    )
     finished(run)
     tuiwatch("open", run, "--log", "--notify", notify)
     told = sorted(line.rsplit("|", 1)[0] for line in (tmp_path / "told").read_text().splitlines())

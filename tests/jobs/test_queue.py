@@ -16,7 +16,9 @@ def pinned(run):
 
 def holder(script, gate=None):
     waits = gate.wait if gate else "__import__('time').sleep(600)"
-    return script(f"import os; print(os.environ['CUDA_VISIBLE_DEVICES'])\n{waits}", f"{id(gate)}.py")
+    return script(
+        f"import os; print(os.environ['CUDA_VISIBLE_DEVICES'])\n{waits}", f"{id(gate)}.py"
+    )
 
 
 def test_jobs_wait_their_turn_and_are_pinned_by_uuid(nvml, script, gate):
@@ -25,7 +27,10 @@ def test_jobs_wait_their_turn_and_are_pinned_by_uuid(nvml, script, gate):
     large, small = queue(2, holder(script)), queue(1, holder(script))
     assert pinned(first) == [nvml.uuid(0)]
     # A GPU is free, but the job that came earlier is waiting for it.
-    assert [journal(run).job.detail for run in (large, small)] == ["waiting for 2 GPUs", "waiting for 1 GPU"]
+    assert [journal(run).job.detail for run in (large, small)] == [
+        "waiting for 2 GPUs",
+        "waiting for 1 GPU",
+    ]
     gate.open()
     assert pinned(large) == [nvml.uuid(0), nvml.uuid(1)]
     assert tuiwatch("stop", small).returncode == 0

@@ -40,7 +40,9 @@ class Pod:
         (folder / "bin").mkdir(parents=True)
         (folder / "bin/python3").symlink_to(os.path.realpath(sys.executable))
         # What the provider's port mapping does.
-        (folder / "bin/sshd").write_text(f'#!/bin/sh\nexec {SSHD} -o ListenAddress=127.0.0.1:{port} "$@"\n')
+        (folder / "bin/sshd").write_text(
+            f'#!/bin/sh\nexec {SSHD} -o ListenAddress=127.0.0.1:{port} "$@"\n'
+        )
         (folder / "bin/sshd").chmod(0o755)
 
     def boot(self):
@@ -53,10 +55,17 @@ class Pod:
         }
         theirs, self._lifeline = os.pipe()
         command = shlex.split(self.body["args"])
-        spec = {"folder": str(self.folder), "command": command, "size": [24, 80], "lifeline": theirs}
+        spec = {
+            "folder": str(self.folder),
+            "command": command,
+            "size": [24, 80],
+            "lifeline": theirs,
+        }
         with open(theirs, "rb"):
             relay = [sys.executable, RELAY_FILE]
-            subprocess.run(relay, input=json.dumps(spec).encode(), env=env, pass_fds=[theirs], check=True)
+            subprocess.run(
+                relay, input=json.dumps(spec).encode(), env=env, pass_fds=[theirs], check=True
+            )
 
     def halt(self):
         self.wire.close()
@@ -65,7 +74,12 @@ class Pod:
             self._lifeline = None
 
     def view(self, price_factor):
-        direct = {"host": "127.0.0.1", "port": self.wire.port, "username": getpass.getuser(), "command": "ssh"}
+        direct = {
+            "host": "127.0.0.1",
+            "port": self.wire.port,
+            "username": getpass.getuser(),
+            "command": "ssh",
+        }
         body = self.body
         return contract.POD | {
             "id": self.id,
@@ -102,7 +116,11 @@ class Api:
 
     def answer_once(self, method, path, answer):
         unused = [answer]
-        self.rules.append(lambda m, p, by: unused.pop() if unused and (m, p, by) == (method, path, "client") else None)
+        self.rules.append(
+            lambda m, p, by: (
+                unused.pop() if unused and (m, p, by) == (method, path, "client") else None
+            )
+        )
 
     def add(self, body):
         with self._lock:
@@ -187,7 +205,9 @@ def _handler(api):
             if answer == "drop":
                 return
             status, body, *headers = answer
-            data = body if isinstance(body, bytes) else json.dumps(body).encode() * (body is not None)
+            data = (
+                body if isinstance(body, bytes) else json.dumps(body).encode() * (body is not None)
+            )
             with contextlib.suppress(OSError):
                 self.send_response(status)
                 for header in [("Content-Length", len(data)), *headers]:

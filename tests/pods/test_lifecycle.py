@@ -50,7 +50,9 @@ def test_a_job_runs_its_results_come_back_and_the_pod_goes(api, home, monkeypatc
 
 def test_the_dashboard_shows_the_pod_and_stop_ends_it(api):
     run = running_pod("--max-cost", "1")
-    assert not any(KEY in " ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
+    assert not any(
+        KEY in " ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])
+    )
     with Terminal("open", run, size=(120, 40)) as terminal:
         terminal.shows("pod pod1 ready", "NVIDIA A40", "$0.40/h", "$0.00 spent", "ends by")
     assert re.search(r"pod1 .* \$0.40/h .* running, tended", tuiwatch("pod", "list").stdout)
@@ -59,7 +61,9 @@ def test_the_dashboard_shows_the_pod_and_stop_ends_it(api):
 
 
 def test_nothing_is_spent_without_a_yes(api):
-    done = tuiwatch("pod", "run", "--gpu", "auto", "--min-memory", "40", "--gpus", "2", "--", "true")
+    done = tuiwatch(
+        "pod", "run", "--gpu", "auto", "--min-memory", "40", "--gpus", "2", "--", "true"
+    )
     assert done.stderr.startswith("2 x NVIDIA A40: $0.80/h, at most $4.80")
     assert (done.returncode, "L4" in done.stderr, api.count("POST")) == (1, False, 0)
 
@@ -82,16 +86,22 @@ def test_a_mistake_is_refused_before_anything_is_made(api, monkeypatch, flags, v
     assert (done.returncode, told in done.stderr, api.count("POST")) == (2, True, 0), done.stderr
 
 
-@pytest.mark.parametrize(("limit", "reason"), [("--max-hours=0.003", "time"), ("--max-cost=0.0012", "cost")])
+@pytest.mark.parametrize(
+    ("limit", "reason"), [("--max-hours=0.003", "time"), ("--max-cost=0.0012", "cost")]
+)
 def test_the_client_ends_the_pod_at_a_limit_even_if_the_watchdog_cannot(api, limit, reason):
-    api.rules.append(lambda method, path, by: by == "watchdog" and method != "GET" and problem(403, "no"))
+    api.rules.append(
+        lambda method, path, by: by == "watchdog" and method != "GET" and problem(403, "no")
+    )
     done = pod_run(limit, job="sleep 600")
     assert f"pod: deleting pod1 ({reason} limit reached)" in done.stderr
     assert (done.returncode, api.deleted) == (143, {"pod1": "client"})
 
 
 def test_the_watchdog_ends_the_pod_with_the_client_dead_and_falls_back_to_terminate(api):
-    api.rules.append(lambda method, path, by: (method, by) == ("DELETE", "watchdog") and problem(403, "no"))
+    api.rules.append(
+        lambda method, path, by: (method, by) == ("DELETE", "watchdog") and problem(403, "no")
+    )
     run = start_pod("--max-hours", "0.002")
     wait_for(lambda: journal(run).latest(PodStatus) and journal(run).latest(PodStatus).pod)
     kill(supervisor_of(run))
@@ -155,12 +165,16 @@ def test_results_are_never_written_outside_the_folder(api, tmp_path):
     Path(".gitignore").write_text("out\n")
     Path("out").mkdir()
     Path("out/link").symlink_to(tmp_path / "outside")
-    done = pod_run("--fetch", "out", job="mkdir -p out/link; echo x >out/link/file; echo y >out/good")
+    done = pod_run(
+        "--fetch", "out", job="mkdir -p out/link; echo x >out/link/file; echo y >out/good"
+    )
     assert "outside the folder: out/link/file" in done.stderr
     assert (os.listdir(tmp_path / "outside"), Path("out/good").read_text()) == ([], "y\n")
 
 
-@pytest.mark.parametrize("step", ["creating", "created", "ready", "running", "retrieving", "deleting"])
+@pytest.mark.parametrize(
+    "step", ["creating", "created", "ready", "running", "retrieving", "deleting"]
+)
 def test_whenever_the_client_is_killed_the_pod_is_reported_and_then_deleted(api, step, home):
     def kill_client():
         if not killed:
@@ -171,15 +185,19 @@ def test_whenever_the_client_is_killed_the_pod_is_reported_and_then_deleted(api,
     if step == "creating":
         api.after_create = lambda pod: kill_client()
     elif step == "deleting":
-        api.rules.append(lambda method, *_: method == "DELETE" and not killed and (kill_client() or "drop"))
+        api.rules.append(
+            lambda method, *_: method == "DELETE" and not killed and (kill_client() or "drop")
+        )
     # Its output stays open, which holds the client in its last phase for a moment.
     run = start_pod("--fetch", "model", job="sleep 1; echo weights >model; sleep 5 &")
     reached = {
         "created": lambda state: state.latest(PodStatus) and state.latest(PodStatus).pod,
         "ready": lambda state: state.latest(PodStatus) and state.latest(PodStatus).state == "ready",
         "running": lambda state: state.status == "running",
-        "retrieving": lambda state: (RunFolder.of(run).path / "job.json").exists()
-        and "exit_code" in (RunFolder.of(run).path / "job.json").read_text(),
+        "retrieving": lambda state: (
+            (RunFolder.of(run).path / "job.json").exists()
+            and "exit_code" in (RunFolder.of(run).path / "job.json").read_text()
+        ),
     }
     if step in reached:
         wait_for(lambda: reached[step](journal(run)))

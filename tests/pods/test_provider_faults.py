@@ -29,14 +29,19 @@ def test_a_refusal_stops_everything(api, home, status):
 
 @pytest.mark.parametrize(
     ("answer", "gpu"),
-    [(problem(403, "not your pool"), "NVIDIA L4"), ((*problem(429, "slow down"), ("Retry-After", 0)), "NVIDIA A40")],
+    [
+        (problem(403, "not your pool"), "NVIDIA L4"),
+        ((*problem(429, "slow down"), ("Retry-After", 0)), "NVIDIA A40"),
+    ],
 )
 def test_a_forbidden_pool_gives_way_and_a_rate_limit_is_waited_out(unbooted, answer, gpu):
     unbooted.answer_once("POST", "/pods", answer)
     assert f"created pod1 ({gpu}," in pod_run(*SECOND, *NEVER_READY).stderr
 
 
-@pytest.mark.parametrize("answer", [problem(408, "slow"), (502, b"<html>"), (201, b"{"), "drop"], ids=str)
+@pytest.mark.parametrize(
+    "answer", [problem(408, "slow"), (502, b"<html>"), (201, b"{"), "drop"], ids=str
+)
 def test_after_an_unclear_answer_the_pod_is_found_and_not_asked_for_again(unbooted, answer):
     unbooted.paged = True
     unbooted.after_create = lambda pod: unbooted.add(pod.body | {"env": {}}) and answer
@@ -65,7 +70,9 @@ def test_a_duplicate_is_deleted_and_a_strangers_pod_is_never_touched(api):
     assert (tuiwatch("pod", "rm", "pod3").returncode, list(api.pods)) == (2, ["pod3"])
 
 
-@pytest.mark.parametrize("answer", [problem(500, "oops"), (204, None), (404, b"<html>a proxy's")], ids=str)
+@pytest.mark.parametrize(
+    "answer", [problem(500, "oops"), (204, None), (404, b"<html>a proxy's")], ids=str
+)
 def test_deleted_is_said_only_once_it_is_confirmed(unbooted, home, answer):
     unbooted.rules.append(lambda method, *_: method == "DELETE" and answer)
     run = start_pod(*NEVER_READY)
@@ -123,7 +130,8 @@ def test_an_exited_pods_old_port_is_not_used(unbooted):
 
 
 @pytest.mark.parametrize(
-    ("command", "reason"), [(["stop"], "interrupted before the job started"), (["pod", "rm"], "requested")]
+    ("command", "reason"),
+    [(["stop"], "interrupted before the job started"), (["pod", "rm"], "requested")],
 )
 def test_a_pod_that_is_waited_for_can_be_given_up(unbooted, command, reason):
     run = start_pod()

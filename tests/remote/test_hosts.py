@@ -28,7 +28,9 @@ from tuiwatch.state import State
 pytestmark = pytest.mark.anyio
 
 GPU_0 = "0, GPU-aa, 97, 62464, 81559, 71, 612.40, 700.00, [N/A], 1980, 0, 0x0000000000000020, NVIDIA H100"
-GPU_1 = "1, GPU-bb, [N/A], [N/A], [N/A], 40, [Not Supported], [N/A], 30, 210, [N/A], [N/A], Odd, Name"
+GPU_1 = (
+    "1, GPU-bb, [N/A], [N/A], [N/A], 40, [Not Supported], [N/A], 30, 210, [N/A], [N/A], Odd, Name"
+)
 
 
 @pytest.fixture
@@ -83,7 +85,14 @@ def test_a_hosts_runs_and_devices_show_and_can_be_acted_on(make_box, nvml, scrip
 
 def test_the_dashboard_shows_a_hosts_run_and_its_output(box, script, gate):
     box.install()
-    detach("run", "--name", "sft", "--", *script(f"print('step 3/9 loss 0.5')\n{gate.wait}"), **box.there)
+    detach(
+        "run",
+        "--name",
+        "sft",
+        "--",
+        *script(f"print('step 3/9 loss 0.5')\n{gate.wait}"),
+        **box.there,
+    )
     with Terminal(*box.flags) as terminal:
         terminal.shows("box/sft", "3/9", "tuiwatch 0.")
         terminal.press("o")
@@ -123,7 +132,11 @@ async def test_no_point_is_lost_or_doubled_however_the_link_is_cut(box, watch, s
     await until(lambda: state.run(run).finished)
     theirs.apply(JournalReader(RunFolder(box.runs / "runs" / run)).read_all())
     for name in "logged", "loss":
-        await until(lambda name=name: state.run(run).series[name].count >= theirs.run(run).series[name].count)
+        await until(
+            lambda name=name: (
+                state.run(run).series[name].count >= theirs.run(run).series[name].count
+            )
+        )
         assert state.run(run).series[name].values == theirs.run(run).series[name].values
 
 
@@ -132,7 +145,9 @@ async def test_a_long_history_comes_only_when_the_run_is_opened(box, watch, monk
     with monkeypatch.context() as patch:
         patch.setenv("TUIWATCH_HOME", str(box.runs))
         folder, lock = RunFolder.create(RunStarted(name="long"))
-    JournalWriter(folder).write([Metric(run=folder.id, values={"loss": i}, step=i) for i in range(20_000)])
+    JournalWriter(folder).write(
+        [Metric(run=folder.id, values={"loss": i}, step=i) for i in range(20_000)]
+    )
     source = HostSource(link_to(box))
     state = watch(source)
     with lock:
@@ -188,8 +203,16 @@ def test_with_nothing_installed_gauges_come_from_nvidia_smi(box):
         ("Failed to initialize NVML: Driver/library version mismatch", "version mismatch", []),
         ("No devices were found", None, []),
         ("", "no answer", []),
-        (f"{GPU_0}\nUnable to determine the device handle for GPU1: 0000:3B:00.0: Unknown Error", None, [None, "lost"]),
-        (f"Unable to determine the device handle for GPU 0000:3B:00.0: GPU is lost.\n{GPU_1}", None, ["lost", None]),
+        (
+            f"{GPU_0}\nUnable to determine the device handle for GPU1: 0000:3B:00.0: Unknown Error",
+            None,
+            [None, "lost"],
+        ),
+        (
+            f"Unable to determine the device handle for GPU 0000:3B:00.0: GPU is lost.\n{GPU_1}",
+            None,
+            ["lost", None],
+        ),
         ("0, GPU-aa" + ", [GPU requires reset]" * 11, None, ["lost"]),
     ],
 )
@@ -233,7 +256,9 @@ def test_each_failure_to_connect_has_its_own_message(make_box, tmp_path):
         "password": "wants a password",
         "refused": "refused the key",
     }
-    document = status("--ssh-config", tmp_path / "config", *(f"--ssh={name}" for name in [*wanted, "box"]))
+    document = status(
+        "--ssh-config", tmp_path / "config", *(f"--ssh={name}" for name in [*wanted, "box"])
+    )
     for name, cause in wanted.items():
         assert cause in host_named(document, name)["problem"]
     assert host_named(document, "box")["problem"] is None
@@ -263,7 +288,9 @@ async def test_a_remote_log_is_followed_across_a_cut_and_a_rewrite(box, watch):
 
     await until(lambda: values() == [[0.5]])
     box.wire.cut()
-    subprocess.run([sys.executable, "-c", "print('step 2 loss 0.4')"], stdout=log.open("a"), check=True)
+    subprocess.run(
+        [sys.executable, "-c", "print('step 2 loss 0.4')"], stdout=log.open("a"), check=True
+    )
     await until(lambda: values() == [[0.5, 0.4]])
     log.write_text("step 1 loss 0.9\n")
     await until(lambda: values() == [[0.9]])

@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import detach, finished, is_running, journal, kill, status, supervisor_of, tuiwatch, wait_for
+from tests.support import (
+    detach,
+    finished,
+    is_running,
+    journal,
+    kill,
+    status,
+    supervisor_of,
+    tuiwatch,
+    wait_for,
+)
 from tuiwatch.core.runs import RunFolder
 
 
@@ -37,7 +47,10 @@ def test_the_job_survives_the_link_and_the_laptop(box, script, gate):
     box.wire.is_down = False
     assert "job exited with code 0" in tuiwatch("open", run, "--log").stderr
     assert list(finished(run).series["loss"].values) == [step + 0.5 for step in range(1, 101)]
-    assert RunFolder.of(run).output.read_bytes() == (box.runs / "jobs" / run / "output.log").read_bytes()
+    assert (
+        RunFolder.of(run).output.read_bytes()
+        == (box.runs / "jobs" / run / "output.log").read_bytes()
+    )
 
 
 def test_stop_reaches_the_job_even_with_no_supervisor_left(box):
@@ -49,11 +62,18 @@ def test_stop_reaches_the_job_even_with_no_supervisor_left(box):
 
 
 def test_what_a_job_logs_comes_back_by_this_machines_clock(box, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import time; true = time.time; time.time = lambda: true() + 7200")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import time; true = time.time; time.time = lambda: true() + 7200"
+    )
     (box.bin / "python3").unlink()
     # The courier runs isolated, which would leave the wrong clock out.
-    box.program(box.bin / "python3", f'[ "$1" = -I ] && shift; PYTHONPATH={tmp_path} exec {sys.executable} "$@"')
-    run = detach("run", *box.flags, "--", "python3", "-c", "import tuiwatch; tuiwatch.log({'acc': 0.5})")
+    box.program(
+        box.bin / "python3",
+        f'[ "$1" = -I ] && shift; PYTHONPATH={tmp_path} exec {sys.executable} "$@"',
+    )
+    run = detach(
+        "run", *box.flags, "--", "python3", "-c", "import tuiwatch; tuiwatch.log({'acc': 0.5})"
+    )
     series = finished(run).series["acc"]
     assert (series.last, abs(series.times[0] - time.time()) < 600) == (0.5, True)
 
@@ -68,7 +88,9 @@ def test_a_job_that_cannot_start_says_why(box):
 
 def test_the_files_that_are_sent_away_run_on_the_oldest_python(box):
     found = [*Path.home().glob(".pyenv/versions/3.8*/bin/python3"), shutil.which("python3.8")]
-    works = (p for p in found if p and not subprocess.run([p, "-V"], capture_output=True).returncode)
+    works = (
+        p for p in found if p and not subprocess.run([p, "-V"], capture_output=True).returncode
+    )
     if (python := next(works, None)) is None:
         pytest.skip("needs Python 3.8")
     (box.bin / "python3").unlink()

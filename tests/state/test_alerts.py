@@ -16,7 +16,11 @@ class Judge:
 
     def __init__(self, supervising="run", **limits):
         self.state, self._supervising, self._limits = State(), supervising, Thresholds(**limits)
-        self(0, e.RunStarted(run="run", name="run", supervised=bool(supervising)), job("running", time=0.1))
+        self(
+            0,
+            e.RunStarted(run="run", name="run", supervised=bool(supervising)),
+            job("running", time=0.1),
+        )
 
     def __call__(self, now, *events):
         self.state.apply(events)
@@ -40,13 +44,18 @@ def point(step, time=None, **values):
 
 def used(seconds, *percents, **readings):
     readings = {"memory_used_bytes": 40 * GIB, "memory_total_bytes": 80 * GIB} | readings
-    devices = tuple(e.DeviceUse(id=str(i), index=i, utilization_percent=p, **readings) for i, p in enumerate(percents))
+    devices = tuple(
+        e.DeviceUse(id=str(i), index=i, utilization_percent=p, **readings)
+        for i, p in enumerate(percents)
+    )
     return [e.DevicesUsed(run="run", time=t, devices=devices, interval_s=5) for t in seconds[::5]]
 
 
 def test_a_diverged_loss_fires_once_with_its_step_and_clears():
     judge = Judge()
-    assert judge(3, point(1, loss=1), point(2, loss=math.inf), point(3, loss=math.nan)) == ["+non_finite"]
+    assert judge(3, point(1, loss=1), point(2, loss=math.inf), point(3, loss=math.nan)) == [
+        "+non_finite"
+    ]
     assert "loss is NaN since step 2" in judge.message
     assert judge(4, point(4, loss=math.nan)) == []
     assert judge(5, point(5, loss=1)) == ["-non_finite"]
@@ -54,8 +63,13 @@ def test_a_diverged_loss_fires_once_with_its_step_and_clears():
 
 def test_a_few_overflowing_gradients_are_healthy():
     judge = Judge()
-    assert judge(3, *(point(s, loss=1, grad_norm=math.inf, best_loss=math.inf) for s in range(3))) == []
-    assert judge(30, *(point(s, loss=1, grad_norm=math.nan) for s in range(3, 30))) == ["+non_finite"]
+    assert (
+        judge(3, *(point(s, loss=1, grad_norm=math.inf, best_loss=math.inf) for s in range(3)))
+        == []
+    )
+    assert judge(30, *(point(s, loss=1, grad_norm=math.nan) for s in range(3, 30))) == [
+        "+non_finite"
+    ]
 
 
 @pytest.mark.parametrize(("path", "answer"), list(cases(text=True)))
@@ -77,7 +91,9 @@ def test_only_the_corpus_runs_that_fail_raise_an_alert(path, answer):
 
 def test_out_of_memory_with_steps_after_it_was_caught():
     failure = (CORPUS / "failures-written/cuda-oom.log").read_bytes()
-    events = [replace(event, time=1) for event in read_console(failure, "step 60/1000 | loss 3.0\n")]
+    events = [
+        replace(event, time=1) for event in read_console(failure, "step 60/1000 | loss 3.0\n")
+    ]
     *before, after = events
     judge = Judge()
     assert (judge(2, *before), judge(30)) == ([], ["+out_of_memory"])
@@ -89,16 +105,52 @@ def test_out_of_memory_with_steps_after_it_was_caught():
 @pytest.mark.parametrize(
     ("output", "ending", "told"),
     [
-        ("", {"exit_code": 137, "signal": "SIGKILL"}, "killed: The job was killed, possibly out of"),
+        (
+            "",
+            {"exit_code": 137, "signal": "SIGKILL"},
+            "killed: The job was killed, possibly out of",
+        ),
         ("", {"exit_code": 139, "signal": "SIGSEGV"}, "crashed: The job was ended by SIGSEGV"),
-        ("Traceback (most recent call last):\n  x\nKeyError: 'lr'\n", {"exit_code": 1}, "crashed: KeyError: 'lr'"),
-        ("OSError: [Errno 28] No space left on device\n", {"exit_code": 1}, "disk_full: The disk is full"),
-        ("*** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***\n", {"exit_code": 143}, "killed: Slurm"),
-        ("DataLoader worker (pid 7) is killed by signal: Killed.\n", {"exit_code": 1}, "out_of_memory: The host"),
-        ("This might be caused by insufficient shared memory (shm).\n", {"exit_code": 1}, "out_of_memory: The host"),
-        ("HIP out of memory. Tried to allocate 2 GiB.\n", {"exit_code": 1}, "out_of_memory: The device"),
-        ("OOM when allocating tensor on /job:localhost/device:CPU:0\n", {"exit_code": 1}, "out_of_memory: The host"),
-        ("RESOURCE_EXHAUSTED: Error allocating device buffer: no\n", {"exit_code": 1}, "out_of_memory: The device"),
+        (
+            "Traceback (most recent call last):\n  x\nKeyError: 'lr'\n",
+            {"exit_code": 1},
+            "crashed: KeyError: 'lr'",
+        ),
+        (
+            "OSError: [Errno 28] No space left on device\n",
+            {"exit_code": 1},
+            "disk_full: The disk is full",
+        ),
+        (
+            "*** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***\n",
+            {"exit_code": 143},
+            "killed: Slurm",
+        ),
+        (
+            "DataLoader worker (pid 7) is killed by signal: Killed.\n",
+            {"exit_code": 1},
+            "out_of_memory: The host",
+        ),
+        (
+            "This might be caused by insufficient shared memory (shm).\n",
+            {"exit_code": 1},
+            "out_of_memory: The host",
+        ),
+        (
+            "HIP out of memory. Tried to allocate 2 GiB.\n",
+            {"exit_code": 1},
+            "out_of_memory: The device",
+        ),
+        (
+            "OOM when allocating tensor on /job:localhost/device:CPU:0\n",
+            {"exit_code": 1},
+            "out_of_memory: The host",
+        ),
+        (
+            "RESOURCE_EXHAUSTED: Error allocating device buffer: no\n",
+            {"exit_code": 1},
+            "out_of_memory: The device",
+        ),
     ],
 )
 def test_an_ending_gets_one_verdict(output, ending, told):
@@ -110,7 +162,11 @@ def test_an_ending_gets_one_verdict(output, ending, told):
 def test_a_stall_is_judged_by_the_runs_own_pace():
     quick, slow = Judge(), Judge()
     assert quick(600, point(1, loss=1), point(2, loss=1)) == []
-    assert (quick(700), quick(800), quick(801, point(3, 801, loss=1))) == (["+stalled"], [], ["-stalled"])
+    assert (quick(700), quick(800), quick(801, point(3, 801, loss=1))) == (
+        ["+stalled"],
+        [],
+        ["-stalled"],
+    )
     assert slow(2500, point(1, loss=1), point(2, 1000, loss=1), point(3, 1001, loss=1)) == []
     assert slow(4100) == ["+stalled"]
 
@@ -121,7 +177,7 @@ def test_a_slow_evaluation_is_no_stall():
 
 def test_an_idle_device_and_an_underused_one():
     judge = Judge()
-    assert judge(590, *used(range(590), 0)) == []
+    assert judge(590, *used(range(1, 590), 0)) == []
     assert judge(620, *used(range(590, 620), 0)) == ["+idle_device"]
     assert judge(700, *used(range(620, 700), 20)) == ["-idle_device", "+underused"]
     assert judge(1000, *used(range(700, 1000), 95)) == ["-underused"]
@@ -129,7 +185,7 @@ def test_an_idle_device_and_an_underused_one():
 
 def test_a_rank_far_behind_is_named():
     judge = Judge()
-    assert judge(700, *used(range(700), 95, 30)) == ["+underused"]
+    assert judge(700, *used(range(1, 700), 95, 30)) == ["+underused"]
     assert judge.message.startswith("gpu 1 averaged 30%")
 
 
@@ -138,21 +194,32 @@ def test_heat_must_last_and_a_power_cap_is_normal():
     assert judge(100, *used(range(100), 99, slowed_by=("power_cap",))) == []
     assert judge(110, *used(range(100, 110), 99, slowed_by=("heat",))) == []
     assert judge(140, *used(range(110, 140), 99, slowed_by=("heat",))) == ["+throttled"]
-    assert (judge(145, *used(range(140, 145), 99)), judge(170, *used(range(145, 170), 99))) == ([], ["-throttled"])
+    assert (judge(145, *used(range(140, 145), 99)), judge(170, *used(range(145, 170), 99))) == (
+        [],
+        ["-throttled"],
+    )
 
 
 def test_a_viewer_judges_the_host_and_leaves_a_supervisor_its_own():
     def sampled(**readings):
-        return e.DevicesSampled(host="localhost", devices=(e.Device(kind="gpu", index=0, id="0", **readings),))
+        return e.DevicesSampled(
+            host="localhost", devices=(e.Device(kind="gpu", index=0, id="0", **readings),)
+        )
 
     judge = Judge(supervising=None)
     assert judge(1, sampled(ecc_uncorrected=2)) == ["+ecc"]
     assert judge(2, sampled(fault="lost")) == ["-ecc", "+device_lost"]
     disk = {"host": "localhost", "disk_total_bytes": 100 * GIB}
-    assert judge(3, sampled(), e.HostSampled(**disk, disk_used_bytes=99 * GIB)) == ["-device_lost", "+disk_full"]
+    assert judge(3, sampled(), e.HostSampled(**disk, disk_used_bytes=99 * GIB)) == [
+        "-device_lost",
+        "+disk_full",
+    ]
     assert judge(4, e.HostSampled(**disk, disk_used_bytes=50 * GIB)) == ["-disk_full"]
     supervised = e.RunStarted(run="run", name="run", supervised=True)
-    assert judge(5, supervised, point(1, loss=math.nan), *used(range(1), 9), sampled(fault="lost")) == []
+    assert (
+        judge(5, supervised, point(1, loss=math.nan), *used(range(1), 9), sampled(fault="lost"))
+        == []
+    )
 
 
 def test_a_kind_can_be_turned_off():

@@ -82,7 +82,9 @@ def test_tenths_never_pass_the_total_and_begin_again_with_the_stage(total, count
 def test_runs_and_stages_that_overlap_keep_their_own_counts():
     places = [("a", "r"), ("b", "r"), ("a", "other")]
     starts = [e.StageStarted(run=run, stage=stage, total=20) for stage, run in places]
-    mixed = [item for turn in zip(*(items(2, *place) for place in places), strict=True) for item in turn]
+    mixed = [
+        item for turn in zip(*(items(2, *place) for place in places), strict=True) for item in turn
+    ]
     assert told(*starts, *mixed)[3:] == ["a: 2/20", "b: 2/20", "a: 2/20"]
     assert len(told(metric(1, loss=1), metric(1, time=1, run="other", loss=1))) == 2
 
@@ -91,7 +93,13 @@ def test_runs_and_stages_that_overlap_keep_their_own_counts():
     ("event", "line"),
     [
         (
-            e.Metric(run="r", step=12, total=40, epoch=0.5, values={"learning_rate": 2e-4, "loss": 1.23456}),
+            e.Metric(
+                run="r",
+                step=12,
+                total=40,
+                epoch=0.5,
+                values={"learning_rate": 2e-4, "loss": 1.23456},
+            ),
             "step 12/40 (30%), epoch 0.50, loss 1.2346, lr 2.00e-4",
         ),
         (metric(3, eval_loss=1), "step 3, eval_loss 1.0000"),
@@ -132,7 +140,9 @@ def pod(state, **fields):
 
 
 def gpu(**readings):
-    return e.DevicesSampled(host="here", devices=(e.Device(kind="gpu", index=0, id="a", **readings),))
+    return e.DevicesSampled(
+        host="here", devices=(e.Device(kind="gpu", index=0, id="a", **readings),)
+    )
 
 
 @pytest.mark.parametrize(
@@ -148,7 +158,13 @@ def gpu(**readings):
             "push: r1 412.3 MB/1.2 GB",
         ),
         (
-            gpu(utilization_percent=97, memory_used_bytes=61 << 30, memory_total_bytes=81559 << 20, temperature_c=71, power_watts=612.2),
+            gpu(
+                utilization_percent=97,
+                memory_used_bytes=61 << 30,
+                memory_total_bytes=81559 << 20,
+                temperature_c=71,
+                power_watts=612.2,
+            ),
             "gpu 0: 97%, 61/80G, 71°C, 612W",
         ),
         (gpu(temperature_c=71), "gpu 0: 71°C"),
@@ -156,7 +172,10 @@ def gpu(**readings):
         (e.AlertCleared(run="r", kind="stalled"), "alert stalled cleared"),
         (e.EventsSkipped(count=12), "12 progress events skipped"),
         (pod("creating", gpu="NVIDIA A40"), "pod: creating n1 (NVIDIA A40)"),
-        (pod("unavailable", gpu="NVIDIA A40", reason="400: no capacity"), "pod: NVIDIA A40 unavailable (400: no capacity)"),
+        (
+            pod("unavailable", gpu="NVIDIA A40", reason="400: no capacity"),
+            "pod: NVIDIA A40 unavailable (400: no capacity)",
+        ),
         (
             pod("created", gpu="NVIDIA RTX A6000", data_center="EU-RO-1", price_usd_per_hour=0.53),
             "pod: created p7q2m4 (NVIDIA RTX A6000, EU-RO-1, $0.53/h); waiting for SSH",
@@ -171,7 +190,10 @@ def gpu(**readings):
             "pod: p7q2m4 ready after 3m41s; watchdog armed, kept with no time limit once the job starts (--keep-pod)",
         ),
         (pod("deleting", reason="not ready in time"), "pod: deleting p7q2m4 (not ready in time)"),
-        (pod("deleted", age_s=4320, cost_usd=0.636), "pod: p7q2m4 deleted after 1h12m, about $0.64"),
+        (
+            pod("deleted", age_s=4320, cost_usd=0.636),
+            "pod: p7q2m4 deleted after 1h12m, about $0.64",
+        ),
         (pod("deleted"), "pod: p7q2m4 deleted"),
         (pod("kept"), "pod: p7q2m4 kept (--keep-pod)"),
         (e.PhaseMark(run="r", name="export", detail="GGUF"), "train: exporting GGUF"),
@@ -193,13 +215,26 @@ def test_judging_is_told_at_multiples_and_at_the_last():
 
 def test_gauges_come_once_a_minute():
     devices = gpu(temperature_c=71).devices
-    assert len(told(*(e.DevicesSampled(host="h", time=t, devices=devices) for t in range(130)))) == 3
+    assert (
+        len(told(*(e.DevicesSampled(host="h", time=t, devices=devices) for t in range(130)))) == 3
+    )
 
 
 def test_the_worked_example_of_phases():
     turns = [
-        ([pod("ready"), job("running"), e.PhaseMark(run="r", name="train"), metric(20, total=40, loss=1)], []),
-        (map(evaluation, [1, 5, 12, 19, 35]), ["evaluating 1/100", "evaluating 12/100", "evaluating 35/100"]),
+        (
+            [
+                pod("ready"),
+                job("running"),
+                e.PhaseMark(run="r", name="train"),
+                metric(20, total=40, loss=1),
+            ],
+            [],
+        ),
+        (
+            map(evaluation, [1, 5, 12, 19, 35]),
+            ["evaluating 1/100", "evaluating 12/100", "evaluating 35/100"],
+        ),
         ([metric(20, eval_loss=1), metric(30, loss=1)], ["training"]),
         ([metric(40, loss=1)], ["finalizing (saving model)"]),
         ([evaluation(1), e.EndMark(run="r", step=40)], ["finalizing (evaluation 1/100)"]),
@@ -216,6 +251,18 @@ def test_the_worked_example_of_phases():
 
 
 def test_an_evaluation_is_fresh_when_it_starts_again_or_becomes_the_last():
-    events = [evaluation(50), evaluation(2), e.EndMark(run="r"), e.PhaseMark(run="r", name="compare"), evaluation(3)]
-    labels = ["evaluating 50/100", "evaluating 2/100", "finalizing (evaluation 2/100)", "comparing", "answering 3/100"]
+    events = [
+        evaluation(50),
+        evaluation(2),
+        e.EndMark(run="r"),
+        e.PhaseMark(run="r", name="compare"),
+        evaluation(3),
+    ]
+    labels = [
+        "evaluating 50/100",
+        "evaluating 2/100",
+        "finalizing (evaluation 2/100)",
+        "comparing",
+        "answering 3/100",
+    ]
     assert told(*events) == [f"train: {label}" for label in labels]

@@ -1,5 +1,6 @@
 """The app: it folds the bus into the state, draws on a clock, and hands keys to the page."""
 
+import math
 import os
 import sys
 import time
@@ -51,6 +52,9 @@ class Dashboard(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     TITLE = "tuiwatch"
 
+    clock = staticmethod(time.time)
+    """What ages are measured against."""
+
     def __init__(
         self,
         bus: Bus,
@@ -74,7 +78,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self._leaving = leaving
         self._opened_at, self._news_at = time.time(), 0.0
         self._is_due = False
-        self._canvas = Canvas(self.draw)
+        self._canvas = Canvas(self.draw, self._look)
         self._shared = Context(self.state, actions, self._start, self._draw_soon)
         self._shared.pages.append(HomePage(self._shared, selected))
 
@@ -94,7 +98,7 @@ class Dashboard(App[None], inherit_bindings=False):
         (width, height), shared = self._canvas.size, self._shared
         self._is_due = False
         if width and height and self.is_running:
-            shared.now = self._now()
+            shared.now = self.clock()
             page = padded(shared.pages[-1].lines(width, max(height - 2, 3)), height - 2)
             lines = [*page, shared.message, footer(shared.prompt, self._keys(), width)][-height:]
             self._canvas.show(lines, self._look, self._write if self._terminal() else None)
@@ -196,12 +200,17 @@ class Dashboard(App[None], inherit_bindings=False):
             self._draw_soon()
 
     def _announce(self, news: list[events.Event]) -> None:
-        for line in (line for event in news[-50:] for line in self._teller.describe(event)):
-            moment = line.time or self._news_at
-            if line.level != "debug" and moment >= self._news_at and "> " not in line.message[:10]:
-                self._news_at = moment
-                text = f"[{line.label}] {line.message}", _TONES.get(line.level, "dim")
-                self._shared.news = [(f" {clock(line.time)} " if line.time else " ", "dim"), text]
+        recent = [event for event in news[-50:] if (event.time or math.inf) >= self._news_at]
+        lines = (
+            line
+            for event in sorted(recent, key=lambda event: event.time or 0)[::-1]
+            for line in self._teller.describe(event)
+            if line.level != "debug"
+        )
+        if line := next(lines, None):
+            self._news_at = line.time or self._news_at
+            text = f"[{line.label}] {line.message}", _TONES.get(line.level, "dim")
+            self._shared.news = [(f" {clock(line.time)} " if line.time else " ", "dim"), text]
         for alert in (event for event in news if isinstance(event, events.AlertRaised)):
             if alerts.is_news(self.state, alert, self._opened_at):
                 label, settings = self._teller.describe(alert)[0].label, self._settings
@@ -235,6 +244,3 @@ class Dashboard(App[None], inherit_bindings=False):
     def _write(self, text: str) -> None:
         if text and (terminal := self._terminal()) and not self._exit:
             terminal.write(text)
-
-    def _now(self) -> float:
-        return time.time()

@@ -23,12 +23,12 @@ _SYSTEMS = {"standard": ColorSystem.STANDARD, "windows": ColorSystem.WINDOWS}
 class Canvas(Widget):
     ALLOW_SELECT = False
 
-    def __init__(self, redraw: Callable[[], None]) -> None:
+    def __init__(self, redraw: Callable[[], None], theme: Theme) -> None:
         super().__init__()
         self.rows: list[Line] = []
         self._redraw = redraw
         self._given: list[Line] = []
-        self._look: tuple[Theme, int, int] = Theme(), 0, 0
+        self._look: tuple[Theme, int, int] = theme, 0, 0
 
     def show(self, lines: list[Line], theme: Theme, write: Callable[[str], None] | None) -> None:
         """Without a terminal to `write` to, Textual does the painting."""

@@ -216,6 +216,8 @@ def _legend(chart: Chart, along: Along, cursor: float | None, width: int) -> Lin
             (f"{marker}{curve.label} ".lstrip(), f"curve{index % CURVES}"),
             (f"{shown}  ", "bold" if number is None or math.isfinite(number) else "bad"),
         ]
+        if cursor is None and len(chart.curves) > 3:  # Names matter more than values then.
+            entry = [(f"{marker}{curve.label}  ", entry[0][1])]
         if index and length(line + entry) > width - 5 - len(place):
             line.append((f"+{len(chart.curves) - index} ", "dim"))
             break

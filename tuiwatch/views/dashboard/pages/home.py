@@ -36,7 +36,7 @@ class HomePage(Page):
         self._hosts_are_rows = False
         self._targets: dict[tuple[int, int], Run | Host] = {}
         self._column_width = 1
-        self._opened_at = context.now
+        self._opened_at: float | None = None
 
     def keys(self) -> Sequence[Key]:
         hosts = key("tab", self._switch, "Move between the hosts and the runs", "hosts")
@@ -127,9 +127,10 @@ class HomePage(Page):
 
     def _alerts(self) -> int:
         """Not those of runs that were over before the dashboard opened."""
+        opened_at = self._opened_at = self._opened_at or self.context.now
         runs = (self.state.runs.get(alert.run or "") for alert in self.state.alerts.values())
         return sum(
-            not (run and run.job and run.finished) or (run.job.time or 0) > self._opened_at
+            not (run and run.job and run.finished) or (run.job.time or 0) > opened_at
             for run in runs
         )
 

@@ -56,12 +56,18 @@ def _overlaid(runs: Sequence[Run], named: str, most: int | None, first: str = ""
     charts: dict[tuple[Series, ...], Chart] = {}
     for name in dict.fromkeys([leading.name, *names] if leading else names):
         found = [(run, series) for run in runs if (series := run.curves.find(name))]
-        curves = tuple(Curve(run.name, series, run.running_since) for run, series in found)
+        curves = tuple(
+            Curve(_label(run, bool(first)), series, run.running_since) for run, series in found
+        )
         total = max((run.total_steps or 0 for run, _ in found), default=0) or None
         charts.setdefault(tuple(series for _, series in found), Chart(curves, name, total))
         if len(charts) == most:
             break
     return list(charts.values())
+
+
+def _label(run: Run, of_a_sweep: bool) -> str:
+    return f"/{run.name.rpartition('/')[2]}" if of_a_sweep else run.name
 
 
 def _usage(run: Run) -> list[Chart]:

@@ -7,9 +7,9 @@ from tuiwatch.core.events import Device
 from tuiwatch.core.units import format_duration, format_memory
 from tuiwatch.state import Host, State
 from tuiwatch.views import words
-from tuiwatch.views.dashboard.text import Line, bar, beside, cell
+from tuiwatch.views.dashboard.text import Line, bar, beside, cell, length
 
-_LEVELS = "▁▂▃▄▅▆▇█"
+_LEVELS = "▁▂▃▃▄▅▆▇"  # No full block, which would run into the row above.
 _STALE_S = 5.0
 
 
@@ -95,11 +95,14 @@ def _device(
     if width >= 52:
         line += _vitals(device, text)
     who, tone = words.occupants(state, host, device)
-    remarks = ", ".join(filter(None, [device.problem, words.remarks(device, now)]))
+    remarks = ", ".join(filter(None, [device.fault, words.remarks(device, now)]))
     notes = " shared" * device.memory_shared + f" MIG x{len(device.instances)}" * bool(
         device.instances
     )
-    return [*line, (notes, "dim"), (f"  {remarks}" * bool(remarks), "warn"), (f"  {who}", tone)]
+    told = [(f"  {who}" * bool(who), tone), (f"  {remarks}" * bool(remarks), "warn")]
+    # A long command must not push a warning off the screen.
+    fits = length([*line, *told]) + len(notes) <= width
+    return [*line, (notes, "dim"), *(told if fits else told[::-1])]
 
 
 def _vitals(device: Device, style: str) -> Line:

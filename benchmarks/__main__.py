@@ -1,0 +1,25 @@
+"""`python -m benchmarks [NAME...]`, through `make benchmarks`."""
+
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support import end_processes_of
+
+NAMES = ("dashboard", "opening", "keys", "client", "overhead", "trials", "hosts", "prediction")
+
+os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HF_HUB_OFFLINE": "1"}
+os.environ |= {"LANG": "C.UTF-8", "WANDB_SILENT": "true"}
+for name in sys.argv[1:] or NAMES:
+    if name not in NAMES:
+        sys.exit(f"There is no benchmark {name!r}. Choose from: {', '.join(NAMES)}.")
+    print(f"\n{name}", flush=True)
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        home = Path(folder, "tuiwatch")
+        os.environ |= {"HOME": folder, "TUIWATCH_HOME": str(home), "XDG_CONFIG_HOME": folder}
+        try:
+            importlib.import_module(f"benchmarks.{name}").main(Path(folder))
+        finally:
+            end_processes_of(home)

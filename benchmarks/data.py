@@ -1,0 +1,67 @@
+"""Large logs to open. Each has five series, and its last loss is 0.4242."""
+
+import random
+import struct
+
+from tuiwatch.core.events import JobStatus, Metric, RunStarted
+from tuiwatch.core.journal import JournalWriter
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.readers.files.tfrecords import masked_crc
+
+NAMES = ("loss", "accuracy", "grad_norm", "lr", "throughput")
+LAST_LOSS = "0.4242"
+BEGUN = 1.79e9
+
+
+def rows(points):
+    steps, rng = points // len(NAMES), random.Random(0)
+    for step in range(1, steps + 1):
+        values = {name: 0.5 + rng.random() for name in NAMES}
+        yield step, values if step < steps else values | {"loss": float(LAST_LOSS)}
+
+
+def journal(name, points):
+    folder, lock = RunFolder.create(RunStarted(name=name))
+    with lock:
+        writer = JournalWriter(folder)
+        for step, values in rows(points):
+            writer.write([Metric(run=folder.id, time=BEGUN + step, step=step, values=values)])
+        writer.write([JobStatus(run=folder.id, status="exited", exit_code=0)])
+        writer.close()
+
+
+def event_file(folder, points):
+    """A record for each point, byte for byte as SummaryWriter writes them."""
+    folder.mkdir()
+    headers = {}
+
+    def record(event):
+        if len(event) not in headers:
+            headers[len(event)] = (length := struct.pack("<Q", len(event))) + masked_crc(length)
+        return headers[len(event)] + event + masked_crc(event)
+
+    with (folder / "events.out.tfevents.1790000000.box").open("wb") as file:
+        file.write(record(struct.pack("<Bd", 9, BEGUN) + b"\x1a\x0dbrain.Event:2"))
+        for step, values in rows(points):
+            groups = [step >> shift & 0x7F for shift in range(0, step.bit_length(), 7)]
+            head = struct.pack("<BdB", 9, BEGUN + step, 16) + bytes(
+                [*(g | 0x80 for g in groups[:-1]), groups[-1]]
+            )
+            for name, value in values.items():
+                size = len(name)
+                summary = bytes([0x2A, size + 9, 0x0A, size + 7, 0x0A, size]) + name.encode()
+                file.write(record(head + summary + struct.pack("<Bf", 0x15, value)))
+
+
+def text_log(path, size_bytes):
+    """Lines of metrics behind a log prefix, with a line of other news after every tenth."""
+    with path.open("w") as file:
+        for step, values in rows(10**9):
+            prefix = f"2026-03-14 09:{step // 60 % 60:02}:{step % 60:02},{step % 1000:03} INFO train.py:81]"
+            file.write(
+                f"{prefix} step {step} | {' | '.join(f'{n} {v:.4f}' for n, v in values.items())}\n"
+            )
+            if step % 10 == 0:
+                file.write(f"{prefix} loaded shard {step // 10} of the data set\n")
+                if file.tell() >= size_bytes:
+                    return

@@ -1,0 +1,60 @@
+"""What `tuiwatch run` costs a job."""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import time
+
+import psutil
+
+from benchmarks.common import PROGRAMS, report, simulated_gpus
+from tests.support import detach, journal, supervisor_of, tuiwatch, wait_for
+from tuiwatch.core.runs import RunFolder
+
+JOBS = {"An ordinary job": (40, 5_000_000, 1), "A job that prints flat out": (200_000, 0, 10)}
+PAIRS = 7
+TALKER = "import time\nfor s in range(1, 10**6): print(f'step {s} loss {1 / s:.4f} acc 0.5 lr 1e-3'); time.sleep(0.1)"
+
+
+def under_a_bare_pty(job, folder):
+    master, slave = os.openpty()
+    with subprocess.Popen(job, stdout=slave, cwd=folder), open(master, "rb", 0) as output:
+        os.close(slave)
+        with contextlib.suppress(OSError):
+            while output.read(65536):
+                pass
+    return float((folder / "took").read_text())
+
+
+def under_tuiwatch(job, folder):
+    run = detach("run", "--", *job, cwd=folder)
+    while RunFolder.of(run).is_live():
+        time.sleep(0.5)
+    return float((folder / "took").read_text())
+
+
+def main(folder):
+    for name, (steps, work, allowed) in JOBS.items():
+        job = [sys.executable, PROGRAMS / "busy.py", str(steps), str(work)]
+        ratios = [under_tuiwatch(job, folder) / under_a_bare_pty(job, folder) for _ in range(PAIRS)]
+        report(f"{name}: slower by", 100 * (statistics.median(ratios) - 1), "%", at_most=allowed)
+        report(f"{name}: spread of the {PAIRS} pairs", 100 * statistics.stdev(ratios), "%")
+    with simulated_gpus(folder):
+        os.environ["NVML_SIM"] = "gpus 8; wave"
+        run = detach("run", "--gpus", "1", "--", sys.executable, "-c", TALKER)
+        relay = psutil.Process(wait_for(lambda: journal(run).job.pid))
+        both = relay, supervisor_of(run)
+        time.sleep(30)
+        before = sum(sum(process.cpu_times()[:2]) for process in both)
+        time.sleep(30)
+        spent = sum(sum(process.cpu_times()[:2]) for process in both) - before
+        report("Relay and supervisor: CPU", 100 * spent / 30, "%", at_most=1)
+        report(
+            "Relay and supervisor: memory",
+            sum(p.memory_info().rss for p in both) / 2**20,
+            "MiB",
+            at_most=60,
+        )
+        tuiwatch("stop", run)

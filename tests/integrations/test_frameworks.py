@@ -1,0 +1,71 @@
+"""Real frameworks under `tuiwatch run`, checked against their own records."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import journal, status, tuiwatch
+from tuiwatch.core.runs import require_run
+
+pytestmark = pytest.mark.frameworks
+
+
+@pytest.fixture
+def train(tmp_path):
+    def train(framework, record, *arguments):
+        script = Path(__file__).parent / f"scripts/with_{framework}.py"
+        env = os.environ | {
+            "KERAS_BACKEND": "torch",
+            "KERAS_HOME": str(tmp_path),
+            "HF_HUB_OFFLINE": "1",
+        }
+        done = tuiwatch(
+            "run", "--name", "job", "--", sys.executable, script, *arguments, cwd=tmp_path, env=env
+        )
+        assert done.returncode == 0, done.stdout
+        run = journal(require_run("job").id)
+        assert (run.step, run.total_steps, run.alerts) == (12, 12, {})
+        return run, status(tmp_path / record)["runs"][0]["metrics"], done.stderr
+
+    return train
+
+
+def test_an_unmodified_transformers_script(train):
+    run, theirs, _ = train("transformers", "out/trainer_state.json")
+    assert list(run.series["loss"].steps) == [2, 4, 6, 8, 10, 12]
+    assert run.series["loss"].last == pytest.approx(theirs["loss"]["last"], rel=1e-3)
+    assert list(run.series["eval_loss"].steps) == [6, 12]
+
+
+def test_the_transformers_callback_adds_what_the_text_lacks(train):
+    run, theirs, lines = train("transformers", "out/trainer_state.json", "callback")
+    assert (run.series["loss"].count, run.series["loss"].last) == (6, theirs["loss"]["last"])
+    assert list(run.series["eval_loss"].steps) == [6, 12, 12]
+    assert run.config["learning_rate"] == 5e-5
+    assert ("evaluating 5/5" in lines, "finalizing (evaluation 5/5)" in lines) == (True, True)
+
+
+def test_an_unmodified_lightning_script(train):
+    run, theirs, _ = train("lightning", "out")
+    for name in "train_loss", "val_loss":
+        assert run.series[name].last == pytest.approx(theirs[name]["last"], abs=1e-3)
+
+
+def test_the_lightning_callback_logs_exact_values(train):
+    run, theirs, lines = train("lightning", "out", "callback")
+    assert list(run.series["train_loss"].steps) == [2, 4, 6, 8, 10, 12]
+    assert list(run.series["val_loss"].steps) == [6, 12]
+    assert [run.series[n].last for n in theirs] == pytest.approx(
+        [m["last"] for m in theirs.values()]
+    )
+    assert (run.config, "evaluating 5/5" in lines) == ({"lr": 0.05}, True)
+
+
+def test_an_unmodified_keras_script(train):
+    run, theirs, _ = train("keras", "log.csv")
+    assert run.series["val_loss"].count == 2
+    assert [run.series[n].last for n in theirs] == pytest.approx(
+        [m["last"] for m in theirs.values()], abs=1e-4
+    )
