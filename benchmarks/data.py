@@ -57,7 +57,10 @@ def text_log(path, size_bytes):
     """Lines of metrics behind a log prefix, with a line of other news after every tenth."""
     with path.open("w") as file:
         for step, values in rows(10**9):
-            prefix = f"2026-03-14 09:{step // 60 % 60:02}:{step % 60:02},{step % 1000:03} INFO train.py:81]"
+            prefix = (
+                f"2026-03-14 09:{step // 60 % 60:02}:{step % 60:02},{step % 1000:03} "
+                "INFO train.py:81]"
+            )
             file.write(
                 f"{prefix} step {step} | {' | '.join(f'{n} {v:.4f}' for n, v in values.items())}\n"
             )

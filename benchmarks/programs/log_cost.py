@@ -1,4 +1,4 @@
-"""`log_cost.py TRACKER CALLS`: the CPU that starting and logging take, helper processes included."""
+"""`log_cost.py TRACKER CALLS`: the CPU that starting and logging take, helpers included."""
 
 import json
 import os

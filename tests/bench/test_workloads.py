@@ -9,11 +9,21 @@ from tuiwatch import TrialExecutor
 from tuiwatch.bench.bars import synthetic_bars
 from tuiwatch.core.runs import require_run
 
-RESULT_KEYS = "model_name total_epochs epoch_times_ms total_training_time_ms memory_peak_mb statistics stability"
+RESULT_KEYS = (
+    "model_name total_epochs epoch_times_ms total_training_time_ms "
+    "memory_peak_mb statistics stability"
+)
 PART_KEYS = {
-    "statistics": "mean_seconds mean_ms std_dev_seconds std_dev_ms p50_median p95 p99 ci_lower ci_upper",
-    "stability": "is_stable gradient_norm_mean gradient_norm_std loss_variance gradient_health loss_trend",
-    "batch_config": "batch_size mini_batch_size gradient_accumulation_steps effective_batch_size memory_usage_mb",
+    "statistics": (
+        "mean_seconds mean_ms std_dev_seconds std_dev_ms p50_median p95 p99 ci_lower ci_upper"
+    ),
+    "stability": (
+        "is_stable gradient_norm_mean gradient_norm_std loss_variance gradient_health loss_trend"
+    ),
+    "batch_config": (
+        "batch_size mini_batch_size gradient_accumulation_steps "
+        "effective_batch_size memory_usage_mb"
+    ),
 }
 
 

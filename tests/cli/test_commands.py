@@ -13,9 +13,13 @@ from tuiwatch.core.events import JobStatus, RunStarted
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.runs import RunFolder
 
-RUN_KEYS = "id name host kind parent config status exit_code phase step total_steps eta_s energy_wh devices metrics alerts"
+RUN_KEYS = (
+    "id name host kind parent config status exit_code phase step total_steps "
+    "eta_s energy_wh devices metrics alerts"
+)
 DEVICE_KEYS = (
-    "host kind index id name utilization_percent memory_used_bytes memory_total_bytes temperature_c "
+    "host kind index id name utilization_percent memory_used_bytes "
+    "memory_total_bytes temperature_c "
     "power_watts problem processes hlo_queue_size hlo_timing_us"
 )
 LIVE = [

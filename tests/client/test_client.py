@@ -78,9 +78,8 @@ def test_threads_and_forks_lose_nothing_and_sigkill_loses_nothing(script):
     """)
     )
     assert done.returncode == -signal.SIGKILL
-    assert {n: list(s.values) for n, s in run.series.items()} == dict.fromkeys(
-        ["a", "b", "child"], list(range(500))
-    )
+    expected = {name: list(range(500)) for name in ("a", "b", "child")}
+    assert {n: list(s.values) for n, s in run.series.items()} == expected
     assert status()["runs"][0]["status"] == "lost"
 
 

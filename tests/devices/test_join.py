@@ -19,7 +19,8 @@ def test_a_rank_in_a_session_of_its_own_counts_and_its_usage_is_kept(nvml, scrip
         "run", "--", *script(f"import subprocess; subprocess.run({rank}, start_new_session=True)")
     )
     nvml.add(
-        f"proc 3 {int(wait_for(RunFolder.of(run).output.read_text))}; gpu 3 power=360 ecc_uncorrected=1"
+        f"proc 3 {int(wait_for(RunFolder.of(run).output.read_text))}; "
+        "gpu 3 power=360 ecc_uncorrected=1"
     )
     wait_for(lambda: journal(run).alerts)
     document = status()
@@ -39,7 +40,8 @@ def test_a_jobs_event_files_add_series_and_double_none(script, tmp_path):
     job = script(f"""
         import os, shutil, socket, time
         os.makedirs("runs/a")
-        name = f"runs/a/events.out.tfevents.{{int(time.time())}}.{{socket.gethostname()}}.{{os.getpid()}}.0"
+        writer = f"{{int(time.time())}}.{{socket.gethostname()}}.{{os.getpid()}}"
+        name = f"runs/a/events.out.tfevents.{{writer}}.0"
         shutil.copy({str(EVENT_FILE)!r}, name)
         shutil.copy({str(EVENT_FILE)!r}, "runs/events.out.tfevents.1.other.1.0")
         print("step 100 loss 0.1454 extra 1.5")
@@ -55,7 +57,10 @@ def test_a_jobs_event_files_add_series_and_double_none(script, tmp_path):
 
 @pytest.mark.parametrize("redirection", ["> nohup.out", "| tee nohup.out >/dev/null", "held"])
 def test_training_that_is_already_running_is_found(nvml, script, gate, tmp_path, redirection):
-    holds = f"file = open('events.out.tfevents.1.x', 'wb', 0); file.write(open({str(EVENT_FILE)!r}, 'rb').read())"
+    holds = (
+        "file = open('events.out.tfevents.1.x', 'wb', 0); "
+        f"file.write(open({str(EVENT_FILE)!r}, 'rb').read())"
+    )
     job = script(
         f"""
         import os
@@ -69,7 +74,8 @@ def test_training_that_is_already_running_is_found(nvml, script, gate, tmp_path,
     with subprocess.Popen(command, shell=True, cwd=tmp_path, stdout=-3, stderr=-3):
         try:
             nvml.set(
-                f"gpus 2; proc 1 {wait_for(lambda: (p := tmp_path / 'pid').exists() and p.read_text())}"
+                "gpus 2; proc 1 "
+                f"{wait_for(lambda: (p := tmp_path / 'pid').exists() and p.read_text())}"
             )
             [run] = status()["runs"]
             assert (run["name"], run["status"], run["step"], run["devices"]) == (

@@ -84,7 +84,10 @@ def test_old_drivers_give_every_process(nvml, sleeper, driver):
 
 
 def test_wsl_and_unified_memory(nvml):
-    scenario = f"gpus 3; gpu 0 name=\udcf8; proc 0 {ME} mem=na; gpu 1 name=NVIDIA_GB10 mem_total=na; gpu 2 mem_total=na"
+    scenario = (
+        f"gpus 3; gpu 0 name=\udcf8; proc 0 {ME} mem=na; gpu 1 name=NVIDIA_GB10 "
+        "mem_total=na; gpu 2 mem_total=na"
+    )
     wsl, unified, other = gpus(nvml, scenario)
     assert (wsl["name"], wsl["processes"][0]["memory_bytes"]) == ("NVIDIA GPU", None)
     assert (unified["memory_shared"], unified["memory_total_bytes"] > 0) == (True, True)

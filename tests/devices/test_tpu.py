@@ -101,7 +101,10 @@ def test_chips_show_without_a_server_and_one_that_returns_is_picked_up(sample, t
 
 
 def test_tpu_info_stands_in_for_a_silent_server(sample, tpu_server, tmp_path, monkeypatch):
-    table = "┃ Device ┃ HBM Usage (GiB) ┃ Duty cycle ┃\n│ 0 │ 2.00 GiB / 31.25 GiB │ 55.00% │\n│ 1 │ N/A │ N/A │"
+    table = (
+        "┃ Device ┃ HBM Usage (GiB) ┃ Duty cycle ┃\n│ 0 │ 2.00 GiB / "
+        "31.25 GiB │ 55.00% │\n│ 1 │ N/A │ N/A │"
+    )
     (tmp_path / "tpu-info").write_text(f"#!/bin/sh\necho '{table}'")
     (tmp_path / "tpu-info").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")

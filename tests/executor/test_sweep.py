@@ -88,7 +88,10 @@ def test_a_command_is_pruned_and_what_never_fits_is_kept_away_from(sweep_file, s
         for step in range(1, 4): print(f"step {step} val_loss {x}")
         time.sleep(600 * (x > 5))
     """)
-    text = f'command = ["{job[0]}", "{job[1]}", "{{x}}"]\nmetric = "val_loss"\nsampler = "grid"\nprune = true'
+    text = (
+        f'command = ["{job[0]}", "{job[1]}", "{{x}}"]\nmetric = '
+        '"val_loss"\nsampler = "grid"\nprune = true'
+    )
     run = detach("sweep", sweep_file(text, "x = [3.0, 2.0, 1.0, 9.0, 0.0]"))
     assert finished(run).exit_code == 0
     assert [trial.state.name for trial in study_of(run).trials] == ["COMPLETE"] * 3 + ["PRUNED"] * 2

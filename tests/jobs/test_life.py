@@ -244,7 +244,10 @@ def test_a_command_that_does_not_exist_gets_one_line():
 
 
 def test_notify_runs_with_no_dashboard_and_takes_details_as_data(script, tmp_path):
-    notify = f'echo "$TUIWATCH_EVENT|$TUIWATCH_ALERT|$TUIWATCH_RUN|$TUIWATCH_EXIT_CODE" >>{tmp_path}/told'
+    notify = (
+        'echo "$TUIWATCH_EVENT|$TUIWATCH_ALERT|$TUIWATCH_RUN|$TUIWATCH_EXIT_CODE" '
+        f">>{tmp_path}/told"
+    )
     name = "$(touch pwned)"
     run = detach(
         "run",

@@ -27,7 +27,10 @@ from tuiwatch.state import State
 
 pytestmark = pytest.mark.anyio
 
-GPU_0 = "0, GPU-aa, 97, 62464, 81559, 71, 612.40, 700.00, [N/A], 1980, 0, 0x0000000000000020, NVIDIA H100"
+GPU_0 = (
+    "0, GPU-aa, 97, 62464, 81559, 71, 612.40, 700.00, [N/A], "
+    "1980, 0, 0x0000000000000020, NVIDIA H100"
+)
 GPU_1 = (
     "1, GPU-bb, [N/A], [N/A], [N/A], 40, [Not Supported], [N/A], 30, 210, [N/A], [N/A], Odd, Name"
 )
@@ -245,7 +248,8 @@ def test_each_failure_to_connect_has_its_own_message(make_box, tmp_path):
         f"Host closed\n Port {free_port()}\n"
         "Host unknown\n UserKnownHostsFile /dev/null\n"
         f"Host changed\n UserKnownHostsFile {tmp_path}/changed\n"
-        f"Host password\n Port {asking.wire.port}\n UserKnownHostsFile {asking.config.parent}/known\n"
+        f"Host password\n Port {asking.wire.port}\n UserKnownHostsFile "
+        f"{asking.config.parent}/known\n"
         f"Host refused\n User nobody\n{box.config.read_text()}"
     )
     wanted = {

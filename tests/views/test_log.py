@@ -183,11 +183,13 @@ def gpu(**readings):
         (pod("created"), "pod: created p7q2m4; waiting for SSH"),
         (
             pod("ready", age_s=221, deadline=1799172000),
-            "pod: p7q2m4 ready after 3m41s; watchdog armed, deletes it by 2027-01-05T18:00:00Z at the latest",
+            "pod: p7q2m4 ready after 3m41s; watchdog armed, deletes it "
+            "by 2027-01-05T18:00:00Z at the latest",
         ),
         (
             pod("ready", age_s=221, keep=True),
-            "pod: p7q2m4 ready after 3m41s; watchdog armed, kept with no time limit once the job starts (--keep-pod)",
+            "pod: p7q2m4 ready after 3m41s; watchdog armed, kept with no time "
+            "limit once the job starts (--keep-pod)",
         ),
         (pod("deleting", reason="not ready in time"), "pod: deleting p7q2m4 (not ready in time)"),
         (

@@ -25,6 +25,7 @@ class LightningCallback(Callback):  # type: ignore[misc]
         self._total: int | None = None
         self._logged: dict[str, Any] = {}
         self._logged_step = 0
+        self._points: dict[str, tuple[int, float]] = {}
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
         tuiwatch.init(config=dict(module.hparams))
@@ -83,8 +84,13 @@ class LightningCallback(Callback):  # type: ignore[misc]
 
     def _log(self, trainer: Any) -> None:
         # Lightning keeps every name's last tensor, so a new tensor is what marks a new value.
-        metrics = trainer.callback_metrics
-        fresh = {name: v for name, v in metrics.items() if v is not self._logged.get(name)}
+        # Validation copies the training tensors, which then repeat a point.
+        metrics, fresh = trainer.callback_metrics, {}
+        for name, tensor in metrics.items():
+            if tensor is not self._logged.get(name):
+                point = trainer.global_step, float(tensor)
+                if point != self._points.get(name):
+                    self._points[name], fresh[name] = point, point[1]
         self._logged = dict(metrics)
         if fresh:
             tuiwatch.log(fresh, trainer.global_step, self._total, trainer.current_epoch)
