@@ -35,8 +35,9 @@ format: $(VENV)/.dev
 screenshots: $(VENV)/.dev
 	$(BIN)/python -m tools.screenshots
 
-# The peers' defaults contact other hosts too.
+# The peers' defaults contact other hosts too. pip compiled their bytecode, but not ours.
 benchmarks: $(VENV)/.dev $(PEERS)/.installed
+	$(BIN)/python -m compileall -q tuiwatch
 	PEERS=$(abspath $(PEERS)) tools/loopback-only $(BIN)/python -m benchmarks $(ONLY)
 
 $(PEERS)/.installed: requirements/peers.txt

@@ -32,7 +32,7 @@ def medians(measure, repeats=REPEATS):
     return {key: statistics.median(result[key] for result in results) for key in numbers}
 
 
-def ptybench(until, *command, window_s=0, settle_s=0, timeout_s=120):
+def ptybench(until, *command, window_s=0, settle_s=0, timeout_s=60):
     flags = ["--until", until, "--window", window_s, "--settle", settle_s, "--timeout", timeout_s]
     harness = [sys.executable, ROOT / "benchmarks/ptybench", *flags, "--", *command]
     result = json.loads(subprocess.run(list(map(str, harness)), stdout=subprocess.PIPE).stdout)

@@ -27,7 +27,7 @@ def main(folder):
         time.sleep(HEAD_START_S)
         leet = watch("accuracy", PEERS / "wandb", "leet", folder / "wandb")
     with simulated_gpus(folder):
-        nvitop = watch("H100", PEERS / "nvitop", "--interval", 1)
+        nvitop = watch("Default", PEERS / "nvitop", "--interval", 1)
         with running(sys.executable, PROGRAMS / "steady.py", "tuiwatch", 10):
             time.sleep(HEAD_START_S)
             ours = watch("accuracy", TUIWATCH)

@@ -1,4 +1,4 @@
-"""Large logs to open. Each has five series, and its last loss is 0.4242."""
+"""Large logs to open. Each has five series, and its last loss is 4.2424."""
 
 import random
 import struct
@@ -9,7 +9,7 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.readers.files.tfrecords import masked_crc
 
 NAMES = ("loss", "accuracy", "grad_norm", "lr", "throughput")
-LAST_LOSS = "0.4242"
+LAST_LOSS = "4.2424"
 BEGUN = 1.79e9
 
 

@@ -13,12 +13,14 @@ from benchmarks.common import PROGRAMS, report, simulated_gpus
 from tests.support import detach, journal, supervisor_of, tuiwatch, wait_for
 from tuiwatch.core.runs import RunFolder
 
-JOBS = {"An ordinary job": (40, 5_000_000, 1), "A job that prints flat out": (200_000, 0, 10)}
-PAIRS = 7
-TALKER = (
-    "import time\nfor s in range(1, 10**6): print(f'step {s} loss {1 / "
-    "s:.4f} acc 0.5 lr 1e-3'); time.sleep(0.1)"
-)
+JOBS = {"An ordinary job": (400, 500_000, 1), "A job that prints flat out": (200_000, 0, 10)}
+PAIRS = 9
+TALKER = """
+import time
+for step in range(1, 10**6):
+    print(f"step {step} loss {1 / step:.4f} acc 0.5 lr 1e-3")
+    time.sleep(0.1)
+"""
 
 
 def under_a_bare_pty(job, folder):

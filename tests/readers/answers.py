@@ -56,3 +56,7 @@ def check(run, answer):
             assert both_nan or math.isclose(found, wanted, rel_tol=answer["rel_tol"]), (name, end)
     assert answer["final_step"] in (None, run["step"])
     assert answer["total_steps"] in (None, run["total_steps"])
+
+
+def points(run):
+    return {name: list(zip(s.steps, s.values, strict=True)) for name, s in run.series.items()}

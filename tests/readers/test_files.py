@@ -7,14 +7,12 @@ import shutil
 import anyio
 import pytest
 
-from tests.readers.answers import CORPUS, cases, check, fold, summary
+from tests.readers.answers import CORPUS, cases, check, points, summary
 from tests.support import until
 from tuiwatch import Bus
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Loading
-from tuiwatch.readers.files import FileSource, tfrecords
-from tuiwatch.readers.files.tensorboard import TensorBoardParser
-from tuiwatch.readers.limits import SeriesLimit
+from tuiwatch.readers.files import FileSource
 from tuiwatch.state import State
 
 pytestmark = pytest.mark.anyio
@@ -45,10 +43,6 @@ async def runs_in(*paths):
     state = State()
     state.apply(await events_of(*paths))
     return list(state.runs.values())
-
-
-def points(run):
-    return {name: list(zip(s.steps, s.values, strict=True)) for name, s in run.series.items()}
 
 
 @pytest.fixture
@@ -193,31 +187,3 @@ async def test_a_large_file_tells_its_progress(tmp_path):
     (tmp_path / "a.log").write_text("".join(f"step {i} loss 0.5\n" for i in range(40_000)))
     told = [e for e in await events_of(tmp_path / "a.log") if isinstance(e, Loading)]
     assert 0 < told[0].read_bytes < told[0].total_bytes == told[-1].read_bytes
-
-
-def read_event_file(data, chunk):
-    parser = TensorBoardParser("run", "events", SeriesLimit("run"))
-    fed = [e for at in range(0, len(data), chunk) for e in parser.feed(data[at : at + chunk], None)]
-    return fold(fed + parser.close())
-
-
-@pytest.mark.parametrize("chunk", [1, 37, 4000])
-def test_an_event_file_reads_the_same_in_any_chunks(chunk):
-    data = EVENT_FILE.read_bytes()
-    assert points(read_event_file(data, chunk)) == points(read_event_file(data, len(data)))
-
-
-def test_a_damaged_byte_of_an_event_file_loses_only_its_record():
-    data = EVENT_FILE.read_bytes() * 4  # Enough records for the checksums to go through numpy.
-    whole = [point for series in points(read_event_file(data, 10**6)).values() for point in series]
-    for at in random.Random(0).sample(range(len(data)), 60):
-        run = read_event_file(data[:at] + bytes([data[at] ^ 0x55]) + data[at + 1 :], 10**6)
-        kept = [point for series in points(run).values() for point in series]
-        assert set(kept) == set(whole)
-        assert len(kept) == len(whole) or (len(kept) == len(whole) - 1 and run.notices)
-
-
-def test_the_checksum_is_crc32c():
-    # 0xE3069283 is the algorithm's published check value.
-    masked = ((0xE3069283 >> 15 | 0xE3069283 << 17) + 0xA282EAD8) & 0xFFFFFFFF
-    assert tfrecords.masked_crc(b"123456789") == masked.to_bytes(4, "little")

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import importlib
 import os
 import sys
@@ -32,6 +33,7 @@ _TAKE_A_COMMAND = ("run", "bench", "pod")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(50_000)  # Imports and events make many objects, and hardly any cycles.
     for stream in sys.stdout, sys.stderr:
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]

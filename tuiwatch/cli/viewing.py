@@ -87,6 +87,8 @@ class Viewer:
             state=self.state,
         )
         self.leave = app.exit
+        # Keys come, and frames go, through threads that would wait 5 ms each behind a busy reader.
+        sys.setswitchinterval(0.001)
         # They were printed too, but the dashboard is about to hide that.
         self.bus.publish(
             *(Notice(level="error", message=text) for text in self._arguments.warnings)
@@ -128,7 +130,6 @@ def _quick_imports() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
-        gc.set_threshold(50_000)
         gc.enable()
 
 

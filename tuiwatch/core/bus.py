@@ -10,6 +10,9 @@ from tuiwatch.core.events import Event, EventsSkipped
 
 ROOM = 2048
 """How many events a subscriber may have waiting before it counts as behind."""
+_BULK = 100
+_TURNS_AFTER_BULK = 16
+"""A key needs several turns of the loop to reach the screen, and must not wait a batch for each."""
 
 
 class Bus:
@@ -27,7 +30,8 @@ class Bus:
     async def send(self, events: Sequence[Event]) -> None:
         """Publish, then wait until every subscriber has room. For readers of files and links."""
         self._deliver(events)
-        await asyncio.sleep(0)
+        for _ in range(_TURNS_AFTER_BULK if len(events) >= _BULK else 1):
+            await asyncio.sleep(0)
         for subscription in self._subscriptions:
             await subscription._room()
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import anyio
 
 CHUNK_BYTES = 64 << 10
-POLL_S = 0.1
+SHORTEST_POLL_S, LONGEST_POLL_S = 0.1, 1.0
 
 
 async def read_growing(
     path: Path, may_grow: Callable[[], bool], tail_bytes: int | None = None
 ) -> AsyncIterator[bytes]:
     """All of it, or with `tail_bytes` only so much of whatever has yet to be read."""
-    offset = 0
+    offset, wait_s = 0, SHORTEST_POLL_S
     while True:
         more = may_grow()  # Asked first: after a no, the file is complete.
         with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
@@ -27,9 +27,10 @@ async def read_growing(
                 yield b"\n"
             file.seek(offset)
             while offset < size and (data := file.read(CHUNK_BYTES)):
-                offset += len(data)
+                offset, wait_s = offset + len(data), SHORTEST_POLL_S
                 yield data
                 await anyio.lowlevel.checkpoint()
         if not more:
             return
-        await anyio.sleep(POLL_S)
+        await anyio.sleep(wait_s)
+        wait_s = min(wait_s * 1.2, LONGEST_POLL_S)

@@ -35,6 +35,8 @@ from tuiwatch.devices.processes import open_files
 from tuiwatch.readers.files import LogFollower
 
 _MAX_HELD = 1000
+_QUIET_POLL_S = 5.0
+"""For a process that has no log, and has not turned out to be a run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +151,7 @@ async def _watch(job: _Job, bus: Bus, follow: bool) -> bool:
             async with beside(*[functools.partial(files.follow, own, job.root.pid)] * follow):
                 await read_text()
                 while follow and _is_alive(job.root):
-                    await anyio.sleep(POLL_S)
+                    await anyio.sleep(POLL_S if job.log or held is None else _QUIET_POLL_S)
                     await read_text()
             await files.read(own)
         ended = [*text.close(), JobStatus(run=job.run, status="exited")] if follow else []

@@ -57,7 +57,7 @@ class EventFiles:
                     cost_s = time.monotonic() - now
                     next_look = now + max(min((now - begun) / 4, LONGEST_WAIT_S), 500 * cost_s)
                 await self.read(bus)
-                await anyio.sleep(POLL_S)
+                await anyio.sleep(POLL_S if self._files else max(next_look - now, POLL_S))
 
     async def finish(self, bus: Bus) -> None:
         """Publish what was written last, or by a job too short to be looked at."""

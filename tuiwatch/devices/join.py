@@ -9,6 +9,7 @@ from tuiwatch.core.events import (
     DevicesSampled,
     Event,
     JobStatus,
+    Metric,
     RunRemoved,
     RunStarted,
 )
@@ -27,7 +28,7 @@ class RunRoots:
         self._running: dict[str, JobStatus] = {}
 
     def apply(self, events: Iterable[Event]) -> None:
-        for event in events:
+        for event in [event for event in events if type(event) is not Metric]:
             if isinstance(event, JobStatus | RunRemoved):
                 self._running.pop(event.run, None)
                 if isinstance(event, JobStatus) and event.status == "running" and event.pid:

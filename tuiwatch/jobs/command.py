@@ -16,7 +16,7 @@ from tuiwatch.jobs.relay import PTY_SIZE, final_status, gap_notices, read_record
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.jobs.work import Work
 
-POLL_S = 0.25
+POLL_S = 0.5
 LAST_WORDS_S = 1.0
 """How long the exit's news waits for the end of an output that a grandchild keeps open."""
 
@@ -88,6 +88,7 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
         transcript = Transcript(folder, patterns=self.patterns, parse=self.parse)
         status = None
         reported_gap = announced = False
+        wait_s = POLL_S / 10  # So that a short job's end is not kept waiting.
         while True:
             # In this order, so that all the output of a relay that has gone is read.
             relaying = liveness(folder.relay_lock) != "gone"
@@ -105,7 +106,8 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
                 announced = True
                 size = transcript.size
                 bus.publish(Loading(run=folder.id, read_bytes=size, total_bytes=size))
-            await anyio.sleep(POLL_S)
+            await anyio.sleep(wait_s)
+            wait_s = min(wait_s * 1.05, POLL_S)
         bus.publish(*transcript.close(), *gap_notices(folder, record))
         return status or final_status(folder, record)
 

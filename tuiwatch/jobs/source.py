@@ -17,8 +17,8 @@ from tuiwatch.jobs.detach import revive
 from tuiwatch.jobs.followed import FollowedRun
 
 LATEST = 10
-POLL_S = 0.25
-SCAN_EVERY = 4
+POLL_S = 0.5
+SCAN_EVERY = 2
 """Polls between looks for new and removed runs."""
 
 
@@ -82,7 +82,8 @@ class RunsSource(Source):
     async def _follow(self, bus: Bus) -> None:
         for turn in itertools.count(1):
             active = [run for run in self._followed.values() if not run.resting]
-            deadline = anyio.current_time() + POLL_S
+            # Sooner at first, when a job that was just started has the most to tell.
+            deadline = anyio.current_time() + min(turn / 20, POLL_S)
             # In turns, so that one huge journal does not keep the others waiting.
             while active and anyio.current_time() < deadline:
                 for run in active:

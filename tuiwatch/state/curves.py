@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from tuiwatch.core.events import Metric, Retraction
 from tuiwatch.core.events.metrics import Origin
@@ -58,8 +58,9 @@ class Curves:
     def add(self, metrics: Sequence[Metric]) -> None:
         """Add the points of events that all have one source."""
         named = self._by_source[metrics[0].source]
-        for names, alike in groupby(metrics, lambda metric: tuple(metric.values)):
-            events = list(alike)
+        end = 0
+        for names, alike in groupby(map(tuple, map(attrgetter("values"), metrics))):
+            events = metrics[end : (end := end + len(list(alike)))]
             columns = [named.get(name) or self._create(named, name) for name in names]
             if len(events) >= _BULK:
                 _extend(columns, events)
@@ -87,7 +88,7 @@ class Curves:
         return named[name]
 
 
-def _extend(columns: list[Series], events: list[Metric]) -> None:
+def _extend(columns: list[Series], events: Sequence[Metric]) -> None:
     steps = array("d", [UNKNOWN if event.step is None else event.step for event in events])
     times = array("d", [UNKNOWN if event.time is None else event.time for event in events])
     rows = [event.values for event in events]

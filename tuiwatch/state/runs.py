@@ -157,7 +157,8 @@ class Run:
         for metric in metrics[:: len(metrics) // _PACE_SAMPLES + 1]:
             steps.rise(metric.step, metric.time)
         if len(metrics) >= _PACE_SAMPLES:
-            furthest = max(metrics, key=lambda metric: -1 if metric.step is None else metric.step)
+            reached = [metric.step or 0 for metric in metrics]
+            furthest = metrics[reached.index(max(reached))]
             steps.rise(furthest.step, furthest.time)
         newest_first = metrics[::-1]
         steps.total = next((m.total for m in newest_first if m.total is not None), steps.total)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tuiwatch.core.events import Event
 from tuiwatch.readers import dialect
-from tuiwatch.readers.console import ConsoleReader
 from tuiwatch.readers.decoding import decode
 from tuiwatch.readers.files import tfrecords
 from tuiwatch.readers.files.json_logs import JsonDocumentParser, JsonLinesParser, parse_json
@@ -35,6 +34,8 @@ class TextOptions:
 
 class _TextParser(Parser):
     def __init__(self, run: str, name: str, options: TextOptions) -> None:
+        from tuiwatch.readers.console import ConsoleReader  # Its rules are slow to compile.
+
         super().__init__(run, name)
         self._reader = ConsoleReader(run, patterns=options.patterns, parse=options.parse)
 

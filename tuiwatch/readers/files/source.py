@@ -16,7 +16,6 @@ from tuiwatch.core.growing import read_growing
 from tuiwatch.core.source import Source
 from tuiwatch.core.text import encodable
 from tuiwatch.core.threads import in_daemon_thread
-from tuiwatch.readers.console import check_patterns
 from tuiwatch.readers.files.follower import LogFollower
 from tuiwatch.readers.files.formats import TextOptions
 from tuiwatch.readers.files.search import MAX_ENTRIES, Found, search
@@ -36,7 +35,10 @@ class FileSource(Source):
     def __init__(self, paths: Sequence[Path], options: TextOptions | None = None) -> None:
         """Raises UsageError for a path or a pattern that cannot be used."""
         self._options = options or TextOptions()
-        check_patterns(self._options.patterns)
+        if self._options.patterns:
+            from tuiwatch.readers.console import check_patterns
+
+            check_patterns(self._options.patterns)
         self._roots = [_checked(path) for path in paths]
         self._logs: dict[str, _Log] = {}
 

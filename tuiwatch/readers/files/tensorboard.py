@@ -1,7 +1,12 @@
 """The scalars of a TensorBoard event file."""
 
+import functools
 import struct
+from collections.abc import Container
+from itertools import pairwise
 from typing import Any
+
+from google.protobuf.message import DecodeError
 
 from tuiwatch.core.events import Event, Metric, Retraction
 from tuiwatch.core.protobuf import message_class
@@ -11,14 +16,14 @@ from tuiwatch.readers.files.tfrecords import CRC_BYTES, HEADER_BYTES
 from tuiwatch.readers.limits import MAX_SERIES, SeriesLimit
 from tuiwatch.readers.vocabulary import EPOCH, counter_rank
 
+_BULK_BYTES = 32 << 10
+"""From this much data on, numpy is worth its import."""
 _SMALL_BYTES = 256
-"""Records up to this size are checked all together, and the rest only if they hold a scalar."""
+"""Records up to this size are always checked, and the rest only if they hold a scalar."""
 _LARGEST_BYTES = 1 << 20
 """A larger record is an image or a graph, and is passed over unread."""
 _SESSION_START = 1
 _PACKED = {1: "<f", 2: "<d", 3: "<i", 9: "<q", 19: "<e"}  # By dtype.
-_read_float = struct.Struct("<f").unpack_from
-_read_double = struct.Struct("<d").unpack_from
 
 
 class TensorBoardParser(Parser):
@@ -30,8 +35,7 @@ class TensorBoardParser(Parser):
         self._to_pass = 0
         self._lost = False
         self._lengths: dict[bytes, int] = {}
-        self._tags: dict[bytes, str] = {}
-        """For a record of one plain scalar: its tag, by the bytes between its step and value."""
+        self._name_of = functools.lru_cache(2 * MAX_SERIES)(self._new_name)
         self._scalar_tags: set[str] = set()
         self._epoch_tags: set[str] = set()
         self._events: list[Event] = []
@@ -42,15 +46,10 @@ class TensorBoardParser(Parser):
         passed = min(self._to_pass, len(data))
         self._to_pass -= passed
         data = self._buffer + data[passed:]
-        starts, ends = self._frame(data)
-        small = [i for i, start in enumerate(starts) if ends[i] - start <= _SMALL_BYTES]
-        if len(small) == len(starts):
-            damaged = tfrecords.damaged_among(data, starts, ends)
+        if len(data) >= _BULK_BYTES:
+            self._read_in_bulk(data)
         else:
-            damaged = tfrecords.damaged_among(
-                data, [starts[i] for i in small], [ends[i] for i in small]
-            )
-        self._decode(data, starts, ends, damaged)
+            self._decode(data, *self._frame(data, 0))
         self._end_row()
         events, self._events = self._events, []
         return events + self.skipped()
@@ -60,9 +59,36 @@ class TensorBoardParser(Parser):
             self.skip("the file ends inside it")
         return self.skipped()
 
-    def _frame(self, data: bytes) -> tuple[list[int], list[int]]:
-        """Where the whole records start and end. The rest is kept for the next chunk."""
-        starts, ends, lengths, at, size = [], [], self._lengths, 0, len(data)
+    def _read_in_bulk(self, data: bytes) -> None:
+        from tuiwatch.readers.files.bulk import Chunk
+
+        chunk = Chunk(data)
+        starts, ends = chunk.short_records()
+        self._lost &= not starts
+        more = self._frame(data, ends[-1] + CRC_BYTES if ends else 0)
+        starts, ends = starts + more[0], ends + more[1]
+        if not starts:
+            return
+        found = chunk.scalars(starts, ends)
+        names, values, firsts = list(map(self._name_of, found.tags)), found.values, found.changes
+        heads = (column[firsts].tolist() for column in (found.records, found.steps))
+        done = 0
+        for (a, b), record, step in zip(pairwise([*firsts, len(names)]), *heads, strict=True):
+            if record > done:
+                self._decode(data, starts[done:record], ends[done:record], found.checked)
+            done = record + b - a
+            row = dict(zip(names[a:b], values[a:b], strict=True))
+            if step != self._step and len(row) == b - a:
+                self._end_row()
+                self._row, self._step, self._time = row, step, found.times[a]
+            else:
+                for index in range(a, b):
+                    self._add(names[index], values[index], step, found.times[index])
+        self._decode(data, starts[done:], ends[done:], found.checked)
+
+    def _frame(self, data: bytes, at: int) -> tuple[list[int], list[int]]:
+        """Where the whole records from `at` on start and end. The rest is kept for later."""
+        starts, ends, lengths, size = [], [], self._lengths, len(data)
         while (start := at + HEADER_BYTES) <= size:
             length = lengths.get(data[at:start])
             if length is None:
@@ -96,55 +122,45 @@ class TensorBoardParser(Parser):
             self._lengths[data[at : at + HEADER_BYTES]] = length
         return at, length
 
-    def _decode(self, data: bytes, starts: list[int], ends: list[int], damaged: set[int]) -> None:
-        tags, step_bytes, step = self._tags, b"", 0
+    def _decode(
+        self, data: bytes, starts: list[int], ends: list[int], checked: Container[int] = ()
+    ) -> None:
         for start, end in zip(starts, ends, strict=True):
-            if damaged and start in damaged:
+            event = self._parsed(data[start:end])
+            values = event.summary.values if event else ()
+            scalars = [(v.tag, n) for v in values if (n := self._scalar(v)) is not None]
+            matters = scalars or end - start <= _SMALL_BYTES
+            if matters and start not in checked and not tfrecords.is_intact(data, start, end):
                 self.skip("its checksum is wrong")
-                continue
-            # Nearly every record is a time, a step, a tag seen before and a float. Protobuf
-            # reads the first of each tag, and is several times too slow for the rest.
-            if not step_bytes or not data.startswith(step_bytes, start + 9):
-                step_bytes, step = _step_at(data, start + 9, end)
-            tag = tags.get(data[start + 9 + len(step_bytes) : end - 4])
-            if tag is None or data[start] != 9:
-                self._decode_fully(data, start, end, start + 9 + len(step_bytes))
-                continue
-            if step != self._step or tag in self._row or not self._row:
-                self._end_row()
-                self._step, self._time = step, _read_double(data, start + 1)[0]
-            self._row[tag] = _read_float(data, end - 4)[0]
+            elif event is None:
+                self.skip("it is not an event")
+            else:
+                if event.session.status == _SESSION_START:
+                    self._purge(event.step, event.wall_time)
+                for tag, number in scalars:
+                    self._add(self._name_of(tag.encode()), number, event.step, event.wall_time)
 
-    def _decode_fully(self, data: bytes, start: int, end: int, summary_at: int) -> None:
-        from google.protobuf.message import DecodeError
-
+    def _parsed(self, record: bytes) -> Any:
         try:
-            event = self._event.FromString(data[start:end])
+            return self._event.FromString(record)
         except DecodeError:
-            self.skip("it is not an event")
-            return
-        values = event.summary.values
-        scalars = [(v.tag, n) for v in values if (n := self._scalar(v)) is not None]
-        if scalars and end - start > _SMALL_BYTES and not tfrecords.is_intact(data, start, end):
-            self.skip("its checksum is wrong")
-            return
-        if event.session.status == _SESSION_START:
+            return None
+
+    def _purge(self, step: int, time: float) -> None:
+        self._end_row()
+        self._events.append(Retraction(run=self.run, time=time, from_step=step, source="file"))
+
+    def _add(self, name: str, number: float, step: int, time: float) -> None:
+        if step != self._step or name in self._row or not self._row:
             self._end_row()
-            self._events.append(
-                Retraction(run=self.run, time=event.wall_time, from_step=event.step, source="file")
-            )
-        for tag, number in scalars:
-            if event.step != self._step or tag in self._row or not self._row:
-                self._end_row()
-                self._step, self._time = event.step, event.wall_time
-            self._row[tag] = number
-            if counter_rank(tag) == EPOCH:
-                self._epoch_tags.add(tag)
-        plain = len(values) == 1 and values[0].HasField("simple") and data[start] == 9
-        if plain and end - start <= _SMALL_BYTES and len(self._tags) < 2 * MAX_SERIES:
-            head = data[summary_at : end - 4]
-            if head[:1] == b"\x2a" and head.endswith(values[0].tag.encode() + b"\x15"):
-                self._tags[head] = values[0].tag
+            self._step, self._time = step, time
+        self._row[name] = number
+
+    def _new_name(self, tag: bytes) -> str:
+        name = tag.decode(errors="replace")
+        if counter_rank(name) == EPOCH:
+            self._epoch_tags.add(name)
+        return name
 
     def _scalar(self, value: Any) -> float | None:
         if value.HasField("simple"):
@@ -180,15 +196,3 @@ class TensorBoardParser(Parser):
                     source="file",
                 )
             )
-
-
-def _step_at(data: bytes, at: int, end: int) -> tuple[bytes, int]:
-    """The step's field, and its value. Step 0 has no field."""
-    if at >= end or data[at] != 0x10:
-        return b"", 0
-    step = 0
-    for index, byte in enumerate(data[at + 1 : min(at + 10, end)]):
-        step |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            return data[at : at + index + 2], step
-    return b"", 0  # Negative: no known tag will match, so protobuf reads it.

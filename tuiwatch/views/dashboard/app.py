@@ -33,11 +33,17 @@ from tuiwatch.views.log.teller import Teller
 FRAME_S = 1.0
 AFTER_SAMPLES_S = 0.15
 """Devices are read on the second, so a frame just after that has them all."""
-SOON_S = 0.05
+SOON_S = 0.02
 EAGER_FOR_S = 1.5
 """At first, every batch is worth a frame."""
 
-_URGENT = {events.RunStarted, events.JobStatus, events.AlertRaised, events.TrialStatus}
+_URGENT = {
+    events.RunStarted,
+    events.JobStatus,
+    events.AlertRaised,
+    events.TrialStatus,
+    events.Loading,
+}
 _ROUTINE = {events.Metric, events.Progress, events.DevicesSampled, events.HostSampled}
 _TONES = {"warn": "warn", "error": "bad"}
 
@@ -194,8 +200,10 @@ class Dashboard(App[None], inherit_bindings=False):
     def _take(self, batch: list[events.Event]) -> None:
         self.state.apply(batch)
         kinds = set(map(type, batch))
-        if kinds - _ROUTINE:
+        if kinds - _ROUTINE - {events.Loading}:
             self._announce([event for event in batch if type(event) not in _ROUTINE])
+        if events.Loading in kinds and self._is_loading():
+            return  # The clock's frames show its progress, and more would slow it down.
         if kinds & _URGENT or time.time() - self._opened_at < EAGER_FOR_S:
             self._draw_soon()
 
@@ -224,8 +232,10 @@ class Dashboard(App[None], inherit_bindings=False):
             return
         self.draw()
         delay = FRAME_S - (time.monotonic() - AFTER_SAMPLES_S) % FRAME_S
-        loading = any(run.loading for run in self.state.runs.values())
-        self.set_timer(min(delay, FRAME_S / 4) if loading else delay, self._tick)
+        self.set_timer(min(delay, FRAME_S / 2) if self._is_loading() else delay, self._tick)
+
+    def _is_loading(self) -> bool:
+        return any(run.loading for run in self.state.runs.values())
 
     def _draw_soon(self) -> None:
         if not self._is_due:

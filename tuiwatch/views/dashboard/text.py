@@ -1,5 +1,6 @@
 """Lines of styled text. It is never markup, so whatever a job prints stays text."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -11,9 +12,12 @@ Span = tuple[str, str]
 """Text, and the name of its style in the theme."""
 Line = list[Span]
 
+_is_drawing = re.compile("[ -~°\u2500-\u259f\u2800-\u28ff]*").fullmatch
+"""Gauges and charts: a column for each character, and too varied for Rich's cache."""
+
 
 def width_of(text: str) -> int:
-    return len(text) if text.isascii() else cell_len(text)
+    return len(text) if text.isascii() or _is_drawing(text) else cell_len(text)
 
 
 def cell(text: str, width: int, style: str = "plain", *, right: bool = False) -> Span:
