@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from typing import NamedTuple
 
 import psutil
 
@@ -23,6 +24,16 @@ for step in range(1, 10**6):
 """
 
 
+class Took(NamedTuple):
+    wall_s: float
+    cpu_share: float
+
+
+def took(folder):
+    wall_s, cpu_s = map(float, (folder / "took").read_text().split())
+    return Took(wall_s, cpu_s / wall_s)
+
+
 def under_a_bare_pty(job, folder):
     master, slave = os.openpty()
     with subprocess.Popen(job, stdout=slave, cwd=folder), open(master, "rb", 0) as output:
@@ -30,22 +41,31 @@ def under_a_bare_pty(job, folder):
         with contextlib.suppress(OSError):
             while output.read(65536):
                 pass
-    return float((folder / "took").read_text())
+    return took(folder)
 
 
 def under_tuiwatch(job, folder):
     run = detach("run", "--", *job, cwd=folder)
     while RunFolder.of(run).is_live():
         time.sleep(0.5)
-    return float((folder / "took").read_text())
+    return took(folder)
+
+
+def pair(job, folder, *, swapped):
+    order = -1 if swapped else 1
+    return [way(job, folder) for way in (under_tuiwatch, under_a_bare_pty)[::order]][::order]
 
 
 def main(folder):
     for name, (steps, work, allowed) in JOBS.items():
         job = [sys.executable, PROGRAMS / "busy.py", str(steps), str(work)]
-        ratios = [under_tuiwatch(job, folder) / under_a_bare_pty(job, folder) for _ in range(PAIRS)]
-        report(f"{name}: slower by", 100 * (statistics.median(ratios) - 1), "%", at_most=allowed)
-        report(f"{name}: spread of the {PAIRS} pairs", 100 * statistics.stdev(ratios), "%")
+        pairs = [pair(job, folder, swapped=index % 2) for index in range(PAIRS)]
+        slower = [100 * (ours.wall_s / bare.wall_s - 1) for ours, bare in pairs]
+        # A shared machine's speed drifts by more than the target. This share does not.
+        waiting = [100 * (bare.cpu_share - ours.cpu_share) for ours, bare in pairs]
+        report(f"{name}: slower by", statistics.median(slower), "%", at_most=allowed)
+        report(f"{name}: spread of the {PAIRS} pairs", statistics.stdev(slower), "%")
+        report(f"{name}: more time off the CPU", statistics.median(waiting), "%", at_most=allowed)
     with simulated_gpus(folder):
         os.environ["NVML_SIM"] = "gpus 8; wave"
         run = detach("run", "--gpus", "1", "--", sys.executable, "-c", TALKER)

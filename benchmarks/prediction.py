@@ -5,11 +5,12 @@ import sys
 
 from benchmarks.common import ROOT, TUIWATCH, report, timed
 
-JOB = sys.executable, ROOT / "examples/train.py", "--steps", "3000"
+JOB = sys.executable, ROOT / "examples/train.py", "--steps", "4500"
 
 
 def main(folder):
-    took = timed(TUIWATCH, "bench", "-q", "--output", folder / "report.json", "--", *JOB)["s"]
+    flags = "-q", "--max-time", "30s", "--output", folder / "report.json"
+    took = timed(TUIWATCH, "bench", *flags, "--", *JOB)["s"]
     predicted = (
         3600 * json.loads((folder / "report.json").read_text())["decision"]["estimated_local_hours"]
     )

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ from tuiwatch.views.dashboard.pages.base import Key, Page, key
 from tuiwatch.views.dashboard.pages.devices import DevicesPage
 from tuiwatch.views.dashboard.pages.help import HelpPage
 from tuiwatch.views.dashboard.pages.home import HomePage
+from tuiwatch.views.dashboard.parts.charts import preload_charts
 from tuiwatch.views.dashboard.terminal import Terminal, desktop_notification
 from tuiwatch.views.dashboard.text import padded
 from tuiwatch.views.dashboard.theme import Theme
@@ -34,6 +36,7 @@ FRAME_S = 1.0
 AFTER_SAMPLES_S = 0.15
 """Devices are read on the second, so a frame just after that has them all."""
 SOON_S = 0.02
+IDLE_AFTER_S = 0.5
 EAGER_FOR_S = 1.5
 """At first, every batch is worth a frame."""
 
@@ -95,6 +98,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self._take(self._batches.take())
         self._start(self._listen, None)
         self._tick()
+        self.set_timer(IDLE_AFTER_S, threading.Thread(target=preload_charts).start)
 
     def on_unmount(self) -> None:
         self._batches.close()

@@ -1,5 +1,6 @@
 """Which charts a run has, and a grid of them."""
 
+import importlib
 import math
 from collections.abc import Sequence
 
@@ -86,6 +87,11 @@ def grid_shape(width: int, height: int, count: int) -> tuple[int, int]:
     most_columns, most_rows = max(width // (38 if width < 100 else 56), 1), max(height // 10, 1)
     columns = max(min(most_columns, count if most_rows == 1 else math.ceil(math.sqrt(count))), 1)
     return columns, max(min(most_rows, math.ceil(count / columns)), 1)
+
+
+def preload_charts() -> None:
+    """So that the key that first shows a chart does not wait for numpy."""
+    importlib.import_module("tuiwatch.views.dashboard.charts.plot")
 
 
 def grid(
