@@ -12,6 +12,7 @@ import pytest
 from tests.support import until
 from tests.terminal import Terminal
 from tests.views.scenes import NOW, busy_box, dashboard, fleet, gpu
+from tuiwatch import Bus, Dashboard
 from tuiwatch import events as e
 from tuiwatch.core import scrollback
 from tuiwatch.core.settings import Thresholds
@@ -233,13 +234,21 @@ async def test_a_week_of_events_leaves_everything_bounded():
     assert app.state.run("sft").usage.energy_wh == pytest.approx(400 * 168)
 
 
+async def test_a_timer_that_is_already_overdue_still_fires():
+    app, fired = Dashboard(Bus()), []
+    async with app.run_test():
+        app.set_timer(1e-9, lambda: fired.append("once"))
+        await until(lambda: fired)
+    assert fired == ["once"]
+
+
 def test_on_a_real_terminal_changed_cells_add_up_to_the_whole_frame(script, gate):
     job = script(f"""
         import time
         for step in range(1, 61): print(f"step {{step}}/99 loss {{9 / step:.4f}}"); time.sleep(0.05)
         {gate.wait}
     """)
-    with Terminal("run", "--", *job) as terminal:
+    with Terminal("run", "--", *job, COLUMNS="80", LINES="24") as terminal:
         terminal.shows("60/99", "loss 0.1500")
         patched = terminal.text.split("\n")[1:]
         terminal.resize(120, 40)

@@ -110,19 +110,21 @@ class _Foreground:
         self._journal = journal
         self._leaves_at_the_end = not viewer.is_dashboard
         self._output_is_copied = viewer.is_dashboard or arguments.no_output
+        self._waits_for_reader = False
 
     async def watch(self) -> None:
         viewer, run = self._viewer, self._folder.id
         viewer.on_signal = self._on_signal
         if viewer.is_dashboard:
             sources = whole_machine(self._arguments, viewer.settings)
-            await sources.all[0].load(run)
         else:
             sources = Sources(RunsSource([run]), local_devices(self._arguments))
+        runs = next(source for source in sources.all if isinstance(source, RunsSource))
+        await runs.load(run)
         bound = _ends_with_us()
         await viewer.show(
             sources,
-            self._leave_at_the_end,
+            lambda: self._leave_at_the_end(runs),
             self._copy_output,
             selected=run,
             leaving=bound and f"Leaving may end {bound}, and the run with it. Leave?",
@@ -151,9 +153,7 @@ class _Foreground:
                 self._waits_for_reader = False
         self._output_is_copied = True
 
-    _waits_for_reader = False
-
-    async def _leave_at_the_end(self) -> None:
+    async def _leave_at_the_end(self, runs: RunsSource) -> None:
         viewer, folder = self._viewer, self._folder
         # A resumed run's journal holds an earlier ending, which is not this one's.
         with contextlib.suppress(TuiwatchError):
@@ -167,6 +167,8 @@ class _Foreground:
             if self._waits_for_reader:
                 quiet_until = anyio.current_time() + LINGER_S
             await anyio.sleep(POLL_S)
+        with anyio.move_on_after(LINGER_S):
+            await runs.refresh()
         viewer.judge()
         viewer.leave()
 

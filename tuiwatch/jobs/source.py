@@ -32,6 +32,8 @@ class RunsSource(Source):
         self._followed: dict[str, FollowedRun] = {}
         self._revived: set[str] = set()
         self._wanted: set[str] = set(only or ())
+        self._refreshing: list[anyio.Event] = []
+        self._pause: anyio.CancelScope | None = None
 
     def owns(self, run: str) -> bool:
         return run in self._known or run in self._wanted
@@ -52,6 +54,13 @@ class RunsSource(Source):
         finally:
             for run in self._followed.values():
                 run.close()
+
+    async def refresh(self) -> None:
+        """While following: returns once all that the journals hold by now is published."""
+        self._refreshing.append(done := anyio.Event())
+        if self._pause:
+            self._pause.cancel()
+        await done.wait()
 
     async def is_live(self, run: str) -> bool:
         folder = RunFolder.of(run)
@@ -81,6 +90,7 @@ class RunsSource(Source):
 
     async def _follow(self, bus: Bus) -> None:
         for turn in itertools.count(1):
+            asked = len(self._refreshing)
             active = [run for run in self._followed.values() if not run.resting]
             # Sooner at first, when a job that was just started has the most to tell.
             deadline = anyio.current_time() + min(turn / 20, POLL_S)
@@ -90,7 +100,10 @@ class RunsSource(Source):
                     await run.advance(bus)
                 active = [run for run in active if run.behind]
             self.caught_up = not active
-            await anyio.sleep_until(deadline)
+            for _ in range(asked if self.caught_up else 0):
+                self._refreshing.pop(0).set()
+            with anyio.CancelScope() as self._pause:
+                await anyio.sleep_until(0 if self._refreshing else deadline)
             if turn % SCAN_EVERY == 0:
                 await self._scan(bus, first=False)
 

@@ -38,7 +38,6 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     process: DeviceProcess | None = None
     signal: str | None = None
     tail_bytes: int | None = None
-    skip_bytes: int = 0
 
 
 class Frame(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -120,9 +120,7 @@ class Server:
             case "signal" if call.process and call.signal:
                 await sources.signal(host_name(), call.process, call.signal)
             case "output":
-                skip = call.skip_bytes
                 async for data in owner.output(run, follow=call.follow, tail_bytes=call.tail_bytes):
-                    data, skip = data[skip:], max(skip - len(data), 0)
                     await self._send(Frame(number=call.number, more=True), data)
             case _:
                 raise TuiwatchError(f"This tuiwatch cannot {call.action}.")

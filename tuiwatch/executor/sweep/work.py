@@ -56,6 +56,7 @@ class _Search:
         self.ended = self.asked = 0
         self.problem: str | None = None
         self._stopped = False
+        self._grace_s = CLEAR_LIMIT_S
         self._status: str | None = None
         self._told: object = None
 
@@ -85,8 +86,6 @@ class _Search:
         if self.best is None:
             raise TuiwatchError("No trial was complete.", hint=f"See: tuiwatch status {run}")
         return JobStatus(run=run, status="exited", exit_code=0)
-
-    _grace_s = CLEAR_LIMIT_S
 
     def count(self, number: int, state: str, objective: float | None, error: str | None) -> None:
         item = {"run": self.folder.id, "stage": STAGE, "item": f"{self.name}/{number}"}

@@ -51,11 +51,6 @@ class ConsoleReader:
         self._too_long = 0
         self._read_any = False
 
-    @property
-    def recognised(self) -> bool:
-        """Whether it has found a metric or a step."""
-        return self._timeline.has_values or self._timeline.step is not None
-
     def feed(self, data: bytes, time: float | None) -> list[Event]:
         """The events of more output. Without a `time`, lines are dated by their prefixes."""
         self._time = time
@@ -70,7 +65,8 @@ class ConsoleReader:
         for record, step in self._screen.remainder():
             self._timeline.add_line(record, step)
         events += self._read([])
-        if self._read_any and not self.recognised and (self._parse or self._patterns):
+        recognised = self._timeline.has_values or self._timeline.step is not None
+        if self._read_any and not recognised and (self._parse or self._patterns):
             events.append(self._notice("unrecognised", NOTHING_RECOGNISED))
         return events
 

@@ -11,6 +11,7 @@ from typing import Any, cast
 
 from textual import events as ui
 from textual.app import App, ComposeResult
+from textual.timer import Timer
 
 from tuiwatch.core import events
 from tuiwatch.core.bus import Bus
@@ -102,6 +103,12 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def on_unmount(self) -> None:
         self._batches.close()
+
+    def set_timer(self, *arguments: Any, **options: Any) -> Timer:
+        """Textual drops a timer that is overdue as it starts, and that would stop the clock."""
+        timer = super().set_timer(*arguments, **options)
+        timer._skip = False
+        return timer
 
     def draw(self) -> None:
         """Make a frame now."""

@@ -21,6 +21,14 @@ class Terminal(LinuxDriver):
         with contextlib.suppress(OSError):  # `is_gone` will say so.
             super().run_input_thread()
 
+    def _get_terminal_size(self) -> tuple[int, int]:
+        """Textual trusts COLUMNS and LINES first, and inherited ones never follow a resize."""
+        with contextlib.suppress(OSError):
+            columns, rows = os.get_terminal_size(self.fileno)
+            if columns and rows:
+                return columns, rows
+        return super()._get_terminal_size()
+
     def is_gone(self) -> bool:
         """Textual itself spins for ever at the end of its input."""
         if not self.input_tty:
