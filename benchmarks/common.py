@@ -25,9 +25,18 @@ def report(measure, value, unit, *, at_most=None, at_least=None):
     print(f"  {measure:<60} {value:>9.4g} {unit:<6}{target}", flush=True)
 
 
+def in_turns(*measures, repeats=REPEATS):
+    """The `medians` of each. They take turns, so that a machine's drift touches all alike."""
+    rounds = [[measure() for measure in measures] for _ in range(repeats)]
+    return [_medians_of(results) for results in zip(*rounds, strict=True)]
+
+
 def medians(measure, repeats=REPEATS):
     """Of each number in the dicts that `measure` gives."""
-    results = [measure() for _ in range(repeats)]
+    return in_turns(measure, repeats=repeats)[0]
+
+
+def _medians_of(results):
     numbers = (key for key, value in results[0].items() if isinstance(value, int | float))
     return {key: statistics.median(result[key] for result in results) for key in numbers}
 

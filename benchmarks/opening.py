@@ -2,11 +2,12 @@
 
 import contextlib
 import json
+import os
 import time
 import urllib.request
 
 from benchmarks import data
-from benchmarks.common import PEERS, TUIWATCH, medians, ptybench, report, running, timed
+from benchmarks.common import PEERS, TUIWATCH, in_turns, medians, ptybench, report, running, timed
 from tests.remote.fixtures import free_port
 
 MILLION = 10**6
@@ -35,37 +36,62 @@ def rust_server(folder):
             time.sleep(0.05)
 
 
-def opened(target, repeats=3):
-    return medians(lambda: ptybench(data.LAST_LOSS, TUIWATCH, "open", target), repeats)
+def opened(target):
+    return ptybench(data.LAST_LOSS, TUIWATCH, "open", target)
 
 
-def main(folder):
-    empty = medians(lambda: ptybench("q quit", TUIWATCH), 5)["until_s"]
-    for index in range(1000):
-        data.journal(f"run{index}", 500)
-    full = medians(lambda: ptybench(data.LAST_LOSS, TUIWATCH), 5)["until_s"]
-    report("First frame with no runs", empty, "s")
-    report("First frame with 1,000 finished runs", full, "s", at_most=1.5 * empty)
-
-    data.event_file(folder / "events", MILLION)
-    theirs = medians(lambda: rust_server(folder / "events"))["s"]
-    accumulator = timed(PEERS / "python", "-c", ACCUMULATE, folder / "events")["s"]
-    report("1M points: TensorBoard's Rust server, sampling", theirs, "s")
-    report("1M points: EventAccumulator", accumulator, "s")
-    report("1M points: an event file, in the dashboard", opened(folder / "events")["until_s"], "s")
-    read = medians(lambda: timed(TUIWATCH, "status", folder / "events"))["s"]
-    report("1M points: an event file, by status", read, "s", at_most=accumulator / 8)
-
+def many_points(folder):
+    events = folder / "events"
+    data.event_file(events, MILLION)
     data.journal("small", MILLION)
     data.journal("large", 10 * MILLION)
-    small, large = opened("small"), opened("large", 1)
-    report("1M points: a run, in the dashboard", small["until_s"], "s", at_most=theirs)
+    os.sync()  # Or writing them back would compete with the first measurements.
+    theirs, small, file = in_turns(
+        lambda: rust_server(events), lambda: opened("small"), lambda: opened(events), repeats=9
+    )
+    accumulator, read = in_turns(
+        lambda: timed(PEERS / "python", "-c", ACCUMULATE, events),
+        lambda: timed(TUIWATCH, "status", events),
+    )
+    large = medians(lambda: opened("large"))
+    report("1M points: TensorBoard's Rust server, sampling", theirs["s"], "s")
+    report("1M points: EventAccumulator", accumulator["s"], "s")
+    report("1M points: an event file, in the dashboard", file["until_s"], "s")
+    report("1M points: an event file, by status", read["s"], "s", at_most=accumulator["s"] / 8)
+    report("1M points: a run, in the dashboard", small["until_s"], "s", at_most=theirs["s"])
     report("1M points: memory", small["peak_rss_mib"], "MiB")
     report("10M points", large["until_s"], "s", at_most=10 * small["until_s"])
     report("10M points: memory", large["peak_rss_mib"], "MiB", at_most=10 * small["peak_rss_mib"])
 
-    for megabytes in 25, 100:
-        data.text_log(folder / "train.log", megabytes * MILLION)
-        cost = timed(TUIWATCH, "status", folder / "train.log")
-        report(f"A text log of {megabytes} MB", megabytes / cost["s"], "MB/s", at_least=5)
-        report(f"A text log of {megabytes} MB: memory", cost["mib"], "MiB")
+
+def many_runs(folder):
+    def first_frame(home, until):
+        os.environ["TUIWATCH_HOME"] = str(folder / home)
+        return ptybench(until, TUIWATCH)
+
+    os.environ["TUIWATCH_HOME"] = str(folder / "full")
+    for index in range(1000):
+        data.journal(f"run{index}", 500)
+    os.sync()
+    empty, full = in_turns(
+        lambda: first_frame("empty", "q quit"),
+        lambda: first_frame("full", data.LAST_LOSS),
+        repeats=9,
+    )
+    report("First frame with no runs", empty["until_s"], "s")
+    limit = 1.5 * empty["until_s"]
+    report("First frame with 1,000 finished runs", full["until_s"], "s", at_most=limit)
+
+
+def text_log(folder, megabytes):
+    data.text_log(folder / "train.log", megabytes * MILLION)
+    cost = medians(lambda: timed(TUIWATCH, "status", folder / "train.log"))
+    report(f"A text log of {megabytes} MB", megabytes / cost["s"], "MB/s", at_least=5)
+    report(f"A text log of {megabytes} MB: memory", cost["mib"], "MiB")
+
+
+def main(folder):
+    many_points(folder)
+    many_runs(folder)
+    text_log(folder, 25)
+    text_log(folder, 100)
