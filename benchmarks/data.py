@@ -1,4 +1,4 @@
-"""Large logs to open. Each has five series, and its last loss is 4.2424."""
+"""Large logs to open. Each has five series, and ends on the same loss."""
 
 import random
 import struct
@@ -9,7 +9,8 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.readers.files.tfrecords import masked_crc
 
 NAMES = ("loss", "accuracy", "grad_norm", "lr", "throughput")
-LAST_LOSS = "4.2424"
+LAST_LOSS = "42.4242"
+"""Wider than the losses before it, so that all its cells change and ptybench sees it whole."""
 BEGUN = 1.79e9
 
 
