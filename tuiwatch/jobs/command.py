@@ -19,6 +19,9 @@ from tuiwatch.jobs.work import Work
 POLL_S = 0.5
 LAST_WORDS_S = 1.0
 """How long the exit's news waits for the end of an output that a grandchild keeps open."""
+FLOOD_BYTES_PER_S = 2e6
+FLOOD_REST = 4
+"""While a job prints that fast it needs the cores, so reading rests this many times as long."""
 
 
 class Command(Work, frozen=True, kw_only=True, tag="command"):
@@ -113,7 +116,11 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
 
     @staticmethod
     async def _catch_up(bus: Bus, transcript: Transcript) -> None:
+        polled_at = time.monotonic()
         await bus.send(transcript.poll())
-        size = transcript.size  # A job that prints flat out must not keep us here for ever.
-        while transcript.offset < min(size, transcript.size):
+        goal = transcript.size  # A job that prints flat out must not keep us here for ever.
+        while transcript.offset < min(goal, transcript.size):
+            size, before, polled_at = transcript.size, polled_at, time.monotonic()
             await bus.send(transcript.poll())
+            if transcript.size - size > FLOOD_BYTES_PER_S * (polled_at - before):
+                await anyio.sleep(FLOOD_REST * (time.monotonic() - polled_at))
