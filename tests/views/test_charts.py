@@ -68,6 +68,14 @@ def test_axes_hold_still_while_points_arrive():
     assert changed <= 3
 
 
+@pytest.mark.parametrize("rows", range(20, 70, 7))
+@pytest.mark.parametrize("high", [1.1, 2.3, 57, 1020])
+def test_a_tall_chart_has_a_tick_every_twelve_rows_at_least(rows, high):
+    axis = axes.linear(0.01, high, rows)
+    (first, _), (second, _), *_ = axis.ticks
+    assert round((axis.share(second) - axis.share(first)) * (rows - 1)) <= 12
+
+
 def test_ticks_are_round():
     assert [text for _, text in axes.linear(0.93, 3.87, 13).ticks] == ["0", "1", "2", "3", "4"]
     assert [text for _, text in axes.logarithmic(2e-5, 0.3, 7).ticks] == [

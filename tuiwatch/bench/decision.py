@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from tuiwatch.core.units import format_duration
+from tuiwatch.core.units import format_hours, format_usd
 
 Recommendation = Literal["local_gpu", "cloud_gpu", "either"]
 
@@ -74,17 +74,6 @@ def decide(forecast: Forecast, policy: Policy) -> Decision:
         estimated_cost_cloud_usd=cloud_usd,
         measured_power_watts=forecast.power_watts,
     )
-
-
-def format_hours(hours: float) -> str:
-    """`2.22 h`; under an hour, `12m30s`."""
-    if hours < 1:
-        return format_duration(round(hours * 3600))
-    return f"{hours:,.2f} h" if hours < 100 else f"{hours:,.0f} h"
-
-
-def format_usd(usd: float) -> str:
-    return "under $0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
 
 
 def _recommend(hours: float, policy: Policy) -> tuple[Recommendation, str]:

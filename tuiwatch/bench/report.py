@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from tuiwatch.bench.decision import Decision, format_hours, format_usd
+from tuiwatch.bench.decision import Decision
 from tuiwatch.bench.stability import Stability
 from tuiwatch.bench.timing import Statistics
 from tuiwatch.core.codec import json_safe
 from tuiwatch.core.errors import UsageError
+from tuiwatch.core.units import format_hours, format_usd
 
 
 class GpuInfo(msgspec.Struct, frozen=True, kw_only=True):

@@ -2,6 +2,9 @@
 
 import argparse
 import os
+import shutil
+import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -105,7 +108,10 @@ def main(arguments: argparse.Namespace) -> int:
     run, code = start(arguments, started, work)
     if run and code == 0:
         summary = (RunFolder.of(run.id).path / SUMMARY_FILE).read_text()
-        print(*map(one_line, [*summary.split("\n"), "", f"Report: {output}"]), sep="\n")
+        *figures, rationale = map(one_line, summary.split("\n"))
+        if sys.stdout.isatty():
+            rationale = textwrap.fill(rationale, min(shutil.get_terminal_size().columns, 100))
+        print(*figures, rationale, "", one_line(f"Report: {output}"), sep="\n")
     return code
 
 

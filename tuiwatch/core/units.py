@@ -28,6 +28,17 @@ def format_duration(seconds: float) -> str:
     return f"{minutes // 60}h{minutes % 60:02}m"
 
 
+def format_hours(hours: float) -> str:
+    """`2.22 h`; under an hour, `12m30s`."""
+    if hours < 1:
+        return format_duration(round(hours * 3600))
+    return f"{hours:,.2f} h" if hours < 100 else f"{hours:,.0f} h"
+
+
+def format_usd(usd: float) -> str:
+    return "under $0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+
+
 def format_size(size_bytes: int) -> str:
     """Decimal and cut, never rounded up: `999.9 MB`, `1.2 GB`."""
     unit, scale = ("GB", 10**9) if size_bytes >= 10**9 else ("MB", 10**6)

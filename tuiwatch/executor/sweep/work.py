@@ -77,7 +77,7 @@ class _Search:
                 )
             )
             await pool.shutdown(self._grace_s)
-        self._report()
+        self.report()
         pool.bus.publish(events.StageFinished(run=run, stage=STAGE))
         if problem := self.problem or pool.problem:
             raise TuiwatchError(problem)
@@ -138,10 +138,10 @@ class _Search:
 
     async def _keep_reporting(self) -> None:
         while True:
-            self._report()
+            self.report()
             await anyio.sleep(REPORT_S)
 
-    def _report(self) -> None:
+    def report(self) -> None:
         run, pool, stats = self.folder.id, self.pool, self.pool.stats
         reasons = [worker.waiting or "" for worker in stats.workers]
         waits = all(reason.startswith("waiting") for reason in reasons)
@@ -168,6 +168,7 @@ class _TrialWatcher(Watcher):
 
     async def started(self, run: str) -> None:
         await anyio.to_thread.run_sync(self._study.note_run, self._trial, run)
+        self._search.report()  # Or the counts would lag behind the trials that have ended.
 
     async def should_prune(self, scores: dict[int, float]) -> bool:
         reported = sorted(item for item in scores.items() if worth_reporting(item[0]))

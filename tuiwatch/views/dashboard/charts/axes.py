@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tuiwatch.core.units import format_duration
 
 _LARGEST = 1e300
+_MOST_ROWS_APART = 12
 _DURATIONS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
 
 
@@ -35,11 +36,12 @@ def linear(low: float, high: float, rows: int) -> Axis:
     grain = round_above(high - low) / 10
     high = math.ceil(high / grain - 1e-9) * grain
     gaps, fits = max(rows - 1, 1), []
-    for step in {round_above(grain * multiple) for multiple in (0.5, 1, 2, 4, 8, 16, 32)}:
+    for step in {round_above(grain * multiple) for multiple in (0.2, 0.5, 1, 2, 4, 8, 16, 32)}:
         bottom = math.floor(low / step + 1e-9) * step
         apart = math.floor(gaps * step / (high - bottom) + 1e-9)
-        if apart >= (1 if rows < 8 else max(gaps // 7, 2)):
-            fits.append((apart > gaps, round(step * gaps / apart / grain, 6), step, bottom))
+        if apart >= (1 if rows < 8 else min(max(gaps // 7, 2), _MOST_ROWS_APART // 3)):
+            sparse = apart > min(gaps, _MOST_ROWS_APART)
+            fits.append((sparse, round(step * gaps / apart / grain, 6), step, bottom))
     _, grains, step, bottom = min(fits, default=(False, 20, 20 * grain, low))
     return Axis(bottom, bottom + grains * grain, _ticks(bottom, bottom + grains * grain, step))
 

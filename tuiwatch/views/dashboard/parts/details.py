@@ -6,7 +6,14 @@ import time
 from collections.abc import Iterator
 
 from tuiwatch.core import events
-from tuiwatch.core.units import format_duration, format_memory, format_size, format_utc
+from tuiwatch.core.units import (
+    format_duration,
+    format_hours,
+    format_memory,
+    format_size,
+    format_usd,
+    format_utc,
+)
 from tuiwatch.state import Run, State
 from tuiwatch.state.phases import status_text
 from tuiwatch.views import words
@@ -149,8 +156,9 @@ def decision_card(run: Run, width: int) -> list[Line]:
         return []
     inner = min(width - 4, 96)
     figures = (
-        f"   {decision.estimated_local_hours:.3g} h   here ${decision.estimated_cost_local_usd:.2f}"
-        f"   rented ${decision.estimated_cost_cloud_usd:.2f}"
+        f"   {format_hours(decision.estimated_local_hours)}"
+        f"   here {format_usd(decision.estimated_cost_local_usd)}"
+        f"   rented {format_usd(decision.estimated_cost_cloud_usd)}"
     )
     body: list[Line] = [
         [(f" {_RECOMMENDATIONS[decision.recommendation]}", "key"), (figures, "bold")],
