@@ -86,6 +86,9 @@ async def test_every_input_of_the_corpus_opens_as_one_run(path, answer):
         b",step,day,note,loss,val_acc\n0,1,14.03.2026,caf\xe9,1.5,\n"
         b'1,2,15.03.2026,"two\nlines",0.25,0.75\n2,1000,16.03.2026,,0.125,\n',
         b"step,loss\n1,1.5\nstep,val_acc,loss\n2,0.75,0.25\n1000,,0.125\n",
+        b"step;loss;val_acc\n1;1.5e0;\n2;0,25;0,75\n1000;1.25e-01;\n",
+        CLEAN.replace("1.5", "１．５").encode(),
+        CLEAN.replace("step", "Time/Total Timesteps").encode(),
         b"name,step,value\nloss,1,1.5\nloss,2,0.25\nval_acc,2,0.75\nloss,1000,0.125\n",
     ],
 )
@@ -107,6 +110,14 @@ async def test_json_lines_keep_their_times_and_count_what_is_skipped(tmp_path, e
     assert run.series["train/loss"].times[0] == 1790000000.5
     [notice] = run.notices.values()
     assert "Skipped 2 records of log.jsonl (the first: line 3 is not" in notice.message
+
+
+async def test_words_before_a_columns_first_number_are_counted_too(tmp_path):
+    (tmp_path / "log.csv").write_text("step,loss,note\n1,#REF!,a\n2,about 3,b\n3,0.5,c\n")
+    [run] = await runs_in(tmp_path / "log.csv")
+    assert points(run) == {"loss": [(3, 0.5)]}
+    [notice] = run.notices.values()
+    assert "Skipped 2 records of log.csv (the first: line 2 has '#REF!' for loss" in notice.message
 
 
 async def test_a_row_that_cannot_be_read_is_counted(tmp_path):

@@ -21,6 +21,8 @@ _PLAIN = {
     ".": str.maketrans("", "", " '’\u00a0\u202f\u2009,"),
     ",": str.maketrans(",", ".", " '’\u00a0\u202f\u2009."),
 }
+_AS_ASCII = {ord("−"): "-", **{0xFEE0 + code: chr(code) for code in range(0x21, 0x7F)}}
+_SCIENTIFIC = re.compile(r"[-+]?\d\.\d+[eE][-+]?\d+")
 _LEADING_ZERO_GROUP = re.compile(r"[-+]?0\d*[.,]")
 _WRAPPED = re.compile(r"""(?:[\w.]*(?:[tT]ensor|float\d*)\(|="|')([^,()"']+)(?:,.*\)|\)|")?""")
 _NOT_FINITE = frozenset({"nan", "inf", "infinity"})
@@ -104,12 +106,17 @@ def _is_number(cell: str) -> bool:
     return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 
 
+def shows_mark(cell: str) -> bool:
+    """Whether the cell could tell which mark its table uses for decimals."""
+    return ("," in cell or "." in cell) and not _SCIENTIFIC.fullmatch(cell)
+
+
 def decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark:
     """Which mark the cells use for decimals. Raises AmbiguousNumberError if they do not say."""
     votes: Counter[DecimalMark] = Counter()
     either: dict[str, str] = {}
     for cell in cells:
-        if "," in cell or "." in cell:
+        if shows_mark(cell):
             point, comma = parse_number(cell, "."), parse_number(cell, ",")
             if point is not None and comma is not None:
                 either.setdefault("," if "," in cell else ".", cell)
@@ -133,7 +140,9 @@ def parse_number(cell: str, mark: DecimalMark = ".") -> float | None:
     """The number in a cell, or None. Takes thousands marks, `%`, `nan` and `tensor(0.5)`."""
     if wrapped := _WRAPPED.fullmatch(cell):
         cell = wrapped[1]
-    cell = cell.strip().replace("−", "-").removesuffix("%").rstrip()
+    cell = cell.strip().translate(_AS_ASCII).removesuffix("%").rstrip()
+    if _SCIENTIFIC.fullmatch(cell):  # A spreadsheet leaves these as the program wrote them.
+        return float(cell)
     if cell.lstrip("+-").lower() not in _NOT_FINITE:
         if not _NUMBER[mark].fullmatch(cell):
             return None

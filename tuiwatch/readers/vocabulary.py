@@ -23,7 +23,7 @@ _COUNTERS = [
     (WEAKEST_COUNTER, "(?:micro|local|inner)(?:step|batch)"),
 ]
 _COUNTER_NAMES = [(rank, re.compile(names)) for rank, names in _COUNTERS]
-_SECTION = re.compile(r"^(?:train(?:ing|er)?|global|progress|misc)/|^time/(?=\w+s$|epoch)")
+_SECTION = re.compile(r"^(?:train(?:ing|er)?|global|progress|misc)/|^time/(?=[\w ]+s$|epoch)")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 _MEASURE = re.compile(

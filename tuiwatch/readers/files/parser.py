@@ -27,8 +27,8 @@ class Parser(ABC):
     def close(self) -> list[Event]:
         """The file ends here."""
 
-    def skip(self, why: str) -> None:
-        self._skipped += 1
+    def skip(self, why: str, count: int = 1) -> None:
+        self._skipped += count
         self._first_skipped = self._first_skipped or why
 
     def skipped(self) -> list[Event]:

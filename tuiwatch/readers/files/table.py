@@ -22,6 +22,8 @@ class TableParser(Parser):
         self._delimiter = ","
         self._mark: dialect.DecimalMark | None = None
         self._numeric: set[str] = set()
+        self._words: dict[str, tuple[int, str]] = {}
+        """For each column with no number yet: how many cells had words, and the first of them."""
         self._open_record: list[str] = []
 
     def feed(self, data: bytes, time: float | None) -> list[Event]:
@@ -77,7 +79,7 @@ class TableParser(Parser):
     def _find_mark(self, lines: list[str]) -> None:
         """Wait for a cell that shows it: the first rows may hold only whole numbers."""
         rows = [self._split(line) for line in lines[: 10 * SAMPLE_LINES]]
-        cells = [cell for row in rows for cell in row if "." in cell or "," in cell]
+        cells = [cell for row in rows for cell in row if dialect.shows_mark(cell)]
         try:
             mark = dialect.decimal_mark(cells, self._delimiter)
         except dialect.AmbiguousNumberError as error:
@@ -110,25 +112,36 @@ class TableParser(Parser):
         if any(cells[len(names) :]):
             self.skip(f"line {self._line_number} has {len(cells)} cells under {len(names)} names")
             return row
-        unreadable = ""
+        roles, problem = roles_of(names), ""
         for name, cell in zip(names, cells, strict=False):
             if (number := self._number(cell)) is not None:
                 row[name] = number
                 self._numeric.add(name)
+                if name in self._words:
+                    count, first = self._words.pop(name)
+                    self.skip(first, count)
             elif not dialect.is_missing(cell):
                 row[name] = cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
-                unreadable = name if name in self._numeric else unreadable
-        roles = roles_of(names)
-        if unreadable and unreadable in (roles.step, roles.epoch, *roles.series):
-            self.skip(f"line {self._line_number} has {row[unreadable]!r:.40} for {unreadable}")
-            if unreadable == (roles.step or roles.epoch):
-                return {}
-        return row
+                if name in (roles.step, roles.epoch) or name in roles.series:
+                    problem = problem or self._problem_with(name, cell)
+        if problem:
+            self.skip(problem)
+        counter = roles.step or roles.epoch
+        return {} if counter in self._numeric and type(row.get(counter)) is str else row
+
+    def _problem_with(self, name: str, words: str) -> str:
+        """Nothing yet, if the column may be one of text."""
+        problem = f"line {self._line_number} has {words!r:.40} for {name}"
+        if name in self._numeric:
+            return problem
+        count, first = self._words.get(name, (0, problem))
+        self._words[name] = count + 1, first
+        return ""
 
     def _number(self, cell: str) -> float | None:
         if not cell:
             return None
-        if self._mark == "." and "_" not in cell:
+        if self._mark != "," and "_" not in cell:
             try:
                 return float(cell)
             except ValueError:

@@ -36,7 +36,7 @@ def linear(low: float, high: float, rows: int) -> Axis:
     grain = round_above(high - low) / 10
     high = math.ceil(high / grain - 1e-9) * grain
     gaps, fits = max(rows - 1, 1), []
-    for step in {round_above(grain * multiple) for multiple in (0.2, 0.5, 1, 2, 4, 8, 16, 32)}:
+    for step in {round_above(grain * multiple) for multiple in (0.2, 0.4, 1, 2, 4, 8, 16, 32)}:
         bottom = math.floor(low / step + 1e-9) * step
         apart = math.floor(gaps * step / (high - bottom) + 1e-9)
         if apart >= (1 if rows < 8 else min(max(gaps // 7, 2), _MOST_ROWS_APART // 3)):
