@@ -112,6 +112,14 @@ async def test_json_lines_keep_their_times_and_count_what_is_skipped(tmp_path, e
     assert "Skipped 2 records of log.jsonl (the first: line 3 is not" in notice.message
 
 
+@pytest.mark.parametrize("name", ["log.json", "log.jsonl"])
+@pytest.mark.parametrize("shape", ["[\n {},\n {}\n]", "{}\n{}\n"])
+async def test_json_is_read_by_its_shape_whatever_its_name(tmp_path, name, shape):
+    (tmp_path / name).write_text(shape.format('{"step": 1, "loss": 2}', '{"step": 2, "loss": 1}'))
+    [run] = await runs_in(tmp_path / name)
+    assert points(run) == {"loss": [(1, 2), (2, 1)]}
+
+
 async def test_words_before_a_columns_first_number_are_counted_too(tmp_path):
     (tmp_path / "log.csv").write_text("step,loss,note\n1,#REF!,a\n2,about 3,b\n3,0.5,c\n")
     [run] = await runs_in(tmp_path / "log.csv")

@@ -21,6 +21,7 @@ _PACKED = {
     b"PK\x03\x04": "is a zip archive, such as a workbook or a checkpoint: save a table as CSV",
 }
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_ARRAY = re.compile(r"\s*\[\s*\{")
 _HEAD_BYTES = 64 << 10
 
 
@@ -68,10 +69,9 @@ def parser_for(
     suffix = path.suffix.lower()
     lines = [line for line in text.splitlines()[:20] if line.strip()]
     objects = bool(lines) and all(isinstance(parse_json(line), dict) for line in lines[:2])
-    if suffix in (".jsonl", ".ndjson") or (suffix == ".json" and objects and len(lines) > 1):
-        return JsonLinesParser(run, path.name, limit)
-    if suffix == ".json":
-        return JsonDocumentParser(run, path.name, limit)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        by_line = objects and len(lines) > 1 if suffix == ".json" else not _ARRAY.match(text)
+        return (JsonLinesParser if by_line else JsonDocumentParser)(run, path.name, limit)
     if suffix in (".csv", ".tsv") or (suffix != ".out" and _is_table(lines)):
         return TableParser(run, path.name, limit)
     if objects and suffix not in (".log", ".out") and not options.patterns:
