@@ -47,45 +47,9 @@ _DELIMITER = re.compile(rf"[,;|│┃\t{{}}\[\]<>*•=\"{BAR}]|:(?!\d)|\s\s|(?:^
 _NOT_A_VALUE = re.compile(rf"[-.:]\w|[x:]{SLOT}|\s*[*+^]\s*[\w(\ue000-\uf8ff]|_")
 _FRACTION = re.compile(r"\s*(?:/|of|out of)\s*")
 _FILLER = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "is",
-        "are",
-        "was",
-        "were",
-        "be",
-        "been",
-        "has",
-        "have",
-        "had",
-        "to",
-        "from",
-        "at",
-        "in",
-        "on",
-        "by",
-        "for",
-        "with",
-        "of",
-        "and",
-        "or",
-        "than",
-        "as",
-        "after",
-        "before",
-        "over",
-        "into",
-        "took",
-        "takes",
-        "using",
-        "got",
-        "reached",
-        "about",
-        "only",
-        "not",
-    ]
+    """a an the is are was were be been has have had to from at in on by for with of
+    and or than as after before over into took takes using got reached about only
+    not""".split()
 )
 
 
