@@ -76,6 +76,11 @@ def test_a_tall_chart_has_a_tick_every_twelve_rows_at_least(rows, high):
     assert round((axis.share(second) - axis.share(first)) * (rows - 1)) <= 12
 
 
+@pytest.mark.parametrize("rows", range(11, 20))
+def test_a_chart_of_middling_height_has_three_ticks_at_least(rows):
+    assert all(len(axes.linear(0.1, high, rows).ticks) >= 3 for high in (1.1, 3, 7.5, 2300))
+
+
 def test_ticks_are_round():
     assert [text for _, text in axes.linear(0.93, 3.87, 13).ticks] == ["0", "1", "2", "3", "4"]
     assert [text for _, text in axes.logarithmic(2e-5, 0.3, 7).ticks] == [

@@ -40,7 +40,7 @@ def linear(low: float, high: float, rows: int) -> Axis:
         bottom = math.floor(low / step + 1e-9) * step
         apart = math.floor(gaps * step / (high - bottom) + 1e-9)
         if apart >= (1 if rows < 8 else min(max(gaps // 7, 2), _MOST_ROWS_APART // 3)):
-            sparse = apart > min(gaps, _MOST_ROWS_APART)
+            sparse = apart > (gaps if rows < 8 else min(gaps // 2, _MOST_ROWS_APART))
             fits.append((sparse, round(step * gaps / apart / grain, 6), step, bottom))
     _, grains, step, bottom = min(fits, default=(False, 20, 20 * grain, low))
     return Axis(bottom, bottom + grains * grain, _ticks(bottom, bottom + grains * grain, step))
