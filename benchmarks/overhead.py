@@ -65,9 +65,7 @@ def main(folder):
         waiting = [100 * (bare.cpu_share - ours.cpu_share) for ours, bare in pairs]
         report(f"{name}: slower by", statistics.median(slower), "%", at_most=allowed)
         report(f"{name}: spread of the {PAIRS} pairs", statistics.stdev(slower), "%")
-        # In a flood it only tells which core the kernel's own work for the pty was put on.
-        limit = allowed if work else None
-        report(f"{name}: more time off the CPU", statistics.median(waiting), "%", at_most=limit)
+        report(f"{name}: more time off the CPU", statistics.median(waiting), "%", at_most=allowed)
     with simulated_gpus(folder):
         os.environ["NVML_SIM"] = "gpus 8; wave"
         run = detach("run", "--gpus", "1", "--", sys.executable, "-c", TALKER)

@@ -29,14 +29,14 @@ def test_an_event_file_reads_the_same_in_any_chunks(chunk):
     assert points(read_event_file(data, chunk)) == points(read_event_file(data, len(data)))
 
 
-@pytest.mark.parametrize("copies", [1, 5], ids=["one by one", "in bulk"])
-def test_a_damaged_byte_of_an_event_file_loses_only_its_record(copies):
-    data = EVENT_FILE.read_bytes() * copies
+@pytest.mark.parametrize("chunk", [20_000, 10**6], ids=["one by one", "in bulk"])
+def test_a_damaged_byte_of_an_event_file_loses_only_its_record(chunk):
+    data = EVENT_FILE.read_bytes() * 5
     whole = [point for series in points(read_event_file(data, 10**6)).values() for point in series]
     for at in random.Random(0).sample(range(len(data)), 60):
-        run = read_event_file(data[:at] + bytes([data[at] ^ 0x55]) + data[at + 1 :], 10**6)
+        run = read_event_file(data[:at] + bytes([data[at] ^ 0x55]) + data[at + 1 :], chunk)
         kept = [point for series in points(run).values() for point in series]
-        assert set(kept) <= set(whole)
+        assert set(kept) == set(whole)
         assert len(kept) == len(whole) or (len(kept) == len(whole) - 1 and run.notices)
 
 

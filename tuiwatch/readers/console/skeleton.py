@@ -49,7 +49,7 @@ _FRACTION = re.compile(r"\s*(?:/|of|out of)\s*")
 _FILLER = frozenset(
     """a an the is are was were be been has have had to from at in on by for with of
     and or than as after before over into took takes using got reached about only
-    not""".split()
+    not""".split()  # noqa: SIM905 (as a list, it takes a line for each word)
 )
 
 
