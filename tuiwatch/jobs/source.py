@@ -1,6 +1,7 @@
 """This machine's run folders, as a viewer's source."""
 
 import itertools
+import math
 import os
 from collections.abc import AsyncIterator, Collection
 
@@ -13,6 +14,7 @@ from tuiwatch.core.events import RunRemoved, RunStarted
 from tuiwatch.core.growing import read_growing
 from tuiwatch.core.runs import RunFolder, run_ids
 from tuiwatch.core.source import Source
+from tuiwatch.core.tasks import Changes
 from tuiwatch.jobs.detach import revive
 from tuiwatch.jobs.followed import FollowedRun
 
@@ -32,7 +34,8 @@ class RunsSource(Source):
         self._followed: dict[str, FollowedRun] = {}
         self._revived: set[str] = set()
         self._wanted: set[str] = set(only or ())
-        self._refreshing: list[anyio.Event] = []
+        self._published_until = -math.inf
+        self._changes = Changes()
         self._pause: anyio.CancelScope | None = None
 
     def owns(self, run: str) -> bool:
@@ -57,10 +60,10 @@ class RunsSource(Source):
 
     async def refresh(self) -> None:
         """While following: returns once all that the journals hold by now is published."""
-        self._refreshing.append(done := anyio.Event())
+        asked_at = anyio.current_time()
         if self._pause:
             self._pause.cancel()
-        await done.wait()
+        await self._changes.until(lambda: self._published_until >= asked_at)
 
     async def is_live(self, run: str) -> bool:
         folder = RunFolder.of(run)
@@ -90,20 +93,21 @@ class RunsSource(Source):
 
     async def _follow(self, bus: Bus) -> None:
         for turn in itertools.count(1):
-            asked = len(self._refreshing)
+            begun = anyio.current_time()
             active = [run for run in self._followed.values() if not run.resting]
             # Sooner at first, when a job that was just started has the most to tell.
-            deadline = anyio.current_time() + min(turn / 20, POLL_S)
+            deadline = begun + min(turn / 20, POLL_S)
             # In turns, so that one huge journal does not keep the others waiting.
             while active and anyio.current_time() < deadline:
                 for run in active:
                     await run.advance(bus)
                 active = [run for run in active if run.behind]
             self.caught_up = not active
-            for _ in range(asked if self.caught_up else 0):
-                self._refreshing.pop(0).set()
+            if self.caught_up:
+                self._published_until = begun
+                self._changes.notify()
             with anyio.CancelScope() as self._pause:
-                await anyio.sleep_until(0 if self._refreshing else deadline)
+                await anyio.sleep_until(deadline)
             if turn % SCAN_EVERY == 0:
                 await self._scan(bus, first=False)
 

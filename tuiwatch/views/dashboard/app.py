@@ -48,7 +48,13 @@ _URGENT = {
     events.TrialStatus,
     events.Loading,
 }
-_ROUTINE = {events.Metric, events.Progress, events.DevicesSampled, events.HostSampled}
+_ROUTINE = {
+    events.Metric,
+    events.Progress,
+    events.DevicesSampled,
+    events.HostSampled,
+    events.Loading,
+}
 _TONES = {"warn": "warn", "error": "bad"}
 
 
@@ -211,7 +217,7 @@ class Dashboard(App[None], inherit_bindings=False):
     def _take(self, batch: list[events.Event]) -> None:
         self.state.apply(batch)
         kinds = set(map(type, batch))
-        if kinds - _ROUTINE - {events.Loading}:
+        if kinds - _ROUTINE:
             self._announce([event for event in batch if type(event) not in _ROUTINE])
         if events.Loading in kinds and self._is_loading():
             return  # The clock's frames show its progress, and more would slow it down.

@@ -36,12 +36,15 @@ def linear(low: float, high: float, rows: int) -> Axis:
     grain = round_above(high - low) / 10
     high = math.ceil(high / grain - 1e-9) * grain
     gaps, fits = max(rows - 1, 1), []
+    least, most = 1, gaps
+    if rows >= 8:
+        least = min(max(gaps // 7, 2), _MOST_ROWS_APART // 3)
+        most = min(gaps // 2, _MOST_ROWS_APART)
     for step in {round_above(grain * multiple) for multiple in (0.2, 0.4, 1, 2, 4, 8, 16, 32)}:
         bottom = math.floor(low / step + 1e-9) * step
         apart = math.floor(gaps * step / (high - bottom) + 1e-9)
-        if apart >= (1 if rows < 8 else min(max(gaps // 7, 2), _MOST_ROWS_APART // 3)):
-            sparse = apart > (gaps if rows < 8 else min(gaps // 2, _MOST_ROWS_APART))
-            fits.append((sparse, round(step * gaps / apart / grain, 6), step, bottom))
+        if apart >= least:
+            fits.append((apart > most, round(step * gaps / apart / grain, 6), step, bottom))
     _, grains, step, bottom = min(fits, default=(False, 20, 20 * grain, low))
     return Axis(bottom, bottom + grains * grain, _ticks(bottom, bottom + grains * grain, step))
 

@@ -142,15 +142,16 @@ class HomePage(Page):
         failed = bool(run.job and run.job.last_lines)
         tail = min(height // 4, 12) if height > 20 or (failed and height > 9) else 0
         others = [self.state.runs[id] for id in self.context.compared if id in self.state.runs]
-        most = 1 if width < 110 else min(width // 56, 3) * (1 + (height - len(lines) - tail >= 24))
+        room = height - len(lines) - tail
+        most = 1 if width < 110 else min(width // 56, 3) * (1 + (room >= 24))
         found = charts.charts_of(self.state, run, others, most=most)
-        is_charted = found and (height - len(lines) - tail >= 5 or not failed)
+        is_charted = found and (room >= 5 or not failed)
         if not is_charted:
             lines += no_charts(run, width)
             tail = height - len(lines)
         output = output_tail(self.context, run, width, tail - 1) if tail > 1 else []
         if is_charted:
-            room = height - len(lines) - tail * bool(output)
+            room += 0 if output else tail
             shape = charts.grid_shape(width, room, len(found))
             lines += charts.grid(found, self.context.options, shape, width, room)
         return [*lines, rule([(" output", "dim")], width), *output] if output else lines
