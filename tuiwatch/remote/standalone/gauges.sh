@@ -3,7 +3,7 @@ limited=
 command -v timeout >/dev/null 2>&1 && limited="timeout -s KILL 8"
 
 smi() {
-    $limited nvidia-smi "$1" --format=csv,noheader,nounits 2>&1
+    $limited "$smi_path" "$1" --format=csv,noheader,nounits 2>&1
 }
 
 gauges() {
@@ -13,7 +13,8 @@ gauges() {
     grep -E '^Mem(Total|Available):' /proc/meminfo
     echo "#disk"
     df -Pk "$HOME" | tail -n 1
-    command -v nvidia-smi >/dev/null 2>&1 || return 0
+    # WSL keeps it in a folder that is not on sshd's PATH.
+    smi_path=$(PATH="$PATH:/usr/lib/wsl/lib" && command -v nvidia-smi) || return 0
     echo "#gpus"
     smi --query-gpu=index,uuid,utilization.gpu,memory.used,memory.total,temperature.gpu,power.draw,power.limit,fan.speed,clocks.sm,ecc.errors.uncorrected.volatile.total,clocks_throttle_reasons.active,name
     echo "#apps"
