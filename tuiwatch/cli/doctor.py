@@ -3,6 +3,7 @@
 import argparse
 import platform
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from importlib import metadata
@@ -13,12 +14,14 @@ from tuiwatch import __version__
 from tuiwatch.cli.snapshot import snapshot
 from tuiwatch.cli.sources import local_devices
 from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.installation import install_extra_command
 from tuiwatch.core.runs import home, private_folder, run_ids
 from tuiwatch.core.settings import load_settings, settings_path
 from tuiwatch.core.sources import Sources
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.core.units import format_size
 from tuiwatch.devices.host import disk_space
+from tuiwatch.devices.nvidia.bindings import bindings_are_usable
 from tuiwatch.devices.nvidia.visible import shared_sampler
 from tuiwatch.state import State
 
@@ -47,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     state = anyio.run(snapshot, Sources(local_devices(arguments)))
     versions = f"{__version__} on Python {platform.python_version()}, {platform.system()}"
+    versions += f", in {sys.prefix}"
     findings = [("ok", "tuiwatch", versions), *_devices(state), *_software(), *_home(), _settings()]
     for verdict, subject, text in findings:
         print(one_line(f"{verdict:<8} {subject:<14} {text}"))
@@ -56,7 +60,9 @@ def main(arguments: argparse.Namespace) -> int:
 def _devices(state: State) -> Iterator[Finding]:
     host = state.hosts[state.local_host]
     gpus, tpus = host.sampled.get("gpu"), host.sampled.get("tpu")
-    if gpus is None or gpus.problem:
+    if gpus and gpus.problem and not bindings_are_usable():
+        yield "PROBLEM", "pynvml", f"{gpus.problem}."
+    elif gpus is None or gpus.problem:
         problem = gpus.problem if gpus else "the NVIDIA driver does not answer"
         yield "PROBLEM", "NVIDIA driver", f"{problem}. See whether `nvidia-smi` works."
     elif gpus.absent:
@@ -84,7 +90,7 @@ def _software() -> Iterator[Finding]:
         try:
             yield "ok", package, metadata.version(package)
         except metadata.PackageNotFoundError:
-            yield "absent", package, f"for {purpose}: pip install 'tuiwatch[{extra}]'"
+            yield "absent", package, f"for {purpose}: {install_extra_command(extra, package)}"
     if path := shutil.which("ssh"):
         yield "ok", "ssh", path
     else:

@@ -1,5 +1,7 @@
 """Errors that are the user's to read, and so never come with a traceback."""
 
+import sys
+
 
 class TuiwatchError(Exception):
     """Says what happened, with the values; `hint` says what to do next."""
@@ -26,9 +28,12 @@ def require_extra(module: str, extra: str, purpose: str) -> None:
     from importlib.util import find_spec
 
     if find_spec(module) is None:
+        from tuiwatch.core.installation import install_extra_command
+
         raise TuiwatchError(
-            f"{purpose} needs {module}, which is not installed.",
-            hint=f"Install it with: pip install 'tuiwatch[{extra}]'",
+            f"{purpose} needs {module}, which is not installed in tuiwatch's Python environment "
+            f"({sys.prefix}).",
+            hint=f"Install it with: {install_extra_command(extra, module)}",
         )
 
 

@@ -9,10 +9,23 @@ from typing import Any, Literal
 
 import pynvml
 
+from tuiwatch.devices.nvidia.bindings import NO_DRIVER
+
 NOT_SUPPORTED: int = pynvml.NVML_ERROR_NOT_SUPPORTED
 NO_FUNCTION: int = pynvml.NVML_ERROR_FUNCTION_NOT_FOUND
 _WRONG_VERSION = 25  # NVML_ERROR_ARGUMENT_VERSION_MISMATCH
 _NO_MEMORY_FIGURE = 2**64 - 1
+
+ABSENT_REASONS = {
+    pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: NO_DRIVER,
+    pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "the NVIDIA driver is not loaded",
+}
+BROKEN_REASONS = {
+    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: (
+        "the NVIDIA driver and its library are of different versions: reboot to end the upgrade"
+    ),
+    pynvml.NVML_ERROR_NO_PERMISSION: "no permission to use the NVIDIA driver (/dev/nvidiactl)",
+}
 
 ProcessList = Literal["Compute", "Graphics", "MPSCompute"]
 

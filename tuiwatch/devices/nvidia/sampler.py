@@ -5,15 +5,25 @@ import threading
 import time
 from concurrent.futures import Future, wait
 
-import pynvml
 from msgspec.structs import replace
 
 from tuiwatch.core.events import Device, DevicesSampled
 from tuiwatch.core.locks import host_name
 from tuiwatch.devices.lanes import Lane
-from tuiwatch.devices.nvidia.calls import Caller
-from tuiwatch.devices.nvidia.gpu import Gpu
+from tuiwatch.devices.nvidia.bindings import (
+    NO_DRIVER,
+    bindings_are_usable,
+    bindings_problem,
+    driver_is_installed,
+)
 from tuiwatch.devices.processes import ProcessTable
+
+# With another package's pynvml, even these imports can fail.
+if bindings_are_usable():
+    import pynvml
+
+    from tuiwatch.devices.nvidia.calls import ABSENT_REASONS, BROKEN_REASONS, Caller
+    from tuiwatch.devices.nvidia.gpu import Gpu
 
 HUNG_AFTER_S = 3.0
 """How long one call may take."""
@@ -21,17 +31,6 @@ STALE_AFTER_S = 2.0
 START_S = 10.0
 """How long the driver may take to start. Without persistence mode, it does need seconds."""
 RECOUNT_S = 10.0
-
-_ABSENT = {
-    pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "no NVIDIA driver is installed",
-    pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "the NVIDIA driver is not loaded",
-}
-_BROKEN = {
-    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: (
-        "the NVIDIA driver and its library are of different versions: reboot to end the upgrade"
-    ),
-    pynvml.NVML_ERROR_NO_PERMISSION: "no permission to use the NVIDIA driver (/dev/nvidiactl)",
-}
 
 
 class GpuSampler:
@@ -53,6 +52,10 @@ class GpuSampler:
 
     def sample(self, patience_s: float = START_S) -> DevicesSampled | None:
         """Blocks for about `patience_s` at most. None while the driver is still starting."""
+        if not bindings_are_usable():
+            if driver_is_installed():
+                return DevicesSampled(host=host_name(), problem=bindings_problem())
+            return DevicesSampled(host=host_name(), absent=NO_DRIVER)
         with self._lock:
             self._count(0 if self._watches else patience_s)
             if not self._watches:
@@ -88,8 +91,8 @@ class GpuSampler:
                 self._empty = replace(empty, problem="the NVIDIA driver does not answer")
             return
         except pynvml.NVMLError as error:
-            problem = _BROKEN.get(error.value, f"the NVIDIA driver failed: {error}")
-            absent = _ABSENT.get(error.value)
+            problem = BROKEN_REASONS.get(error.value, f"the NVIDIA driver failed: {error}")
+            absent = ABSENT_REASONS.get(error.value)
             self._empty = replace(empty, absent=absent, problem=None if absent else problem)
         else:
             self._empty = replace(empty, absent="the NVIDIA driver lists no GPU")
@@ -111,7 +114,7 @@ class GpuSampler:
 class _Watch:
     """One GPU's thread, and what it last read."""
 
-    def __init__(self, gpu: Gpu) -> None:
+    def __init__(self, gpu: "Gpu") -> None:
         self._gpu = gpu
         self._lane = Lane(f"gpu-{gpu.blank.index}")
         self._last: Device | None = None
