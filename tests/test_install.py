@@ -121,7 +121,7 @@ def test_a_tool_install_runs_and_sweeps_jobs_on_pythons_that_lack_it(installer, 
         output = run(tuiwatch.program, "run", "--name", name, "--", "python", "train.py", "0.25")
         assert f"prefix {training}\n" in output
         (job,) = json.loads(run(tuiwatch.program, "status", "--json", name))["runs"]
-        assert (job["exit_code"], job["metrics"]["loss"]) == (0, 0.25)
+        assert (job["exit_code"], job["metrics"]["loss"]["last"]) == (0, 0.25)
         assert "loss 2\n  x = 2\n" in run(tuiwatch.program, "sweep", "sweep.toml")
 
 
@@ -141,7 +141,7 @@ def gpu_processes(tuiwatch):
 
 def assert_gpus_work(tuiwatch):
     assert gpu_processes(tuiwatch) == [[os.getpid()], []]
-    assert "pynvml" not in run(tuiwatch.program, "doctor")
+    assert re.search(r"^ok +NVIDIA driver", run(tuiwatch.program, "doctor"), re.MULTILINE)
     run(tuiwatch.program, "run", "--gpus", "1", "--", "true")
 
 
@@ -214,4 +214,4 @@ def test_a_pynvml_that_only_depends_on_nvidia_ml_py_is_left_alone(package, insta
 def test_an_old_pynvml_is_no_problem_without_a_driver(installer):
     tuiwatch = installer.uv_venv("pynvml==11.4.1")
     report = run(tuiwatch.program, "doctor")
-    assert ("no NVIDIA driver is installed" in report, "pynvml" in report) == (True, False)
+    assert ("no NVIDIA driver is installed" in report, "PROBLEM" in report) == (True, False)
