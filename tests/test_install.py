@@ -24,6 +24,7 @@ WAYS = {
     "pipx on pip": lambda installer: installer.pipx("pip"),
     "pipx on uv": lambda installer: installer.pipx("uv"),
     "uv venv": lambda installer: installer.uv_venv(),
+    "uv venv with NGC's protobuf": lambda installer: installer.uv_venv("protobuf==4.24.4"),
     "folder": lambda installer: installer.pip(installer.clone),
     "editable": lambda installer: installer.pip("--editable", installer.clone),
     "git": lambda installer: installer.pip(f"git+file://{ROOT}"),

@@ -15,13 +15,21 @@ _DESCRIPTORS = Path(__file__).parent / "descriptors"
 
 def message_class(proto: str, full_name: str) -> Any:
     """The class of the message `full_name` in `protos/<proto>.proto`."""
-    return message_factory.GetMessageClass(_pool(proto).FindMessageTypeByName(full_name))
+    return _classes(proto)[full_name]
 
 
 @functools.cache
-def _pool(proto: str) -> Any:
-    pool = descriptor_pool.DescriptorPool()
+def _classes(proto: str) -> dict[str, Any]:
+    """Every message class of one descriptor set, nested ones too, by full name.
+
+    All are kept because protobuf before 4.25 crashes on a field whose class has been collected.
+    """
     data = (_DESCRIPTORS / f"{proto}.binpb").read_bytes()
-    for file in descriptor_pb2.FileDescriptorSet.FromString(data).file:
-        pool.Add(file)
-    return pool
+    files = descriptor_pb2.FileDescriptorSet.FromString(data).file
+    classes: dict[str, Any] = message_factory.GetMessages(files, descriptor_pool.DescriptorPool())
+    pending = [outer.DESCRIPTOR for outer in classes.values()]
+    while pending:
+        descriptor = pending.pop()
+        classes[descriptor.full_name] = message_factory.GetMessageClass(descriptor)
+        pending += descriptor.nested_types
+    return classes
