@@ -9,7 +9,9 @@ demo: $(VENV)/.dev
 	PATH="$(abspath $(BIN)):$$PATH" tuiwatch run -- python examples/train.py
 
 # Most tests wait on other processes, so more workers than cores still pay.
+# Those processes start in half the time with bytecode, which Python may be told not to write.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q tuiwatch
 	$(BIN)/pytest -n 3 --dist worksteal
 
 test-frameworks: $(VENV)/.frameworks

@@ -12,6 +12,7 @@ import psutil
 
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.settings import settings_path
 from tuiwatch.state import State
 
 TUIWATCH = [sys.executable, "-m", "tuiwatch"]
@@ -46,6 +47,11 @@ def status(*arguments):
     done = tuiwatch("status", "--json", *arguments)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def write_settings(text):
+    settings_path().parent.mkdir(parents=True, exist_ok=True)
+    settings_path().write_text(text)
 
 
 def is_running(pid):

@@ -32,6 +32,10 @@ class Nvml:
         draft.write_bytes(os.fsencode(scenario))
         draft.replace(self._file)
 
+    def idle(self, count, directives=""):
+        """GPUs that do no work, and hold only the memory of their listed processes."""
+        self.set(f"gpus {count}; gpu * mem_used=procs util=0; {directives}")
+
     def add(self, directives):
         self.set(f"{os.fsdecode(self._file.read_bytes())}\n{directives}")
 

@@ -4,10 +4,9 @@ A file, unlike a signal, cannot reach the wrong process, and works from another 
 """
 
 import contextlib
-import os
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import msgspec
 
@@ -30,31 +29,37 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
         return self.action == "stop" or self.signal in ("SIGINT", "SIGTERM")
 
 
+def encode_request(request: Request) -> bytes:
+    return msgspec.json.encode(request) + b"\n"
+
+
 class Control:
     """One run's control file."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
 
     def reset(self) -> None:
         # The newline claims a disk block, so that a job can be stopped on a full disk.
-        self._path.write_bytes(b"\n")
+        self.path.write_bytes(b"\n")
 
     def send(self, request: Request) -> None:
-        with self._path.open("ab", buffering=0) as file:
-            file.write(msgspec.json.encode(request) + b"\n")
+        with self.path.open("ab", buffering=0) as file:
+            file.write(encode_request(request))
 
     async def requests(self) -> AsyncIterator[Request]:
-        """Every request, from the first, until cancelled."""
+        """Every request, from the first, until cancelled. The file may be deleted meanwhile."""
         import anyio  # Training processes load this module, and never come here.
 
-        offset = 0
-        while True:
-            lines = self._whole_lines(offset)
-            offset += sum(map(len, lines))
-            for request in _decoded(lines):
-                yield request
+        while (file := self._open()) is None:
             await anyio.sleep(POLL_S)
+        with file:
+            unfinished = b""
+            while True:
+                *lines, unfinished = (unfinished + file.read()).split(b"\n")
+                for request in _decoded(lines):
+                    yield request
+                await anyio.sleep(POLL_S)
 
     async def until_stopped(self) -> Request:
         """Wait for a request that ends the run."""
@@ -65,19 +70,18 @@ class Control:
 
     def has_ending(self) -> bool:
         """Whether any request so far ends the run."""
-        return any(
-            request.ends or request.action == "release"
-            for request in _decoded(self._whole_lines(0))
-        )
+        return any(request.ends or request.action == "release" for request in self.so_far())
 
-    def _whole_lines(self, offset: int) -> list[bytes]:
-        try:
-            if os.stat(self._path).st_size <= offset:
-                return []
-            data = self._path.read_bytes()[offset:]
-        except OSError:
+    def so_far(self) -> list[Request]:
+        if (file := self._open()) is None:
             return []
-        return data[: data.rfind(b"\n") + 1].splitlines(keepends=True)
+        with file:
+            return list(_decoded(file.read().split(b"\n")[:-1]))
+
+    def _open(self) -> BinaryIO | None:
+        with contextlib.suppress(OSError):
+            return self.path.open("rb", buffering=0)
+        return None
 
 
 def _decoded(lines: list[bytes]) -> Iterator[Request]:

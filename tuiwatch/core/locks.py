@@ -52,6 +52,16 @@ class Lock:
         self.release()
 
 
+def is_held(fd: int) -> bool:
+    """Whether the lock on a file that is open here is held elsewhere."""
+    try:
+        fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        fcntl.flock(fd, fcntl.LOCK_UN)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 def liveness(path: Path) -> Liveness:
     """Whether the lock at `path` is held."""
     try:

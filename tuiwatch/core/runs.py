@@ -117,6 +117,10 @@ class RunFolder:
         return self.path / "elsewhere"
 
     @property
+    def supervisor_log(self) -> Path:
+        return self.path / "supervisor.log"
+
+    @property
     def clock(self) -> Path:
         return self.path / "clock.txt"
 
@@ -126,6 +130,9 @@ class RunFolder:
             return float(self.clock.read_bytes())
         except (OSError, ValueError):
             return 0.0
+
+    def is_deleted(self) -> bool:
+        return not os.path.lexists(self.path / "run.json")
 
     def is_live(self) -> bool:
         return liveness(self.owner_lock) == "alive" or self.is_relaying()

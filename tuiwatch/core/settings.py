@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
+from tuiwatch.core.errors import UsageError
 from tuiwatch.core.runs import xdg_folder
-from tuiwatch.core.toml import Duration, read_toml
+from tuiwatch.core.toml import Duration, convert, read_table, read_toml
 
 AlertKind = Literal[
     "non_finite",
@@ -52,6 +53,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     ascii: bool = False
     bell: bool = True
     desktop_notifications: bool = True
+    pin_by: Literal["index", "uuid"] = "index"
     alerts: Thresholds = Thresholds()
 
 
@@ -63,3 +65,30 @@ def load_settings() -> Settings:
     """The settings, or the defaults if there is no file. Raises UsageError for a bad one."""
     path = settings_path()
     return read_toml(path, Settings) if os.path.exists(path) else Settings()
+
+
+def load_known_settings() -> Settings:
+    """The settings for a process that must go on whatever the file holds.
+
+    The file may be a later version's, so a key that cannot be used is left at its default. Viewers
+    tell the user about it.
+    """
+    path = settings_path()
+    try:
+        table = read_table(path)
+    except UsageError:
+        return Settings()
+    if isinstance(alerts := table.get("alerts"), dict):
+        table["alerts"] = _usable_keys(alerts, Thresholds)
+    return convert(_usable_keys(table, Settings), Settings, source=path)
+
+
+def _usable_keys(table: dict[str, Any], model: type) -> dict[str, Any]:
+    def is_usable(key: str) -> bool:
+        try:
+            convert({key: table[key]}, model, source=settings_path())
+        except UsageError:
+            return False
+        return True
+
+    return {key: value for key, value in table.items() if is_usable(key)}

@@ -1,11 +1,15 @@
 """Durations, sizes and times, as people type and read them."""
 
+import math
 import re
 import time
 
 _SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 _PART = re.compile(rf"({_NUMBER})\s*(ms|[smhd])\s*")
+_YEAR_10000 = 253_402_300_800
+
+UNKNOWN = "-"
 
 
 def parse_duration(text: str) -> float:
@@ -20,6 +24,8 @@ def parse_duration(text: str) -> float:
 
 def format_duration(seconds: float) -> str:
     """`45s`, `1m00s`, `1h12m`."""
+    if not math.isfinite(seconds):
+        return UNKNOWN
     minutes, rest = divmod(max(int(seconds), 0), 60)
     if minutes == 0:
         return f"{rest}s"
@@ -48,7 +54,17 @@ def format_size(size_bytes: int) -> str:
 
 def format_utc(moment: float) -> str:
     """ISO 8601, to the second."""
+    if not 0 <= moment < _YEAR_10000:
+        return UNKNOWN
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def format_local(moment: float | None, now: float | None = None) -> str:
+    """`2027-01-05 12:04:31` in local time; without the date if it is that of `now`."""
+    if moment is None or not 0 <= moment < _YEAR_10000:
+        return UNKNOWN
+    text = time.strftime("%F %T", time.localtime(moment))
+    return text if now is None else text.removeprefix(time.strftime("%F ", time.localtime(now)))
 
 
 def format_memory(used_bytes: int | None, total_bytes: int | None) -> str | None:

@@ -8,6 +8,9 @@ DeviceKind = Literal["gpu", "tpu"]
 Fault = Literal["lost", "forbidden", "hung", "no_metrics"]
 Slowdown = Literal["power_cap", "heat", "hardware", "power_brake"]
 
+FOREIGN_PIDS = "foreign-pids"
+"""Ends the key of the notice that a host's driver lists processes of another namespace."""
+
 
 class DeviceProcess(Record, frozen=True, kw_only=True):
     """A process that holds a device."""
@@ -21,7 +24,9 @@ class DeviceProcess(Record, frozen=True, kw_only=True):
     started: float | None = None
     """With `pid`, identifies the process. None if the PID may be another namespace's."""
     computes: bool = True
-    """False for one that only draws, such as a desktop."""
+    """False for one that only draws."""
+    draws: bool = False
+    """Whether it draws too, as a desktop's browser and compositor do."""
     instance: str | None = None
     """The id of the MIG instance that it runs on."""
 
@@ -81,6 +86,8 @@ class Device(Record, frozen=True, kw_only=True):
     processes: tuple[DeviceProcess, ...] = ()
     processes_known: bool = True
     """False if there may be processes that could not be seen: then empty is not free."""
+    leased: bool = False
+    """Whether a tuiwatch job holds it, or one of its instances, through the queue."""
     hlo_queue_size: int | None = None
     hlo_timing_us: HloTiming | None = None
     fault: Fault | None = None

@@ -39,6 +39,12 @@ class RunDescribed(RunEvent, frozen=True, kw_only=True, tag="described"):
     name: str | None = None
     kind: str | None = None
     config: dict[str, Any] = msgspec.field(default_factory=dict)
+    headline_metric: str | None = None
+    """The metric that `--metric` named."""
+    evaluation_metrics: tuple[str, ...] = ()
+    """Metrics that an evaluation printed, though their names do not say so."""
+    reader_version: int | None = None
+    """The version of the console reader that gave the events after this one."""
 
 
 class RunRemoved(RunEvent, frozen=True, kw_only=True, tag="removed"):
@@ -68,6 +74,12 @@ class JobStatus(RunEvent, frozen=True, kw_only=True, tag="job"):
     """The name of the signal that ended the job, such as `SIGKILL`."""
     detail: str | None = None
     """What a queued job waits for, or why a job could not go on."""
+    blocked_by: str | None = None
+    """While queued: the jobs, processes or place in the queue that keep it waiting."""
+    provisional: bool = False
+    """The job has ended, but its output is still being read. The same status will follow."""
+    exits_silently: bool = False
+    """While running: its process may well end without a word, so silence is not `lost`."""
     pid: int | None = None
     """While running: the process, on the run's host, that all of the job's descend from."""
     devices: tuple[str, ...] = ()
