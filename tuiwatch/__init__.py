@@ -1,8 +1,11 @@
 """A terminal dashboard for people who train models on a GPU box."""
 
 import importlib
+import os
 
 __version__ = "0.1.0"
+_IMPORTED_BY_PID = os.getpid()
+"""A process with another PID has been forked since."""
 
 TYPE_CHECKING = False  # Importing `typing` would be most of this module's cost.
 if TYPE_CHECKING:

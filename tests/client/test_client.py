@@ -3,6 +3,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import journal, status, tuiwatch
 from tuiwatch.core.runs import run_ids
 
@@ -56,7 +58,7 @@ def test_bad_values_and_a_bad_disk_warn_once_and_never_raise(script, tmp_path):
             tuiwatch.publish("no event")
     """)
     done, [run] = alone(job)
-    assert (done.returncode, len(done.stderr.splitlines()), run.series["loss"].count) == (0, 4, 3)
+    assert (done.returncode, len(done.stderr.splitlines()), run.series["loss"].count) == (0, 5, 3)
     done, _ = alone(job, TUIWATCH_HOME=job[1])
     assert (done.returncode, done.stderr.count("nothing will be logged")) == (0, 1)
 
@@ -112,3 +114,20 @@ def test_a_program_can_host_the_bus_and_a_view():
     done = subprocess.run([sys.executable, example, "--log"], capture_output=True, text=True)
     assert "[root] train: step 100/100 (100%)" in done.stderr
     assert done.stderr.endswith("[root] train: job exited with code 0\n")
+
+
+@pytest.mark.parametrize("ending", ["", "os.kill(os.getpid(), 9)"], ids=["exit", "kill"])
+def test_points_that_a_full_disk_refused_are_counted_and_told(script, ending):
+    done, [run] = alone(
+        script(f"""
+        import os, resource, signal, tuiwatch
+        tuiwatch.log({{"a": 1.0, "b": 1.0}})
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        for _ in range(99): tuiwatch.log({{"a": 1.0, "b": 1.0}})
+        {ending}
+    """)
+    )
+    told = f"{200 - 2 * run.series['a'].count} logged points could not be saved"
+    assert told in status()["runs"][0]["notices"][0]
+    assert (told in done.stderr) == (not ending)

@@ -107,7 +107,7 @@ def test_what_a_full_disk_refuses_is_written_later_or_told(folder, monkeypatch):
     events = JournalReader(folder).read_all()
     [notice] = [event for event in events if isinstance(event, Notice)]
     assert (refused, steps(events)) == (9, [0, 1, 2, 3, 4, 10])
-    assert "refused 5 events" in notice.message
+    assert "refused 5 events with 5 points" in notice.message
 
 
 def test_a_run_of_format_1_opens_whole(home):

@@ -9,7 +9,7 @@ import msgspec
 
 from tuiwatch.client import session as sessions
 from tuiwatch.client.session import current, warn_once
-from tuiwatch.client.values import finite, numbers, plain, whole
+from tuiwatch.client.values import LARGEST, finite, numbers, plain, whole
 from tuiwatch.core import events
 from tuiwatch.core.events import Event, Metric
 from tuiwatch.core.runs import rename_run
@@ -67,19 +67,18 @@ def log(
             and set(map(type, values)) == _STR
         ):
             values = _checked(values)
-        if step is not None and type(step) is not int:
-            step = whole(step)
         if step is None:
             with session.counting:
-                step = session.step = session.step + 1
-        else:
-            session.step = step
+                at_step: int | None = session.step + 1
+                session.step += 1
+        elif (at_step := _count("step", step)) is not None:
+            session.step = at_step
         session.write(
             Metric(
                 run=session.run,
                 values=values,
-                step=step,
-                total=total if total is None or type(total) is int else whole(total),
+                step=at_step,
+                total=None if total is None else _count("total", total),
                 epoch=None if epoch is None else finite(epoch),
             )
         )
@@ -150,6 +149,14 @@ def publish(event: Event) -> None:
         if not fields.get("run") and "run" in event.__struct_fields__:
             fields["run"] = session.run
         session.write(msgspec.convert(fields, type(event), strict=False))
+
+
+def _count(name: str, given: Any) -> int | None:
+    if type(given) is int and -LARGEST < given < LARGEST:
+        return given
+    if (count := whole(given)) is None:
+        warn_once(name, f"log() got a {name} that is no whole number below 2**63, and left it out")
+    return count
 
 
 def _checked(values: Any) -> dict[str, float]:

@@ -8,9 +8,10 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import tuiwatch
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import Event, JobStatus, RunStarted
-from tuiwatch.core.journal import JournalWriter
+from tuiwatch.core.journal import JournalWriter, unsaved_points_message
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RUN_VARIABLE, RunFolder
 
@@ -37,10 +38,14 @@ class Session:
                 self._writer.write((event,))
             except OSError as error:
                 warn_once("disk", f"cannot save events ({describe(error)}); training goes on")
+                self._writer.note_unsaved_points()
 
     def close(self) -> None:
         if self._writer:
             self._writer.close()
+            self._writer.note_unsaved_points()
+            if lost := self._writer.unsaved_points:
+                warn_once(f"lost {self.run}", unsaved_points_message(lost))
 
     def forked(self) -> None:
         """In a child process: write a file of its own, and do not keep the run alive."""
@@ -108,8 +113,21 @@ def _begin(name: str | None) -> Session:
         except (TuiwatchError, OSError, RuntimeError) as error:
             warn_once("disk", f"nothing will be logged: {describe(error)}")
             return Session(None)
-    atexit.register(_end, session)
+    _call_at_exit(session)
     return session
+
+
+def _call_at_exit(session: Session) -> None:
+    atexit.register(_end, session)
+    if _is_multiprocessing_child():  # Those that are forked leave without calling `atexit`.
+        import multiprocessing.util
+
+        multiprocessing.util.Finalize(None, _end, (session,), exitpriority=0)
+
+
+def _is_multiprocessing_child() -> bool:
+    multiprocessing = sys.modules.get("multiprocessing")
+    return multiprocessing is not None and multiprocessing.parent_process() is not None
 
 
 def _own_run(name: str | None) -> Session:
@@ -118,7 +136,11 @@ def _own_run(name: str | None) -> Session:
     folder, lock = RunFolder.create(started)
     session = Session(folder)
     session.lock = lock
-    session.write(JobStatus(run=folder.id, status="running", pid=os.getpid()))
+    # A child may leave by `os._exit`, and a pool ends its idle workers with a signal.
+    is_child = os.getpid() != tuiwatch._IMPORTED_BY_PID or _is_multiprocessing_child()
+    session.write(
+        JobStatus(run=folder.id, status="running", pid=os.getpid(), exits_silently=is_child)
+    )
     return session
 
 
@@ -126,6 +148,8 @@ def _end(session: Session) -> None:
     if session.lock:
         # Python does not tell an exit handler the code, but an uncaught error settles it.
         error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+        if _is_multiprocessing_child() and isinstance(sys.exception(), Exception):
+            error = sys.exception()
         interrupted = isinstance(error, KeyboardInterrupt)
         session.write(
             JobStatus(
@@ -136,6 +160,9 @@ def _end(session: Session) -> None:
             )
         )
     session.close()
+    if session.lock:
+        session.lock.release()
+        session.lock = None
 
 
 def _after_fork() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 MAX_DEPTH = 8
 MAX_ITEMS = 1000
-_LARGEST = 2**63
+LARGEST = 2**63
 
 
 def numbers(values: Any, prefix: str = "", depth: int = 0) -> tuple[dict[str, float], list[str]]:
@@ -39,7 +39,7 @@ def number(value: Any) -> float | None:
 
 def whole(value: Any) -> int | None:
     as_float = number(value)
-    if as_float is None or not abs(as_float) < _LARGEST:
+    if as_float is None or not abs(as_float) < LARGEST:
         return None
     return value if type(value) is int else int(as_float)
 
@@ -54,7 +54,7 @@ def plain(value: Any, depth: int = 0) -> Any:
     if value is None or type(value) in (bool, str, float):
         return value
     if type(value) is int:
-        return value if abs(value) < _LARGEST else str(value)
+        return value if abs(value) < LARGEST else str(value)
     if depth < MAX_DEPTH:
         if hasattr(value, "__dataclass_fields__") or type(value).__name__.endswith("Namespace"):
             names = getattr(value, "__dataclass_fields__", None) or vars(value)

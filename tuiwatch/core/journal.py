@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from tuiwatch.core import codec
 from tuiwatch.core.errors import describe
-from tuiwatch.core.events import Event, Notice
+from tuiwatch.core.events import Event, Metric, Notice
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.text import plural
 
@@ -27,6 +27,8 @@ MIRRORED = "remote-"
 
 Position = dict[str, tuple[int, int]]
 
+_UNSAVED = ".unsaved"
+_UNSAVED_COUNT = re.compile(r"[\w-]+\.(\d{1,18})\.unsaved")
 _HEADER = re.compile(rb'\{"event":"journal","format":(\d+)[^\n]*\}\n')
 
 
@@ -43,7 +45,12 @@ class JournalWriter:
         self._lock = threading.RLock()
         self._fd = -1
         self._unsaved = bytearray(b'{"event":"journal","format":%d}\n' % FORMAT)
-        self._dropped = 0
+        self._points_by_line = deque([0])
+        """How many points each unsaved line holds."""
+        self._dropped = self._dropped_points = 0
+        self._count_file: Path | None = None
+        self.unsaved_points = 0
+        """How many points the disk has refused, and the journal does not tell of."""
 
     def write(self, events: Sequence[Event]) -> None:
         """Hand the events to the kernel.
@@ -53,46 +60,88 @@ class JournalWriter:
         """
         lines = codec.encode(events)
         with self._lock:
-            if self._unsaved:
-                self._write_behind(lines, len(events))
+            if self._unsaved or self._fd < 0:
+                self._write_behind(lines, events)
                 return
             written = 0
             try:
                 while (written := written + os.write(self._fd, lines[written:])) < len(lines):
                     pass
             except OSError:
-                self._unsaved += lines[written:]
+                self._keep(lines[written:], events[lines.count(b"\n", 0, written) :])
                 raise
+
+    def note_unsaved_points(self) -> None:
+        """Leave their count for readers. It is the name of an empty file, which needs no room."""
+        with self._lock, contextlib.suppress(OSError):
+            path = self.path.with_suffix(f".{self.unsaved_points}{_UNSAVED}")
+            if self._count_file and not self.unsaved_points:
+                self._count_file.unlink()
+            elif self._count_file:
+                self._count_file.rename(path)
+            elif self.unsaved_points:
+                path.touch(0o600)
+            self._count_file = path if self.unsaved_points else None
 
     def close(self) -> None:
         with self._lock:
-            if self._fd >= 0:
+            if self._fd >= 0 or self.unsaved_points:
                 with contextlib.suppress(OSError):
                     self.write(())
+            if self._fd >= 0:
                 os.close(self._fd)
                 self._fd = -1
 
-    def _write_behind(self, lines: bytes, count: int) -> None:
+    def _write_behind(self, lines: bytes, events: Sequence[Event]) -> None:
         try:
             self._flush()
         except OSError:
             if self._dropped or len(self._unsaved) > MAX_UNSAVED_BYTES:
-                self._dropped += count
+                self._drop(events)
             else:
-                self._unsaved += lines
+                self._keep(lines, events)
             raise
         if self._dropped:
-            message = f"The disk refused {plural(self._dropped, 'event')}, which are lost."
-            self._unsaved += codec.encode([Notice(run=self._run, message=message)])
-            self._dropped = 0
-        self._unsaved += lines
+            self._tell_of_dropped()
+        self._keep(lines, events)
         self._flush()
+        if self._count_file:
+            self.note_unsaved_points()
+
+    def _keep(self, lines: bytes, events: Sequence[Event]) -> None:
+        self._unsaved += lines
+        self._points_by_line += map(_points_in, events)
+        self.unsaved_points += sum(map(_points_in, events))
+
+    def _drop(self, events: Sequence[Event]) -> None:
+        points = sum(map(_points_in, events))
+        self._dropped += len(events)
+        self._dropped_points += points
+        self.unsaved_points += points
+
+    def _tell_of_dropped(self) -> None:
+        events, points = plural(self._dropped, "event"), plural(self._dropped_points, "point")
+        message = f"The disk refused {events} with {points}, which are lost."
+        self._unsaved += codec.encode([Notice(run=self._run, message=message)])
+        self._points_by_line.append(self._dropped_points)
+        self._dropped = self._dropped_points = 0
 
     def _flush(self) -> None:
         if self._fd < 0:
             self._fd = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         while self._unsaved:
-            del self._unsaved[: os.write(self._fd, self._unsaved)]
+            written = os.write(self._fd, self._unsaved)
+            for _ in range(self._unsaved.count(b"\n", 0, written)):
+                self.unsaved_points -= self._points_by_line.popleft()
+            del self._unsaved[:written]
+
+
+def _points_in(event: Event) -> int:
+    return len(event.values) if isinstance(event, Metric) else 0
+
+
+def unsaved_points_message(count: int) -> str:
+    return f"{plural(count, 'logged point')} could not be saved, since the disk refused the write."
 
 
 class JournalReader:
@@ -106,27 +155,29 @@ class JournalReader:
         self._ignore = frozenset(ignore)
         self._files: dict[str, _File] = {}
         self._start = position or {}
-        self._damaged = 0
+        self._damaged = self._unsaved_points = 0
         self.caught_up = False
         """Whether the last poll reached the end of every file."""
 
     def poll(self) -> list[Event]:
         """The next events: a bounded number, so poll again until `caught_up`."""
+        names: list[str] = []
         with contextlib.suppress(OSError):
-            for name in sorted(os.listdir(self._folder.events)):
-                if name not in self._files and name not in self._ignore and name.endswith(".jsonl"):
-                    self._files[name] = _File(
-                        self._folder.events / name, *self._start.get(name, (0, 0))
-                    )
-                    if name.startswith(MIRRORED):
-                        self._files[name].clock_ahead_s = self._folder.clock_ahead_s()
+            names = sorted(os.listdir(self._folder.events))
+        for name in names:
+            if name not in self._files and name not in self._ignore and name.endswith(".jsonl"):
+                self._files[name] = _File(
+                    self._folder.events / name, *self._start.get(name, (0, 0))
+                )
+                if name.startswith(MIRRORED):
+                    self._files[name].clock_ahead_s = self._folder.clock_ahead_s()
         files = self._files.values()
         for file in files:
             if not file.waiting:
                 file.fill()
         merged = self._merge([file for file in files if file.waiting])
         self.caught_up = not any(file.waiting or file.more for file in files)
-        return merged + self._notices()
+        return merged + self._notices() + self._news_of_unsaved_points(names)
 
     def read_all(self) -> list[Event]:
         events = self.poll()
@@ -157,6 +208,15 @@ class JournalReader:
                     break
                 files.remove(first)
         return merged
+
+    def _news_of_unsaved_points(self, names: list[str]) -> list[Event]:
+        counts = filter(None, map(_UNSAVED_COUNT.fullmatch, names))
+        before, unsaved = self._unsaved_points, sum(int(count[1]) for count in counts)
+        if unsaved == before or not names:
+            return []
+        self._unsaved_points = unsaved
+        message = unsaved_points_message(unsaved) if unsaved else "The disk has room again."
+        return [Notice(run=self._folder.id, time=None, key="unsaved", message=message)]
 
     def _notices(self) -> list[Event]:
         told = []
