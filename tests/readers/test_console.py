@@ -217,6 +217,28 @@ FORMATS = {
         9,
         {"loss": [0.9, 0.8]},
     ),
+    "the lowest rank, though another prints first": (
+        "[rank2] step 1/9 loss 2.1\n[rank1] step 1/9 loss 1.1\n[rank1] step 2/9 loss 1.2\n[rank1] step 3/9 loss 1.3\n"
+        "[rank0] step 1/9 loss 0.1\n[rank2] step 2/9 loss 2.2\n[rank0] step 2/9 loss 0.2\n"
+        "[rank1] step 2/9 val_loss 1.5\n[rank0] step 2/9 val_loss 0.5\n",
+        2,
+        9,
+        {"loss": [0.1, 0.2], "val_loss": [0.5]},
+    ),
+    "the lowest rank, with a counter for each epoch": (
+        "[1,1]<stdout>:Epoch 1/2 step 2/2 loss 1.2\n[1,1]<stdout>:Epoch 2/2 step 1/2 loss 1.3\n"
+        "[1,0]<stdout>:Epoch 1/2 step 2/2 loss 0.2\n[1,0]<stdout>:Epoch 2/2 step 1/2 loss 0.3\n",
+        3,
+        4,
+        {"loss": [0.2, 0.3]},
+    ),
+    "a larger bar after the last epoch, which is an evaluation's": (
+        "Epoch 1/1\n1/2 ━━━━━━━━━━━━━━━━━━━━ 0s 9ms/step - loss: 0.9\r2/2 ━━━━━━━━━━━━━━━━━━━━ 0s 9ms/step - loss: 0.8\n"
+        "8/8 ━━━━━━━━━━━━━━━━━━━━ 0s 3ms/step - loss: 0.7\n",
+        2,
+        2,
+        {"loss": [0.9, 0.8], "eval/loss": [0.7]},
+    ),
     "a return to a checkpoint": (
         "step 10/99 loss 0.9\nstep 20/99 loss 0.8\nstep 30/99 loss 0.7\nstep 20/99 loss 0.85\n",
         20,

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from tuiwatch.core.errors import describe
-from tuiwatch.core.events import Event, Notice, OutputSeen, RunEvent
+from tuiwatch.core.events import Event, Notice, OutputSeen, Retraction, RunDescribed, RunEvent
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.readers.console import ConsoleReader
+from tuiwatch.readers.console import READER_VERSION, ConsoleReader
 
 CHUNK_BYTES = 64 << 10
 SIGN_OF_LIFE_S = 5.0
@@ -40,9 +40,10 @@ class Transcript:
         self._time: float | None = None
         self._seen_at = 0.0
         self._reader_failed = False
-        self._whole_until, self._partial_until, self._to_skip = (
-            (-1, 0, 0) if from_end else _journalled(folder)
-        )
+        self._opening: list[Event] = []
+        self._whole_until, self._partial_until, self._to_skip = -1, 0, 0
+        if not from_end:
+            self._carry_on()
         self.offset = self.size = (
             folder.output.stat().st_size if from_end and folder.output.exists() else 0
         )
@@ -53,6 +54,23 @@ class Transcript:
 
     def poll(self) -> list[Event]:
         """The events of the next chunk, if there is one."""
+        opening, self._opening = self._opening, []
+        return opening + self._poll()
+
+    def close(self) -> list[Event]:
+        """What the reader still held when the output ended."""
+        return self._read(self._reader.close)
+
+    def _carry_on(self) -> None:
+        """Skip what the journal has. If another version of the reader gave that, replace it."""
+        version, whole, partial, count = _journalled(self._folder)
+        if version == READER_VERSION:
+            self._whole_until, self._partial_until, self._to_skip = whole, partial, count
+        elif partial:
+            self._opening.append(Retraction(run=self._folder.id, source="console"))
+        self._opening.append(RunDescribed(run=self._folder.id, reader_version=READER_VERSION))
+
+    def _poll(self) -> list[Event]:
         try:
             stat = os.stat(self._folder.output)
             self.size = stat.st_size
@@ -72,10 +90,6 @@ class Transcript:
             self._seen_at = self._time
             events.append(OutputSeen(run=self._folder.id, time=self._time))
         return events
-
-    def close(self) -> list[Event]:
-        """What the reader still held when the output ended."""
-        return self._read(self._reader.close)
 
     def _chunk_end(self) -> int:
         self._read_marks()
@@ -121,15 +135,19 @@ class Transcript:
         return [msgspec.structs.replace(event, offset=self.offset) for event in events]
 
 
-def _journalled(folder: RunFolder) -> tuple[int, int, int]:
-    """The last two offsets in the journal, and how many events the last one has there.
+def _journalled(folder: RunFolder) -> tuple[int, int, int, int]:
+    """The journal's reader version, its last two offsets, and how many events the last one has.
 
     Its supervisor may have died while writing them, so only the one before is sure to be whole.
     """
     counts: Counter[int] = Counter({-1: 0, 0: 0})
-    journal = JournalReader(folder)
+    journal, version = JournalReader(folder), 1
     while not journal.caught_up:
-        counts.update(e.offset for e in journal.poll() if isinstance(e, RunEvent) and e.offset)
+        for event in journal.poll():
+            if isinstance(event, RunDescribed) and event.reader_version not in (None, version):
+                version, counts = event.reader_version or 1, Counter({-1: 0, 0: 0})
+            elif isinstance(event, RunEvent) and event.offset:
+                counts[event.offset] += 1
         counts = Counter({offset: counts[offset] for offset in sorted(counts)[-2:]})
     whole, partial = counts
-    return whole, partial, counts[partial]
+    return version, whole, partial, counts[partial]

@@ -1,6 +1,6 @@
 """A job's console output, as events."""
 
 from tuiwatch.readers.console.patterns import check_patterns
-from tuiwatch.readers.console.reader import ConsoleReader
+from tuiwatch.readers.console.reader import READER_VERSION, ConsoleReader
 
-__all__ = ["ConsoleReader", "check_patterns"]
+__all__ = ["READER_VERSION", "ConsoleReader", "check_patterns"]

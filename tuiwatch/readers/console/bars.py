@@ -110,6 +110,8 @@ class Bars:
             return shape.bar or "other"
         if training and frame.size == training.size:
             return "training"
+        if training and self._has_finished_last_epoch(training):
+            return "evaluation"
         if frame.size == self._foreign_size and frame.size and not shape.measures:
             return "other"
         if shape.measures and not (training and self._has_values):
@@ -118,6 +120,11 @@ class Bars:
             larger = training and shape.measures and (frame.size or 0) > (training.size or 0)
             return "training" if larger else "evaluation"
         return "unlabelled"
+
+    def _has_finished_last_epoch(self, training: Counter) -> bool:
+        epochs = self._timeline.epochs
+        is_last = epochs.number is not None and epochs.number == epochs.printed_total
+        return is_last and epochs.number == training.epoch and training.count == training.size
 
     def _train(self, frame: Record, count: int) -> None:
         timeline = self._timeline

@@ -36,12 +36,12 @@ class Epochs:
 class Counter:
     """One printed counter, which may start again with each epoch."""
 
-    __slots__ = ("_epoch", "_epochs", "_passes", "_stride", "count", "offset", "per_epoch", "size")
+    __slots__ = ("_epochs", "_passes", "_stride", "count", "epoch", "offset", "per_epoch", "size")
 
     def __init__(self, epochs: Epochs, *, per_epoch: bool, size: int | None) -> None:
         """`per_epoch` is a first guess."""
         self._epochs = epochs
-        self._epoch = epochs.number
+        self.epoch = epochs.number
         self._passes = epochs.finished if per_epoch and size else 0
         self._stride = 1
         self.per_epoch = per_epoch
@@ -56,9 +56,9 @@ class Counter:
     def advance(self, count: int, size: int | None, *, has_epoch: bool, is_bar: bool) -> int:
         """The step at which a line with this count stands. `has_epoch`: it names its epoch."""
         epoch = self._epochs.number
-        if epoch == self._epoch and count >= self.count:
+        if epoch == self.epoch and count >= self.count:
             self._stride = count - self.count or self._stride
-        elif epoch != self._epoch:
+        elif epoch != self.epoch:
             self._change_epoch(count, epoch, has_epoch)
         elif has_epoch and is_bar:
             return self.step  # A bar is reset before its description changes.
@@ -82,7 +82,7 @@ class Counter:
         return total if total and total >= self.step else None
 
     def _change_epoch(self, count: int, epoch: int | None, has_epoch: bool) -> None:
-        before, self._epoch = self._epoch, epoch
+        before, self.epoch = self.epoch, epoch
         passed = epoch - before if has_epoch and epoch is not None and before is not None else 1
         if passed < 0:  # It went back to a checkpoint, or began anew.
             self._passes = self._epochs.finished if self.per_epoch and self.size else 0

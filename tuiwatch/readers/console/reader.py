@@ -18,12 +18,17 @@ from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.console.timeline import Timeline
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, MAX_SERIES
 
+READER_VERSION = 2
+"""Rises whenever the same output would give other events, so that a revived supervisor knows."""
+
 NOTHING_RECOGNISED = (
     "No metrics were recognised in the output. Print lines such as `step 10 loss 0.5`, "
     "give --pattern REGEX with named groups, or call tuiwatch.log()."
 )
 
-_RANK = re.compile(r"(?:\[(?:rank|default|trainer) ?\d+\]|\[\d+,\d+\]<std(?:out|err)>):? ?")
+_RANK = re.compile(
+    r"(?:\[(?:rank|default|trainer) ?(\d{1,9})\]|\[\d+,(\d{1,9})\]<std(?:out|err)>):? ?"
+)
 _WRAP_INDENT = " " * 20
 _MAX_FAILURES = 200
 
@@ -45,8 +50,9 @@ class ConsoleReader:
         self._time: float | None = None
         self._wrapped: str | None = None
         """After a bar's frame: the start of what may go on in the next line."""
-        self._rank = ""
-        self._printed_by: dict[str, str] = {}
+        self._rank: int | None = None
+        self._lowest_rank: dict[tuple[str, ...], int] = {}
+        """For each set of names, the lowest rank that has printed them."""
         self._failures_at: tuple[int | None, int] = None, 0
         self._too_long = 0
         self._read_any = False
@@ -87,9 +93,9 @@ class ConsoleReader:
         return Notice(run=self._run, time=self._time, key=key, message=message, level=level)
 
     def _read_line(self, line: str) -> None:
-        self._rank = ""
+        self._rank = None
         if line[0] == "[" and (rank := _RANK.match(line)):
-            self._rank, line = rank[0], line[rank.end() :]
+            self._rank, line = int(rank[1] or rank[2]), line[rank.end() :]
         if not line or line.isspace():
             self._bars.erase()
             return
@@ -125,7 +131,7 @@ class ConsoleReader:
         is_header = not shape.slots and (len(parts) == 1 or shape.bar) and self._columns.learn(line)
         time = printed_time(line) if shape.stamped and self._time is None else self._time
         record = Record(shape, parts[1::2] + shape.words, time)
-        if self._rank and not self._is_first_rank(shape):
+        if self._rank is not None and not self._follows_rank(self._rank, shape):
             return
         if shape.bar:
             self._bars.add_frame(record, evaluation=bool(is_header))
@@ -169,11 +175,21 @@ class ConsoleReader:
             elif number:
                 self._timeline.epochs.declared_total = number
 
-    def _is_first_rank(self, shape: Shape) -> bool:
-        """Whether this line's rank is the first to have printed its values."""
-        if not shape.measures or len(self._printed_by) > MAX_SERIES:
+    def _follows_rank(self, rank: int, shape: Shape) -> bool:
+        """Whether the line counts: a curve is the lowest rank's, whichever rank prints first."""
+        if not shape.measures or len(self._lowest_rank) > MAX_SERIES:
             return True
-        return self._printed_by.setdefault(" ".join(shape.slots), self._rank) == self._rank
+        names = tuple(shape.slots)
+        lowest = self._lowest_rank.setdefault(names, rank)
+        if rank < lowest:
+            self._bars.release()
+            self._screen.forget(names)
+            self._timeline.retract(names, self._time)
+            if rank < min(self._lowest_rank.values()):  # The steps so far were another rank's too.
+                self._timeline.restart(self._time)
+                self._bars = Bars(self._timeline)
+            self._lowest_rank[names] = rank
+        return rank <= lowest
 
     def _follow_traceback(self, line: str) -> bool:
         """Whether `line` is part of the traceback that has begun."""

@@ -54,6 +54,10 @@ class Screen:
             self._trusted.add(names)
         return self._doubted.pop(names).held
 
+    def forget(self, names: tuple[str, ...]) -> None:
+        """Drop the held records that have these names."""
+        self._doubted = {key: kind for key, kind in self._doubted.items() if key[1:] != names}
+
     def remainder(self) -> list[Held]:
         """The results of an evaluation, which need not come twice."""
         held = (item for kind in self._doubted.values() for item in kind.held)

@@ -1,6 +1,6 @@
 """Records to events: where training stands, and which series each value belongs to."""
 
-from tuiwatch.core.events import EvaluationMark, Event, Metric, Progress
+from tuiwatch.core.events import EvaluationMark, Event, Metric, Progress, Retraction, RunDescribed
 from tuiwatch.readers.console.clock import Counter, Epochs
 from tuiwatch.readers.console.records import Record
 from tuiwatch.readers.limits import SeriesLimit
@@ -25,6 +25,7 @@ class Timeline:
         self._limit = SeriesLimit(run)
         self._counters: dict[tuple[str, bool], Counter] = {}
         self._renamed: set[str] = set()
+        self._evaluation_names: set[str] = set()
         self._recent: dict[object, dict[str, float]] = {}
         self._last_key: object = None
         self._has_ranks = False
@@ -87,6 +88,23 @@ class Timeline:
                 self.tell_progress(record.time)
         return step
 
+    def retract(self, names: tuple[str, ...], time: float | None) -> None:
+        """Take back the points that were printed under these names."""
+        renamed = [f"eval/{name}" for name in names if name in self._renamed]
+        self.events += [
+            Retraction(run=self._run, time=time, name=name, source="console")
+            for name in (*names, *renamed)
+        ]
+        self._recent, self._last_key = {}, None
+
+    def restart(self, time: float | None) -> None:
+        """Forget where training stands, but not how long it was said to be."""
+        epochs = self.epochs
+        self.epochs = Epochs(epochs.number, epochs.printed_total, epochs.declared_total)
+        self.epochs.from_zero = epochs.from_zero
+        self.counter, self._counters = None, {}
+        self.stand_at(None, None, time)
+
     def stand_at(self, step: int | None, total: int | None, time: float | None) -> None:
         if (step, total) != (self.step, self.total):
             self.step, self.total = step, total
@@ -125,6 +143,8 @@ class Timeline:
         self.has_values = True
         self._mark_ended |= not in_evaluation
         if values := self._limit.admit(values, self.events):
+            if evaluated:
+                self._tell_of_evaluation_names([n for n in evaluated if n in values], record.time)
             self.events.append(
                 Metric(
                     run=self._run,
@@ -137,6 +157,13 @@ class Timeline:
                     incidental=in_evaluation,
                 )
             )
+
+    def _tell_of_evaluation_names(self, names: list[str], time: float | None) -> None:
+        new = [n for n in names if not is_evaluation(n) and n not in self._evaluation_names]
+        if new:
+            self._evaluation_names.update(new)
+            event = RunDescribed(run=self._run, time=time, evaluation_metrics=tuple(sorted(new)))
+            self.events.append(event)
 
     def _apart_from_training(
         self, values: dict[str, float], evaluated: set[str], whole_line: bool
