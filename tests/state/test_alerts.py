@@ -224,3 +224,16 @@ def test_a_viewer_judges_the_host_and_leaves_a_supervisor_its_own():
 
 def test_a_kind_can_be_turned_off():
     assert Judge(off=frozenset({"non_finite"}))(1, point(1, loss=math.nan)) == []
+
+
+def test_an_old_alert_keeps_its_own_time():
+    state = State()
+    state.apply(
+        [
+            e.Metric(run="dated", time=50.0, step=1, values={"loss": math.nan}),
+            e.Metric(run="undated", time=None, step=1, values={"loss": math.nan}),
+            e.JobStatus(run="failed", time=70.0, status="exited", exit_code=2),
+        ]
+    )
+    times = {alert.run: alert.time for alert in alerts.changes(state, 9e8, Thresholds())}
+    assert times == {"dated": 50.0, "undated": None, "failed": 70.0}

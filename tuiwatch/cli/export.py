@@ -10,7 +10,8 @@ from tuiwatch.cli.snapshot import snapshot
 from tuiwatch.cli.sources import of_targets
 from tuiwatch.cli.viewing import say
 from tuiwatch.core.text import one_line
-from tuiwatch.views import export
+from tuiwatch.state import State
+from tuiwatch.views import export, words
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +21,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    state = anyio.run(snapshot, of_targets(arguments, [arguments.target]))
+    state = _read(arguments)
+    if not _is_whole(state):
+        say("tuiwatch: the job has ended; waiting for the rest of its output to be read.")
+    while not _is_whole(state):
+        state = _read(arguments)
     write = export.write_csv if arguments.format == "csv" else export.write_jsonl
     write(state, state.runs.values(), sys.stdout)
     for run in state.runs.values():
-        for notice in run.notices.values():
+        for notice in words.notices(run):
             say(one_line(f"tuiwatch: {run.name}: {notice.message}"))
     return 0
+
+
+def _read(arguments: argparse.Namespace) -> State:
+    return anyio.run(snapshot, of_targets(arguments, [arguments.target]))
+
+
+def _is_whole(state: State) -> bool:
+    return not any(run.job and run.job.provisional for run in state.runs.values())

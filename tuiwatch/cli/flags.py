@@ -20,6 +20,8 @@ DEFAULTS: dict[str, Any] = {
     "remote_command": None,
     "tpu_address": None,
     "notify": None,
+    "metric": None,
+    "stdin": False,
 }
 VALUED = (
     "--interval",
@@ -49,6 +51,14 @@ def add_common_flags(parser: argparse.ArgumentParser) -> None:
     add("--ssh-config", metavar="F", help="a configuration file for ssh")
     add("--remote-command", metavar="C", help="how to run tuiwatch on the other machines")
     add("--tpu-address", metavar="HOST:PORT", help="the TPU metric server")
+
+
+def add_metric_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--metric",
+        metavar="NAME",
+        help="the metric that says how well a run did (default: the main evaluation metric)",
+    )
 
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:

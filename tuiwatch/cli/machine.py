@@ -9,6 +9,6 @@ from tuiwatch.cli.viewing import Viewer
 
 
 def main(arguments: argparse.Namespace) -> int:
-    viewer = Viewer(arguments)
+    viewer = Viewer(arguments, only_watches=True)
     anyio.run(viewer.show, whole_machine(arguments, viewer.settings))
     return 0

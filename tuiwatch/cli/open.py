@@ -15,11 +15,13 @@ POLL_S = 0.1
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("targets", nargs="+", metavar="TARGET", help="a run, a path or HOST:PATH")
+    flags.add_metric_flag(parser)
     flags.add_reading_flags(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    viewer = Viewer(arguments)
+    viewer = Viewer(arguments, only_watches=True)
+    viewer.state.headline_metric = arguments.metric
     sources = of_targets(arguments, arguments.targets)
     named = list(sources.all)
     if viewer.is_dashboard:
@@ -27,10 +29,13 @@ def main(arguments: argparse.Namespace) -> int:
 
     async def leave_at_the_end() -> None:
         """`--log` ends with its runs. A log that something else writes has no end."""
+        has_had_runs = False
         while not viewer.is_dashboard:
             await anyio.sleep(POLL_S)
             runs = viewer.state.runs.values()
-            if all(source.caught_up for source in named) and runs and all(map(_is_over, runs)):
+            has_had_runs |= bool(runs)
+            is_read = has_had_runs and all(source.caught_up for source in named)
+            if is_read and all(map(_is_over, runs)):
                 viewer.judge()
                 viewer.leave()
                 return
@@ -41,4 +46,5 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _is_over(run: Run) -> bool:
     pod = run.latest(PodStatus)
-    return run.finished and (pod is None or pod.state in ("deleted", "kept", "unavailable"))
+    pod_is_over = pod is None or pod.state in ("deleted", "kept", "unavailable")
+    return run.finished and run.is_wholly_read and pod_is_over

@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("targets", nargs="*", metavar="TARGET", help="a run, a path or HOST:PATH")
     parser.add_argument("--json", action="store_true", help="for programs; has every run")
     parser.add_argument("--all", action="store_true", help="older runs and trials too")
+    flags.add_metric_flag(parser)
     flags.add_reading_flags(parser)
 
 
@@ -31,10 +32,12 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json or arguments.all:
         anyio.run(sources.load, None)
     state = anyio.run(snapshot, sources, settings.alerts)
+    state.headline_metric = arguments.metric
     if arguments.json:
         print(status.as_json(state, state.runs.values()))
         for notice in state.notices.values():
-            say(f"tuiwatch: {one_line(notice.message)}")
+            if notice.level != "debug":
+                say(f"tuiwatch: {one_line(notice.message)}")
         return 0
     everything = arguments.all or arguments.targets
     runs = [run for run in state.runs.values() if everything or run.parent not in state.runs]

@@ -23,7 +23,7 @@ from tuiwatch.executor.sweep.file import Sweep, check_sweep
 from tuiwatch.executor.sweep.locate import working_folder
 from tuiwatch.jobs.detach import read_orders
 from tuiwatch.jobs.source import RunsSource
-from tuiwatch.views import words
+from tuiwatch.state.headline import leaderboard, objective
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -83,8 +83,8 @@ def _reopen(reference: str, sweep: Sweep) -> tuple[RunFolder, Lock, str]:
 
 def _print_best(folder: RunFolder, sweep: Sweep) -> None:
     state = anyio.run(snapshot, Sources(RunsSource([folder.id])))
-    for best in words.leaderboard(state, state.runs[folder.id])[:1]:
-        if (objective := words.objective(best)) is not None:
-            print(one_line(f"Best trial: {best.name}, {sweep.metric} {objective:.6g}"))
+    for best in leaderboard(state, state.runs[folder.id])[:1]:
+        if (value := objective(best)) is not None:
+            print(one_line(f"Best trial: {best.name}, {sweep.metric} {value:.6g}"))
             for name, value in best.config.items():
                 print(one_line(f"  {name} = {templates.spell(value)}"))

@@ -5,23 +5,31 @@ import contextlib
 import functools
 import gc
 import os
+import select
 import signal
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING
 
 import anyio
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import AlertRaised, Notice
+from tuiwatch.core.events.runs import Level
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import load_settings
 from tuiwatch.core.sources import Sources
 from tuiwatch.core.tasks import beside
 from tuiwatch.state import State, alerts
 
+if TYPE_CHECKING:
+    from tuiwatch.views.dashboard import Dashboard
+
 JUDGE_S = 1.0
+READER_POLL_S = 0.25
 LEAVING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -31,7 +39,8 @@ def wants_dashboard(arguments: argparse.Namespace) -> bool:
 
 
 class Viewer:
-    def __init__(self, arguments: argparse.Namespace) -> None:
+    def __init__(self, arguments: argparse.Namespace, *, only_watches: bool = False) -> None:
+        """One that `only_watches` has no job of its own to wait for, or to keep stdout for."""
         settings = load_settings()
         self.settings = replace(
             settings,
@@ -46,6 +55,11 @@ class Viewer:
         self.on_signal: Callable[[signal.Signals], Awaitable[None]] = self._leave_on
         self._arguments = arguments
         self._opened_at = time.time()
+        self._only_watches = only_watches
+        self._app: Dashboard | None = None
+        # At a terminal, whoever pipes or redirects stdout means these lines: there is nothing else.
+        is_redirected = only_watches and os.isatty(2) and not os.isatty(1)
+        self._log_stream = sys.stdout if is_redirected else sys.stderr
 
     async def show(
         self,
@@ -57,6 +71,10 @@ class Viewer:
     ) -> None:
         """Until `leave` is called, or the user leaves. `helpers` run meanwhile."""
         publish = functools.partial(sources.publish, self.bus, follow=True)
+        if self._only_watches and not self.is_dashboard:
+            helpers = (*helpers, self._leave_when_nobody_reads)
+        # gRPC would print a line of its own when a TPU's server stops. Any job has started by now.
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         with anyio.open_signal_receiver(*signals) as received:
 
             async def obey_signals() -> None:
@@ -66,6 +84,8 @@ class Viewer:
             view = self._dashboard(sources, selected, leaving) if self.is_dashboard else self._log()
             async with beside(publish, self._keep_judging, obey_signals, *helpers):
                 await view
+        if self._app and self._app.return_code:  # Textual has printed the traceback.
+            raise TuiwatchError("The dashboard crashed. Jobs go on without it.")
 
     def judge(self) -> list[AlertRaised]:
         """Publish the alerts that are due, and return those that are news."""
@@ -78,7 +98,7 @@ class Viewer:
         with _quick_imports():
             from tuiwatch.views.dashboard import Dashboard
 
-        app = Dashboard(
+        app = self._app = Dashboard(
             self.bus,
             actions=sources,
             settings=self.settings,
@@ -99,8 +119,18 @@ class Viewer:
         from tuiwatch.views.log import log_lines
 
         given = self._arguments
-        level = "debug" if given.verbose else "warn" if given.quiet else "info"
-        return log_lines(self.bus, level=level, interval=given.interval, state=self.state)  # type: ignore[arg-type]
+        level: Level = "debug" if given.verbose else "warn" if given.quiet else "info"
+        return log_lines(
+            self.bus, self._log_stream, level=level, interval=given.interval, state=self.state
+        )
+
+    async def _leave_when_nobody_reads(self) -> None:
+        """As in `tuiwatch --log | head -1`. The next line, which would fail, may be long due."""
+        poller = select.poll()
+        poller.register(self._log_stream, 0)  # Errors and hang-ups are reported without asking.
+        while not any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0)):
+            await anyio.sleep(READER_POLL_S)
+        self.leave()
 
     async def _leave_on(self, number: signal.Signals) -> None:
         self.leave()

@@ -7,7 +7,7 @@ from operator import attrgetter, itemgetter
 
 from tuiwatch.core.events import Metric, Retraction
 from tuiwatch.core.events.metrics import Origin
-from tuiwatch.state.names import canonical, is_evaluation, prominence
+from tuiwatch.state.names import canonical, describe, is_evaluation, prominence
 from tuiwatch.state.series import UNKNOWN, Series
 
 PRECEDENCE: tuple[Origin, ...] = ("log", "file", "console")
@@ -43,8 +43,10 @@ class Curves:
 
     def find(self, name: str) -> Series | None:
         """The shown curve with this name, or else with one that means the same."""
-        alike = (s for s in self.shown.values() if canonical(s.name) == canonical(name))
-        return self.shown.get(name) or next(alike, None)
+        shown = self.shown.values()
+        respelled = (s for s in shown if canonical(s.name) == canonical(name))
+        reworded = (s for s in shown if describe(s.name) == describe(name))
+        return self.shown.get(name) or next(respelled, None) or next(reworded, None)
 
     def is_shown(self, name: str, source: Origin) -> bool:
         series = self.shown.get(name)

@@ -2,6 +2,7 @@
 
 from tuiwatch.core.events import Device, DevicesSampled, HostEvent, HostSampled, LinkStatus
 from tuiwatch.core.events.devices import DeviceKind
+from tuiwatch.state.occupancy import users
 from tuiwatch.state.series import UNKNOWN, Series
 from tuiwatch.state.streaks import Streaks
 
@@ -49,7 +50,7 @@ class Host:
                 for device in event.devices:
                     if device.read_at is None:
                         self._remember(device, event.time or UNKNOWN)
-                        holders = frozenset(p.pid for p in device.processes if p.computes)
+                        holders = frozenset(process.pid for process in users(device))
                         streaks = self.streaks.get(device.id) or Streaks()
                         self.streaks[device.id] = streaks.add(device, event.time or 0.0, holders)
 

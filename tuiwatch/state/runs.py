@@ -1,9 +1,12 @@
 """One run."""
 
+import functools
 import operator
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, Self, TypeVar
+
+from msgspec.structs import FieldInfo, fields, replace
 
 from tuiwatch.core import events
 from tuiwatch.core.events import (
@@ -29,6 +32,7 @@ E = TypeVar("E", bound=RunEvent)
 
 MAX_NOTICES = 50
 MAX_TRANSFERS = 50
+LARGEST_COUNT = 2**63
 _PACE_SAMPLES = 32
 
 
@@ -39,6 +43,8 @@ class Run:
         self.kind = "train"
         self.host = host
         self.config: dict[str, Any] = {}
+        self.headline_metric: str | None = None
+        self.evaluation_metrics: set[str] = set()
         self.started: RunStarted | None = None
         self.job: JobStatus | None = None
         self.running_since: float | None = None
@@ -88,10 +94,45 @@ class Run:
         return self.status in FINISHED
 
     @property
+    def failed(self) -> bool:
+        """Whether it ended by itself, and badly. A trial can fail with exit code 0."""
+        trial = self.latest(events.TrialStatus)
+        is_failed_trial = trial is not None and trial.state == "failed"
+        return self.status == "exited" and (bool(self.exit_code) or is_failed_trial)
+
+    @property
+    def has_job(self) -> bool:
+        """False for a run that is only read from its logs."""
+        return self.job is not None or self.supervised
+
+    @property
+    def queued_at(self) -> float | None:
+        """When the job was submitted, whether or not it then had to wait."""
+        return self.started.time if self.started and self.has_job else None
+
+    @property
+    def ended_at(self) -> float | None:
+        """None for a lost job too, since nobody saw it end."""
+        return self.job.time if self.job and self.status in ("exited", "cancelled") else None
+
+    @property
+    def waiting_for(self) -> str | None:
+        """Why it is queued: `needs 2 GPUs; GPU 0 is held by sft`."""
+        if self.job is None or self.status != "queued":
+            return None
+        need = (self.job.detail or "its turn").replace("waiting for", "needs", 1)
+        return f"{need}; {self.job.blocked_by}" if self.job.blocked_by else need
+
+    @property
     def loading(self) -> events.Loading | None:
         """Set while its log is only partly read."""
         loading = self.latest(events.Loading)
         return loading if loading and loading.read_bytes < loading.total_bytes else None
+
+    @property
+    def is_wholly_read(self) -> bool:
+        """False while its journal, or the output of a job that has ended, is still being read."""
+        return not (self.loading or (self.job and self.job.provisional))
 
     @property
     def is_being_written(self) -> bool:
@@ -152,16 +193,20 @@ class Run:
     def add_metrics(self, metrics: Sequence[Metric]) -> None:
         """Fold in metrics that all have one source."""
         self.revision += 1
+        reached = [metric.step or 0 for metric in metrics]
+        if not -LARGEST_COUNT < min(reached) <= max(reached) < LARGEST_COUNT:
+            metrics = list(map(self._without_absurd_counts, metrics))
+            reached = [metric.step or 0 for metric in metrics]
         self.curves.add(metrics)
         steps, last = self._steps[metrics[0].source], metrics[-1]
         for metric in metrics[:: len(metrics) // _PACE_SAMPLES + 1]:
             steps.rise(metric.step, metric.time)
         if len(metrics) >= _PACE_SAMPLES:
-            reached = [metric.step or 0 for metric in metrics]
             furthest = metrics[reached.index(max(reached))]
             steps.rise(furthest.step, furthest.time)
         newest_first = metrics[::-1]
-        steps.total = next((m.total for m in newest_first if m.total is not None), steps.total)
+        totals = (m.total for m in newest_first if m.total is not None)
+        steps.total = next((t for t in totals if 0 <= t < LARGEST_COUNT), steps.total)
         steps.epoch = next((m.epoch for m in newest_first if m.epoch is not None), steps.epoch)
         if self.evaluation and any(map(self._ends_evaluation, metrics)):
             self.evaluation = None
@@ -175,6 +220,7 @@ class Run:
 
     def apply(self, event: RunEvent) -> None:
         self.revision += 1
+        event = self._without_absurd_counts(event)
         self._latest[type(event)] = event
         match event:
             case events.Progress() | events.EndMark() | events.Retraction():
@@ -204,6 +250,19 @@ class Run:
             case _:
                 self._describe(event)
 
+    def _without_absurd_counts(self, event: E) -> E:
+        """The event, with any count that no run could reach made unknown, or else 0."""
+        absurd = {
+            field.name: 0 if field.required else None
+            for field in _count_fields(type(event))
+            if abs(getattr(event, field.name) or 0) >= LARGEST_COUNT
+        }
+        if not absurd:
+            return event
+        message = "A step or a total was too large to be true, and was left out."
+        self._describe(Notice(run=self.id, time=event.time, key="absurd", message=message))
+        return replace(event, **absurd)
+
     def _describe(self, event: RunEvent) -> None:
         match event:
             case RunStarted():
@@ -213,6 +272,8 @@ class Run:
             case events.RunDescribed():
                 self.name, self.kind = event.name or self.name, event.kind or self.kind
                 self.config = self.config | event.config
+                self.headline_metric = event.headline_metric or self.headline_metric
+                self.evaluation_metrics.update(event.evaluation_metrics)
             case JobStatus():
                 if event.status == "running" and (self.finished or self.running_since is None):
                     self.running_since = event.time
@@ -285,6 +346,11 @@ class Run:
             before = self.heard_at or event.time
             self.longest_silence_s = max(self.longest_silence_s, event.time - before)
             self.heard_at = max(event.time, before)
+
+
+@functools.cache
+def _count_fields(kind: type[Event]) -> list[FieldInfo]:
+    return [field for field in fields(kind) if field.type in (int, int | None)]
 
 
 def keep_newest(kept: dict[Any, Any], key: object, value: object, limit: int) -> None:

@@ -22,6 +22,7 @@ class Series:
         self._first: float | None = None
         self._extremes: list[float] = []
         self._surveyed = 0
+        self._has_nan = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,9 +39,20 @@ class Series:
     def last(self) -> float:
         return self.values[-1]
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether it has one point, or one value throughout."""
+        if self.count == 1:
+            return True
+        # The first test settles it for nearly every curve, without a look at all its points.
+        return self.first == self.last and self.extremes() == (self.last,) * 2 and not self._has_nan
+
     def extremes(self) -> tuple[float | None, float | None]:
         """The least and the greatest value, leaving out NaN."""
-        if numbers := [*self._extremes, *filterfalse(math.isnan, self.values[self._surveyed :])]:
+        added = self.values[self._surveyed :]
+        known = list(filterfalse(math.isnan, added))
+        self._has_nan |= len(known) < len(added)
+        if numbers := self._extremes + known:
             self._extremes = [min(numbers), max(numbers)]
         self._surveyed = len(self.values)
         return (self._extremes[0], self._extremes[1]) if self._extremes else (None, None)
@@ -58,7 +70,7 @@ class Series:
                 array("d", compress(column, kept))
                 for column in (self.steps, self.times, self.values)
             )
-            self._extremes, self._surveyed = [], 0
+            self._extremes, self._surveyed, self._has_nan = [], 0, False
             self.edition += 1
 
     def forget_beyond(self, limit: int) -> None:

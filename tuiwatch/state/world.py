@@ -9,6 +9,7 @@ from typing import cast
 from tuiwatch.core.events import (
     AlertCleared,
     AlertRaised,
+    Device,
     Event,
     HostEvent,
     Metric,
@@ -17,6 +18,7 @@ from tuiwatch.core.events import (
     RunRemoved,
     RunRewound,
 )
+from tuiwatch.state import occupancy
 from tuiwatch.state.hosts import Host
 from tuiwatch.state.runs import MAX_NOTICES, Run, keep_newest
 
@@ -39,6 +41,8 @@ class State:
         self.cleared: deque[tuple[AlertRaised, AlertCleared]] = deque(maxlen=MAX_CLEARED)
         self.notices: dict[str, Notice] = {}
         """Those that belong to no run."""
+        self.headline_metric: str | None = None
+        """The metric that the viewer wants as every run's headline."""
         self._keep_points = keep_points
 
     def apply(self, events: Iterable[Event]) -> None:
@@ -63,6 +67,19 @@ class State:
 
     def children(self, run: Run) -> list[Run]:
         return [child for child in self.runs.values() if child.parent == run.id]
+
+    def leaseholder(self, host: Host, device: Device) -> Run | None:
+        """The newest live run that the queue gave this device, or one of its instances."""
+        ids = {device.id, *(instance.id for instance in device.instances)}
+        live = (run for run in self.runs.values() if run.host == host.name and not run.finished)
+        holders = [run for run in live if run.job and not ids.isdisjoint(run.job.devices)]
+        return max(holders, key=lambda run: run.running_since or 0, default=None)
+
+    def is_free(self, host: Host, device: Device) -> bool | None:
+        """Whether the queue could give the device to a job. None if its readings cannot tell."""
+        if device.leased or self.leaseholder(host, device):
+            return False
+        return None if host.unreachable else occupancy.is_free(device)
 
     def placements(self) -> dict[str, dict[str, int | None]]:
         """For each run on devices, their ids and indexes. A sweep has those of its trials.

@@ -10,6 +10,7 @@ from tuiwatch.core.events import AlertRaised, Device, HloTiming, HostSampled, Po
 from tuiwatch.core.text import one_line
 from tuiwatch.core.units import format_memory
 from tuiwatch.state import Host, Run, Series, State
+from tuiwatch.state.headline import headline
 from tuiwatch.state.phases import known_phase
 from tuiwatch.views import words
 
@@ -17,8 +18,8 @@ from tuiwatch.views import words
 def as_json(state: State, runs: Iterable[Run]) -> str:
     placed = state.placements()
     document = {
-        "runs": [_run(run, list(placed[run.id])) for run in words.in_order(runs)],
-        "devices": [_device(host, d) for host in state.hosts.values() for d in host.devices],
+        "runs": [_run(state, run, list(placed[run.id])) for run in words.in_order(runs)],
+        "devices": [_device(state, host, d) for host in state.hosts.values() for d in host.devices],
         "hosts": [_host(state, host) for host in state.hosts.values()],
         "notices": [notice.message for notice in state.notices.values()],
     }
@@ -27,8 +28,8 @@ def as_json(state: State, runs: Iterable[Run]) -> str:
     return encoded.translate({code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)})
 
 
-def _run(run: Run, devices: list[str]) -> dict[str, Any]:
-    phase, job = known_phase(run), run.job
+def _run(state: State, run: Run, devices: list[str]) -> dict[str, Any]:
+    phase, job, started, leading = known_phase(run), run.job, run.started, headline(state, run)
     trial, pod = run.latest(TrialStatus), run.latest(PodStatus)
     return {
         "id": run.id,
@@ -37,7 +38,13 @@ def _run(run: Run, devices: list[str]) -> dict[str, Any]:
         "kind": run.kind,
         "parent": run.parent,
         "config": run.config,
+        "command": started.command if started else (),
+        "cwd": started.path if started and run.has_job else None,
+        "queued_at": run.queued_at,
+        "started_at": run.running_since,
+        "ended_at": run.ended_at,
         "status": run.status,
+        "waiting_for": run.waiting_for,
         "exit_code": run.exit_code,
         "detail": job.detail if job else None,
         "last_lines": job.last_lines if job else (),
@@ -48,6 +55,7 @@ def _run(run: Run, devices: list[str]) -> dict[str, Any]:
         "energy_wh": run.usage.energy_wh,
         "device_hours": run.usage.device_hours,
         "devices": devices,
+        "headline": leading.name if leading else None,
         "metrics": {name: _summary(series) for name, series in run.series.items()},
         "stages": {
             name: {"total": s.total, "done": s.done, "failed": s.failed, "finished": s.finished}
@@ -57,7 +65,7 @@ def _run(run: Run, devices: list[str]) -> dict[str, Any]:
         and {"state": trial.state, "objective": trial.objective, "error": trial.error},
         "pod": pod and _fields(pod, leave_out=("time", "run", "offset")),
         "alerts": _alerts(run.alerts.values()),
-        "notices": [notice.message for notice in run.notices.values()],
+        "notices": [notice.message for notice in words.notices(run)],
     }
 
 
@@ -76,12 +84,13 @@ def _alerts(alerts: Iterable[AlertRaised]) -> list[dict[str, str]]:
     return [{"kind": alert.kind, "message": alert.message} for alert in alerts]
 
 
-def _device(host: Host, device: Device) -> dict[str, Any]:
+def _device(state: State, host: Host, device: Device) -> dict[str, Any]:
     timing: HloTiming | None = device.hlo_timing_us
     return (
         {"host": host.name}
         | _fields(device)
         | {
+            "free": state.is_free(host, device),
             "processes": [_fields(process, leave_out=("started",)) for process in device.processes],
             "instances": [_fields(instance) for instance in device.instances],
             "hlo_timing_us": timing and _fields(timing),
@@ -119,21 +128,20 @@ def as_text(state: State, runs: Sequence[Run], now: float, *, in_detail: bool) -
     rows = [
         [
             *(run.id, state.label(run), words.indexes(placed[run.id]), words.progress(run)),
-            *(words.eta(run), words.value(words.headline(state, run))),
-            words.activity(state, run)[0],
+            *(words.eta(run), words.headline_text(state, run), words.activity(state, run)[0]),
         ]
         for run in runs
     ]
-    header = ["ID", "RUN", "GPU", "PROGRESS", "ETA", "LOSS", "STATE"]
+    header = ["ID", "RUN", "GPU", "PROGRESS", "ETA", "HEADLINE", "STATE"]
     lines += table([header, *rows]) if rows else ["No runs. Start one: tuiwatch run -- COMMAND"]
     for run in runs:
         said = [f"alert {alert.kind}: {alert.message}" for alert in run.alerts.values()]
-        said += [notice.message for notice in run.notices.values()]
+        said += [notice.message for notice in words.notices(run)]
         if in_detail and run.parent not in state.runs:
             said = [*_series_lines(run), *said, *(f"> {x}" for x in _last_lines(run))]
         if said and (in_detail or not run.finished):
             lines += ["", f"{state.label(run)}:", *(f"  {line}" for line in said)]
-    lines += [notice.message for notice in state.notices.values()]
+    lines += [notice.message for notice in state.notices.values() if notice.level != "debug"]
     return "\n".join(map(one_line, lines))
 
 

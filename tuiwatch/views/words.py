@@ -4,14 +4,16 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from tuiwatch.core.events import Device, PodStatus, SweepStatus, TrialStatus
+from tuiwatch.core import units
+from tuiwatch.core.events import Device, Notice, PodStatus, SweepStatus, TrialStatus
 from tuiwatch.core.units import format_duration
-from tuiwatch.state import Host, Run, State
+from tuiwatch.state import Host, Run, State, occupancy
+from tuiwatch.state.headline import headline
 from tuiwatch.state.phases import known_phase, status_text
 
 Tone = Literal["plain", "good", "warn", "bad", "dim"]
 
-UNKNOWN = "-"
+UNKNOWN = units.UNKNOWN
 IDLE_AFTER_S = 60.0
 SLOWED = {"heat": "too hot", "hardware": "slowed", "power_brake": "power brake"}
 
@@ -58,26 +60,10 @@ def eta(run: Run) -> str:
     return UNKNOWN if seconds is None else format_duration(seconds)
 
 
-def headline(state: State, run: Run) -> float | None:
-    """The last loss or other leading value; for a sweep, the best objective."""
-    if run.latest(SweepStatus):
-        best = leaderboard(state, run)[:1]
-        return objective(best[0]) if best else None
-    leading = [s for s in run.curves.leading[:3] if not s.name.endswith("_ms")]
-    return leading[0].last if leading else None
-
-
-def objective(trial: Run) -> float | None:
-    status = trial.latest(TrialStatus)
-    return status.objective if status and status.state == "complete" else None
-
-
-def leaderboard(state: State, sweep: Run) -> list[Run]:
-    """Its trials: the complete ones from the best, then the others from the newest."""
-    goal = sweep.latest(SweepStatus)
-    sign = -1 if goal and goal.direction == "maximize" else 1
-    trials = state.children(sweep)[::-1]
-    return sorted(trials, key=lambda t: math.inf if (v := objective(t)) is None else sign * v)
+def headline_text(state: State, run: Run) -> str:
+    """`val_loss 1.3010`."""
+    found = headline(state, run)
+    return f"{found.name} {value(found.value)}" if found else UNKNOWN
 
 
 def indexes(placed: Mapping[str, int | None]) -> str:
@@ -91,19 +77,26 @@ def indexes(placed: Mapping[str, int | None]) -> str:
 def activity(state: State, run: Run) -> tuple[str, Tone]:
     """What the run is doing, or what is wrong with it."""
     if loading := run.loading:
-        return f"reading {100 * loading.read_bytes // loading.total_bytes}%", "dim"
+        return f"reading {100 * loading.read_bytes // max(loading.total_bytes, 1)}%", "dim"
+    if not run.is_wholly_read:
+        ending, tone = _ending(run)
+        return f"{ending}; still reading its output", tone
     host = state.hosts.get(run.host)
     if run.cut_off or (host and host.unreachable and not run.finished):
         return "host unreachable", "warn"
     phase, pod, trial = known_phase(run), run.latest(PodStatus), run.latest(TrialStatus)
     if pod and pod.state == "deleting":
         return "deleting its pod", "warn"
-    if alert := next(iter(run.alerts.values()), None):
+    alert = next(iter(run.alerts.values()), None)
+    if run.failed and run.job and not phase:
+        why = (alert.brief or alert.kind) if alert else run.job.detail
+        return _ending(run)[0] + (f": {why}" if why else ""), "bad"
+    if alert:
         return alert.brief or alert.kind, "bad" if run.finished else "warn"
     if trial and trial.state in ("paused", "pruned"):
         return trial.state, "dim"
-    if run.status == "queued" and run.job:
-        return run.job.detail or "queued", "dim"
+    if run.waiting_for:
+        return f"queued: {run.waiting_for}", "dim"
     if phase and (sweep := run.latest(SweepStatus)):
         return f"{sweep.pool.active} running, {sweep.waiting} queued", "plain"
     if phase and phase.name == "training" and run.step is None and not run.series:
@@ -116,33 +109,51 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
 def _ending(run: Run) -> tuple[str, Tone]:
     if run.job is None:
         return ("being written" if run.is_being_written else "read from its log"), "dim"
-    if run.status == "exited" and not run.exit_code:
+    if run.failed:
+        how = run.job.signal or run.exit_code
+        return f"failed ({how})" if how else "failed", "bad"
+    if run.status == "exited":
         return ("done", "good") if run.exit_code == 0 else ("ended", "dim")
-    text = status_text(run.job).removeprefix("job ")
-    return text, "bad" if run.status in ("exited", "lost") else "dim"
+    return status_text(run.job).removeprefix("job "), "bad" if run.status == "lost" else "dim"
+
+
+def still_holds(notice: Notice, run: Run) -> bool:
+    """That its output had no metrics is nothing to tell of a run that has some from elsewhere."""
+    return not (notice.key == "unrecognised" and run.series)
+
+
+def notices(run: Run) -> list[Notice]:
+    """What there is to say about a run, besides its alerts."""
+    said = [notice for notice in run.notices.values() if still_holds(notice, run)]
+    if run.job and run.job.provisional:
+        said.append(Notice(message="The job has ended, but its output is still being read."))
+    elif run.finished and run.headline_metric and not run.curves.find(run.headline_metric):
+        given = ", ".join(series.name for series in run.curves.leading[:10]) or "none"
+        message = f"It has no metric {run.headline_metric!r} (--metric). It has: {given}."
+        said.append(Notice(message=message))
+    return said
 
 
 def occupants(state: State, host: Host, device: Device) -> tuple[str, Tone]:
     """Whose the device is: runs by their names, and other processes by their owners."""
     names, streaks = [], host.streaks.get(device.id)
     idle_s = streaks.idle_s(1) if streaks else 0.0
-    for process in (process for process in device.processes if process.computes):
+    for process in occupancy.users(device):
         if run := state.runs.get(process.run or ""):
             names.append(run.name)
         else:
-            doing = process.command or f"pid {process.pid}"
-            doing = f"idle for {_coarse(idle_s)}" if idle_s >= IDLE_AFTER_S else _short(doing)
+            doing = occupancy.short_command(process) or f"pid {process.pid}"
+            doing = f"idle for {_coarse(idle_s)}" if idle_s >= IDLE_AFTER_S else doing
             names.append(f"{process.user}: {doing}" if process.user else doing)
-    if not names:
-        leased = (r for r in state.runs.values() if r.job and device.id in r.job.devices)
-        names = [run.name for run in leased if run.host == host.name and not run.finished][-1:]
+    if not names and (holder := state.leaseholder(host, device)):
+        names = [holder.name]
     if names:
         return ", ".join(dict.fromkeys(names)), "plain"
-    used, total = device.memory_used_bytes or 0, device.memory_total_bytes or 1
-    in_use = not device.processes and not device.memory_shared and used / total > 0.05
-    if in_use or (device.utilization_percent or 0) > 10:
+    if device.leased:
+        return "held by a job", "plain"
+    if occupancy.is_occupied(device):
         return "in use", "dim"
-    return ("free", "good") if device.processes_known else ("", "dim")
+    return ("free", "good") if state.is_free(host, device) else ("", "dim")
 
 
 def remarks(device: Device, now: float) -> str:
@@ -160,12 +171,15 @@ def device_name(device: Device) -> str:
 
 
 def in_order(runs: Iterable[Run]) -> list[Run]:
-    """Running, then queued in their turn, then the rest from the newest."""
+    """Running ones as they started, queued ones in their turn, then the latest to end."""
 
     def place(run: Run) -> tuple[int, float]:
-        begun = (run.started.time if run.started else None) or 0.0
-        rank = {"running": 0, "queued": 1}.get(run.status, 3 if run.finished else 2)
-        return rank, begun if rank < 3 else -begun
+        made_at = (run.started.time if run.started else None) or 0.0
+        if run.finished:
+            return 3, -(run.ended_at or run.heard_at or run.running_since or made_at)
+        if run.status == "running":
+            return 0, run.running_since or made_at
+        return 1 if run.status == "queued" else 2, made_at
 
     return sorted(runs, key=place)
 
@@ -173,8 +187,3 @@ def in_order(runs: Iterable[Run]) -> list[Run]:
 def _coarse(seconds: float) -> str:
     """To the minute, so that the screen stays still."""
     return format_duration(seconds) if seconds >= 3600 else f"{int(seconds // 60)}m"
-
-
-def _short(command: str) -> str:
-    program, space, rest = command.partition(" ")
-    return program.rpartition("/")[2] + space + rest

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tuiwatch.core.events import AlertCleared, AlertRaised, Event
+from tuiwatch.core.events import AlertCleared, AlertRaised, Event, JobStatus
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.state.alerts import hardware, training
 from tuiwatch.state.alerts.verdict import Verdict
@@ -10,12 +10,7 @@ from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
 from tuiwatch.state.world import AlertKey, State
 
-_LOST = Verdict(
-    "lost",
-    "lost",
-    "The job stopped without an exit code: its machine went down, or it was killed along with "
-    "what watched it. Its output up to then is kept.",
-)
+_USUAL_CAUSE_OF_LOSS = "its machine went down, or it was killed along with what watched it"
 
 
 def changes(
@@ -39,7 +34,7 @@ def changes(
         if (run, host, kind, subject) not in state.alerts:
             events.append(
                 AlertRaised(
-                    time=now,
+                    time=verdict.time or _undated_time(state, run, now),
                     kind=kind,
                     message=verdict.message,
                     brief=verdict.brief,
@@ -49,6 +44,20 @@ def changes(
                 )
             )
     return events
+
+
+def _undated_time(state: State, run_id: str | None, now: float) -> float | None:
+    """The time of a verdict that has none of its own. An old log's trouble is not of today."""
+    run = state.runs.get(run_id or "")
+    if run is None or run.is_being_written or (run.has_job and not run.finished):
+        return now
+    return run.job.time if run.job else None
+
+
+def _lost(job: JobStatus) -> Verdict:
+    cause = (job.detail or _USUAL_CAUSE_OF_LOSS).rstrip(".")
+    message = f"The job stopped without an exit code: {cause}. Its output up to then is kept."
+    return Verdict("lost", "lost", message)
 
 
 def is_news(state: State, alert: AlertRaised, since: float) -> bool:
@@ -72,8 +81,8 @@ def _verdicts(
     state: State, now: float, limits: Thresholds, supervising: str | None
 ) -> Iterator[tuple[AlertKey, Verdict]]:
     for run in [state.run(supervising)] if supervising else state.runs.values():
-        if run.status == "lost" and not supervising:
-            yield (run.id, None, "lost", None), _LOST
+        if run.job and run.status == "lost" and not supervising:
+            yield (run.id, None, "lost", None), _lost(run.job)
         if supervising or not (run.supervised or run.loading):
             for verdict in _of_run(state, run, now, limits):
                 yield (run.id, None, verdict.kind, verdict.subject), verdict

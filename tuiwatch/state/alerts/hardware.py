@@ -9,6 +9,7 @@ from tuiwatch.core.settings import Thresholds
 from tuiwatch.core.units import format_duration, format_memory, format_size
 from tuiwatch.state.alerts.verdict import Verdict
 from tuiwatch.state.hosts import Host
+from tuiwatch.state.occupancy import is_occupied
 from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
 from tuiwatch.state.streaks import Streaks
@@ -27,8 +28,7 @@ def of_host(
 ) -> Iterator[Verdict]:
     for device in host.devices:
         if device.id not in taken:
-            held = any(process.computes for process in device.processes)
-            held |= not device.processes_known and _holds_memory(device, limits)
+            held = is_occupied(device)
             yield from _of_device(device, host.streaks.get(device.id), held, limits)
     if disk and (sample := host.sample) and sample.disk_total_bytes:
         used, total = sample.disk_used_bytes or 0, sample.disk_total_bytes

@@ -31,6 +31,7 @@ def non_finite(run: Run) -> Iterator[Verdict]:
                 f"{series.name} is {what}{since.replace(' step', '')}",
                 f"{series.name} is {what}{since}. Go back to a checkpoint from before that, and "
                 "try a lower learning rate, gradient clipping, or bf16 in place of fp16.",
+                time=None if math.isnan(series.times[start]) else series.times[start],
             )
             return
 
@@ -58,7 +59,8 @@ def failure(run: Run, now: float) -> Iterator[Verdict]:
         if run.status == "running":
             seen.pop("exception", None)  # Programs print tracebacks and carry on.
     if verdict := _by_output(seen) or _by_exit(run, seen.get("exception")):
-        yield verdict
+        seen_at = min((failure.time for failure in seen.values() if failure.time), default=None)
+        yield verdict._replace(time=run.ended_at or seen_at)
 
 
 def _by_output(seen: dict[Cause, FailureSeen]) -> Verdict | None:
@@ -113,9 +115,11 @@ def _by_exit(run: Run, exception: FailureSeen | None) -> Verdict | None:
         if shown.message.startswith("KeyboardInterrupt"):
             return None
         return Verdict("crashed", shown.message, f"{_sentence(shown.message)} {advice}")
-    if job is None or not job.exit_code:
+    if job is None or not run.failed:
         return None
-    how = f"was ended by {job.signal}" if job.signal else f"exited with code {job.exit_code}"
+    how = "failed" if job.exit_code is None else f"exited with code {job.exit_code}"
+    if job.signal:
+        how = f"was ended by {job.signal}"
     why = job.detail or (job.last_lines[-1].strip() if job.last_lines else "")
     message = f"The job {how}: {_sentence(why)}" if why else f"The job {how}."
     return Verdict("crashed", why or how, f"{message} {advice}" if job.last_lines else message)

@@ -12,3 +12,5 @@ class Verdict(NamedTuple):
     message: str
     """What happened, and what to try."""
     subject: str | None = None
+    time: float | None = None
+    """When it happened, if that was before the rule was applied, and is known."""

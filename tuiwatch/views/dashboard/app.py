@@ -1,5 +1,6 @@
 """The app: it folds the bus into the state, draws on a clock, and hands keys to the page."""
 
+import functools
 import math
 import os
 import sys
@@ -17,16 +18,18 @@ from tuiwatch.core import events
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import Settings
+from tuiwatch.core.units import format_local
 from tuiwatch.state import State, alerts
 from tuiwatch.views.actions import Actions
 from tuiwatch.views.dashboard.canvas import Canvas
 from tuiwatch.views.dashboard.context import Context, Entry, Question, Work
 from tuiwatch.views.dashboard.footer import footer
-from tuiwatch.views.dashboard.pages.alerts import AlertsPage, clock
+from tuiwatch.views.dashboard.pages.alerts import AlertsPage
 from tuiwatch.views.dashboard.pages.base import Key, Page, key
 from tuiwatch.views.dashboard.pages.devices import DevicesPage
 from tuiwatch.views.dashboard.pages.help import HelpPage
 from tuiwatch.views.dashboard.pages.home import HomePage
+from tuiwatch.views.dashboard.panels import panel
 from tuiwatch.views.dashboard.parts.charts import preload_charts
 from tuiwatch.views.dashboard.terminal import Terminal, desktop_notification
 from tuiwatch.views.dashboard.text import padded
@@ -122,7 +125,9 @@ class Dashboard(App[None], inherit_bindings=False):
         self._is_due = False
         if width and height and self.is_running:
             shared.now = self.clock()
-            page = padded(shared.pages[-1].lines(width, max(height - 2, 3)), height - 2)
+            shared.close_pages_of_removed_runs()
+            draw = functools.partial(shared.pages[-1].lines, width, max(height - 2, 3))
+            page = padded(panel("This screen", draw, width), height - 2)
             lines = [*page, shared.message, footer(shared.prompt, self._keys(), width)][-height:]
             self._canvas.show(lines, self._look, self._write if self._terminal() else None)
 
@@ -235,7 +240,8 @@ class Dashboard(App[None], inherit_bindings=False):
         if line := next(lines, None):
             self._news_at = line.time or self._news_at
             text = f"[{line.label}] {line.message}", _TONES.get(line.level, "dim")
-            self._shared.news = [(f" {clock(line.time)} " if line.time else " ", "dim"), text]
+            when = f" {format_local(line.time, self.clock())} " if line.time else " "
+            self._shared.news = [(when, "dim"), text]
         for alert in (event for event in news if isinstance(event, events.AlertRaised)):
             if alerts.is_news(self.state, alert, self._opened_at):
                 label, settings = self._teller.describe(alert)[0].label, self._settings

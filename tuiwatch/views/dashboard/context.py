@@ -79,13 +79,21 @@ class Context:
     def say(self, text: str, style: str = "plain") -> None:
         self._message = time.monotonic(), [(f" {text}", style)]
 
+    def close_pages_of_removed_runs(self) -> None:
+        for index, page in enumerate(self.pages):
+            if page.run_id is not None and page.run_id not in self.state.runs:
+                del self.pages[index:]
+                self.prompt = None
+                self.say("That run has been removed.")
+                return
+
     def act(self, call: Callable[[Actions], Awaitable[None]], done: str = "") -> None:
         async def work() -> None:
             try:
                 await call(self._require_actions())
                 if done:
                     self.say(done)
-            except (TuiwatchError, OSError) as error:
+            except Exception as error:
                 self.say(describe(error), "bad")
             self._redraw()
 
@@ -126,7 +134,7 @@ class Context:
                     output.scrollback.feed(chunk)
                     if time.monotonic() - began < 1:
                         self._redraw()
-        except (TuiwatchError, OSError) as error:
+        except Exception as error:
             output.problem = describe(error)
             self._redraw()
 

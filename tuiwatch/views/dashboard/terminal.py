@@ -4,6 +4,7 @@ import contextlib
 import os
 import select
 import sys
+from collections.abc import Iterator
 from typing import Any, TextIO
 
 from textual.drivers.linux_driver import LinuxDriver
@@ -14,8 +15,27 @@ from tuiwatch.core.text import one_line
 class Terminal(LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        encoding = (sys.__stderr__ or sys.stderr).encoding
+        self._screen = open(os.dup(2), "w", encoding=encoding, errors="replace")  # noqa: SIM115
         # A write that raises would end Textual's writer thread, and the app would wait for it.
-        self._file = _Forgiving(sys.__stderr__ or sys.stderr)  # type: ignore[assignment]
+        self._file = _Forgiving(self._screen)  # type: ignore[assignment]
+        self._silenced = contextlib.ExitStack()
+
+    def start_application_mode(self) -> None:
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        # Textual catches what Python prints, but a C library writes straight to the descriptor.
+        for fd in filter(os.isatty, (1, 2)):
+            self._silenced.enter_context(_silenced(fd))
+
+    def stop_application_mode(self) -> None:
+        self._silenced.close()
+        super().stop_application_mode()
+
+    def close(self) -> None:
+        self._silenced.close()
+        super().close()
+        with contextlib.suppress(OSError):
+            self._screen.close()
 
     def run_input_thread(self) -> None:
         with contextlib.suppress(OSError):  # `is_gone` will say so.
@@ -38,6 +58,18 @@ class Terminal(LinuxDriver):
         poller = select.poll()
         poller.register(self.fileno, select.POLLHUP)
         return bool(poller.poll(0))
+
+
+@contextlib.contextmanager
+def _silenced(fd: int) -> Iterator[None]:
+    saved = os.dup(fd)
+    with open(os.devnull, "wb") as null:
+        os.dup2(null.fileno(), fd)
+    try:
+        yield
+    finally:
+        os.dup2(saved, fd)
+        os.close(saved)
 
 
 class _Forgiving:

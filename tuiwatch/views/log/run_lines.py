@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from tuiwatch.core import events
 from tuiwatch.core.events import JobStatus, Metric, RunEvent
-from tuiwatch.core.events.runs import Level
+from tuiwatch.core.events.runs import Level, Status
 from tuiwatch.core.units import format_size
 from tuiwatch.state import Run
 from tuiwatch.state.names import canonical, is_evaluation
 from tuiwatch.state.phases import phase_of, status_text
 from tuiwatch.views.log import wording
+from tuiwatch.views.words import still_holds
 
 Told = tuple[Level, str]
 
@@ -48,6 +49,7 @@ class RunLines:
         self._told_at: float | None = None
         self._progress_at: float | None = None
         self._told_key: object = None
+        self._status: Status | None = None
         self._steps = Tenths()
         self._told_any = False
         self._stages: dict[str, Tenths] = {}
@@ -115,9 +117,15 @@ class RunLines:
 
     def _job(self, event: JobStatus) -> Iterator[Told]:
         kind = self._run.kind
+        if event.provisional:  # Its line belongs after those of the metrics that are to come.
+            return
         if self._run.finished:
             yield from self.release()
-        yield "info", f"{kind}: {status_text(event)}"
+        if not (event.status == self._status == "queued"):
+            yield "info", f"{kind}: {status_text(event)}"
+        self._status = event.status
+        if event.blocked_by:
+            yield "info", f"{kind}: waiting: {event.blocked_by}"
         yield from (("error", f"{kind}: > {line}") for line in event.last_lines)
         if event.detail and event.status != "queued":
             yield "error" if event.exit_code else "info", f"{kind}: {event.detail}"
@@ -165,7 +173,7 @@ class RunLines:
                     yield "info", f"compare: {name} judged {judged}/{total}"
             case events.PodStatus():
                 yield "info", f"pod: {wording.pod(event)}"
-            case events.Notice():
+            case events.Notice() if still_holds(event, self._run):
                 yield event.level, event.message
             case events.RunLink(problem=problem):
                 yield ("warn", f"link: {problem}") if problem else ("info", "link: connected")

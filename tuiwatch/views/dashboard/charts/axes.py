@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tuiwatch.core.units import format_duration
 
-_LARGEST = 1e300
+_SMALLEST, _LARGEST = 1e-300, 1e300
 _MOST_ROWS_APART = 12
 _DURATIONS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
 
@@ -51,8 +51,9 @@ def linear(low: float, high: float, rows: int) -> Axis:
 
 def logarithmic(low: float, high: float, most_ticks: int) -> Axis:
     """`low` and `high` are above 0."""
-    first, last = math.floor(math.log10(low)), min(math.ceil(math.log10(high)), 300)
-    first = min(max(first, -300), last - 1)
+    low, high = (min(max(end, _SMALLEST), _LARGEST) for end in (low, high))
+    last = math.ceil(math.log10(high))
+    first = min(math.floor(math.log10(low)), last - 1)
     for multiples in (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,):
         marks = [m * 10.0**power for power in range(first, last + 1) for m in multiples]
         start = max((i for i, mark in enumerate(marks) if mark <= low), default=0)
@@ -66,7 +67,9 @@ def logarithmic(low: float, high: float, most_ticks: int) -> Axis:
 
 
 def horizontal(low: float, high: float, most_ticks: int, *, seconds: bool) -> Axis:
-    """From exactly `low` to exactly `high`."""
+    """From `low` to `high`, or a little further if a float could not tell those apart."""
+    low, high = (min(max(end, -_LARGEST), _LARGEST) for end in (low, high))
+    high = max(high, low + max(abs(low) * 1e-12, 1e-3))
     least = max((high - low) / max(most_ticks - 1, 1), 1)
     if not seconds:
         return Axis(low, high, _ticks(low, high, round_above(least)))

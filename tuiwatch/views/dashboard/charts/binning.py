@@ -14,6 +14,8 @@ Floats = NDArray[np.float64]
 Along = Literal["steps", "times", "order"]
 
 BLOCK = 256
+LARGEST_X = 1e19
+"""No step or time is this large, unless it comes from a damaged file."""
 # The rows of a table of summaries, which has a column for each point or block.
 _X_LOW, _X_HIGH, _LOW, _HIGH, _SUM, _COUNT, _BAD = range(7)
 
@@ -50,7 +52,7 @@ class Summary:
         """The least and the greatest x; None if no point has one."""
         xs, _ = self._points(series, slice(self._blocks.shape[1] * BLOCK, None))
         known = np.concatenate([xs, self._blocks[_X_LOW], self._blocks[_X_HIGH]])
-        known = known[~np.isnan(known)]
+        known = known[np.abs(known) < LARGEST_X]
         return (float(known.min()), float(known.max())) if len(known) else None
 
     def bins(self, series: Series, low: float, high: float, columns: int) -> Bins:

@@ -13,7 +13,7 @@ from tuiwatch.state.names import is_evaluation
 from tuiwatch.views import words
 from tuiwatch.views.dashboard.charts import axes
 from tuiwatch.views.dashboard.charts.axes import Axis
-from tuiwatch.views.dashboard.charts.binning import Along, Bins, Floats, summary_of
+from tuiwatch.views.dashboard.charts.binning import LARGEST_X, Along, Bins, Floats, summary_of
 from tuiwatch.views.dashboard.charts.model import MARKERS, SMOOTHING, Chart, Curve, Options
 from tuiwatch.views.dashboard.text import Line, length, rule
 from tuiwatch.views.dashboard.theme import CURVES
@@ -65,8 +65,10 @@ def _along(chart: Chart, options: Options) -> Along:
 def _origin(curve: Curve, along: Along) -> float:
     if along != "times":
         return 0.0
-    extent = summary_of(curve.series, along).extent(curve.series) if curve.origin is None else None
-    return extent[0] if extent else curve.origin or 0.0
+    if curve.origin is not None and abs(curve.origin) < LARGEST_X:
+        return curve.origin
+    extent = summary_of(curve.series, along).extent(curve.series)
+    return extent[0] if extent else 0.0
 
 
 def _extent(curve: Curve, along: Along) -> tuple[float, float] | None:
@@ -89,8 +91,9 @@ def _range(
         return low, low + span
     span = axes.round_above(max(last - first, 4), (1, 1.5, 2, 3, 4, 6, 8, 10))
     low = 0.0 if 0 <= first < span else math.floor(first / span * 2) * span / 2
-    if along == "steps" and chart.total and last <= chart.total <= low + 5 * (last - low):
-        return low, float(chart.total)
+    total = chart.total or 0
+    if along == "steps" and low < total and last <= total <= low + 5 * (last - low):
+        return low, float(total)
     return low, low + axes.round_above(max(last - low, 4), (1, 1.5, 2, 3, 4, 6, 8, 10))
 
 

@@ -46,6 +46,11 @@ class Page(ABC):
     @abstractmethod
     def keys(self) -> Sequence[Key]: ...
 
+    @property
+    def run_id(self) -> str | None:
+        """The run that this page is about, and cannot outlive."""
+        return None
+
     def click(self, x: int, y: int, *, double: bool) -> None:  # noqa: B027 (most have nothing to click)
         """`y` counts from the page's first line."""
 

@@ -78,6 +78,8 @@ class ChartsTab(Page):
 
     def click(self, x: int, y: int, *, double: bool) -> None:
         (columns, rows), (width, height) = self._shape, self._size
+        if y >= height:
+            return
         self._first += min(y * rows // height, rows - 1) * columns + x * columns // width
         self._enlarge()
 
@@ -85,11 +87,16 @@ class ChartsTab(Page):
         state, options = self.state, self.context.options
         others = [state.runs[run] for run in self.context.compared if run in state.runs]
         found = charts.charts_of(state, self._run, others, self._filter)
+        most_rows = height // 4 if found else height - 1
+        numbers = charts.numbers_of(self._run, others, self._filter, width, most_rows)
+        if numbers and not found:
+            return padded([[], *numbers], height)
         if not found:
             unmatched = paragraph(f"No metric matches {self._filter!r}.", width, "dim")
             return padded(
                 [[], *(unmatched if self._filter else no_charts(self._run, width))], height
             )
+        height -= len(numbers)
         self._shape = (1, 1) if self._single else charts.grid_shape(width, height - 1, len(found))
         self._size, (columns, rows) = (width, height), self._shape
         last_row = (len(found) - 1) // columns - rows + 1
@@ -101,7 +108,7 @@ class ChartsTab(Page):
         status = spread(
             [(f" {'  '.join(notes)}", "dim")], [(place * (shown != found), "dim")], width
         )
-        return [*charts.grid(shown, options, self._shape, width, height - 1), status]
+        return [*charts.grid(shown, options, self._shape, width, height - 1), *numbers, status]
 
     def _scroll(self, by: int) -> None:
         self._first = max(self._first + by * self._shape[0], 0)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tuiwatch.core.events import Device, DeviceProcess
+from tuiwatch.core.events.devices import FOREIGN_PIDS
 from tuiwatch.core.units import format_memory
 from tuiwatch.state import Host
 from tuiwatch.state.hosts import HISTORY_POINTS
@@ -65,6 +66,9 @@ class DevicesPage(Page):
         lines += devices.device_rows(self.state, host, now, width, max(height // 5, 1))
         lines.append(rule([(f" {device.kind} {device.index}  {device.name or ''}", "bold")], width))
         lines += list(_facts(device, width))[: max(height // 5, 2)]
+        if any(process.user is None for _, process in self._processes(host)):
+            hints = (n for key, n in self.state.notices.items() if key.endswith(FOREIGN_PIDS))
+            lines += [line for hint in hints for line in paragraph(hint.message, width, "dim")][:2]
         rows = min(len(self._processes(host)), max(height // 5, 2))
         lines += self._history(host, device, width, height - len(lines) - rows - 1)
         return padded(lines + self._table(host, rows, len(lines)), height)

@@ -1,5 +1,6 @@
 """The first screen: devices, runs, and the selected run's loss."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from tuiwatch.views.dashboard.pages.charts import chart_keys, no_charts
 from tuiwatch.views.dashboard.pages.devices import DevicesPage
 from tuiwatch.views.dashboard.pages.output import output_tail
 from tuiwatch.views.dashboard.pages.run import RunPage
+from tuiwatch.views.dashboard.panels import panel
 from tuiwatch.views.dashboard.parts import charts, details, devices
 from tuiwatch.views.dashboard.parts.runs import run_table
 from tuiwatch.views.dashboard.text import Line, beside, padded, rule, spread, window
@@ -64,7 +66,7 @@ class HomePage(Page):
     def lines(self, width: int, height: int) -> list[Line]:
         self._targets = {}
         runs = self._runs()
-        lines = self._machines(width, height)
+        lines = panel("The devices", lambda: self._machines(width, height), width)
         if not runs:
             nothing: list[Line] = [[], [(f" No run matches {self._filter!r}.", "dim")]]
             return padded(lines + (nothing if self._filter else _WELCOME), height)
@@ -74,12 +76,15 @@ class HomePage(Page):
         shown = [runs[index] for index in window(len(runs), runs.index(run), rows)]
         self._targets |= {(len(lines) + 1 + i, 0): each for i, each in enumerate(shown)}
         selected = run if self._host is None else None
-        header, *table = run_table(self.state, shown, selected, self.context.compared, width)
+        draw = functools.partial(run_table, self.state, shown, selected, self.context.compared)
+        header, *table = panel("The runs", lambda: draw(width), width)
         notes = [f"/{self._filter}"] * bool(self._filter)
         notes += [f"{runs.index(run) + 1} of {len(runs)}"] * (rows < len(runs))
         lines += [spread(header, [(f"{'  '.join(notes)} ", "dim")], width), *table]
         lines += [[]] * (height > 30)
-        return padded(lines + self._about(run, width, height - len(lines)), height)
+        room = height - len(lines)
+        about = panel("This run", lambda: self._about(run, width, room), width)
+        return padded(lines + about, height)
 
     def _machines(self, width: int, height: int) -> list[Line]:
         state, now, hosts = self.state, self.context.now, devices.ordered_hosts(self.state)
@@ -142,18 +147,19 @@ class HomePage(Page):
         failed = bool(run.job and run.job.last_lines)
         tail = min(height // 4, 12) if height > 20 or (failed and height > 9) else 0
         others = [self.state.runs[id] for id in self.context.compared if id in self.state.runs]
-        room = height - len(lines) - tail
+        numbers = charts.numbers_of(run, others, "", width, max(height // 10, 1))
+        room = height - len(lines) - tail - len(numbers)
         most = 1 if width < 110 else min(width // 56, 3) * (1 + (room >= 24))
         found = charts.charts_of(self.state, run, others, most=most)
         is_charted = found and (room >= 5 or not failed)
         if not is_charted:
-            lines += no_charts(run, width)
+            lines += numbers or no_charts(run, width)
             tail = height - len(lines)
         output = output_tail(self.context, run, width, tail - 1) if tail > 1 else []
         if is_charted:
             room += 0 if output else tail
             shape = charts.grid_shape(width, room, len(found))
-            lines += charts.grid(found, self.context.options, shape, width, room)
+            lines += charts.grid(found, self.context.options, shape, width, room) + numbers
         return [*lines, rule([(" output", "dim")], width), *output] if output else lines
 
     def _runs(self) -> list[Run]:

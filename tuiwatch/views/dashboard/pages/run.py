@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from tuiwatch.state import Run
+from tuiwatch.state.headline import headline
 from tuiwatch.views import words
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.pages.base import Key, Page, Scrolling, key
 from tuiwatch.views.dashboard.pages.charts import ChartsTab
 from tuiwatch.views.dashboard.pages.output import OutputTab
 from tuiwatch.views.dashboard.pages.trials import TrialsTab
+from tuiwatch.views.dashboard.panels import panel
 from tuiwatch.views.dashboard.parts.details import details
 from tuiwatch.views.dashboard.text import Line, length, spread
 
@@ -36,6 +38,10 @@ class RunPage(Page):
         self._tab_columns: dict[str, range] = {}
         context.load(run.id)
 
+    @property
+    def run_id(self) -> str:
+        return self._run.id
+
     def keys(self) -> Sequence[Key]:
         turns = {"tab": lambda: self._turn(1), "shift+tab": lambda: self._turn(-1)}
         return [
@@ -53,10 +59,12 @@ class RunPage(Page):
 
     def lines(self, width: int, height: int) -> list[Line]:
         run, (doing, tone) = self._run, words.activity(self.state, self._run)
-        eta = words.eta(run)
+        eta, tab = words.eta(run), self._tabs[self._tab]
+        leading = f"   {words.headline_text(self.state, run)}" if headline(self.state, run) else ""
         title: Line = [
             (f" {self.state.label(run)}", "bold"),
             (f"   {words.progress(run)}" + f"   ETA {eta}" * (eta != words.UNKNOWN), "plain"),
+            (leading, "plain"),
             (f"   {doing}", tone),
         ]
         tabs: Line = []
@@ -71,7 +79,7 @@ class RunPage(Page):
         return [
             title,
             spread(tabs, overlay, width),
-            *self._tabs[self._tab].lines(width, height - 2),
+            *panel(f"The {self._tab} tab", lambda: tab.lines(width, height - 2), width),
         ]
 
     def _turn(self, by: int) -> None:

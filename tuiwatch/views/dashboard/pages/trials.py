@@ -6,6 +6,7 @@ from tuiwatch.core.control import Request
 from tuiwatch.core.events import SweepStatus, TrialStatus, WorkerStats
 from tuiwatch.core.units import format_duration
 from tuiwatch.state import Run
+from tuiwatch.state.headline import leaderboard, objective
 from tuiwatch.views import words
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.pages.base import Key, Page, clamp, key, movement
@@ -41,7 +42,7 @@ class TrialsTab(Page):
                 self._open_run(self._rows[y - 1])
 
     def lines(self, width: int, height: int) -> list[Line]:
-        trials, current = words.leaderboard(self.state, self._sweep), self._current()
+        trials, current = leaderboard(self.state, self._sweep), self._current()
         pool = self._pool(width)[: max(height // 4, 2)]
         rows = min(len(trials), max((height - len(pool)) * 2 // 5, 3))
         shown = window(len(trials), trials.index(current) if current else 0, rows)
@@ -58,7 +59,7 @@ class TrialsTab(Page):
         return padded(lines, height)
 
     def _trial(self, trial: Run, rank: int, width: int, *, selected: bool) -> Line:
-        objective, status = words.objective(trial), trial.latest(TrialStatus)
+        score, status = objective(trial), trial.latest(TrialStatus)
         doing, tone = words.activity(self.state, trial)
         if status and not trial.finished and doing == "training":
             doing = words.progress(trial) + " profiling" * status.profiling
@@ -67,9 +68,9 @@ class TrialsTab(Page):
             for name, value in trial.config.items()
         )
         cells = (
-            "" if objective is None else str(rank),
+            "" if score is None else str(rank),
             trial.name,
-            words.value(objective),
+            words.value(score),
             doing,
             params,
         )
@@ -106,12 +107,12 @@ class TrialsTab(Page):
         ]
 
     def _current(self) -> Run | None:
-        trials = words.leaderboard(self.state, self._sweep)
+        trials = leaderboard(self.state, self._sweep)
         return next((t for t in trials if t.id == self._selected), trials[0] if trials else None)
 
     def _move(self, by: int) -> None:
         if current := self._current():
-            trials = words.leaderboard(self.state, self._sweep)
+            trials = leaderboard(self.state, self._sweep)
             self._selected = trials[clamp(trials.index(current) + by, len(trials))].id
 
     def _pause(self, trial: Run) -> None:
@@ -138,12 +139,12 @@ class TrialsTab(Page):
 
 
 def _row(cells: Sequence[str], width: int, mark: str, style: str, tone: str) -> Line:
-    rank, name, objective, doing, params = cells
+    rank, name, score, doing, params = cells
     return [
         (mark, "accent"),
         cell(rank, 3, "dim", right=True),
         cell(f"  {name}", 18 if width < 110 else 26, style),
-        cell(objective, 10, style, right=True),
+        cell(score, 10, style, right=True),
         cell(f"  {doing}", 16 if width < 110 else 26, tone),
         (f" {params}", style),
     ]

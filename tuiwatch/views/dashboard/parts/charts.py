@@ -1,15 +1,18 @@
 """Which charts a run has, and a grid of them."""
 
+import functools
 import importlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tuiwatch.core.events import SweepStatus
 from tuiwatch.state import Run, Series, State
+from tuiwatch.state.headline import headline, leaderboard
 from tuiwatch.state.names import is_evaluation, quantity
 from tuiwatch.views import words
 from tuiwatch.views.dashboard.charts.model import Chart, Curve, Options
-from tuiwatch.views.dashboard.text import Line, beside, padded
+from tuiwatch.views.dashboard.panels import panel
+from tuiwatch.views.dashboard.text import Line, beside, length, padded
 from tuiwatch.views.dashboard.theme import CURVES
 
 GIB = 2.0**-30
@@ -24,51 +27,75 @@ GAUGES = {
 def charts_of(
     state: State, run: Run, others: Sequence[Run] = (), named: str = "", most: int | None = None
 ) -> list[Chart]:
-    """The loss first, with evaluation on training's axes. `others` are laid over it."""
-    if goal := run.latest(SweepStatus):
-        best = [trial for trial in words.leaderboard(state, run) if trial.series][:CURVES]
-        return _overlaid(best, named, most, first=goal.metric) if best else []
+    """The headline first, with evaluation on training's axes. `others` are laid over it.
+
+    Series that `numbers_of` shows are left out.
+    """
+    leading = headline(state, run)
+    first = leading.name if leading else ""
+    if run.latest(SweepStatus):
+        best = [trial for trial in leaderboard(state, run) if trial.series][:CURVES]
+        return _overlaid(best, named, most, first, _trial_label) if best else []
     runs = [run, *(other for other in others if other is not run)]
     if len(runs) > 1:
-        return _overlaid(runs, named, most)
-    groups: dict[str, list[Series]] = {}
+        return _overlaid(runs, named, most, first, lambda run: run.name)
+    groups: dict[str, list[Series]] = {quantity(first): []}
     for series in _matching(run, named):
-        group = groups.setdefault(quantity(series.name), [])
-        # A run's closing average shares the loss's name, but is no part of its curve.
-        if len(series) > 1 or is_evaluation(series.name) or not group:
-            group.append(series)
-        else:
-            groups[f" {series.name}"] = [series]
-    ordered = sorted(groups.items(), key=lambda item: item[0].startswith(" "))[:most]
+        # An evaluation's first point is worth seeing against its training curve.
+        if not series.is_flat or is_evaluation(series.name):
+            groups.setdefault(quantity(series.name), []).append(series)
+    curved = [group for group in groups.values() if not all(s.is_flat for s in group)]
     charts = [
         Chart(tuple(Curve(s.name, s, run.running_since) for s in group), total=run.total_steps)
-        for _, group in ordered
+        for group in curved[:most]
     ]
     return [*charts, *(c for c in _usage(run) if named.casefold() in c.title)][:most]
+
+
+def numbers_of(run: Run, others: Sequence[Run], named: str, width: int, rows: int) -> list[Line]:
+    """The series with one point, or one value throughout, which a chart would say no more of."""
+    runs = [run, *(other for other in others if other is not run)]
+    lines: list[Line] = []
+    for each in runs:
+        start: Line = [(f" {each.name}:", "bold")] if len(runs) > 1 else []
+        own = [start]
+        for series in (series for series in _matching(each, named) if series.is_flat):
+            entry: Line = [(f" {series.name} ", "dim"), (f"{words.value(series.last)}  ", "plain")]
+            if own[-1] and length(own[-1] + entry) > width - 1:
+                if len(own) >= max(rows // len(runs), 1):
+                    own[-1] = [*own[-1], ("…", "dim")]
+                    break
+                own.append([])
+            own[-1] = own[-1] + entry
+        if own != [start]:
+            lines += own
+    return lines[:rows]
 
 
 def _matching(run: Run, named: str) -> list[Series]:
     return [series for series in run.curves.leading if named.casefold() in series.name.casefold()]
 
 
-def _overlaid(runs: Sequence[Run], named: str, most: int | None, first: str = "") -> list[Chart]:
+def _overlaid(
+    runs: Sequence[Run], named: str, most: int | None, first: str, label: Callable[[Run], str]
+) -> list[Chart]:
     names = [series.name for run in runs for series in _matching(run, named)]
     leading = runs[0].curves.find(first) if named.casefold() in first.casefold() else None
-    charts: dict[tuple[Series, ...], Chart] = {}
+    charts: dict[frozenset[Series], Chart] = {}
     for name in dict.fromkeys([leading.name, *names] if leading else names):
         found = [(run, series) for run in runs if (series := run.curves.find(name))]
-        curves = tuple(
-            Curve(_label(run, bool(first)), series, run.running_since) for run, series in found
-        )
+        if all(series.is_flat for _, series in found):
+            continue
+        curves = tuple(Curve(label(run), series, run.running_since) for run, series in found)
         total = max((run.total_steps or 0 for run, _ in found), default=0) or None
-        charts.setdefault(tuple(series for _, series in found), Chart(curves, name, total))
+        charts.setdefault(frozenset(series for _, series in found), Chart(curves, name, total))
         if len(charts) == most:
             break
     return list(charts.values())
 
 
-def _label(run: Run, of_a_sweep: bool) -> str:
-    return f"/{run.name.rpartition('/')[2]}" if of_a_sweep else run.name
+def _trial_label(trial: Run) -> str:
+    return f"/{trial.name.rpartition('/')[2]}"
 
 
 def _usage(run: Run) -> list[Chart]:
@@ -104,5 +131,9 @@ def grid(
     for row in range(rows):
         across, tall = charts[row * columns :][:columns], (height - len(lines)) // (rows - row)
         wide = width // max(len(across), 1) if row == rows - 1 else width // columns
-        lines += beside([draw(chart, options, wide, tall) for chart in across], wide)
+        drawn = [
+            panel("This chart", functools.partial(draw, chart, options, wide, tall), wide, tall)
+            for chart in across
+        ]
+        lines += beside(drawn, wide)
     return padded(lines, height)

@@ -1,14 +1,15 @@
 """Everything about a run that is not a curve."""
 
 import json
+import math
 import shlex
-import time
 from collections.abc import Iterator
 
 from tuiwatch.core import events
 from tuiwatch.core.units import (
     format_duration,
     format_hours,
+    format_local,
     format_memory,
     format_size,
     format_usd,
@@ -19,6 +20,8 @@ from tuiwatch.state.phases import status_text
 from tuiwatch.views import words
 from tuiwatch.views.dashboard.text import Line, bar, cell, fit, paragraph, rule
 
+_SHORTEST_WAIT_S = 5.0
+"""Any job may take this long to start, without having been kept waiting."""
 _RECOMMENDATIONS = {
     "local_gpu": "Train here",
     "cloud_gpu": "Rent a GPU",
@@ -45,14 +48,16 @@ def troubles(run: Run, width: int) -> list[Line]:
     lines = []
     for alert in run.alerts.values():
         lines += paragraph(f"{alert.kind}: {alert.message}", width, "warn")
-    for notice in run.notices.values():
+    for notice in words.notices(run):
         lines += paragraph(notice.message, width, "dim" if notice.level == "info" else "warn")
     return lines + [[(f"   {line}", "dim")] for line in (run.job.last_lines if run.job else ())]
 
 
 def _facts(state: State, run: Run, now: float, width: int) -> Iterator[Line]:
     started, job, usage = run.started, run.job, run.usage
-    until = job.time if job and run.finished else now
+    until = run.ended_at if run.finished else now
+    started_at = run.running_since if run.has_job else started and started.time
+    has_waited = run.queued_at and (started_at or math.inf) - run.queued_at > _SHORTEST_WAIT_S
     rate = run.steps.steps_per_s
     facts = {
         "id": run.id,
@@ -60,10 +65,10 @@ def _facts(state: State, run: Run, now: float, width: int) -> Iterator[Line]:
         "path": started and started.path,
         "host": run.host,
         "status": job and status_text(job).removeprefix("job "),
-        "why": job and job.status != "queued" and job.detail,
-        "started": started
-        and started.time
-        and time.strftime("%F %T", time.localtime(started.time)),
+        "why": run.waiting_for or (job and job.detail),
+        "queued": has_waited and format_local(run.queued_at),
+        "started": started_at and format_local(started_at),
+        "ended": run.ended_at and format_local(run.ended_at),
         "ran for": run.running_since and until and format_duration(until - run.running_since),
         "pace": rate and (f"{rate:.3g} steps/s" if rate >= 1 else f"{1 / rate:.3g} s/step"),
         "devices": (placed := state.placements()[run.id]) and words.indexes(placed),

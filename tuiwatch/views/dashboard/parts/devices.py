@@ -129,7 +129,7 @@ def host_summary(state: State, host: Host, now: float, name_width: int, *, selec
     for device in devices[:16]:
         if device.fault:
             line.append(("×", "bad"))
-        elif words.occupants(state, host, device)[0] == "free":
+        elif state.is_free(host, device):
             line.append(("·", "dim"))
             free += 1
         else:

@@ -1,0 +1,73 @@
+import pytest
+
+from tests.readers.answers import CORPUS
+from tests.support import status, tuiwatch
+from tuiwatch import events as e
+from tuiwatch.state import State
+from tuiwatch.state.headline import headline
+
+
+def headline_of(names, wanted=None):
+    """Each name gets two points, or one if it ends with `!`."""
+    state = State()
+    state.apply([e.RunDescribed(run="run", headline_metric=wanted)])
+    for step in 1, 2:
+        logged = [name.rstrip("!") for name in names if step == 2 or not name.endswith("!")]
+        state.apply([e.Metric(run="run", step=step, values=dict.fromkeys(logged, step))])
+    found = headline(state, state.run("run"))
+    return found and found.name
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("loss grad_norm eval_runtime eval_accuracy eval_loss", "eval_loss"),
+        ("loss accuracy val_accuracy", "val_accuracy"),
+        ("Loss/train Loss/test", "Loss/test"),
+        ("test_loss! acc_val loss", "acc_val"),
+        ("loss test_acc!", "test_acc"),
+        ("best_val_loss valLoss", "valLoss"),
+        ("train_runtime! train_loss! loss eval_samples_per_second!", "loss"),
+        ("acc loss_scale train/loss", "train/loss"),
+        ("lm_loss acc", "lm_loss"),
+        ("policy_loss value_loss total_loss", "total_loss"),
+        ("box_loss cls_loss mAP50", "mAP50"),
+        ("charts/SPS losses/td_loss charts/episodic_return", "charts/episodic_return"),
+        ("train/loss rollout/ep_rew_mean", "rollout/ep_rew_mean"),
+        ("lr tokens/s generation_time sharpe", "sharpe"),
+        ("lr 损失", "损失"),
+        ("lr epoch grad_norm step_time_ms gpu_mem", None),
+    ],
+)
+def test_the_headline_is_evaluation_else_the_loss_else_a_score(names, expected):
+    assert headline_of(names.split()) == expected
+
+
+def test_an_evaluations_result_leads_even_if_only_its_line_says_what_it_is():
+    [run] = status(CORPUS / "pytorch-mnist")["runs"]
+    assert run["headline"] == "Average loss"
+
+
+def test_a_metric_that_was_asked_for_is_found_in_any_spelling_and_never_replaced():
+    names = ["loss", "eval/loss", "test_loss", "Eval/F1"]
+    found = [headline_of(names, wanted) for wanted in ("eval_f1", "val_loss", "train/loss", "bleu")]
+    assert found == ["Eval/F1", "eval/loss", "loss", "bleu"]
+
+
+def test_rows_name_their_headline_and_say_that_a_job_failed(script, tmp_path):
+    job = script("""
+        import sys
+        for step in 1, 2: print(f"step {step} loss 0.{step} val_loss 1.{step} acc 2.{step}")
+        {}[sys.argv[1]] if sys.argv[1:] else None
+    """)
+    tuiwatch("run", "--name", "plain", "--", *job, cwd=tmp_path)
+    tuiwatch("run", "--name", "chosen", "--metric", "acc", "--", *job, "obs")
+    tuiwatch("run", "--name", "typo", "--metric", "acu", "--", *job)
+    runs = {run["name"]: run for run in status()["runs"]}
+    assert [runs[name]["headline"] for name in runs] == ["acu", "acc", "val_loss"]
+    assert "no metric 'acu' (--metric). It has: loss, val_loss, acc" in runs["typo"]["notices"][0]
+    assert (runs["plain"]["command"], runs["plain"]["cwd"]) == (job, str(tmp_path))
+    rows = " ".join(tuiwatch("status").stdout.split())
+    for text in "acu - done", "acc 2.2000 failed (1): KeyError: 'obs'", "val_loss 1.2000 done":
+        assert text in rows
+    assert tuiwatch("status", "--metric", "loss").stdout.count(" loss 0.2000") == 3

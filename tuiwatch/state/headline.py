@@ -1,0 +1,90 @@
+"""A run's headline: the metric that says how well it did."""
+
+import re
+from dataclasses import dataclass
+
+from tuiwatch.core.events import SweepStatus, TrialStatus
+from tuiwatch.state import names
+from tuiwatch.state.runs import Run
+from tuiwatch.state.series import Series
+from tuiwatch.state.world import State
+
+_EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Headline:
+    name: str
+    value: float | None
+    """The metric's last value, or a sweep's best objective. None if it has none yet."""
+
+
+def headline(state: State, run: Run) -> Headline | None:
+    """The metric that was asked for, or else the likeliest one. None if no metric is fit."""
+    if goal := run.latest(SweepStatus):
+        best = leaderboard(state, run)[:1]
+        return Headline(goal.metric, objective(best[0]) if best else None)
+    wanted = wanted_metric(state, run)
+    series = run.curves.find(wanted) if wanted else _likeliest(run)
+    if series:
+        return Headline(series.name, series.last)
+    return Headline(wanted, objective(run)) if wanted else None
+
+
+def wanted_metric(state: State, run: Run) -> str | None:
+    """The metric that `--metric` or the run's sweep names."""
+    parent = state.runs.get(run.parent or "")
+    goal = parent.latest(SweepStatus) if parent else None
+    return state.headline_metric or run.headline_metric or (goal.metric if goal else None)
+
+
+def objective(trial: Run) -> float | None:
+    status = trial.latest(TrialStatus)
+    return status.objective if status and status.state == "complete" else None
+
+
+def leaderboard(state: State, sweep: Run) -> list[Run]:
+    """A sweep's trials: the complete ones from the best, then the others from the newest."""
+    goal = sweep.latest(SweepStatus)
+    sign = -1 if goal and goal.direction == "maximize" else 1
+
+    def place(trial: Run) -> tuple[bool, float]:
+        value = objective(trial)
+        return value is None, sign * (value or 0.0)
+
+    newest_first = state.children(sweep)[::-1]
+    return sorted(newest_first, key=place)
+
+
+def _likeliest(run: Run) -> Series | None:
+    """The main evaluation metric, else the training loss, else the likeliest score."""
+    described = [(series, _describe(run, series)) for series in run.curves.leading]
+    candidates = [(series, name) for series, name in described if name.kind != "bookkeeping"]
+    # A loss with a longer name, such as `lm_loss`, is the whole loss only if it has no siblings.
+    has_parts = len({name.quantity for _, name in candidates if name.kind == "named_loss"}) > 1
+    kinds: list[names.Kind] = (
+        ["loss", "reward", "score", "named_loss", "other"]
+        if has_parts
+        else ["loss", "reward", "named_loss", "score", "other"]
+    )
+
+    def rank(candidate: tuple[Series, names.Description]) -> tuple[int, ...]:
+        series, name = candidate
+        return (
+            name.kind == "other",
+            ("validation", "test", "training").index(name.split),
+            name.is_best_so_far,
+            kinds.index(name.kind),
+            len(series) == 1,  # A closing average shares its name with the curve.
+        )
+
+    return min(candidates, key=rank)[0] if candidates else None
+
+
+def _describe(run: Run, series: Series) -> names.Description:
+    name = names.describe(series.name)
+    # An agent is judged by the returns of its episodes. Its loss says nothing of how well it does.
+    is_episode_return = name.kind == "reward" and _EPISODE.search(name.quantity)
+    if name.split == "training" and (is_episode_return or series.name in run.evaluation_metrics):
+        return name._replace(split="test")
+    return name
