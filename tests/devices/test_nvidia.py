@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support import is_running, status, wait_for
+from tests.support import is_running, status, tuiwatch, wait_for
 from tests.terminal import Terminal
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Device, DeviceProcess, MigInstance
@@ -192,3 +192,14 @@ def test_the_gauges_agree_with_nvidia_smi():
         assert ours[uuid]["memory_total_bytes"] / MIB == pytest.approx(float(total), abs=2)
         assert ours[uuid]["memory_used_bytes"] / MIB == pytest.approx(float(used), abs=512)
         assert ours[uuid]["temperature_c"] == pytest.approx(float(heat), abs=5)
+
+
+def test_the_hint_about_containers_is_given_only_beside_the_processes(nvml):
+    nvml.set("gpus 1; proc 0 4194999 foreign=1")
+    for done in tuiwatch("status"), tuiwatch("run", "--", "sleep", "2.5"):
+        assert "container" not in done.stdout + done.stderr
+    assert tuiwatch("status", "--json").stderr == ""
+    with Terminal() as terminal:
+        terminal.shows("pid 4194999")
+        terminal.press("d")
+        terminal.shows("--pid=host")

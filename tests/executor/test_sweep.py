@@ -70,13 +70,13 @@ def test_a_sweep_runs_its_trials_and_prints_the_best(sweep_file, ray_address):
 
 
 def test_workers_are_pinned_and_share_leases_with_jobs(sweep_file, nvml, script, gate):
-    nvml.set("gpus 3")
+    nvml.idle(3)
     job = detach("run", "--gpus", "1", "--", *script(gate.wait))
     command = '["sh", "-c", "echo step 1 loss {x} $CUDA_VISIBLE_DEVICES"]'
     run = detach("sweep", sweep_file(f'command = {command}\nmetric = "loss"\ntrials = 8'))
     assert finished(run).latest(SweepStatus).pool.size == 3
     used = {RunFolder.of(trial.id).output.read_text().split()[-1] for trial in trials_of(run)}
-    assert used <= {nvml.uuid(1), nvml.uuid(2)}
+    assert used <= {"1", "2"}
     assert (len(trials_of(run)), journal(job).status) == (8, "running")
 
 

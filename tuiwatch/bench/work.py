@@ -41,6 +41,10 @@ class Benchmark(Work, frozen=True, kw_only=True, tag="bench"):
     total_steps: int | None = None
     max_time_s: float = 300.0
 
+    @property
+    def inherited_fds(self) -> tuple[int, ...]:
+        return self.command.inherited_fds if self.command else ()
+
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         if self.cpu_only:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -12,6 +12,7 @@ from tuiwatch.bench.decision import Policy
 from tuiwatch.bench.report import require_writable
 from tuiwatch.bench.work import SUMMARY_FILE, Benchmark
 from tuiwatch.cli import flags
+from tuiwatch.cli.inheritance import named_descriptors
 from tuiwatch.cli.run import require_program
 from tuiwatch.cli.start import start
 from tuiwatch.core.errors import UsageError, require_extra
@@ -126,6 +127,7 @@ def _job(arguments: argparse.Namespace) -> Command:
         patterns=tuple(arguments.pattern),
         parse=not arguments.no_parse,
         tpu_address=arguments.tpu_address,
+        argument_fds=named_descriptors(arguments.command),
         ends_the_run=False,
     )
 

@@ -10,7 +10,7 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.cli import flags, pod_account
-from tuiwatch.cli.run import add_job_flags, identity, pty_size
+from tuiwatch.cli.run import add_job_flags, identity, pty_size, refuse_local_input
 from tuiwatch.cli.start import start
 from tuiwatch.cli.viewing import say
 from tuiwatch.core.errors import TuiwatchError, UsageError
@@ -61,6 +61,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     started = identity(arguments, "tuiwatch pod run --gpu auto -- python train.py")
+    refuse_local_input(arguments)
     access = Access.from_environment()
     _check_secrets(arguments, access.key)
     load_settings()

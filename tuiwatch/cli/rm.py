@@ -4,6 +4,8 @@ import argparse
 
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.runs import RunFolder, all_runs, require_run
+from tuiwatch.jobs.orphan import find_orphan
+from tuiwatch.jobs.source import is_only_being_read
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +18,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     named = {reference: require_run(reference) for reference in arguments.runs}
     for reference, folder in named.items():
-        if folder.is_live():
+        if is_only_being_read(folder):
+            continue
+        if folder.is_live() or find_orphan(folder):
             hint = f"Stop it first: tuiwatch stop {folder.id}"
             raise TuiwatchError(f"{reference} is still running.", hint=hint)
         if folder.may_be_live() and not arguments.force:

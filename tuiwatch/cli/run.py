@@ -8,6 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.cli import flags
+from tuiwatch.cli.inheritance import duplicate_stdin, named_descriptors
 from tuiwatch.cli.start import start
 from tuiwatch.cli.viewing import wants_dashboard
 from tuiwatch.core.errors import TuiwatchError, UsageError
@@ -20,7 +21,7 @@ from tuiwatch.readers.console import check_patterns
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "tuiwatch run [flags] -- COMMAND..."
+    parser.usage = "tuiwatch run [flags] [--] COMMAND..."
     add_job_flags(parser)
     parser.add_argument(
         "--cwd", metavar="DIR", help="with --ssh: the job's folder there (the home)"
@@ -28,11 +29,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gpus", type=flags.number(int), metavar="N", help="wait for N free GPUs, and pin the job"
     )
+    parser.add_argument(
+        "--stdin", action="store_true", help="pass the pipe or file on stdin to the job"
+    )
 
 
 def add_job_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="the run's name (the script's stem)")
     parser.add_argument("--kind", default="train", help="such as export or compare (train)")
+    flags.add_metric_flag(parser)
     flags.add_reading_flags(parser)
     parser.add_argument("command", nargs="*", help=argparse.SUPPRESS)
 
@@ -55,7 +60,13 @@ def main(arguments: argparse.Namespace) -> int:
     require_program(arguments.command[0])
     if arguments.gpus:
         anyio.run(leases.require_gpus, arguments.gpus)
-    return start(arguments, started, replace(command, cwd=os.getcwd()))[1]
+    command = replace(
+        command,
+        cwd=os.getcwd(),
+        argument_fds=named_descriptors(arguments.command),
+        stdin_fd=duplicate_stdin() if arguments.stdin else None,
+    )
+    return start(arguments, started, command)[1]
 
 
 def _run_elsewhere(arguments: argparse.Namespace, started: RunStarted, command: Command) -> int:
@@ -65,6 +76,7 @@ def _run_elsewhere(arguments: argparse.Namespace, started: RunStarted, command: 
     if len(set(arguments.ssh)) > 1:
         raise UsageError("A job runs on one host, but --ssh names several.")
     host = arguments.ssh[0]
+    refuse_local_input(arguments)
     if arguments.gpus:
         hint = (
             f"Queue it there: ssh {host} tuiwatch run --detach --gpus {arguments.gpus} -- COMMAND"
@@ -89,6 +101,15 @@ def identity(arguments: argparse.Namespace, example: str) -> RunStarted:
         path=os.getcwd(),
         supervised=True,
     )
+
+
+def refuse_local_input(arguments: argparse.Namespace) -> None:
+    """Raise UsageError if a job on another machine is given this machine's pipes."""
+    if arguments.stdin or named_descriptors(arguments.command):
+        raise UsageError(
+            "A job on another machine cannot read --stdin or a <(...) argument.",
+            hint="Put the input in a file that the job can open there.",
+        )
 
 
 def require_program(program: str) -> None:

@@ -10,10 +10,9 @@ import anyio
 import msgspec
 
 from tuiwatch.core.bus import Bus, Subscription
-from tuiwatch.core.errors import TuiwatchError
-from tuiwatch.core.events import Loading
+from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.settings import Thresholds, load_settings
+from tuiwatch.core.settings import load_known_settings
 from tuiwatch.jobs.detach import read_orders
 from tuiwatch.jobs.supervisor import supervise
 from tuiwatch.jobs.work import Work
@@ -35,17 +34,25 @@ async def host(folder: RunFolder, *, resume: bool) -> None:
     bus = Bus()
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_close_stdout_once_caught_up, bus.subscribe())
+        tasks.start_soon(_ignore_term_while_queued, bus.subscribe(), folder.id)
+        thresholds = load_known_settings().alerts
         await supervise(
-            bus, folder, work, notify=orders.notify, thresholds=_thresholds(), resume=resume
+            bus, folder, work, notify=orders.notify, thresholds=thresholds, resume=resume
         )
         tasks.cancel_scope.cancel()
 
 
-def _thresholds() -> Thresholds:
-    try:
-        return load_settings().alerts
-    except TuiwatchError:  # Viewers tell the user; the job must go on all the same.
-        return Thresholds()
+async def _ignore_term_while_queued(batches: Subscription, run: str) -> None:
+    """A queued job's environment is only in this process, so no other could start the job."""
+    with batches:
+        async for batch in batches:
+            for status in (e for e in batch if isinstance(e, JobStatus) and e.run == run):
+                is_queued = status.status == "queued"
+                signal.signal(signal.SIGTERM, _do_nothing if is_queued else signal.SIG_DFL)
+
+
+def _do_nothing(*_: object) -> None:
+    """Used in place of SIG_IGN, which the processes of a sweep or a link would inherit."""
 
 
 async def _close_stdout_once_caught_up(batches: Subscription) -> None:
@@ -61,8 +68,7 @@ async def _close_stdout_once_caught_up(batches: Subscription) -> None:
 def main() -> None:
     mode, path, lock_fd = sys.argv[1:]
     os.set_inheritable(int(lock_fd), False)
-    # Not SIG_IGN, which the processes of a sweep or a link would inherit.
-    signal.signal(signal.SIGHUP, lambda *_: None)
+    signal.signal(signal.SIGHUP, _do_nothing)
     anyio.run(lambda: host(RunFolder(Path(path)), resume=mode == "resume"))
 
 

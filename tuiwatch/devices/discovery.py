@@ -121,7 +121,13 @@ async def _watch(job: _Job, bus: Bus, follow: bool) -> bool:
     command = tuple(map(encodable, job.argv))
     held: list[Event] | None = [
         RunRewound(run=job.run),  # A link that comes back finds the job anew.
-        RunStarted(run=job.run, time=begun, name=default_name(command), command=command),
+        RunStarted(
+            run=job.run,
+            time=begun,
+            name=default_name(command),
+            command=command,
+            path=encodable(job.cwd),
+        ),
         JobStatus(run=job.run, time=begun, status="running", pid=job.root.pid),
     ]
 

@@ -1,6 +1,7 @@
 """The TensorBoard event files that a job's processes write, as series of its run."""
 
 import contextlib
+import json
 import os
 import re
 import time
@@ -15,6 +16,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import describe
 from tuiwatch.core.events import Event, Metric, Notice, Retraction
 from tuiwatch.core.locks import host_name
+from tuiwatch.core.runs import write_atomically
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.devices.processes import open_files
 from tuiwatch.readers.files import LogFollower, is_event_file
@@ -36,16 +38,28 @@ class EventFiles:
     """
 
     def __init__(
-        self, run: str, pids: Iterable[int], *, since: float, cwd: str | None, argv: Sequence[str]
+        self,
+        run: str,
+        pids: Iterable[int],
+        *,
+        since: float,
+        cwd: str | None,
+        argv: Sequence[str],
+        list_file: Path | None = None,
     ) -> None:
+        """`list_file` keeps what was found for a later supervisor, which could not find it."""
         self._run = run
         self._pids = set(pids)
+        self._living_pids: list[int] = []
         self._since = since
         here = Path(cwd or ".").absolute()
         named = (here / word.rpartition("=")[2] for word in argv[1:] if len(word) < 1000)
         self._places = [*(path for path in named if path != here), here]
         self._files: dict[Path, list[Path]] = {}
         self._followers: dict[Path, LogFollower] = {}
+        self._names: set[str] = set()
+        self._list_file = list_file
+        self._listed = self._restore()
 
     async def follow(self, bus: Bus, root: int) -> None:
         """Publish the points of the processes below `root`, until cancelled. Never raises."""
@@ -68,19 +82,53 @@ class EventFiles:
 
     async def look(self, root: int | None) -> None:
         for path in await in_daemon_thread(lambda: sorted(self._find(root))):
-            if path.parent in self._files or len(self._files) < MAX_FOLDERS:
-                files = self._files.setdefault(path.parent, [])
-                files += [path] * (path not in files)
+            self._add(path)
+        self._save()
 
     async def read(self, bus: Bus) -> None:
-        if self._files and not self._followers:  # An earlier supervisor may have read them.
-            bus.publish(Retraction(run=self._run, source="file"))
         for folder, files in self._files.items():
             follower = self._followers.setdefault(folder, LogFollower(self._run))
             follower.follow(files)
-            await bus.send(self._named(folder, follower.poll()))
-            while not follower.caught_up:
-                await bus.send(self._named(folder, follower.poll()))
+            while True:
+                await bus.send(self._replacing_earlier(self._named(folder, follower.poll())))
+                if follower.caught_up:
+                    break
+
+    def _add(self, path: Path) -> None:
+        if path.parent in self._files or len(self._files) < MAX_FOLDERS:
+            files = self._files.setdefault(path.parent, [])
+            if path not in files:
+                files.append(path)
+
+    def _restore(self) -> str:
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            listed = self._list_file.read_text() if self._list_file else ""
+            found = json.loads(listed)
+            self._pids.update(found["pids"])
+            for path in found["files"]:
+                self._add(Path(path))
+            return listed
+        return ""
+
+    def _save(self) -> None:
+        files = [str(path) for paths in self._files.values() for path in paths]
+        listed = json.dumps({"files": files, "pids": self._living_pids})
+        if self._list_file and listed != self._listed:
+            with contextlib.suppress(OSError):  # The next look tries again.
+                write_atomically(self._list_file, listed.encode())
+                self._listed = listed
+
+    def _replacing_earlier(self, events: list[Event]) -> list[Event]:
+        """An earlier supervisor may have read these files too. It may also have read others."""
+        retractions: list[Event] = []
+        for metric in events:
+            if isinstance(metric, Metric) and not self._names.issuperset(metric.values):
+                retractions += [
+                    Retraction(run=self._run, name=name, from_step=metric.step, source="file")
+                    for name in metric.values.keys() - self._names
+                ]
+                self._names.update(metric.values)
+        return retractions + events
 
     def _named(self, folder: Path, events: list[Event]) -> list[Event]:
         """Folders may share tags, as `train` and `validation` do. Only one keeps them bare."""
@@ -95,7 +143,8 @@ class EventFiles:
 
     def _find(self, root: int | None) -> set[Path]:
         found: set[Path] = set()
-        for pid in family(root) if root else ():
+        self._living_pids = family(root) if root else []
+        for pid in self._living_pids:
             self._pids.add(pid)
             paths = (Path(path) for _, path in open_files(pid) if "tfevents" in path)
             found.update(path for path in paths if is_event_file(path.name) and self._is_new(path))

@@ -7,15 +7,18 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 import anyio
+from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus, Subscription
 from tuiwatch.core.errors import describe
-from tuiwatch.core.events import DeviceProcess, Event, Notice
+from tuiwatch.core.events import DeviceProcess, DevicesSampled, Event, Notice
+from tuiwatch.core.events.devices import FOREIGN_PIDS
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.source import Source
 from tuiwatch.devices.host import HostSampler
 from tuiwatch.devices.join import RunRoots
 from tuiwatch.devices.lanes import Lane
+from tuiwatch.devices.lease_files import with_leases
 from tuiwatch.devices.processes import FOREIGN_HINT, ProcessTable
 from tuiwatch.devices.tpu.sampler import TpuSampler, check_address
 
@@ -80,8 +83,11 @@ class DeviceSource(Source):
 
         lane, sampler = Lane("gpus"), GpuSampler()
         self._tables.append(sampler.table)
-        read = functools.partial(sampler.sample, FOLLOW_PATIENCE_S if follow else ONCE_PATIENCE_S)
         strangers = _Strangers(sampler.table, at_once=not follow)
+
+        def read() -> DevicesSampled | None:
+            gpus = sampler.sample(FOLLOW_PATIENCE_S if follow else ONCE_PATIENCE_S)
+            return gpus and replace(gpus, devices=with_leases(gpus.devices))
 
         async def sample() -> list[Event]:
             gpus = await lane.run(read)
@@ -138,5 +144,6 @@ class _Strangers:
         if self._told or not lasting:
             return []
         self._told = True
+        # It matters only to someone who looks at the processes, so it is no warning.
         message = f"Some processes on the GPUs cannot be seen from here. {FOREIGN_HINT}"
-        return [Notice(key="foreign-pids", message=message)]
+        return [Notice(key=FOREIGN_PIDS, level="debug", message=message)]

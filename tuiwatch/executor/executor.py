@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ from typing import Any, Self
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import PoolStats
-from tuiwatch.core.runs import RUN_VARIABLE
+from tuiwatch.core.runs import RUN_VARIABLE, default_name
 from tuiwatch.core.units import parse_duration
 from tuiwatch.executor import names, templates
 from tuiwatch.executor.backends import choose_backend
@@ -58,6 +59,7 @@ class TrialExecutor:
         self._oom_parameter, self._oom_floor = oom_parameter, oom_floor
         self._bus = bus or Bus()
         self._ray = ray
+        self._place = Place()
         self._shared = Shared()
         self._numbers = itertools.count()
         self._stack = contextlib.AsyncExitStack()
@@ -73,7 +75,8 @@ class TrialExecutor:
                 "Importing the model started another executor.",
                 hint='Put that code under `if __name__ == "__main__":`.',
             )
-        backend = choose_backend(self._ray, self._demand, Place())
+        self._place = Place()
+        backend = choose_backend(default_name(sys.argv), self._ray, self._demand, self._place)
         async with contextlib.AsyncExitStack() as stack:
             pool = await stack.enter_async_context(Pool(backend, self._bus, self._shared).running())
             await pool.changes.until(lambda: pool.settled)
@@ -128,6 +131,7 @@ class TrialExecutor:
             model=model,
             command=command,
             params=plain,
+            cwd=self._place.cwd,
             setup=None if setup is None else names.name_of(setup),
             data=None if data is None else os.fspath(data),
             use_gpu=use_gpu,

@@ -33,6 +33,8 @@ class Order:
     command: tuple[str, ...] = ()
     """With `{name}` for each parameter."""
     params: dict[str, Any] = field(default_factory=dict)
+    cwd: str | None = None
+    """The folder that the workers run in, for the trial's record."""
     setup: str | None = None
     data: str | None = None
     use_gpu: bool = True

@@ -17,6 +17,7 @@ from tuiwatch.executor.result import TrialResult
 from tuiwatch.executor.session import Shared
 from tuiwatch.executor.slot import STARTING, Slot
 from tuiwatch.executor.submission import Submission
+from tuiwatch.jobs.leases import Wait
 
 
 class Pool:
@@ -28,6 +29,8 @@ class Pool:
         self.changes = Changes()
         self.problem: str | None = None
         """Why it cannot go on, once every slot has given up."""
+        self.wait: Wait | None = None
+        """What a worker was last kept waiting by."""
         self._backend = backend
         self._slots: list[Slot] = []
         self._queue: deque[Submission] = deque()
@@ -89,7 +92,7 @@ class Pool:
     def submit(self, order: Order) -> Submission:
         if not self.accepting:
             raise TuiwatchError(self.problem or "The executor is shut down, and takes no trials.")
-        self._queue.append(trial := Submission(order, self.bus))
+        self._queue.append(trial := Submission(order, self.bus, self.shared.variables))
         self.changes.notify()
         return trial
 

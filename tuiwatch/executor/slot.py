@@ -15,6 +15,7 @@ from tuiwatch.executor.protocol import Message, TrainResult, optional
 from tuiwatch.executor.result import Cause, TrialResult
 from tuiwatch.executor.session import Session
 from tuiwatch.executor.submission import Submission
+from tuiwatch.jobs.leases import Wait
 
 if TYPE_CHECKING:
     from tuiwatch.executor.pool import Pool
@@ -61,7 +62,7 @@ class Slot:
 
     async def _use_one_worker(self) -> None:
         self._update(waiting=STARTING)
-        worker = await self._backend.start(self.stats.index, lambda why: self._update(waiting=why))
+        worker = await self._backend.start(self.stats.index, self._on_wait)
         try:
             self.has_worker, self.devices = True, worker.devices
             self._update(waiting=None, gpu=worker.gpu, node=worker.node)
@@ -75,6 +76,10 @@ class Slot:
             self.has_worker = False
             self._update(waiting=STARTING)
             await worker.close()
+
+    def _on_wait(self, wait: Wait) -> None:
+        self._pool.wait = wait
+        self._update(waiting=wait.need)
 
     async def _see_through(self, trial: Submission, session: Session) -> bool:
         """Finish the trial, or put it back in the queue. False if the worker must be replaced."""

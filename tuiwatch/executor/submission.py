@@ -1,7 +1,7 @@
 """A trial from its submission to its result, and the run that records it."""
 
 import contextlib
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from typing import Any, get_args
 
 import anyio
@@ -20,6 +20,7 @@ from tuiwatch.core.events.metrics import Origin
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder
+from tuiwatch.executor import templates
 from tuiwatch.executor.order import Order
 from tuiwatch.executor.result import Cause, TrialResult, TrialState
 from tuiwatch.jobs.relay import last_lines
@@ -28,7 +29,7 @@ from tuiwatch.jobs.relay import last_lines
 class Submission:
     """Await it for the trial's result, as often as you like."""
 
-    def __init__(self, order: Order, bus: Bus) -> None:
+    def __init__(self, order: Order, bus: Bus, variables: Mapping[str, Any]) -> None:
         self.order = order
         self.params = dict(order.params)
         """As the next attempt will use them."""
@@ -38,6 +39,7 @@ class Submission:
         self.crashes = 0
         self.requests_obeyed = 0
         self._bus = bus
+        self._variables = variables
         self._attempted = False
         self._held = contextlib.ExitStack()
         self._journal: JournalWriter | None = None
@@ -109,7 +111,14 @@ class Submission:
 
     def _identity(self) -> RunStarted:
         order = self.order
-        return RunStarted(name=order.name, parent=order.parent, config=dict(order.params))
+        values = {**self._variables, **order.params}
+        return RunStarted(
+            name=order.name,
+            parent=order.parent,
+            config=dict(order.params),
+            command=tuple(templates.fill(argument, values) for argument in order.command),
+            path=order.cwd,
+        )
 
     def _reopen(self) -> tuple[RunFolder, Lock] | None:
         if self.order.run is None:
@@ -136,7 +145,7 @@ def _job_status(folder: RunFolder, result: TrialResult, exit_code: int | None) -
     return JobStatus(
         run=folder.id,
         status="exited",
-        exit_code=exit_code or 1,
+        exit_code=exit_code,
         detail=result.error,
         last_lines=last_lines(folder),
     )

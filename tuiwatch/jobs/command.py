@@ -1,21 +1,32 @@
 """The work of `tuiwatch run`: a command under the relay, with its output read for metrics."""
 
 import functools
+import os
 import time
 
 import anyio
+from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus, Loading
-from tuiwatch.core.locks import liveness
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import beside
 from tuiwatch.devices import EventFiles, record_usage
 from tuiwatch.jobs import leases
-from tuiwatch.jobs.relay import PTY_SIZE, final_status, gap_notices, read_record, start_relay
+from tuiwatch.jobs.handle import RunHandle
+from tuiwatch.jobs.orphan import find_orphan, follow_orphan
+from tuiwatch.jobs.relay import (
+    PTY_SIZE,
+    final_status,
+    gap_notices,
+    last_sign_of_life,
+    read_record,
+    start_relay,
+)
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.jobs.work import Work
 
+EVENT_FILES_LIST = "event-files.json"
 POLL_S = 0.5
 LAST_WORDS_S = 1.0
 """How long the exit's news waits for the end of an output that a grandchild keeps open."""
@@ -32,8 +43,19 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
     size: tuple[int, int] = PTY_SIZE
     gpus: int = 0
     tpu_address: str | None = None
+    argument_fds: tuple[int, ...] = ()
+    """The descriptors that `argv` names, as with a shell's `<(...)`."""
+    stdin_fd: int | None = None
     ends_the_run: bool = True
     """False if the run goes on after the command, so that its exit is not announced."""
+
+    @property
+    def inherited_fds(self) -> tuple[int, ...]:
+        return self.argument_fds if self.stdin_fd is None else (*self.argument_fds, self.stdin_fd)
+
+    def recorded_ending(self, folder: RunFolder) -> JobStatus | None:
+        record = read_record(folder)
+        return final_status(folder, record) if record and record.ended else None
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         lease = await self._lease(bus, folder) if self.gpus else leases.Lease()
@@ -41,14 +63,24 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
             return JobStatus(run=folder.id, status="cancelled")
         with lease:  # From here on only the relay holds it, so it ends with the job.
             await start_relay(
-                folder, self.argv, cwd=self.cwd, env=lease.env, size=self.size, hold=lease.fds
+                folder,
+                self.argv,
+                cwd=self.cwd,
+                env=lease.env,
+                size=self.size,
+                stdin=self.stdin_fd,
+                pass_fds=self.argument_fds,
+                hold=lease.fds,
             )
+        for fd in self.inherited_fds:
+            os.close(fd)
         return await self.follow(bus, folder, lease.devices)
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
         if read_record(folder) is None:
             # Its environment was never recorded, so it cannot be started as it was meant to be.
-            return JobStatus(run=folder.id, status="lost", detail="it had not started yet")
+            detail = "its supervisor was killed while it was queued, so it never started"
+            return JobStatus(run=folder.id, status="lost", detail=detail)
         return await self.follow(bus, folder)
 
     async def follow(self, bus: Bus, folder: RunFolder, devices: tuple[str, ...] = ()) -> JobStatus:
@@ -60,42 +92,69 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
         bus.publish(
             JobStatus(run=run, time=record.started, status="running", pid=root, devices=devices)
         )
-        files = EventFiles(run, [record.pid], since=record.started, cwd=self.cwd, argv=self.argv)
+        files = EventFiles(
+            run,
+            [record.pid],
+            since=record.started,
+            cwd=self.cwd,
+            argv=self.argv,
+            list_file=folder.path / EVENT_FILES_LIST,
+        )
         usage = functools.partial(
             record_usage, bus, run, root, leased=devices, cwd=self.cwd, tpu_address=self.tpu_address
         )
         watchers = [usage, functools.partial(files.follow, bus, root)]
-        async with beside(*(watchers if folder.is_relaying() else ())):
+        was_alive = folder.is_relaying()
+        last_heard_at = last_sign_of_life(folder)
+        async with beside(*(watchers if was_alive else ())):
             status = await self.read_output(bus, folder)
+            if orphan := find_orphan(folder):
+                status = await follow_orphan(bus, folder, orphan)
+            elif status.status == "lost" and not was_alive:
+                status = replace(status, time=last_heard_at)
         await files.finish(bus)
         return status
 
     async def _lease(self, bus: Bus, folder: RunFolder) -> leases.Lease | None:
         """None if the run was stopped while it waited."""
 
-        def queued(reason: str) -> None:
-            bus.publish(JobStatus(run=folder.id, status="queued", detail=reason))
+        def queued(wait: leases.Wait) -> None:
+            bus.publish(
+                JobStatus(
+                    run=folder.id, status="queued", detail=wait.need, blocked_by=wait.blocked_by
+                )
+            )
 
         async def cancel_when_stopped() -> None:
             await folder.control.until_stopped()
             waiting.cancel()
 
-        lease = None
+        async def cancel_when_deleted() -> None:
+            while not folder.is_deleted():
+                await anyio.sleep(POLL_S)
+            waiting.cancel()
+
+        lease, started = None, folder.started()
         with anyio.CancelScope() as waiting:
-            async with beside(cancel_when_stopped):
-                lease = await leases.acquire(self.gpus, on_wait=queued)
+            async with beside(cancel_when_stopped, cancel_when_deleted):
+                name = started.name if started else folder.id
+                lease = await leases.acquire(self.gpus, name=name, on_wait=queued)
         return lease
 
     async def read_output(self, bus: Bus, folder: RunFolder) -> JobStatus:
         """Publish the events of the folder's output, for as long as its relay's lock is held."""
+        with RunHandle(folder) as handle:
+            return await self._read_output(bus, folder, handle)
+
+    async def _read_output(self, bus: Bus, folder: RunFolder, handle: RunHandle) -> JobStatus:
         transcript = Transcript(folder, patterns=self.patterns, parse=self.parse)
         status = None
         reported_gap = announced = False
         wait_s = POLL_S / 10  # So that a short job's end is not kept waiting.
         while True:
             # In this order, so that all the output of a relay that has gone is read.
-            relaying = liveness(folder.relay_lock) != "gone"
-            record = read_record(folder)
+            relaying = handle.may_be_relaying()
+            record = handle.record()
             await self._catch_up(bus, transcript)
             if not relaying:
                 break

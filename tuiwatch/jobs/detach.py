@@ -6,6 +6,8 @@ import os
 import subprocess
 import sys
 import threading
+import time
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -13,7 +15,12 @@ import msgspec
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.jobs.relay import JobRecord, read_record
 from tuiwatch.jobs.work import Work
+
+JOURNAL_LAG_S = 2.0
+"""How long a supervisor that keeps up with its job's output takes to journal the job's end."""
+_ENDS_WITH_ITS_JOB = ("command", "remote")
 
 
 class Orders(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,9 +38,11 @@ def launch(folder: RunFolder, lock: Lock, work: Work, *, notify: str | None = No
             # json, unlike msgspec, keeps arguments that are not valid UTF-8.
             text = json.dumps(msgspec.to_builtins(orders))
             write_atomically(folder.path / "work.json", text.encode())
-            _spawn(folder, lock, "run", subprocess.DEVNULL)
+            _spawn(folder, lock, "run", subprocess.DEVNULL, work.inherited_fds)
         except OSError as error:
             raise TuiwatchError(f"Cannot start the run: {describe(error)}.") from error
+    for fd in work.inherited_fds:  # Or the other end of a pipe would not see the job close it.
+        os.close(fd)
 
 
 def revive(folder: RunFolder) -> int | None:
@@ -55,16 +64,27 @@ def read_orders(folder: RunFolder) -> Orders:
     return msgspec.convert(json.loads((folder.path / "work.json").read_bytes()), Orders)
 
 
-def _spawn(folder: RunFolder, lock: Lock, mode: str, stdout: int) -> None:
+def ending_ahead_of_journal(folder: RunFolder) -> JobRecord | None:
+    """The record of a job that ended a while ago, if its supervisor has only reading left to do."""
+    record = read_record(folder)
+    if not (record and record.ended and time.time() - record.ended > JOURNAL_LAG_S):
+        return None
+    with contextlib.suppress(OSError, ValueError):
+        if read_orders(folder).work["work"] in _ENDS_WITH_ITS_JOB:
+            return record
+    return None
+
+
+def _spawn(folder: RunFolder, lock: Lock, mode: str, stdout: int, fds: Sequence[int] = ()) -> None:
     # -P keeps the user's own `random.py` or `queue.py` off the import path.
     supervisor = [sys.executable, "-P", "-m", "tuiwatch.cli.supervisor"]
-    with (folder.path / "supervisor.log").open("ab") as log:
+    with folder.supervisor_log.open("ab") as log:
         process = subprocess.Popen(
             [*supervisor, mode, str(folder.path), str(lock.fd)],
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=log,
-            pass_fds=[lock.fd],
+            pass_fds=[lock.fd, *fds],
             start_new_session=True,
         )
     # Or it would be a zombie for as long as the dashboard stays open.

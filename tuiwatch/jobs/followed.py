@@ -6,6 +6,7 @@ import os
 import time
 
 import anyio
+from msgspec.structs import replace
 
 from tuiwatch.core import codec
 from tuiwatch.core.bus import Bus
@@ -25,10 +26,13 @@ from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.locks import liveness
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.jobs.detach import revive
-from tuiwatch.jobs.relay import final_status, gap_notices, read_record
+from tuiwatch.jobs.detach import ending_ahead_of_journal, revive
+from tuiwatch.jobs.orphan import find_orphan
+from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life, read_record
 
 CATCH_UP_S = 15.0
+READING_S = 2.0
+"""How long `status` waits for the rest of the output of a job that has ended."""
 REVIVE_EVERY_S = 30.0
 SILENT_ELSEWHERE_S = 120.0
 """After this long without news, a run that another host tends is of unknown status."""
@@ -63,6 +67,8 @@ class FollowedRun:
         self._revived_at: float | None = None
         self._caught_up_fd: int | None = None
         self._loading = False
+        self._was_alive = False
+        self.is_deleted = False
 
     @property
     def behind(self) -> bool:
@@ -81,8 +87,13 @@ class FollowedRun:
             position = self._journal.position
             events.append(JournalRead(run=self.folder.id, files=position, partial=self.partial))
         await bus.send(events + self._loading_news())
+        self._was_alive |= owner == "alive"
         if self.behind or owner == "alive":
             self.resting = False
+            if not self.behind and self._journalled and self._journalled.status == "running":
+                await bus.send(self._provisional_ending())
+        elif self.folder.is_deleted() or (self._was_alive and not self.folder.owner_lock.exists()):
+            self.is_deleted = self.folder.is_deleted()  # Or it is about to be. The job may live.
         elif self._journalled and self._journalled.status in FINISHED and not self._is_away():
             self.resting = True
         elif owner == "gone":
@@ -99,6 +110,10 @@ class FollowedRun:
         if self._caught_up_fd is not None:
             with anyio.move_on_after(CATCH_UP_S):
                 await anyio.wait_readable(self._caught_up_fd)
+            await self._read_to_end(bus)
+        deadline = anyio.current_time() + READING_S
+        while self._inferred and self._inferred.provisional and anyio.current_time() < deadline:
+            await anyio.sleep(READING_S / 20)
             await self._read_to_end(bus)
 
     def close(self) -> None:
@@ -132,9 +147,16 @@ class FollowedRun:
     def _is_away(self) -> bool:
         return self.folder.elsewhere.exists()
 
+    def _provisional_ending(self) -> list[Event]:
+        """The supervisor tells of the end only once it has read the output, which takes time."""
+        if self._inferred or not (record := ending_ahead_of_journal(self.folder)):
+            return []
+        return self._infer(replace(final_status(self.folder, record), provisional=True))
+
     def _untended(self) -> list[Event]:
         now = time.monotonic()
-        relaying = self.folder.is_relaying()
+        relaying = self.folder.is_relaying() or find_orphan(self.folder) is not None
+        self._was_alive |= relaying
         if self._revived_at is None or (relaying and now - self._revived_at > REVIVE_EVERY_S):
             self._revived_at = now
             self.close()
@@ -150,13 +172,19 @@ class FollowedRun:
         if relaying and not (record and record.ended):
             return []
         self.resting = True
-        if inferred := self._infer(final_status(self.folder, record)):
+        status = final_status(self.folder, record)
+        if status.status == "lost" and self._journalled and self._journalled.exits_silently:
+            status = replace(status, status="exited")
+        if status.exit_code is None and not self._was_alive:
+            status = replace(status, time=last_sign_of_life(self.folder) or self.started.time)
+        if inferred := self._infer(status):
             return gap_notices(self.folder, record) + inferred
         return []
 
     def _infer(self, status: JobStatus) -> list[Event]:
         known, self._inferred = self._inferred, status
-        return [] if known and known.status == status.status else [status]
+        is_known = known and known.status == status.status and not known.provisional
+        return [] if is_known else [status]
 
 
 def _outline(events: list[Event]) -> list[Event]:

@@ -1,38 +1,50 @@
-"""Who may use which GPU, and who is next.
+"""Gives GPUs to jobs, first come first served, and says what a job that waits is waiting for."""
 
-A lease and a place in the queue are both file locks, so neither can outlive its holder.
-"""
-
-import contextlib
 import os
-import time
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import anyio
 
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.events import Device
-from tuiwatch.core.locks import Lock, host_name, liveness
-from tuiwatch.core.runs import private_folder
+from tuiwatch.core.locks import Lock
+from tuiwatch.core.settings import load_known_settings
 from tuiwatch.core.text import plural
 from tuiwatch.core.threads import in_daemon_thread
-from tuiwatch.devices import visible_gpus
+from tuiwatch.devices import lease_files, visible_gpus
+from tuiwatch.devices.lease_files import Holder
+from tuiwatch.devices.nvidia.visible import pinning_variables
+from tuiwatch.jobs.tickets import Waiter, ticket, waiters_before
+from tuiwatch.state import occupancy
 
 POLL_S = 0.5
-_BUSY_SHARE = 0.05
-"""Of its memory: a GPU with more in use, by processes that cannot be listed, is someone's."""
+LEASES_VARIABLE = "TUIWATCH_LEASES"
+"""The tokens of the leases that a process was started within, from the outermost."""
+_LONGEST_COMMAND = 40
+_ANOTHER_JOB = "another tuiwatch job"
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    need: str
+    """`waiting for 2 GPUs`."""
+    blocked_by: str | None = None
+    """`GPU 0 is held by sft`."""
 
 
 class Lease:
     """Held for as long as any process has its `fds` open. One with no devices pins nothing."""
 
-    def __init__(self, locks: dict[str, Lock] | None = None) -> None:
-        self._locks = locks or {}
+    def __init__(
+        self, locks: Mapping[str, Lock] | None = None, env: Mapping[str, str] | None = None
+    ) -> None:
+        self._locks = dict(locks or {})
         self.devices = tuple(self._locks)
         self.fds = tuple(lock.fd for lock in self._locks.values())
-        self.env = {"CUDA_VISIBLE_DEVICES": ",".join(self.devices)} if self.devices else {}
+        self.env = dict(env or {})
 
     def release(self) -> None:
         for lock in self._locks.values():
@@ -62,72 +74,79 @@ async def require_gpus(count: int) -> list[Device]:
     return gpus
 
 
-async def acquire(count: int, *, on_wait: Callable[[str], None]) -> Lease:
-    """Wait, first come first served, for `count` free GPUs. `on_wait` hears of a wait."""
+async def acquire(count: int, *, name: str, on_wait: Callable[[Wait], None]) -> Lease:
+    """Wait for `count` free GPUs for the job `name`. `on_wait` hears each new reason to wait."""
     gpus = await require_gpus(count)
-    with _ticket([gpu.id for gpu in gpus]) as ticket:
-        told = False
+    within = [token for token in os.environ.get(LEASES_VARIABLE, "").split(",") if token]
+    waiter = Waiter(name, frozenset(gpu.id for gpu in gpus), within[-1] if within else "")
+    told = None
+    with ticket(waiter) as place:
         while True:
-            wanted_earlier = _wanted_before(ticket)
-            free = [gpu.id for gpu in gpus if gpu.id not in wanted_earlier and _is_free(gpu)]
-            if lease := _take(free, count):
+            ahead = [other for other in waiters_before(place) if other.gpus & waiter.gpus]
+            obstacles = {gpu.id: _obstacle(gpu, ahead, within) for gpu in gpus}
+            free = [gpu for gpu in gpus if obstacles[gpu.id] is None]
+            if len(free) >= count and (lease := await _take(free[:count], name, within)):
                 return lease
-            if not told:
-                told = True
-                on_wait(f"waiting for {plural(count, 'GPU')}")
+            rivals = [other for other in ahead if other.within == waiter.within]
+            wait = Wait(f"waiting for {plural(count, 'GPU')}", _explain(gpus, obstacles, rivals))
+            if wait != told:
+                on_wait(told := wait)
             await anyio.sleep(POLL_S)
             gpus = await usable_gpus()
 
 
-def _is_free(gpu: Device) -> bool:
-    if gpu.read_at is not None or any(process.computes for process in gpu.processes):
-        return False
-    if gpu.processes_known or gpu.memory_shared:
-        return True
-    return (gpu.memory_used_bytes or 0) <= _BUSY_SHARE * (gpu.memory_total_bytes or 0)
+def _obstacle(gpu: Device, ahead: Sequence[Waiter], within: Sequence[str]) -> str | None:
+    """What keeps a job from this GPU, in words that follow `GPU 0 is`."""
+    holders = list(lease_files.holders(gpu.id).values())
+    if strangers := [holder for holder in holders if holder.token not in within]:
+        return f"held by {strangers[0].name or _ANOTHER_JOB}"
+    if holders:
+        # It belongs to the job that this one was started within, whose processes may be on it.
+        ahead = [waiter for waiter in ahead if waiter.within == within[-1]]
+    elif not occupancy.is_free(gpu):
+        return _describe_use(gpu)
+    if first := next((waiter for waiter in ahead if gpu.id in waiter.gpus), None):
+        return f"kept for {first.name or _ANOTHER_JOB}"
+    return None
 
 
-def _take(free: Sequence[str], count: int) -> Lease | None:
-    paths = {gpu: private_folder("leases") / gpu.replace("/", "_") for gpu in free}
-    unleased = [gpu for gpu, path in paths.items() if liveness(path) != "alive"]
-    if len(unleased) < count:
+def _describe_use(gpu: Device) -> str:
+    if users := occupancy.users(gpu):
+        command = (occupancy.short_command(users[0]) or "")[:_LONGEST_COMMAND]
+        known = ": ".join(filter(None, [users[0].user, command]))
+        return f"used by process {users[0].pid}" + (f" ({known})" if known else "")
+    if unlisted := occupancy.unlisted_use(gpu):
+        return f"in use ({unlisted} that no listed process explains)"
+    return "not answering"
+
+
+def _explain(
+    gpus: Sequence[Device], obstacles: Mapping[str, str | None], rivals: Sequence[Waiter]
+) -> str | None:
+    """`number 2 in the queue, behind big; GPUs 0,1 are held by sft`."""
+    indexes: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for gpu in gpus:
+        if obstacle := obstacles[gpu.id]:
+            indexes[obstacle][str(gpu.index)] = None
+    reasons = [
+        f"GPU {','.join(listed)} is {obstacle}"
+        if len(listed) == 1
+        else f"GPUs {','.join(listed)} are {obstacle}"
+        for obstacle, listed in indexes.items()
+    ]
+    if rivals:
+        last = rivals[-1].name or _ANOTHER_JOB
+        reasons.insert(0, f"number {len(rivals) + 1} in the queue, behind {last}")
+    return "; ".join(reasons) or None
+
+
+async def _take(gpus: Sequence[Device], name: str, within: Sequence[str]) -> Lease | None:
+    by_uuid = load_known_settings().pin_by == "uuid"
+    env = await in_daemon_thread(lambda: pinning_variables(gpus, by_uuid=by_uuid))
+    holder = Holder(os.urandom(6).hex(), name)
+    locks = {gpu.id: lock for gpu in gpus if (lock := lease_files.take(gpu.id, holder, within))}
+    lease = Lease(locks, env | {LEASES_VARIABLE: ",".join([*within, holder.token])})
+    if len(locks) < len(gpus):
+        lease.release()
         return None
-    locks = {gpu: lock for gpu in unleased[:count] if (lock := Lock.acquire(paths[gpu]))}
-    if len(locks) < count:
-        Lease(locks).release()
-        return None
-    return Lease(locks)
-
-
-@contextlib.contextmanager
-def _ticket(gpus: Sequence[str]) -> Iterator[Path]:
-    """A place in this machine's queue. It lists the GPUs that its holder could take."""
-    queue = private_folder("queue") / host_name()
-    queue.mkdir(exist_ok=True)
-    name = f"{time.time_ns():020}-{os.urandom(4).hex()}"
-    draft = queue / f".{name}"
-    lock = Lock.acquire(draft)
-    assert lock, "nobody else knows this name"
-    with lock:
-        try:
-            (queue / f".{name}.gpus").write_text("\n".join(gpus))
-            yield draft.rename(queue / name)  # Only now, or it could be taken for a dead one.
-        finally:
-            _discard(queue / name)
-
-
-def _wanted_before(ticket: Path) -> set[str]:
-    wanted: set[str] = set()
-    for name in os.listdir(ticket.parent):
-        if not name.startswith(".") and name < ticket.name:
-            other = ticket.with_name(name)
-            if liveness(other) == "gone":
-                _discard(other)
-            with contextlib.suppress(FileNotFoundError):
-                wanted.update(other.with_name(f".{name}.gpus").read_text().split())
-    return wanted
-
-
-def _discard(ticket: Path) -> None:
-    ticket.unlink(missing_ok=True)
-    ticket.with_name(f".{ticket.name}.gpus").unlink(missing_ok=True)
+    return lease

@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import tempfile
+from typing import IO
 
 import anyio
 
@@ -11,6 +13,7 @@ from tuiwatch.state import Run
 from tuiwatch.state.phases import status_text
 
 TIMEOUT_S = 60.0
+_QUOTED_BYTES = 200
 
 
 async def notify_alert(command: str, alert: AlertRaised, run: Run | None) -> str | None:
@@ -38,20 +41,30 @@ def _about(run: Run) -> dict[str, str | None]:
 async def _notify(command: str, details: dict[str, str | None]) -> str | None:
     added = {f"TUIWATCH_{name}": one_line(value or "") for name, value in details.items()}
     try:
-        with anyio.fail_after(TIMEOUT_S):
+        # Not a pipe, which a child that the command leaves in the background would hold open.
+        with anyio.fail_after(TIMEOUT_S), _scratch_file() as stderr:
             done = await anyio.run_process(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
+                stderr=stderr,
                 env=os.environ | added,
                 start_new_session=True,
                 check=False,
             )
+            stderr.seek(max(stderr.seek(0, os.SEEK_END) - _QUOTED_BYTES, 0))
+            said = stderr.read(_QUOTED_BYTES).decode(errors="replace").strip()
     except TimeoutError:
         return f"The --notify command was killed after {TIMEOUT_S:.0f} s."
     except OSError as error:
         return f"The --notify command could not start: {error.strerror}."
     if done.returncode == 0:
         return None
-    said = done.stderr.decode(errors="replace").strip()[-200:]
     return f"The --notify command exited with code {done.returncode}. {said}".strip()
+
+
+def _scratch_file() -> IO[bytes]:
+    try:
+        return tempfile.TemporaryFile()
+    except OSError:  # The disk is full, and the user must hear of that most of all.
+        return open(os.devnull, "r+b")

@@ -1,6 +1,8 @@
 """Starts the relay, and reads what it records."""
 
+import contextlib
 import json
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -18,11 +20,12 @@ RELAY_FILE = Path(__file__).parent / "standalone" / "relay.py"
 PTY_SIZE = (40, 160)
 """Wide, because a progress bar cuts off the metrics that do not fit."""
 
+RECORD_FILE = "job.json"
 LAST_LINES = 15
 _READ_STDIN = re.compile(r"EOFError: EOF when reading|BdbQuit|getpass|stdin is not a t|no-tty")
 _NO_STDIN = (
     "it tried to read the keyboard, but a job's stdin is /dev/null. "
-    "Give the answer as a flag, or pipe it in: tuiwatch run -- sh -c 'echo y | COMMAND'"
+    "Give the answer as a flag, or pipe it in: echo y | tuiwatch run --stdin -- COMMAND"
 )
 
 
@@ -47,6 +50,8 @@ async def start_relay(
     cwd: str | None = None,
     env: Mapping[str, str] | None = None,
     size: tuple[int, int] = PTY_SIZE,
+    stdin: int | None = None,
+    pass_fds: Sequence[int] = (),
     hold: Sequence[int] = (),
     lifeline: int | None = None,
 ) -> None:
@@ -57,6 +62,8 @@ async def start_relay(
         "cwd": cwd,
         "env": {**(env or {}), RUN_VARIABLE: str(folder.path)},
         "size": size,
+        "stdin": stdin,
+        "pass_fds": list(pass_fds),
         "hold": list(hold),
     }
     if lifeline is not None:
@@ -65,7 +72,7 @@ async def start_relay(
         done = await anyio.run_process(
             [sys.executable, "-I", "-S", str(RELAY_FILE)],
             input=json.dumps(spec).encode(),
-            pass_fds=[*hold] if lifeline is None else [*hold, lifeline],
+            pass_fds=[fd for fd in (stdin, *pass_fds, *hold, lifeline) if fd is not None],
             start_new_session=True,
             check=False,
         )
@@ -78,12 +85,29 @@ def read_record(folder: RunFolder) -> JobRecord | None:
     """None if no relay has started."""
     for _ in range(3):  # It is rewritten in place, so a read may rarely see two halves.
         try:
-            return msgspec.convert(json.loads((folder.path / "job.json").read_bytes()), JobRecord)
+            if record := parse_record((folder.path / RECORD_FILE).read_bytes()):
+                return record
         except OSError:
             return None
-        except ValueError:
-            continue
     return None
+
+
+def parse_record(data: bytes) -> JobRecord | None:
+    try:
+        return msgspec.convert(json.loads(data), JobRecord)
+    except ValueError:
+        return None
+
+
+def last_sign_of_life(folder: RunFolder) -> float | None:
+    """When the run ended, or else was last written to. It reads no journal, so it is quick."""
+    if (record := read_record(folder)) and record.ended:
+        return record.ended
+    times = []
+    with contextlib.suppress(OSError):
+        times += [entry.stat().st_mtime for entry in os.scandir(folder.events)]
+        times.append(folder.output.stat().st_mtime)
+    return max(times, default=None)
 
 
 def final_status(folder: RunFolder, record: JobRecord | None) -> JobStatus:

@@ -15,8 +15,10 @@ from tuiwatch.core.growing import read_growing
 from tuiwatch.core.runs import RunFolder, run_ids
 from tuiwatch.core.source import Source
 from tuiwatch.core.tasks import Changes
-from tuiwatch.jobs.detach import revive
+from tuiwatch.jobs.detach import ending_ahead_of_journal, revive
 from tuiwatch.jobs.followed import FollowedRun
+from tuiwatch.jobs.orphan import find_orphan
+from tuiwatch.jobs.relay import last_sign_of_life
 
 LATEST = 10
 POLL_S = 0.5
@@ -67,12 +69,13 @@ class RunsSource(Source):
 
     async def is_live(self, run: str) -> bool:
         folder = RunFolder.of(run)
-        # Only a supervisor can pass a request on to another machine.
-        if folder.elsewhere.exists() and not folder.is_live() and run not in self._revived:
+        # Only a supervisor can pass a request on to another machine, or to a job with no relay.
+        needs_supervisor = folder.elsewhere.exists() or find_orphan(folder) is not None
+        if needs_supervisor and not folder.is_live() and run not in self._revived:
             self._revived.add(run)
             if (caught_up := revive(folder)) is not None:
                 os.close(caught_up)
-        return folder.may_be_live()
+        return needs_supervisor or (folder.may_be_live() and not is_only_being_read(folder))
 
     async def request(self, run: str, request: Request) -> None:
         folder = RunFolder.of(run)
@@ -112,7 +115,8 @@ class RunsSource(Source):
                 await self._scan(bus, first=False)
 
     async def _scan(self, bus: Bus, *, first: bool) -> None:
-        present = set(run_ids())
+        emptied = {run for run, followed in self._followed.items() if followed.is_deleted}
+        present = set(run_ids()) - emptied
         for gone in self._known.keys() - present:
             del self._known[gone]
             if removed := self._followed.pop(gone, None):
@@ -133,9 +137,12 @@ class RunsSource(Source):
                 followed.resting = False
 
     def _worth_showing(self, runs: list[RunStarted]) -> list[str]:
-        newest = sorted((s for s in runs if s.parent not in self._known), key=_age)
-        live = {s.run for s in newest if RunFolder.of(s.run).is_under_way()}
-        return [*live, *[s.run for s in newest if s.run not in live][:LATEST]]
+        folders = [RunFolder.of(s.run) for s in runs if s.parent not in self._known]
+        live = {folder.id for folder in folders if folder.is_under_way()}
+        ended = [folder for folder in folders if folder.id not in live]
+        if len(ended) > LATEST:
+            ended.sort(key=lambda folder: last_sign_of_life(folder) or 0.0, reverse=True)
+        return [*live, *(folder.id for folder in ended[:LATEST])]
 
     def _follow_wanted(self, bus: Bus) -> None:
         new = [
@@ -154,6 +161,11 @@ class RunsSource(Source):
 
     def _admits(self, started: RunStarted) -> bool:
         return True
+
+
+def is_only_being_read(folder: RunFolder) -> bool:
+    """Whether all of the job's processes have ended, though its supervisor has not."""
+    return not folder.is_relaying() and ending_ahead_of_journal(folder) is not None
 
 
 def _age(started: RunStarted) -> float:

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import traceback
 from collections.abc import Sequence
 
 import anyio
@@ -14,6 +15,7 @@ from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.jobs.notify import notify_alert, notify_end
+from tuiwatch.jobs.orphan import find_orphan
 from tuiwatch.jobs.work import CannotResumeError, Work
 from tuiwatch.state import State, alerts
 
@@ -61,10 +63,29 @@ async def _outcome(work: Work, bus: Bus, folder: RunFolder, resume: bool) -> Job
         cause = leaves(error)[0]
         if isinstance(cause, CannotResumeError):
             bus.publish(Notice(run=folder.id, key="resume", level="error", message=str(cause)))
-        if folder.is_relaying() or folder.elsewhere.exists():
+        if _job_goes_on(folder):
             raise  # The job is still going, so this is not its end: a viewer will resume it.
-        code = cause.exit_code if isinstance(cause, TuiwatchError) else 1
-        return JobStatus(run=folder.id, status="exited", exit_code=code, detail=describe(error))
+        if isinstance(cause, TuiwatchError):
+            return JobStatus(
+                run=folder.id, status="exited", exit_code=cause.exit_code, detail=describe(cause)
+            )
+        return _after_own_fault(work, bus, folder, error)
+
+
+def _job_goes_on(folder: RunFolder) -> bool:
+    return folder.is_relaying() or folder.elsewhere.exists() or find_orphan(folder) is not None
+
+
+def _after_own_fault(work: Work, bus: Bus, folder: RunFolder, error: Exception) -> JobStatus:
+    """A fault of tuiwatch's is none of the job's, so it gives the job no exit code."""
+    with contextlib.suppress(OSError):
+        traceback.print_exception(error)
+    fault = f"its supervisor failed ({describe(error)}); see {folder.supervisor_log}"
+    if ending := work.recorded_ending(folder):
+        message = f"Some of the job's metrics may be missing, since {fault}."
+        bus.publish(Notice(run=folder.id, key="supervisor", level="error", message=message))
+        return ending
+    return JobStatus(run=folder.id, status="lost", detail=fault)
 
 
 class _Supervisor:

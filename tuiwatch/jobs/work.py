@@ -18,6 +18,15 @@ class Work(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
     A subclass's `tag` is its name there, and in `cli/supervisor.py`.
     """
 
+    @property
+    def inherited_fds(self) -> tuple[int, ...]:
+        """The command line's descriptors that the first supervisor is to take over."""
+        return ()
+
+    def recorded_ending(self, folder: RunFolder) -> JobStatus | None:
+        """How the run ended, if that is its job's exit and the relay has recorded it."""
+        return None
+
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         """Do the work, publishing as the run `folder.id`, and return how it ended."""
         raise NotImplementedError

@@ -19,6 +19,9 @@ class RemoteCommand(Work, frozen=True, kw_only=True, tag="remote"):
     command: Command
     """Its `cwd` is on the host."""
 
+    def recorded_ending(self, folder: RunFolder) -> JobStatus | None:
+        return self.command.recorded_ending(folder)
+
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         command = self.command
         spec = {"command": command.argv, "cwd": command.cwd, "size": command.size}

@@ -195,6 +195,8 @@ class Gpu:
                             computes=kind != "Graphics",
                             instance=instance,
                         )
+                    if kind == "Graphics":
+                        found[pid, instance] = replace(found[pid, instance], draws=True)
         return tuple(found.values()), known
 
     def _percent_of(self, pid: int) -> float | None:

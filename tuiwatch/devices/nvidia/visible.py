@@ -39,8 +39,8 @@ def shared_sampler() -> "GpuSampler":
 def visible_gpus() -> list[Device]:
     """A new reading of the GPUs that `CUDA_VISIBLE_DEVICES` allows, in its order.
 
-    Each `id` is a UUID, fit for a child's `CUDA_VISIBLE_DEVICES`. A partitioned GPU comes as one
-    device for each MIG instance. A GPU with a `fault` keeps its place. Blocks, but not for ever.
+    A partitioned GPU comes as one device for each MIG instance. A GPU with a `fault` keeps its
+    place. Blocks, but not for ever.
     Raises TuiwatchError if the driver is broken; with no driver there are simply no GPUs.
     """
     sample = shared_sampler().sample()
@@ -54,6 +54,19 @@ def visible_gpus() -> list[Device]:
         order = _cuda_order()
         gpus.sort(key=lambda gpu: order.index(gpu.id) if gpu.id in order else len(order))
     return select(gpus, chosen)
+
+
+def pinning_variables(gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str]:
+    """The environment that gives a child process just these GPUs. Blocks, but not for ever.
+
+    Indexes are preferred, since DeepSpeed and vLLM cannot read UUIDs. But CUDA's indexes are not
+    the driver's on a machine with a partitioned GPU, or with one that CUDA cannot open.
+    """
+    sample = shared_sampler().sample()
+    if by_uuid or sample is None or any(gpu.fault or gpu.instances for gpu in sample.devices):
+        return {"CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in gpus)}
+    indexes = ",".join(str(gpu.index) for gpu in gpus)
+    return {"CUDA_VISIBLE_DEVICES": indexes, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
 def select(gpus: Sequence[Device], chosen: str | None) -> list[Device]:

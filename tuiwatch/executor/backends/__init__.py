@@ -4,11 +4,12 @@ from tuiwatch.core.errors import require_extra
 from tuiwatch.executor.backends.base import Backend, Demand, Place
 
 
-def choose_backend(ray_address: str | None, demand: Demand, place: Place) -> Backend:
+def choose_backend(name: str, ray_address: str | None, demand: Demand, place: Place) -> Backend:
+    """`name` is what other jobs are told holds the GPUs."""
     if ray_address is None:
         from tuiwatch.executor.backends.local import LocalBackend
 
-        return LocalBackend(demand, place)
+        return LocalBackend(name, demand, place)
     require_extra("ray", "ray", "Running on a cluster")
     from tuiwatch.executor.backends.cluster import RayBackend
 

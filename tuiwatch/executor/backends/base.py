@@ -11,8 +11,10 @@ from tuiwatch.core.errors import UsageError
 from tuiwatch.core.text import plural
 from tuiwatch.executor.limits import MOST_WORKERS
 from tuiwatch.executor.protocol import Message
+from tuiwatch.jobs.leases import Wait
 
 OnUpdate = Callable[[Message], Awaitable[None]]
+OnWait = Callable[[Wait], None]
 
 
 class WorkerDiedError(Exception):
@@ -47,7 +49,7 @@ class Backend(ABC):
         """How many workers there are to be. Raises if the demand can never be met."""
 
     @abstractmethod
-    async def start(self, index: int, on_wait: Callable[[str], None]) -> Worker:
+    async def start(self, index: int, on_wait: OnWait) -> Worker:
         """Start one, once there is room for it. `on_wait` is told what that waits for."""
 
     @abstractmethod

@@ -8,7 +8,6 @@ import contextlib
 import logging
 import os
 import socket
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,11 +26,13 @@ from tuiwatch.executor.backends.base import (
     Backend,
     Demand,
     OnUpdate,
+    OnWait,
     Place,
     Worker,
     WorkerDiedError,
 )
 from tuiwatch.executor.protocol import Message
+from tuiwatch.jobs.leases import Wait
 
 CONNECT_LIMIT_S = 60.0
 PLACED_WITHIN_S = 10.0
@@ -112,7 +113,7 @@ class RayBackend(Backend):
             )
         return layout.workers
 
-    async def start(self, index: int, on_wait: Callable[[str], None]) -> Worker:
+    async def start(self, index: int, on_wait: OnWait) -> Worker:
         worker = RayWorker(ray.remote(Host).options(**self._resources).remote())
         try:
             await self._place_actor(worker, on_wait)
@@ -143,11 +144,12 @@ class RayBackend(Backend):
             self._connected = True
         return [int(node["Resources"].get("GPU", 0)) for node in ray.nodes() if node["Alive"]]
 
-    async def _place_actor(self, worker: RayWorker, on_wait: Callable[[str], None]) -> None:
+    async def _place_actor(self, worker: RayWorker, on_wait: OnWait) -> None:
         async def tell_if_slow() -> None:
             await anyio.sleep(PLACED_WITHIN_S)
             gpus = self._resources["num_gpus"]
-            on_wait(f"waiting for {plural(max(int(gpus), 1), 'GPU' if gpus else 'CPU')} on Ray")
+            needed = plural(max(int(gpus), 1), "GPU" if gpus else "CPU")
+            on_wait(Wait(f"waiting for {needed} on Ray"))
 
         async with beside(tell_if_slow):
             await worker.start(self._place)

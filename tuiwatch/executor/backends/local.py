@@ -1,11 +1,10 @@
 """Workers on this machine, each pinned to GPUs that it has leased."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 import anyio
 
-from tuiwatch.executor.backends.base import Backend, Demand, Layout, Place, Worker
+from tuiwatch.executor.backends.base import Backend, Demand, Layout, OnWait, Place, Worker
 from tuiwatch.executor.backends.process import WorkerProcess
 from tuiwatch.jobs import leases
 
@@ -13,7 +12,8 @@ from tuiwatch.jobs import leases
 class LocalBackend(Backend):
     """A lease lasts from a worker's first start until all that share it have retired."""
 
-    def __init__(self, demand: Demand, place: Place) -> None:
+    def __init__(self, name: str, demand: Demand, place: Place) -> None:
+        self._name = name
         self._demand = demand
         self._place = place
         self._layout = Layout(0)
@@ -22,14 +22,14 @@ class LocalBackend(Backend):
         self._leasing: defaultdict[int, anyio.Lock] = defaultdict(anyio.Lock)
         # One place in the machine's queue at a time, so that other jobs get their turn too.
         self._in_queue = anyio.Lock()
-        self._waiting: dict[int, Callable[[str], None]] = {}
-        self._reason: str | None = None
+        self._waiting: dict[int, OnWait] = {}
+        self._reason: leases.Wait | None = None
 
     async def open(self) -> int:
         self._layout = await lay_out(self._demand)
         return self._layout.workers
 
-    async def start(self, index: int, on_wait: Callable[[str], None]) -> Worker:
+    async def start(self, index: int, on_wait: OnWait) -> Worker:
         if not self._layout.shares:
             return await WorkerProcess.start(self._place, {"CUDA_VISIBLE_DEVICES": ""})
         lease = await self._lease(index, on_wait)
@@ -48,7 +48,7 @@ class LocalBackend(Backend):
         while self._leases:
             self._leases.popitem()[1].release()
 
-    async def _lease(self, index: int, on_wait: Callable[[str], None]) -> leases.Lease:
+    async def _lease(self, index: int, on_wait: OnWait) -> leases.Lease:
         share = index % self._layout.shares
         if share in self._leases:
             return self._leases[share]
@@ -60,13 +60,15 @@ class LocalBackend(Backend):
                 if share not in self._leases:
                     async with self._in_queue:
                         count = self._layout.gpus_per_share
-                        self._leases[share] = await leases.acquire(count, on_wait=self._on_wait)
+                        self._leases[share] = await leases.acquire(
+                            count, name=self._name, on_wait=self._on_wait
+                        )
                         self._reason = None
         finally:
             del self._waiting[index]
         return self._leases[share]
 
-    def _on_wait(self, reason: str) -> None:
+    def _on_wait(self, reason: leases.Wait) -> None:
         self._reason = reason
         for on_wait in self._waiting.values():
             on_wait(reason)

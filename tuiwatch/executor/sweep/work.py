@@ -24,6 +24,7 @@ from tuiwatch.executor.result import TrialResult
 from tuiwatch.executor.session import Shared
 from tuiwatch.executor.sweep.file import Sweep, check_sweep
 from tuiwatch.executor.sweep.study import Study, worth_reporting
+from tuiwatch.jobs.leases import Wait
 from tuiwatch.jobs.work import Work
 
 STUDY_FILE = "study.journal"
@@ -41,23 +42,25 @@ class SweepWork(Work, frozen=True, kw_only=True, tag="sweep"):
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         sweep = check_sweep(self.table, Path(self.name))
         study = await anyio.to_thread.run_sync(Study, folder.path / STUDY_FILE, self.name, sweep)
-        backend = choose_backend(self.ray, sweep.demand, Place(cwd=self.cwd))
+        backend = choose_backend(self.name, self.ray, sweep.demand, Place(cwd=self.cwd))
         pool = Pool(backend, bus, Shared(variables=dict(sweep.variables)))
         async with pool.running():
-            return await _Search(self.name, sweep, study, pool, folder).run()
+            return await _Search(self.name, self.cwd, sweep, study, pool, folder).run()
 
 
 class _Search:
     def __init__(
-        self, name: str, sweep: Sweep, study: Study, pool: Pool, folder: RunFolder
+        self, name: str, cwd: str, sweep: Sweep, study: Study, pool: Pool, folder: RunFolder
     ) -> None:
+        self._cwd = cwd
         self.name, self.sweep, self.study, self.pool, self.folder = name, sweep, study, pool, folder
         self.best: float | None = None
         self.ended = self.asked = 0
         self.problem: str | None = None
         self._stopped = False
         self._grace_s = CLEAR_LIMIT_S
-        self._status: str | None = None
+        self._is_running = False
+        self._told_wait: Wait | None = None
         self._told: object = None
 
     async def run(self) -> JobStatus:
@@ -118,6 +121,7 @@ class _Search:
             model=sweep.function or self.name,
             command=sweep.command or (),
             params=dict(trial.params),
+            cwd=self._cwd,
             setup=sweep.setup,
             data=sweep.data,
             metric=sweep.metric,
@@ -145,11 +149,14 @@ class _Search:
         run, pool, stats = self.folder.id, self.pool, self.pool.stats
         reasons = [worker.waiting or "" for worker in stats.workers]
         waits = all(reason.startswith("waiting") for reason in reasons)
-        if self._status is None and waits:
-            self._status = "queued"
-            pool.bus.publish(JobStatus(run=run, status="queued", detail=reasons[0]))
-        elif self._status != "running" and (not all(reasons) or self.ended):
-            self._status = "running"
+        if not self._is_running and waits and pool.wait and pool.wait != self._told_wait:
+            need, blocked_by = pool.wait.need, pool.wait.blocked_by
+            self._told_wait = pool.wait
+            pool.bus.publish(
+                JobStatus(run=run, status="queued", detail=need, blocked_by=blocked_by)
+            )
+        elif not self._is_running and (not all(reasons) or self.ended):
+            self._is_running = True
             pool.bus.publish(JobStatus(run=run, status="running", pid=os.getpid()))
         waiting = max(self.sweep.total - self.ended - stats.active, 0)
         if (stats, waiting) != self._told:

@@ -82,18 +82,20 @@ class FunctionTraining(Training):
             known = self._model.made_for
             self._model.prepare(known[0] if source is None and known else source, trial.device)
             trial.data = self._model.data
-            return _ending_of(self._model.function(trial))
+            ending = _ending_of(self._model.function(trial))
+            ending.exit_code = 0
+            return ending
         except Abandoned:
             return Ending(interrupted=True)
         except SystemExit as error:
-            return Ending(f"it called exit({error.code!r})" if error.code else None)
+            code = error.code if isinstance(error.code, int) else int(error.code is not None)
+            return Ending(f"it called exit({error.code!r})" if code else None, exit_code=code % 256)
         except Exception as error:
             traceback.print_exception(error)
             message = describe(error).partition("\n")[0]
             is_memory = type(error).__name__.endswith("MemoryError") or cause_in(message)
-            return Ending(
-                message, out_of_memory=is_memory in (True, "device_memory", "host_memory")
-            )
+            out_of_memory = is_memory in (True, "device_memory", "host_memory")
+            return Ending(message, out_of_memory=out_of_memory, exit_code=1)
 
     def _at_log_call(self) -> None:
         if threading.current_thread() is not threading.main_thread() or os.getpid() != self._pid:

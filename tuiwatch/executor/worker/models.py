@@ -1,6 +1,7 @@
 """The models that a worker has loaded."""
 
 import inspect
+import sys
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,10 @@ THREADS = 8
 
 class LoadError(Exception):
     def __init__(self, model: str, error: BaseException) -> None:
-        super().__init__(f"{model} could not be loaded: {describe(error)}")
+        message = f"{model} could not be loaded: {describe(error)}"
+        if isinstance(error, ModuleNotFoundError):
+            message += f". Functions run in tuiwatch's own Python environment ({sys.prefix})"
+        super().__init__(message)
         self.model = model
 
 

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from tuiwatch.core.errors import require_extra
 from tuiwatch.core.events import Operator, ProfileCaptured
 
 # The profiler keeps every operator call in memory, so it cannot be left on.
@@ -16,6 +17,7 @@ class Profile:
     """A recording, from now until `save`."""
 
     def __init__(self) -> None:
+        require_extra("torch", "torch", "Profiling")
         import torch.profiler
 
         activities = [torch.profiler.ProfilerActivity.CPU]

@@ -36,6 +36,7 @@ class Ending:
     returned: float | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     exit_code: int | None = None
+    """The command's own; for a function, the one that Python would give a script."""
     needs_restart: bool = False
     interrupted: bool = False
 

@@ -7,6 +7,8 @@ but SIGKILL ends it early. It reads a JSON object on stdin, and returns once the
     command   the job's arguments
     cwd, env  its folder, and variables to add to the relay's own (both optional)
     size      the pty's [rows, columns]
+    stdin     a descriptor for the job to read, in place of /dev/null (optional)
+    pass_fds  descriptors for the job to inherit, under the same numbers (optional)
     hold      descriptors to keep open until the job exits (optional)
     lifeline  a pipe's read end: when it closes or the job exits, every process of the job is
               killed (optional)
@@ -90,6 +92,28 @@ class Record:
             os.pwrite(self.fd, json.dumps(self.fields).encode().ljust(RECORD_BYTES), 0)
 
 
+class Control:
+    """`control.jsonl`, held open so that requests still arrive if the folder is deleted."""
+
+    def __init__(self) -> None:
+        self.fd = os.open("control.jsonl", os.O_RDONLY | os.O_CREAT, 0o600)
+        self.unfinished = b""
+        # Any other signal would kill the job before it could install its handler.
+        self.early = [r for r in self._read() if r.get("signal") in (None, "SIGINT", "SIGTERM")]
+
+    def requests(self) -> list[dict[str, Any]]:
+        early, self.early = self.early, []
+        return early + self._read()
+
+    def _read(self) -> list[dict[str, Any]]:
+        *lines, self.unfinished = (self.unfinished + os.read(self.fd, 1 << 20)).split(b"\n")
+        found = []
+        for line in lines:
+            with contextlib.suppress(ValueError):
+                found.append(json.loads(line))
+        return [request for request in found if isinstance(request, dict)]
+
+
 class Relay:
     def __init__(self, spec: dict[str, Any]) -> None:
         self.spec = spec
@@ -101,7 +125,7 @@ class Relay:
             os.write(self.lock, os.fsencode(os.uname().nodename))
         self.output = Output()
         self.record = Record()
-        self.control_offset = 0
+        self.control = Control()
         self.kill_at: float | None = None
         self.stopped = self.exited = False
         self.master: int | None = None
@@ -112,12 +136,14 @@ class Relay:
         modes = termios.tcgetattr(slave)
         modes[1] &= ~termios.OPOST  # The file gets the job's own bytes, with no added returns.
         termios.tcsetattr(slave, termios.TCSANOW, modes)
+        stdin, inherited = self.spec.get("stdin"), self.spec.get("pass_fds", [])
         try:
             self.job = subprocess.Popen(
                 self.spec["command"],
                 cwd=self.cwd,
-                env={**os.environ, **self.spec.get("env", {})},
-                stdin=subprocess.DEVNULL,
+                env={**os.environ, **no_pagers(), **self.spec.get("env", {})},
+                stdin=subprocess.DEVNULL if stdin is None else stdin,
+                pass_fds=inherited,
                 stdout=slave,
                 stderr=slave,
                 start_new_session=True,
@@ -129,7 +155,8 @@ class Relay:
             self.record.update(exit_code=code, ended=time.time(), error=reason)
             return False
         finally:
-            os.close(slave)
+            for fd in filter(None, [slave, stdin, *inherited]):
+                os.close(fd)
         self.master = master
         os.set_blocking(master, False)
         self.record.update(pid=self.job.pid)
@@ -173,7 +200,7 @@ class Relay:
     def tick(self, now: float) -> None:
         self.output.retry()
         self.reap(now)
-        for request in self.requests():
+        for request in self.control.requests():
             self.obey(request, now)
         if self.kill_at is not None and now >= self.kill_at:
             for pid in descendants():
@@ -207,19 +234,6 @@ class Relay:
             ended=time.time(),
         )
 
-    def requests(self) -> list[dict[str, Any]]:
-        found = []
-        with contextlib.suppress(OSError):
-            if os.stat("control.jsonl").st_size > self.control_offset:
-                with open("control.jsonl", "rb") as file:
-                    file.seek(self.control_offset)
-                    lines = file.read().split(b"\n")[:-1]
-                for line in lines:
-                    self.control_offset += len(line) + 1
-                    with contextlib.suppress(ValueError):
-                        found.append(json.loads(line))
-        return [request for request in found if isinstance(request, dict)]
-
     def obey(self, request: dict[str, Any], now: float) -> None:
         number = signal.Signals.__members__.get(str(request.get("signal")))
         if request.get("action") == "stop":
@@ -239,6 +253,12 @@ class Relay:
         # Once the job is reaped, its number may be a stranger's.
         for pid in descendants() if self.exited else [-self.job.pid]:
             send(pid, number)
+
+
+def no_pagers() -> dict[str, str]:
+    """Variables that turn pagers off. On the job's pty, one would wait for ever for a key."""
+    chosen = [name for name in os.environ if name.endswith("_PAGER") or name == "MANPAGER"]
+    return dict.fromkeys(["PAGER", "GIT_PAGER", *chosen], "cat")
 
 
 def wait_readable(fds: list[int], timeout_s: float) -> list[int]:

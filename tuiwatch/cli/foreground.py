@@ -1,0 +1,163 @@
+"""Stays with a run that was just started, as a shell does with a foreground command."""
+
+import argparse
+import contextlib
+import os
+import signal
+import sys
+
+import anyio
+
+from tuiwatch.cli.sources import local_devices, whole_machine
+from tuiwatch.cli.viewing import LEAVING_SIGNALS, Viewer
+from tuiwatch.core.control import Request
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import JobStatus, Notice, PodStatus
+from tuiwatch.core.growing import read_growing
+from tuiwatch.core.journal import JournalReader
+from tuiwatch.core.sources import Sources
+from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.jobs.handle import RunHandle
+from tuiwatch.jobs.source import RunsSource
+
+POLL_S = 0.05
+LINGER_S = 10.0
+"""How long `--log` waits, after the job's end, for its last output and its `--notify`."""
+
+
+async def until_under_way(handle: RunHandle, journal: JournalReader) -> None:
+    """Wait for the run's first status, so that jobs queue in the order typed.
+
+    Raises TuiwatchError if the job cannot start.
+    """
+    while True:
+        is_supervised = handle.is_supervised()
+        handle.hold_new_files()
+        for status in (event for event in journal.read_all() if isinstance(event, JobStatus)):
+            if status.status in ("exited", "lost") and status.detail:
+                raise TuiwatchError(status.detail, exit_code=status.exit_code or 1)
+            return
+        if handle.folder.is_deleted():
+            raise TuiwatchError(f"The run's folder, {handle.folder.path}, was deleted.")
+        if not is_supervised:
+            raise TuiwatchError(f"The run did not start. See {handle.folder.supervisor_log}.")
+        await anyio.sleep(POLL_S)
+
+
+class Foreground:
+    """Shows the run and passes signals on. With `--log` it copies the output, and ends with it."""
+
+    def __init__(
+        self,
+        arguments: argparse.Namespace,
+        viewer: Viewer,
+        handle: RunHandle,
+        journal: JournalReader,
+    ) -> None:
+        self._arguments = arguments
+        self._viewer = viewer
+        self._handle = handle
+        self._folder = handle.folder
+        self._journal = journal
+        self._leaves_at_the_end = not viewer.is_dashboard
+        self._output_is_copied = viewer.is_dashboard or arguments.no_output
+        self._waits_for_reader = False
+
+    async def watch(self) -> None:
+        viewer, run = self._viewer, self._folder.id
+        viewer.on_signal = self._on_signal
+        if viewer.is_dashboard:
+            sources = whole_machine(self._arguments, viewer.settings)
+        else:
+            sources = Sources(RunsSource([run]), local_devices(self._arguments))
+        runs = next(source for source in sources.all if isinstance(source, RunsSource))
+        await runs.load(run)
+        bound = _ends_with_us()
+        await viewer.show(
+            sources,
+            lambda: self._leave_at_the_end(runs),
+            self._copy_output,
+            selected=run,
+            leaving=bound and f"Leaving may end {bound}, and the run with it. Leave?",
+            signals=(*LEAVING_SIGNALS, signal.SIGUSR1, signal.SIGUSR2),
+        )
+
+    async def _on_signal(self, number: signal.Signals) -> None:
+        viewer = self._viewer
+        is_ending = number == signal.SIGTERM and _ends_with_us() is not None
+        forwards = not viewer.is_dashboard or is_ending or number not in LEAVING_SIGNALS
+        run = viewer.state.runs.get(self._folder.id)
+        has_nobody_to_tell = run is not None and run.finished and number in LEAVING_SIGNALS
+        if number == signal.SIGHUP or not forwards or has_nobody_to_tell:
+            viewer.leave()
+        elif number not in LEAVING_SIGNALS and self._handle.record() is None:
+            # Kept for later, it would kill the job before that could install its handler.
+            self._warn(f"{number.name} was not passed on, since no job has started yet.")
+        else:
+            self._leaves_at_the_end |= is_ending
+            with contextlib.suppress(OSError):
+                self._handle.send(Request(action="signal", signal=number.name))
+
+    async def _copy_output(self) -> None:
+        if self._output_is_copied:
+            return
+        with contextlib.suppress(OSError):  # Whoever read it has gone; the job has not.
+            async for data in read_growing(self._folder.output, self._output_may_grow):
+                self._waits_for_reader = True
+                await in_daemon_thread(lambda data=data: _write_out(data))  # type: ignore[misc]
+                self._waits_for_reader = False
+        self._output_is_copied = True
+
+    def _output_may_grow(self) -> bool:
+        return self._handle.is_live() or self._folder.may_be_live()
+
+    async def _leave_at_the_end(self, runs: RunsSource) -> None:
+        # A resumed run's journal holds an earlier ending, which is not this one's.
+        with contextlib.suppress(TuiwatchError):
+            await until_under_way(self._handle, self._journal)
+        await self._until_ended()
+        quiet_until = anyio.current_time() + LINGER_S
+        while anyio.current_time() < quiet_until and not (
+            self._output_is_copied and not self._handle.is_live()
+        ):
+            if self._waits_for_reader:
+                quiet_until = anyio.current_time() + LINGER_S
+            await anyio.sleep(POLL_S)
+        with anyio.move_on_after(LINGER_S):
+            await runs.refresh()
+        self._viewer.judge()
+        self._viewer.leave()
+
+    async def _until_ended(self) -> None:
+        told = False
+        while not (self._leaves_at_the_end and self._has_ended()):
+            self._handle.hold_new_files()
+            if not told and self._folder.is_deleted() and self._handle.may_be_relaying():
+                told = True
+                self._warn("The run's folder was deleted. The job goes on, but is not recorded.")
+            await anyio.sleep(POLL_S if self._leaves_at_the_end else 1)
+
+    def _has_ended(self) -> bool:
+        if self._folder.is_deleted():
+            record = self._handle.record()
+            return bool(record and record.ended) or not self._handle.is_live()
+        run = self._viewer.state.runs.get(self._folder.id)
+        if run is None or not run.finished or not run.is_wholly_read:
+            return False
+        # A pod's results are fetched, and the pod deleted, after the job's end.
+        return run.latest(PodStatus) is None or not self._folder.is_live()
+
+    def _warn(self, message: str) -> None:
+        self._viewer.bus.publish(Notice(message=message))
+
+
+def _ends_with_us() -> str | None:
+    """What would take a detached job along, if this process left."""
+    if os.getpid() == 1:
+        return "the container"
+    return "the Slurm job" if "SLURM_JOB_ID" in os.environ else None
+
+
+def _write_out(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,59 @@
+"""A live run's files, held open so that its job can be followed if its folder is deleted."""
+
+import contextlib
+import os
+from typing import Self
+
+from tuiwatch.core.control import Request, encode_request
+from tuiwatch.core.locks import is_held, liveness
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.jobs.relay import RECORD_FILE, JobRecord, parse_record, read_record
+
+
+class RunHandle:
+    """Each method uses the file in the folder while there is one, and else the one held open."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+        self._fds: dict[str, int] = {}
+        self.hold_new_files()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._fds:
+            os.close(self._fds.popitem()[1])
+
+    def hold_new_files(self) -> None:
+        """Open those that have appeared, as the relay's do when the job starts."""
+        folder = self.folder
+        wanted = dict.fromkeys(
+            [folder.owner_lock, folder.relay_lock, folder.path / RECORD_FILE], os.O_RDONLY
+        )
+        wanted[folder.control.path] = os.O_WRONLY | os.O_APPEND
+        for path, mode in wanted.items():
+            if path.name not in self._fds:
+                with contextlib.suppress(OSError):
+                    self._fds[path.name] = os.open(path, mode)
+
+    def record(self) -> JobRecord | None:
+        record, fd = read_record(self.folder), self._fds.get(RECORD_FILE)
+        return record if record or fd is None else parse_record(os.pread(fd, 1 << 16, 0))
+
+    def may_be_relaying(self) -> bool:
+        lock = self.folder.relay_lock
+        return liveness(lock) != "gone" or self._is_held(lock.name)
+
+    def is_supervised(self) -> bool:
+        lock = self.folder.owner_lock
+        return liveness(lock) == "alive" or self._is_held(lock.name)
+
+    def is_live(self) -> bool:
+        return self.is_supervised() or self.may_be_relaying()
+
+    def send(self, request: Request) -> None:
+        os.write(self._fds[self.folder.control.path.name], encode_request(request))
+
+    def _is_held(self, name: str) -> bool:
+        return name in self._fds and is_held(self._fds[name])

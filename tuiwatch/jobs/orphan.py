@@ -1,0 +1,97 @@
+"""A job whose relay was killed. It has lost its terminal, but it may well run on."""
+
+import contextlib
+import os
+import signal
+
+import anyio
+import psutil
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import Request
+from tuiwatch.core.events import JobStatus, Loading, Notice
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.tasks import beside
+from tuiwatch.jobs.relay import JobRecord, read_record
+
+POLL_S = 0.1
+_START_SLACK_S = 10.0
+"""How far a job's start may be from its record's. A process that reuses its PID is further."""
+
+
+def find_orphan(folder: RunFolder) -> psutil.Process | None:
+    """The job's process, if it lives on without its relay."""
+    if folder.is_relaying() or folder.elsewhere.exists():
+        return None
+    record = read_record(folder)
+    return _process_of(record) if record and record.exit_code is None else None
+
+
+async def follow_orphan(bus: Bus, folder: RunFolder, job: psutil.Process) -> JobStatus:
+    """Do what the relay would have done with requests, until the job ends."""
+    message = (
+        f"The job's relay was killed. The job (process {job.pid}) goes on, but its output and its "
+        "exit code can no longer be recorded."
+    )
+    bus.publish(Notice(run=folder.id, key="relay", message=message))
+    bus.publish(Loading(run=folder.id, read_bytes=0, total_bytes=0))  # All that there is was read.
+    earlier_requests = len(folder.control.so_far())
+    stopping: list[psutil.Process] = []
+
+    async def handle_requests() -> None:
+        number = 0
+        async for request in folder.control.requests():
+            number += 1
+            if request.action == "stop":
+                stopping.extend(_members(job))
+                _send(stopping, signal.SIGTERM, signal.SIGCONT)
+                await anyio.sleep(request.grace_s)
+                stopping.extend(_members(job))
+                _send(stopping, signal.SIGKILL)
+            elif number > earlier_requests:  # The relay passed the earlier signals on.
+                _forward(request, job)
+
+    async with beside(handle_requests):
+        while any(map(_is_alive, [job, *stopping])):
+            await anyio.sleep(POLL_S)
+    if stopping:
+        return JobStatus(run=folder.id, status="cancelled")
+    return JobStatus(run=folder.id, status="lost", detail="its relay was killed before it ended")
+
+
+def _process_of(record: JobRecord) -> psutil.Process | None:
+    with contextlib.suppress(psutil.Error, OSError):
+        if record.pid and os.getsid(record.pid) == record.pid:
+            process = psutil.Process(record.pid)
+            is_same = abs(process.create_time() - record.started) < _START_SLACK_S
+            return process if is_same and _is_alive(process) else None
+    return None
+
+
+def _members(job: psutil.Process) -> list[psutil.Process]:
+    """The processes of the job's session, and their descendants."""
+    members: dict[psutil.Process, None] = {}
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == job.pid:
+                members |= dict.fromkeys([process, *process.children(recursive=True)])
+    return list(members)
+
+
+def _forward(request: Request, job: psutil.Process) -> None:
+    if number := signal.Signals.__members__.get(request.signal or ""):
+        is_for_the_leader = number in (signal.SIGUSR1, signal.SIGUSR2)
+        _send([job] if is_for_the_leader else _members(job), number)
+
+
+def _send(processes: list[psutil.Process], *numbers: int) -> None:
+    for process in dict.fromkeys(processes):
+        with contextlib.suppress(psutil.Error):  # psutil refuses a PID that has been reused.
+            for number in numbers:
+                process.send_signal(number)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
