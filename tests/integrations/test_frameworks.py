@@ -1,13 +1,16 @@
 """Real frameworks under `tuiwatch run`, checked against their own records."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import journal, status, tuiwatch
+from tests.support import journal, status, tuiwatch, wait_for
+from tests.terminal import Terminal
 from tuiwatch.core.runs import require_run
+from tuiwatch.views.dashboard.panels import FAILED
 
 pytestmark = pytest.mark.frameworks
 
@@ -21,11 +24,10 @@ def train(tmp_path):
             "KERAS_HOME": str(tmp_path),
             "HF_HUB_OFFLINE": "1",
         }
-        done = tuiwatch(
-            "run", "--name", "job", "--", sys.executable, script, *arguments, cwd=tmp_path, env=env
-        )
+        job = [sys.executable, script, *arguments]
+        done = tuiwatch("run", "--name", framework, *job, cwd=tmp_path, env=env)
         assert done.returncode == 0, done.stdout
-        run = journal(require_run("job").id)
+        run = journal(require_run(framework).id)
         assert (run.step, run.total_steps, run.alerts) == (12, 12, {})
         return run, status(tmp_path / record)["runs"][0]["metrics"], done.stderr
 
@@ -69,3 +71,53 @@ def test_an_unmodified_keras_script(train):
     assert [run.series[n].last for n in theirs] == pytest.approx(
         [m["last"] for m in theirs.values()], abs=1e-4
     )
+
+
+def test_finished_runs_of_all_three_are_opened_overlaid_and_browsed(train):
+    headlines = {"keras": "val_loss", "lightning": "val_loss", "transformers": "eval_loss"}
+    records = {
+        "transformers": "out/trainer_state.json",
+        "lightning": "out/lightning_logs",
+        "keras": "log.csv",
+    }
+    values = {}
+    for name, record in records.items():
+        run, theirs, _ = train(name, record)
+        values[name] = run.series[headlines[name]].last
+        assert values[name] == pytest.approx(theirs[headlines[name]]["last"], abs=1e-3)
+    assert {run["name"]: run["headline"] for run in status()["runs"]} == headlines
+    for size in (80, 24), (150, 44), (200, 60):
+        with Terminal(size=size) as terminal:
+            terminal.shows(*headlines)
+            for name, metric in headlines.items():
+                row = rf"{name} .* 12/12 .* {metric} +{values[name]:.4f} +done"
+                wait_for(lambda row=row: re.search(row, terminal.text))
+            for name, metric in headlines.items():
+                terminal.shows(f"▌{name}")
+                browse(terminal, f"{metric} {values[name]:.4f}")
+                terminal.press("j")
+            terminal.press(" k k ")
+            terminal.shows("• keras", "◆ transformers", "▲ lightning")
+            browse(terminal, "▲ lightning")
+            for key, text in ("d", "cpu"), ("a", "Nothing is wrong"), ("?", "This help"):
+                terminal.press(key)
+                terminal.shows(text, "esc back")
+                terminal.press(key)
+                terminal.shows("HEADLINE")
+            terminal.press("q")
+            assert (terminal.exit_code(), FAILED.encode() in terminal.raw) == (0, False)
+
+
+def browse(terminal, on_the_charts):
+    """Open the selected run, go through its charts and tabs, and come back."""
+    steps = [
+        ("\r", [on_the_charts, "[charts]"]),
+        ("lt+", ["log scale", "zoom x2"]),
+        ("lt0" + "j" * 12, ["[charts]"]),
+        ("\t", ["[details]", "exited with code 0"]),
+        ("\t", ["[output]", "following"]),
+        ("\x7f", ["HEADLINE"]),
+    ]
+    for keys, texts in steps:
+        terminal.press(keys)
+        assert FAILED not in terminal.shows(*texts)

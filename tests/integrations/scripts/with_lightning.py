@@ -25,6 +25,9 @@ class Line(lightning.LightningModule):
     def validation_step(self, batch):
         self.log("val_loss", self.loss(batch), prog_bar=True)
 
+    def test_step(self, batch):
+        self.log("test_loss", self.loss(batch))
+
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), self.hparams.lr)
 
@@ -39,4 +42,6 @@ loaders = [torch.utils.data.DataLoader(torch.randn(size, 4), 8) for size in (48,
 trainer = lightning.Trainer(
     max_epochs=2, log_every_n_steps=2, logger=CSVLogger("out"), callbacks=callbacks
 )
-trainer.fit(Line(), *loaders)
+model = Line()
+trainer.fit(model, *loaders)
+trainer.test(model, loaders[1])

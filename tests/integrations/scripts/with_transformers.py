@@ -23,6 +23,6 @@ arguments = TrainingArguments(
 )
 model = BertForSequenceClassification(config)
 trainer = Trainer(model, arguments, train_dataset=rows, eval_dataset=rows[:40], callbacks=callbacks)
-trainer.train()
-trainer.evaluate()
+trainer.log_metrics("train", trainer.train().metrics)
+trainer.log_metrics("eval", trainer.evaluate())
 trainer.save_state()
