@@ -97,7 +97,7 @@ class ChartsTab(Page):
                 [[], *(unmatched if self._filter else no_charts(self._run, width))], height
             )
         height -= len(numbers)
-        self._shape = (1, 1) if self._single else charts.grid_shape(width, height - 1, len(found))
+        self._shape = (1, 1) if self._single else charts.grid_shape(width, height - 1, found)
         self._size, (columns, rows) = (width, height), self._shape
         last_row = (len(found) - 1) // columns - rows + 1
         self._first = clamp(self._first // columns, last_row + 1) * columns

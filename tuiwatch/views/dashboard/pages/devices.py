@@ -91,7 +91,7 @@ class DevicesPage(Page):
         if not found or height < 4:
             return padded([], height)
         return charts.grid(
-            found, Options(0), charts.grid_shape(width, height, len(found)), width, height
+            found, Options(0), charts.grid_shape(width, height, found), width, height
         )
 
     def _table(self, host: Host, rows: int, top: int) -> list[Line]:

@@ -158,7 +158,7 @@ class HomePage(Page):
         output = output_tail(self.context, run, width, tail - 1) if tail > 1 else []
         if is_charted:
             room += 0 if output else tail
-            shape = charts.grid_shape(width, room, len(found))
+            shape = charts.grid_shape(width, room, found)
             lines += charts.grid(found, self.context.options, shape, width, room) + numbers
         return [*lines, rule([(" output", "dim")], width), *output] if output else lines
 

@@ -72,9 +72,8 @@ class RunPage(Page):
             start = length(tabs)
             tabs.append((f" [{name}]", "key") if name == self._tab else (f"  {name} ", "dim"))
             self._tab_columns[name] = range(start, length(tabs))
-        compared = [
-            self.state.runs[id].name for id in self.context.compared if id in self.state.runs
-        ]
+        others = (self.state.runs.get(id) for id in self.context.compared if id != run.id)
+        compared = [other.name for other in others if other]
         overlay: Line = [(f"with {', '.join(compared)} "[:40], "dim")] if compared else []
         return [
             title,

@@ -109,11 +109,19 @@ def _usage(run: Run) -> list[Chart]:
     return charts
 
 
-def grid_shape(width: int, height: int, count: int) -> tuple[int, int]:
-    """How many columns and rows of readable charts to show, of `count`."""
-    most_columns, most_rows = max(width // (38 if width < 100 else 56), 1), max(height // 10, 1)
+def grid_shape(width: int, height: int, charts: Sequence[Chart]) -> tuple[int, int]:
+    """How many columns and rows of readable charts to show."""
+    count = len(charts)
+    # Runs that are laid over each other can be told apart only if the legend has room for them.
+    legends = [_legend_width(chart) for chart in charts[:1] if chart.title and not chart.unit]
+    narrowest = max([38 if width < 100 else 56, *legends])
+    most_columns, most_rows = max(width // narrowest, 1), max(height // 10, 1)
     columns = max(min(most_columns, count if most_rows == 1 else math.ceil(math.sqrt(count))), 1)
     return columns, max(min(most_rows, math.ceil(count / columns)), 1)
+
+
+def _legend_width(chart: Chart) -> int:
+    return len(chart.title) + 9 + sum(len(curve.label) + 11 for curve in chart.curves[:3])
 
 
 def preload_charts() -> None:
