@@ -91,7 +91,7 @@ def test_a_mistake_is_refused_before_anything_is_made(api, monkeypatch, flags, v
 )
 def test_the_client_ends_the_pod_at_a_limit_even_if_the_watchdog_cannot(api, limit, reason):
     api.rules.append(
-        lambda method, path, by: by == "watchdog" and method != "GET" and problem(403, "no")
+        lambda method, path, by: by != "client" and method != "GET" and problem(403, "no")
     )
     done = pod_run(limit, job="sleep 600")
     assert f"pod: deleting pod1 ({reason} limit reached)" in done.stderr

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pods.helpers import pod_run, running_pod, start_pod
-from tests.pods.standin import problem
+from tests.pods.standin import NO_RESOURCES, problem
 from tests.support import finished, journal, kill, supervisor_of, tuiwatch, wait_for
 from tuiwatch.core.events import PodStatus
 from tuiwatch.core.runs import RunFolder
@@ -19,7 +19,7 @@ def unbooted(api):
     return api
 
 
-@pytest.mark.parametrize("status", [400, 401, 402, 422])
+@pytest.mark.parametrize("status", [401, 402, 422])
 def test_a_refusal_stops_everything(api, home, status):
     api.answer_once("POST", "/pods", problem(status, "a rule is broken " + "x" * 300))
     done = pod_run(*SECOND)
@@ -31,10 +31,11 @@ def test_a_refusal_stops_everything(api, home, status):
     ("answer", "gpu"),
     [
         (problem(403, "not your pool"), "NVIDIA L4"),
+        (problem(400, NO_RESOURCES), "NVIDIA L4"),
         ((*problem(429, "slow down"), ("Retry-After", 0)), "NVIDIA A40"),
     ],
 )
-def test_a_forbidden_pool_gives_way_and_a_rate_limit_is_waited_out(unbooted, answer, gpu):
+def test_a_refused_type_gives_way_and_a_rate_limit_is_waited_out(unbooted, answer, gpu):
     unbooted.answer_once("POST", "/pods", answer)
     assert f"created pod1 ({gpu}," in pod_run(*SECOND, *NEVER_READY).stderr
 
@@ -48,6 +49,13 @@ def test_after_an_unclear_answer_the_pod_is_found_and_not_asked_for_again(unboot
     done = pod_run(*SECOND, *NEVER_READY)
     assert "pod: deleting pod1 (not ready in time)" in done.stderr
     assert (done.returncode, unbooted.count("POST"), list(unbooted.pods)) == (1, 1, ["pod2"])
+
+
+def test_when_every_type_gets_a_400_the_last_answer_is_told(api, home):
+    api.rules.append(lambda method, *_: method == "POST" and problem(400, "a rule is broken"))
+    done = pod_run(*SECOND)
+    assert "available (RunPod's last answer: 400: a rule is broken)" in done.stderr
+    assert (done.returncode, api.count("POST"), list(home.glob("pods/*.json"))) == (1, 2, [])
 
 
 def test_an_unclear_answer_with_no_pod_stays_on_record(api):

@@ -30,7 +30,7 @@ COMMANDS = {
 }
 _UNLISTED = ("serve",)
 _TAKE_A_COMMAND = ("run", "bench", "pod")
-_ONLY_BEFORE_THE_PROGRAM = ("--metric", "--stdin")
+_ONLY_BEFORE_THE_PROGRAM = ("--metric", "--stdin", "--min-cuda", "--linger")
 """Every flag that `run`, `bench` or `pod run` has gained since version 0.1.0 belongs here."""
 
 

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from tuiwatch.core.units import format_duration, format_size
 from tuiwatch.jobs.command import Command
 from tuiwatch.pods.api import KEY_VARIABLE, Access
 from tuiwatch.pods.fetch import checked_pattern
+from tuiwatch.pods.images import cuda_version_of, vendor_of
 from tuiwatch.pods.pace import current_pace
 from tuiwatch.pods.plan import DEFAULT_IMAGE, Plan, find_offers
 from tuiwatch.pods.runpod import RunPod
@@ -36,11 +38,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--gpus", type=count, default=1, metavar="N", help="how many of them (1)")
     add("--min-memory", type=_gigabytes, default=0, metavar="GB", help="of each GPU, for auto")
     add("--image", default=DEFAULT_IMAGE, help="needs python3, and sshd or apt-get")
+    add(
+        "--min-cuda",
+        type=_cuda_version,
+        metavar="X.Y",
+        help="the oldest CUDA that the host may have, or any (default: from the image's tag)",
+    )
     add("--disk", type=count, default=50, metavar="GB", help="the container's disk (50)")
     add("--volume", metavar="ID", help="a network volume to work on")
     add("--setup", metavar="CMD", help="a shell command to run before the job")
     add("--env", action="append", default=[], metavar="NAME", help="a variable to give the job")
     add("--fetch", action="append", default=[], metavar="PATH", help="results to copy back")
+    add(
+        "--linger",
+        type=flags.duration,
+        metavar="D",
+        help="how long to wait for processes that the job leaves running (10m)",
+    )
     add("--max-hours", type=amount, default=6.0, metavar="H", help="delete the pod by then (6)")
     add("--max-cost", type=amount, metavar="USD", help="delete the pod before it costs more")
     add("--keep-pod", action="store_true", help="lift the limits once the job has started")
@@ -85,13 +99,23 @@ def _check_secrets(arguments: argparse.Namespace, key: str) -> None:
 
 async def _plan(arguments: argparse.Namespace, access: Access) -> Plan:
     fetch, pace, data_center = tuple(map(checked_pattern, arguments.fetch)), current_pace(), None
+    if arguments.linger is not None:
+        pace = replace(pace, linger_s=arguments.linger)
+    cuda = arguments.min_cuda or cuda_version_of(arguments.image)
+    min_cuda = None if cuda == "any" else cuda
     async with contextlib.aclosing(RunPod(access, backoff_s=pace.backoff_s)) as provider:
         if arguments.volume and not (
             data_center := await provider.volume_data_center(arguments.volume)
         ):
             raise UsageError(f"The account has no network volume {arguments.volume!r}.")
         offers = await find_offers(
-            provider, arguments.gpu, arguments.gpus, arguments.min_memory, data_center
+            provider,
+            arguments.gpu,
+            count=arguments.gpus,
+            min_memory_gb=arguments.min_memory,
+            data_center=data_center,
+            image=arguments.image,
+            min_cuda=min_cuda,
         )
     return Plan(
         command=Command(
@@ -104,6 +128,7 @@ async def _plan(arguments: argparse.Namespace, access: Access) -> Plan:
         offers=offers,
         gpus=arguments.gpus,
         image=arguments.image,
+        min_cuda=min_cuda,
         disk_gb=arguments.disk,
         volume=arguments.volume,
         data_center=data_center,
@@ -128,6 +153,7 @@ def _quote(plan: Plan, key: str) -> None:
     lines.append(
         f"Uploads {plural(len(manifest.files), 'file')}, {format_size(manifest.total_bytes)}."
     )
+    lines += _image_warnings(plan)
     if plan.keep:
         lines.append(
             "--keep-pod lifts those limits once the job starts: it bills until you delete it."
@@ -140,11 +166,29 @@ def _quote(plan: Plan, key: str) -> None:
         say(one_line(line))
 
 
+def _image_warnings(plan: Plan) -> list[str]:
+    vendor = vendor_of(plan.image)
+    lines = [
+        f"The image seems to be for {vendor.upper()} GPUs, and may not work on {offer.gpu}."
+        for offer in plan.offers
+        if offer.vendor != vendor
+    ]
+    if vendor == "nvidia" and plan.min_cuda is None:
+        lines.append("The host's driver may be too old for the image; --min-cuda rules that out.")
+    return lines
+
+
 def _confirm() -> None:
     print("Create the pod? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         say("" if sys.stdin.isatty() else "no")
         raise TuiwatchError("No pod was created.", hint="--yes answers for you.")
+
+
+def _cuda_version(text: str) -> str:
+    if not re.fullmatch(r"any|[0-9]+(\.[0-9]+)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a version such as 12.4, nor `any`")
+    return f"{text}.0" if text.isdecimal() else text
 
 
 def _gigabytes(text: str) -> float:

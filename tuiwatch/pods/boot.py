@@ -86,6 +86,7 @@ def request_for(
     plan: Plan, attempt: Attempt, run: str, keys: Keys, provider: Provider
 ) -> PodRequest:
     pace = plan.pace
+    offer = next(offer for offer in plan.offers if offer.gpu == attempt.gpu)
     orders = {
         # By the provider's clock, which is more likely to be the pod's than ours is.
         "deadline": attempt.sent_at
@@ -97,6 +98,7 @@ def request_for(
         "retry_s": pace.watchdog_retry_s,
         "idle_s": pace.idle_s,
         "release_s": pace.release_s,
+        "linger_s": pace.linger_s,
     }
     return PodRequest(
         name=attempt.name,
@@ -114,6 +116,7 @@ def request_for(
             "TUIWATCH_POD_WORKSPACE": WORKSPACE,
             "TUIWATCH_POD_HOST_KEY": base64.b64encode((keys.folder / "host").read_bytes()).decode(),
         },
+        min_cuda=plan.min_cuda if offer.vendor == "nvidia" else None,
         volume=plan.volume,
         volume_path=WORKSPACE,
         data_center=plan.data_center,
@@ -129,4 +132,4 @@ def start_command() -> str:
             archive.writestr(f"pod/{path.name}", path.read_bytes())
     parts = (_STANDALONE / "start.sh").read_bytes(), buffer.getvalue()
     script, application = (base64.b64encode(part).decode() for part in parts)
-    return f"sh -c 'echo {script} | base64 -d | sh -s {application}'"
+    return f"echo {script} | base64 -d | sh -s {application}"

@@ -152,8 +152,11 @@ class Lifecycle:
             if await rental.create(offer, request):
                 break
         if record.pod is None:
+            answer = (
+                f" (RunPod's last answer: {rental.last_refusal})" if rental.last_refusal else ""
+            )
             raise TuiwatchError(
-                "None of the GPU types is available.", hint="Add another, or --gpu auto."
+                f"None of the GPU types is available{answer}.", hint="Add another, or --gpu auto."
             )
         if record.endpoint:
             self._keys.point_at(record.endpoint)

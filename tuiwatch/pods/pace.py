@@ -31,7 +31,7 @@ class Pace(msgspec.Struct, frozen=True, kw_only=True):
     fetch_s: float = 300.0
     wrap_up_s: float = 180.0
     """How long before its limit a job is stopped for its results; at most a tenth of its life."""
-    linger_s: float = 30.0
+    linger_s: float = 600.0
     """How long what a finished job left running may go on."""
     idle_s: float = 1800.0
     """How long the watchdog waits, with no client, for a job."""

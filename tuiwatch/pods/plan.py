@@ -7,8 +7,9 @@ import msgspec
 
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.jobs.command import Command
+from tuiwatch.pods.images import vendor_of
 from tuiwatch.pods.pace import Pace
-from tuiwatch.pods.provider import Provider
+from tuiwatch.pods.provider import Provider, Vendor
 
 DEFAULT_IMAGE = "runpod/pytorch:1.0.2-cu1281-torch280-ubuntu2404"
 MOST_AUTOMATIC = 3
@@ -21,6 +22,7 @@ class Offer(msgspec.Struct, frozen=True):
     gpu: str
     price_usd_per_hour: float
     """For the whole pod."""
+    vendor: Vendor = "nvidia"
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
@@ -29,6 +31,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     offers: tuple[Offer, ...]
     gpus: int = 1
     image: str = DEFAULT_IMAGE
+    min_cuda: str | None = None
+    """The oldest CUDA that the host's driver may have, as `major.minor`."""
     disk_gb: int = 50
     volume: str | None = None
     data_center: str | None = None
@@ -60,12 +64,15 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
 async def find_offers(
     provider: Provider,
     wanted: Sequence[str],
+    *,
     count: int,
     min_memory_gb: float,
     data_center: str | None,
+    image: str,
+    min_cuda: str | None,
 ) -> tuple[Offer, ...]:
-    """In the order to try them. `auto` stands for the cheapest few that are in stock."""
-    catalog = await provider.gpu_types(count)
+    """In the order to try them. `auto` stands for the cheapest few in stock that suit the image."""
+    catalog, vendor = await provider.gpu_types(count, min_cuda), vendor_of(image)
     named = {key.casefold(): gpu for gpu in catalog for key in (gpu.name, gpu.id)}
     chosen = []
     for name in wanted:
@@ -75,6 +82,7 @@ async def find_offers(
                 for gpu in catalog
                 if gpu.in_stock and gpu.memory_gb >= min_memory_gb and gpu.max_count >= count
                 if data_center is None or data_center in gpu.data_centers
+                if gpu.vendor == vendor
             ]
             chosen += sorted(fitting, key=lambda gpu: gpu.price_usd_per_hour)[:MOST_AUTOMATIC]
         elif gpu := named.get(name.casefold()):
@@ -85,7 +93,10 @@ async def find_offers(
             raise UsageError(f"RunPod has no GPU type {name!r}.", hint=hint)
     if not chosen:
         where = f" in {data_center}" if data_center else ""
+        cuda = f" with CUDA {min_cuda} or later" if min_cuda else ""
         raise TuiwatchError(
-            f"No type with {min_memory_gb:g} GB or more has {count} in stock{where}."
+            f"No {vendor.upper()} type with {min_memory_gb:g} GB or more has {count} in stock"
+            f"{where}{cuda}."
         )
-    return tuple(dict.fromkeys(Offer(gpu.id, gpu.price_usd_per_hour * count) for gpu in chosen))
+    offers = (Offer(gpu.id, gpu.price_usd_per_hour * count, gpu.vendor) for gpu in chosen)
+    return tuple(dict.fromkeys(offers))

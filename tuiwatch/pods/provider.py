@@ -8,11 +8,14 @@ import msgspec
 
 from tuiwatch.core.errors import TuiwatchError
 
+Vendor = Literal["nvidia", "amd", "unknown"]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class GpuType:
     id: str
     name: str
+    vendor: Vendor
     memory_gb: int
     price_usd_per_hour: float
     """For one GPU."""
@@ -31,7 +34,9 @@ class PodRequest:
     image: str
     disk_gb: int
     command: str
+    """A shell command, which takes the place of the image's own entry point."""
     env: Mapping[str, str] = field(repr=False)
+    min_cuda: str | None = None
     volume: str | None = None
     volume_path: str | None = None
     data_center: str | None = None
@@ -83,7 +88,8 @@ class Provider(Protocol):
     def clock_ahead_s(self) -> float:
         """How far the provider's clock was ahead of ours in its last answer."""
 
-    async def gpu_types(self, count: int) -> list[GpuType]: ...
+    async def gpu_types(self, count: int, min_cuda: str | None) -> list[GpuType]:
+        """Every type, with its stock on hosts that have `count` of it and that CUDA or later."""
 
     async def volume_data_center(self, volume: str) -> str | None:
         """None if there is no such volume."""

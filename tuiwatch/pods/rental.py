@@ -37,6 +37,7 @@ class Rental:
         self.record, self._provider, self._pace, self._tell = record, provider, pace, tell
         self.deadline: float | None = None
         self.keep = False
+        self.last_refusal: str | None = None
 
     def announce(
         self, state: PodState, reason: str | None = None, *, pod: str | None = None
@@ -84,6 +85,7 @@ class Rental:
             self.adopt(await self._provider.create(request))
         except RefusedError as refusal:
             if isinstance(refusal, UnavailableError):
+                self.last_refusal = refusal.message
                 self.announce("unavailable", refusal.message)
             record.attempt = None
             record.save()

@@ -1,5 +1,6 @@
 """RunPod's REST API v2, as a provider. Reads both its first form and the later, paged one."""
 
+import json
 import re
 from datetime import datetime
 from typing import Any, Literal, TypeVar
@@ -17,6 +18,7 @@ from tuiwatch.pods.provider import (
     ProviderError,
     RefusedError,
     UnavailableError,
+    Vendor,
 )
 
 T = TypeVar("T")
@@ -33,6 +35,7 @@ _STATES: dict[str, Literal["starting", "running", "stopped", "terminated"]] = {
     "ERROR": "stopped",
     "TERMINATED": "terminated",
 }
+_VENDORS: dict[str, Vendor] = {"NVIDIA": "nvidia", "AMD": "amd"}
 _HINTS = {
     401: f"Check {KEY_VARIABLE}.",
     402: "Add credit: a new pod needs an hour's worth.",
@@ -93,6 +96,7 @@ class _Gpu(_Reply, frozen=True):
     secure: bool
     price: _PerCloud
     max_count: _PerCloud
+    manufacturer: str | None = None
     availability: str = "NONE"
     data_centers: tuple[_Named, ...] = ()
 
@@ -118,13 +122,16 @@ class RunPod:
     async def aclose(self) -> None:
         await self._api.aclose()
 
-    async def gpu_types(self, count: int) -> list[GpuType]:
+    async def gpu_types(self, count: int, min_cuda: str | None) -> list[GpuType]:
         query = {"include": "AVAILABILITY", "product": "POD", "count": count, "cloud": CLOUD}
+        if min_cuda:
+            query["minCudaVersion"] = min_cuda
         reply = self._read(await self._api.call("GET", "catalog/gpus", params=query), _Gpus)
         return [
             GpuType(
                 id=gpu.id,
                 name=gpu.name,
+                vendor=_vendor(gpu),
                 memory_gb=gpu.memory,
                 price_usd_per_hour=gpu.price.secure,
                 max_count=int(gpu.max_count.secure or 0),
@@ -149,7 +156,8 @@ class RunPod:
         problem = Problem.of(response)
         if response.status_code == 400 and problem and NO_CAPACITY in problem.detail.lower():
             raise UnavailableError("400: no capacity")
-        if response.status_code == 403:
+        # A 400's wording varies, and nothing else tells a broken rule from a lack of capacity.
+        if response.status_code in (400, 403):
             raise UnavailableError(self._api.explain(response))
         if response.status_code == 429:
             raise RefusedError(f"RunPod is limiting our calls ({self._api.explain(response)}).")
@@ -199,6 +207,11 @@ def _is_absent(response: httpx.Response) -> bool:
     return response.status_code == 404 and Problem.of(response) is not None
 
 
+def _vendor(gpu: _Gpu) -> Vendor:
+    by_id = _VENDORS.get(gpu.id.partition(" ")[0], "unknown")
+    return _VENDORS.get(gpu.manufacturer or "", by_id)
+
+
 def _body(request: PodRequest) -> dict[str, Any]:
     body: dict[str, Any] = {
         "name": request.name,
@@ -208,9 +221,12 @@ def _body(request: PodRequest) -> dict[str, Any]:
         "cloud": CLOUD,
         "disk": request.disk_gb,
         "ports": ["22/tcp"],
-        "args": request.command,
+        # Plain words would become the arguments of the image's own ENTRYPOINT.
+        "args": json.dumps({"entrypoint": ["sh", "-c"], "cmd": [request.command]}),
         "env": dict(request.env),
     }
+    if request.min_cuda:  # On an older driver the container never starts, nor does its watchdog.
+        body["gpu"]["minCudaVersion"] = request.min_cuda
     if request.volume:
         body["mounts"] = {"network": [{"volumeId": request.volume, "path": request.volume_path}]}
     if request.data_center:

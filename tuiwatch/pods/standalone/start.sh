@@ -14,10 +14,13 @@ call() {
         curl -fsS -m 30 -A tuiwatch-watchdog -H @- -H "Content-Type: application/json" "$@"
 }
 pod="$TUIWATCH_POD_API/pods/$RUNPOD_POD_ID"
+terminate='{"query": "mutation { podTerminate(input: {podId: \"'$RUNPOD_POD_ID'\"}) }"}'
+# Every way in turn, since a refusal may look like success. The one that works ends this shell.
 while :; do
-    call -X DELETE "$pod" ||
-        call -d '{"action": "terminate"}' "$pod/action" ||
-        call -d '{"action": "stop"}' "$pod/action" ||
-        runpodctl pod delete "$RUNPOD_POD_ID" </dev/null
+    call -X DELETE "$pod"
+    call -d '{"action": "terminate"}' "$pod/action"
+    call -d "$terminate" "${TUIWATCH_POD_API%/v2}/graphql"
+    runpodctl remove pod "$RUNPOD_POD_ID" </dev/null
     sleep 30
+    call -d '{"action": "stop"}' "$pod/action"
 done
