@@ -115,6 +115,8 @@ class Notice(RunEvent, frozen=True, kw_only=True, tag="notice"):
     level: Level = "warn"
     key: str | None = None
     """A notice replaces the run's earlier one with the same key."""
+    cut_short: bool = False
+    """Some of what was asked for exists but was not read, so an export of it is incomplete."""
 
 
 class Loading(RunEvent, frozen=True, kw_only=True, tag="loading"):
