@@ -38,6 +38,8 @@ class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
     exit_code: int | None = None
     signal: str | None = None
     stopped: bool = False
+    awaits_room: bool = False
+    """A remote job's processes have all ended, and the disk here is too full for its files."""
     ended: float | None = None
     error: str | None = None
     lost_bytes: int = 0

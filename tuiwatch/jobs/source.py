@@ -75,6 +75,8 @@ class RunsSource(Source):
             self._revived.add(run)
             if (caught_up := revive(folder)) is not None:
                 os.close(caught_up)
+        if (record := ending_ahead_of_journal(folder)) and record.awaits_room:
+            return False
         return needs_supervisor or (folder.may_be_live() and not is_only_being_read(folder))
 
     async def request(self, run: str, request: Request) -> None:
