@@ -239,6 +239,15 @@ FORMATS = {
         2,
         {"loss": [0.9, 0.8], "eval/loss": [0.7]},
     ),
+    **{
+        f"the lowest rank, written {form}": (
+            "".join(f"{form % r} step {s} loss {r}.{s}\n" for s in (1, 2) for r in (1, 0)),
+            2,
+            None,
+            {"loss": [0.1, 0.2]},
+        )
+        for form in ("Rank %d:", "[Rank %d/2]", "[GPU%d]", "rank %d |")
+    },
     "a return to a checkpoint": (
         "step 10/99 loss 0.9\nstep 20/99 loss 0.8\nstep 30/99 loss 0.7\nstep 20/99 loss 0.85\n",
         20,

@@ -52,6 +52,9 @@ def test_a_metric_that_was_asked_for_is_found_in_any_spelling_and_never_replaced
     names = ["loss", "eval/loss", "test_loss", "Eval/F1"]
     found = [headline_of(names, wanted) for wanted in ("eval_f1", "val_loss", "train/loss", "bleu")]
     assert found == ["Eval/F1", "eval/loss", "loss", "bleu"]
+    names = ["loss", "Final test accuracy", "eval/accuracy"]
+    found = [headline_of(names, wanted) for wanted in ("acc", "val_acc", "val_loss")]
+    assert found == ["eval/accuracy", "eval/accuracy", "val_loss"]
 
 
 def test_rows_name_their_headline_and_say_that_a_job_failed(script, tmp_path):
@@ -71,3 +74,17 @@ def test_rows_name_their_headline_and_say_that_a_job_failed(script, tmp_path):
     for text in "acu - done", "acc 2.2000 failed (1): KeyError: 'obs'", "val_loss 1.2000 done":
         assert text in rows
     assert tuiwatch("status", "--metric", "loss").stdout.count(" loss 0.2000") == 3
+
+
+@pytest.mark.parametrize(
+    ("job", "row"),
+    [
+        ("echo step 1 loss 0.5; exit 3", "failed (3)"),
+        ("echo step 1 loss 0.5; echo no such file; exit 3", "failed (3): no such file"),
+        ("kill -SEGV $$", "failed (SIGSEGV)"),
+        ("echo step 5 loss nan", "done, but loss is NaN since 5"),
+    ],
+)
+def test_a_row_gives_only_a_real_cause(job, row):
+    tuiwatch("run", "--", "sh", "-c", job)
+    assert tuiwatch("status").stdout.endswith(f"  {row}\n")

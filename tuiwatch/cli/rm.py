@@ -22,7 +22,7 @@ def main(arguments: argparse.Namespace) -> int:
             continue
         if folder.is_live() or find_orphan(folder):
             hint = f"Stop it first: tuiwatch stop {folder.id}"
-            raise TuiwatchError(f"{reference} is still running.", hint=hint)
+            raise TuiwatchError(f"{reference} is still running, or queued.", hint=hint)
         if folder.may_be_live() and not arguments.force:
             hint = f"See `tuiwatch open {folder.id}`, or use --force."
             raise TuiwatchError(f"{reference} may still be running on another host.", hint=hint)

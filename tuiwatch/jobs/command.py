@@ -14,7 +14,7 @@ from tuiwatch.core.tasks import beside
 from tuiwatch.devices import EventFiles, record_usage
 from tuiwatch.jobs import leases
 from tuiwatch.jobs.handle import RunHandle
-from tuiwatch.jobs.orphan import find_orphan, follow_orphan
+from tuiwatch.jobs.orphan import RELAY_KILLED, find_orphan, follow_orphan
 from tuiwatch.jobs.relay import (
     PTY_SIZE,
     final_status,
@@ -110,7 +110,9 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
             status = await self.read_output(bus, folder)
             if orphan := find_orphan(folder):
                 status = await follow_orphan(bus, folder, orphan)
-            elif status.status == "lost" and not was_alive:
+            elif status.status == "lost" and was_alive:
+                status = replace(status, detail=RELAY_KILLED)
+            elif status.status == "lost":
                 status = replace(status, time=last_heard_at)
         await files.finish(bus)
         return status

@@ -64,10 +64,10 @@ def read_orders(folder: RunFolder) -> Orders:
     return msgspec.convert(json.loads((folder.path / "work.json").read_bytes()), Orders)
 
 
-def ending_ahead_of_journal(folder: RunFolder) -> JobRecord | None:
-    """The record of a job that ended a while ago, if its supervisor has only reading left to do."""
+def ending_ahead_of_journal(folder: RunFolder, after_s: float = JOURNAL_LAG_S) -> JobRecord | None:
+    """The record of a job that ended `after_s` ago, if only its output is left to read."""
     record = read_record(folder)
-    if not (record and record.ended and time.time() - record.ended > JOURNAL_LAG_S):
+    if not (record and record.ended and time.time() - record.ended > after_s):
         return None
     with contextlib.suppress(OSError, ValueError):
         if read_orders(folder).work["work"] in _ENDS_WITH_ITS_JOB:

@@ -88,7 +88,10 @@ async def acquire(count: int, *, name: str, on_wait: Callable[[Wait], None]) -> 
             if len(free) >= count and (lease := await _take(free[:count], name, within)):
                 return lease
             rivals = [other for other in ahead if other.within == waiter.within]
-            wait = Wait(f"waiting for {plural(count, 'GPU')}", _explain(gpus, obstacles, rivals))
+            blocked_by = _explain(gpus, obstacles, rivals)
+            if len(gpus) < count:
+                blocked_by = f"only {len(gpus)} can be used now: see `tuiwatch doctor`"
+            wait = Wait(f"waiting for {plural(count, 'GPU')}", blocked_by)
             if wait != told:
                 on_wait(told := wait)
             await anyio.sleep(POLL_S)

@@ -14,6 +14,7 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import beside
 from tuiwatch.jobs.relay import JobRecord, read_record
 
+RELAY_KILLED = "its relay was killed, and took its terminal along"
 POLL_S = 0.1
 _START_SLACK_S = 10.0
 """How far a job's start may be from its record's. A process that reuses its PID is further."""
@@ -31,8 +32,8 @@ def find_orphan(folder: RunFolder) -> psutil.Process | None:
 async def follow_orphan(bus: Bus, folder: RunFolder, job: psutil.Process) -> JobStatus:
     """Do what the relay would have done with requests, until the job ends."""
     message = (
-        f"The job's relay was killed. The job (process {job.pid}) goes on, but its output and its "
-        "exit code can no longer be recorded."
+        f"The job's relay was killed, and left it (process {job.pid}) without a terminal. From "
+        "then on its prints fail, and its exit code cannot be known."
     )
     bus.publish(Notice(run=folder.id, key="relay", message=message))
     bus.publish(Loading(run=folder.id, read_bytes=0, total_bytes=0))  # All that there is was read.
@@ -57,7 +58,7 @@ async def follow_orphan(bus: Bus, folder: RunFolder, job: psutil.Process) -> Job
             await anyio.sleep(POLL_S)
     if stopping:
         return JobStatus(run=folder.id, status="cancelled")
-    return JobStatus(run=folder.id, status="lost", detail="its relay was killed before it ended")
+    return JobStatus(run=folder.id, status="lost", detail=RELAY_KILLED)
 
 
 def _process_of(record: JobRecord) -> psutil.Process | None:

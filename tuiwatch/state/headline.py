@@ -1,6 +1,7 @@
 """A run's headline: the metric that says how well it did."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tuiwatch.core.events import SweepStatus, TrialStatus
@@ -25,10 +26,20 @@ def headline(state: State, run: Run) -> Headline | None:
         best = leaderboard(state, run)[:1]
         return Headline(goal.metric, objective(best[0]) if best else None)
     wanted = wanted_metric(state, run)
-    series = run.curves.find(wanted) if wanted else _likeliest(run)
+    series = find_metric(run, wanted) if wanted else _likeliest(run, run.curves.leading)
     if series:
         return Headline(series.name, series.last)
     return Headline(wanted, objective(run)) if wanted else None
+
+
+def find_metric(run: Run, name: str) -> Series | None:
+    """The series of this name. Failing that, a bare `accuracy` finds `eval/accuracy`."""
+    wanted = names.describe(name)
+    if (series := run.curves.find(name)) or wanted.split != "training":
+        return series
+    ending = f" {wanted.quantity}"
+    alike = [s for s in run.curves.leading if f" {_describe(run, s).quantity}".endswith(ending)]
+    return _likeliest(run, alike)
 
 
 def wanted_metric(state: State, run: Run) -> str | None:
@@ -56,9 +67,9 @@ def leaderboard(state: State, sweep: Run) -> list[Run]:
     return sorted(newest_first, key=place)
 
 
-def _likeliest(run: Run) -> Series | None:
+def _likeliest(run: Run, curves: Sequence[Series]) -> Series | None:
     """The main evaluation metric, else the training loss, else the likeliest score."""
-    described = [(series, _describe(run, series)) for series in run.curves.leading]
+    described = [(series, _describe(run, series)) for series in curves]
     candidates = [(series, name) for series, name in described if name.kind != "bookkeeping"]
     # A loss with a longer name, such as `lm_loss`, is the whole loss only if it has no siblings.
     has_parts = len({name.quantity for _, name in candidates if name.kind == "named_loss"}) > 1

@@ -56,7 +56,7 @@ def describe(name: str) -> Description:
     """What the words of a name say, in whatever order and spelling they come."""
     words = [word.lower() for word in _WORD.findall(name)]
     splits = [_SPLITS[word] for word in words if word in _SPLITS]
-    measured = [word for word in words if word not in _SPLITS]
+    measured = ["accuracy" if word == "acc" else word for word in words if word not in _SPLITS]
     bare = " ".join(word for word in measured if word not in _QUALIFIERS)
     kind: Kind = next((kind for kind, pattern in _KINDS if re.search(pattern, bare)), "other")
     return Description(

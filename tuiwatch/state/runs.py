@@ -48,6 +48,8 @@ class Run:
         self.started: RunStarted | None = None
         self.job: JobStatus | None = None
         self.running_since: float | None = None
+        self.leased_devices: tuple[str, ...] = ()
+        """The ids of the devices that the queue last gave it."""
         self.heard_at: float | None = None
         """The time of the last metric, mark, item or output."""
         self.longest_silence_s = 0.0
@@ -279,6 +281,7 @@ class Run:
                     self.running_since = event.time
                     self.failures.clear()
                 self.job = event
+                self.leased_devices = event.devices or self.leased_devices
             case FailureSeen():
                 self.failures.append(event)
             case Notice():

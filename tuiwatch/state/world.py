@@ -72,7 +72,7 @@ class State:
         """The newest live run that the queue gave this device, or one of its instances."""
         ids = {device.id, *(instance.id for instance in device.instances)}
         live = (run for run in self.runs.values() if run.host == host.name and not run.finished)
-        holders = [run for run in live if run.job and not ids.isdisjoint(run.job.devices)]
+        holders = [run for run in live if not ids.isdisjoint(run.leased_devices)]
         return max(holders, key=lambda run: run.running_since or 0, default=None)
 
     def is_free(self, host: Host, device: Device) -> bool | None:
@@ -96,7 +96,7 @@ class State:
                         placed.setdefault(process.run, {})[device.id] = device.index
         for run in self.runs.values():
             own = placed.setdefault(run.id, {})
-            own |= {id: index.get((run.host, id)) for id in (run.job.devices if run.job else ())}
+            own |= {id: index.get((run.host, id)) for id in run.leased_devices}
             if run.finished or not own:
                 own |= {id: device.index for id, device in run.usage.devices.items()}
         for run in self.runs.values():

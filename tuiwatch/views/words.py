@@ -8,7 +8,7 @@ from tuiwatch.core import units
 from tuiwatch.core.events import Device, Notice, PodStatus, SweepStatus, TrialStatus
 from tuiwatch.core.units import format_duration
 from tuiwatch.state import Host, Run, State, occupancy
-from tuiwatch.state.headline import headline
+from tuiwatch.state.headline import find_metric, headline
 from tuiwatch.state.phases import known_phase, status_text
 
 Tone = Literal["plain", "good", "warn", "bad", "dim"]
@@ -90,7 +90,10 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
     alert = next(iter(run.alerts.values()), None)
     if run.failed and run.job and not phase:
         why = (alert.brief or alert.kind) if alert else run.job.detail
-        return _ending(run)[0] + (f": {why}" if why else ""), "bad"
+        is_news = why and not why.startswith(("was ended by", "exited with code", "killed by"))
+        return _ending(run)[0] + (f": {why}" if is_news else ""), "bad"
+    if alert and run.status == "exited" and not phase:
+        return f"{_ending(run)[0]}, but {alert.brief or alert.kind}", "bad"
     if alert:
         return alert.brief or alert.kind, "bad" if run.finished else "warn"
     if trial and trial.state in ("paused", "pruned"):
@@ -127,7 +130,7 @@ def notices(run: Run) -> list[Notice]:
     said = [notice for notice in run.notices.values() if still_holds(notice, run)]
     if run.job and run.job.provisional:
         said.append(Notice(message="The job has ended, but its output is still being read."))
-    elif run.finished and run.headline_metric and not run.curves.find(run.headline_metric):
+    elif run.finished and run.headline_metric and not find_metric(run, run.headline_metric):
         given = ", ".join(series.name for series in run.curves.leading[:10]) or "none"
         message = f"It has no metric {run.headline_metric!r} (--metric). It has: {given}."
         said.append(Notice(message=message))

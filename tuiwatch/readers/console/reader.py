@@ -27,7 +27,9 @@ NOTHING_RECOGNISED = (
 )
 
 _RANK = re.compile(
-    r"(?:\[(?:rank|default|trainer) ?(\d{1,9})\]|\[\d+,(\d{1,9})\]<std(?:out|err)>):? ?"
+    r"(?:\[(?:rank|default|trainer|gpu)[ :=]?(\d{1,9})(?:/\d+)?\]|\[\d+,(\d{1,9})\]<std(?:out|err)>"
+    r"|rank[ =]?(\d{1,9})(?:/\d+)?(?=:| \|)(?: \|)?):? ?",
+    re.IGNORECASE,
 )
 _WRAP_INDENT = " " * 20
 _MAX_FAILURES = 200
@@ -94,8 +96,8 @@ class ConsoleReader:
 
     def _read_line(self, line: str) -> None:
         self._rank = None
-        if line[0] == "[" and (rank := _RANK.match(line)):
-            self._rank, line = int(rank[1] or rank[2]), line[rank.end() :]
+        if line[0] in "[rR" and (rank := _RANK.match(line)):
+            self._rank, line = int(rank[1] or rank[2] or rank[3]), line[rank.end() :]
         if not line or line.isspace():
             self._bars.erase()
             return

@@ -1,6 +1,7 @@
 """Verdicts from a run's curves, output and exit."""
 
 import math
+import re
 from collections.abc import Iterator
 
 from tuiwatch.core.events import FailureSeen, TrialStatus
@@ -120,9 +121,15 @@ def _by_exit(run: Run, exception: FailureSeen | None) -> Verdict | None:
     how = "failed" if job.exit_code is None else f"exited with code {job.exit_code}"
     if job.signal:
         how = f"was ended by {job.signal}"
-    why = job.detail or (job.last_lines[-1].strip() if job.last_lines else "")
+    last_line = job.last_lines[-1].strip() if job.last_lines else ""
+    why = job.detail or ("" if _is_metric_line(last_line, run) else last_line)
     message = f"The job {how}: {_sentence(why)}" if why else f"The job {how}."
     return Verdict("crashed", why or how, f"{message} {advice}" if job.last_lines else message)
+
+
+def _is_metric_line(line: str, run: Run) -> bool:
+    names = (re.escape(name.rpartition("/")[2]) for name in run.series)
+    return any(re.search(rf"{name}['\"\s:=]+[-+.\d]", line) for name in names)
 
 
 def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Verdict]:

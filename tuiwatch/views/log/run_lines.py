@@ -128,7 +128,7 @@ class RunLines:
             yield "info", f"{kind}: waiting: {event.blocked_by}"
         yield from (("error", f"{kind}: > {line}") for line in event.last_lines)
         if event.detail and event.status != "queued":
-            yield "error" if event.exit_code else "info", f"{kind}: {event.detail}"
+            yield "error" if self._run.failed else "info", f"{kind}: {event.detail}"
 
     def _stage(self, event: events.StageStarted | events.StageFinished) -> Iterator[Told]:
         if isinstance(event, events.StageStarted):
