@@ -1,8 +1,18 @@
 """What the executor's tests train."""
 
+import asyncio
+import gc
 import os
+import signal
+import subprocess
+import sys
+import threading
 import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import tuiwatch
 
 
 def wait_at(trial, path):
@@ -93,3 +103,102 @@ def load_unclosable():
 
 def load_nothing():
     raise FileNotFoundError("no weights")
+
+
+def stubborn(trial):
+    signal.signal(signal.SIGTERM, lambda *_: print("asked"))
+    print("ready")
+    while True:
+        time.sleep(600)
+
+
+def saving_at_the_next_step(trial):
+    asked = []
+    signal.signal(signal.SIGTERM, lambda *_: asked.append(True))
+    while not asked:
+        time.sleep(0.02)
+    trial.log({"loss": 0.001})
+    Path(trial.params["checkpoint"]).touch()
+    return 0.001
+
+
+def saving_at_last(trial):
+    try:
+        time.sleep(600)
+    finally:
+        print("pid", os.getpid())
+
+
+def with_a_late_thread(trial):
+    def log_late():
+        while not os.path.exists(trial.params["gate"]):
+            time.sleep(0.02)
+        trial.log({"own": 0.1})
+        tuiwatch.log({"global": 0.1})
+        os.unlink(trial.params["gate"])
+
+    threading.Thread(target=log_late, daemon=True).start()
+    return 1.0
+
+
+def letting_it_log(trial):
+    Path(trial.params["gate"]).touch()
+    while os.path.exists(trial.params["gate"]):
+        time.sleep(0.02)
+    return 9.0
+
+
+_pool = ThreadPoolExecutor(1)
+
+
+def with_helpers(trial):
+    """Its evaluation is worth waiting for. Its pool and its server never end."""
+    _pool.submit(lambda: time.sleep(0.3) or trial.log({"val_loss": 0.25}))
+    with_helpers.server = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+
+
+def untidy(trial):
+    seen = os.getcwd(), os.environ.get("LEAK"), os.environ.get("PATH"), signal.getsignal(15)
+    os.chdir("/")
+    os.environ["LEAK"] = "1"
+    del os.environ["PATH"]
+    signal.signal(signal.SIGTERM, print)
+    raise ValueError(seen)
+
+
+def cancelled(trial):
+    raise asyncio.CancelledError
+
+
+def forking(trial):
+    if (child := os.fork()) == 0:
+        sys.exit(3)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+class Network:
+    pass
+
+
+_networks = weakref.WeakSet()
+
+
+def cyclic(trial):
+    network = Network()
+    network.itself = network
+    _networks.add(network)
+    gc.disable()  # As if the cycle had aged into the generation that is seldom collected.
+    return len(_networks)
+
+
+def leaky(trial):
+    leaky.calls = getattr(leaky, "calls", 0) + 1
+    if leaky.calls > 1:
+        raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+    return 1.0
+
+
+def fragile(trial):
+    if trial.params["x"] > 0.5:
+        raise ValueError("diverged")
+    return (trial.params["x"] - 0.4) ** 2

@@ -67,7 +67,7 @@ async def test_out_of_memory_halves_the_batch_down_to_the_floor(executor):
     async with executor(1, oom_floor=8) as pool:
         fitted = await pool.submit("models:hungry", {"batch_size": 128, "fits": 40})
         hopeless = await pool.submit("models:hungry", {"batch_size": 24, "fits": 4})
-        assert pool.stats.workers[0].out_of_memory == 2 + 3
+        assert pool.stats.workers[0].out_of_memory == 2 + 1 + 3  # The 1 was on a warm worker.
     assert (fitted.success, fitted.params["batch_size"]) == (True, 32)
     run = journal(fitted.id)
     assert (run.config["batch_size"], list(run.series["loss"].values)) == (32, [32])
@@ -118,7 +118,7 @@ async def test_variables_reach_a_live_trial_and_a_shared_failure_stops_only_its_
 
 
 async def test_shutdown_refuses_cancels_and_kills(executor):
-    async with executor(1) as pool:
+    async with executor(1, grace=0.5) as pool:
         stuck, queued = pool.submit("models:stuck"), pool.submit("models:square", {"x": 1})
         pid = int(printed((await running(pool))[0])[1])
         await pool.shutdown(grace=0.2)
@@ -127,6 +127,64 @@ async def test_shutdown_refuses_cancels_and_kills(executor):
             pool.submit("models:square")
         assert [(await trial).state for trial in (stuck, queued)] == ["cancelled", "cancelled"]
         assert not is_running(pid)
+
+
+async def test_a_function_that_is_stopped_can_save_but_is_never_complete(executor, tmp_path):
+    checkpoint = tmp_path / "checkpoint"
+    async with executor(1, timeout=1, grace=2) as pool:
+        saved = await pool.submit("models:saving_at_the_next_step", {"checkpoint": str(checkpoint)})
+        unwound = await pool.submit("models:saving_at_last")
+        warm = await pool.submit("models:square", {"x": 1})
+        killed = await pool.submit("models:stubborn")
+        fresh = await pool.submit("models:square", {"x": 1})
+    assert [result.cause for result in (saved, unwound, killed)] == ["timeout"] * 3
+    assert (checkpoint.exists(), printed(killed.id)) == (True, ["ready", "asked"])
+    assert printed(unwound.id) == printed(warm.id) != printed(fresh.id)
+
+
+async def test_a_commands_children_finish_before_it_is_scored_but_not_for_ever(executor):
+    async with executor(1, linger=2) as pool:
+        late = ["sh", "-c", "echo step 1 loss 0.9; (sleep 0.3; echo step 2 loss 0.1) &"]
+        assert (await pool.submit(late, metric="loss")).objective == 0.1
+        endless = await pool.submit(["sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!"])
+    assert (endless.success, is_running(int(printed(endless.id)[0]))) == (True, False)
+    assert "within `linger`" in journal(endless.id).notices["children"].message
+
+
+async def test_a_function_waits_for_its_own_work_but_not_for_idle_helpers(executor):
+    async with executor(1) as pool:
+        result = await pool.submit("models:with_helpers", metric="val_loss")
+    assert (result.objective, journal(result.id).notices) == (0.25, {})
+
+
+async def test_a_late_threads_points_go_to_its_own_trial(executor, ray_address, tmp_path):
+    gate = {"gate": str(tmp_path / "gate")}
+    async with executor(1) as pool:
+        first = await pool.submit("models:with_a_late_thread", gate)
+        second = await pool.submit("models:letting_it_log", gate)
+    assert journal(second.id).series == {}
+    # A cluster's node sends a trial's files back only until the trial ends.
+    assert list(journal(first.id).series) == ([] if ray_address else ["own", "global"])
+
+
+async def test_nothing_of_a_trial_reaches_the_next(executor):
+    async with executor(1) as pool:
+        first, second = [await pool.submit("models:untidy") for _ in range(2)]
+        alive = [(await pool.submit("models:cyclic")).objective for _ in range(3)]
+    assert (first.error, "ValueError" in first.error) == (second.error, True)
+    assert alive == [1, 1, 1]
+
+
+async def test_any_way_of_leaving_ends_a_trial_at_once(executor):
+    async with executor(1) as pool:
+        assert (await pool.submit("models:cancelled")).error == "CancelledError"
+        assert (await pool.submit("models:forking")).objective == 3
+
+
+async def test_a_fresh_worker_is_tried_before_the_batch_is_halved(executor):
+    async with executor(1) as pool:
+        results = [await pool.submit("models:leaky", {"batch_size": 64}) for _ in range(2)]
+    assert [(result.success, result.params["batch_size"]) for result in results] == [(True, 64)] * 2
 
 
 def test_workers_must_be_at_least_one():

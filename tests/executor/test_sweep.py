@@ -133,6 +133,29 @@ def test_a_killed_sweep_leaves_nothing_and_resumes_with_no_trial_lost_or_repeate
     assert [trial.exit_code for trial in trials_of(run)] == [0] * 4
 
 
+def test_the_sampler_learns_from_trials_that_raise(sweep_file):
+    path = sweep_file('function = "models:fragile"\nmetric = "loss"\ntrials = 50\nseed = 1')
+    trials = trials_of(finished(detach("sweep", path)).id)
+    assert sum(trial.failed for trial in trials) < 0.38 * 50  # What random choices would give.
+
+
+@pytest.mark.parametrize(
+    ("key", "before", "after"),
+    [
+        ("sampler", '"grid"', '"random"'),
+        ("command", '"echo"', '"printf"'),
+        ("parameters", "x = [1]\ny = [2]", "y = [2]\nx = [1]"),
+    ],
+)
+def test_a_resume_refuses_a_change_that_would_mix_scores(sweep_file, key, before, after):
+    text = 'command = ["echo", "step {x} loss {y}"]\nmetric = "loss"\nsampler = "grid"\ntrials = 1'
+    path = sweep_file(text, "x = [1]\ny = [2]")
+    assert tuiwatch("sweep", path).returncode == 0
+    path.write_text(path.read_text().replace(before, after))
+    done = tuiwatch("sweep", path, "--resume", "search")
+    assert (done.returncode, f"`{key}` is not what it was" in done.stderr) == (2, True)
+
+
 def test_a_crash_loop_ends_with_a_clear_error(sweep_file):
     text = 'function = "models:crashing"\nmetric = "loss"\ntrials = 50'
     done = tuiwatch("sweep", sweep_file(text, 'marker = "m"\nalways = true'))

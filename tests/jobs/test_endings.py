@@ -115,7 +115,8 @@ def test_a_job_that_has_ended_is_shown_so_while_its_output_is_still_read(patched
     )
     job = ["sh", "-c", "sleep 0.5; echo step 1 loss 0.5; exit 3"]
     run = detach("run", "--", *job, env=slow_reader)
-    [seen] = wait_for(lambda: [r for r in status(run)["runs"] if r["status"] != "running"])
+    wait_for(lambda: read_record(RunFolder.of(run)).ended)
+    [seen] = status(run)["runs"]
     assert (seen["exit_code"], seen["metrics"]) == (3, {})
     assert seen["notices"] == ["The job has ended, but its output is still being read."]
     assert "has ended already" in tuiwatch("stop", run).stderr

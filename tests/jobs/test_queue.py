@@ -204,3 +204,13 @@ def test_a_supervisor_passes_over_settings_that_it_does_not_know(nvml, script, g
     write_settings('pin_by = "uuid"\nfrom_the_future = 1\n[alerts]\noff = ["novel"]')
     gate.open()
     assert pinned(waiting) == [nvml.uuid(0)]
+
+
+def test_a_job_that_no_longer_fits_says_so_and_a_short_one_keeps_its_gpus(nvml):
+    nvml.idle(2, "gpu 1 mem_used=9000")
+    waiting = queue(2, ["true"])
+    nvml.add("fail 1 * GPU_IS_LOST")
+    wait_for(lambda: "only 1 can be used now" in journal(waiting).waiting_for)
+    nvml.idle(2)
+    finished(waiting)
+    assert status(waiting)["runs"][0]["devices"] == [nvml.uuid(0), nvml.uuid(1)]

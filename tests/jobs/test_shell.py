@@ -154,3 +154,10 @@ def test_a_notify_command_may_leave_a_child_behind():
     [notice] = finished(run).notices.values()
     assert notice.message == "The --notify command exited with code 1. oops"
     assert tuiwatch("rm", run).returncode == 0
+
+
+def test_a_script_needs_no_interpreter_line(tmp_path):
+    (tmp_path / "train").write_text('echo "$1"; exit 4')
+    (tmp_path / "train").chmod(0o755)
+    done = tuiwatch("run", "./train", "two words", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (4, "two words\n")

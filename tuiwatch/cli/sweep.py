@@ -69,10 +69,9 @@ def _reopen(reference: str, sweep: Sweep) -> tuple[RunFolder, Lock, str]:
     if started is None or not started.supervised or started.kind != "sweep":
         raise UsageError(f"{reference} is not a sweep.")
     earlier = check_sweep(read_orders(folder).work["table"], folder.path / "work.json")
-    for key in "metric", "direction", "parameters":
-        if getattr(earlier, key) != getattr(sweep, key):
-            hint = "Change it back, or start a new sweep."
-            raise UsageError(f"`{key}` is not what it was when {reference} began.", hint=hint)
+    if key := sweep.incompatible_key(earlier):
+        hint = "Change it back, or start a new sweep."
+        raise UsageError(f"`{key}` is not what it was when {reference} began.", hint=hint)
     if (lock := Lock.acquire(folder.owner_lock)) is None:
         raise UsageError(
             f"{reference} is still running.", hint=f"Watch it: tuiwatch open {folder.id}"

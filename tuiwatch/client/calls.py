@@ -57,7 +57,17 @@ def log(
 
     Without a `step`, it counts the calls. `total` is the whole run's steps, not one epoch's.
     """
-    session = sessions.active or current()
+    session = current() if sessions.of_thread else sessions.active or current()
+    log_to(session, values, step, total, epoch)
+
+
+def log_to(
+    session: sessions.Session,
+    values: Mapping[str, Any],
+    step: SupportsInt | None,
+    total: SupportsInt | None,
+    epoch: SupportsFloat | None,
+) -> None:
     if session.folder is None:
         return  # Before touching a value: reading a tensor waits for its GPU.
     try:

@@ -5,7 +5,7 @@ import contextlib
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import tuiwatch
@@ -30,6 +30,7 @@ class Session:
         self.counting = threading.RLock()
         self.lock: Lock | None = None
         """Held if this process made the run, and so is the one to tell of its end."""
+        self._is_closed = False
         self._writer = JournalWriter(folder) if folder else None
 
     def write(self, event: Event) -> None:
@@ -39,8 +40,11 @@ class Session:
             except OSError as error:
                 warn_once("disk", f"cannot save events ({describe(error)}); training goes on")
                 self._writer.note_unsaved_points()
+            if self._is_closed:  # Nobody will close it again after a late thread's write.
+                self._writer.close()
 
     def close(self) -> None:
+        self._is_closed = True
         if self._writer:
             self._writer.close()
             self._writer.note_unsaved_points()
@@ -57,6 +61,8 @@ class Session:
 
 
 active: Session | None = None
+of_thread: dict[threading.Thread, Session] = {}
+"""Threads that have outlived the trial that started them, and still log to it."""
 _starting = threading.RLock()
 _warned: set[str] = set()
 
@@ -72,6 +78,8 @@ def warn_once(topic: str, message: str) -> None:
 def current(*, name: str | None = None, all_ranks: bool = False) -> Session:
     """The process's session, begun on first use."""
     global active
+    if of_thread and (own := of_thread.get(threading.current_thread())):
+        return own
     with _starting:
         if active is None or (all_ranks and active.folder is None):
             active = _begin(name) if all_ranks or rank() == 0 else Session(None)
@@ -79,18 +87,26 @@ def current(*, name: str | None = None, all_ranks: bool = False) -> Session:
 
 
 @contextlib.contextmanager
-def logging_to(folder: RunFolder, hook: Callable[[], None] | None = None) -> Iterator[None]:
+def logging_to(folder: RunFolder, hook: Callable[[], None] | None = None) -> Iterator[Session]:
     """Send this process's logging to another run for a while, as a worker does for a trial.
 
     `hook` is called after each `log`. It may block, or raise into the caller.
     """
     global active
-    before, active = active, Session(folder, hook)
+    before = active
+    session = active = Session(folder, hook)
     try:
-        yield
+        yield session
     finally:
-        active.close()
-        active = before
+        active, session.hook = before, None
+        session.close()
+
+
+def keep_logging_to(session: Session, threads: Iterable[threading.Thread]) -> None:
+    """Have these threads log to `session` for as long as they live."""
+    for ended in [thread for thread in of_thread if not thread.is_alive()]:
+        del of_thread[ended]
+    of_thread.update(dict.fromkeys(threads, session))
 
 
 def rank() -> int:

@@ -192,6 +192,11 @@ class JournalReader:
         return sum(file.offset for file in files), sum(file.size for file in files)
 
     @property
+    def lost_points(self) -> int:
+        """How many logged points the journal is known to lack."""
+        return self._unsaved_points
+
+    @property
     def position(self) -> Position:
         """Just after the events given so far."""
         return {**self._start, **{name: file.position for name, file in self._files.items()}}
@@ -210,7 +215,7 @@ class JournalReader:
         return merged
 
     def _news_of_unsaved_points(self, names: list[str]) -> list[Event]:
-        counts = filter(None, map(_UNSAVED_COUNT.fullmatch, names))
+        counts = filter(None, map(_UNSAVED_COUNT.fullmatch, set(names) - self._ignore))
         before, unsaved = self._unsaved_points, sum(int(count[1]) for count in counts)
         if unsaved == before or not names:
             return []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from tuiwatch.core import codec
+from tuiwatch.core import codec, control
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import TrialStatus
 from tuiwatch.core.runs import RunFolder
@@ -34,6 +34,8 @@ class Ending:
     state: TrialState
     cause: Cause | None = None
     error: str | None = None
+    grace_s: float | None = None
+    """In place of the trial's own."""
 
 
 class Attempt:
@@ -43,12 +45,13 @@ class Attempt:
         self.result: Message | None = None
         self.ending: Ending | None = None
         self.worker_usable = False
+        self.had_fresh_process = bool(trial.order.command) or session.attempts == 0
         self._trial = trial
         self._order = trial.order
         self._folder = folder
         self._session = session
         self._bus = bus
-        self._target = {"model": trial.order.model, "trial_id": folder.id}
+        self._target: dict[str, object] = {"model": trial.order.model, "trial_id": folder.id}
         self._began: float | None = None
         self._training = anyio.Event()
         self._paused = self._profiling = False
@@ -86,7 +89,10 @@ class Attempt:
             else order.data or order.model,
             "command": [templates.fill(argument, values) for argument in order.command],
             "patterns": order.patterns,
+            "grace_s": self._session.worker.place.grace_s,
+            "linger_s": self._session.worker.place.linger_s,
         }
+        self._session.attempts += 1
         await self._session.catch_up()
         self._began = time.monotonic()
         reply = await self._session.worker.call(Request(train=train), self._on_update)
@@ -127,14 +133,18 @@ class Attempt:
                 loading_s += time.monotonic() - before
             elif not self._paused:
                 training_s += time.monotonic() - max(before, self._began)
-            if loading_s > (allowed_s := max(limit_s, DEFAULT_TIMEOUT_S)):
+            if (grace_s := self._session.shared.stop_grace_s) is not None:
+                self._end(Ending("cancelled", "shutdown", "the executor shut down", grace_s))
+            elif loading_s > (allowed_s := max(limit_s, DEFAULT_TIMEOUT_S)):
                 error = f"{self._order.model} did not load within {_limit(allowed_s)}"
                 self._end(Ending("failed", "load", error))
             elif training_s > limit_s:
                 self._end(Ending("failed", "timeout", f"timed out: it ran past {_limit(limit_s)}"))
         if self._began is not None:
-            with anyio.move_on_after(CLEAR_LIMIT_S):
-                await self._ask(Request(clear=self._target))
+            grace_s = self.ending.grace_s
+            grace_s = self._session.worker.place.grace_s if grace_s is None else grace_s
+            with anyio.move_on_after(grace_s + CLEAR_LIMIT_S):
+                await self._ask(Request(clear=self._target | {"grace_s": grace_s}))
                 await anyio.sleep_forever()
         self._abandon.cancel()
 
@@ -147,7 +157,9 @@ class Attempt:
                 continue
             self._trial.requests_obeyed = seen
             if request.ends:
-                self._end(Ending("cancelled", "stop", "stopped on request"))
+                self._end(
+                    Ending("cancelled", "stop", "stopped on request", chosen_grace_s(request))
+                )
             elif request.action == "pause":
                 await self._ask(Request(stop=self._target))
             elif request.action == "resume":
@@ -181,6 +193,11 @@ class Attempt:
         await self._training.wait()
         with contextlib.suppress(WorkerDiedError):  # The trial's own call will find that out.
             await self._session.worker.call(request)
+
+
+def chosen_grace_s(request: control.Request) -> float | None:
+    """The grace of a stop request, unless it was left at the default."""
+    return None if request.grace_s == control.DEFAULT_GRACE_S else request.grace_s
 
 
 def _limit(seconds: float) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import DEFAULT_GRACE_S
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import PoolStats
 from tuiwatch.core.runs import RUN_VARIABLE, default_name
@@ -17,7 +18,7 @@ from tuiwatch.core.units import parse_duration
 from tuiwatch.executor import names, templates
 from tuiwatch.executor.backends import choose_backend
 from tuiwatch.executor.backends.base import Demand, Place
-from tuiwatch.executor.limits import DEFAULT_TIMEOUT_S, SHUTDOWN_GRACE_S
+from tuiwatch.executor.limits import DEFAULT_LINGER_S, DEFAULT_TIMEOUT_S, SHUTDOWN_GRACE_S
 from tuiwatch.executor.order import Order
 from tuiwatch.executor.pool import Pool
 from tuiwatch.executor.result import TrialResult
@@ -32,9 +33,11 @@ class TrialExecutor:
         async with TrialExecutor() as executor:
             result = await executor.submit("train:objective", {"lr": 1e-3})
 
-    `timeout` is each trial's time limit, in seconds or as `"30m"`. A trial that runs out of memory
-    is tried again with its `oom_parameter` halved, down to `oom_floor`. Trials read `variables`,
-    and their events go to `bus`. With `ray`, an address, the workers run on that cluster.
+    `timeout` is each trial's time limit, in seconds or as `"30m"`. A trial that is stopped has
+    `grace` from TERM to KILL, and a trial's children have `linger` to finish after it. A trial that
+    runs out of memory is tried again with its `oom_parameter` halved, down to `oom_floor`. Trials
+    read `variables`, and their events go to `bus`. With `ray`, an address, the workers run on that
+    cluster.
     """
 
     def __init__(
@@ -49,6 +52,8 @@ class TrialExecutor:
         variables: Mapping[str, Any] | None = None,
         bus: Bus | None = None,
         ray: str | None = None,
+        grace: float | str = DEFAULT_GRACE_S,
+        linger: float | str = DEFAULT_LINGER_S,
     ) -> None:
         if oom_floor < 1:
             raise UsageError(f"`oom_floor` must be at least 1; it is {oom_floor!r}.")
@@ -59,7 +64,7 @@ class TrialExecutor:
         self._oom_parameter, self._oom_floor = oom_parameter, oom_floor
         self._bus = bus or Bus()
         self._ray = ray
-        self._place = Place()
+        self._place = Place(grace_s=_seconds(grace, "grace"), linger_s=_seconds(linger, "linger"))
         self._shared = Shared()
         self._numbers = itertools.count()
         self._stack = contextlib.AsyncExitStack()
@@ -75,7 +80,7 @@ class TrialExecutor:
                 "Importing the model started another executor.",
                 hint='Put that code under `if __name__ == "__main__":`.',
             )
-        self._place = Place()
+        self._place = Place(grace_s=self._place.grace_s, linger_s=self._place.linger_s)
         backend = choose_backend(default_name(sys.argv), self._ray, self._demand, self._place)
         async with contextlib.AsyncExitStack() as stack:
             pool = await stack.enter_async_context(Pool(backend, self._bus, self._shared).running())
@@ -86,7 +91,7 @@ class TrialExecutor:
         return self
 
     async def __aexit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
-        """Shuts down. After an error or Ctrl-C, running trials get no grace."""
+        """Shuts down. After an error or Ctrl-C, running trials are stopped at once."""
         if error is not None:
             return bool(await self._stack.__aexit__(kind, error, traceback))
         async with self._stack:
@@ -154,9 +159,9 @@ class TrialExecutor:
         return self._started().stats
 
     async def shutdown(self, grace: float = SHUTDOWN_GRACE_S) -> None:
-        """Refuse new trials and cancel queued ones; kill running ones after `grace` seconds."""
+        """Refuse new trials and cancel queued ones; stop running ones after `grace` seconds."""
         if self._pool:
-            await self._pool.shutdown(grace)
+            await self._pool.shutdown(grace, self._place.grace_s)
 
     def _started(self) -> Pool:
         if self._pool is None:

@@ -12,6 +12,7 @@ from tuiwatch.core.errors import TuiwatchError, leaves
 from tuiwatch.core.events import PoolStats
 from tuiwatch.core.tasks import Changes
 from tuiwatch.executor.backends.base import Backend
+from tuiwatch.executor.limits import CLEAR_LIMIT_S
 from tuiwatch.executor.order import Order
 from tuiwatch.executor.result import TrialResult
 from tuiwatch.executor.session import Shared
@@ -21,7 +22,7 @@ from tuiwatch.jobs.leases import Wait
 
 
 class Pool:
-    """`async with pool.running(): ...`. Leaving the block kills whatever still runs."""
+    """`async with pool.running(): ...`. Leaving the block stops whatever still runs."""
 
     def __init__(self, backend: Backend, bus: Bus, shared: Shared) -> None:
         self.bus = bus
@@ -101,10 +102,14 @@ class Pool:
         self.accepting = False
         self.changes.notify()
 
-    async def shutdown(self, grace_s: float) -> None:
+    async def shutdown(self, wait_s: float, grace_s: float) -> None:
+        """Let running trials go on for `wait_s`. Then stop them, with `grace_s` to end."""
         self._refuse_and_cancel()
-        with anyio.move_on_after(grace_s):
-            await self.changes.until(lambda: not any(slot.has_worker for slot in self._slots))
+        with anyio.move_on_after(wait_s):
+            await self._until_workers_have_left()
+        self.shared.stop_grace_s = grace_s
+        with anyio.move_on_after(grace_s + 2 * CLEAR_LIMIT_S):
+            await self._until_workers_have_left()
         self._serving.cancel()
         await self.changes.until(lambda: all(slot.retired for slot in self._slots))
 
@@ -134,6 +139,9 @@ class Pool:
                 trial = self._queue.popleft()
                 self.finish(trial, trial.result("failed", "crash", self.problem))
         self.changes.notify()
+
+    async def _until_workers_have_left(self) -> None:
+        await self.changes.until(lambda: not any(slot.has_worker for slot in self._slots))
 
     async def _serve(self) -> None:
         try:

@@ -5,7 +5,15 @@ from typing import Any, Literal
 
 TrialState = Literal["complete", "pruned", "failed", "cancelled"]
 Cause = Literal[
-    "error", "out_of_memory", "diverged", "timeout", "crash", "load", "stop", "shutdown"
+    "error",
+    "out_of_memory",
+    "diverged",
+    "timeout",
+    "crash",
+    "load",
+    "stop",
+    "shutdown",
+    "unrecorded",
 ]
 
 

@@ -35,6 +35,8 @@ class Shared:
     variables: dict[str, Any] = field(default_factory=dict)
     failures: dict[tuple[str, str], Message] = field(default_factory=dict)
     """By scope and id, in the order of their first report."""
+    stop_grace_s: float | None = None
+    """Set once every running trial is to stop: how long each has to end by itself."""
 
 
 class Session:
@@ -43,6 +45,7 @@ class Session:
         self.shared = shared
         self._variables: dict[str, Any] = {}
         self._failures = 0
+        self.attempts = 0
         self._loaded: dict[str, tuple[str | None, str | None, bool]] = {}
 
     async def catch_up(self, *, ping: bool = False) -> None:

@@ -24,6 +24,7 @@ STARTING = "starting"
 _CAUSES: dict[int, Cause] = {
     TrainResult.OUT_OF_MEMORY: "out_of_memory",
     TrainResult.DIVERGED: "diverged",
+    TrainResult.UNRECORDED: "unrecorded",
 }
 
 
@@ -63,6 +64,7 @@ class Slot:
     async def _use_one_worker(self) -> None:
         self._update(waiting=STARTING)
         worker = await self._backend.start(self.stats.index, self._on_wait)
+        grace_s = None
         try:
             self.has_worker, self.devices = True, worker.devices
             self._update(waiting=None, gpu=worker.gpu, node=worker.node)
@@ -70,12 +72,13 @@ class Slot:
             while trial := await self._pool.take():
                 self._update(busy=True)
                 if not await self._see_through(trial, session):
+                    grace_s = 0.0  # Its trial is over, and has had its time.
                     return
             await session.unload()
         finally:
             self.has_worker = False
             self._update(waiting=STARTING)
-            await worker.close()
+            await worker.close(grace_s)
 
     def _on_wait(self, wait: Wait) -> None:
         self._pool.wait = wait
@@ -93,7 +96,7 @@ class Slot:
         self._update(trial=folder.id)
         while True:
             attempt = await self._attempt(trial, folder, session)
-            if not self._retry_smaller(trial, attempt):
+            if not self._retry_after_oom(trial, attempt):
                 await self._finish(trial, _result(trial, attempt), attempt.result)
                 return attempt.worker_usable
             if not attempt.worker_usable:
@@ -129,10 +132,13 @@ class Slot:
             error = f"its worker crashed twice; the second time, it {death}"
             await self._finish(trial, trial.result("failed", "crash", error))
 
-    def _retry_smaller(self, trial: Submission, attempt: Attempt) -> bool:
+    def _retry_after_oom(self, trial: Submission, attempt: Attempt) -> bool:
         if attempt.result is None or attempt.result.outcome != TrainResult.OUT_OF_MEMORY:
             return False
         self._update(out_of_memory=self.stats.out_of_memory + 1)
+        if not attempt.ending and not attempt.had_fresh_process:
+            trial.retry("out of memory, perhaps after earlier trials; trying a fresh worker")
+            return True
         name, floor = trial.order.oom_parameter, trial.order.oom_floor
         size = trial.params.get(name)
         if attempt.ending or type(size) is not int or size <= floor:

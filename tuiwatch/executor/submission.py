@@ -7,6 +7,7 @@ from typing import Any, get_args
 import anyio
 
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.ending import reserve_ending, write_ending
 from tuiwatch.core.events import (
     Event,
     JobStatus,
@@ -54,6 +55,7 @@ class Submission:
         if self.folder is None:
             folder, lock = self._reopen() or RunFolder.create(self._identity())
             self.folder = folder
+            reserve_ending(folder)
             self._held.enter_context(lock)
             self._journal = self._held.enter_context(contextlib.closing(JournalWriter(folder)))
             if started := folder.started():
@@ -94,12 +96,14 @@ class Submission:
         )
 
     def finish(self, result: TrialResult, exit_code: int | None = None) -> None:
-        if self.folder:
+        if self.folder and self._journal:
             run, error = self.folder.id, result.error
-            self.record(
+            ending = [
                 TrialStatus(run=run, state=result.state, objective=result.objective, error=error),
                 _job_status(self.folder, result, exit_code),
-            )
+            ]
+            write_ending(self.folder, self._journal, ending)
+            self._bus.publish(*ending)
         self._held.close()
         self._result = result
         self._done.set()
@@ -141,7 +145,8 @@ def _job_status(folder: RunFolder, result: TrialResult, exit_code: int | None) -
     if result.success:
         return JobStatus(run=folder.id, status="exited", exit_code=0)
     if result.state != "failed":
-        return JobStatus(run=folder.id, status="cancelled", detail=result.error or result.state)
+        detail = result.error or result.state
+        return JobStatus(run=folder.id, status="cancelled", exit_code=exit_code, detail=detail)
     return JobStatus(
         run=folder.id,
         status="exited",

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import tuiwatch
+from tuiwatch.client.calls import log_to
+from tuiwatch.client.session import Session, current
 
 
 @dataclass(kw_only=True, eq=False)
@@ -26,6 +27,7 @@ class Trial:
     scope: str = ""
     """A failure that is reported in exactly this scope stops this trial."""
     _notify: Callable[[str, str, str], None] | None = field(default=None, repr=False)
+    _session: Session | None = field(default=None, repr=False)
 
     def log(
         self,
@@ -35,8 +37,8 @@ class Trial:
         total: int | None = None,
         epoch: float | None = None,
     ) -> None:
-        """As `tuiwatch.log`. It is here that a trial is paused, pruned and profiled."""
-        tuiwatch.log(values, step=step, total=total, epoch=epoch)
+        """As `tuiwatch.log`, to this trial from any thread. A trial is paused and pruned here."""
+        log_to(self._session or current(), values, step, total, epoch)
 
     def report_failure(self, scope: str, id: str, message: str = "") -> None:
         """Stop every running trial in `scope`, this one too, unless `id` was reported before."""

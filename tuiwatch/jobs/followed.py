@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tuiwatch.core import codec
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.ending import read_ending
 from tuiwatch.core.events import (
     DevicesUsed,
     EvaluationMark,
@@ -26,7 +27,7 @@ from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.locks import liveness
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.jobs.detach import ending_ahead_of_journal, revive
+from tuiwatch.jobs.detach import JOURNAL_LAG_S, ending_ahead_of_journal, revive
 from tuiwatch.jobs.orphan import find_orphan
 from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life, read_record
 
@@ -90,8 +91,8 @@ class FollowedRun:
         self._was_alive |= owner == "alive"
         if self.behind or owner == "alive":
             self.resting = False
-            if not self.behind and self._journalled and self._journalled.status == "running":
-                await bus.send(self._provisional_ending())
+            if not self.behind:
+                await bus.send(self._provisional_ending(JOURNAL_LAG_S))
         elif self.folder.is_deleted() or (self._was_alive and not self.folder.owner_lock.exists()):
             self.is_deleted = self.folder.is_deleted()  # Or it is about to be. The job may live.
         elif self._journalled and self._journalled.status in FINISHED and not self._is_away():
@@ -111,10 +112,13 @@ class FollowedRun:
             with anyio.move_on_after(CATCH_UP_S):
                 await anyio.wait_readable(self._caught_up_fd)
             await self._read_to_end(bus)
+        await bus.send(self._provisional_ending(0))
         deadline = anyio.current_time() + READING_S
         while self._inferred and self._inferred.provisional and anyio.current_time() < deadline:
             await anyio.sleep(READING_S / 20)
             await self._read_to_end(bus)
+        if self._loading:  # What is left was written after the reading began.
+            bus.publish(Loading(run=self.folder.id, read_bytes=0, total_bytes=0))
 
     def close(self) -> None:
         if self._caught_up_fd is not None:
@@ -147,9 +151,11 @@ class FollowedRun:
     def _is_away(self) -> bool:
         return self.folder.elsewhere.exists()
 
-    def _provisional_ending(self) -> list[Event]:
+    def _provisional_ending(self, after_s: float) -> list[Event]:
         """The supervisor tells of the end only once it has read the output, which takes time."""
-        if self._inferred or not (record := ending_ahead_of_journal(self.folder)):
+        if self._inferred or not (self._journalled and self._journalled.status == "running"):
+            return []
+        if not (record := ending_ahead_of_journal(self.folder, after_s)):
             return []
         return self._infer(replace(final_status(self.folder, record), provisional=True))
 
@@ -172,6 +178,9 @@ class FollowedRun:
         if relaying and not (record and record.ended):
             return []
         self.resting = True
+        ending = read_ending(self.folder)
+        if kept := next((event for event in ending if isinstance(event, JobStatus)), None):
+            return gap_notices(self.folder, record) + ending if self._infer(kept) else []
         status = final_status(self.folder, record)
         if status.status == "lost" and self._journalled and self._journalled.exits_silently:
             status = replace(status, status="exited")

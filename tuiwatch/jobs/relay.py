@@ -43,6 +43,8 @@ class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
     ended: float | None = None
     error: str | None = None
     lost_bytes: int = 0
+    children_stopped: bool = False
+    """Whether children were still there when their time after the job's exit ran out."""
 
 
 async def start_relay(
@@ -56,6 +58,8 @@ async def start_relay(
     pass_fds: Sequence[int] = (),
     hold: Sequence[int] = (),
     lifeline: int | None = None,
+    grace_s: float = 0.0,
+    linger_s: float = 0.0,
 ) -> None:
     """Return once the job has started. `standalone/relay.py` explains the arguments."""
     spec: dict[str, object] = {
@@ -69,7 +73,7 @@ async def start_relay(
         "hold": list(hold),
     }
     if lifeline is not None:
-        spec["lifeline"] = lifeline
+        spec |= {"lifeline": lifeline, "grace_s": grace_s, "linger_s": linger_s}
     with anyio.CancelScope(shield=True):  # Or nobody would know whether there is a job.
         done = await anyio.run_process(
             [sys.executable, "-I", "-S", str(RELAY_FILE)],
@@ -81,6 +85,14 @@ async def start_relay(
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip()
         raise TuiwatchError(f"Cannot start the job: {reason}")
+
+
+def cut_lifeline(lifeline: int, grace_s: float | None = None) -> None:
+    """Close the write end of a relay's lifeline, which stops its job."""
+    if grace_s is not None:
+        with contextlib.suppress(OSError):  # The relay has gone already.
+            os.write(lifeline, b"%f" % grace_s)
+    os.close(lifeline)
 
 
 def read_record(folder: RunFolder) -> JobRecord | None:
@@ -132,10 +144,12 @@ def final_status(folder: RunFolder, record: JobRecord | None) -> JobStatus:
 
 def gap_notices(folder: RunFolder, record: JobRecord | None) -> list[Event]:
     """Tell of output that the disk refused, if any was."""
-    if record is None or not record.lost_bytes:
-        return []
-    message = f"The disk refused {record.lost_bytes:,} bytes of the job's output, which are lost."
-    return [Notice(run=folder.id, key="output-gap", message=message)]
+    return [gap_notice(folder, record.lost_bytes)] if record and record.lost_bytes else []
+
+
+def gap_notice(folder: RunFolder, lost_bytes: int) -> Notice:
+    message = f"The disk refused {lost_bytes:,} bytes of the job's output, which are lost."
+    return Notice(run=folder.id, key="output-gap", message=message)
 
 
 def last_lines(folder: RunFolder) -> tuple[str, ...]:

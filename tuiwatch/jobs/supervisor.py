@@ -9,6 +9,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from tuiwatch.core.bus import Bus, Subscription
+from tuiwatch.core.ending import reserve_ending, write_ending
 from tuiwatch.core.errors import TuiwatchError, describe, leaves
 from tuiwatch.core.events import AlertRaised, Event, JobStatus, Loading, Notice
 from tuiwatch.core.journal import JournalReader, JournalWriter
@@ -43,6 +44,8 @@ async def supervise(
     supervisor = _Supervisor(bus, folder, notify, thresholds or Thresholds(), notifications)
     with own.subscribe() as published, contextlib.closing(supervisor):
         async with notifications:
+            if not resume:
+                reserve_ending(folder)
             await supervisor.begin()
             try:
                 async with anyio.create_task_group() as tasks:
@@ -140,8 +143,7 @@ class _Supervisor:
         news = [status] if self._is_news(status) else []
         self._state.apply(news)
         verdicts = self._judge()
-        with contextlib.suppress(OSError):
-            self._writer.write([*news, *verdicts])
+        write_ending(self._folder, self._writer, [*news, *verdicts])
         self._bus.publish(*news, *verdicts)
         if self._notify:
             self._notifications.start_soon(self._tell, status)

@@ -3,6 +3,7 @@
 import msgspec
 
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.ending import read_ending
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus
 from tuiwatch.core.runs import RunFolder
@@ -37,4 +38,5 @@ class Work(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
         Work that goes on should publish a finished `Loading` once it has caught up:
         `tuiwatch status` waits for that.
         """
-        return JobStatus(run=folder.id, status="lost")
+        endings = (event for event in read_ending(folder) if isinstance(event, JobStatus))
+        return next(endings, JobStatus(run=folder.id, status="lost"))

@@ -61,8 +61,8 @@ class Host:
             return None, pieces
         return self._trial.result().SerializeToString(), pieces
 
-    async def close(self) -> None:
-        await self._worker.close()
+    async def close(self, grace_s: float | None) -> None:
+        await self._worker.close(grace_s)
 
     async def _keep(self, reply: Message) -> None:
         self._replies.append(reply.SerializeToString())

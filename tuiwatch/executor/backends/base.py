@@ -7,9 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from tuiwatch.core.control import DEFAULT_GRACE_S
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.text import plural
-from tuiwatch.executor.limits import MOST_WORKERS
+from tuiwatch.executor.limits import DEFAULT_LINGER_S, MOST_WORKERS
 from tuiwatch.executor.protocol import Message
 from tuiwatch.jobs.leases import Wait
 
@@ -29,6 +30,7 @@ class Worker(ABC):
     """Its machine, in a cluster."""
     devices: tuple[str, ...] = ()
     """The ids of its GPUs, if they are this machine's."""
+    place: "Place"
     pid: int | None = None
     """On this machine: the process that all of the worker's descend from."""
 
@@ -37,8 +39,8 @@ class Worker(ABC):
         """Returns the last reply, and hands over any before it. Raises WorkerDiedError."""
 
     @abstractmethod
-    async def close(self) -> None:
-        """End the worker and all that it started. Harmless to repeat."""
+    async def close(self, grace_s: float | None = None) -> None:
+        """End the worker and all that it started: TERM, then KILL. Harmless to repeat."""
 
 
 class Backend(ABC):
@@ -62,10 +64,12 @@ class Backend(ABC):
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """Where workers find the user's code."""
+    """Where workers find the user's code, and how long they wait for it to end."""
 
     cwd: str = field(default_factory=os.getcwd)
     import_path: tuple[str, ...] = field(default_factory=lambda: tuple(sys.path))
+    grace_s: float = DEFAULT_GRACE_S
+    linger_s: float = DEFAULT_LINGER_S
 
 
 @dataclass(frozen=True, slots=True)

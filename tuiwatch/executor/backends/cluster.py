@@ -41,11 +41,12 @@ CLOSE_LIMIT_S = 15.0
 
 
 class RayWorker(Worker):
-    def __init__(self, actor: Any) -> None:
+    def __init__(self, actor: Any, place: Place) -> None:
         self._actor = actor
+        self.place = place
 
-    async def start(self, place: Place) -> None:
-        self.node, self.gpu = await self._ask("start", place)
+    async def start(self) -> None:
+        self.node, self.gpu = await self._ask("start", self.place)
 
     async def call(self, request: Message, on_update: OnUpdate | None = None) -> Message:
         data = request.SerializeToString()
@@ -63,10 +64,11 @@ class RayWorker(Worker):
             if on_update:
                 await on_update(reply)
 
-    async def close(self) -> None:
-        with anyio.move_on_after(CLOSE_LIMIT_S, shield=True), contextlib.suppress(WorkerDiedError):
+    async def close(self, grace_s: float | None = None) -> None:
+        limit_s = self.place.grace_s + CLOSE_LIMIT_S
+        with anyio.move_on_after(limit_s, shield=True), contextlib.suppress(WorkerDiedError):
             if self.node:
-                await self._ask("close")
+                await self._ask("close", grace_s)
         ray.kill(self._actor)
 
     async def _ask(self, method: str, *arguments: object) -> Any:
@@ -114,7 +116,7 @@ class RayBackend(Backend):
         return layout.workers
 
     async def start(self, index: int, on_wait: OnWait) -> Worker:
-        worker = RayWorker(ray.remote(Host).options(**self._resources).remote())
+        worker = RayWorker(ray.remote(Host).options(**self._resources).remote(), self._place)
         try:
             await self._place_actor(worker, on_wait)
         except BaseException:
@@ -152,7 +154,7 @@ class RayBackend(Backend):
             on_wait(Wait(f"waiting for {needed} on Ray"))
 
         async with beside(tell_if_slow):
-            await worker.start(self._place)
+            await worker.start()
 
 
 def _require_listener(address: str) -> None:

@@ -21,7 +21,7 @@ from tuiwatch.executor import protocol
 from tuiwatch.executor.backends.base import OnUpdate, Place, Worker, WorkerDiedError
 from tuiwatch.executor.limits import START_LIMIT_S
 from tuiwatch.executor.protocol import Message
-from tuiwatch.jobs.relay import last_lines, read_record, start_relay
+from tuiwatch.jobs.relay import cut_lifeline, last_lines, read_record, start_relay
 
 PREFIX = "tuiwatch-worker-"
 POLL_S = 0.01
@@ -34,7 +34,8 @@ LONGEST_TEMPORARY_PATH = 60
 class WorkerProcess(Worker):
     """Its folder holds its socket, and whatever it prints between trials."""
 
-    def __init__(self) -> None:
+    def __init__(self, place: Place) -> None:
+        self.place = place
         usual = tempfile.gettempdir()
         root = Path(usual if len(os.fsencode(usual)) <= LONGEST_TEMPORARY_PATH else "/tmp")
         _remove_abandoned(root)
@@ -57,7 +58,7 @@ class WorkerProcess(Worker):
         """Returns once it serves. The descriptors in `hold` stay open for as long as it lives."""
         worker = None
         try:
-            worker = cls()
+            worker = cls(place)
             await worker._spawn(place, env, hold)
         except BaseException as error:
             if worker:
@@ -79,17 +80,12 @@ class WorkerProcess(Worker):
             replies.cancel()
         return reply
 
-    async def kill(self) -> None:
-        """End the worker and all that it started, leaving its folder."""
+    async def close(self, grace_s: float | None = None) -> None:
         if self._lifeline is not None:
-            os.close(self._lifeline)
+            cut_lifeline(self._lifeline, grace_s)
             self._lifeline = None
-        with anyio.move_on_after(EXIT_LIMIT_S, shield=True):
-            while self.folder.is_relaying():
-                await anyio.sleep(POLL_S)
-
-    async def close(self) -> None:
-        await self.kill()
+        with anyio.CancelScope(shield=True):
+            await self._until_gone()
         self._channel.close()
         shutil.rmtree(self.folder.path, ignore_errors=True)
         if self._owner:
@@ -109,6 +105,9 @@ class WorkerProcess(Worker):
                 env=env,
                 hold=hold,
                 lifeline=theirs,
+                grace_s=place.grace_s,
+                # A command that a dead worker leaves behind is stopped by its own relay.
+                linger_s=place.grace_s,
             )
         deadline = anyio.current_time() + START_LIMIT_S
         while not self.socket.exists():
@@ -120,10 +119,13 @@ class WorkerProcess(Worker):
         record = read_record(self.folder)
         self.pid = record.relay_pid if record else None
 
-    async def _cause_of_death(self) -> str:
-        with anyio.move_on_after(EXIT_LIMIT_S):
+    async def _until_gone(self) -> None:
+        with anyio.move_on_after(self.place.grace_s + EXIT_LIMIT_S):
             while self.folder.is_relaying():
                 await anyio.sleep(POLL_S)
+
+    async def _cause_of_death(self) -> str:
+        await self._until_gone()
         record = read_record(self.folder)
         if record is None or record.exit_code is None:
             return "stopped answering"

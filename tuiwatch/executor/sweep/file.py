@@ -6,16 +6,22 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from tuiwatch.core.control import DEFAULT_GRACE_S
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.toml import Duration, convert
 from tuiwatch.executor import names, templates
 from tuiwatch.executor.backends.base import Demand
-from tuiwatch.executor.limits import DEFAULT_TIMEOUT_S, MOST_WORKERS
+from tuiwatch.executor.limits import DEFAULT_LINGER_S, DEFAULT_TIMEOUT_S, MOST_WORKERS
 from tuiwatch.executor.sweep.parameters import Choice, Parameter, Range, Value
 from tuiwatch.readers.console import check_patterns
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
+
+_KEYS_THAT_DEFINE_A_SEARCH = (
+    *("command", "function", "setup", "data", "variables"),
+    *("metric", "direction", "patterns", "sampler", "parameters"),
+)
 
 
 class Sweep(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -33,6 +39,8 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     seed: int | None = None
     prune: bool = False
     timeout: Duration = Duration(DEFAULT_TIMEOUT_S)
+    grace: Duration = Duration(DEFAULT_GRACE_S)
+    linger: Duration = Duration(DEFAULT_LINGER_S)
     workers: Annotated[int, msgspec.Meta(ge=1, le=MOST_WORKERS)] | None = None
     gpus_per_trial: Annotated[int, msgspec.Meta(ge=0)] | None = None
     trials_per_gpu: Annotated[int, msgspec.Meta(ge=1, le=MOST_WORKERS)] | None = None
@@ -67,6 +75,14 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             number, index = divmod(number, parameter.points or 1)
             point[name] = parameter.point(index)
         return point
+
+    def incompatible_key(self, earlier: "Sweep") -> str | None:
+        """A key whose change would mix these scores with `earlier`'s, or skip grid points."""
+        for key in _KEYS_THAT_DEFINE_A_SEARCH:
+            if getattr(self, key) != getattr(earlier, key):
+                return key
+        is_reordered = list(self.parameters) != list(earlier.parameters)
+        return "parameters" if self.sampler == "grid" and is_reordered else None
 
     def unused(self) -> list[str]:
         """The parameters that the command never gets."""

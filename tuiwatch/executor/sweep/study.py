@@ -1,23 +1,22 @@
 """A sweep's Optuna study, in a file that Optuna's own tools open."""
 
 import hashlib
-import os
 import threading
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import optuna
-from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
 from tuiwatch.executor.result import TrialResult
 from tuiwatch.executor.sweep.file import Sweep
 from tuiwatch.executor.sweep.parameters import Choice, Parameter, Value
+from tuiwatch.executor.sweep.study_file import StudyFile
 
 # Optuna's samplers learn nothing from a failed trial and would try its settings again and again.
 # A pruned one ranks below every complete one.
-_TO_AVOID = {"out_of_memory", "diverged", "timeout"}
+_TO_AVOID = {"error", "crash", "out_of_memory", "diverged", "timeout"}
 
 
 class Finished(NamedTuple):
@@ -33,15 +32,15 @@ class Finished(NamedTuple):
 
 
 class Study:
-    """Every call waits for the disk, and is safe from any thread."""
+    """Every call waits for the disk, and is safe from any thread. Only `save` minds a full disk."""
 
     def __init__(self, path: Path, name: str, sweep: Sweep) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         warnings.filterwarnings("ignore", module=r"optuna\.|tuiwatch\.executor\.sweep\.study")
-        _mend(path)
+        self._file = StudyFile(path)
         self._sweep = sweep
         self._lock = threading.Lock()
-        self._storage = optuna.storages.JournalStorage(JournalFileBackend(str(path)))
+        self._storage = optuna.storages.JournalStorage(self._file)
         self._study = optuna.create_study(
             storage=self._storage,
             study_name=name,
@@ -69,6 +68,11 @@ class Study:
             for name, parameter in self._sweep.parameters.items():
                 _suggest(trial, name, parameter)
             return trial
+
+    def save(self) -> None:
+        """Raises OSError unless all of the study is on the disk."""
+        with self._lock:
+            self._file.save()
 
     def note_run(self, trial: optuna.Trial, run: str) -> None:
         with self._lock:
@@ -144,10 +148,3 @@ def _summary(trial: FrozenTrial) -> Finished:
         params=trial.user_attrs.get("used", trial.params),
         error=None if complete else outcome.get("error"),
     )
-
-
-def _mend(path: Path) -> None:
-    """Undo what a kill in the middle of a write leaves: Optuna's lock, and half a line."""
-    path.with_name(f"{path.name}.lock").unlink(missing_ok=True)
-    if path.exists():
-        os.truncate(path, path.read_bytes().rfind(b"\n") + 1)

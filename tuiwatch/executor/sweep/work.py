@@ -10,14 +10,15 @@ import optuna
 
 from tuiwatch.core import events
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.ending import read_ending
 from tuiwatch.core.errors import TuiwatchError
-from tuiwatch.core.events import JobStatus, Notice
+from tuiwatch.core.events import JobStatus, Notice, TrialStatus
+from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import beside
-from tuiwatch.executor.attempt import format_limit
+from tuiwatch.executor.attempt import chosen_grace_s, format_limit
 from tuiwatch.executor.backends import choose_backend
 from tuiwatch.executor.backends.base import Place
-from tuiwatch.executor.limits import CLEAR_LIMIT_S
 from tuiwatch.executor.order import Order, Watcher
 from tuiwatch.executor.pool import Pool
 from tuiwatch.executor.result import TrialResult
@@ -26,6 +27,7 @@ from tuiwatch.executor.sweep.file import Sweep, check_sweep
 from tuiwatch.executor.sweep.study import Study, worth_reporting
 from tuiwatch.jobs.leases import Wait
 from tuiwatch.jobs.work import Work
+from tuiwatch.state import State
 
 STUDY_FILE = "study.journal"
 STAGE = "trials"
@@ -42,7 +44,8 @@ class SweepWork(Work, frozen=True, kw_only=True, tag="sweep"):
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         sweep = check_sweep(self.table, Path(self.name))
         study = await anyio.to_thread.run_sync(Study, folder.path / STUDY_FILE, self.name, sweep)
-        backend = choose_backend(self.name, self.ray, sweep.demand, Place(cwd=self.cwd))
+        place = Place(cwd=self.cwd, grace_s=sweep.grace, linger_s=sweep.linger)
+        backend = choose_backend(self.name, self.ray, sweep.demand, place)
         pool = Pool(backend, bus, Shared(variables=dict(sweep.variables)))
         async with pool.running():
             return await _Search(self.name, self.cwd, sweep, study, pool, folder).run()
@@ -58,7 +61,7 @@ class _Search:
         self.ended = self.asked = 0
         self.problem: str | None = None
         self._stopped = False
-        self._grace_s = CLEAR_LIMIT_S
+        self._grace_s: float = sweep.grace
         self._is_running = False
         self._told_wait: Wait | None = None
         self._told: object = None
@@ -74,21 +77,27 @@ class _Search:
             self.asked += 1
             self.count(earlier.number, earlier.state, earlier.objective, earlier.error)
         async with beside(self._keep_reporting, self._stop_on_request, self._feed):
-            await pool.changes.until(
-                lambda: (
-                    self.ended >= self.sweep.total or self.problem or pool.problem or self._stopped
-                )
-            )
-            await pool.shutdown(self._grace_s)
+            await pool.changes.until(self._is_over)
+            await pool.shutdown(0, self._grace_s)
         self.report()
+        try:
+            self.study.save()
+        except OSError as error:
+            self.problem = f"The study cannot be saved: {error.strerror}."
         pool.bus.publish(events.StageFinished(run=run, stage=STAGE))
         if problem := self.problem or pool.problem:
-            raise TuiwatchError(problem)
+            hint = f"To carry on: tuiwatch sweep FILE --resume {run}"
+            raise TuiwatchError(problem, hint=None if self.folder.is_deleted() else hint)
         if self._stopped:
             return JobStatus(run=run, status="cancelled")
         if self.best is None:
             raise TuiwatchError("No trial was complete.", hint=f"See: tuiwatch status {run}")
         return JobStatus(run=run, status="exited", exit_code=0)
+
+    def _is_over(self) -> bool:
+        """A problem keeps new trials from starting, but running ones go on to their end."""
+        is_stuck = (self.problem and not self.pool.stats.active) or self.pool.problem
+        return bool(self.ended >= self.sweep.total or is_stuck or self._stopped)
 
     def count(self, number: int, state: str, objective: float | None, error: str | None) -> None:
         item = {"run": self.folder.id, "stage": STAGE, "item": f"{self.name}/{number}"}
@@ -108,11 +117,29 @@ class _Search:
         while self.asked < self.sweep.total:
             await pool.changes.until(lambda: pool.has_vacancy)
             trial = await anyio.to_thread.run_sync(self.study.ask)
-            if not pool.accepting:
-                return
             self.asked += 1
+            if result := await anyio.to_thread.run_sync(_earlier_result, trial):
+                await _TrialWatcher(self, trial).finished(result)
+                continue
+            await self._until_study_is_saved()
+            if self.problem or not pool.accepting:
+                break
             pool.submit(self._order(trial))
         pool.close()
+
+    async def _until_study_is_saved(self) -> None:
+        """A trial that the study has no record of would be run again by `--resume`."""
+        while not self.problem:
+            if self.folder.is_deleted():
+                self.problem = "The sweep's folder was deleted."
+                return
+            try:
+                await anyio.to_thread.run_sync(self.study.save)
+                return
+            except OSError as error:
+                if not self.pool.stats.active:
+                    self.problem = f"The study cannot be saved: {error.strerror}."
+                await anyio.sleep(REPORT_S)
 
     def _order(self, trial: optuna.Trial) -> Order:
         sweep = self.sweep
@@ -136,7 +163,8 @@ class _Search:
         )
 
     async def _stop_on_request(self) -> None:
-        self._grace_s = (await self.folder.control.until_stopped()).grace_s
+        grace_s = chosen_grace_s(await self.folder.control.until_stopped())
+        self._grace_s = self._grace_s if grace_s is None else grace_s
         self._stopped = True
         self.pool.changes.notify()
 
@@ -169,6 +197,21 @@ class _Search:
             )
 
 
+def _earlier_result(trial: optuna.Trial) -> TrialResult | None:
+    """The result of a trial that was complete, though a full disk kept that from the study."""
+    if (run := trial.user_attrs.get("run")) is None:
+        return None
+    folder, state = RunFolder.of(run), State(keep_points=1)
+    state.apply(filter(None, [folder.started()]))
+    state.apply([*JournalReader(folder).read_all(), *read_ending(folder)])
+    status = state.run(run).latest(TrialStatus)
+    if status is None or status.state != "complete" or status.objective is None:
+        return None
+    params = state.run(run).config
+    used = {name: params.get(name, value) for name, value in trial.params.items()}
+    return TrialResult(id=run, state="complete", params=used, objective=status.objective)
+
+
 class _TrialWatcher(Watcher):
     def __init__(self, search: _Search, trial: optuna.Trial) -> None:
         self._search, self._study, self._trial = search, search.study, trial
@@ -196,6 +239,8 @@ class _TrialWatcher(Watcher):
     async def finished(self, result: TrialResult) -> None:
         if result.cause == "load":  # No other settings would mend that, and a resume may.
             self._search.problem = result.error
+            return
+        if result.cause == "shutdown":  # A resume runs it again.
             return
         await anyio.to_thread.run_sync(self._study.tell, self._trial, result)
         objective = result.objective if result.success else None

@@ -7,12 +7,14 @@ import signal
 import time
 
 import anyio
+import psutil
 
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Notice
 from tuiwatch.devices.event_files import family
-from tuiwatch.executor.worker.training import Ending, Training
-from tuiwatch.jobs.relay import read_record, start_relay
+from tuiwatch.executor.worker.training import BRIEF_WAIT_S, Ending, Training
+from tuiwatch.jobs.handle import RunHandle
+from tuiwatch.jobs.relay import JobRecord, cut_lifeline, read_record, start_relay
 
 POLL_S = 0.02
 
@@ -33,30 +35,59 @@ class CommandTraining(Training):
         self.tell_state()
         return problem
 
-    def _train(self) -> Ending:
+    def run(self) -> Ending:
         theirs, lifeline = os.pipe()
-        env = {} if self.request.use_gpu else {"CUDA_VISIBLE_DEVICES": ""}
-        start = functools.partial(start_relay, cwd=os.getcwd(), env=env, lifeline=theirs)
-        with open(lifeline, "wb") as held:
-            try:
-                with open(theirs, "rb"):
-                    anyio.run(start, self.folder, self.request.command)
-            except TuiwatchError as refusal:
-                return Ending(str(refusal))
-            while self.folder.is_relaying():
-                if held.closed:
-                    time.sleep(POLL_S)
-                elif self.abandoned.wait(POLL_S):
-                    held.close()
-        record = read_record(self.folder)
+        start = functools.partial(
+            start_relay,
+            cwd=os.getcwd(),
+            env={} if self.request.use_gpu else {"CUDA_VISIBLE_DEVICES": ""},
+            lifeline=theirs,
+            grace_s=self.grace_s,
+            linger_s=self.linger_s,
+        )
+        try:
+            with open(theirs, "rb"):
+                anyio.run(start, self.folder, self.request.command)
+        except TuiwatchError as refusal:
+            os.close(lifeline)
+            return Ending(str(refusal), unrecorded=True)
+        with RunHandle(self.folder) as handle:
+            self._wait(handle)
+            cut_lifeline(lifeline, self.grace_s)
+            while handle.may_be_relaying():
+                time.sleep(POLL_S)
+            return self._ending_of(handle.record())
+
+    def _wait(self, handle: RunHandle) -> None:
+        """Until the command and its children have ended, or the trial is to stop."""
+        told = False
+        while handle.may_be_relaying() and not self.abandoned.wait(POLL_S):
+            record = None if told else handle.record()
+            if record and record.ended and time.time() - record.ended > BRIEF_WAIT_S:
+                told = True
+                self.tell_of_waiting(_names_below(record.relay_pid))
+
+    def _ending_of(self, record: JobRecord | None) -> Ending:
         if record is None or record.exit_code is None:
             return Ending("its relay was killed", needs_restart=True)
-        if record.stopped:
-            return Ending(interrupted=True)
+        if record.children_stopped:
+            self.tell_of_children("Its children did not end within `linger`, and were stopped.")
         how = (
             f"was killed by {record.signal}"
             if record.signal
             else f"exited with code {record.exit_code}"
         )
-        error = record.error or (f"it {how}" if record.exit_code else None)
-        return Ending(error, exit_code=record.exit_code)
+        return Ending(
+            record.error or (f"it {how}" if record.exit_code else None),
+            exit_code=record.exit_code,
+            interrupted=record.stopped,
+            lost_bytes=record.lost_bytes,
+        )
+
+
+def _names_below(root: int) -> list[str]:
+    names = []
+    for pid in family(root)[1:]:
+        with contextlib.suppress(psutil.Error):
+            names.append(psutil.Process(pid).name())
+    return names

@@ -2,30 +2,35 @@
 
 import contextlib
 import os
-import sys
+import signal
 import threading
+import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from types import MappingProxyType
+from types import FrameType, MappingProxyType
 from typing import Any
 
+import psutil
 from msgspec.structs import replace
 
 from tuiwatch.client import values
-from tuiwatch.client.session import logging_to
+from tuiwatch.client.session import keep_logging_to, logging_to
 from tuiwatch.core.errors import describe
 from tuiwatch.core.events import Notice
 from tuiwatch.executor.protocol import Message, optional
 from tuiwatch.executor.trial import Trial
 from tuiwatch.executor.worker import memory
+from tuiwatch.executor.worker.children import Children
+from tuiwatch.executor.worker.isolation import exit_forked_child, own_process_state, printing_to
 from tuiwatch.executor.worker.models import Model
 from tuiwatch.executor.worker.profiling import Profile
-from tuiwatch.executor.worker.training import Ending, Training
+from tuiwatch.executor.worker.training import BRIEF_WAIT_S, Ending, Training
+from tuiwatch.jobs.output_copier import OutputCopier
 from tuiwatch.readers.console.failures import cause_in
 
-_PAUSE_POLL_S = 0.05
+_POLL_S = 0.05
 
 
 class Abandoned(BaseException):
@@ -41,6 +46,7 @@ class FunctionTraining(Training):
         params: dict[str, Any],
         variables: Mapping[str, Any],
         report: Callable[[str, str, str], None],
+        copier: OutputCopier,
     ) -> None:
         super().__init__(request, folder)
         self._model = model
@@ -52,6 +58,10 @@ class FunctionTraining(Training):
             _notify=report,
         )
         self._pid = os.getpid()
+        self._copier = copier
+        self._children = Children()
+        self._deadline: float | None = None
+        self._is_in_call = self._was_stopped = self._is_unwinding = False
         self._wants_pause = self._wants_profile = False
         self._profile: Profile | None = None
 
@@ -64,38 +74,109 @@ class FunctionTraining(Training):
         self._wants_profile = enabled
         return None
 
-    def _train(self) -> Ending:
-        with _printing_to(self.folder.output), logging_to(self.folder, self._at_log_call):
+    @property
+    def is_overdue(self) -> bool:
+        return self._deadline is not None and time.monotonic() > self._deadline
+
+    def abandon(self, shared_failure: str | None = None, grace_s: float | None = None) -> None:
+        if self.abandoned.is_set():
+            return
+        super().abandon(shared_failure, grace_s)
+        self._deadline = time.monotonic() + self.grace_s
+        if not self._is_in_call:
+            return
+        self._was_stopped = True
+        for process in self._children.processes():
+            with contextlib.suppress(psutil.Error):
+                process.terminate()
+        if _handles_term():
+            signal.pthread_kill(_main_thread_id(), signal.SIGTERM)
+        else:
+            # TERM would end the warm worker, and a log call is a safer place to leave off.
+            timer = threading.Timer(self.grace_s / 2, self._interrupt)
+            timer.daemon = True
+            timer.start()
+
+    def _interrupt(self) -> None:
+        if self._is_in_call and not self._is_unwinding:
+            signal.pthread_kill(_main_thread_id(), signal.SIGINT)
+
+    def _on_interrupt(self, number: int, frame: FrameType | None) -> None:
+        if os.getpid() != self._pid:
+            signal.default_int_handler(number, frame)
+        elif self._is_in_call:
+            raise Abandoned if self.abandoned.is_set() else KeyboardInterrupt
+
+    def run(self) -> Ending:
+        with (
+            printing_to(self._copier.open(self.folder.path)),
+            own_process_state(self.folder.path),
+            logging_to(self.folder, self._at_log_call) as session,
+        ):
+            self._trial._session = session
+            signal.signal(signal.SIGINT, self._on_interrupt)
             ending = self._call()
             self._keep_profile(wanted=False)
-        self._trial.data = None
-        if ending.error or ending.interrupted:
-            ending.needs_restart = memory.is_broken()
+            self._trial.data = None
+            is_failure = ending.error or ending.interrupted
+            ending.needs_restart = ending.out_of_memory or bool(is_failure and memory.is_broken())
             memory.release()  # Out here, where no traceback holds on to the trial's tensors.
+            self._wait_for_children()
+            keep_logging_to(session, self._children.threads())
+        ending.lost_bytes = self._copier.settle()
+        # One that saves and returns when it is told to stop has not trained to its end.
+        ending.interrupted |= self._was_stopped
         return ending
 
     def _call(self) -> Ending:
+        ending = self._call_model()
+        if os.getpid() != self._pid:
+            exit_forked_child(ending.exit_code or 0)
+        return ending
+
+    def _call_model(self) -> Ending:
         trial = self._trial
         try:
-            trial.device = memory.device(self.request.use_gpu)
-            source = optional(self.request, "data_source")
-            known = self._model.made_for
-            self._model.prepare(known[0] if source is None and known else source, trial.device)
-            trial.data = self._model.data
-            ending = _ending_of(self._model.function(trial))
-            ending.exit_code = 0
-            return ending
+            try:
+                trial.device = memory.device(self.request.use_gpu)
+                source = optional(self.request, "data_source")
+                known = self._model.made_for
+                self._model.prepare(known[0] if source is None and known else source, trial.device)
+                if self._model.made_for != known:  # The set-up's own children are there to stay.
+                    self._children = Children()
+                trial.data = self._model.data
+                self._is_in_call = True
+                if self.abandoned.is_set():
+                    raise Abandoned
+                ending = _ending_of(self._model.function(trial))
+            finally:
+                self._is_in_call = False
         except Abandoned:
             return Ending(interrupted=True)
         except SystemExit as error:
             code = error.code if isinstance(error.code, int) else int(error.code is not None)
             return Ending(f"it called exit({error.code!r})" if code else None, exit_code=code % 256)
-        except Exception as error:
+        except BaseException as error:
             traceback.print_exception(error)
-            message = describe(error).partition("\n")[0]
+            message = describe(error).partition("\n")[0].removesuffix(": ")
             is_memory = type(error).__name__.endswith("MemoryError") or cause_in(message)
             out_of_memory = is_memory in (True, "device_memory", "host_memory")
             return Ending(message, out_of_memory=out_of_memory, exit_code=1)
+        ending.exit_code = 0
+        return ending
+
+    def _wait_for_children(self) -> None:
+        """They are left alone afterwards, since later trials may need a library's helpers."""
+        begun, told = time.monotonic(), False
+        while (unfinished := self._children.unfinished()) and not self.is_overdue:
+            waited_s = time.monotonic() - begun
+            if waited_s > self.linger_s:
+                self.tell_of_children("Its children did not end within `linger`, and run on.")
+                return
+            if waited_s > BRIEF_WAIT_S and not told:
+                told = True
+                self.tell_of_waiting(unfinished)
+            time.sleep(min(_POLL_S + waited_s / 10, 1))
 
     def _at_log_call(self) -> None:
         if threading.current_thread() is not threading.main_thread() or os.getpid() != self._pid:
@@ -106,11 +187,13 @@ class FunctionTraining(Training):
         if self._wants_pause:
             self.paused = True
             self.tell_state()
-            while self._wants_pause and not self.abandoned.wait(_PAUSE_POLL_S):
+            while self._wants_pause and not self.abandoned.wait(_POLL_S):
                 pass
             self.paused = False
             self.tell_state()
-        if self.abandoned.is_set():
+        # A trial that handles TERM chooses its own place to leave off.
+        if self.abandoned.is_set() and self._is_in_call and not _handles_term():
+            self._is_unwinding = True
             raise Abandoned
 
     def _keep_profile(self, *, wanted: bool) -> None:
@@ -142,23 +225,9 @@ def _ending_of(returned: Any) -> Ending:
     return Ending(f"it returned a {type(returned).__name__}, and not a number or a dict of them")
 
 
-@contextlib.contextmanager
-def _printing_to(path: Path) -> Iterator[None]:
-    """By descriptor, so that what C code and child processes print goes there too."""
+def _handles_term() -> bool:
+    return callable(signal.getsignal(signal.SIGTERM))
 
-    def point_at(*targets: int) -> None:
-        for stream, descriptor, target in zip(
-            (sys.stdout, sys.stderr), (1, 2), targets, strict=True
-        ):
-            with contextlib.suppress(OSError, ValueError):
-                stream.flush()
-            os.dup2(target, descriptor)
 
-    with contextlib.ExitStack() as stack:
-        saved = os.dup(1), os.dup(2)
-        file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        for descriptor in *saved, file:
-            stack.callback(os.close, descriptor)
-        stack.callback(point_at, *saved)
-        point_at(file, file)
-        yield
+def _main_thread_id() -> int:
+    return threading.main_thread().ident or 0

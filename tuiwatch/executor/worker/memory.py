@@ -24,8 +24,16 @@ def has_gpu() -> bool:
 def release() -> None:
     """Hand back whatever nothing refers to any more, on the device too."""
     gc.collect()
+    if not gc.get_freeze_count():
+        # What is left is mostly modules. Looking through torch's takes as long as a short trial.
+        gc.freeze()
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         torch.cuda.empty_cache()
+
+
+def reconsider_everything() -> None:
+    """Have the next `release` look at what it has come to take for permanent."""
+    gc.unfreeze()
 
 
 def is_broken() -> bool:

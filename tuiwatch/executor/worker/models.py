@@ -39,6 +39,7 @@ class Model:
     def prepare(self, source: str | None, device: str) -> None:
         if self.made_for != (source, device):
             self.drop()  # First, since two may not fit.
+            memory.reconsider_everything()
             self.data = _call_setup(self.setup, source, device) if self.setup else source
             self.made_for = source, device
 
@@ -63,7 +64,7 @@ class Models:
         try:
             for model, request in zip(models, wanted, strict=True):
                 model.prepare(optional(request, "data_source"), memory.device(request.use_gpu))
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             failure = _failure(model.name, error)
         else:
             replaced = [self._loaded[m.name] for m in models if m.name in self._loaded]
@@ -91,7 +92,7 @@ def _import_all(wanted: Sequence[Message]) -> list[Model]:
         # Some modules can only be imported on the main thread, or not side by side.
         try:
             models.append(_import(request))
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise _failure(request.name, error) from None
     return models
 
@@ -128,6 +129,7 @@ def _failure(model: str, error: BaseException) -> LoadError:
 def _drop_all(models: Sequence[Model]) -> dict[str, str]:
     if not models:
         return {}
+    memory.reconsider_everything()
     with ThreadPoolExecutor(THREADS) as threads:
         drops = {model.name: threads.submit(model.drop) for model in models}
     failed = {name: describe(error) for name, drop in drops.items() if (error := drop.exception())}

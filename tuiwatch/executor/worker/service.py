@@ -2,6 +2,7 @@
 
 import json
 import queue
+import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
@@ -13,10 +14,12 @@ from tuiwatch.core.errors import describe
 from tuiwatch.executor import protocol
 from tuiwatch.executor.protocol import Message, Reply
 from tuiwatch.executor.worker import memory
+from tuiwatch.executor.worker.children import SERVER_THREADS
 from tuiwatch.executor.worker.command import CommandTraining
 from tuiwatch.executor.worker.function import FunctionTraining
 from tuiwatch.executor.worker.models import LoadError, Models
-from tuiwatch.executor.worker.training import Training
+from tuiwatch.executor.worker.training import Ending, Training
+from tuiwatch.jobs.output_copier import OutputCopier
 
 NEWS_S = 0.05
 CLEAR_WAIT_S = 4.0
@@ -32,6 +35,7 @@ class Service:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._models = Models()
+        self._copier: OutputCopier | None = None
         self._variables: dict[str, Any] = {}
         self._failures: set[tuple[str, str]] = set()
         self._training: Training | None = None
@@ -43,11 +47,15 @@ class Service:
             self._call, protocol.Request.FromString, Reply.SerializeToString
         )
         handler = grpc.method_handlers_generic_handler(protocol.SERVICE, {protocol.METHOD: call})
-        server = grpc.server(ThreadPoolExecutor(8), [handler], options=protocol.OPTIONS)
+        server = grpc.server(
+            ThreadPoolExecutor(8, SERVER_THREADS), [handler], options=protocol.OPTIONS
+        )
         draft = self._folder / "starting.sock"
         server.add_insecure_port(f"unix:{draft}")
         draft.chmod(0o600)
         server.start()
+        # A trial's own handler uses it, and one that comes late must not end the worker.
+        signal.signal(signal.SIGINT, lambda *_: None)
         draft.rename(self._folder / protocol.SOCKET)  # Whoever sees it can call at once.
         while True:
             _settle(*self._work.get())
@@ -79,8 +87,9 @@ class Service:
         if request.command:
             training = CommandTraining(request, folder)
         elif model := self._models.get(request.model):
+            self._copier = self._copier or OutputCopier()
             training = FunctionTraining(
-                request, folder, model, params, self._variables, self._report
+                request, folder, model, params, self._variables, self._report, self._copier
             )
         else:
             raise _not_found(request.model)
@@ -88,10 +97,11 @@ class Service:
         self._finished = finished
         try:
             yield Reply(code=protocol.PENDING, message="started")
-            while not wait([finished], NEWS_S).done:
+            while not wait([finished], NEWS_S).done and not training.is_overdue:
                 if news := training.news():
                     yield news
-            yield training.last_reply(finished.result())
+            overdue = Ending(interrupted=True, needs_restart=True)
+            yield training.last_reply(finished.result() if finished.done() else overdue)
         finally:
             training.abandon()  # In case it was the caller that left.
 
@@ -122,9 +132,9 @@ class Service:
 
     def _clear(self, target: Message) -> Message:
         if training := self._training_of(target):
-            training.abandon()
+            training.abandon(grace_s=protocol.optional(target, "grace_s"))
         if not wait([self._on_main_thread(memory.release)], CLEAR_WAIT_S).done:
-            raise RefusedError(protocol.BUSY, "the trial has not reached a log call yet")
+            raise RefusedError(protocol.BUSY, "the trial has not ended yet")
         return _ok("cleared")
 
     def _sync_variables(self, request: Message) -> Message:
@@ -178,7 +188,7 @@ class Service:
 def _settle(work: Callable[[], Any], outcome: Future[Any]) -> None:
     try:
         outcome.set_result(work())
-    except Exception as error:
+    except BaseException as error:
         outcome.set_exception(error)
 
 

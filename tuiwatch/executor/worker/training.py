@@ -7,23 +7,30 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from tuiwatch.core import codec
-from tuiwatch.core.events import Event, RunEvent, TrialStatus
+from tuiwatch.core.control import DEFAULT_GRACE_S
+from tuiwatch.core.events import Event, Notice, RunEvent, TrialStatus
 from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.text import encodable
+from tuiwatch.core.text import encodable, plural
+from tuiwatch.core.units import format_duration
 from tuiwatch.executor import protocol
+from tuiwatch.executor.limits import DEFAULT_LINGER_S
 from tuiwatch.executor.protocol import Message, Reply, TrainResult
+from tuiwatch.jobs.relay import gap_notice
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.state import State
 from tuiwatch.state.curves import Curves
 from tuiwatch.state.names import is_evaluation, quantity
 
+BRIEF_WAIT_S = 3.0
+"""A shorter wait for a trial's children is not worth telling of."""
 _KEEP_POINTS = 4096
 
 
@@ -39,6 +46,10 @@ class Ending:
     """The command's own; for a function, the one that Python would give a script."""
     needs_restart: bool = False
     interrupted: bool = False
+    lost_bytes: int = 0
+    """How much of its output the disk refused."""
+    unrecorded: bool = False
+    """It could not start, because its folder could not be written to."""
 
 
 class Training(ABC):
@@ -52,17 +63,22 @@ class Training(ABC):
         self.folder.events.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.paused = self.profiling = False
         self.abandoned = threading.Event()
+        self.grace_s = request.grace_s if request.HasField("grace_s") else DEFAULT_GRACE_S
+        self.linger_s = request.linger_s if request.HasField("linger_s") else DEFAULT_LINGER_S
         self._shared_failure: str | None = None
         # What is there already is the executor's, or an earlier attempt's.
-        self._journal = JournalReader(self.folder, ignore=os.listdir(self.folder.events))
-        self._transcript = Transcript(self.folder, patterns=request.patterns, from_end=True)
         self._writer = JournalWriter(self.folder)
+        earlier = os.listdir(self.folder.events)
+        self._journal = JournalReader(self.folder, ignore=[*earlier, self._writer.path.name])
+        self._written: deque[Event] = deque()
+        """The worker's own events. They are not read back, since the disk may refuse them."""
+        self._transcript = Transcript(self.folder, patterns=request.patterns, from_end=True)
         self._state = State(keep_points=_KEEP_POINTS)
         self._scored = 0
-        self._duration_s = 0.0
+        self._begun_at = time.monotonic()
 
     @abstractmethod
-    def _train(self) -> Ending: ...
+    def run(self) -> Ending: ...
 
     @abstractmethod
     def pause(self, paused: bool) -> None: ...
@@ -71,15 +87,24 @@ class Training(ABC):
     def profile(self, enabled: bool) -> str | None:
         """Returns why it cannot, if it cannot."""
 
-    def run(self) -> Ending:
-        begun = time.monotonic()
-        ending = self._train()
-        self._duration_s = time.monotonic() - begun
-        return ending
+    @property
+    def is_overdue(self) -> bool:
+        """Whether it has outlasted its grace, and only its worker's end can end it."""
+        return False
 
-    def abandon(self, shared_failure: str | None = None) -> None:
-        self._shared_failure = self._shared_failure or shared_failure
-        self.abandoned.set()
+    def abandon(self, shared_failure: str | None = None, grace_s: float | None = None) -> None:
+        """Have the trial stop. Only the first call counts."""
+        if not self.abandoned.is_set():
+            self._shared_failure = shared_failure
+            self.grace_s = self.grace_s if grace_s is None else grace_s
+            self.abandoned.set()
+
+    def tell_of_waiting(self, children: Sequence[str]) -> None:
+        names, limit = ", ".join(list(dict.fromkeys(children))[:5]), format_duration(self.linger_s)
+        self.tell_of_children(f"Its children ({names}) have up to {limit} (`linger`) to finish.")
+
+    def tell_of_children(self, message: str) -> None:
+        self.record(Notice(key="children", message=message))
 
     def record(self, *events: RunEvent) -> None:
         self._write([replace(event, run=self.folder.id) for event in events])
@@ -94,6 +119,7 @@ class Training(ABC):
         return reply if reply.events or reply.failures else None
 
     def last_reply(self, ending: Ending) -> Message:
+        duration_s = time.monotonic() - self._begun_at
         self._write(self._transcript.poll())
         while not self._transcript.caught_up:
             self._write(self._transcript.poll())
@@ -101,9 +127,11 @@ class Training(ABC):
         self._write(
             [e for e in self._transcript.close() if getattr(e, "key", "") != "unrecognised"]
         )
+        if ending.lost_bytes:
+            self._write([gap_notice(self.folder, ending.lost_bytes)])
         self._writer.close()
         reply = self._reply(self._journal.read_all())
-        reply.result.CopyFrom(self._result(ending))
+        reply.result.CopyFrom(self._result(ending, duration_s))
         complete = reply.result.outcome == TrainResult.COMPLETE
         reply.code = protocol.OK if complete else protocol.FAILED
         reply.message = reply.result.error or "complete"
@@ -111,10 +139,12 @@ class Training(ABC):
 
     def _write(self, events: list[Event]) -> None:
         if events:
+            self._written.extend(events)
             with contextlib.suppress(OSError):  # The trial comes before its record.
                 self._writer.write(events)
 
     def _reply(self, events: list[Event]) -> Message:
+        events += [self._written.popleft() for _ in range(len(self._written))]
         self._state.apply(events)
         reply = Reply(code=protocol.PENDING, events=codec.encode(events))
         if self.request.metric and (series := self._run_curves().find(self.request.metric)):
@@ -128,7 +158,7 @@ class Training(ABC):
     def _run_curves(self) -> Curves:
         return self._state.run(self.folder.id).curves
 
-    def _result(self, ending: Ending) -> Message:
+    def _result(self, ending: Ending, duration_s: float) -> Message:
         curves, metric = self._run_curves(), self.request.metric
         last = {series.name: series.last for series in curves.leading} | ending.metrics
         losses = (v for n, v in last.items() if "loss" in quantity(n) and not is_evaluation(n))
@@ -136,32 +166,53 @@ class Training(ABC):
         if objective is None and metric:
             series = curves.find(metric)
             objective = last.get(metric, series.last if series else None)
-        outcome, error = self._outcome(ending, objective, list(last))
+        is_read = ending.returned is None and metric and metric not in ending.metrics
+        gap = self._gap(ending) if is_read else None
+        objective = None if gap else objective
+        outcome, error = self._outcome(ending, objective, list(last), gap)
         return TrainResult(
             outcome=outcome,
             error=encodable(error or ""),
             objective=objective,
             training_loss=next(losses, None),
             validation_metrics={n: v for n, v in last.items() if is_evaluation(n)},
-            duration_s=self._duration_s,
+            duration_s=duration_s,
             exit_code=ending.exit_code,
             needs_restart=ending.needs_restart,
         )
 
+    def _gap(self, ending: Ending) -> str | None:
+        """Why the metric's last value may not be the last one that was recorded."""
+        curves = self._run_curves()
+        series = curves.find(self.request.metric)
+        is_logged = series is not None and curves.is_shown(series.name, "log")
+        if not self.folder.events.is_dir():
+            return "its folder was deleted"
+        if ending.lost_bytes and not is_logged:
+            return f"the disk refused {ending.lost_bytes:,} bytes of its output"
+        if self._journal.lost_points:
+            return f"the disk refused {plural(self._journal.lost_points, 'logged point')}"
+        return None
+
     def _outcome(
-        self, ending: Ending, objective: float | None, names: list[str]
+        self, ending: Ending, objective: float | None, names: list[str], gap: str | None
     ) -> tuple[int, str | None]:
         metric, error = self.request.metric, ending.error
         if self._shared_failure:
             return TrainResult.FAILED, self._shared_failure
         if ending.interrupted:
             return TrainResult.ABANDONED, "abandoned"
-        failures = self._state.run(self.folder.id).failures if ending.exit_code else ()
+        if ending.unrecorded:
+            return TrainResult.UNRECORDED, error
+        is_failed_command = self.request.command and ending.exit_code
+        failures = self._state.run(self.folder.id).failures if is_failed_command else ()
         if memory := [f for f in failures if f.cause in ("device_memory", "host_memory")]:
             return TrainResult.OUT_OF_MEMORY, memory[0].message
         if error:
             error = failures[-1].message if failures else error
             return TrainResult.OUT_OF_MEMORY if ending.out_of_memory else TrainResult.FAILED, error
+        if gap:
+            return TrainResult.UNRECORDED, f"its objective is unknown, since {gap}"
         if objective is None and metric:
             found = f"only {', '.join(names[:10])}" if names else "nor any other"
             return TrainResult.FAILED, f"it gave no metric {metric!r}, {found}"

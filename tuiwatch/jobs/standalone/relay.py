@@ -9,14 +9,17 @@ but SIGKILL ends it early. It reads a JSON object on stdin, and returns once the
     size      the pty's [rows, columns]
     stdin     a descriptor for the job to read, in place of /dev/null (optional)
     pass_fds  descriptors for the job to inherit, under the same numbers (optional)
-    hold      descriptors to keep open until the job exits (optional)
-    lifeline  a pipe's read end: when it closes or the job exits, every process of the job is
-              killed (optional)
+    hold      descriptors to keep open until the job exits; with a lifeline, to the end (optional)
+    lifeline  a pipe's read end (optional). When it closes, the job is stopped. A number that was
+              written to it is the grace. With a lifeline, no process of the job outlives the relay
+    grace_s   with a lifeline: the time from TERM to KILL (optional; none)
+    linger_s  with a lifeline: how long the job's children may go on after it (optional; none)
 """
 
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -38,10 +41,10 @@ PR_SET_CHILD_SUBREAPER = 36
 class Output:
     """`output.log` and its marks. On a full disk it holds a backlog, and then drops."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: str = ".") -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-        self.fd = os.open("output.log", flags, 0o600)
-        self.marks = os.open("marks.txt", flags, 0o600)
+        self.fd = os.open(os.path.join(folder, "output.log"), flags, 0o600)
+        self.marks = os.open(os.path.join(folder, "marks.txt"), flags, 0o600)
         self.size = os.fstat(self.fd).st_size
         self.marked_at = -1.0
         self.backlog = bytearray()
@@ -68,6 +71,10 @@ class Output:
             self.backlog += b"...[tuiwatch: the disk refused %d bytes of output]\n" % self.gap
             self.gap = 0
             self.retry()
+
+    def close(self) -> None:
+        os.close(self.fd)
+        os.close(self.marks)
 
     def _write(self, data: bytes | bytearray) -> int:
         try:
@@ -126,6 +133,8 @@ class Relay:
         self.output = Output()
         self.record = Record()
         self.control = Control()
+        self.is_tethered = "lifeline" in spec
+        self.linger_until: float | None = None
         self.kill_at: float | None = None
         self.stopped = self.exited = False
         self.master: int | None = None
@@ -137,9 +146,10 @@ class Relay:
         modes[1] &= ~termios.OPOST  # The file gets the job's own bytes, with no added returns.
         termios.tcsetattr(slave, termios.TCSANOW, modes)
         stdin, inherited = self.spec.get("stdin"), self.spec.get("pass_fds", [])
-        try:
-            self.job = subprocess.Popen(
-                self.spec["command"],
+
+        def spawn(command: list[str]) -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
+                command,
                 cwd=self.cwd,
                 env={**os.environ, **no_pagers(), **self.spec.get("env", {})},
                 stdin=subprocess.DEVNULL if stdin is None else stdin,
@@ -149,6 +159,15 @@ class Relay:
                 start_new_session=True,
                 preexec_fn=default_signals,
             )
+
+        try:
+            try:
+                self.job = spawn(self.spec["command"])
+            except OSError as error:
+                if error.errno != errno.ENOEXEC:
+                    raise
+                # A shell runs a script that has no #! line itself.
+                self.job = spawn(["/bin/sh", "-c", '"$@"', "sh", *self.spec["command"]])
         except OSError as error:
             code = 127 if isinstance(error, FileNotFoundError) else 126
             reason = f"{str(error.filename)[-60:]}: {error.strerror}"
@@ -164,15 +183,16 @@ class Relay:
 
     def run(self) -> None:
         next_tick = 0.0
-        while not self.exited or self.master is not None or (self.kill_at and descendants()):
+        while not self.exited or self.master is not None or self.waits_for_children():
             watched = [fd for fd in (self.master, self.spec.get("lifeline")) if fd is not None]
-            ready = wait_readable(watched, TICK_S if self.master is not None else 0.01)
+            ready = wait_readable(watched, self.patience_s())
             now = time.monotonic()
             if self.master in ready:
                 self.copy(now)
             if self.spec.get("lifeline") in ready:
+                grace = os.read(self.spec["lifeline"], 64)
                 self.spec["lifeline"] = None
-                self.stopped, self.kill_at = True, now
+                self.stop(now, float(grace or self.spec.get("grace_s", 0)))
             if now >= next_tick or not ready:
                 next_tick = now + TICK_S
                 with contextlib.suppress(OSError):
@@ -180,6 +200,13 @@ class Relay:
         self.output.retry()
         with contextlib.suppress(OSError):
             self.record.update(lost_bytes=self.output.lost + len(self.output.backlog))
+
+    def waits_for_children(self) -> bool:
+        return bool((self.kill_at or self.is_tethered) and descendants())
+
+    def patience_s(self) -> float:
+        """Short while the job's exit is due at any moment, since its output has ended."""
+        return 0.01 if self.master is None and not self.exited else TICK_S
 
     def copy(self, now: float) -> bool:
         """Move one read's worth of output. False if there was none."""
@@ -202,6 +229,10 @@ class Relay:
         self.reap(now)
         for request in self.control.requests():
             self.obey(request, now)
+        if self.linger_until is not None and now >= self.linger_until:
+            self.linger_until = None
+            self.record.update(children_stopped=bool(descendants()))
+            self.stop(now, self.spec.get("grace_s", 0))
         if self.kill_at is not None and now >= self.kill_at:
             for pid in descendants():
                 send(pid, signal.SIGKILL)
@@ -221,10 +252,11 @@ class Relay:
         for _ in range(64):  # The job's last words, but not all of a talkative grandchild's.
             if not self.copy(now):
                 break
-        for fd in self.spec.get("hold", ()):
-            os.close(fd)
-        if "lifeline" in self.spec and self.kill_at is None:
-            self.kill_at = now
+        if not self.is_tethered:
+            for fd in self.spec.get("hold", ()):
+                os.close(fd)
+        elif self.kill_at is None:
+            self.linger_until = now + self.spec.get("linger_s", 0)
         number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0
         self.job.returncode = 128 + number if number else os.WEXITSTATUS(status)
         self.record.update(
@@ -238,16 +270,21 @@ class Relay:
         number = signal.Signals.__members__.get(str(request.get("signal")))
         if request.get("action") == "stop":
             grace = request.get("grace_s")
-            deadline = now + (grace if isinstance(grace, (int, float)) else 10)
-            self.stopped, self.kill_at = True, min(deadline, self.kill_at or deadline)
-            self.signal_group(signal.SIGTERM)
-            self.signal_group(signal.SIGCONT)
+            self.stop(now, grace if isinstance(grace, (int, float)) else 10)
         elif request.get("action") == "signal" and number in (signal.SIGUSR1, signal.SIGUSR2):
             # These would end the data loader's workers, which share the group.
             if not self.exited:
                 send(self.job.pid, number)
         elif request.get("action") == "signal" and number:
             self.signal_group(number)
+
+    def stop(self, now: float, grace_s: float) -> None:
+        # A trial hears of one stop in two ways, and a second TERM could cut its save short.
+        if not (self.is_tethered and (self.stopped or not grace_s)):
+            self.signal_group(signal.SIGTERM)
+            self.signal_group(signal.SIGCONT)
+        deadline = now + grace_s
+        self.stopped, self.kill_at = True, min(deadline, self.kill_at or deadline)
 
     def signal_group(self, number: int) -> None:
         # Once the job is reaped, its number may be a stranger's.
