@@ -2,17 +2,26 @@ PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
 BIN = $(VENV)/bin
+# Most tests wait on other processes, so more workers than cores still pay.
+PYTEST = $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: demo test test-frameworks test-ray test-install lint format protos screenshots benchmarks
+.PHONY: demo test test-elsewhere test-promises test-frameworks test-ray test-install lint format protos screenshots benchmarks bytecode
 
 demo: $(VENV)/.dev
 	PATH="$(abspath $(BIN)):$$PATH" tuiwatch run -- python examples/train.py
 
-# Most tests wait on other processes, so more workers than cores still pay.
-# Those processes start in half the time with bytecode, which Python may be told not to write.
-test: $(VENV)/.dev
+test: bytecode
+	$(PYTEST) --ignore tests/remote --ignore tests/pods
+
+test-elsewhere: bytecode
+	$(PYTEST) tests/remote tests/pods
+
+test-promises: bytecode
+	$(PYTEST) -m promises
+
+# Processes start in half the time with it, and Python may have been told not to write it.
+bytecode: $(VENV)/.dev
 	$(BIN)/python -m compileall -q tuiwatch
-	$(BIN)/pytest -n 3 --dist worksteal
 
 test-frameworks: $(VENV)/.frameworks
 	$(BIN)/pytest -m frameworks
@@ -37,9 +46,8 @@ format: $(VENV)/.dev
 screenshots: $(VENV)/.dev
 	$(BIN)/python -m tools.screenshots
 
-# The peers' defaults contact other hosts too. pip compiled their bytecode, but not ours.
-benchmarks: $(VENV)/.dev $(PEERS)/.installed
-	$(BIN)/python -m compileall -q tuiwatch
+# The peers' defaults contact other hosts too.
+benchmarks: bytecode $(PEERS)/.installed
 	PEERS=$(abspath $(PEERS)) tools/loopback-only $(BIN)/python -m benchmarks $(ONLY)
 
 $(PEERS)/.installed: requirements/peers.txt
