@@ -22,6 +22,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.warnings = _orphan_warnings() if module.__name__ != "tuiwatch.cli.serve" else []
         for warning in arguments.warnings:
             print(f"tuiwatch: {one_line(warning)}", file=sys.stderr)
+        if os.path.isdir(home() / "copies"):
+            from tuiwatch.remote.scratch import remove_abandoned
+
+            remove_abandoned()
         code = int(module.main(arguments))
         with contextlib.suppress(OSError) if sys.stdout.isatty() else contextlib.nullcontext():
             sys.stdout.flush()

@@ -1,10 +1,7 @@
 """`HOST:PATH`: logs on another machine, copied here as they grow and read like any others."""
 
-import contextlib
 import functools
-import os
 import shlex
-import tempfile
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path, PurePosixPath
 
@@ -14,37 +11,30 @@ from msgspec.structs import replace
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Event, LinkStatus, Notice, RunStarted
-from tuiwatch.core.runs import private_folder
 from tuiwatch.core.source import Source
 from tuiwatch.core.tasks import beside
-from tuiwatch.readers.files import FileSource, TextOptions
-from tuiwatch.readers.files.search import MAX_DEPTH
+from tuiwatch.core.text import encodable
+from tuiwatch.readers.files import FileSource, TextOptions, is_event_file
+from tuiwatch.readers.files.search import Found, search
+from tuiwatch.readers.files.skipped import SearchNotices
+from tuiwatch.remote.listing import ROOT, list_remote
+from tuiwatch.remote.log_copy import LogCopy
 from tuiwatch.remote.reconnect import keep_connected
-from tuiwatch.remote.ssh import CONNECT_S, Shell, Ssh
+from tuiwatch.remote.scratch import scratch_folder
+from tuiwatch.remote.ssh import Shell, Ssh
 
 POLL_S = 1.0
-PIECE_BYTES = 4 << 20
-_OVERLAP_BYTES = 256
-_NAMES = (
-    "*tfevents*",
-    "trainer_state.json",
-    "*.csv",
-    "*.tsv",
-    "*.jsonl",
-    "*.log",
-    "*.out",
-    "*log*.txt",
-)
-_LARGEST_UNASKED = "-262144k"
-"""In a folder, a larger table or text is taken for a data set."""
 
 
 class RemoteFiles(Source):
     def __init__(self, ssh: Ssh, path: str, options: TextOptions) -> None:
         self._ssh, self._path, self._options = ssh, path or ".", options
+        self._name = encodable(f"{ssh.host}:{self._path}")
         relative = self._path.removeprefix("~/") if self._path != "~" else "."
         self._quoted = shlex.quote(relative if relative.startswith("/") else f"./{relative}")
-        self._stamps: dict[Path, bytes] = {}
+        self._copies: dict[Path, dict[Path, LogCopy]] = {}
+        """For each run that the search found, its files."""
+        self._notices = SearchNotices()
         self._files: FileSource | None = None
 
     def owns(self, run: str) -> bool:
@@ -55,23 +45,28 @@ class RemoteFiles(Source):
         return self._files.output(run, follow=follow, tail_bytes=tail_bytes)
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
-        host, copied = self._ssh.host, anyio.Event()
-        with tempfile.TemporaryDirectory(dir=private_folder("copies")) as folder:
-            copy = Path(folder, PurePosixPath(self._path).name.strip(".") or host)
+        host, copied, has_connected = self._ssh.host, anyio.Event(), False
+        with scratch_folder() as folder:
+            copy = folder / (PurePosixPath(self._path).name.strip(".") or host)
 
             async def attempt(connected: Callable[[], None]) -> None:
+                nonlocal has_connected
                 async with self._ssh.shell() as shell:
                     connected()
+                    has_connected = True
                     bus.publish(LinkStatus(host=host, state="connected", mode="files"))
-                    while True:
+                    while follow or not copied.is_set():
                         begun = anyio.current_time()
-                        await self._copy(shell, copy, must_exist=not copied.is_set())
+                        await self._copy(shell, bus, copy, is_first=not copied.is_set())
                         copied.set()
-                        await anyio.sleep(min(POLL_S + 2 * (anyio.current_time() - begun), 30))
+                        if follow:
+                            await anyio.sleep(min(POLL_S + 2 * (anyio.current_time() - begun), 30))
 
             def on_drop(problem: str) -> None:
-                if not copied.is_set():
+                if not has_connected:
                     raise TuiwatchError(f"Cannot reach {host}: {problem}.")
+                if not follow:
+                    raise TuiwatchError(f"The copy of {self._name} was cut short: {problem}.")
                 bus.publish(LinkStatus(host=host, state="unreachable", problem=problem))
 
             async with beside(functools.partial(keep_connected, attempt, on_drop)):
@@ -80,7 +75,7 @@ class RemoteFiles(Source):
 
     async def _read(self, copy: Path, bus: Bus, follow: bool) -> None:
         def as_theirs(text: str) -> str:
-            return text.replace(str(copy), f"{self._ssh.host}:{self._path}")
+            return text.replace(str(copy), self._name)
 
         def renamed(event: Event) -> Event:
             if isinstance(event, RunStarted):
@@ -101,50 +96,52 @@ class RemoteFiles(Source):
                 async with beside(pass_on):
                     await self._files.publish(own, follow=follow)
             except TuiwatchError as error:
-                raise TuiwatchError(as_theirs(str(error))) from error
+                message = " ".join([as_theirs(str(error)), *self._notices.messages()])
+                raise TuiwatchError(message) from error
             bus.publish(*map(renamed, batches.take()))
 
-    async def _copy(self, shell: Shell, copy: Path, *, must_exist: bool) -> None:
-        path, stat = self._quoted, "stat -L -c '%s %i %Y %n'"
-        names = " -o ".join(f"-name '{name}'" for name in _NAMES)
-        listing = await shell.ask(
-            f"if [ -d {path} ]; then echo folder; (cd {path} && find -L . -maxdepth {MAX_DEPTH} "
-            f"-name '.?*' -prune -o -name site-packages -prune -o -type f \\( {names} \\) "
-            f"\\( -name '*tfevents*' -o -size {_LARGEST_UNASKED} \\) -exec {stat} {{}} +); "
-            f"elif [ -f {path} ] && [ -r {path} ]; then echo file; {stat} {path}; fi",
-            CONNECT_S,
-        )
-        kind, *lines = listing.split(b"\n")
-        if not kind and must_exist:
-            raise TuiwatchError(f"{self._ssh.host} has no readable file or folder {self._path}.")
-        if kind == b"folder":
-            copy.mkdir(exist_ok=True)
-        for line in lines:
-            with contextlib.suppress(ValueError):  # Part of a name with a line break in it.
-                size, _, _, name = os.fsdecode(line).split(" ", 3)
-                if kind == b"file":
-                    await self._copy_file(shell, path, copy, int(size), line)
-                elif name.startswith("./") and ".." not in Path(name).parts:
-                    await self._copy_file(
-                        shell, f"{path}/{shlex.quote(name)}", copy / name, int(size), line
-                    )
-
-    async def _copy_file(
-        self, shell: Shell, theirs: str, ours: Path, size: int, stamp: bytes
-    ) -> None:
-        if self._stamps.get(ours) == stamp:
+    async def _copy(self, shell: Shell, bus: Bus, copy: Path, *, is_first: bool) -> None:
+        listing = await list_remote(shell, self._quoted)
+        if ROOT not in listing.found:
+            if is_first:
+                said = f" It says: {listing.errors[0]}" if listing.errors else ""
+                message = f"{self._ssh.host} has no readable file or folder {self._path}.{said}"
+                raise TuiwatchError(message)
             return
-        ours.parent.mkdir(parents=True, exist_ok=True)
-        with ours.open("a+b", buffering=0) as file:
-            while True:
-                # The last bytes again, to see that it is still the same file.
-                start = file.seek(max(file.seek(0, os.SEEK_END) - _OVERLAP_BYTES, 0))
-                known = file.read()
-                data = await shell.ask(f"tail -c +{start + 1} {theirs} | head -c {PIECE_BYTES}")
-                if not data.startswith(known):
-                    file.truncate(0)
-                    continue
-                file.write(data[len(known) :])
-                if len(data) < PIECE_BYTES or start + len(data) >= size:
-                    break
-        self._stamps[ours] = stamp
+        if listing.is_folder(ROOT):
+            copy.mkdir(exist_ok=True)
+        no_logs, failures = dict[str, str](), dict[str, str]()
+        for found in search(ROOT, listing).runs:
+            for path, log in self._copies_of(found, copy).items():
+                await log.update(shell, listing.found[path])
+                if log.failure and found.asked_for and is_first:
+                    raise TuiwatchError(f"The copy was cut short: {self._name} {log.failure}.")
+                name = str(path) if path != ROOT else copy.name
+                if log.failure:
+                    failures[name] = log.failure
+                elif log.no_log:
+                    no_logs[name] = log.no_log
+        notices = self._notices
+        notices.skipped(bus, self._name, no_logs, are_logs=False)
+        notices.skipped(bus, self._name, failures, are_logs=True)
+        if listing.cut_short:
+            notices.too_many_entries(bus, self._name)
+        if listing.errors:
+            notices.unsearched(bus, self._name, listing.errors)
+
+    def _copies_of(self, found: Found, copy: Path) -> dict[Path, LogCopy]:
+        earlier = self._copies.get(found.path, {})
+        for path in earlier.keys() - found.files:
+            if not is_event_file(path.name):  # An older checkpoint's state.
+                earlier[path].discard()
+        self._copies[found.path] = {
+            path: earlier.get(path)
+            or LogCopy(
+                self._quoted if path == ROOT else f"{self._quoted}/{shlex.quote(str(path))}",
+                copy / path,
+                self._options,
+                may_be_data=found.may_be_data,
+            )
+            for path in found.files
+        }
+        return self._copies[found.path]

@@ -18,12 +18,11 @@ from tuiwatch.core.text import encodable
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.readers.files.follower import LogFollower
 from tuiwatch.readers.files.formats import TextOptions
-from tuiwatch.readers.files.search import MAX_ENTRIES, Found, search
+from tuiwatch.readers.files.search import Found, search
+from tuiwatch.readers.files.skipped import GIVE_UP_BYTES, NO_METRIC, SearchNotices
 
 POLL_S = 0.5
 SEARCH_S = 2.0
-GIVE_UP_BYTES = 8 << 20
-"""A file that was not asked for, and has no metric in so many bytes, is taken to be no log."""
 _MAX_HELD = 1000
 
 
@@ -41,6 +40,7 @@ class FileSource(Source):
             check_patterns(self._options.patterns)
         self._roots = [_checked(path) for path in paths]
         self._logs: dict[str, _Log] = {}
+        self._notices = SearchNotices()
 
     def owns(self, run: str) -> bool:
         return run in self._logs
@@ -57,11 +57,13 @@ class FileSource(Source):
         if not follow:
             for log in self._logs.values():
                 await bus.send(log.close())
+        self._tell_of_skipped(bus)
         self._complain_of_empty(bus, follow)
         self.caught_up = True
         while follow:
             await anyio.sleep(POLL_S)
             if anyio.current_time() > next_search:
+                self._tell_of_skipped(bus)
                 next_search = await self._search(bus)
             await self._read(bus, first=False)
 
@@ -76,8 +78,7 @@ class FileSource(Source):
                 else:
                     self._logs[run] = _Log(run, found, self._options)
             if result.cut_short:
-                message = f"Only the first {MAX_ENTRIES:,} entries of {root} were searched."
-                bus.publish(Notice(key=f"search {root}", message=encodable(message)))
+                self._notices.too_many_entries(bus, str(root))
         return anyio.current_time() + max(SEARCH_S, 200 * (anyio.current_time() - begun))
 
     async def _read(self, bus: Bus, *, first: bool) -> None:
@@ -87,6 +88,23 @@ class FileSource(Source):
                 await bus.send(log.poll(strict=first))
             behind = [log for log in behind if not (log.follower.caught_up or log.given_up)]
 
+    def _tell_of_skipped(self, bus: Bus) -> None:
+        for root in self._roots:
+            no_logs, unread = dict[str, str](), dict[str, str]()
+            for log in self._logs.values():
+                if log.shown or not log.found.path.is_relative_to(root):
+                    continue
+                for path, problem in log.follower.problems.items():
+                    name = str(path.relative_to(root))
+                    if cause := _read_error(path, problem):
+                        unread[name] = f"cannot be read ({cause})"
+                    else:
+                        no_logs[name] = problem.removeprefix(f"{path} ").removesuffix(".")
+                if log.given_up:
+                    no_logs.setdefault(log.found.name, NO_METRIC)
+            self._notices.skipped(bus, str(root), no_logs, are_logs=False)
+            self._notices.skipped(bus, str(root), unread, are_logs=True)
+
     def _complain_of_empty(self, bus: Bus, follow: bool) -> None:
         shown = [log.found.path for log in self._logs.values() if log.shown]
         for root in self._roots:
@@ -94,7 +112,7 @@ class FileSource(Source):
                 message = encodable(f"There is no training log in {root}.")
                 hint = "It looks for event files, trainer_state.json, CSV, JSON Lines and text."
                 if not follow:
-                    raise TuiwatchError(message, hint=hint)
+                    raise TuiwatchError(message, hint=" ".join([hint, *self._notices.messages()]))
                 bus.publish(Notice(key=f"empty {root}", message=f"{message} {hint}"))
 
 
@@ -113,7 +131,7 @@ class _Log:
 
     @property
     def given_up(self) -> bool:
-        fruitless = not self.shown and not self.found.path.is_dir()
+        fruitless = not self.shown and self.found.may_be_data
         return fruitless and self.follower.progress[0] > GIVE_UP_BYTES
 
     def poll(self, *, strict: bool) -> list[Event]:
@@ -126,12 +144,15 @@ class _Log:
         return events
 
     def _pass_on(self, events: list[Event], *, strict: bool) -> list[Event]:
-        for problem in self.follower.problems.values():
+        for path, problem in self.follower.problems.items():
             if strict and self.found.asked_for:
                 raise TuiwatchError(encodable(problem))
             if problem not in self._told:
                 self._told.add(problem)
-                events.append(Notice(run=self._run, key="unreadable", message=encodable(problem)))
+                message, failed = encodable(problem), bool(_read_error(path, problem))
+                events.append(
+                    Notice(run=self._run, key="unreadable", message=message, cut_short=failed)
+                )
         if not self.shown:
             self.shown = self.found.asked_for or any(type(event) is Metric for event in events)
             if not self.shown:
@@ -144,6 +165,11 @@ class _Log:
             total = max(total, read + 1) if self._loading else read
             events.append(Loading(run=self._run, time=None, read_bytes=read, total_bytes=total))
         return events
+
+
+def _read_error(path: Path, problem: str) -> str:
+    """The system's words, if the follower's `problem` is a failed read and not the content."""
+    return problem.partition(f"Cannot read {path}: ")[2].removesuffix(".")
 
 
 def _checked(path: Path) -> Path:

@@ -1,0 +1,123 @@
+"""One file on another machine, copied here as it grows, unless its head shows it to be no log."""
+
+import contextlib
+import functools
+import shutil
+from pathlib import Path
+
+from tuiwatch.core.events import Metric
+from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.readers.files.formats import TextOptions, parser_for
+from tuiwatch.readers.files.json_logs import JsonLinesParser
+from tuiwatch.readers.files.parser import Parser, UnreadableError
+from tuiwatch.readers.files.skipped import GIVE_UP_BYTES, NO_METRIC
+from tuiwatch.readers.limits import SeriesLimit
+from tuiwatch.remote.listing import Entry
+from tuiwatch.remote.ssh import Shell
+
+PIECE_BYTES = 4 << 20
+HEAD_BYTES = (64 << 10, 256 << 10, 1 << 20, GIVE_UP_BYTES)
+"""A file is judged after each of these amounts, until one shows what it is."""
+_OVERLAP_BYTES = 256
+
+
+class _CopyError(Exception):
+    """The message follows the file's name."""
+
+
+class LogCopy:
+    def __init__(self, theirs: str, ours: Path, options: TextOptions, *, may_be_data: bool) -> None:
+        """`theirs` is quoted for the shell."""
+        self.ours = ours
+        self.no_log: str | None = None
+        """Why it is taken to be no log, in words that follow its name."""
+        self.failure: str | None = None
+        """Why it could not be copied to its end, likewise."""
+        self._theirs = theirs
+        self._options = options
+        self._heads = list(HEAD_BYTES) if may_be_data else []
+        self._copied: Entry | None = None
+
+    async def update(self, shell: Shell, entry: Entry) -> None:
+        if entry == self._copied or self._stays_skipped(entry):
+            return
+        if self.no_log:
+            self.no_log, self._heads = None, list(HEAD_BYTES)
+        try:
+            await self._judge(shell, entry.size)
+            await self._copy(shell, entry.size, entry.size)
+        except UnreadableError as error:
+            self.no_log = str(error)
+            self.ours.unlink(missing_ok=True)
+        except _CopyError as error:
+            self.failure = str(error)
+            return
+        except OSError as error:
+            self.failure = f"cannot be saved here ({error.strerror})"
+            return
+        self._copied, self.failure = entry, None
+
+    def _stays_skipped(self, entry: Entry) -> bool:
+        """A large file that is no log does not become one by growing."""
+        before = self._copied
+        if not (self.no_log and before):
+            return False
+        return entry.inode == before.inode and GIVE_UP_BYTES < before.size <= entry.size
+
+    async def _judge(self, shell: Shell, size: int) -> None:
+        """Raises UnreadableError for a file that is no log. A small one is left to its reader."""
+        while self._heads and size > self._heads[0]:
+            await self._copy(shell, size, self._heads[0])
+            head = self.ours.read_bytes()
+            parser = self._parser(head)
+            if await _has_metric(parser, head):
+                self._heads.clear()
+                return
+            if self._heads[0] == GIVE_UP_BYTES:
+                raise UnreadableError(NO_METRIC)
+            # Its reader gives up after 1,000 records, which in a data set may be many megabytes.
+            if isinstance(parser, JsonLinesParser) and self._heads[0] > HEAD_BYTES[0]:
+                end = await shell.ask(f"tail -c {self._heads[0]} {self._theirs}")
+                if not await _has_metric(self._parser(head), end):
+                    raise UnreadableError("has no metric at its start or at its end")
+                self._heads.clear()
+                return
+            del self._heads[0]
+
+    def _parser(self, head: bytes) -> Parser:
+        return parser_for(self.ours, head, "", SeriesLimit(""), self._options)
+
+    async def _copy(self, shell: Shell, size: int, goal: int) -> None:
+        """Bring the copy of a file of `size` bytes up to `goal` bytes."""
+        self.ours.parent.mkdir(parents=True, exist_ok=True)
+        with self.ours.open("a+b") as file:
+            if (have := file.seek(0, 2)) > size:
+                have = file.truncate(0)
+            # Jobs here write to the same disk.
+            if goal - have > shutil.disk_usage(self.ours).free / 2:
+                raise _CopyError("would take more than half of the free disk space here")
+            while True:
+                # The last bytes again, to see that it is still the same file.
+                start = file.seek(max(have - _OVERLAP_BYTES, 0))
+                known = file.read()
+                count = min(max(goal, have) - start, PIECE_BYTES)
+                if not count:
+                    return
+                data = await shell.ask(f"tail -c +{start + 1} {self._theirs} | head -c {count}")
+                if len(data) < count:
+                    raise _CopyError(f"could not be read past byte {start + len(data):,}")
+                if not data.startswith(known):
+                    have = file.truncate(0)
+                    continue
+                have += file.write(data[len(known) :])
+                if have >= goal:
+                    return
+
+    def discard(self) -> None:
+        with contextlib.suppress(OSError):
+            self.ours.unlink()
+
+
+async def _has_metric(parser: Parser, data: bytes) -> bool:
+    events = await in_daemon_thread(functools.partial(parser.feed, data, None))
+    return any(type(event) is Metric for event in events)

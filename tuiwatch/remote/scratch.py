@@ -1,0 +1,42 @@
+"""Folders for copies of remote logs. Each lasts for as long as its viewer."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tuiwatch.core.locks import Lock, liveness
+from tuiwatch.core.runs import home, private_folder
+
+UNLOCKED_S = 24 * 3600.0
+"""A folder with no lock, as version 0.1.0 makes, is taken to be in use for so long."""
+_LOCK = "viewer.lock"
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=private_folder("copies")) as name:
+        folder = Path(name)
+        with Lock.acquire(folder / "new.lock") or contextlib.nullcontext():
+            (folder / "new.lock").rename(folder / _LOCK)  # So that nobody sees it unheld.
+            (folder / "files").mkdir()
+            yield folder / "files"
+
+
+def remove_abandoned() -> None:
+    """Delete the folders of viewers that were killed."""
+    with contextlib.suppress(OSError):
+        for folder in list((home() / "copies").iterdir()):
+            if _is_abandoned(folder):
+                # The lock goes last, so that a deletion that is interrupted is taken up again.
+                shutil.rmtree(folder / "files", ignore_errors=True)
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_abandoned(folder: Path) -> bool:
+    if (folder / _LOCK).exists():
+        return liveness(folder / _LOCK) == "gone"
+    return time.time() - os.path.getmtime(folder) > UNLOCKED_S
