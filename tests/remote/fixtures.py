@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import math
 import os
 import shutil
 import socket
@@ -33,6 +34,7 @@ class Wire:
     def __init__(self, target):
         self.is_down = self.is_silent = False
         self.carried_bytes = self.connections = 0
+        self.cut_after_bytes = math.inf
         self._target, self._sockets = target, []
         self._server = socket.create_server(("127.0.0.1", 0), backlog=128)
         self.port = self._server.getsockname()[1]
@@ -63,8 +65,10 @@ class Wire:
 
     def _carry(self, source, sink):
         with contextlib.suppress(OSError):
-            while data := source.recv(65536):
+            while data := source.recv(16384):
                 self.carried_bytes += len(data)
+                if self.carried_bytes > self.cut_after_bytes:
+                    break
                 if not self.is_silent:
                     sink.sendall(data)
         with contextlib.suppress(OSError):

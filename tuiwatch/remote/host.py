@@ -52,8 +52,12 @@ class HostSource(Source):
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
         def on_drop(problem: str) -> None:
-            if self._only and not (follow and self._has_connected):
+            if self._only and not self._has_connected:
                 raise TuiwatchError(f"Cannot reach {self._name}: {problem}.")
+            if self._only and not follow:
+                raise TuiwatchError(
+                    f"The copy of {self._name}/{self._only} was cut short: {problem}."
+                )
             bus.publish(LinkStatus(host=self._name, state="unreachable", problem=problem))
 
         bus.publish(LinkStatus(host=self._name, state="connecting"))
@@ -185,7 +189,8 @@ class HostSource(Source):
     def _renamed(self, event: Event, clock_ahead_s: float) -> Event | None:
         match event:
             case events.RunStarted():
-                is_local = RunFolder.of(event.run).started() is not None
+                # In a shared home it is shown as this machine's, unless it was asked of the host.
+                is_local = not self._only and RunFolder.of(event.run).started() is not None
                 claimant = None if is_local else self._claims.setdefault(event.run, self._name)
                 self._runs[event.run] = claimant == self._name
                 return replace(event, host=self._name) if self.owns(event.run) else None

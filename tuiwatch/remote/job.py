@@ -1,7 +1,8 @@
 """The work of `tuiwatch run --ssh`."""
 
 import functools
-from typing import Any
+
+import anyio
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus
@@ -12,6 +13,10 @@ from tuiwatch.jobs.work import Work
 from tuiwatch.remote.mirror import Mirror
 from tuiwatch.remote.ssh import Ssh
 from tuiwatch.remote.usage import record_remote_usage
+
+POLL_S = 1.0
+ABANDON_S = 60.0
+"""How long a run whose folder here was deleted waits for a host that cannot be reached."""
 
 
 class RemoteCommand(Work, frozen=True, kw_only=True, tag="remote"):
@@ -25,21 +30,31 @@ class RemoteCommand(Work, frozen=True, kw_only=True, tag="remote"):
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         command = self.command
         spec = {"command": command.argv, "cwd": command.cwd, "size": command.size}
-        return await self._follow(bus, folder, spec)
-
-    async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        # Unlike a local job, it needs none of the user's environment, so it can still start.
-        return await (
-            self._follow(bus, folder, None) if folder.output.exists() else self.run(bus, folder)
-        )
-
-    async def _follow(self, bus: Bus, folder: RunFolder, spec: dict[str, Any] | None) -> JobStatus:
+        mirror = Mirror(bus, folder, lambda: self.ssh, folder.id, spec)
         usage = functools.partial(
             record_remote_usage, bus, folder.id, lambda: self.ssh, every_gpu=False
         )
-        async with beside(usage):
-            status = await Mirror(bus, folder, lambda: self.ssh, folder.id, spec).follow(
-                self.command
-            )
+
+        async def give_up_when_abandoned() -> None:
+            await _until_abandoned(mirror, folder)
+            following.cancel()
+
+        detail = f"its folder here was deleted, and {self.ssh.host} cannot be reached"
+        status = JobStatus(run=folder.id, status="unknown", detail=detail)
+        with anyio.CancelScope() as following:
+            async with beside(usage, give_up_when_abandoned):
+                status = await mirror.follow(command)
         folder.elsewhere.unlink(missing_ok=True)
         return status
+
+    async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        # Unlike a local job, it needs none of the user's environment, so it can still start.
+        return await self.run(bus, folder)
+
+
+async def _until_abandoned(mirror: Mirror, folder: RunFolder) -> None:
+    needed_at = anyio.current_time()
+    while anyio.current_time() - needed_at < ABANDON_S:
+        await anyio.sleep(POLL_S)
+        if mirror.is_connected or not folder.is_deleted():
+            needed_at = anyio.current_time()

@@ -3,40 +3,42 @@
 import contextlib
 import functools
 import json
-import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import anyio
-import msgspec
+from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import Request, encode_request
 from tuiwatch.core.errors import TuiwatchError
-from tuiwatch.core.events import JobStatus, RunLink
-from tuiwatch.core.journal import MIRRORED
+from tuiwatch.core.events import JobStatus, Notice, RunLink
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder, write_atomically
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import Changes, beside
 from tuiwatch.jobs.command import Command
-from tuiwatch.jobs.relay import RELAY_FILE, read_record
+from tuiwatch.jobs.relay import RELAY_FILE
+from tuiwatch.remote.mirror_files import COPIED_NAME, MirrorFiles
 from tuiwatch.remote.reconnect import keep_connected
 from tuiwatch.remote.session import clock_ahead_s
 from tuiwatch.remote.ssh import LinkError, Shell, Ssh
 
 PING_S = 10.0
 
-_COURIER = Path(__file__).parent / "standalone" / "courier.py"
+# Read now, since an upgrade may replace the file while this process runs.
+_COURIER = (Path(__file__).parent / "standalone" / "courier.py").read_text()
 _READY = b"tuiwatch-courier\n"
 _LOADER = (
     f"import json,sys; print({_READY.decode().strip()!r}, flush=True); "
     "exec(json.loads(sys.stdin.buffer.readline()))"
 )
-_COPIED = re.compile(r"output\.log|marks\.txt|events/[\w-]+\.jsonl")
 
 
 class Mirror:
+    _files: MirrorFiles
+
     def __init__(
         self,
         bus: Bus,
@@ -45,107 +47,203 @@ class Mirror:
         theirs: str,
         spec: dict[str, Any] | None,
     ) -> None:
-        """`theirs` is the job's folder there. With the relay's `spec`, the job is started first."""
-        self._bus, self._folder, self._ssh, self._theirs, self._spec = (
-            bus,
-            folder,
-            ssh,
-            theirs,
-            spec,
-        )
+        """`theirs` is the job's folder there. With the relay's `spec`, the job is started first.
+
+        A job that is known to have started is never started again.
+        """
+        self.is_connected = False
+        self._bus = bus
+        self._folder = folder
+        self._ssh = ssh
+        self._theirs = theirs
+        self._spec = spec
         self._known = anyio.Event()
+        self._may_have_started = folder.elsewhere.exists()
         self._is_cut_off = True  # The journal may say so, from before a restart.
+        self._is_paused = False
+        self._requests: list[Request] = []
+        self._new_requests = Changes()
+        self._notices: dict[str, str] = {}
 
     async def follow(self, command: Command) -> JobStatus:
         """Publish the job's events until it has ended and all its output is here."""
-        # While this is held, readers here take the job to be going on.
-        with Lock.acquire(self._folder.relay_lock) or contextlib.nullcontext() as lock:
+        files = self._files = MirrorFiles(self._folder)
+        if files.has_started:
+            self._spec, self._may_have_started = None, True
+        with (
+            contextlib.closing(files),
+            # While this is held, readers here take the job to be going on.
+            Lock.acquire(self._folder.relay_lock) or contextlib.nullcontext() as lock,
+        ):
 
             async def copy() -> None:
-                await keep_connected(self._attempt, self._on_drop)
+                if not files.status.is_complete:
+                    await keep_connected(self._attempt, self._on_drop)
                 self._known.set()
                 if lock:
                     lock.release()
 
-            async with beside(copy):
-                if read_record(self._folder) is None:
+            async with beside(copy, self._collect_requests):
+                if not files.job:
                     await self._known.wait()
-                if (record := read_record(self._folder)) and record.pid:
+                if files.job.get("pid"):
+                    started = files.job["started"]
                     self._bus.publish(
-                        JobStatus(run=self._folder.id, time=record.started, status="running")
+                        JobStatus(run=self._folder.id, time=started, status="running")
                     )
-                return await command.read_output(self._bus, self._folder)
+                status = await command.read_output(self._bus, self._folder)
+        return self._explain_lost(status) if status.status == "lost" else status
+
+    def _explain_lost(self, status: JobStatus) -> JobStatus:
+        """The job has ended with no exit code on record."""
+        if self._files.job.get("stopped"):
+            return replace(status, status="cancelled")
+        if "relay" in self._notices:
+            return replace(status, detail="its relay was killed, and took its terminal along")
+        if "folder" in self._notices:
+            return replace(status, detail="its folder on the host was deleted, with its exit code")
+        return status
 
     def _on_drop(self, problem: str) -> None:
-        if not self._folder.elsewhere.exists():  # No job can have started.
+        if not self._may_have_started:
             raise TuiwatchError(f"Cannot reach {self._ssh().host}: {problem}.")
         self._is_cut_off = True
         self._bus.publish(RunLink(run=self._folder.id, problem=f"unreachable ({problem})"))
+        self._files.status.problem = f"{self._ssh().host} cannot be reached: {problem}"
+        self._files.save_record()
 
     async def _attempt(self, connected: Callable[[], None]) -> None:
         async with self._ssh().shell() as shell:
-            hello = await self._summon(shell)
+            hello = await self._start_courier(shell)
             if "error" in hello:
-                if self._spec is None or read_record(self._folder):
-                    return  # Its folder has gone, so the job is lost.
-                self._folder.elsewhere.unlink(missing_ok=True)
-                raise TuiwatchError(
-                    f"Cannot start the job on {self._ssh().host}: {hello['error']}."
-                )
+                self._on_refusal(hello)
+                return
             connected()
-            if not self._folder.clock.exists():
-                self._folder.clock.write_text(str(clock_ahead_s(hello["time"])))
-            if self._is_cut_off and read_record(self._folder):
+            self._files.set_clock(clock_ahead_s(hello["time"]))
+            if self._is_cut_off and self._files.job:
                 self._bus.publish(RunLink(run=self._folder.id))
-            self._is_cut_off, self._spec = False, None
+            self._is_cut_off = self._is_paused = False
+            self._files.status.problem = self._spec = None
             forward = functools.partial(self._forward_requests, shell, hello["requests"])
-            async with beside(forward, functools.partial(_ping, shell)):
-                while await self._take(shell, await _message(shell)):
-                    pass
+            self.is_connected = True
+            try:
+                async with beside(forward, functools.partial(_ping, shell)):
+                    while not await self._receive(shell):
+                        await self._pause_while_full(shell)
+            finally:
+                self.is_connected = False
 
-    async def _summon(self, shell: Shell) -> dict[str, Any]:
+    def _on_refusal(self, hello: dict[str, Any]) -> None:
+        """Returns if nothing is left of the job on its host."""
+        if self._spec is not None:
+            self._folder.elsewhere.unlink(missing_ok=True)
+            raise TuiwatchError(f"Cannot start the job on {self._ssh().host}: {hello['error']}.")
+        if not hello.get("gone"):
+            raise LinkError(f"the job's folder cannot be read ({hello['error']})")
+
+    async def _start_courier(self, shell: Shell) -> dict[str, Any]:
         check = "python3 -c 'import sys; print(sys.version_info >= (3, 8))'"
         if b"True" not in await shell.ask(check):
             problem = "it has no python3 of version 3.8 or later on its PATH"
             raise LinkError(problem)
         await shell.send(f"exec python3 -I -c {shlex.quote(_LOADER)}\n".encode())
         await shell.read_until(_READY)
-        paths = [self._folder.output, self._folder.path / "marks.txt"]
-        sizes = {path.name: path.stat().st_size for path in paths if path.exists()}
-        for path in self._folder.events.glob(f"{MIRRORED}*"):
-            sizes[f"events/{path.name.removeprefix(MIRRORED)}"] = path.stat().st_size
-        orders: dict[str, Any] = {"folder": self._theirs, "sizes": sizes}
+        orders = {"folder": self._theirs, **self._files.resume_orders()}
         if self._spec is not None:
             orders |= {"relay": RELAY_FILE.read_text(), "spec": self._spec}
-            write_atomically(self._folder.elsewhere, b"", durable=True)
-        await shell.send(f"{json.dumps(_COURIER.read_text())}\n{json.dumps(orders)}\n".encode())
+            if not self._may_have_started:
+                write_atomically(self._folder.elsewhere, b"", durable=True)
+                self._may_have_started = True
+        await shell.send(f"{json.dumps(_COURIER)}\n{json.dumps(orders)}\n".encode())
         return await _message(shell)
 
-    async def _take(self, shell: Shell, message: dict[str, Any]) -> bool:
-        """False once the job's relay has gone."""
+    async def _receive(self, shell: Shell) -> bool:
+        """Take one message. True once the job has ended and all of it is saved."""
+        message = await _message(shell)
         try:
-            if _COPIED.fullmatch(name := str(message.get("file"))):
-                data = await shell.read_exactly(message["size"])
-                with (self._folder.path / name.replace("/", f"/{MIRRORED}")).open("ab") as file:
-                    file.write(data)
-                return True
-            if record := message["job"]:
-                ahead = self._folder.clock_ahead_s()
-                record |= {
-                    key: record[key] - ahead for key in ("started", "ended") if key in record
-                }
-                write_atomically(self._folder.path / "job.json", json.dumps(record).encode())
-                self._known.set()
-            return bool(message["relaying"])
-        except OSError as error:  # The host still has it all, so nothing is lost by waiting.
-            raise LinkError(f"its output cannot be saved here: {error.strerror}") from error
+            if COPIED_NAME.fullmatch(name := str(message.get("file"))):
+                self._files.append(name, await shell.read_exactly(message["size"]))
+                return False
+            if "file" in message:  # A stray file among the journals.
+                await shell.read_exactly(message["size"])
+                return False
+            return self._save_state(message)
         except (KeyError, TypeError):
             raise LinkError("it sends something unexpected") from None
 
-    async def _forward_requests(self, shell: Shell, delivered: int) -> None:
+    def _save_state(self, state: dict[str, Any]) -> bool:
+        files, status = self._files, self._files.status
+        files.flush()
+        if state["job"]:
+            files.set_job(state["job"])
+        if not state["deleted"]:
+            files.set_unsaved(state["unsaved"])
+        is_behind = state["behind"] or files.has_backlog
+        if status.problem and not is_behind:
+            status.problem = None
+            self._bus.publish(RunLink(run=self._folder.id))
+        self._tell_of(state, is_behind=is_behind)
+        status.requests = state["requests"]
+        status.is_complete = not (state["relaying"] or is_behind)
+        is_saved = files.save_record(awaits_room=is_behind and not state["relaying"])
+        if files.job:
+            self._known.set()
+        return status.is_complete and is_saved
+
+    def _tell_of(self, state: dict[str, Any], *, is_behind: bool) -> None:
+        host = self._ssh().host
+        if state["deleted"]:
+            self._notify(
+                "folder",
+                f"The job's folder on {host} was deleted. Its output is followed for as long as "
+                "its relay holds it open, but a process that starts logging later is not recorded.",
+            )
+        if state["orphan"]:
+            self._notify(
+                "relay",
+                f"The job's relay on {host} was killed. The job (process {state['job']['pid']} "
+                "there) goes on, but its prints fail, and its exit code cannot be known.",
+            )
+        if "room" in self._notices and not is_behind:
+            self._notify("room", "The disk here has room again, and the copy has caught up.")
+
+    def _notify(self, key: str, message: str) -> None:
+        if self._notices.get(key) != message:
+            self._notices[key] = message
+            self._bus.publish(Notice(run=self._folder.id, key=key, message=message))
+
+    async def _pause_while_full(self, shell: Shell) -> None:
+        """The host keeps it all, so nothing is lost by waiting. Requests still go through."""
+        files = self._files
+        if files.has_backlog == self._is_paused:
+            return
+        self._is_paused = files.has_backlog
+        await shell.send(f"{json.dumps({'pause': self._is_paused})}\n".encode())
+        if self._is_paused and not files.status.problem:
+            files.status.problem = f"the job's files cannot be saved here: {files.write_error}"
+            files.save_record()
+            self._notify(
+                "room",
+                f"The job's output cannot be saved here ({files.write_error}). "
+                f"{self._ssh().host} keeps it, and it is copied once there is room.",
+            )
+            # Without this, the job would be taken to have stalled.
+            self._bus.publish(RunLink(run=self._folder.id, problem="not read (this disk is full)"))
+
+    async def _collect_requests(self) -> None:
+        """For all connections, since a deleted control file cannot be opened again."""
         async for request in self._folder.control.requests():
-            if (delivered := delivered - 1) < 0:
-                await shell.send(msgspec.json.encode(request) + b"\n")
+            self._requests.append(request)
+            self._new_requests.notify()
+
+    async def _forward_requests(self, shell: Shell, delivered: int) -> None:
+        def is_any_waiting() -> bool:
+            return len(self._requests) > delivered
+
+        while True:
+            await self._new_requests.until(is_any_waiting)
+            await shell.send(encode_request(self._requests[delivered]))
+            delivered += 1
 
 
 async def _ping(shell: Shell) -> None:

@@ -1,0 +1,47 @@
+"""Whether the copy here of a job on another machine has all that the host has."""
+
+import contextlib
+import os
+
+import anyio
+
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.jobs.detach import revive
+from tuiwatch.jobs.relay import RECORD_FILE
+from tuiwatch.remote.mirror_files import read_mirror_record
+from tuiwatch.remote.ssh import SILENCE_S
+
+POLL_S = 0.05
+WAIT_S = SILENCE_S + 5
+"""Long enough for the supervisor to notice a link that has gone silent."""
+
+
+async def why_behind(folder: RunFolder) -> str | None:
+    """Wait for news from the job's host. None if the copy is up to date, or else the reason."""
+    job, status = read_mirror_record(folder)
+    if not folder.elsewhere.exists() or status.is_complete:
+        return None
+    if job.get("ended") and not status.problem:
+        return None  # The host sends a job's files before it tells of the end.
+    if not (job or status.problem):
+        return None  # The job has yet to start, as on a pod that is being rented.
+    written_at = _written_at(folder)
+    if (caught_up := revive(folder)) is not None:
+        os.close(caught_up)
+    elif status.problem:
+        return status.problem
+    with anyio.move_on_after(WAIT_S):
+        while _written_at(folder) == written_at and folder.is_live():
+            await anyio.sleep(POLL_S)
+        if _written_at(folder) != written_at:
+            return read_mirror_record(folder)[1].problem
+        return (
+            "no supervisor is copying the job from its host" if folder.elsewhere.exists() else None
+        )
+    return f"the copy has not caught up with its host in {WAIT_S:.0f} s"
+
+
+def _written_at(folder: RunFolder) -> int | None:
+    with contextlib.suppress(OSError):
+        return (folder.path / RECORD_FILE).stat().st_mtime_ns
+    return None
