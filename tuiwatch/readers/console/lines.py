@@ -13,7 +13,7 @@ _ESCAPE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\r\n]{0,512}(?:\x07|\x1b\\)|[()][A-Z0-9])"
 )
 _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?|\][^\x07\x1b\r\n]{0,512}\x1b?|[()])?\Z")
-_RESERVED = re.compile(r"[\x00\x01]")
+_RESERVED = re.compile(r"[\x00\x01]+")
 # It needs no line end, so it shows at once, and what is printed next is not glued to it.
 _CLOSED_FRAME = re.compile(r" \[\d[\d:]+[<,][^\[\]\n]{0,2000}(?:\[[^\[\]\n]*\][^\[\]\n]*){0,20}\]")
 _DRAWN = re.compile(
