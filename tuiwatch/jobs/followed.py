@@ -19,6 +19,7 @@ from tuiwatch.core.events import (
     JournalRead,
     Loading,
     Metric,
+    Notice,
     OutputSeen,
     Progress,
     RunStarted,
@@ -66,6 +67,8 @@ class FollowedRun:
         self._inferred: JobStatus | None = None
         self._heard_at = started.time or 0.0
         self._revived_at: float | None = None
+        self._revivals = 0
+        self._cannot_resume = False
         self._caught_up_fd: int | None = None
         self._loading = False
         self._was_alive = False
@@ -134,6 +137,8 @@ class FollowedRun:
     def _note(self, events: list[Event]) -> None:
         for event in [event for event in events if type(event) is JobStatus]:
             self._journalled, self._inferred = event, None
+        if self._revivals and any(type(e) is Notice and e.key == "resume" for e in events):
+            self._cannot_resume = True
         if events:
             self._heard_at = max(self._heard_at, events[-1].time or 0.0)
             if self._inferred and self._inferred.status == "unknown" and self._journalled:
@@ -163,14 +168,19 @@ class FollowedRun:
         now = time.monotonic()
         relaying = self.folder.is_relaying() or find_orphan(self.folder) is not None
         self._was_alive |= relaying
-        if self._revived_at is None or (relaying and now - self._revived_at > REVIVE_EVERY_S):
-            self._revived_at = now
+        # Work on another machine ends only under a supervisor, so each that dies is replaced.
+        may_resume = self._is_away() and not self._cannot_resume
+        wait_s = min(2**self._revivals, REVIVE_EVERY_S) if may_resume else REVIVE_EVERY_S
+        if self._revived_at is None or (
+            (relaying or may_resume) and now - self._revived_at > wait_s
+        ):
+            self._revived_at, self._revivals = now, self._revivals + 1
             self.close()
             self._caught_up_fd = revive(self.folder)
         if liveness(self.folder.owner_lock) == "alive":
             return []
         if self._is_away():  # Nothing here can tell what has become of it.
-            self.resting = True
+            self.resting = not may_resume
             ended = self._journalled and self._journalled.status in FINISHED
             return [] if ended else self._infer(JobStatus(run=self.folder.id, status="unknown"))
         # No supervisor can tell how it ended: there never was one, or the disk is full.
