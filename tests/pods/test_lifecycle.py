@@ -1,3 +1,4 @@
+import json
 import os
 import re
 from pathlib import Path
@@ -73,6 +74,9 @@ def test_nothing_is_spent_without_a_yes(api):
     [
         (["--gpu", "NVIDIA A4O"], {}, "Did you mean 'NVIDIA A40'"),
         (["--fetch", "../x"], {}, "inside the working folder"),
+        (["--fetch", "dangling/x"], {}, "dangling is a link to something that does not exist"),
+        (["--fetch", "file/*.pt"], {}, "file is not a folder"),
+        (["--min-cuda", "12,4"], {}, "not a version such as 12.4"),
         (["--env", "RUNPOD_API_KEY"], {}, "may not go to a pod"),
         (["--volume", "other"], {}, "no network volume"),
         ([], {"RUNPOD_API_KEY": ""}, "RUNPOD_API_KEY is not set"),
@@ -82,6 +86,8 @@ def test_nothing_is_spent_without_a_yes(api):
 def test_a_mistake_is_refused_before_anything_is_made(api, monkeypatch, flags, variables, told):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
+    Path("dangling").symlink_to("nowhere")
+    Path("file").touch()
     done = pod_run(*flags)
     assert (done.returncode, told in done.stderr, api.count("POST")) == (2, True, 0), done.stderr
 
@@ -123,6 +129,21 @@ def test_uncollected_results_wait_and_open_carries_on_from_the_record(api, gate,
     assert (Path("model").read_text(), api.pods) == ("weights\n", {})
 
 
+def test_the_stored_files_of_version_0_1_0_are_enough_to_finish_a_run(api, gate, home):
+    run = running_pod("--fetch", "model", job=f"{held_until_open(gate)}; echo weights >model")
+    kill(supervisor_of(run))
+    folder, record_file = RunFolder.of(run).path, home / "pods" / f"{run}.json"
+    orders, record = (json.loads(path.read_text()) for path in (folder / "work.json", record_file))
+    del orders["work"]["plan"]["min_cuda"], orders["work"]["plan"]["offers"][0]["vendor"]
+    del record["owner"], record["is_launching"], record["has_begun"]
+    (folder / "work.json").write_text(json.dumps(orders))
+    record_file.write_text(json.dumps(record))
+    (folder / "receipt.json").unlink()
+    gate.open()
+    assert "pod: deleting pod1 (results retrieved)" in tuiwatch("open", run, "--log").stderr
+    assert (Path("model").read_text(), api.pods) == ("weights\n", {})
+
+
 def test_on_a_volume_the_pod_goes_as_soon_as_the_job_ends(api, gate):
     run = running_pod("--volume", "vol1", job=held_until_open(gate))
     assert api.pods["pod1"].body["dataCenterIds"] == ["EU-RO-1"]
@@ -160,7 +181,7 @@ def test_results_are_copied_at_intervals_and_a_cut_link_fails_nothing(api, pace,
     assert (finished(run).exit_code, Path("late").read_text(), api.pods) == (0, "2\n", {})
 
 
-def test_results_are_never_written_outside_the_folder(api, tmp_path):
+def test_results_are_never_written_outside_the_folder(api, tmp_path, home):
     (tmp_path / "outside").mkdir()
     Path(".gitignore").write_text("out\n")
     Path("out").mkdir()
@@ -168,7 +189,8 @@ def test_results_are_never_written_outside_the_folder(api, tmp_path):
     done = pod_run(
         "--fetch", "out", job="mkdir -p out/link; echo x >out/link/file; echo y >out/good"
     )
-    assert "outside the folder: out/link/file" in done.stderr
+    assert "not in place: out/link/file (it leads outside the folder" in done.stderr
+    assert [path.read_text() for path in home.glob("runs/*/results/out/link/file")] == ["x\n"]
     assert (os.listdir(tmp_path / "outside"), Path("out/good").read_text()) == ([], "y\n")
 
 

@@ -8,15 +8,17 @@ import sys
 
 import anyio
 
+from tuiwatch.cli.cleanup import Cleanup, MissedWarnings
 from tuiwatch.cli.sources import local_devices, whole_machine
-from tuiwatch.cli.viewing import LEAVING_SIGNALS, Viewer
+from tuiwatch.cli.viewing import LEAVING_SIGNALS, Viewer, say
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
-from tuiwatch.core.events import JobStatus, Notice, PodStatus
+from tuiwatch.core.events import JobStatus, Notice
 from tuiwatch.core.growing import read_growing
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.sources import Sources
 from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.jobs.detach import JOURNAL_LAG_S
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.source import RunsSource
 
@@ -53,12 +55,15 @@ class Foreground:
         viewer: Viewer,
         handle: RunHandle,
         journal: JournalReader,
+        cleanup: Cleanup | None = None,
     ) -> None:
         self._arguments = arguments
         self._viewer = viewer
         self._handle = handle
         self._folder = handle.folder
         self._journal = journal
+        self._has_cleanup = cleanup is not None
+        self._missed = MissedWarnings(cleanup) if cleanup else None
         self._leaves_at_the_end = not viewer.is_dashboard
         self._output_is_copied = viewer.is_dashboard or arguments.no_output
         self._waits_for_reader = False
@@ -81,13 +86,17 @@ class Foreground:
             leaving=bound and f"Leaving may end {bound}, and the run with it. Leave?",
             signals=(*LEAVING_SIGNALS, signal.SIGUSR1, signal.SIGUSR2),
         )
+        for message in self._missed_warnings(lag_s=0):
+            say(message)
 
     async def _on_signal(self, number: signal.Signals) -> None:
         viewer = self._viewer
         is_ending = number == signal.SIGTERM and _ends_with_us() is not None
         forwards = not viewer.is_dashboard or is_ending or number not in LEAVING_SIGNALS
         run = viewer.state.runs.get(self._folder.id)
-        has_nobody_to_tell = run is not None and run.finished and number in LEAVING_SIGNALS
+        record = self._handle.record() if self._has_cleanup else None
+        has_ended = bool((run and run.finished) or (record and record.ended))
+        has_nobody_to_tell = has_ended and number in LEAVING_SIGNALS
         if number == signal.SIGHUP or not forwards or has_nobody_to_tell:
             viewer.leave()
         elif number not in LEAVING_SIGNALS and self._handle.record() is None:
@@ -135,17 +144,25 @@ class Foreground:
             if not told and self._folder.is_deleted() and self._handle.may_be_relaying():
                 told = True
                 self._warn("The run's folder was deleted. The job goes on, but is not recorded.")
+            for message in self._missed_warnings(lag_s=JOURNAL_LAG_S):
+                self._warn(message)
             await anyio.sleep(POLL_S if self._leaves_at_the_end else 1)
 
     def _has_ended(self) -> bool:
         if self._folder.is_deleted():
             record = self._handle.record()
-            return bool(record and record.ended) or not self._handle.is_live()
+            is_done = bool(record and record.ended) and not self._has_cleanup
+            return is_done or not self._handle.is_live()
         run = self._viewer.state.runs.get(self._folder.id)
         if run is None or not run.finished or not run.is_wholly_read:
             return False
-        # A pod's results are fetched, and the pod deleted, after the job's end.
-        return run.latest(PodStatus) is None or not self._folder.is_live()
+        # If the supervisor dies during the cleanup, the viewer starts another.
+        can_go_on = self._folder.elsewhere.exists() and "resume" not in run.notices
+        return not (self._has_cleanup and (self._folder.is_live() or can_go_on))
+
+    def _missed_warnings(self, *, lag_s: float) -> list[str]:
+        run = self._viewer.state.runs.get(self._folder.id)
+        return self._missed.take(run, lag_s) if self._missed else []
 
     def _warn(self, message: str) -> None:
         self._viewer.bus.publish(Notice(message=message))

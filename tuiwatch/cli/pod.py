@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,18 +15,19 @@ from tuiwatch.cli import flags, pod_account
 from tuiwatch.cli.run import add_job_flags, identity, pty_size, refuse_local_input
 from tuiwatch.cli.start import start
 from tuiwatch.cli.viewing import say
-from tuiwatch.core.errors import TuiwatchError, UsageError
+from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.settings import load_settings
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.core.units import format_duration, format_size
 from tuiwatch.jobs.command import Command
 from tuiwatch.pods.api import KEY_VARIABLE, Access
-from tuiwatch.pods.fetch import checked_pattern
+from tuiwatch.pods.destination import checked_pattern
 from tuiwatch.pods.images import cuda_version_of, vendor_of
 from tuiwatch.pods.pace import current_pace
 from tuiwatch.pods.plan import DEFAULT_IMAGE, Plan, find_offers
+from tuiwatch.pods.receipt import ReceiptFile
 from tuiwatch.pods.runpod import RunPod
-from tuiwatch.pods.upload import list_files
+from tuiwatch.pods.upload import Manifest, list_files
 from tuiwatch.pods.work import PodRun
 
 
@@ -79,11 +81,14 @@ def _run(arguments: argparse.Namespace) -> int:
     access = Access.from_environment()
     _check_secrets(arguments, access.key)
     load_settings()
+    if missing := [name for name in ("ssh", "ssh-keygen") if not shutil.which(name)]:
+        raise TuiwatchError(f"A pod needs {missing[0]} here.", hint="Install the OpenSSH client.")
     plan = anyio.run(_plan, arguments, access)
-    _quote(plan, access.key)
+    _quote(plan, _checked_upload(plan, access.key))
     if not arguments.yes:
         _confirm()
-    return start(arguments, replace(started, named=True), PodRun(name=started.name, plan=plan))[1]
+    work = PodRun(name=started.name, plan=plan)
+    return start(arguments, replace(started, named=True), work, ReceiptFile)[1]
 
 
 def _check_secrets(arguments: argparse.Namespace, key: str) -> None:
@@ -98,7 +103,8 @@ def _check_secrets(arguments: argparse.Namespace, key: str) -> None:
 
 
 async def _plan(arguments: argparse.Namespace, access: Access) -> Plan:
-    fetch, pace, data_center = tuple(map(checked_pattern, arguments.fetch)), current_pace(), None
+    fetch = tuple(checked_pattern(pattern, Path.cwd()) for pattern in arguments.fetch)
+    pace, data_center = current_pace(), None
     if arguments.linger is not None:
         pace = replace(pace, linger_s=arguments.linger)
     cuda = arguments.min_cuda or cuda_version_of(arguments.image)
@@ -143,8 +149,25 @@ async def _plan(arguments: argparse.Namespace, access: Access) -> Plan:
     )
 
 
-def _quote(plan: Plan, key: str) -> None:
-    manifest = list_files(Path.cwd(), key)
+def _checked_upload(plan: Plan, key: str) -> Manifest:
+    hint = "A .gitignore leaves files out."
+    try:
+        manifest = list_files(Path.cwd(), key)
+    except OSError as error:
+        raise UsageError(f"Cannot upload {describe(error)}.", hint=hint) from error
+    if unreadable := [name for name in manifest.files if _is_unreadable(name)]:
+        raise UsageError(f"Cannot upload {unreadable[0]}: it cannot be read.", hint=hint)
+    if not plan.volume and manifest.total_bytes > plan.disk_gb * 2**30:
+        size = format_size(manifest.total_bytes)
+        raise UsageError(f"The upload of {size} does not fit --disk {plan.disk_gb}.", hint=hint)
+    return manifest
+
+
+def _is_unreadable(name: str) -> bool:
+    return not (os.access(name, os.R_OK) or os.path.islink(name))
+
+
+def _quote(plan: Plan, manifest: Manifest) -> None:
     lines = [
         f"{plan.gpus} x {offer.gpu}: ${offer.price_usd_per_hour:.2f}/h, at most "
         f"${plan.most_usd(offer):.2f} in {format_duration(plan.life(offer.price_usd_per_hour)[0])}"

@@ -15,9 +15,11 @@ from tuiwatch.core.text import one_line
 from tuiwatch.core.units import format_duration
 from tuiwatch.pods.account import Holding, holdings
 from tuiwatch.pods.api import KEY_VARIABLE, Access
-from tuiwatch.pods.lifecycle import REQUESTED
+from tuiwatch.pods.endings import REQUESTED
+from tuiwatch.pods.messages import Messages
 from tuiwatch.pods.pace import current_pace
 from tuiwatch.pods.provider import Provider
+from tuiwatch.pods.receipt import ReceiptFile
 from tuiwatch.pods.records import Record, read_record
 from tuiwatch.pods.rental import Rental
 from tuiwatch.pods.runpod import RunPod
@@ -101,7 +103,10 @@ async def _delete(record: Record, provider: Provider) -> None:
         if read_record(record.run) is None:
             say(one_line(f"pod: {record.pod or record.name} deleted"))
             return
-    with contextlib.closing(JournalWriter(folder)) as journal:
+    with (
+        contextlib.closing(JournalWriter(folder)) as journal,
+        contextlib.closing(ReceiptFile(folder)) as receipt,
+    ):
 
         def tell(event: RunEvent) -> None:
             if isinstance(event, PodStatus):
@@ -109,7 +114,8 @@ async def _delete(record: Record, provider: Provider) -> None:
             with contextlib.suppress(OSError):  # The run may have been deleted.
                 journal.write([event])
 
-        await Rental(record, provider, pace, tell).delete(REQUESTED, forever=False)
+        messages = Messages(record.run, tell, receipt)
+        await Rental(record, provider, pace, messages.publish).delete(REQUESTED, forever=False)
 
 
 def _provider() -> contextlib.aclosing[RunPod]:

@@ -4,10 +4,11 @@ import argparse
 import contextlib
 import shlex
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import anyio
 
+from tuiwatch.cli.cleanup import Cleanup
 from tuiwatch.cli.foreground import Foreground, until_under_way
 from tuiwatch.cli.inheritance import UNREAD_STDIN, stdin_has_data
 from tuiwatch.cli.sources import local_devices
@@ -25,7 +26,12 @@ from tuiwatch.state import Run
 from tuiwatch.state.phases import status_text
 
 
-def start(arguments: argparse.Namespace, started: RunStarted, work: Work) -> tuple[Run | None, int]:
+def start(
+    arguments: argparse.Namespace,
+    started: RunStarted,
+    work: Work,
+    open_cleanup: Callable[[RunFolder], Cleanup] | None = None,
+) -> tuple[Run | None, int]:
     """Make a run, and see `work` through as `carry_out` does."""
     viewer = Viewer(arguments)  # First, so that bad settings start nothing.
     local_devices(arguments)  # Likewise for a bad --tpu-address.
@@ -33,11 +39,19 @@ def start(arguments: argparse.Namespace, started: RunStarted, work: Work) -> tup
     if arguments.metric:
         with contextlib.closing(JournalWriter(folder)) as journal:
             journal.write([RunDescribed(run=folder.id, headline_metric=arguments.metric)])
-    return carry_out(arguments, viewer, folder, lock, work)
+    if open_cleanup is None:
+        return carry_out(arguments, viewer, folder, lock, work)
+    with contextlib.closing(open_cleanup(folder)) as cleanup:
+        return carry_out(arguments, viewer, folder, lock, work, cleanup)
 
 
 def carry_out(
-    arguments: argparse.Namespace, viewer: Viewer, folder: RunFolder, lock: Lock, work: Work
+    arguments: argparse.Namespace,
+    viewer: Viewer,
+    folder: RunFolder,
+    lock: Lock,
+    work: Work,
+    cleanup: Cleanup | None = None,
 ) -> tuple[Run | None, int]:
     """Returns the run, if it was watched to its end, and the code to exit with."""
     journal = JournalReader(folder)
@@ -48,23 +62,34 @@ def carry_out(
             anyio.run(until_under_way, handle, journal)
             print(folder.id)
             return None, 0
-        anyio.run(Foreground(arguments, viewer, handle, journal).watch)
+        anyio.run(Foreground(arguments, viewer, handle, journal, cleanup).watch)
         if folder.is_deleted():
-            return None, _report_deleted(handle)
+            return None, _after_cleanup(_report_deleted(handle), cleanup)
+        record = handle.record()
     run = viewer.state.runs.get(folder.id)
     if run is None or not run.finished:
+        if cleanup and record and record.exit_code is not None:  # The journal is behind.
+            return None, _after_cleanup(record.exit_code, cleanup)
         say(f"The job goes on. To come back: tuiwatch open {_reference(folder)}")
         return None, 0
     if viewer.is_dashboard and run.job:
         for line in *run.job.last_lines, f"{run.name}: {status_text(run.job)}":
             say(one_line(line))
-    return run, exit_code(run)
+    return run, _after_cleanup(exit_code(run), cleanup)
 
 
 def exit_code(run: Run) -> int:
     if run.exit_code is not None:
         return run.exit_code
     return 128 + signal.SIGTERM if run.status == "cancelled" else 1
+
+
+def _after_cleanup(code: int, cleanup: Cleanup | None) -> int:
+    """A job's success is not the command's until its cleanup is done."""
+    if shortfall := cleanup and cleanup.shortfall():
+        say(shortfall)
+        return code or 1
+    return code
 
 
 @contextlib.contextmanager

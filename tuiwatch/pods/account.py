@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass
 
-from tuiwatch.core.runs import RunFolder
 from tuiwatch.pods.pace import Pace
 from tuiwatch.pods.provider import Pod, Provider
 from tuiwatch.pods.records import Record, all_records, run_of
@@ -20,7 +19,7 @@ class Holding:
     def state(self) -> str:
         if self.pod is None:
             return "not listed"
-        tended = RunFolder.of(self.record.run).is_live()
+        tended = self.record.is_tended()
         care = "kept" if self.record.is_kept else "tended" if tended else "ORPHAN"
         return f"{self.pod.state}, {care}"
 
@@ -40,7 +39,8 @@ async def holdings(provider: Provider, pace: Pace) -> list[Holding]:
     records = {record.run: record for record in all_records()}
     found = []
     for pod in await provider.pods():
-        if (run := run_of(pod)) and pod.state != "terminated":
+        recorded = next((run for run, record in records.items() if record.owns(pod)), None)
+        if (run := recorded or run_of(pod)) and pod.state != "terminated":
             unrecorded = Record(run=run, name=pod.name, account=provider.account, pod=pod.id)
             found.append(Holding(records.get(run, unrecorded), pod))
     for run in records.keys() - {holding.record.run for holding in found}:
@@ -53,7 +53,7 @@ async def holdings(provider: Provider, pace: Pace) -> list[Holding]:
 
 
 async def _is_gone(record: Record, provider: Provider, pace: Pace) -> bool:
-    if record.account not in ("", provider.account) or RunFolder.of(record.run).is_live():
+    if record.account not in ("", provider.account) or record.is_tended():
         return False
     rental = Rental(record, provider, pace, lambda event: None)
     if record.pod is None:

@@ -2,48 +2,39 @@
 
 import contextlib
 import functools
-import os
 import shlex
 import time
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar
+import traceback
 
 import anyio
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, describe, leaves
-from tuiwatch.core.events import JobStatus, Notice, UploadProgress
-from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.events import JobStatus, Notice
 from tuiwatch.core.tasks import beside
 from tuiwatch.core.threads import in_daemon_thread
-from tuiwatch.jobs.relay import final_status, read_record
-from tuiwatch.pods import boot, calls, upload
-from tuiwatch.pods.fetch import Fetcher
+from tuiwatch.jobs.handle import RunHandle
+from tuiwatch.jobs.relay import final_status
+from tuiwatch.pods import boot
+from tuiwatch.pods.calls import Calls
+from tuiwatch.pods.endings import (
+    BOOTSTRAP_FAILED,
+    GONE,
+    INTERRUPTED,
+    REQUESTED,
+    RETRIEVED,
+    EndError,
+)
+from tuiwatch.pods.job import PodJob
+from tuiwatch.pods.local_files import LocalFiles
+from tuiwatch.pods.messages import Messages
 from tuiwatch.pods.plan import Plan
 from tuiwatch.pods.provider import Provider, ProviderError
-from tuiwatch.pods.records import Record
+from tuiwatch.pods.records import Record, owner_id
 from tuiwatch.pods.rental import Rental
+from tuiwatch.pods.results import Results
 from tuiwatch.pods.standalone.wire import Wire
-from tuiwatch.remote.mirror import Mirror
-from tuiwatch.remote.ssh import LinkError, backoff
-from tuiwatch.remote.usage import record_remote_usage
-
-T = TypeVar("T")
-
-RETRIEVED = "results retrieved"
-INTERRUPTED = "interrupted before the job started"
-BOOTSTRAP_FAILED = "its bootstrap failed"
-REQUESTED = "requested"
-GONE = "it is gone"
-
-
-class EndError(Exception):
-    """The pod must go now, for this reason."""
-
-    def __init__(self, reason: str, detail: str | None = None) -> None:
-        self.reason, self.detail = reason, detail or reason
 
 
 class Lifecycle:
@@ -52,102 +43,131 @@ class Lifecycle:
         plan: Plan,
         record: Record,
         provider: Provider,
+        *,
         bus: Bus,
-        folder: RunFolder,
+        handle: RunHandle,
+        messages: Messages,
         secret: str,
     ) -> None:
         self._plan, self._pace, self._record = plan, plan.pace, record
-        self._provider, self._bus, self._folder, self._secret = provider, bus, folder, secret
-        self._rental = Rental(record, provider, plan.pace, bus.publish)
+        self._provider, self._bus, self._secret = provider, bus, secret
+        self._handle, self._folder, self._messages = handle, handle.folder, messages
+        self._rental = Rental(record, provider, plan.pace, messages.publish)
         self._rental.keep = plan.keep
-        self._keys = boot.Keys(folder)
-        self._fetcher = Fetcher(Path(plan.command.cwd or "."), plan.fetch)
-        self._launched = self._began = False
+        self._files = LocalFiles(handle.folder, record, messages, plan.pace)
+        self._keys = self._files.keys
+        self._calls = calls = Calls(self._keys.ssh, plan.pace.poll_s)
+        results = Results(plan, calls, messages, self._files.aside)
+        self._job = PodJob(
+            plan, record, bus=bus, handle=handle, calls=calls, messages=messages, results=results
+        )
         self._limit: str | None = None
-        self._status: JobStatus | None = None
 
     async def run(self) -> JobStatus:
-        record, run = self._record, self._folder.id
+        record, job = self._record, self._job
         try:
-            reason = record.deleting or await self._see_through()
+            reason = record.deleting or await self._run_to_completion()
         except Exception as raised:
             error = leaves(raised)[0]
+            if job.may_have_launched and not isinstance(error, EndError):
+                hint = f"It may still be billing. To carry on: tuiwatch open {record.run}"
+                self._messages.warn("fault", f"Cannot tend the pod: {describe(error)}. {hint}")
+                raise
             reason = error.reason if isinstance(error, EndError) else BOOTSTRAP_FAILED
-            self._status = self._status or self._failure(error)
-            if self._launched and self._plan.fetch and not record.is_fetched:
-                place = (
-                    "They are on the volume."
-                    if self._plan.volume
-                    else "Only earlier copies are here."
-                )
-                self._rental.warn(
-                    "fetch", f"The final results were not fetched ({reason}). {place}"
-                )
-        status = self._status or final_status(self._folder, read_record(self._folder))
+            job.status = job.status or self._failure(error)
+            self._tell_of_unfetched(reason)
+        status = job.status or final_status(self._folder, self._handle.record())
         self._bus.publish(status)
         if reason is None:
-            record.is_kept = True
-            self._rental.save()
-            self._rental.announce("kept")
-            config = shlex.quote(self._keys.ssh.config or "")
-            hint = f"Enter it: ssh -F {config} pod. End it: tuiwatch pod rm {run}"
-            self._bus.publish(
-                Notice(run=run, key="kept", message=f"The pod goes on billing. {hint}")
-            )
+            self._keep()
         elif record.attempt is None and record.pod is None:
+            self._messages.note_no_pod()
             record.forget()
         else:
-            async with beside(*[self._release] * (record.is_ready and reason != GONE)):
+            helpers = [self._release] if record.is_ready and reason != GONE else []
+            async with beside(*helpers):
                 await self._rental.delete(reason, forever=True)
         self._folder.elsewhere.unlink(missing_ok=True)
+        self._files.close()
         return status
 
     def _failure(self, error: BaseException) -> JobStatus:
         run = self._folder.id
         if not isinstance(error, EndError):
             return JobStatus(run=run, status="exited", exit_code=1, detail=describe(error))
+        if (record := self._handle.record()) and record.ended:
+            return final_status(self._folder, record)
         if error.reason in (INTERRUPTED, REQUESTED, self._limit):
             return JobStatus(run=run, status="cancelled", detail=error.detail)
-        if self._launched:
+        if self._job.may_have_launched:
             return JobStatus(run=run, status="lost", detail=error.detail)
         return JobStatus(run=run, status="exited", exit_code=1, detail=error.detail)
 
-    async def _see_through(self) -> str | None:
+    def _tell_of_unfetched(self, reason: str) -> None:
+        plan = self._plan
+        if self._job.may_have_launched and plan.fetch and not self._record.is_fetched:
+            place = "They are on the volume." if plan.volume else "Only earlier copies are here."
+            self._messages.warn("fetch", f"The final results were not fetched ({reason}). {place}")
+
+    def _keep(self) -> None:
+        run = self._folder.id
+        self._record.is_kept = True
+        self._files.restore()
+        self._rental.announce("kept")
+        config = shlex.quote(self._keys.ssh().config or "")
+        hint = f"Enter it: ssh -F {config} pod. End it: tuiwatch pod rm {run}"
+        message = f"The pod goes on billing. {hint}"
+        self._messages.publish(Notice(run=run, key="kept", message=message))
+
+    async def _run_to_completion(self) -> str | None:
         """Returns the reason to delete the pod, or None to keep it."""
-        record = self._record
-        self._launched = read_record(self._folder) is not None
-        if not self._launched:
+        job, files = self._job, self._files
+        if not job.may_have_launched:
             self._bus.publish(
                 JobStatus(run=self._folder.id, status="queued", detail="waiting for a pod")
             )
         await self._obtain()
-        async with beside(self._keep_limits, self._obey, self._keep_looking):
-            facts = await self._until_ready()
+        watchers = self._keep_limits, self._handle_requests, self._keep_looking
+        async with beside(*watchers, files.keep, files.tell_while_full):
+            await self._until_ready()
             async with beside(self._attend):
-                if not facts["launched"]:
-                    if self._launched:
-                        raise EndError(
-                            BOOTSTRAP_FAILED, "the pod was restarted, and the job with it"
-                        )
-                    await self._upload()
-                await self._run_job(facts)
-                await self._fetch_results()
-                self._began |= (await self._call("describe", Wire.receive))["began"]
-        if self._plan.keep and self._began:
+                await self._run_job()
+        if self._plan.keep and self._record.has_begun:
             return None
-        record.is_fetched = True
-        return self._limit or (RETRIEVED if self._began else BOOTSTRAP_FAILED)
+        return self._limit or (RETRIEVED if self._record.has_begun else BOOTSTRAP_FAILED)
+
+    async def _run_job(self) -> None:
+        """No fault on this machine ends a job, or deletes the pod that has its results."""
+        while True:
+            try:
+                await self._job.run_to_completion(self._secret)
+                break
+            except Exception as error:
+                if isinstance(error, EndError) or not self._job.may_have_launched:
+                    raise
+                if isinstance(error, TuiwatchError) and self._handle.record() is None:
+                    # The relay could not start, which the pod will confirm.
+                    self._job.may_have_launched = (await self._calls.describe())["launched"]
+                    if not self._job.may_have_launched:
+                        raise
+                with contextlib.suppress(OSError):
+                    traceback.print_exception(error)
+                message = f"Cannot follow the job: {describe(error)}. Still trying; the pod bills."
+                self._messages.warn("fault", message)
+            await anyio.sleep(self._pace.check_s)
+        self._messages.withdraw("fault", "The job could be followed again.")
 
     async def _obtain(self) -> None:
         record, rental = self._record, self._rental
+        record.owner = record.owner or owner_id()
         if record.attempt and not record.pod:
             await rental.recover("tuiwatch was cut off while asking for a pod.")
         await in_daemon_thread(self._keys.make)
         request = functools.partial(
-            boot.request_for, self._plan, run=record.run, keys=self._keys, provider=self._provider
+            boot.request_for, self._plan, record=record, keys=self._keys, provider=self._provider
         )
         for offer in self._plan.offers[record.attempts :] if record.pod is None else ():
-            if self._folder.control.has_ending():
+            if self._folder.control.has_ending() or self._folder.is_deleted():
                 raise EndError(INTERRUPTED)
             if await rental.create(offer, request):
                 break
@@ -158,204 +178,101 @@ class Lifecycle:
             raise TuiwatchError(
                 f"None of the GPU types is available{answer}.", hint="Add another, or --gpu auto."
             )
-        if record.endpoint:
-            self._keys.point_at(record.endpoint)
+        self._save_endpoint()
+
+    def _save_endpoint(self) -> None:
+        self._keys.endpoint = self._record.endpoint
+        try:
+            self._keys.save()
+        except OSError:
+            if not self._job.may_have_launched:  # Or else `LocalFiles` keeps trying.
+                raise
 
     async def _keep_limits(self) -> None:
-        record, plan = self._record, self._plan
+        record, plan, job = self._record, self._plan, self._job
         assert record.attempt
-        while not (plan.keep and self._began):
+        while not (plan.keep and record.has_begun):
             life_s, limit = plan.life(max(record.price or 0, record.attempt.price_usd_per_hour))
             self._rental.deadline = record.attempt.sent_at + life_s
             left_s = self._rental.deadline - time.time()
             # A little early, so that the job can save and its results can be fetched.
             wrap_up_s = min(self._pace.wrap_up_s, life_s / 10)
+            if left_s <= wrap_up_s and plan.keep and await self._has_begun():
+                return
             if left_s <= 0:
                 self._limit = limit
                 raise EndError(limit)
-            if left_s <= wrap_up_s and self._launched and not (self._limit or self._status):
+            if left_s <= wrap_up_s and job.may_have_launched and not (self._limit or job.is_over):
                 self._limit = limit
-                self._rental.warn("limit", f"Stopping the job: {limit}.")
-                self._folder.control.send(Request(action="stop", grace_s=wrap_up_s / 3))
+                self._messages.warn("limit", f"Stopping the job: {limit}.")
+                with contextlib.suppress(OSError):
+                    self._handle.send(Request(action="stop", grace_s=wrap_up_s / 3))
             await anyio.sleep(self._pace.tick_s)
 
-    async def _obey(self) -> None:
+    async def _has_begun(self) -> bool:
+        """Asks the pod, since the job may have begun while no supervisor was there."""
+        with anyio.move_on_after(self._pace.confirm_s if self._job.may_have_launched else 0):
+            await self._job.describe()
+        return self._record.has_begun
+
+    async def _handle_requests(self) -> None:
         """Once there is a job, a stop is the job's to obey."""
         async for request in self._folder.control.requests():
+            self._job.requests.append(request)
             if request.action == "release":
                 raise EndError(REQUESTED)
-            if request.ends and not self._launched:
+            if request.ends and not self._job.may_have_launched:
                 raise EndError(INTERRUPTED)
 
     async def _keep_looking(self) -> None:
-        record, pace, begun = self._record, self._pace, time.monotonic()
+        record, pace, job, begun = self._record, self._pace, self._job, time.monotonic()
         while True:
+            if self._folder.is_deleted() and not job.may_have_launched:
+                raise EndError(INTERRUPTED)
             with contextlib.suppress(ProviderError):  # Unreachable is not dead.
                 if (pod := await self._rental.look()) is None:
                     raise EndError(GONE, "the pod is gone: its watchdog or someone else deleted it")
                 if pod.state == "stopped":
-                    raise EndError(
-                        BOOTSTRAP_FAILED if not self._launched else "it has stopped",
-                        "the pod has stopped",
-                    )
-                if pod.endpoint and pod.endpoint != record.endpoint:
-                    self._keys.point_at(pod.endpoint)
+                    reason = "it has stopped" if job.may_have_launched else BOOTSTRAP_FAILED
+                    raise EndError(reason, "the pod has stopped")
                 self._rental.learn(pod)
+                if record.endpoint != self._keys.endpoint:
+                    self._save_endpoint()
             eager_s = min(pace.poll_s, pace.tick_s + (time.monotonic() - begun) / 4)
-            await anyio.sleep(pace.check_s if self._launched else eager_s)
+            await anyio.sleep(pace.check_s if job.may_have_launched else eager_s)
 
-    async def _until_ready(self) -> dict[str, Any]:
-        record, plan = self._record, self._plan
+    async def _until_ready(self) -> None:
+        record, calls = self._record, self._calls
         assert record.attempt
-        if record.is_ready:
-            facts: dict[str, Any] = await self._call("describe", Wire.receive)
-            self._began = facts["began"]
-            return facts
-        with anyio.move_on_after(
-            max(record.attempt.sent_at + plan.ready_timeout_s - time.time(), 0)
-        ) as wait:
+        if record.is_ready or self._job.may_have_launched:
+            return
+        timeout_s = record.attempt.sent_at + self._plan.ready_timeout_s - time.time()
+        with anyio.move_on_after(max(timeout_s, 0)) as wait:
             while record.endpoint is None:
                 await anyio.sleep(self._pace.tick_s)
-            facts = await self._call("describe", Wire.receive)
+            facts = await calls.describe()
         if wait.cancelled_caught:
             raise EndError("not ready in time", "the pod did not answer within --ready-timeout")
         with anyio.move_on_after(self._pace.key_check_s):
             while not facts["key_works"]:
                 await anyio.sleep(self._pace.tick_s)
-                facts = await self._call("describe", Wire.receive)
+                facts = await calls.describe()
         if not facts["key_works"]:
             raise EndError("its watchdog cannot delete it", "RunPod refuses the pod's own key")
-        # The real price may be above the catalogue's, and then the money lasts less long.
-        left_s = (self._rental.deadline or 0) - time.time()
-        await self._call("shorten", lambda wire: (wire.send(left_s), wire.receive()))  # type: ignore[func-returns-value]
+        await calls.until_answered("shorten", self._send_time_left)
         await self._rental.remove_duplicates()
         record.is_ready = True
-        self._rental.save()
+        record.save_if_possible()
         self._rental.announce("ready")
-        return facts
 
-    async def _upload(self) -> None:
-        run, root = self._folder.id, Path(self._plan.command.cwd or ".")
-        manifest = await in_daemon_thread(lambda: upload.list_files(root, self._secret))
-        total, told_at = manifest.total_bytes, 0.0
-
-        def progress(sent: int) -> None:
-            nonlocal told_at
-            if time.monotonic() - told_at > self._pace.tick_s and sent < total:
-                told_at = time.monotonic()
-                self._bus.publish(
-                    UploadProgress(
-                        run=run, name=self._record.name, sent_bytes=sent, total_bytes=total
-                    )
-                )
-
-        if manifest.withheld:
-            message = (
-                f"Not uploaded, for holding the account's key: {', '.join(manifest.withheld[:5])}."
-            )
-            self._bus.publish(Notice(run=run, key="withheld", message=message))
-        await self._call(
-            "upload", lambda wire: upload.send_files(wire, manifest, progress), tries=8
-        )
-        self._bus.publish(
-            UploadProgress(run=run, name=self._record.name, sent_bytes=total, total_bytes=total)
-        )
-
-    async def _run_job(self, facts: dict[str, Any]) -> None:
-        plan, run = self._plan, self._folder.id
-        spec = None
-        if not facts["launched"]:
-            if missing := [name for name in plan.env if name not in os.environ]:
-                raise TuiwatchError(
-                    f"--env {missing[0]} is not set here any more, so the job cannot start."
-                )
-            # In one shell, so that set-up can activate an environment.
-            marker = shlex.quote(facts["began_marker"])
-            script = f'{{ {plan.setup or ":"}\n}} && : >{marker} && exec "$@"'
-            spec = {
-                "command": [facts["shell"], "-c", script, "tuiwatch", *plan.command.argv],
-                "cwd": facts["work"],
-                "env": facts["env"] | {name: os.environ[name] for name in plan.env},
-                "size": plan.command.size,
-            }
-        self._launched = True
-        mirror = Mirror(self._bus, self._folder, lambda: self._keys.ssh, facts["run"], spec)
-        usage = functools.partial(
-            record_remote_usage, self._bus, run, lambda: self._keys.ssh, every_gpu=True
-        )
-        async with beside(
-            usage, self._fetch_at_intervals, self._notice_beginning, self._end_leftovers
-        ):
-            self._status = await mirror.follow(plan.command)
-        self._bus.publish(self._status)
-
-    async def _notice_beginning(self) -> None:
-        waits = backoff()
-        while self._plan.keep and not self._began:
-            await anyio.sleep(next(waits))
-            self._began = (await self._call("describe", Wire.receive))["began"]
-
-    async def _end_leftovers(self) -> None:
-        """A server that the job left running would hold its output open, and the pod with it."""
-        while not ((record := read_record(self._folder)) and record.ended):
-            await anyio.sleep(self._pace.tick_s)
-        await anyio.sleep(self._pace.linger_s)
-        self._folder.control.send(Request(action="stop"))
-
-    async def _fetch_at_intervals(self) -> None:
-        while self._plan.fetch:
-            await anyio.sleep(self._pace.fetch_s)
-            with contextlib.suppress(LinkError, OSError):  # The final round is the one that tells.
-                await calls.call(
-                    self._keys.ssh, "fetch", functools.partial(self._fetcher.fetch, final=False)
-                )
-
-    async def _fetch_results(self) -> None:
-        """Until they are verified. Only a limit, or the user, gives up on them."""
-        waits, rental = backoff(), self._rental
-        while self._plan.fetch and not self._record.is_fetched:
-            try:
-                outcome = await self._call(
-                    "fetch", functools.partial(self._fetcher.fetch, final=True)
-                )
-            except OSError as error:
-                rental.warn(
-                    "fetch",
-                    f"Cannot save the results: {describe(error)}. The pod waits, and bills.",
-                )
-                await anyio.sleep(self._pace.check_s)
-                continue
-            if outcome.unverified:
-                await anyio.sleep(next(waits))
-                continue
-            if outcome.unmatched:
-                rental.warn(
-                    "unmatched", f"The pod has nothing at --fetch {', '.join(outcome.unmatched)}."
-                )
-            if outcome.refused:
-                names = ", ".join(outcome.refused[:5])
-                rental.warn(
-                    "refused", f"Not fetched, as no plain file or outside the folder: {names}."
-                )
-            self._record.is_fetched = True
-            rental.save()
+    def _send_time_left(self, wire: Wire) -> None:
+        """The real price may be above the catalogue's, and then the money lasts less long."""
+        wire.send((self._rental.deadline or 0) - time.time())
+        wire.receive()
 
     async def _attend(self) -> None:
-        await self._call("attend", Wire.receive)
+        await self._calls.until_answered("attend", Wire.receive)
 
     async def _release(self) -> None:
         """Have the watchdog delete the pod too, in case our own calls keep failing."""
-        await self._call("release", Wire.receive)
-
-    async def _call(self, name: str, talk: Callable[[Wire], T], *, tries: int | None = None) -> T:
-        failures = 0
-        for wait_s in backoff():
-            try:
-                return await calls.call(self._keys.ssh, name, talk)
-            except LinkError as error:
-                if (failures := failures + 1) == tries:
-                    raise EndError(
-                        BOOTSTRAP_FAILED, f"the {name} failed: {error.message}"
-                    ) from error
-            await anyio.sleep(min(wait_s, self._pace.poll_s))
-        raise AssertionError("the back-off has no end")
+        await self._calls.until_answered("release", Wire.receive)

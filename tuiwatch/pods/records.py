@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -27,6 +28,8 @@ class Record(msgspec.Struct, kw_only=True):
     run: str
     name: str
     account: str
+    owner: str | None = None
+    """The owner's marker on the pod. It outlasts the home folder, which may be deleted."""
     attempt: Attempt | None = None
     """The last that was sent, unless it was clearly refused."""
     attempts: int = 0
@@ -35,6 +38,10 @@ class Record(msgspec.Struct, kw_only=True):
     price_usd_per_hour: float | None = None
     endpoint: Endpoint | None = None
     is_ready: bool = False
+    is_launching: bool = False
+    """Saved before the job is started, so from then on the pod may hold results."""
+    has_begun: bool = False
+    """Whether `--setup` has succeeded, which lifts the limits of a pod that is to be kept."""
     is_fetched: bool = False
     is_kept: bool = False
     deleting: str | None = None
@@ -51,10 +58,35 @@ class Record(msgspec.Struct, kw_only=True):
             private_folder("pods") / f"{self.run}.json", msgspec.json.encode(self), durable=True
         )
 
+    def save_if_possible(self) -> None:
+        """For news that a full disk must not turn into a failure, nor into a delay of deletion."""
+        with contextlib.suppress(OSError):
+            self.save()
+
+    def is_on_disk(self) -> bool:
+        return os.path.exists(_path(self.run))
+
+    def is_tended(self) -> bool:
+        return RunFolder.of(self.run).is_live() or spare_folder(self.run).is_live()
+
+    def owns(self, pod: Pod) -> bool:
+        markers = pod.env.get(RUN_MARKER), pod.env.get(OWNER_MARKER)
+        return markers == (self.run, self.owner or owner_id())
+
     def forget(self) -> None:
         """Only once the pod is confirmed to be gone, or never to have been."""
         _path(self.run).unlink(missing_ok=True)
         RunFolder.of(self.run).elsewhere.unlink(missing_ok=True)
+        spare = spare_folder(self.run)
+        shutil.rmtree(spare.path / "ssh", ignore_errors=True)
+        with contextlib.suppress(OSError):  # It stays if it holds results.
+            spare.owner_lock.unlink()
+            spare.path.rmdir()
+
+
+def spare_folder(run: str) -> RunFolder:
+    """Where a pod is tended from once its run's folder has been deleted."""
+    return RunFolder(home() / "pods" / run)
 
 
 def read_record(run: str) -> Record | None:
@@ -93,7 +125,7 @@ def orphan_warnings() -> list[str]:
     """Of pods that no supervisor is tending. It asks no API, so it is safe at every start."""
     warnings = []
     for record in all_records():
-        if not RunFolder.of(record.run).is_live():
+        if not record.is_tended():
             price = "an unknown price" if record.price is None else f"${record.price:.2f}/h"
             what = (
                 "is kept, and billing"

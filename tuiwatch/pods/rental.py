@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 import anyio
+from msgspec.structs import replace
 
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Notice, PodStatus, RunEvent
@@ -20,7 +21,7 @@ from tuiwatch.pods.provider import (
     RefusedError,
     UnavailableError,
 )
-from tuiwatch.pods.records import Attempt, Record, run_of
+from tuiwatch.pods.records import Attempt, Record
 
 MISSES = 3
 DUPLICATE = "duplicate of this run's pod"
@@ -79,7 +80,11 @@ class Rental:
             sent_at=time.time(),
         )
         request = request_for(record.attempt)
-        record.save()
+        try:
+            record.save()
+        except OSError:
+            record.attempt = None  # Nothing was sent.
+            raise
         self.announce("creating")
         try:
             self.adopt(await self._provider.create(request))
@@ -88,7 +93,7 @@ class Rental:
                 self.last_refusal = refusal.message
                 self.announce("unavailable", refusal.message)
             record.attempt = None
-            record.save()
+            record.save_if_possible()
             if not isinstance(refusal, UnavailableError):
                 raise
         except ProviderError as error:
@@ -106,25 +111,21 @@ class Rental:
         raise TuiwatchError(f"{cause} No pod has shown up for that request.", hint="Try again.")
 
     def adopt(self, pod: Pod) -> None:
-        self.record.pod = pod.id
         self.learn(pod)
         self.announce("created")
 
     def learn(self, pod: Pod) -> None:
-        record = self.record
+        record, before = self.record, replace(self.record)
+        record.pod = pod.id
         record.data_center = pod.data_center or record.data_center
         record.price_usd_per_hour = record.price_usd_per_hour or pod.price_usd_per_hour
         record.endpoint = pod.endpoint or record.endpoint
-        self.save()
-
-    def save(self) -> None:
-        """The attempt is on disk already, so a full disk must not get in the way of a deletion."""
-        with contextlib.suppress(OSError):
-            self.record.save()
+        if record != before:
+            record.save_if_possible()
 
     async def own_pods(self) -> list[Pod]:
         pods = await self._provider.pods()
-        return [pod for pod in pods if pod.state != "terminated" and run_of(pod) == self.record.run]
+        return [pod for pod in pods if pod.state != "terminated" and self.record.owns(pod)]
 
     async def look(self) -> Pod | None:
         """None only if it is certainly gone. Raises ProviderError if that cannot be told."""
@@ -146,7 +147,7 @@ class Rental:
         """Return only once the provider confirms that the run has no pod. Forgets the record."""
         record, pace = self.record, self._pace
         record.deleting = reason
-        self.save()
+        record.save_if_possible()
         if record.pod:
             self.announce("deleting", reason)
         begun, warned_at = time.monotonic(), None
@@ -183,7 +184,7 @@ class Rental:
         record, provider = self.record, self._provider
         known = await provider.get(record.pod) if record.pod else None
         if known and known.state != "terminated":
-            if run_of(known) != record.run:
+            if not record.owns(known):
                 raise RefusedError(
                     f"pod {known.id} does not bear this run's marker, so it is left alone"
                 )

@@ -73,8 +73,9 @@ def _rules_in(folder: Path) -> Rules:
 
 
 def _is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
+    slash = "/" if is_folder else ""
     for folder, spec in reversed(rules):  # The nearest file has the last word.
-        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
+        verdict = spec.check_file(path.relative_to(folder).as_posix() + slash).include
         if verdict is not None:
             return verdict
     return False

@@ -7,12 +7,15 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.events import JobStatus
 from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.relay import final_status
 from tuiwatch.jobs.relay import read_record as read_job
 from tuiwatch.jobs.work import CannotResumeError, Work
 from tuiwatch.pods.api import KEY_VARIABLE, Access
 from tuiwatch.pods.lifecycle import Lifecycle
+from tuiwatch.pods.messages import Messages
 from tuiwatch.pods.plan import Plan
+from tuiwatch.pods.receipt import ReceiptFile
 from tuiwatch.pods.records import Record, read_record
 from tuiwatch.pods.runpod import RunPod
 
@@ -47,7 +50,17 @@ class PodRun(Work, frozen=True, kw_only=True, tag="pod"):
 
     async def _live(self, bus: Bus, folder: RunFolder, access: Access, record: Record) -> JobStatus:
         del os.environ[KEY_VARIABLE]  # So that no child, such as --notify's, has it.
-        async with contextlib.aclosing(
-            RunPod(access, backoff_s=self.plan.pace.backoff_s)
-        ) as provider:
-            return await Lifecycle(self.plan, record, provider, bus, folder, access.key).run()
+        provider = RunPod(access, backoff_s=self.plan.pace.backoff_s)
+        with RunHandle(folder) as handle, contextlib.closing(ReceiptFile(folder)) as receipt:
+            messages = Messages(folder.id, bus.publish, receipt)
+            lifecycle = Lifecycle(
+                self.plan,
+                record,
+                provider,
+                bus=bus,
+                handle=handle,
+                messages=messages,
+                secret=access.key,
+            )
+            async with contextlib.aclosing(provider):
+                return await lifecycle.run()

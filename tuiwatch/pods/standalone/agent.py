@@ -38,6 +38,8 @@ class Agent:
                 "began_marker": str(layout.began),
                 "launched": layout.job_launched(),
                 "began": layout.began.exists(),
+                "has_work": layout.work.is_dir(),
+                "free_bytes": free_bytes(layout.work),
             }
         )
 
@@ -90,13 +92,15 @@ class Agent:
         os.chdir(self._layout.work)
         uploaded = read_json(self._layout.uploaded) or {}
         for pattern in wire.receive():
-            for root in [pattern] if os.path.lexists(pattern) else sorted(glob.glob(pattern)):
-                for name, status in walk(root, Path()):
+            is_plain = os.path.lexists(pattern)
+            for root in [pattern] if is_plain else sorted(glob.glob(pattern, recursive=True)):
+                for name, status, link in results_at(root):
                     wire.send(
                         {
                             "pattern": pattern,
                             "name": name,
                             "regular": stat.S_ISREG(status.st_mode),
+                            "link": link,
                             "size": status.st_size,
                             "mtime_ns": status.st_mtime_ns,
                             "age_s": time.time() - status.st_mtime,
@@ -141,6 +145,32 @@ def walk(root: str, base: Path) -> Iterator[tuple[str, os.stat_result]]:
                 waiting += [f"{name}/{child}" for child in sorted(os.listdir(path), reverse=True)]
             else:
                 yield name, path.stat() if path.exists() else path.lstat()
+
+
+def results_at(
+    root: str, outer: tuple[Path, ...] = ()
+) -> Iterator[tuple[str, os.stat_result, str | None]]:
+    """As `walk`, but a link to a folder elsewhere is followed, or its files would be lost.
+
+    A link to a folder inside `root` comes with its relative target. `outer` are the folders that
+    are being walked already.
+    """
+    real = Path(os.path.realpath(root))
+    for name, status in walk(root, Path()):
+        target = Path(os.path.realpath(name)) if stat.S_ISDIR(status.st_mode) else None
+        if target is None or any(target == top or target in top.parents for top in (*outer, real)):
+            yield name, status, None  # A file, or a link that leads round in a circle.
+        elif real in target.parents:
+            yield name, status, os.path.relpath(target, os.path.realpath(Path(name).parent))
+        else:
+            yield from results_at(name, (*outer, real))
+
+
+def free_bytes(folder: Path) -> int | None:
+    with contextlib.suppress(OSError):
+        usage = shutil.disk_usage(folder)
+        return usage.free if usage.total else None
+    return None
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ processes are to get one, a signal's name.
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import os
 import signal
@@ -17,7 +18,7 @@ from typing import Any
 
 
 def survey(run_folder: str) -> dict[str, Any]:
-    """The job's live `processes` as (pid, name), and whether its main one is among them."""
+    """The job's live `processes` as (pid, name), and whether its main one and its relay run."""
     job = None
     with contextlib.suppress(OSError, ValueError):
         job = json.loads(Path(run_folder, "job.json").read_bytes()).get("pid")
@@ -37,7 +38,20 @@ def survey(run_folder: str) -> dict[str, Any]:
                 marked[pid] = name
     if job in in_session and job not in marked:  # A stranger has the job's number by now.
         in_session = {}
-    return {"processes": sorted({**in_session, **marked}.items()), "job_is_running": job in marked}
+    return {
+        "processes": sorted({**in_session, **marked}.items()),
+        "job_is_running": job in marked,
+        "relaying": is_relaying(run_folder),
+    }
+
+
+def is_relaying(run_folder: str) -> bool:
+    try:
+        with Path(run_folder, "relay.lock").open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def main() -> None:

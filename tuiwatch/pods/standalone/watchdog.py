@@ -78,7 +78,7 @@ class Watchdog:
         if self.ended_at is None or found["job_is_running"]:
             self.ended_at = time.monotonic()
         has_time = time.monotonic() - self.ended_at < self.orders.get("linger_s", LINGER_S)
-        return has_time and bool(found["processes"])
+        return has_time and bool(found["processes"] or found["relaying"])
 
     def keep_sshd_running(self) -> None:
         while True:

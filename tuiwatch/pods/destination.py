@@ -1,0 +1,104 @@
+"""Where a pod's results may be written here. Nothing that the pod says can lead elsewhere."""
+
+import fnmatch
+import glob
+import hashlib
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from tuiwatch.core.errors import UsageError
+
+
+def checked_pattern(pattern: str, work: Path) -> str:
+    """Refuse a `--fetch` path whose results could not be saved in the folder `work`."""
+    path = PurePosixPath(pattern)
+    if not pattern or path.is_absolute() or ".." in path.parts or pattern.startswith("~"):
+        raise UsageError(f"--fetch {pattern!r} must be a path inside the working folder.")
+    named = work.joinpath(*_named_parts(path))
+    nearest = next(each for each in (named, *named.parents) if os.path.lexists(each))
+    if nearest == work / path and os.path.isfile(nearest):
+        nearest = nearest.parent
+    if not os.path.exists(nearest):
+        problem = "is a link to something that does not exist"
+    elif not nearest.is_dir():
+        problem = "is not a folder"
+    elif not os.access(nearest, os.W_OK | os.X_OK):
+        problem = "cannot be written to"
+    else:
+        return str(path)
+    raise UsageError(f"--fetch {pattern!r} could not be saved: {nearest} {problem}.")
+
+
+def linked_folders(work: Path, patterns: Sequence[str]) -> list[str]:
+    """The links on `--fetch` paths that lead to a folder outside `work`, such as a scratch disk."""
+    found = []
+    for parts in (_named_parts(PurePosixPath(pattern)) for pattern in patterns):
+        for name in itertools.accumulate(parts, os.path.join):
+            if os.path.isdir(work / name) and not _real(work / name).is_relative_to(_real(work)):
+                found.append(name)
+                break
+    return found
+
+
+class Destination:
+    def __init__(self, work: Path, patterns: Sequence[str]) -> None:
+        self.work = _real(work)
+        self._patterns = [PurePosixPath(pattern) for pattern in patterns]
+
+    def is_asked_for(self, name: str) -> bool:
+        return bool(self._patterns_of(name))
+
+    def place_of(self, name: str) -> Path | None:
+        """None if the path leads into `.git`, or out by a link that the user did not name."""
+        folders = PurePosixPath(name).parts[:-1]
+        parent = _real(self.work.joinpath(*folders))
+        named = (_named_parts(pattern)[: len(folders)] for pattern in self._patterns_of(name))
+        for root in self.work, *(_real(self.work.joinpath(*parts)) for parts in named):
+            if parent.is_relative_to(root):
+                path = parent / PurePosixPath(name).name
+                return None if ".git" in path.relative_to(root).parts else path
+        return None
+
+    def may_link(self, name: str, target: str) -> bool:
+        """Whether a link at `name` would stay inside the `--fetch` path that holds it."""
+        parts, path = PurePosixPath(name).parts, self.place_of(name)
+        if path is None or "\0" in target:
+            return False
+        depths = (len(p.parts) for p in self._patterns_of(name) if "**" not in p.parts)
+        roots = (_real(self.work.joinpath(*parts[:n])) for n in depths if n < len(parts))
+        reached = _real(path.parent / target)
+        return ".git" not in reached.parts and any(map(reached.is_relative_to, roots))
+
+    def _patterns_of(self, name: str) -> list[PurePosixPath]:
+        parts = PurePosixPath(name).parts
+        if not parts or parts[0].startswith("/") or ".." in parts or "\0" in name:
+            return []
+        return [pattern for pattern in self._patterns if _matches(parts, pattern.parts)]
+
+
+def shortened(name: str) -> str:
+    """A name for the file that any file system takes, and that no other file gets."""
+    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:16]
+    plain = "".join(c if c.isascii() and (c.isalnum() or c in "._-") else "_" for c in name)
+    return f"{digest}-{plain[-60:]}"
+
+
+def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether `parts` is what `pattern` names, or lies below it."""
+    if not pattern:
+        return True
+    if pattern[0] == "**":
+        return any(_matches(parts[skip:], pattern[1:]) for skip in range(len(parts) + 1))
+    is_alike = bool(parts) and (parts[0] == pattern[0] or fnmatch.fnmatchcase(parts[0], pattern[0]))
+    return is_alike and _matches(parts[1:], pattern[1:])
+
+
+def _named_parts(pattern: PurePosixPath) -> list[str]:
+    """The parts before the first wildcard. The user chose them, so their links are followed."""
+    return list(itertools.takewhile(lambda part: not glob.has_magic(part), pattern.parts))
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Unlike `resolve`, it never raises on a loop of links.

@@ -1,0 +1,185 @@
+"""The job on a pod that is ready: its upload, its run, and its results."""
+
+import functools
+import os
+import shlex
+import time
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import Request
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import JobStatus, Notice, UploadProgress
+from tuiwatch.core.tasks import beside
+from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.jobs.handle import RunHandle
+from tuiwatch.pods import upload
+from tuiwatch.pods.calls import Calls
+from tuiwatch.pods.destination import linked_folders
+from tuiwatch.pods.endings import BOOTSTRAP_FAILED, INTERRUPTED, EndError
+from tuiwatch.pods.linger import Linger
+from tuiwatch.pods.messages import Messages
+from tuiwatch.pods.plan import Plan
+from tuiwatch.pods.records import Record
+from tuiwatch.pods.results import Results
+from tuiwatch.remote.mirror import Mirror
+from tuiwatch.remote.ssh import backoff
+from tuiwatch.remote.usage import record_remote_usage
+
+LAST_OUTPUT_S = 5.0
+"""How long the results wait for the rest of the output, which a full disk here holds up."""
+FULL_BYTES = 1 << 20
+RESTARTED = "the pod was restarted, and the job with it"
+
+
+class PodJob:
+    def __init__(
+        self,
+        plan: Plan,
+        record: Record,
+        *,
+        bus: Bus,
+        handle: RunHandle,
+        calls: Calls,
+        messages: Messages,
+        results: Results,
+    ) -> None:
+        self._plan, self._record, self._bus, self._handle = plan, record, bus, handle
+        self._calls, self._messages, self._results = calls, messages, results
+        self._folder, self._work = handle.folder, Path(plan.command.cwd or ".")
+        self.requests: list[Request] = []
+        """Those of the run's control file so far."""
+        self.may_have_launched = record.is_launching or handle.record() is not None
+        self.is_over = False
+        """Whether the job has ended, with all that it left running."""
+        self.status: JobStatus | None = None
+
+    async def run_to_completion(self, secret: str) -> None:
+        """Return once the job's output and results are here. After an error, call it again."""
+        facts = await self.describe()
+        spec = None
+        if not (facts["launched"] or facts["began"]):
+            if self._handle.record() is None:
+                spec = await self._prepare(facts, secret)
+            elif not facts["has_work"]:
+                raise EndError(BOOTSTRAP_FAILED, RESTARTED)
+        self.may_have_launched = True
+        self._messages.note_results(are_here=self._record.is_fetched or not self._plan.fetch)
+        has_output = anyio.Event()
+        async with beside(functools.partial(self._follow, facts["run"], spec, has_output)):
+            await self._until_over(facts["run"], has_output)
+            with anyio.move_on_after(LAST_OUTPUT_S):
+                await has_output.wait()
+            await self._fetch_results()
+            await has_output.wait()
+
+    async def describe(self) -> dict[str, Any]:
+        """The agent's facts, after noting what is news in them."""
+        facts = await self._calls.describe()
+        if facts["began"] and not self._record.has_begun:
+            self._record.has_begun = True
+            self._record.save_if_possible()
+        if facts["free_bytes"] is not None and facts["free_bytes"] < FULL_BYTES:
+            self._messages.warn(
+                "pod-disk",
+                "The pod's disk is full, so the job's files may be cut short. What it has is "
+                "still fetched. --disk asks for a larger one.",
+            )
+        return facts
+
+    async def _prepare(self, facts: dict[str, Any], secret: str) -> dict[str, Any]:
+        """Upload the working folder, and give the relay's orders."""
+        plan = self._plan
+        self.may_have_launched = False
+        if missing := [name for name in plan.env if name not in os.environ]:
+            raise TuiwatchError(
+                f"--env {missing[0]} is not set here any more, so the job cannot start."
+            )
+        # Such a link would lead nowhere on the pod, so the job gets an empty folder in its place.
+        folders = linked_folders(self._work, plan.fetch)
+        await self._upload(secret, folders)
+        if self._folder.is_deleted() or self._folder.control.has_ending():
+            raise EndError(INTERRUPTED)
+        # If the disk refuses, a later supervisor could take the pod for unused and delete it.
+        self._record.is_launching = True
+        self._record.save()
+        # In one shell, so that set-up can activate an environment.
+        make = f"mkdir -p -- {shlex.join(folders)} && " if folders else ""
+        marker = shlex.quote(facts["began_marker"])
+        script = f'{make}{{ {plan.setup or ":"}\n}} && : >{marker} && exec "$@"'
+        return {
+            "command": [facts["shell"], "-c", script, "tuiwatch", *plan.command.argv],
+            "cwd": facts["work"],
+            "env": facts["env"] | {name: os.environ[name] for name in plan.env},
+            "size": plan.command.size,
+        }
+
+    async def _upload(self, secret: str, left_out: list[str]) -> None:
+        run = self._folder.id
+        manifest = await in_daemon_thread(lambda: upload.list_files(self._work, secret))
+        for name in left_out:
+            manifest.files.pop(name, None)
+        total, told_at = manifest.total_bytes, 0.0
+
+        def publish(sent: int) -> None:
+            name = self._record.name
+            self._bus.publish(
+                UploadProgress(run=run, name=name, sent_bytes=sent, total_bytes=total)
+            )
+
+        def progress(sent: int) -> None:
+            nonlocal told_at
+            if time.monotonic() - told_at > self._plan.pace.tick_s and sent < total:
+                told_at = time.monotonic()
+                publish(sent)
+
+        if manifest.withheld:
+            names = ", ".join(manifest.withheld[:5])
+            message = f"Not uploaded, for holding the account's key: {names}."
+            self._bus.publish(Notice(run=run, key="withheld", message=message))
+        await self._calls.until_answered(
+            "upload", lambda wire: upload.send_files(wire, manifest, progress), tries=8
+        )
+        publish(total)
+
+    async def _follow(self, theirs: str, spec: dict[str, Any] | None, done: anyio.Event) -> None:
+        """Copy the job's output here. With the relay's `spec`, the job is started first."""
+        # A mirror outlasts the deletion of its folder, but cannot begin after it.
+        if self.status is None and not self._folder.is_deleted():
+            mirror = Mirror(self._bus, self._folder, self._calls.ssh, theirs, spec)
+            self.status = await mirror.follow(self._plan.command)
+            self._bus.publish(self.status)
+        done.set()
+
+    async def _until_over(self, theirs: str, has_output: anyio.Event) -> None:
+        usage = functools.partial(
+            record_remote_usage, self._bus, self._folder.id, self._calls.ssh, every_gpu=True
+        )
+        linger = Linger(self._plan, self._calls, self._messages, self._handle, self.requests)
+        async with beside(usage, self._results.fetch_at_intervals, self._keep_describing):
+            while not (has_output.is_set() or ((job := self._handle.record()) and job.ended)):
+                self._handle.hold_new_files()
+                await anyio.sleep(self._plan.pace.tick_s)
+            await linger.wait(theirs)
+        self.is_over = True
+
+    async def _keep_describing(self) -> None:
+        """Often while a kept pod's limits wait for its set-up to succeed; then for its disk."""
+        waits = backoff()
+        while True:
+            is_eager = self._plan.keep and not self._record.has_begun
+            await anyio.sleep(next(waits) if is_eager else self._plan.pace.fetch_s)
+            await self.describe()
+
+    async def _fetch_results(self) -> None:
+        facts = await self.describe()
+        if self._plan.fetch and not self._record.is_fetched:
+            if not facts["has_work"]:
+                raise EndError(BOOTSTRAP_FAILED, RESTARTED)
+            await self._results.fetch_all()
+        self._messages.note_results(are_here=True)
+        self._record.is_fetched = True
+        self._record.save_if_possible()

@@ -1,0 +1,73 @@
+"""Whether a run's results were fetched and its pod deleted, for the command that waits for that.
+
+The file has its room from the start, is rewritten in place, and is held open at both ends. So it
+works when the journal does not: on a full disk, and after the run's folder is deleted.
+"""
+
+import contextlib
+import os
+
+import msgspec
+
+from tuiwatch.core.runs import RunFolder
+
+RECEIPT_BYTES = 8192
+
+
+class Receipt(msgspec.Struct, kw_only=True):
+    lacks_results: bool = False
+    """A job was started, and its `--fetch` paths are not all here yet."""
+    may_bill: bool = False
+    """A pod was asked for, and is neither confirmed to be deleted nor kept on purpose."""
+    warnings: dict[str, str] = {}
+    """The messages of the notices that still hold, by key."""
+
+
+class ReceiptFile:
+    def __init__(self, folder: RunFolder) -> None:
+        self._run = folder.id
+        self._fd: int | None = None
+        self.receipt = Receipt()
+        with contextlib.suppress(OSError):  # Tending the pod matters more.
+            self._fd = os.open(folder.path / "receipt.json", os.O_RDWR | os.O_CREAT, 0o600)
+        if not self._read():
+            self.save()
+
+    def close(self) -> None:
+        if self._fd is not None:
+            os.close(self._fd)
+            self._fd = None
+
+    def save(self) -> None:
+        warnings = self.receipt.warnings
+        while len(data := msgspec.json.encode(self.receipt)) > RECEIPT_BYTES:
+            del warnings[next(iter(warnings))]
+        if self._fd is not None:
+            with contextlib.suppress(OSError):
+                os.pwrite(self._fd, data.ljust(RECEIPT_BYTES), 0)
+
+    def warnings(self) -> dict[str, str]:
+        self._read()
+        return self.receipt.warnings
+
+    def shortfall(self) -> str | None:
+        """What is not done yet, as sentences; None once all is done."""
+        if not self._read():
+            return "It is not known whether the pod was deleted. See: tuiwatch pod list"
+        sentences = []
+        if self.receipt.lacks_results:
+            sentences.append("The results have not been fetched.")
+        if self.receipt.may_bill:
+            sentences.append(
+                f"The pod may still be billing. To delete it: tuiwatch pod rm {self._run}"
+            )
+        return " ".join(sentences) or None
+
+    def _read(self) -> bool:
+        for _ in range(3):  # A read may rarely see two halves.
+            if self._fd is not None:
+                with contextlib.suppress(OSError, ValueError):
+                    data = os.pread(self._fd, RECEIPT_BYTES, 0)
+                    self.receipt = msgspec.json.decode(data, type=Receipt)
+                    return True
+        return False
