@@ -72,6 +72,30 @@ def test_bars_read_the_same_in_every_form(tmp_path, content):
 
 
 @pytest.mark.parametrize(
+    "form", ["%Y/%m/%d", "%d %B %Y", "%d-%b-%y", "%b %d %Y %I:%M %p", "%d/%m/%y", "%Y%m%d %H%M%S"]
+)
+def test_dates_as_people_write_them(tmp_path, form):
+    (tmp_path / "bars").write_text(table("date,open,high,low,close", f"{{:{form}}},1,1,1,1"))
+    dates = load_bars(str(tmp_path / "bars")).info().date_range
+    assert (dates.start, dates.end) == RANGE
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ["13/01/2024", "01/14/2024"],
+        ["5 Jan 2024", "Jan 2024"],
+        ["5 Jan 2024", "Sat Jan 6"],
+        ["5 Jan 2024", "6 Jan 2024 09:30 EST"],
+    ],
+)
+def test_a_date_is_refused_where_it_would_have_to_be_guessed(tmp_path, dates):
+    (tmp_path / "bars").write_text(table("date,open,high,low,close", "{},1,1,1,1", dates))
+    with pytest.raises(UsageError, match=f"'{dates[1]}' on line 3, which is not a date"):
+        load_bars(str(tmp_path / "bars"))
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         (encoded(0), "has no bars"),

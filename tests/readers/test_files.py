@@ -75,6 +75,8 @@ async def test_every_input_of_the_corpus_opens_as_one_run(path, answer):
     [
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-be"),
+        CLEAN.encode("utf-32"),
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16-le"),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.rstrip().encode(),

@@ -1,17 +1,14 @@
 """A job's output as a terminal would have left it: bars redrawn in place, and no escapes."""
 
-import codecs
 import re
 
+from tuiwatch.core.escapes import SEQUENCE, OutputDecoder
 from tuiwatch.core.text import one_line
 
 MAX_LINES = 10_000
 MAX_LINE_LENGTH = 4_000
 
-_TOKEN = re.compile(
-    r"(\r+\n|[\r\n]|\x08+|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?)"
-)
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]{0,64}|[\]PX^_][^\x07\x1b\n]{0,512})?\Z")
+_CONTROL = re.compile(rf"(\r+\n|[\r\n]|\x08+|{SEQUENCE.pattern})")
 
 
 class Scrollback:
@@ -22,19 +19,15 @@ class Scrollback:
         self.dropped = 0
         """How many earlier lines are no longer kept."""
         self._row = self._column = 0
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._held = ""
+        self._decoder = OutputDecoder()
 
     def feed(self, data: bytes) -> None:
-        text = self._held + self._decoder.decode(data)
-        unfinished = _UNFINISHED.search(text, max(len(text) - 600, 0))
-        self._held = unfinished[0] if unfinished else ""
-        pieces = _TOKEN.split(text.removesuffix(self._held))
+        pieces = _CONTROL.split(self._decoder.decode(data))
         for plain, control in zip(pieces[::2], [*pieces[1::2], ""], strict=True):
             if plain:
-                self._put(one_line(plain.expandtabs()))
+                self._write(one_line(plain.expandtabs()))
             if control:
-                self._obey(control)
+                self._apply_control(control)
         if len(self.lines) > MAX_LINES * 1.1:
             extra = len(self.lines) - MAX_LINES
             del self.lines[:extra]
@@ -48,14 +41,14 @@ class Scrollback:
             end -= 1
         return self.lines[:end]
 
-    def _put(self, text: str) -> None:
+    def _write(self, text: str) -> None:
         line, column = self.lines[self._row], self._column
         if column < MAX_LINE_LENGTH:
             line = line[:column].ljust(column) + text + line[column + len(text) :]
             self.lines[self._row] = line[:MAX_LINE_LENGTH]
             self._column += len(text)
 
-    def _obey(self, control: str) -> None:
+    def _apply_control(self, control: str) -> None:
         last = control[-1]
         if last == "\n":
             self._row, self._column = self._row + 1, 0
@@ -67,9 +60,9 @@ class Scrollback:
             self._column = max(self._column - len(control), 0)
         elif control.startswith("\x1b["):
             digits = control[2:-1][:6]
-            self._sequence(last, int(digits) if digits.isdigit() else 0)
+            self._apply_sequence(last, int(digits) if digits.isdigit() else 0)
 
-    def _sequence(self, command: str, number: int) -> None:
+    def _apply_sequence(self, command: str, number: int) -> None:
         if command in "AF":
             self._row = max(self._row - max(number, 1), 0)
         elif command in "BE":

@@ -2,11 +2,8 @@
 
 import re
 
-_SEQUENCE = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]"  # CSI
-    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # OSC and the other strings
-    r"|\x1b[ -/]*[0-~]"
-)
+from tuiwatch.core.escapes import SEQUENCE
+
 _BREAK = re.compile(r"[\t\n\r\v\f\x85\u2028\u2029]+")
 # Controls, and the marks that reverse the direction of what follows.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -17,7 +14,7 @@ def one_line(text: str) -> str:
     """`text` with no line breaks, and nothing that a terminal would act on."""
     if text.isprintable():
         return text
-    return encodable(_CONTROL.sub("", _BREAK.sub(" ", _SEQUENCE.sub("", text))))
+    return encodable(_CONTROL.sub("", _BREAK.sub(" ", SEQUENCE.sub("", text))))
 
 
 def encodable(text: str) -> str:

@@ -1,6 +1,5 @@
-"""TOML files that people write, read into typed structs. A fault names its key or line."""
+"""TOML files that people write, read into typed structs. An error names its key or line."""
 
-import codecs
 import math
 import re
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from tuiwatch.core.encoding import decode_file
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.units import parse_duration
 
@@ -47,7 +47,7 @@ def read_table(path: Path) -> dict[str, Any]:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > LARGEST_BYTES:
         raise UsageError(f"{path} is over 1 MiB, which is too large for a TOML file.")
-    text = _decode(data).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode_file(data)
     try:
         return tomllib.loads(text)
     except RecursionError as error:
@@ -77,15 +77,6 @@ def convert(value: Any, model: type[T], *, source: Path, key: str = "") -> T:
             raise UsageError(f"{source}: `{name}` is missing.") from error
         hint = _choices(_type_at(model, inner), near=field[2])
         raise UsageError(f"{source}: there is no key `{name}`.", hint=hint) from error
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
 
 
 def _duration(model: type, value: object) -> Duration:

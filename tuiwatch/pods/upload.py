@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from tuiwatch.core.encoding import decode_file
 from tuiwatch.core.runs import home
 from tuiwatch.pods.standalone.agent import stamp
 from tuiwatch.pods.standalone.wire import Wire
-from tuiwatch.readers.decoding import decode
 
 _SEARCHED_BYTES = 1 << 20
 """Files up to this size are searched for the account's key, as a `.env` would hold it."""
@@ -61,7 +61,7 @@ def _walk(folder: Path, inherited: Rules) -> Iterator[Path]:
 
 def _rules_in(folder: Path) -> Rules:
     try:
-        lines = decode((folder / ".gitignore").read_bytes()).splitlines()
+        lines = decode_file((folder / ".gitignore").read_bytes()).splitlines()
     except OSError:
         return []
     valid = []

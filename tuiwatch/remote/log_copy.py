@@ -78,7 +78,8 @@ class LogCopy:
             # Its reader gives up after 1,000 records, which in a data set may be many megabytes.
             if isinstance(parser, JsonLinesParser) and self._heads[0] > HEAD_BYTES[0]:
                 end = await shell.ask(f"tail -c {self._heads[0]} {self._theirs}")
-                if not await _has_metric(self._parser(head), end):
+                # The head's first bytes may be a byte-order mark, which the decoder needs.
+                if not await _has_metric(self._parser(head), head[:4] + end):
                     raise UnreadableError("has no metric at its start or at its end")
                 self._heads.clear()
                 return

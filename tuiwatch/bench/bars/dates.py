@@ -1,81 +1,83 @@
-"""A column of dates, in whichever one form fits all of it."""
+"""A column of dates and times, as seconds since the epoch. An ambiguous column is refused."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
+from dateutil import parser
+
 from tuiwatch.bench.bars.series import BarsError
 from tuiwatch.readers.dialect import parse_number
 
-_DAYS: tuple[str, ...] = (
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%Y-%m-%d",
-    "%Y%m%d",
-    "%d %b %Y",
-    "%d %B %Y",
-    "%d-%b-%Y",
-    "%d-%b-%y",
+_DAY_AND_CLOCK = re.compile(
+    r"(?i)([^:]+?)(?: +(\d\d?:\d\d?(?::\d\d?(?:\.\d+)?)?(?: ?[AP]M)?|\d{6}))?"
 )
-_DAYS += ("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%d.%m.%Y", "%d.%m.%y")
-_EITHER_ORDER = [
-    (f"%m{mark}%d{mark}{year}", f"%d{mark}%m{mark}{year}") for mark in "/-" for year in ("%Y", "%y")
-]
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H%M%S")
+_DAY_FIELD = re.compile(r"\d+|[^\W\d]+")
+_YEAR_LAST = re.compile(r"(?<!\d)(?P<first>\d\d?)(?P<separator>[-/. ])\d\d?[-/. ]\d+")
+_NO_DATE = datetime(1, 1, 1)
 _SPREADSHEET_DAYS = range(20_000, 80_000)
 _SPREADSHEET_EPOCH_DAYS = 25_569
 
-Reading = Callable[[str], float]
+
+class _FixedCentury(parser.parserinfo):
+    """Two-digit years run from 1969 to 2068. By default they would move with today's date."""
+
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        if year >= 100 or century_specified:
+            return year
+        return year + (1900 if year >= 69 else 2000)
+
+
+_PARSER = parser.parser(_FixedCentury())
 
 
 def looks_like_time(text: str) -> bool:
     return bool(re.search(r"\d", text)) and len(re.findall(r"[^\W\d]", text)) <= 12
 
 
-def parse_times(stamps: Sequence[str], lines: Sequence[int]) -> list[float]:
-    """Seconds since the epoch; a time with no zone is UTC. `lines` are for the messages."""
-    if not stamps:
-        return []
-    readings = [_iso, _number, *map(_formatted, _DAYS)]
-    failed_at = 0
-    for candidates in (
-        *([reading] for reading in readings),
-        *(map(_formatted, p) for p in _EITHER_ORDER),
-    ):
-        attempts = [_read_all(reading, stamps) for reading in candidates]
-        whole = [times for times in attempts if len(times) == len(stamps)]
-        if len(whole) == 2 and whole[0] != whole[1]:
-            raise BarsError(
-                f"is ambiguous: in {stamps[0]!r} on line {lines[0]}, either the day or the month "
-                "may come first. Save the dates as 2024-01-31"
-            )
-        if whole:
-            return whole[0]
-        failed_at = max(failed_at, *map(len, attempts))
-    raise BarsError(f"has {stamps[failed_at][:40]!r} on line {lines[failed_at]}, which is no date")
+def parse_times(stamps: Sequence[str], line_numbers: Sequence[int]) -> list[float]:
+    """Seconds since the epoch. A time with no zone is UTC. Raises BarsError, naming the line."""
+    most_parsed = 0
+    for parse in _parse_iso, _parse_numeric:
+        if len(times := _parse_until_error(parse, stamps)) == len(stamps):
+            return times
+        most_parsed = max(most_parsed, len(times))
+    attempts = [
+        _parse_until_error(functools.partial(_parse_written, day_first=day_first), stamps)
+        for day_first in (False, True)
+    ]
+    complete = [times for times in attempts if len(times) == len(stamps)]
+    if not complete:
+        bad = max(most_parsed, *map(len, attempts))
+        raise BarsError(
+            f"has {stamps[bad][:40]!r} on line {line_numbers[bad]}, which is not a date"
+        )
+    if complete[0] != complete[-1]:
+        raise BarsError(
+            f"is ambiguous: in {stamps[0]!r} on line {line_numbers[0]}, either the day or the "
+            "month may come first. Save the dates as 2024-01-31"
+        )
+    return complete[0]
 
 
-def _read_all(reading: Reading, stamps: Sequence[str]) -> list[float]:
-    """As many as it can read, from the first."""
+def _parse_until_error(parse: Callable[[str], float], stamps: Sequence[str]) -> list[float]:
     times: list[float] = []
-    with contextlib.suppress(ValueError, OverflowError):
-        times.extend(map(reading, stamps))
+    with contextlib.suppress(ValueError, ArithmeticError):
+        times.extend(map(parse, stamps))
     return times
 
 
-def _seconds(moment: datetime) -> float:
+def _parse_iso(text: str) -> float:
+    if text.isdecimal() and len(text) != 8:
+        raise ValueError(text)
+    moment = datetime.fromisoformat(text.removesuffix(" UTC"))
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def _iso(text: str) -> float:
-    if text.isdecimal() and len(text) != 8:
-        raise ValueError(text)
-    return _seconds(datetime.fromisoformat(text.removesuffix(" UTC")))
-
-
-def _number(text: str) -> float:
-    """Seconds, or a thousandth part of them, and so on; or a spreadsheet's count of days."""
+def _parse_numeric(text: str) -> float:
+    """Unix time in seconds, ms, µs or ns, or a spreadsheet's count of days."""
     number = parse_number(text) or parse_number(text, ",") or 0
     if _SPREADSHEET_DAYS.start <= number < _SPREADSHEET_DAYS.stop:
         return (number - _SPREADSHEET_EPOCH_DAYS) * 86400
@@ -85,17 +87,28 @@ def _number(text: str) -> float:
     raise ValueError(text)
 
 
-def _formatted(day: str) -> Reading:
-    clocks = list(_CLOCKS)
-
-    def read(text: str) -> float:
-        for clock in clocks:
-            try:
-                moment = datetime.strptime(text, day + clock)
-            except ValueError:
-                continue
-            clocks.insert(0, clocks.pop(clocks.index(clock)))  # The next is probably the same.
-            return _seconds(moment)
+def _parse_written(text: str, *, day_first: bool) -> float:
+    """A date as people write it. dateutil is slow, so days and clock times are cached apart."""
+    if not (parts := _DAY_AND_CLOCK.fullmatch(text)):
         raise ValueError(text)
+    return _parse_day(parts[1], day_first) + (_parse_clock(parts[2]) if parts[2] else 0)
 
-    return read
+
+@functools.lru_cache(maxsize=32_768)
+def _parse_day(text: str, day_first: bool) -> float:
+    """Refuses what dateutil would guess: a missing field, or a swapped day and month."""
+    year_last = _YEAR_LAST.search(text)
+    if len(_DAY_FIELD.findall(text)) < 3 and not re.fullmatch(r"\d{8}", text):
+        raise ValueError(text)
+    if year_last and year_last["separator"] == "." and not day_first:
+        raise ValueError(text)  # Nobody who writes dots puts the month first.
+    day = _PARSER.parse(text, _NO_DATE, ignoretz=True, dayfirst=day_first and bool(year_last))
+    first_field = day.day if day_first else day.month
+    if day.year == _NO_DATE.year or (year_last and int(year_last["first"]) != first_field):
+        raise ValueError(text)
+    return day.replace(tzinfo=UTC).timestamp()
+
+
+@functools.lru_cache(maxsize=86_400)
+def _parse_clock(text: str) -> float:
+    return _PARSER.parse(f"1970-01-01 {text}").replace(tzinfo=UTC).timestamp()

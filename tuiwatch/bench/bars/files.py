@@ -9,9 +9,9 @@ from tuiwatch.bench.bars.dbn import read_dbn
 from tuiwatch.bench.bars.series import Bars, BarsError, Rows
 from tuiwatch.bench.bars.synthetic import synthetic_bars
 from tuiwatch.bench.bars.table import read_table
+from tuiwatch.core.encoding import decode_file
 from tuiwatch.core.errors import UsageError, describe
 from tuiwatch.core.units import format_size
-from tuiwatch.readers.decoding import decode
 
 MAX_FILE_BYTES = 500 * 10**6
 
@@ -56,4 +56,4 @@ def _read(data: bytes) -> Rows:
         return read_dbn(data, compressed=data.startswith(_ZSTD))
     if foreign := _FOREIGN.get(data[:4]):
         raise BarsError(f"is {foreign}. Save the bars as CSV or DBN")
-    return read_table(decode(data))
+    return read_table(decode_file(data))

@@ -38,7 +38,7 @@ class _Header:
 
 
 def read_table(text: str) -> Rows:
-    lines = re.split(r"\r\n?|\n", text)
+    lines = text.split("\n")
     header = _find_header(lines[:HEAD_LINES])
     sample = [cells for _, cells in islice(_body(lines, header), SAMPLE_ROWS)]
     columns = header.columns | _time_columns(header, sample)

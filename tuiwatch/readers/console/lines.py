@@ -2,17 +2,13 @@
 
 import re
 
-from tuiwatch.readers.decoding import Decoder
+from tuiwatch.core.encoding import UTF_8
+from tuiwatch.core.escapes import CURSOR_MOVE, SEQUENCE, OutputDecoder
 from tuiwatch.readers.limits import MAX_LINE_LENGTH
 
 BAR = "\x01"
 """Stands for the drawn part of a progress bar."""
 
-_MOVE = re.compile(r"\x1b\[[0-9;]{0,16}[ABEFGHf]|\x08+")
-_ESCAPE = re.compile(
-    r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\r\n]{0,512}(?:\x07|\x1b\\)|[()][A-Z0-9])"
-)
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?|\][^\x07\x1b\r\n]{0,512}\x1b?|[()])?\Z")
 _RESERVED = re.compile(r"[\x00\x01]+")
 # It needs no line end, so it shows at once, and what is printed next is not glued to it.
 _CLOSED_FRAME = re.compile(r" \[\d[\d:]+[<,][^\[\]\n]{0,2000}(?:\[[^\[\]\n]*\][^\[\]\n]*){0,20}\]")
@@ -25,17 +21,16 @@ _DRAWN = re.compile(
 
 
 class LineSplitter:
-    def __init__(self) -> None:
+    def __init__(self, encoding: str = UTF_8) -> None:
         self.too_long = 0
         """How many lines were skipped for their length."""
-        self._decoder = Decoder()
-        self._escape = ""
+        self._decoder = OutputDecoder(encoding)
         self._tail = ""
         self._skipping = False
 
     def feed(self, data: bytes, *, final: bool = False) -> list[str]:
         """The lines that are now whole, with no escapes. Empty ones are left out."""
-        text = self._plain(self._decoder.decode(data, final=final), final)
+        text = _without_controls(self._decoder.decode(data, final=final))
         if self._skipping:
             _, ended, text = text.partition("\n")
             self._skipping = not ended
@@ -51,15 +46,14 @@ class LineSplitter:
         self.too_long += len(lines) - len(kept) - lines.count("")
         return kept
 
-    def _plain(self, text: str, final: bool) -> str:
-        text, self._escape = self._escape + text, ""
-        if "\x1b" in text or "\x08" in text:
-            if not final and (unfinished := _UNFINISHED.search(text, max(len(text) - 600, 0))):
-                text, self._escape = text[: unfinished.start()], unfinished[0]
-            text = _ESCAPE.sub("", _MOVE.sub("\n", text))
-        if "\x00" in text or BAR in text:
-            text = _RESERVED.sub("", text)
-        return text.replace("\r", "\n")
+
+def _without_controls(text: str) -> str:
+    """`text` without escapes. A carriage return or a cursor move starts a new line."""
+    if "\x1b" in text or "\x08" in text:
+        text = SEQUENCE.sub("", CURSOR_MOVE.sub("\n", text))
+    if "\x00" in text or BAR in text:
+        text = _RESERVED.sub("", text)
+    return text.replace("\r", "\n")
 
 
 def _end_line(frame: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from tuiwatch.core.encoding import UTF_8
 from tuiwatch.core.events import Event, FailureSeen, Notice
 from tuiwatch.core.events.runs import Cause, Level
 from tuiwatch.core.text import one_line, plural
@@ -18,7 +19,7 @@ from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.console.timeline import Timeline
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, MAX_SERIES
 
-READER_VERSION = 2
+READER_VERSION = 3
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (
@@ -38,12 +39,14 @@ _MAX_FAILURES = 200
 class ConsoleReader:
     """Gives the same events wherever the chunks are cut, and for any program's output."""
 
-    def __init__(self, run: str, *, patterns: Sequence[str] = (), parse: bool = True) -> None:
+    def __init__(
+        self, run: str, *, patterns: Sequence[str] = (), parse: bool = True, encoding: str = UTF_8
+    ) -> None:
         """Without `parse`, only `patterns` find metrics. Failures are found either way."""
         self._run = run
         self._patterns = check_patterns(patterns)
         self._parse = parse
-        self._lines = LineSplitter()
+        self._lines = LineSplitter(encoding)
         self._columns, self._named_rows = Columns(), NamedRows()
         self._tracebacks = failures.Tracebacks()
         self._screen = Screen()

@@ -8,19 +8,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from tuiwatch.readers.files.tfrecords import (
-    CRC_BYTES,
-    HEADER_BYTES,
-    MASK_OFFSET,
-    crc_table,
-    masked_crc,
-)
+from tuiwatch.readers.files.tfrecords import CRC_BYTES, HEADER_BYTES, MASK_OFFSET, masked_crc
 
 Offsets = NDArray[np.intp]
 
 _SHORT = 128
 """Below this many bytes, every length inside a record takes one byte."""
 _STEP_BYTES = 8
+_CRC32C_POLYNOMIAL = 0x82F63B78
 _PADDING = bytes(2 * _SHORT)
 
 
@@ -100,6 +95,7 @@ class Chunk:
         return steps, np.where(going, self._size, at)  # A longer one, or negative, is not for us.
 
     def _intact(self, starts: Offsets, ends: Offsets) -> NDArray[np.bool_]:
+        """Which records pass their checksum. Calling google-crc32c for each is twice as slow."""
         # Two bytes of every record at a time, each record moved up to end in the last column.
         lengths = ends - starts
         width = int(lengths.max(initial=0) + 1) // 2 * 2
@@ -124,10 +120,12 @@ def _header_crcs() -> NDArray[np.uint32]:
 @functools.cache
 def _crc_tables() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     """What each pair of bytes adds, and the CRC of each number of zeros."""
-    table, pairs = np.array(crc_table(), np.uint32), np.arange(1 << 16, dtype=np.uint32)
+    table, pairs = np.arange(1 << 8, dtype=np.uint32), np.arange(1 << 16, dtype=np.uint32)
+    for _ in range(8):
+        table = np.where(table & 1, (table >> 1) ^ np.uint32(_CRC32C_POLYNOMIAL), table >> 1)
     for _ in range(2):
         pairs = table[pairs & 0xFF] ^ (pairs >> 8)
     of_zeros = [0xFFFFFFFF]
     for _ in range(_SHORT):
-        of_zeros.append(crc_table()[of_zeros[-1] & 0xFF] ^ (of_zeros[-1] >> 8))
+        of_zeros.append(int(table[of_zeros[-1] & 0xFF]) ^ (of_zeros[-1] >> 8))
     return pairs, ~np.array(of_zeros, np.uint32)

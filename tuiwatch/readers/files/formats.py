@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tuiwatch.core.encoding import detect_encoding
 from tuiwatch.core.events import Event
 from tuiwatch.readers import dialect
-from tuiwatch.readers.decoding import decode
-from tuiwatch.readers.files import tfrecords
 from tuiwatch.readers.files.json_logs import JsonDocumentParser, JsonLinesParser, parse_json
 from tuiwatch.readers.files.parser import Parser, UnreadableError
 from tuiwatch.readers.files.rows import roles_of
@@ -34,11 +33,13 @@ class TextOptions:
 
 
 class _TextParser(Parser):
-    def __init__(self, run: str, name: str, options: TextOptions) -> None:
+    def __init__(self, run: str, name: str, options: TextOptions, encoding: str) -> None:
         from tuiwatch.readers.console import ConsoleReader  # Its rules are slow to compile.
 
         super().__init__(run, name)
-        self._reader = ConsoleReader(run, patterns=options.patterns, parse=options.parse)
+        self._reader = ConsoleReader(
+            run, patterns=options.patterns, parse=options.parse, encoding=encoding
+        )
 
     def feed(self, data: bytes, time: float | None) -> list[Event]:
         return self._reader.feed(data, time)
@@ -55,11 +56,14 @@ def parser_for(
     path: Path, head: bytes, run: str, limit: SeriesLimit, options: TextOptions
 ) -> Parser:
     """Raises UnreadableError for a file that is not text, nor an event file."""
+    from tuiwatch.readers.files import tfrecords  # Most commands need no checksums.
+
     if is_event_file(path.name) or tfrecords.length_in(head[: tfrecords.HEADER_BYTES]):
         from tuiwatch.readers.files.tensorboard import TensorBoardParser  # It loads protobuf.
 
         return TensorBoardParser(run, path.name, limit)
-    text = decode(head[:_HEAD_BYTES])
+    encoding = detect_encoding(head)
+    text = head[:_HEAD_BYTES].decode(encoding, "replace")
     for mark, complaint in _PACKED.items():
         if head.startswith(mark):
             raise UnreadableError(complaint)
@@ -71,12 +75,14 @@ def parser_for(
     objects = bool(lines) and all(isinstance(parse_json(line), dict) for line in lines[:2])
     if suffix in (".json", ".jsonl", ".ndjson"):
         by_line = objects and len(lines) > 1 if suffix == ".json" else not _ARRAY.match(text)
-        return (JsonLinesParser if by_line else JsonDocumentParser)(run, path.name, limit)
+        if by_line:
+            return JsonLinesParser(run, path.name, limit, encoding)
+        return JsonDocumentParser(run, path.name, limit)
     if suffix in (".csv", ".tsv") or (suffix != ".out" and _is_table(lines)):
-        return TableParser(run, path.name, limit)
+        return TableParser(run, path.name, limit, encoding)
     if objects and suffix not in (".log", ".out") and not options.patterns:
-        return JsonLinesParser(run, path.name, limit)
-    return _TextParser(run, path.name, options)
+        return JsonLinesParser(run, path.name, limit, encoding)
+    return _TextParser(run, path.name, options, encoding)
 
 
 def _is_table(lines: list[str]) -> bool:

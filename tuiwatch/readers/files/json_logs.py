@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from tuiwatch.core.encoding import decode_file
 from tuiwatch.core.events import Event, Progress
 from tuiwatch.core.text import encodable
-from tuiwatch.readers.decoding import decode
 from tuiwatch.readers.dialect import parse_number
 from tuiwatch.readers.files.parser import Parser, UnreadableError
 from tuiwatch.readers.files.rows import Cell, Rows, roles_of
@@ -38,9 +38,9 @@ class _JsonParser(Parser):
 
 
 class JsonLinesParser(_JsonParser):
-    def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
+    def __init__(self, run: str, name: str, limit: SeriesLimit, encoding: str) -> None:
         super().__init__(run, name, limit)
-        self._lines = TextLines(self.skip)
+        self._lines = TextLines(encoding, self.skip)
         self._line_number = self._records = 0
 
     def feed(self, data: bytes, time: float | None) -> list[Event]:
@@ -83,7 +83,7 @@ class JsonDocumentParser(_JsonParser):
 
     def close(self) -> list[Event]:
         try:
-            document = json.loads(decode(bytes(self._data)))
+            document = json.loads(decode_file(bytes(self._data)))
         except (ValueError, RecursionError) as error:
             raise UnreadableError(f"is not valid JSON: {error}") from None
         self._data.clear()

@@ -12,9 +12,9 @@ _MAX_LINES_IN_A_CELL = 100
 
 
 class TableParser(Parser):
-    def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
+    def __init__(self, run: str, name: str, limit: SeriesLimit, encoding: str) -> None:
         super().__init__(run, name)
-        self._lines = TextLines(self.skip)
+        self._lines = TextLines(encoding, self.skip)
         self._rows = Rows(run, limit)
         self._unread: list[str] = []
         self._line_number = 0
@@ -31,7 +31,7 @@ class TableParser(Parser):
 
     def close(self) -> list[Event]:
         last = self._lines.feed(b"", final=True)
-        if self._names and any(last) and len(self._split(last[-1])) < len(self._names):
+        if self._names and last[-1] and len(self._split(last[-1])) < len(self._names):
             self.skip("the file ends inside it")
             last.pop()
         events = self._read(last, None, final=True)

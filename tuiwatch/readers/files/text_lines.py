@@ -1,28 +1,23 @@
 """The lines of a file that has a record on each."""
 
+import codecs
+import io
 from collections.abc import Callable
 
-from tuiwatch.readers.decoding import Decoder
 from tuiwatch.readers.limits import MAX_RECORD_BYTES
 
 
 class TextLines:
-    def __init__(self, skip: Callable[[str], None]) -> None:
+    def __init__(self, encoding: str, skip: Callable[[str], None]) -> None:
         self._skip = skip
-        self._decoder = Decoder()
+        characters = codecs.getincrementaldecoder(encoding)("replace")
+        self._decoder = io.IncrementalNewlineDecoder(characters, translate=True)
         self._tail: list[str] = []
         self._tail_length = 0
-        self._after_return = False
 
     def feed(self, data: bytes, *, final: bool = False) -> list[str]:
-        """The whole lines so far, whichever way they end. With `final`, the unended last too."""
+        """The lines that are now complete. With `final`, also a last line that has no ending."""
         text = self._decoder.decode(data, final=final)
-        if text:
-            ends_in_return = text.endswith("\r")
-            text = text.removeprefix("\n") if self._after_return else text
-            self._after_return = ends_in_return
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
         *lines, rest = (text + "\n" if final else text).split("\n")
         if lines:
             too_long = self._tail_length + len(lines[0]) > MAX_RECORD_BYTES

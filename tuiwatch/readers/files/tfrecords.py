@@ -1,26 +1,16 @@
 """The framing of an event file: a length, a record, and a CRC-32C of each."""
 
-import functools
 import struct
+
+import google_crc32c
 
 HEADER_BYTES = 12
 CRC_BYTES = 4
 MASK_OFFSET = 0xA282EAD8
 
 
-@functools.cache
-def crc_table() -> list[int]:
-    table = list(range(256))
-    for _ in range(8):
-        table = [(entry >> 1) ^ (0x82F63B78 * (entry & 1)) for entry in table]
-    return table
-
-
 def masked_crc(data: bytes) -> bytes:
-    table, crc = crc_table(), 0xFFFFFFFF
-    for byte in data:
-        crc = table[(crc ^ byte) & 0xFF] ^ (crc >> 8)
-    crc ^= 0xFFFFFFFF
+    crc: int = google_crc32c.value(data)
     return struct.pack("<I", ((crc >> 15 | crc << 17) + MASK_OFFSET) & 0xFFFFFFFF)
 
 

@@ -1,0 +1,36 @@
+"""Bytes to text, for files as people save them: UTF-8, UTF-16, UTF-32 or Windows-1252."""
+
+import io
+import re
+
+UTF_8 = "utf-8-sig"
+"""UTF-8, with or without a byte-order mark. A job's output is always read as this."""
+HEAD_BYTES = 64 << 10
+
+_CANDIDATES = [
+    *("ascii", "utf_8", "cp1252"),
+    *("utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"),
+]
+# A multiple of four bytes that ends in ASCII cuts no character in two, in any of the candidates.
+_WHOLE_CHARACTERS = re.compile(rb"(?:.{4})*..[\0-\x7f]{2}", re.DOTALL)
+# Logs are full of escapes and backspaces, which the library takes for signs of a wrong encoding.
+_WITHOUT_CONTROLS = bytes.maketrans(b"\x1b\x08", b"  ")
+
+
+def detect_encoding(data: bytes, *, is_whole_file: bool = False) -> str:
+    """The encoding of a file that starts with `data`."""
+    from charset_normalizer import from_bytes  # Most commands read no file.
+
+    head = data[:HEAD_BYTES]
+    if not (is_whole_file and head == data) and (whole := _WHOLE_CHARACTERS.match(head)):
+        head = whole[0]
+    best = from_bytes(
+        head.translate(_WITHOUT_CONTROLS), cp_isolation=_CANDIDATES, preemptive_behaviour=False
+    ).best()
+    return UTF_8 if best is None or best.encoding in ("ascii", "utf_8") else best.encoding
+
+
+def decode_file(data: bytes) -> str:
+    """The text of a whole file, with every kind of line ending as a newline."""
+    encoding = detect_encoding(data, is_whole_file=True)
+    return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
