@@ -1,37 +1,54 @@
-"""What a metric's name says about it."""
+"""What a metric's name says: its split, its kind, and whether it is a measurement at all.
+
+`counters.py` has the names of steps and epochs.
+"""
 
 import functools
 import re
 from typing import Literal, NamedTuple
 
-_SEPARATORS = re.compile(r"[\s_\-./:]+")
-_TRAINING = re.compile(r"^(?:train(?:ing)?[\s_\-./:]+)+(?=.)")
-_EVALUATION = re.compile(r"^(?:eval|val|valid|validation|test)[\s_\-./:]+(?=.)")
+from tuiwatch.state.counters import alphanumeric
 
 Split = Literal["validation", "test", "training"]
 Kind = Literal["loss", "named_loss", "reward", "score", "other", "bookkeeping"]
-"""`loss` is the whole loss. `bookkeeping` says nothing of the model, as a speed or a count."""
+"""`loss` is the total loss. `bookkeeping` says nothing about the model: a speed, or a count."""
 
-_WORD = re.compile(r"mAP|m?IoU|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+# Words for a split. Anywhere in a name or a line, more words count than as a name's prefix.
+_TRAINING = "train|training"
+_VALIDATION = "eval|val|valid|validation"
 _SPLITS: dict[str, Split] = {
-    **dict.fromkeys(("eval", "evaluation", "val", "valid", "validation", "dev"), "validation"),
+    **dict.fromkeys(f"{_VALIDATION}|evaluation|dev".split("|"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
-    **dict.fromkeys(("train", "training"), "training"),
+    **dict.fromkeys(_TRAINING.split("|"), "training"),
 }
-_QUALIFIERS = frozenset(
-    {"total", "avg", "average", "mean", "running", "epoch", "step", "batch", "iter", "metrics"}
-    | {"best", "final"}
+_SEPARATORS = re.compile(r"[\s_\-./:]+")
+_TRAINING_PREFIX = re.compile(rf"^(?:(?:{_TRAINING}){_SEPARATORS.pattern})+(?=.)")
+_EVALUATION_PREFIX = re.compile(rf"^(?:{_VALIDATION}|test){_SEPARATORS.pattern}(?=.)")
+_NOT_TRAINING = "|".join(word for word, split in _SPLITS.items() if split != "training")
+EVALUATION_WORD = re.compile(
+    rf"(?i)(?<![a-z])(?:{_NOT_TRAINING}|(?:evalu|valid)at(?:e|ing)|sanity)(?![a-z])"
+)
+TRAINING_WORD = re.compile(rf"(?i)(?<![a-z])(?:pre)?(?:{_TRAINING}|fit|fitting)(?![a-z])")
+
+# Words for what is measured. `describe` and `is_measure` each add a few of their own.
+_LOSSES = "nll|xent"
+_REWARDS = "rew|returns?"
+_SCORES = (
+    "accs?|score|auc|auroc|bleu|wer|cer|m?iou|dice|psnr|ssim|fid|ppl|r?mse|mae|top|err|ndcg|mrr"
+)
+_MEASURE = re.compile(
+    rf"loss|accuracy|perplex|reward|entropy|\b(?:{_LOSSES}|{_REWARDS}|{_SCORES}|f|rouge\w?|io u"
+    r"|rmsle|mape|elbo|bp[bcd]|kl|m ?ap|precision|recall|prec|error rate|cost|merror)\b"
 )
 # The first kind that matches a name's words is its kind.
 _KINDS: tuple[tuple[Kind, str], ...] = (
     ("loss", r"^(?:loss(?:es)? ?)+$"),
     ("bookkeeping", r"\b(?:\w*time|ms|sec|seconds?|scal(?:e|er|ing)|coeff?|std|lr|norm)\b"),
-    ("named_loss", r"loss|\b(?:nll|xent|cross entropy)\b"),
-    ("reward", r"\b(?:rew|rewards?|returns?)\b"),
+    ("named_loss", rf"loss|\b(?:{_LOSSES}|cross entropy)\b"),
+    ("reward", rf"\b(?:{_REWARDS}|rewards?)\b"),
     (
         "score",
-        r"\b(?:accs?|accuracy|score|f 1|auc|auroc|bleu|rouge|wer|cer|m?iou|dice|psnr|ssim|fid|map"
-        r"|ap|ppl|perplexity|r?mse|mae|bp[bc]|top|err|error|ndcg|mrr|success|fitness)\b",
+        rf"\b(?:{_SCORES}|accuracy|f 1|rouge|m?ap|perplexity|bp[bc]|error|success|fitness)\b",
     ),
     (
         "bookkeeping",
@@ -41,6 +58,30 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
         r"|skipped|seed)\b",
     ),
 )
+_QUALIFIERS = frozenset(
+    {"total", "avg", "average", "mean", "running", "epoch", "step", "batch", "iter", "metrics"}
+    | {"best", "final"}
+)
+
+# Words for numbers that are not measurements.
+_SETTING = re.compile(
+    r"\b(?:scale|scaler|scaling|weights?|coeff?|coefficient|lambda|alpha|beta|gamma|factor|type|fn"
+    r"|func|function|threshold|thresh|smoothing|seed|decay|momentum|dropout|size|every|interval"
+    r"|freq|frequency|patience|warmup|workers|dim|layers|heads|eps|epsilon|clip|margin|target"
+    r"|window|multiplier|penalty|dir|path|k|p|bits|mixed)\b"
+)
+_IDENTIFIER = re.compile(
+    r"(?:local|global|node)?rank|pid|tid|port|seed|line|gpu|cuda|device|node|worker|fold|trial|run"
+    r"|job|process|dataloader|vnum|version|eta|etc|remaining|timestamp|date|walltime|code|index|idx"
+)
+_TOTAL_STEPS = re.compile(
+    r"(?:max|total|num|n|numberof)(?:num)?(?:train|training|optimization|optimizer)?"
+    r"(?:steps|iters?|iterations|timesteps|updates?)|train(?:ing)?(?:iters|steps)|maxstep"
+)
+_TOTAL_EPOCHS = re.compile(r"(?:max|total|num|n|numberof)?(?:train|training)?epochs|maxepoch")
+
+_LETTER_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = re.compile(rf"mAP|m?IoU|{_LETTER_WORD.pattern}|\d+")
 
 
 class Description(NamedTuple):
@@ -69,18 +110,19 @@ def describe(name: str) -> Description:
 
 @functools.lru_cache(maxsize=16_384)
 def canonical(name: str) -> str:
-    """The same for names that differ only in case, separators and a `train` prefix."""
-    return _SEPARATORS.sub("", _TRAINING.sub("", name.casefold()))
+    """A key that is equal for names that differ only in case, separators or a `train` prefix."""
+    return _SEPARATORS.sub("", _TRAINING_PREFIX.sub("", name.casefold()))
 
 
 @functools.lru_cache(maxsize=16_384)
 def is_evaluation(name: str) -> bool:
-    return bool(_EVALUATION.match(name.casefold()))
+    """Whether `name` starts with a word such as `val` or `test`."""
+    return bool(_EVALUATION_PREFIX.match(name.casefold()))
 
 
 def quantity(name: str) -> str:
     """What is measured, in training or in evaluation: `loss` for `val/loss`."""
-    return canonical(_EVALUATION.sub("", name.casefold()))
+    return canonical(_EVALUATION_PREFIX.sub("", name.casefold()))
 
 
 def is_learning_rate(name: str) -> bool:
@@ -89,7 +131,7 @@ def is_learning_rate(name: str) -> bool:
 
 @functools.lru_cache(maxsize=16_384)
 def prominence(name: str) -> tuple[int, bool]:
-    """Sorts the loss first and timings last, and training before evaluation."""
+    """A sort key: the loss first, timings last, and training before evaluation."""
     measured = quantity(name)
     if measured == "loss" or name.endswith("/epoch_time_ms"):  # A benchmark is about its times.
         rank = 0
@@ -102,3 +144,38 @@ def prominence(name: str) -> tuple[int, bool]:
     else:
         rank = 4 if is_learning_rate(name) else 3
     return rank, is_evaluation(name)
+
+
+def is_setting(name: str) -> bool:
+    """Whether `name` is a hyperparameter, such as `weight_decay`."""
+    return bool(_SETTING.search(_spaced(name)))
+
+
+def is_measure(name: str) -> bool:
+    """Whether `name` says how well a model does, as a loss does and a learning rate does not."""
+    spaced = _spaced(name)
+    # `_spaced` leaves only an `f` of `f1`. Any other lone `f` is not a score.
+    if re.search(r"\bf\b", spaced) and not re.search(r"(?<![a-z])f[-_ ]?(?:1|score)", name.lower()):
+        spaced = re.sub(r"\bf\b", "", spaced)
+    return bool(_MEASURE.search(spaced)) and not _SETTING.search(spaced)
+
+
+def is_identifier(name: str) -> bool:
+    """Whether the number under `name` is a label, such as a rank or a PID."""
+    return bool(_IDENTIFIER.fullmatch(alphanumeric(name))) or _spaced(name).endswith(" id")
+
+
+def declared_total(name: str) -> str | None:
+    """`steps` or `epochs`, for a setting that says how long training will be."""
+    words = re.split(r"[\s.]+", name)
+    for tail in (alphanumeric("".join(words[-count:])) for count in (3, 2, 1)):
+        if _TOTAL_STEPS.fullmatch(tail):
+            return "steps"
+        if _TOTAL_EPOCHS.fullmatch(tail) and (tail != "epochs" or not is_setting(name)):
+            return "epochs"
+    return None
+
+
+def _spaced(name: str) -> str:
+    """The words of `name` without its digits: `val m ap` for `val_mAP50`."""
+    return " ".join(_LETTER_WORD.findall(name)).lower()

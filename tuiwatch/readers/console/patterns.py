@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tuiwatch.core.errors import UsageError
 from tuiwatch.readers.console.shapes import Count, Shape
 from tuiwatch.readers.dialect import parse_number
-from tuiwatch.readers.vocabulary import GLOBAL_RANK
+from tuiwatch.state.counters import GLOBAL_RANK
 
 _EXAMPLE = r"Name each value, as in --pattern 'it (?P<step>\d+) cost (?P<loss>\S+)'."
 

@@ -5,13 +5,21 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from tuiwatch.readers import vocabulary
 from tuiwatch.readers.console import skeleton as skeletons
 from tuiwatch.readers.console.failures import may_tell_of_failure
 from tuiwatch.readers.console.lines import BAR
 from tuiwatch.readers.console.skeleton import SLOT, Field
-from tuiwatch.readers.vocabulary import EPOCH, EVALUATION_WORD, TRAINING_WORD
-from tuiwatch.state.names import is_evaluation, is_learning_rate
+from tuiwatch.state.counters import EPOCH, FRACTION_RANK, GLOBAL_RANK, counter_rank
+from tuiwatch.state.names import (
+    EVALUATION_WORD,
+    TRAINING_WORD,
+    declared_total,
+    is_evaluation,
+    is_identifier,
+    is_learning_rate,
+    is_measure,
+    is_setting,
+)
 
 BarKind = Literal["training", "evaluation", "epochs", "unlabelled", "other"]
 
@@ -117,7 +125,7 @@ class _Analysis:
         shape.dangling = "".join(re.findall(r"[\w/.@-]+:\s*\Z", ending[-200:]))
         self.labels.append(ending)
         self._choose_counter()
-        shape.measures = any(map(vocabulary.is_measure, shape.slots))
+        shape.measures = any(map(is_measure, shape.slots))
         if shape.measures and shape.declared.get("steps") in shape.counter_slots:
             del shape.declared["steps"]  # Such as `total_timesteps`, which here is the count.
         leftover = _WORD.findall(" ".join(self.labels))
@@ -137,7 +145,7 @@ class _Analysis:
         self._label(item.label)
         before_fraction = bool(following and following.total_slot and not following.name)
         lead, rank = _counter_in(item.name)
-        if kind := vocabulary.declared_total(item.name):
+        if kind := declared_total(item.name):
             self.shape.declared[kind] = item.slot
         elif not item.name and re.match(r" epochs\b", item.after) and "for" in item.label.split():
             self.shape.declared["epochs"] = item.slot
@@ -173,12 +181,12 @@ class _Analysis:
         return len(self.counters) == 1 and not self.counters[0].rank and item.after.startswith("]")
 
     def _take_fraction(self, item: Field, following: Field | None) -> None:
-        if vocabulary.is_measure(item.name):
+        if is_measure(item.name):
             if following and item.after.strip() == "(" and following.after.startswith("%"):
                 self._value(item.name, following.slot, item.sign)
         elif _COUNTED.match(item.after) or not (item.name and item.sign and self.shape.slots):
             self._label(item.name)
-            self._count(item, vocabulary.FRACTION_RANK)
+            self._count(item, FRACTION_RANK)
 
     def _label(self, text: str) -> None:
         self.labels.append(text)
@@ -193,7 +201,7 @@ class _Analysis:
             self.in_evaluation = evaluation > training
 
     def _count(self, item: Field, rank: int) -> None:
-        name = item.name.rpartition(" ")[2].lower() if rank != vocabulary.FRACTION_RANK else ""
+        name = item.name.rpartition(" ")[2].lower() if rank != FRACTION_RANK else ""
         count = Count(item.slot, item.total_slot, name, rank)
         self.shape.counter_slots.append(item.slot)
         if rank != EPOCH:
@@ -203,13 +211,13 @@ class _Analysis:
 
     def _value(self, name: str, slot: int, sign: str) -> None:
         shape = self.shape
-        self.settings += vocabulary.is_setting(name)
-        if vocabulary.is_identifier(name) or (not sign and self.description is None and self._bar):
+        self.settings += is_setting(name)
+        if is_identifier(name) or (not sign and self.description is None and self._bar):
             self.labels.append("" if sign else name)
             self._switch(name)
             if self.in_evaluation and not shape.slots:
                 shape.evaluating = True
-            if not vocabulary.is_measure(name):
+            if not is_measure(name):
                 return
         if " " in name or EVALUATION_WORD.fullmatch(name):
             self._switch(name)
@@ -237,7 +245,7 @@ class _Analysis:
             shape.epoch = unnamed[0]
             counters = [count for count in counters if count is not unnamed[0]]
         shape.counter = self.bar_counter or max(counters, key=lambda c: c.rank, default=None)
-        shape.whole_run = shape.counter is not None and shape.counter.rank >= vocabulary.GLOBAL_RANK
+        shape.whole_run = shape.counter is not None and shape.counter.rank >= GLOBAL_RANK
 
     def _bar_kind(self) -> BarKind:
         shape, description = self.shape, self.description or ""
@@ -258,10 +266,10 @@ class _Analysis:
 
 def _counter_in(name: str) -> tuple[str, int | None]:
     """The words before a counter's own name, as in `completed step`, and its rank."""
-    if (rank := vocabulary.counter_rank(name)) is not None:
+    if (rank := counter_rank(name)) is not None:
         return "", rank
     lead, _, last = name.rpartition(" ")
-    rank = vocabulary.counter_rank(last)
+    rank = counter_rank(last)
     if rank is None or last.endswith("s") or _NOT_COUNTING.fullmatch(lead.rpartition(" ")[2]):
         return "", None
     return lead, rank

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tuiwatch.readers.console.lines import BAR
-from tuiwatch.readers.vocabulary import counter_rank, is_measure
+from tuiwatch.state.counters import counter_rank
+from tuiwatch.state.names import is_measure
 
 # It starts with a set of characters, which lets the engine skip ahead: this is the hot path.
 NUMBER = re.compile(

@@ -4,7 +4,8 @@ import functools
 import re
 
 from tuiwatch.readers.console.lines import BAR
-from tuiwatch.readers.vocabulary import EVALUATION_WORD, counter_rank, is_measure
+from tuiwatch.state.counters import counter_rank
+from tuiwatch.state.names import EVALUATION_WORD, is_measure
 
 _BORDERS = "|│┃"
 _BORDER = re.compile(f"[{_BORDERS}]")

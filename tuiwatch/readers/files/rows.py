@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tuiwatch.core.events import Event, Metric
-from tuiwatch.readers import vocabulary
 from tuiwatch.readers.limits import SeriesLimit
+from tuiwatch.state.counters import EPOCH, counter_rank
+from tuiwatch.state.names import is_identifier, is_measure
 
 _TIME = re.compile(r"(?i)_?(?:time_?stamp|wall[ _]?time|date[ _]?time|date|time|ts|created[ _]at)")
 _NAME = re.compile(r"(?i)name|tag|metric|key")
@@ -31,13 +32,13 @@ class Roles(NamedTuple):
 
     @property
     def of_training(self) -> bool:
-        return bool(self.step or self.epoch or any(map(vocabulary.is_measure, self.series)))
+        return bool(self.step or self.epoch or any(map(is_measure, self.series)))
 
 
 @functools.lru_cache(maxsize=256)
 def roles_of(names: tuple[str, ...]) -> Roles:
-    ranks = {name: rank for name in names if (rank := vocabulary.counter_rank(name)) is not None}
-    epoch = next((name for name, rank in ranks.items() if rank == vocabulary.EPOCH), None)
+    ranks = {name: rank for name in names if (rank := counter_rank(name)) is not None}
+    epoch = next((name for name, rank in ranks.items() if rank == EPOCH), None)
     step = max((n for n in ranks if ranks[n] > 0), key=ranks.__getitem__, default=None)
     total = next(filter(_TOTAL.fullmatch, names), None) if step else None
     value = next((name for name in names if name.lower() == "value"), None)
@@ -45,7 +46,7 @@ def roles_of(names: tuple[str, ...]) -> Roles:
     series = tuple(
         name
         for name in names
-        if name and name not in ranks and name != total and not vocabulary.is_identifier(name)
+        if name and name not in ranks and name != total and not is_identifier(name)
         if not name.startswith("Unnamed:")
     )
     long = (named_by, value) if named_by and value else None

@@ -1,4 +1,8 @@
-"""The scalars of a TensorBoard event file."""
+"""The scalars of a TensorBoard event file.
+
+A running supervisor of version 0.1.0 loads this file and `bulk.py` late, next to its own old
+modules. So both keep their paths, and take from those modules only names that 0.1.0 has.
+"""
 
 import functools
 import struct
@@ -14,7 +18,7 @@ from tuiwatch.readers.files import tfrecords
 from tuiwatch.readers.files.parser import Parser
 from tuiwatch.readers.files.tfrecords import CRC_BYTES, HEADER_BYTES
 from tuiwatch.readers.limits import MAX_SERIES, SeriesLimit
-from tuiwatch.readers.vocabulary import EPOCH, counter_rank
+from tuiwatch.state.counters import EPOCH, counter_rank
 
 _BULK_BYTES = 32 << 10
 """From this much data on, numpy is worth its import."""

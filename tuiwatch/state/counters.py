@@ -1,0 +1,44 @@
+"""Whether a name counts steps or epochs, and which counter is the step when there are several.
+
+A running supervisor of version 0.1.0 loads this file late, so it imports nothing from tuiwatch.
+"""
+
+import functools
+import re
+
+EPOCH = -1
+"""The rank of an epoch counter, which is never taken as the step."""
+WEAKEST_COUNTER = 1
+FRACTION_RANK = 4
+"""The rank of a fraction with no name, such as `[10/64]`."""
+GLOBAL_RANK = 8
+"""From this rank on, a counter never starts again with the epoch."""
+
+_COUNTERS = [
+    (EPOCH, "epoch|ep|epochnum|currentepoch"),
+    (9, "globalsteps?|(?:total|num)?timesteps|(?:total)?envsteps?|totalenvinteracts"),
+    (GLOBAL_RANK, "numupdates|globaliter|(?:optim|optimizer|opt|grad)step"),
+    (7, "episode"),
+    (6, "(?:train|training|current|cur)?step|timestep"),
+    (5, "(?:train|training|current)?(?:iter|iteration|itr|it)|update|round"),
+    (3, "batch|minibatch|batchidx"),
+    (2, "steps|iters|iterations|updates|episodes|batches|nupdates"),
+    (WEAKEST_COUNTER, "(?:micro|local|inner)(?:step|batch)"),
+]
+_COUNTER_NAMES = [(rank, re.compile(names)) for rank, names in _COUNTERS]
+_SECTION = re.compile(r"^(?:train(?:ing|er)?|global|progress|misc)/|^time/(?=[\w ]+s$|epoch)")
+
+
+@functools.lru_cache(maxsize=4096)
+def counter_rank(name: str) -> int | None:
+    """None if `name` is not a counter. Of several counters, the highest rank is the step."""
+    bare = _SECTION.sub("", name.strip().lower())
+    if "/" in bare:
+        return None  # A rate, such as `ms/step`.
+    bare = alphanumeric(bare)
+    return next((rank for rank, names in _COUNTER_NAMES if names.fullmatch(bare)), None)
+
+
+def alphanumeric(name: str) -> str:
+    """The letters and digits of `name`, in lower case: `globalstep` for `Global_Step`."""
+    return re.sub(r"[\W_]+", "", name.lower())
