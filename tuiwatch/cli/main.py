@@ -2,12 +2,16 @@
 
 import contextlib
 import gc
+import logging
 import os
 import sys
 from collections.abc import Sequence
 
+from tuiwatch import __version__
 from tuiwatch.cli.parsing import parse
-from tuiwatch.core.errors import TuiwatchError, describe, leaves
+from tuiwatch.core.errors import TuiwatchError, leaves
+from tuiwatch.core.faults import ignoring, report
+from tuiwatch.core.logs import set_up_logging
 from tuiwatch.core.runs import home
 from tuiwatch.core.text import one_line
 
@@ -15,10 +19,12 @@ from tuiwatch.core.text import one_line
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(50_000)  # Imports and events make many objects, and hardly any cycles.
     for stream in sys.stdout, sys.stderr:
-        with contextlib.suppress(AttributeError):
+        with ignoring(AttributeError):
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         module, arguments = parse(list(sys.argv[1:] if argv is None else argv))
+        set_up_logging()
+        logging.getLogger(__name__).debug("tuiwatch %s starts %s", __version__, module.__name__)
         arguments.warnings = _orphan_warnings() if module.__name__ != "tuiwatch.cli.serve" else []
         for warning in arguments.warnings:
             print(f"tuiwatch: {one_line(warning)}", file=sys.stderr)
@@ -27,21 +33,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             remove_abandoned()
         code = int(module.main(arguments))
-        with contextlib.suppress(OSError) if sys.stdout.isatty() else contextlib.nullcontext():
+        with ignoring(OSError) if sys.stdout.isatty() else contextlib.nullcontext():
             sys.stdout.flush()
         return code
     except KeyboardInterrupt:
         return 130
-    except (TuiwatchError, OSError, BaseExceptionGroup) as raised:
+    except (Exception, BaseExceptionGroup) as raised:
         error = leaves(raised)[0]
         if isinstance(error, BrokenPipeError):  # As in `tuiwatch export run | head`.
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             return 0
         if isinstance(error, KeyboardInterrupt):
             return 130
-        if not isinstance(error, TuiwatchError | OSError):
-            raise
-        print(f"tuiwatch: {one_line(describe(error))}", file=sys.stderr)
+        print(f"tuiwatch: {one_line(report(raised))}", file=sys.stderr)
         return error.exit_code if isinstance(error, TuiwatchError) else 1
 
 

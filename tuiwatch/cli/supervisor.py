@@ -11,6 +11,9 @@ import msgspec
 
 from tuiwatch.core.bus import Bus, Subscription
 from tuiwatch.core.events import JobStatus, Loading
+from tuiwatch.core.faults import report
+from tuiwatch.core.logs import set_up_logging
+from tuiwatch.core.package_files import remember_package_files
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import load_known_settings
 from tuiwatch.jobs.detach import read_orders
@@ -69,7 +72,13 @@ def main() -> None:
     mode, path, lock_fd = sys.argv[1:]
     os.set_inheritable(int(lock_fd), False)
     signal.signal(signal.SIGHUP, _do_nothing)
-    anyio.run(lambda: host(RunFolder(Path(path)), resume=mode == "resume"))
+    folder = RunFolder(Path(path))
+    remember_package_files()
+    set_up_logging(folder.supervisor_log)
+    try:
+        anyio.run(lambda: host(folder, resume=mode == "resume"))
+    except Exception as error:
+        sys.exit(report(error))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import AlertRaised, Notice
 from tuiwatch.core.events.runs import Level
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import load_settings
 from tuiwatch.core.sources import Sources
@@ -84,7 +85,7 @@ class Viewer:
             view = self._dashboard(sources, selected, leaving) if self.is_dashboard else self._log()
             async with beside(publish, self._keep_judging, obey_signals, *helpers):
                 await view
-        if self._app and self._app.return_code:  # Textual has printed the traceback.
+        if self._app and self._app.return_code:  # It has said why.
             raise TuiwatchError("The dashboard crashed. Jobs go on without it.")
 
     def judge(self) -> list[AlertRaised]:
@@ -165,5 +166,5 @@ def _quick_imports() -> Iterator[None]:
 
 def say(text: str) -> None:
     """A line for the user, whose terminal may be gone."""
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         print(text, file=sys.stderr, flush=True)

@@ -12,6 +12,7 @@ from tuiwatch.client.session import current, warn_once
 from tuiwatch.client.values import LARGEST, finite, numbers, plain, whole
 from tuiwatch.core import events
 from tuiwatch.core.events import Event, Metric
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import rename_run
 
 T = TypeVar("T")
@@ -101,7 +102,7 @@ def log_to(
 def evaluating(batches: Iterable[T], total: int | None = None) -> Iterator[T]:
     """Pass `batches` through, telling how far the evaluation is. The next `log` ends it."""
     if total is None and isinstance(batches, Sized):
-        with contextlib.suppress(Exception):  # A loader over a stream has a `len` that raises.
+        with ignoring(Exception):  # A loader over a stream has a `len` that raises.
             total = len(batches)
     total = whole(total)
     told_at, told_tenth = 0.0, -1

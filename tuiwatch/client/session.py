@@ -11,6 +11,7 @@ from pathlib import Path
 import tuiwatch
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import Event, JobStatus, RunStarted
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter, unsaved_points_message
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RUN_VARIABLE, RunFolder
@@ -71,7 +72,7 @@ def warn_once(topic: str, message: str) -> None:
     # Not `warnings`, which a script may have turned into errors.
     if topic not in _warned and len(_warned) < 100:
         _warned.add(topic)
-        with contextlib.suppress(Exception):
+        with ignoring(Exception):
             print(f"tuiwatch: {message}", file=sys.stderr)
 
 

@@ -3,12 +3,14 @@
 A file, unlike a signal, cannot reach the wrong process, and works from another host.
 """
 
-import contextlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 import msgspec
+
+from tuiwatch.core.appended import AppendedFile
+from tuiwatch.core.faults import ignoring
 
 DEFAULT_GRACE_S = 10.0
 POLL_S = 0.2
@@ -51,13 +53,9 @@ class Control:
         """Every request, from the first, until cancelled. The file may be deleted meanwhile."""
         import anyio  # Training processes load this module, and never come here.
 
-        while (file := self._open()) is None:
-            await anyio.sleep(POLL_S)
-        with file:
-            unfinished = b""
+        with AppendedFile(self.path, keep_open=True) as file:
             while True:
-                *lines, unfinished = (unfinished + file.read()).split(b"\n")
-                for request in _decoded(lines):
+                for request in _new_requests(file):
                     yield request
                 await anyio.sleep(POLL_S)
 
@@ -73,18 +71,13 @@ class Control:
         return any(request.ends or request.action == "release" for request in self.so_far())
 
     def so_far(self) -> list[Request]:
-        if (file := self._open()) is None:
-            return []
-        with file:
-            return list(_decoded(file.read().split(b"\n")[:-1]))
-
-    def _open(self) -> BinaryIO | None:
-        with contextlib.suppress(OSError):
-            return self.path.open("rb", buffering=0)
-        return None
+        return _new_requests(AppendedFile(self.path))
 
 
-def _decoded(lines: list[bytes]) -> Iterator[Request]:
-    for line in lines:
-        with contextlib.suppress(ValueError):
-            yield msgspec.json.decode(line, type=Request)
+def _new_requests(file: AppendedFile) -> list[Request]:
+    requests = []
+    with ignoring(OSError):
+        for line in filter(None, file.read_lines()):
+            with ignoring(ValueError):
+                requests.append(msgspec.json.decode(line, type=Request))
+    return requests

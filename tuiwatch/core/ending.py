@@ -1,6 +1,5 @@
 """Room that is set aside for a run's last events, so that a full disk cannot refuse them."""
 
-import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from tuiwatch.core import codec
 from tuiwatch.core.events import Event, JobStatus
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.runs import RunFolder
 
@@ -15,7 +15,7 @@ RESERVED_BYTES = 8192
 
 
 def reserve_ending(folder: RunFolder) -> None:
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         _path(folder).write_bytes(b"\n" * RESERVED_BYTES)
 
 
@@ -26,7 +26,7 @@ def write_ending(folder: RunFolder, journal: JournalWriter, events: Sequence[Eve
         _path(folder).unlink(missing_ok=True)
     except OSError:
         brief = [replace(e, last_lines=()) if isinstance(e, JobStatus) else e for e in events]
-        with contextlib.suppress(OSError), _path(folder).open("r+b", buffering=0) as file:
+        with ignoring(OSError), _path(folder).open("r+b", buffering=0) as file:
             file.write(codec.encode(brief))
 
 

@@ -24,6 +24,12 @@ def install_extra_command(extra: str, package: str) -> str:
     return _pip_command("install", *requirements)
 
 
+def dependency_names() -> list[str]:
+    """The packages that tuiwatch always needs."""
+    always = (requirement for requirement, marker in _declared_requirements() if not marker)
+    return [re.split(r"[^\w.-]", requirement)[0] for requirement in always]
+
+
 def reinstall_command(package: str) -> str:
     """Puts back the files of one of tuiwatch's dependencies, in a version that it allows."""
     declared = (name for name, _ in _declared_requirements() if name.startswith(f"{package}>"))

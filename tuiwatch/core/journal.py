@@ -1,6 +1,5 @@
 """A run's events on disk: a file of JSON lines for each process that writes."""
 
-import contextlib
 import math
 import os
 import re
@@ -12,8 +11,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tuiwatch.core import codec
+from tuiwatch.core.appended import AppendedFile
 from tuiwatch.core.errors import describe
 from tuiwatch.core.events import Event, Metric, Notice
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.text import plural
 
@@ -73,7 +74,7 @@ class JournalWriter:
 
     def note_unsaved_points(self) -> None:
         """Leave their count for readers. It is the name of an empty file, which needs no room."""
-        with self._lock, contextlib.suppress(OSError):
+        with self._lock, ignoring(OSError):
             path = self.path.with_suffix(f".{self.unsaved_points}{_UNSAVED}")
             if self._count_file and not self.unsaved_points:
                 self._count_file.unlink()
@@ -86,7 +87,7 @@ class JournalWriter:
     def close(self) -> None:
         with self._lock:
             if self._fd >= 0 or self.unsaved_points:
-                with contextlib.suppress(OSError):
+                with ignoring(OSError):
                     self.write(())
             if self._fd >= 0:
                 os.close(self._fd)
@@ -162,7 +163,7 @@ class JournalReader:
     def poll(self) -> list[Event]:
         """The next events: a bounded number, so poll again until `caught_up`."""
         names: list[str] = []
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             names = sorted(os.listdir(self._folder.events))
         for name in names:
             if name not in self._files and name not in self._ignore and name.endswith(".jsonl"):
@@ -176,7 +177,7 @@ class JournalReader:
             if not file.waiting:
                 file.fill()
         merged = self._merge([file for file in files if file.waiting])
-        self.caught_up = not any(file.waiting or file.more for file in files)
+        self.caught_up = not any(file.waiting or not file.caught_up for file in files)
         return merged + self._notices() + self._news_of_unsaved_points(names)
 
     def read_all(self) -> list[Event]:
@@ -209,7 +210,7 @@ class JournalReader:
             first = files[0]
             merged += first.take_until(files[1].next_time() if len(files) > 1 else math.inf)
             if not first.waiting:
-                if first.more:  # What it has not read yet may come before the others.
+                if not first.caught_up:  # What it has not read yet may come before the others.
                     break
                 files.remove(first)
         return merged
@@ -236,10 +237,9 @@ class JournalReader:
         return [Notice(run=self._folder.id, time=None, key=key, message=text) for key, text in told]
 
 
-class _File:
+class _File(AppendedFile):
     def __init__(self, path: Path, offset: int, skip: int) -> None:
-        self.path = path
-        self.offset = self.size = offset
+        super().__init__(path, offset)
         self.damaged = 0
         self.clock_ahead_s = 0.0
         self._skip = skip
@@ -250,10 +250,6 @@ class _File:
         self.problem_told = False
         self._partial = b""
         self._at_start = offset == 0
-
-    @property
-    def more(self) -> bool:
-        return self.offset < self.size
 
     @property
     def position(self) -> tuple[int, int]:
@@ -293,20 +289,10 @@ class _File:
 
     def _read(self) -> bytes:
         try:
-            self.size = os.stat(self.path).st_size
-            if not self.more:
-                return b""
-            with open(self.path, "rb", buffering=0) as file:
-                file.seek(self.offset)
-                data = file.read(max(CHUNK_BYTES, len(self._partial)))
+            return self.read(max(CHUNK_BYTES, len(self._partial)))
         except OSError as error:
-            self.size = self.offset
-            if not isinstance(error, FileNotFoundError):
-                self.problem = f"Cannot read the journal: {describe(error)}."
+            self.problem = f"Cannot read the journal: {describe(error)}."
             return b""
-        self.offset += len(data)
-        self.size = max(self.size, self.offset)
-        return data
 
     def _without_header(self, lines: bytes) -> bytes:
         header = _HEADER.match(lines) if self._at_start else None

@@ -1,11 +1,12 @@
 """Liveness as a file lock: the kernel drops it with its holder, whatever becomes of the PID."""
 
-import contextlib
 import fcntl
 import os
 import time
 from pathlib import Path
 from typing import Literal, Self
+
+from tuiwatch.core.faults import ignoring
 
 Liveness = Literal["alive", "gone", "unknown"]
 
@@ -33,7 +34,7 @@ class Lock:
                 continue
             except OSError:
                 pass  # This file system has no locks: `liveness` will say "unknown".
-            with contextlib.suppress(OSError):  # On a full disk, the lock is held all the same.
+            with ignoring(OSError):  # On a full disk, the lock is held all the same.
                 os.ftruncate(fd, os.pwrite(fd, os.fsencode(host_name()), 0))
             return cls(fd)
         os.close(fd)

@@ -10,6 +10,8 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+from tuiwatch.core.package_files import read_package_file
+
 _DESCRIPTORS = Path(__file__).parent / "descriptors"
 
 
@@ -24,7 +26,7 @@ def _classes(proto: str) -> dict[str, Any]:
 
     All are kept because protobuf before 4.25 crashes on a field whose class has been collected.
     """
-    data = (_DESCRIPTORS / f"{proto}.binpb").read_bytes()
+    data = read_package_file(_DESCRIPTORS / f"{proto}.binpb")
     files = descriptor_pb2.FileDescriptorSet.FromString(data).file
     classes: dict[str, Any] = message_factory.GetMessages(files, descriptor_pool.DescriptorPool())
     pending = [outer.DESCRIPTOR for outer in classes.values()]

@@ -13,8 +13,9 @@ import msgspec
 from tuiwatch import __version__
 from tuiwatch.core import codec
 from tuiwatch.core.bus import Bus, Subscription
-from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Event, JournalRead, RunRewound, RunStarted
+from tuiwatch.core.faults import report
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import RunFolder, require_run
 from tuiwatch.core.source import Source
@@ -99,7 +100,7 @@ class Server:
             try:
                 await self._send(Frame(number=call.number), await self._carry_out(call))
             except Exception as error:
-                await self._send(Frame(number=call.number, error=describe(error)))
+                await self._send(Frame(number=call.number, error=report(error)))
         del self._calls[call.number]
 
     async def _carry_out(self, call: Call) -> bytes:

@@ -1,0 +1,76 @@
+"""Reads what has been appended to a file since the last read."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+
+class AppendedFile:
+    """A file that only grows. One that is not there yet reads as empty."""
+
+    def __init__(self, path: Path, offset: int = 0, *, keep_open: bool = False) -> None:
+        """With `keep_open` it can be read after it is deleted, and must be closed."""
+        self.path = path
+        self.offset = self.size = offset
+        self.modified: float | None = None
+        self._keep_open = keep_open
+        self._fd: int | None = None
+        self._unfinished_line = b""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether all that was there at the last look has been read."""
+        return self.offset >= self.size
+
+    def refresh(self) -> None:
+        """Look at the file's size. Raises OSError, unless it is merely missing."""
+        self.size = self.offset
+        try:
+            info = os.stat(self.path)
+            if self._keep_open and not self._holds(info):
+                self.close()
+                self._fd = os.open(self.path, os.O_RDONLY)
+        except FileNotFoundError:
+            if self._fd is None:
+                return
+            info = os.fstat(self._fd)
+        self.size, self.modified = info.st_size, info.st_mtime
+
+    def read(self, limit: int | None = None) -> bytes:
+        """The new bytes, or the first `limit` of them. Raises as `refresh` does."""
+        self.refresh()
+        wanted = self.size - self.offset if limit is None else min(self.size - self.offset, limit)
+        try:
+            data = self._read_at_offset(wanted) if wanted > 0 else b""
+        except OSError as error:
+            self.size = self.offset
+            if isinstance(error, FileNotFoundError):
+                return b""
+            raise
+        self.offset += len(data)
+        return data
+
+    def read_lines(self) -> list[bytes]:
+        """The new lines that are complete, without their line breaks."""
+        *lines, self._unfinished_line = (self._unfinished_line + self.read()).split(b"\n")
+        return lines
+
+    def close(self) -> None:
+        if self._fd is not None:
+            os.close(self._fd)
+            self._fd = None
+
+    def _holds(self, info: os.stat_result) -> bool:
+        return self._fd is not None and os.path.samestat(info, os.fstat(self._fd))
+
+    def _read_at_offset(self, count: int) -> bytes:
+        if self._fd is not None:
+            return os.pread(self._fd, count, self.offset)
+        with open(self.path, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), count, self.offset)
