@@ -1,6 +1,8 @@
 """Say what was found, what was not, and what to do about each gap."""
 
 import argparse
+import contextlib
+import os
 import platform
 import shutil
 import sys
@@ -8,25 +10,19 @@ import tempfile
 from collections.abc import Iterator
 from importlib import metadata
 
-import anyio
-
 from tuiwatch import __version__
-from tuiwatch.cli.snapshot import snapshot
-from tuiwatch.cli.sources import local_devices
 from tuiwatch.core.errors import TuiwatchError, describe
-from tuiwatch.core.installation import install_extra_command
+from tuiwatch.core.installation import dependency_names, install_extra_command
+from tuiwatch.core.logs import set_up_logging, without_secrets
 from tuiwatch.core.runs import home, private_folder, run_ids
 from tuiwatch.core.settings import load_settings, settings_path
-from tuiwatch.core.sources import Sources
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.core.units import format_size
+from tuiwatch.devices.backend import BackendOptions, Finding
 from tuiwatch.devices.host import disk_space
-from tuiwatch.devices.nvidia.bindings import bindings_are_usable
-from tuiwatch.devices.nvidia.visible import shared_sampler
-from tuiwatch.state import State
-
-Finding = tuple[str, str, str]
-"""`ok`, `absent` or `PROBLEM`; the subject; and what there is to say."""
+from tuiwatch.devices.processes import FOREIGN_HINT
+from tuiwatch.devices.registry import create_backends
+from tuiwatch.devices.tpu.sampler import check_address
 
 _EXTRAS = {
     "torch": ("torch", "bench and profiling"),
@@ -34,12 +30,10 @@ _EXTRAS = {
     "ray": ("ray", "sweeps on a cluster"),
     "databento-dbn": ("dbn", "bench --data with DBN files"),
 }
-_ADVICE = {
-    "lost": "Look for Xid errors in `dmesg`; it may need a reset or a reboot.",
-    "hung": "Look for Xid errors in `dmesg`; it may need a reset or a reboot.",
-    "forbidden": "Check the permissions of /dev/nvidia*, and the container's or job's devices.",
-    "no_metrics": "The metric server lives in the workload; see --tpu-address if one is running.",
-}
+_VARIABLES = (
+    *("TERM", "COLORTERM", "TERM_PROGRAM", "LANG", "NO_COLOR"),
+    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "SLURM_JOB_ID", "WSL_DISTRO_NAME"),
+)
 _LITTLE_ROOM_BYTES = 10**9
 
 
@@ -48,53 +42,60 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    state = anyio.run(snapshot, Sources(local_devices(arguments)))
-    versions = f"{__version__} on Python {platform.python_version()}, {platform.system()}"
-    versions += f", in {sys.prefix}"
-    findings = [("ok", "tuiwatch", versions), *_devices(state), *_software(), *_home(), _settings()]
+    findings = [
+        *_for_a_bug_report(),
+        *_devices(arguments.tpu_address),
+        *_software(),
+        *_home(),
+        _settings(),
+    ]
     for verdict, subject, text in findings:
-        print(one_line(f"{verdict:<8} {subject:<14} {text}"))
-    return int(any(verdict == "PROBLEM" for verdict, _, _ in findings))
+        print(one_line(without_secrets(f"{verdict:<8} {subject:<14} {text}")))
+    return int(any(finding.verdict == "PROBLEM" for finding in findings))
 
 
-def _devices(state: State) -> Iterator[Finding]:
-    host = state.hosts[state.local_host]
-    gpus, tpus = host.sampled.get("gpu"), host.sampled.get("tpu")
-    if gpus and gpus.problem and not bindings_are_usable():
-        yield "PROBLEM", "pynvml", f"{gpus.problem}."
-    elif gpus is None or gpus.problem:
-        problem = gpus.problem if gpus else "the NVIDIA driver does not answer"
-        yield "PROBLEM", "NVIDIA driver", f"{problem}. See whether `nvidia-smi` works."
-    elif gpus.absent:
-        advice = "If there is a GPU, install its driver; in a container, start it with --gpus all."
-        yield "absent", "NVIDIA driver", f"{gpus.absent}. {advice}"
-    else:
-        shared_sampler().sample()
-        yield "ok", "NVIDIA driver", shared_sampler().driver_version or "of unknown version"
-    if tpus is None:
-        yield "absent", "TPU", "no chips were found. For a server elsewhere, give --tpu-address."
-    elif tpus.problem:
-        yield "PROBLEM", "TPU", f"{tpus.problem}. {_ADVICE['no_metrics']}"
-    for device in host.devices:
-        subject = f"{device.kind} {device.index}"
-        if device.fault:
-            verdict = "absent" if device.fault == "no_metrics" else "PROBLEM"
-            yield verdict, subject, f"{device.problem}. {_ADVICE[device.fault]}"
-        else:
-            yield "ok", subject, f"{device.name} ({device.id})"
-    yield from (("absent", "processes", notice.message) for notice in state.notices.values())
+def _for_a_bug_report() -> Iterator[Finding]:
+    python = f"Python {platform.python_version()}"
+    yield Finding("ok", "tuiwatch", f"{__version__} on {python}, in {sys.prefix}")
+    yield Finding("ok", "system", platform.platform())
+    versions = (f"{name} {_version(name) or 'missing'}" for name in dependency_names())
+    yield Finding("ok", "libraries", ", ".join(versions))
+    chosen = [f"{name}={os.environ[name]}" for name in _VARIABLES if name in os.environ]
+    size = "x".join(map(str, shutil.get_terminal_size())) if sys.stdout.isatty() else "no terminal"
+    yield Finding("ok", "environment", ", ".join([size, sys.stdout.encoding, *chosen]))
+    errors = set_up_logging()
+    tracebacks = f"tracebacks are in {errors}" if errors.exists() else "no error has been logged"
+    yield Finding("ok", "logs", f"{tracebacks}; TUIWATCH_DEBUG=1 writes {home() / 'debug.log'}")
+
+
+def _devices(tpu_address: str | None) -> Iterator[Finding]:
+    if tpu_address is not None:
+        check_address(tpu_address)
+    for backend in create_backends(BackendOptions(tpu_address=tpu_address)):
+        with contextlib.closing(backend):
+            yield from backend.diagnose()
+        if backend.processes.strangers:
+            yield Finding("absent", "processes", f"Some cannot be seen from here. {FOREIGN_HINT}")
+
+
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
 
 
 def _software() -> Iterator[Finding]:
     for package, (extra, purpose) in _EXTRAS.items():
-        try:
-            yield "ok", package, metadata.version(package)
-        except metadata.PackageNotFoundError:
-            yield "absent", package, f"for {purpose}: {install_extra_command(extra, package)}"
+        if version := _version(package):
+            yield Finding("ok", package, version)
+        else:
+            command = install_extra_command(extra, package)
+            yield Finding("absent", package, f"for {purpose}: {command}")
     if path := shutil.which("ssh"):
-        yield "ok", "ssh", path
+        yield Finding("ok", "ssh", path)
     else:
-        yield "absent", "ssh", "for other hosts and for pods: install the OpenSSH client"
+        yield Finding("absent", "ssh", "for other hosts and for pods: install the OpenSSH client")
 
 
 def _home() -> Iterator[Finding]:
@@ -103,22 +104,21 @@ def _home() -> Iterator[Finding]:
         with tempfile.TemporaryFile(dir=private_folder("runs"), buffering=0) as file:
             file.write(b"?")
     except OSError as error:
-        yield "PROBLEM", "home", f"{home()} cannot be written to: {error.strerror}. {advice}"
+        text = f"{home()} cannot be written to: {error.strerror}. {advice}"
+        yield Finding("PROBLEM", "home", text)
         return
     used, total = disk_space(home()) or (0, 0)
     facts = f"{home()}: {plural(len(run_ids()), 'run')}, {format_size(total - used)} free"
-    is_tight = total and total - used < _LITTLE_ROOM_BYTES
-    yield ("PROBLEM", "home", f"{facts}. {advice}") if is_tight else ("ok", "home", facts)
+    if total and total - used < _LITTLE_ROOM_BYTES:
+        yield Finding("PROBLEM", "home", f"{facts}. {advice}")
+    else:
+        yield Finding("ok", "home", facts)
 
 
 def _settings() -> Finding:
     try:
         load_settings()
     except TuiwatchError as error:
-        return "PROBLEM", "settings", describe(error)
-    exists = settings_path().exists()
-    return (
-        "ok",
-        "settings",
-        f"{settings_path()}{'' if exists else ' (not there: the defaults apply)'}",
-    )
+        return Finding("PROBLEM", "settings", describe(error))
+    note = "" if settings_path().exists() else " (not there: the defaults apply)"
+    return Finding("ok", "settings", f"{settings_path()}{note}")

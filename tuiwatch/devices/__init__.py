@@ -1,8 +1,8 @@
-"""NVIDIA GPUs, TPUs and the host, turned into events."""
+"""Accelerators and the host, turned into events."""
 
 from tuiwatch.devices.discovery import Discovery
 from tuiwatch.devices.event_files import EventFiles
-from tuiwatch.devices.nvidia.visible import visible_gpus
+from tuiwatch.devices.registry import visible_gpus
 from tuiwatch.devices.source import DeviceSource
 from tuiwatch.devices.usage import record_usage
 

@@ -1,8 +1,9 @@
 """The CPU and memory limits on this process, by control groups of either version."""
 
-import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+
+from tuiwatch.core.faults import ignoring
 
 
 class Cgroups:
@@ -72,7 +73,7 @@ def _quota(folder: Path) -> float | None:
 
 def _pinned_cores(folder: Path) -> float | None:
     listed = _text(folder / "cpuset.cpus.effective") or _text(folder / "cpuset.effective_cpus")
-    with contextlib.suppress(ValueError):
+    with ignoring(ValueError):
         spans = [[int(end) for end in span.split("-")] for span in listed.split(",")]
         return sum(span[-1] - span[0] + 1 for span in spans)
     return None

@@ -1,6 +1,5 @@
 """The user's own training that tuiwatch did not start, found from the processes on devices."""
 
-import contextlib
 import functools
 import os
 import stat
@@ -23,6 +22,7 @@ from tuiwatch.core.events import (
     RunRewound,
     RunStarted,
 )
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.growing import read_growing
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import RUN_VARIABLE, default_name, home
@@ -166,7 +166,7 @@ async def _watch(job: _Job, bus: Bus, follow: bool) -> bool:
 
 
 def _is_alive(process: psutil.Process) -> bool:
-    with contextlib.suppress(psutil.Error):
+    with ignoring(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
 
@@ -192,7 +192,7 @@ def _job_of(pid: int) -> _Job | None:
 
 def _is_launcher(process: psutil.Process) -> bool:
     """A Python program of the user's; not a notebook's server, whose kernels are unrelated."""
-    with contextlib.suppress(psutil.Error):
+    with ignoring(psutil.Error):
         words = " ".join(process.cmdline()[:4])
         is_python = Path(process.exe()).name.startswith("python")
         is_server = any(name in words for name in ("jupyter", "pytest", "supervisor", "raylet"))
@@ -203,7 +203,7 @@ def _is_launcher(process: psutil.Process) -> bool:
 def _log_of(process: psutil.Process, descriptors: range = range(1, 3)) -> Path | None:
     """The file that its output is redirected to."""
     for descriptor, path in sorted(open_files(process.pid)):
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             if descriptor in descriptors and stat.S_ISREG(os.stat(path).st_mode):
                 return Path(path)
     return None

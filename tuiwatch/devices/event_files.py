@@ -13,8 +13,8 @@ import psutil
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.errors import describe
 from tuiwatch.core.events import Event, Metric, Notice, Retraction
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import write_atomically
 from tuiwatch.core.threads import in_daemon_thread
@@ -101,7 +101,7 @@ class EventFiles:
                 files.append(path)
 
     def _restore(self) -> str:
-        with contextlib.suppress(OSError, ValueError, KeyError):
+        with ignoring(OSError, ValueError, KeyError):
             listed = self._list_file.read_text() if self._list_file else ""
             found = json.loads(listed)
             self._pids.update(found["pids"])
@@ -114,7 +114,7 @@ class EventFiles:
         files = [str(path) for paths in self._files.values() for path in paths]
         listed = json.dumps({"files": files, "pids": self._living_pids})
         if self._list_file and listed != self._listed:
-            with contextlib.suppress(OSError):  # The next look tries again.
+            with ignoring(OSError):  # The next look tries again.
                 write_atomically(self._list_file, listed.encode())
                 self._listed = listed
 
@@ -170,7 +170,7 @@ class EventFiles:
         try:
             yield
         except Exception as error:  # The job comes first.
-            message = f"The job's event files could not be read: {describe(error)}"
+            message = f"The job's event files could not be read: {report(error)}"
             bus.publish(Notice(run=self._run, key="event-files", message=message))
 
 

@@ -1,6 +1,5 @@
 """The machine's CPU, memory, disk and network."""
 
-import contextlib
 import math
 import os
 import re
@@ -10,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from tuiwatch.core.events import HostSampled
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import home
 from tuiwatch.devices import cgroups
@@ -89,7 +89,7 @@ class HostSampler:
 def disk_space(path: Path) -> tuple[int, int] | None:
     """Used and total bytes where `path` is, or would be made. As `df`, without root's reserve."""
     for folder in (path, *path.parents):
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             disk = os.statvfs(folder)
             used = (disk.f_blocks - disk.f_bfree) * disk.f_frsize
             return (used, used + disk.f_bavail * disk.f_frsize) if disk.f_blocks else None

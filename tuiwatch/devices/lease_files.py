@@ -4,7 +4,6 @@ A job that holds a GPU may queue further jobs on it. So a GPU has a lock for eac
 nesting, and each lock names its holder.
 """
 
-import contextlib
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tuiwatch.core.events import Device
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock, liveness
 from tuiwatch.core.runs import home, private_folder
 from tuiwatch.core.text import one_line
@@ -45,7 +45,7 @@ def take(gpu: str, holder: Holder, within: Collection[str]) -> Lock | None:
     private_folder("leases")
     if level is None or (lock := Lock.acquire(_path(gpu, level))) is None:
         return None
-    with contextlib.suppress(OSError):  # On a full disk, the lock is held all the same.
+    with ignoring(OSError):  # On a full disk, the lock is held all the same.
         os.lseek(lock.fd, 0, os.SEEK_END)
         os.write(lock.fd, f"\n{holder.token}\n{one_line(holder.name)}".encode())
     # Looked at only now, so that of two who lock different levels at once, one sees the other.

@@ -1,6 +1,5 @@
 """Who is behind a PID that a driver lists, and whether that PID can be trusted here."""
 
-import contextlib
 import os
 import signal
 import time
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import DeviceProcess
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RUN_VARIABLE
 from tuiwatch.core.text import encodable
 
@@ -49,7 +49,7 @@ class ProcessTable:
     def __init__(self, root: Path = Path("/")) -> None:
         self._known: dict[int, tuple[float, Identity | None]] = {}
         self._contained = False
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             self._contained = os.readlink(root / "proc/self/ns/pid") != _HOST_NAMESPACE
         # Without the driver's nodes, no process could show that it has one open.
         self._needs_proof = self._contained and any((root / n).exists() for n in _DRIVER_NODES)
@@ -112,7 +112,7 @@ class ProcessTable:
         if not holds_device and (self._needs_proof or pid == 1):
             return None
         user = command = sent_run = None
-        with contextlib.suppress(psutil.Error):
+        with ignoring(psutil.Error):
             user = encodable(process.username())
             words = process.cmdline() or [process.name()]
             command = encodable(" ".join(words).strip()[:_LONGEST_COMMAND])
@@ -124,14 +124,14 @@ class ProcessTable:
 def open_files(pid: int, root: Path = Path("/")) -> Iterator[tuple[int, str]]:
     """A process's descriptors and what each is open on; none if it is another user's, or gone."""
     folder = f"{root / 'proc'}/{pid}/fd"
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         for name in os.listdir(folder):
-            with contextlib.suppress(OSError):
+            with ignoring(OSError):
                 yield int(name), os.readlink(f"{folder}/{name}")
 
 
 def _lineage(process: psutil.Process) -> Iterator[psutil.Process]:
-    with contextlib.suppress(psutil.Error):
+    with ignoring(psutil.Error):
         while True:
             process.create_time()  # Kept by psutil, so that later questions cannot fail.
             yield process

@@ -1,7 +1,6 @@
 """This machine's devices and gauges as a viewer's source."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
@@ -10,27 +9,28 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus, Subscription
-from tuiwatch.core.errors import describe
 from tuiwatch.core.events import DeviceProcess, DevicesSampled, Event, Notice
 from tuiwatch.core.events.devices import FOREIGN_PIDS
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.source import Source
+from tuiwatch.core.threads import DaemonWorker
+from tuiwatch.devices.backend import SLOWEST_SAMPLE_S, BackendOptions, DeviceBackend
 from tuiwatch.devices.host import HostSampler
 from tuiwatch.devices.join import RunRoots
-from tuiwatch.devices.lanes import Lane
 from tuiwatch.devices.lease_files import with_leases
 from tuiwatch.devices.processes import FOREIGN_HINT, ProcessTable
-from tuiwatch.devices.tpu.sampler import TpuSampler, check_address
+from tuiwatch.devices.registry import create_backends
+from tuiwatch.devices.tpu.sampler import check_address
 
 INTERVAL_S = 1.0
-FOLLOW_PATIENCE_S = 0.4
+FOLLOW_TIMEOUT_S = 0.4
 """How long the other GPUs' readings wait for a slow one's."""
-ONCE_PATIENCE_S = 10.0
 CPU_WINDOW_S = 0.2
 
 
 class DeviceSource(Source):
-    """Publishes GPUs, TPUs and the host. It learns from the bus which processes are a run's."""
+    """Publishes the devices and the host. It learns from the bus which processes are a run's."""
 
     stage = 1
 
@@ -38,8 +38,7 @@ class DeviceSource(Source):
         """`root` is where `sys` and `proc` are found."""
         if tpu_address is not None:
             check_address(tpu_address)
-        self._tpu_address = tpu_address
-        self._root = root
+        self._options = BackendOptions(tpu_address=tpu_address, root=root)
         self._roots = RunRoots()
         self._tables: list[ProcessTable] = []
 
@@ -54,12 +53,15 @@ class DeviceSource(Source):
         (knowing[0] if knowing else ProcessTable()).send_signal(process, signal)
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
+        backends = [b for b in create_backends(self._options) if b.may_have_devices]
+        self._tables = [backend.processes for backend in backends]
         with bus.subscribe() as batches:
             async with anyio.create_task_group() as listening:
                 listening.start_soon(self._listen, batches)
                 async with anyio.create_task_group() as samplers:
-                    for watch in self._watch_host, self._watch_gpus, self._watch_tpus:
-                        samplers.start_soon(watch, bus, follow)
+                    samplers.start_soon(self._watch_host, bus, follow)
+                    for backend in backends:
+                        samplers.start_soon(self._watch_devices, backend, bus, follow)
                 listening.cancel_scope.cancel()
 
     async def _listen(self, batches: Subscription) -> None:
@@ -67,47 +69,32 @@ class DeviceSource(Source):
             self._roots.apply(batch)
 
     async def _watch_host(self, bus: Bus, follow: bool) -> None:
-        lane, sampler = Lane("host"), HostSampler(self._root)
+        worker, sampler = DaemonWorker("host"), HostSampler(self._options.root)
 
         async def sample() -> list[Event]:
-            return [await lane.run(sampler.sample)]
+            return [await worker.run(sampler.sample)]
 
         if not follow:  # The CPU's share is a difference between two samples.
-            with anyio.move_on_after(CPU_WINDOW_S), contextlib.suppress(OSError):
+            with anyio.move_on_after(CPU_WINDOW_S), ignoring(OSError):
                 await sample()
                 await anyio.sleep_forever()
         await _repeat(bus, "the host", sample, follow)
 
-    async def _watch_gpus(self, bus: Bus, follow: bool) -> None:
-        from tuiwatch.devices.nvidia.sampler import GpuSampler
-
-        lane, sampler = Lane("gpus"), GpuSampler()
-        self._tables.append(sampler.table)
-        strangers = _Strangers(sampler.table, at_once=not follow)
+    async def _watch_devices(self, backend: DeviceBackend, bus: Bus, follow: bool) -> None:
+        worker = DaemonWorker(backend.title)
+        foreign_pids = _ForeignPidNotice(backend.processes, at_once=not follow)
 
         def read() -> DevicesSampled | None:
-            gpus = sampler.sample(FOLLOW_PATIENCE_S if follow else ONCE_PATIENCE_S)
-            return gpus and replace(gpus, devices=with_leases(gpus.devices))
+            found = backend.sample(FOLLOW_TIMEOUT_S if follow else SLOWEST_SAMPLE_S)
+            return found and replace(found, devices=with_leases(found.devices))
 
         async def sample() -> list[Event]:
-            gpus = await lane.run(read)
-            return [self._roots.join(gpus, sampler.table), *strangers.news()] if gpus else []
+            if (found := await worker.run(read)) is None:
+                return []
+            return [self._roots.join(found, backend.processes), *foreign_pids.poll()]
 
-        await _repeat(bus, "the GPUs", sample, follow)
-
-    async def _watch_tpus(self, bus: Bus, follow: bool) -> None:
-        sampler = TpuSampler(self._tpu_address, root=self._root)
-        if not sampler.wanted:
-            return
-        lane = Lane("tpus")
-        self._tables.append(sampler.table)
-        read = functools.partial(sampler.sample, 0 if follow else ONCE_PATIENCE_S)
-
-        async def sample() -> list[Event]:
-            return [self._roots.join(await lane.run(read), sampler.table)]
-
-        with contextlib.closing(sampler):
-            await _repeat(bus, "the TPUs", sample, follow)
+        with contextlib.closing(backend):
+            await _repeat(bus, f"the {backend.title}", sample, follow)
 
 
 async def _repeat(
@@ -117,10 +104,10 @@ async def _repeat(
     told = None
     while True:
         try:
-            with anyio.fail_after(None if follow else 2 * ONCE_PATIENCE_S):
+            with anyio.fail_after(None if follow else 2 * SLOWEST_SAMPLE_S):
                 bus.publish(*await sample())
         except Exception as error:
-            if (message := f"Cannot read {subject}: {describe(error)}") != told:
+            if (message := f"Cannot read {subject}: {report(error)}") != told:
                 bus.publish(Notice(key=subject, message=message))
             told = message
         if not follow:
@@ -129,7 +116,7 @@ async def _repeat(
         await anyio.sleep(INTERVAL_S - time.monotonic() % INTERVAL_S)
 
 
-class _Strangers:
+class _ForeignPidNotice:
     """Tells once of PIDs that are not of this namespace."""
 
     def __init__(self, table: ProcessTable, *, at_once: bool) -> None:
@@ -137,7 +124,7 @@ class _Strangers:
         self._before: frozenset[int] | None = None if at_once else frozenset()
         self._told = False
 
-    def news(self) -> list[Event]:
+    def poll(self) -> list[Event]:
         before, self._before = self._before, self._table.strangers
         # One that is seen only once had merely exited.
         lasting = self._before if before is None else self._before & before

@@ -1,6 +1,5 @@
 """What a job's devices and disk do, for its journal."""
 
-import contextlib
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,18 +8,17 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.errors import describe
 from tuiwatch.core.events import Device, DevicesUsed, DeviceUse, DiskUsed, Notice
+from tuiwatch.core.faults import report
 from tuiwatch.core.runs import home
+from tuiwatch.core.threads import DaemonWorker
 from tuiwatch.devices.host import disk_space
-from tuiwatch.devices.lanes import Lane
-from tuiwatch.devices.nvidia.visible import shared_sampler
 from tuiwatch.devices.processes import ProcessTable
-from tuiwatch.devices.tpu.sampler import TpuSampler
+from tuiwatch.devices.registry import shared_backends
 
 SHORTEST_S, LONGEST_S = 1.0, 5.0
 """A young job is sampled often, so that a short one has figures; an old one, more cheaply."""
-PATIENCE_S = 1.0
+SAMPLE_TIMEOUT_S = 1.0
 
 
 async def record_usage(
@@ -38,17 +36,16 @@ async def record_usage(
     """
     try:
         job = _Job(pid, leased, tpu_address)
-        with contextlib.closing(job):
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_record_devices, bus, run, job)
-                tasks.start_soon(_record_disk, bus, run, [Path(cwd or ".").absolute(), home()])
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(_record_devices, bus, run, job)
+            tasks.start_soon(_record_disk, bus, run, [Path(cwd or ".").absolute(), home()])
     except Exception as error:
-        message = f"The job's devices are no longer recorded: {describe(error)}"
+        message = f"The job's devices are no longer recorded: {report(error)}"
         bus.publish(Notice(run=run, key="usage", message=message))
 
 
 async def _record_devices(bus: Bus, run: str, job: "_Job") -> None:
-    lane = Lane("usage")
+    worker = DaemonWorker("usage")
     begun = counted = time.monotonic()
     devices: tuple[DeviceUse, ...] = ()
 
@@ -59,7 +56,7 @@ async def _record_devices(bus: Bus, run: str, job: "_Job") -> None:
 
     try:
         while True:
-            had, devices = devices, await lane.run(job.devices)
+            had, devices = devices, await worker.run(job.devices)
             if devices or had:  # An empty one says that the job has left its devices.
                 publish()
             else:
@@ -79,9 +76,9 @@ async def _record_disk(bus: Bus, run: str, folders: Sequence[Path]) -> None:
         ]
         return min(disks, key=_free_bytes, default=None)
 
-    lane, told = Lane("disk"), None
+    worker, told = DaemonWorker("disk"), None
     while True:
-        disk = await lane.run(fullest)
+        disk = await worker.run(fullest)
         if disk and (told is None or abs(_free_bytes(disk) - told) > told / 10):
             told = _free_bytes(disk)
             bus.publish(disk)
@@ -98,21 +95,16 @@ class _Job:
     def __init__(self, pid: int, leased: Sequence[str], tpu_address: str | None) -> None:
         self._pid = pid
         self._leased = frozenset(leased)
-        self._tpus = TpuSampler(tpu_address, fallback=False)
+        self._backends = [b for b in shared_backends(tpu_address) if b.may_have_devices]
         self._had: set[str] = set()
 
     def devices(self) -> tuple[DeviceUse, ...]:
-        gpus = shared_sampler()
         found: list[Device] = []
-        if sample := gpus.sample(PATIENCE_S):
-            found += self._own(sample.devices, gpus.table)
-        if self._tpus.wanted:
-            found += self._own(self._tpus.sample().devices, self._tpus.table)
+        for backend in self._backends:
+            if sample := backend.sample(SAMPLE_TIMEOUT_S):
+                found += self._own(sample.devices, backend.processes)
         self._had = {device.id for device in found}
         return tuple(map(use_of, found))
-
-    def close(self) -> None:
-        self._tpus.close()
 
     def _own(self, devices: Sequence[Device], table: ProcessTable) -> Iterator[Device]:
         for device in devices:

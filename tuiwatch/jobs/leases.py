@@ -16,7 +16,7 @@ from tuiwatch.core.text import plural
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.devices import lease_files, visible_gpus
 from tuiwatch.devices.lease_files import Holder
-from tuiwatch.devices.nvidia.visible import pinning_variables
+from tuiwatch.devices.registry import pinning_variables
 from tuiwatch.jobs.tickets import Waiter, ticket, waiters_before
 from tuiwatch.state import occupancy
 

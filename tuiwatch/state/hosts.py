@@ -16,7 +16,8 @@ class Host:
         self.sample: HostSampled | None = None
         self.link: LinkStatus | None = None
         """None for the viewer's own machine."""
-        self.sampled: dict[DeviceKind, DevicesSampled] = {}
+        self.sampled: dict[tuple[DeviceKind, str], DevicesSampled] = {}
+        """The latest sample of each kind of device and each vendor."""
         self.history: dict[tuple[str, str], Series] = {}
         """The recent past, by device id and gauge."""
         self.streaks: dict[str, Streaks] = {}
@@ -25,7 +26,7 @@ class Host:
 
     @property
     def devices(self) -> list[Device]:
-        return [device for kind in sorted(self.sampled) for device in self.sampled[kind].devices]
+        return [device for key in sorted(self.sampled) for device in self.sampled[key].devices]
 
     @property
     def unreachable(self) -> bool:
@@ -46,7 +47,8 @@ class Host:
             case HostSampled():
                 self.sample, self.read_at = event, event.time
             case DevicesSampled():
-                self.sampled[event.kind], self.read_at = event, event.time
+                self.sampled[event.kind, event.known_vendor] = event
+                self.read_at = event.time
                 for device in event.devices:
                     if device.read_at is None:
                         self._remember(device, event.time or UNKNOWN)

@@ -19,7 +19,7 @@ def as_json(state: State, runs: Iterable[Run]) -> str:
     placed = state.placements()
     document = {
         "runs": [_run(state, run, list(placed[run.id])) for run in words.in_order(runs)],
-        "devices": [_device(state, host, d) for host in state.hosts.values() for d in host.devices],
+        "devices": [device for host in state.hosts.values() for device in _devices(state, host)],
         "hosts": [_host(state, host) for host in state.hosts.values()],
         "notices": [notice.message for notice in state.notices.values()],
     }
@@ -82,6 +82,14 @@ def _summary(series: Series) -> dict[str, float | None]:
 
 def _alerts(alerts: Iterable[AlertRaised]) -> list[dict[str, str]]:
     return [{"kind": alert.kind, "message": alert.message} for alert in alerts]
+
+
+def _devices(state: State, host: Host) -> list[dict[str, Any]]:
+    return [
+        _device(state, host, device) | {"vendor": sample.known_vendor}
+        for _, sample in sorted(host.sampled.items())
+        for device in sample.devices
+    ]
 
 
 def _device(state: State, host: Host, device: Device) -> dict[str, Any]:

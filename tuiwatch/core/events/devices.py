@@ -98,11 +98,13 @@ class Device(Record, frozen=True, kw_only=True):
 
 
 class DevicesSampled(HostEvent, frozen=True, kw_only=True, tag="devices"):
-    """All of a host's devices of one kind."""
+    """All of a host's devices of one kind and one vendor."""
 
     droppable: ClassVar[bool] = True
 
     kind: DeviceKind = "gpu"
+    vendor: str | None = None
+    """None comes from version 0.1.0, which knew one vendor of each kind."""
     devices: tuple[Device, ...] = ()
     absent: str | None = None
     """Why there are none, when that is normal: there is no driver, say."""
@@ -110,8 +112,12 @@ class DevicesSampled(HostEvent, frozen=True, kw_only=True, tag="devices"):
     """Why there are none, when something is broken."""
 
     @property
+    def known_vendor(self) -> str:
+        return self.vendor or ("google" if self.kind == "tpu" else "nvidia")
+
+    @property
     def topic(self) -> object:
-        return type(self), self.host, self.kind
+        return type(self), self.host, self.kind, self.known_vendor
 
 
 class HostSampled(HostEvent, frozen=True, kw_only=True, tag="host"):

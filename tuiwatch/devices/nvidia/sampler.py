@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tuiwatch.core.events import Device, DevicesSampled
 from tuiwatch.core.locks import host_name
-from tuiwatch.devices.lanes import Lane
+from tuiwatch.core.threads import DaemonWorker
 from tuiwatch.devices.nvidia.bindings import (
     NO_DRIVER,
     bindings_are_usable,
@@ -25,6 +25,7 @@ if bindings_are_usable():
     from tuiwatch.devices.nvidia.calls import ABSENT_REASONS, BROKEN_REASONS, Caller
     from tuiwatch.devices.nvidia.gpu import Gpu
 
+VENDOR = "nvidia"
 HUNG_AFTER_S = 3.0
 """How long one call may take."""
 STALE_AFTER_S = 2.0
@@ -43,34 +44,34 @@ class GpuSampler:
         """The newest that the driver supports."""
         self._detailed = detailed
         self._lock = threading.Lock()
-        self._driver = Lane("nvml")
+        self._driver = DaemonWorker("nvml")
         self._initialised = False
         self._counted_at = -math.inf
         self._counting: Future[int] | None = None
         self._watches: list[_Watch] = []
         self._empty: DevicesSampled | None = None
 
-    def sample(self, patience_s: float = START_S) -> DevicesSampled | None:
-        """Blocks for about `patience_s` at most. None while the driver is still starting."""
+    def sample(self, timeout_s: float = START_S) -> DevicesSampled | None:
+        """Blocks for about `timeout_s` at most. None while the driver is still starting."""
         if not bindings_are_usable():
             if driver_is_installed():
-                return DevicesSampled(host=host_name(), problem=bindings_problem())
-            return DevicesSampled(host=host_name(), absent=NO_DRIVER)
+                return DevicesSampled(host=host_name(), vendor=VENDOR, problem=bindings_problem())
+            return DevicesSampled(host=host_name(), vendor=VENDOR, absent=NO_DRIVER)
         with self._lock:
-            self._count(0 if self._watches else patience_s)
+            self._count(0 if self._watches else timeout_s)
             if not self._watches:
                 return self._empty and replace(self._empty, time=time.time())
-            self._read(patience_s)
+            self._read(timeout_s)
             devices = [watch.device() for watch in self._watches]
             self.table.keep({process.pid for device in devices for process in device.processes})
             described = (
                 replace(device, processes=tuple(map(self.table.describe, device.processes)))
                 for device in devices
             )
-            return DevicesSampled(host=host_name(), devices=tuple(described))
+            return DevicesSampled(host=host_name(), vendor=VENDOR, devices=tuple(described))
 
-    def _read(self, patience_s: float) -> None:
-        deadline = time.monotonic() + patience_s
+    def _read(self, timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
         for watch in self._watches:
             watch.begin()
         while pending := [w.reading for w in self._watches if w.reading and not w.hung()]:
@@ -78,14 +79,14 @@ class GpuSampler:
             if left_s <= 0 or not wait(pending, min(left_s, 0.5)).not_done:
                 break
 
-    def _count(self, patience_s: float) -> None:
+    def _count(self, timeout_s: float) -> None:
         if self._counting is None:
             if time.monotonic() - self._counted_at < RECOUNT_S:
                 return
             self._counted_at, self._counting = time.monotonic(), self._driver.submit(self._start)
-        empty = DevicesSampled(host=host_name())
+        empty = DevicesSampled(host=host_name(), vendor=VENDOR)
         try:
-            count = self._counting.result(patience_s)
+            count = self._counting.result(timeout_s)
         except TimeoutError:
             if time.monotonic() - self._counted_at >= START_S:
                 self._empty = replace(empty, problem="the NVIDIA driver does not answer")
@@ -116,7 +117,7 @@ class _Watch:
 
     def __init__(self, gpu: "Gpu") -> None:
         self._gpu = gpu
-        self._lane = Lane(f"gpu-{gpu.blank.index}")
+        self._worker = DaemonWorker(f"gpu-{gpu.blank.index}")
         self._last: Device | None = None
         self._last_at = self._begun_at = 0.0
         self.reading: Future[Device] | None = None
@@ -125,7 +126,7 @@ class _Watch:
         """Start a reading, unless the last is still going."""
         self._collect()
         if self.reading is None:
-            self._begun_at, self.reading = time.time(), self._lane.submit(self._gpu.read)
+            self._begun_at, self.reading = time.time(), self._worker.submit(self._gpu.read)
 
     def hung(self) -> bool:
         since = self._gpu.caller.waiting_since

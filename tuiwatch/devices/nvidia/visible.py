@@ -1,6 +1,5 @@
 """The GPUs that a process started from here could use."""
 
-import contextlib
 import functools
 import os
 import re
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Device
+from tuiwatch.core.faults import ignoring
 
 if TYPE_CHECKING:
     from tuiwatch.devices.nvidia.sampler import GpuSampler
@@ -36,37 +35,15 @@ def shared_sampler() -> "GpuSampler":
     return GpuSampler(detailed=False)
 
 
-def visible_gpus() -> list[Device]:
-    """A new reading of the GPUs that `CUDA_VISIBLE_DEVICES` allows, in its order.
-
-    A partitioned GPU comes as one device for each MIG instance. A GPU with a `fault` keeps its
-    place. Blocks, but not for ever.
-    Raises TuiwatchError if the driver is broken; with no driver there are simply no GPUs.
-    """
-    sample = shared_sampler().sample()
-    if sample is None or sample.problem:
-        problem = sample.problem if sample else "the NVIDIA driver does not answer"
-        raise TuiwatchError(f"Cannot read the GPUs: {problem}.", hint="See `tuiwatch doctor`.")
-    gpus = list(sample.devices)
+def allowed_by_environment(devices: Sequence[Device]) -> list[Device]:
+    """Those of the driver's GPUs that `CUDA_VISIBLE_DEVICES` allows, in its order."""
+    gpus = list(devices)
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     mixed = len({gpu.name for gpu in gpus if gpu.name}) > 1
     if mixed and chosen and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
         order = _cuda_order()
         gpus.sort(key=lambda gpu: order.index(gpu.id) if gpu.id in order else len(order))
     return select(gpus, chosen)
-
-
-def pinning_variables(gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str]:
-    """The environment that gives a child process just these GPUs. Blocks, but not for ever.
-
-    Indexes are preferred, since DeepSpeed and vLLM cannot read UUIDs. But CUDA's indexes are not
-    the driver's on a machine with a partitioned GPU, or with one that CUDA cannot open.
-    """
-    sample = shared_sampler().sample()
-    if by_uuid or sample is None or any(gpu.fault or gpu.instances for gpu in sample.devices):
-        return {"CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in gpus)}
-    indexes = ",".join(str(gpu.index) for gpu in gpus)
-    return {"CUDA_VISIBLE_DEVICES": indexes, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
 def select(gpus: Sequence[Device], chosen: str | None) -> list[Device]:
@@ -119,7 +96,7 @@ def _parts(gpu: Device) -> list[Device]:
 def _cuda_order() -> list[str]:
     """CUDA numbers unlike GPUs fastest first. Asked in a child, since it cannot be unloaded."""
     everything = {k: v for k, v in os.environ.items() if k != "CUDA_VISIBLE_DEVICES"}
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+    with ignoring(OSError, subprocess.TimeoutExpired):
         command = [sys.executable, "-I", "-S", "-c", _LIST_IN_CUDA_ORDER]
         done = subprocess.run(command, env=everything, capture_output=True, text=True, timeout=20)
         return done.stdout.split()

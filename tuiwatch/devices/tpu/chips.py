@@ -1,11 +1,11 @@
 """The TPU devices of this machine, and who has them open. Needs no workload."""
 
-import contextlib
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.devices.processes import open_files
 
 _GOOGLE = 0x1AE0
@@ -62,7 +62,7 @@ def find_devices(root: Path = Path("/")) -> list[LocalDevice]:
 def find_owners(nodes: Collection[str], root: Path = Path("/")) -> dict[str, list[int]]:
     """The PIDs that have each node open. Only root sees other users'. Reads all of /proc."""
     owners: dict[str, list[int]] = {}
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         for pid in sorted(map(int, filter(str.isdigit, os.listdir(root / "proc")))):
             for node in {path for _, path in open_files(pid, root) if path in nodes}:
                 owners.setdefault(node, []).append(pid)
@@ -76,12 +76,12 @@ def _model(function: Path) -> Model | None:
 
 
 def _iommu_group(function: Path) -> int | None:
-    with contextlib.suppress(OSError, ValueError):
+    with ignoring(OSError, ValueError):
         return int((function / "iommu_group").readlink().name)
     return None
 
 
 def _hex(path: Path) -> int | None:
-    with contextlib.suppress(OSError, ValueError):
+    with ignoring(OSError, ValueError):
         return int(path.read_bytes(), 16)
     return None

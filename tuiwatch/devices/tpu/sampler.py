@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.events import Device, DeviceProcess, DevicesSampled
 from tuiwatch.core.locks import host_name
-from tuiwatch.devices.lanes import Lane
+from tuiwatch.core.threads import DaemonWorker
 from tuiwatch.devices.processes import ProcessTable
 from tuiwatch.devices.tpu import tpu_info
 from tuiwatch.devices.tpu.chips import find_devices, find_owners
@@ -22,6 +22,7 @@ from tuiwatch.devices.tpu.readings import Readings
 if TYPE_CHECKING:
     from tuiwatch.devices.tpu.runtime import RuntimeClient
 
+VENDOR = "google"
 DEFAULT_ADDRESS = "localhost:8431"
 OWNERS_S = 10.0
 FALLBACK_S = 15.0
@@ -58,9 +59,9 @@ class TpuSampler:
         self._owners_at = -math.inf
         self._most_reported = 0
 
-    def sample(self, patience_s: float = 0) -> DevicesSampled:
-        """Blocks for one call's time at most, and then `patience_s` for `tpu-info`."""
-        empty = DevicesSampled(host=host_name(), kind="tpu")
+    def sample(self, timeout_s: float = 0) -> DevicesSampled:
+        """Blocks for one call's time at most, and then `timeout_s` for `tpu-info`."""
+        empty = DevicesSampled(host=host_name(), vendor=VENDOR, kind="tpu")
         if not self.wanted:
             return replace(empty, absent="no TPU chips were found")
         readings = self._read_server()
@@ -69,7 +70,7 @@ class TpuSampler:
             paired = self.local[0].model.paired if self.local else None
             reported = readings.devices(duty_by_chip=paired)
         elif self._fallback:
-            reported = self._fallback.devices(patience_s)
+            reported = self._fallback.devices(timeout_s)
         self._find_owners()
         if not (devices := self._with_chips(reported, answered=readings is not None)):
             silence = "has no readings" if readings else "does not answer"
@@ -109,13 +110,15 @@ class TpuSampler:
             if position < len(reported):
                 device = reported[position]
             else:
-                silent = ": its owner's metric server does not answer" * bool(pids and not answered)
+                problem = "no metrics"
+                if pids and not answered:
+                    problem += ": its owner's metric server does not answer"
                 device = Device(
                     kind="tpu",
                     index=next(unused),
                     id=f"tpu-{position}",
                     fault="no_metrics",
-                    problem=f"no metrics{silent}",
+                    problem=problem,
                 )
             devices.append(
                 replace(
@@ -141,17 +144,17 @@ class _Fallback:
     """Runs `tpu-info` now and then, and less often while it has nothing to add."""
 
     def __init__(self) -> None:
-        self._lane = Lane("tpu-info")
+        self._worker = DaemonWorker("tpu-info")
         self._running: Future[Readings] | None = None
         self._begun_at = -math.inf
         self._devices: list[Device] = []
 
-    def devices(self, patience_s: float) -> list[Device]:
+    def devices(self, timeout_s: float) -> list[Device]:
         age_s = time.time() - self._begun_at
         if not self._running and age_s > (FALLBACK_S if self._devices else FRUITLESS_FALLBACK_S):
             self._begun_at = time.time()
-            self._running = self._lane.submit(tpu_info.read) if tpu_info.is_installed() else None
-        if self._running and wait([self._running], patience_s).done:
+            self._running = self._worker.submit(tpu_info.read) if tpu_info.is_installed() else None
+        if self._running and wait([self._running], timeout_s).done:
             found = self._running.result().devices(duty_by_chip=False)
             self._running = None
             self._devices = [replace(device, read_at=self._begun_at) for device in found]

@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
+from rich.text import Text
 from textual import events as ui
 from textual.app import App, ComposeResult
 from textual.timer import Timer
 
 from tuiwatch.core import events
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.faults import report
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import Settings
 from tuiwatch.core.units import format_local
@@ -109,6 +111,13 @@ class Dashboard(App[None], inherit_bindings=False):
         self._start(self._listen, None)
         self._tick()
         self.set_timer(IDLE_AFTER_S, threading.Thread(target=preload_charts).start)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual has no public way to hear of a crash, and its own report shows every local."""
+        crash = report(getattr(error, "error", error))  # A worker's comes wrapped.
+        super()._handle_exception(error)
+        if self._terminal():
+            self._exit_renderables[:] = [Text(f"tuiwatch: {crash}")]
 
     def on_unmount(self) -> None:
         self._batches.close()

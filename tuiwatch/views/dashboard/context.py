@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tuiwatch.core.control import Request
-from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.faults import report
 from tuiwatch.core.scrollback import Scrollback
 from tuiwatch.state import Run, State
 from tuiwatch.views.actions import Actions
@@ -94,7 +95,7 @@ class Context:
                 if done:
                     self.say(done)
             except Exception as error:
-                self.say(describe(error), "bad")
+                self.say(report(error), "bad")
             self._redraw()
 
         self._start(work, None)
@@ -135,7 +136,7 @@ class Context:
                     if time.monotonic() - began < 1:
                         self._redraw()
         except Exception as error:
-            output.problem = describe(error)
+            output.problem = report(error)
             self._redraw()
 
     def _require_actions(self) -> Actions:

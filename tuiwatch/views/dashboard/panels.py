@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tuiwatch.core.errors import describe
+from tuiwatch.core.faults import report
 from tuiwatch.views.dashboard.text import Line, padded, paragraph
 
 FAILED = "could not be drawn"
@@ -15,5 +15,5 @@ def panel(
     try:
         return draw()
     except Exception as error:
-        lines = paragraph(f"{subject} {FAILED}: {describe(error)}"[:500], width, "bad")
+        lines = paragraph(f"{subject} {FAILED}: {report(error)}"[:500], width, "bad")
         return lines[:2] if height is None else padded(lines, height)

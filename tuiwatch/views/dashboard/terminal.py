@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from textual.drivers.linux_driver import LinuxDriver
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import one_line
 
 
@@ -34,16 +35,16 @@ class Terminal(LinuxDriver):
     def close(self) -> None:
         self._silenced.close()
         super().close()
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             self._screen.close()
 
     def run_input_thread(self) -> None:
-        with contextlib.suppress(OSError):  # `is_gone` will say so.
+        with ignoring(OSError):  # `is_gone` will say so.
             super().run_input_thread()
 
     def _get_terminal_size(self) -> tuple[int, int]:
         """Textual trusts COLUMNS and LINES first, and inherited ones never follow a resize."""
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             columns, rows = os.get_terminal_size(self.fileno)
             if columns and rows:
                 return columns, rows
@@ -77,11 +78,11 @@ class _Forgiving:
         self._file = file
 
     def write(self, text: str) -> None:
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             self._file.write(text)
 
     def flush(self) -> None:
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             self._file.flush()
 
 

@@ -1,6 +1,5 @@
 """`--log`: one plain line for each thing worth telling."""
 
-import contextlib
 import os
 import sys
 import time
@@ -11,6 +10,7 @@ import anyio
 
 from tuiwatch.core.bus import Bus, Subscription
 from tuiwatch.core.events.runs import Level
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.text import one_line
 from tuiwatch.core.units import format_utc
@@ -56,7 +56,7 @@ async def _print_all(batches: Subscription, teller: Teller, stream: TextIO, leve
 def _write(lines: Iterable[Line], stream: TextIO, least: Level) -> None:
     shown = [line for line in lines if _LEVELS.index(line.level) >= _LEVELS.index(least)]
     if shown:
-        with contextlib.suppress(OSError, ValueError):  # Nobody is reading any more.
+        with ignoring(OSError, ValueError):  # Nobody is reading any more.
             colour = stream.isatty() and _colour_is_wanted()
             text = "".join(_format(line, colour) for line in shown)
             encoding = getattr(stream, "encoding", None) or "utf-8"

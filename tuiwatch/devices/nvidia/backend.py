@@ -1,0 +1,70 @@
+"""NVIDIA's GPUs as a device back end."""
+
+from collections.abc import Iterator, Sequence
+
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import Device, DevicesSampled
+from tuiwatch.devices.backend import (
+    SLOWEST_SAMPLE_S,
+    BackendOptions,
+    DeviceBackend,
+    Finding,
+    device_findings,
+)
+from tuiwatch.devices.nvidia.bindings import bindings_are_usable
+from tuiwatch.devices.nvidia.visible import allowed_by_environment, shared_sampler
+
+_NO_ANSWER = "the NVIDIA driver does not answer"
+_ADVICE = {
+    "lost": "Look for Xid errors in `dmesg`; it may need a reset or a reboot.",
+    "hung": "Look for Xid errors in `dmesg`; it may need a reset or a reboot.",
+    "forbidden": "Check the permissions of /dev/nvidia*, and the container's or job's devices.",
+}
+
+
+class NvidiaBackend(DeviceBackend):
+    title = "GPUs"
+
+    def __init__(self, options: BackendOptions) -> None:
+        from tuiwatch.devices.nvidia.sampler import GpuSampler  # pynvml is slow to import.
+
+        self._sampler = GpuSampler() if options.detailed else shared_sampler()
+        self.processes = self._sampler.table
+
+    def sample(self, timeout_s: float) -> DevicesSampled | None:
+        return self._sampler.sample(timeout_s)
+
+    def diagnose(self) -> Iterator[Finding]:
+        sample = self.sample(SLOWEST_SAMPLE_S)
+        if sample and sample.problem and not bindings_are_usable():
+            yield Finding("PROBLEM", "pynvml", f"{sample.problem}.")
+        elif sample is None or sample.problem:
+            text = f"{sample.problem if sample else _NO_ANSWER}. See whether `nvidia-smi` works."
+            yield Finding("PROBLEM", "NVIDIA driver", text)
+        elif sample.absent:
+            advice = "If there is a GPU, install its driver; start a container with --gpus all."
+            yield Finding("absent", "NVIDIA driver", f"{sample.absent}. {advice}")
+        else:
+            version = self._sampler.driver_version or "of unknown version"
+            yield Finding("ok", "NVIDIA driver", version)
+            yield from device_findings(sample, _ADVICE)
+
+    def assignable_gpus(self) -> list[Device]:
+        """Those that `CUDA_VISIBLE_DEVICES` allows, in its order. Each MIG instance is one."""
+        sample = self.sample(SLOWEST_SAMPLE_S)
+        if sample is None or sample.problem:
+            problem = sample.problem if sample else _NO_ANSWER
+            raise TuiwatchError(f"Cannot read the GPUs: {problem}.", hint="See `tuiwatch doctor`.")
+        return allowed_by_environment(sample.devices)
+
+    def pinning_variables(self, gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str]:
+        """Indexes where possible, since DeepSpeed and vLLM cannot read UUIDs.
+
+        CUDA's indexes differ from the driver's on a machine with a partitioned GPU, or with one
+        that CUDA cannot open.
+        """
+        sample = self.sample(SLOWEST_SAMPLE_S)
+        if by_uuid or sample is None or any(gpu.fault or gpu.instances for gpu in sample.devices):
+            return {"CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in gpus)}
+        indexes = ",".join(str(gpu.index) for gpu in gpus)
+        return {"CUDA_VISIBLE_DEVICES": indexes, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
