@@ -1,6 +1,5 @@
 """One attempt at a trial on one worker: its time limit, its keys, and its pruning."""
 
-import contextlib
 import functools
 import time
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import anyio
 from tuiwatch.core import codec, control
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import TrialStatus
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import beside
 from tuiwatch.core.units import format_duration
@@ -171,7 +171,7 @@ class Attempt:
 
     async def _inform(self) -> None:
         await self._training.wait()
-        with contextlib.suppress(WorkerDiedError):
+        with ignoring(WorkerDiedError):
             while True:
                 await anyio.sleep(TICK_S)
                 await self._session.catch_up()
@@ -191,7 +191,7 @@ class Attempt:
 
     async def _ask(self, request: Message) -> None:
         await self._training.wait()
-        with contextlib.suppress(WorkerDiedError):  # The trial's own call will find that out.
+        with ignoring(WorkerDiedError):  # The trial's own call will find that out.
             await self._session.worker.call(request)
 
 

@@ -13,6 +13,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import DEFAULT_GRACE_S
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import PoolStats
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RUN_VARIABLE, default_name
 from tuiwatch.core.units import parse_duration
 from tuiwatch.executor import names, templates
@@ -179,7 +180,7 @@ def _program(command: tuple[str, ...]) -> str:
 
 
 def _seconds(duration: float | str, setting: str) -> float:
-    with contextlib.suppress(ValueError):
+    with ignoring(ValueError):
         if (seconds := parse_duration(duration) if isinstance(duration, str) else duration) > 0:
             return seconds
     raise UsageError(f"`{setting}` must be above 0, in seconds or as '30m'; it is {duration!r}.")

@@ -1,6 +1,5 @@
 """What the executor has told one worker process, so that it says nothing twice."""
 
-import contextlib
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import anyio
 
 from tuiwatch.core.errors import UsageError
+from tuiwatch.core.faults import ignoring
 from tuiwatch.executor import protocol
 from tuiwatch.executor.backends.base import Worker, WorkerDiedError
 from tuiwatch.executor.limits import CLEAR_LIMIT_S
@@ -82,5 +82,5 @@ class Session:
     async def unload(self) -> None:
         """Give what the set-up functions made a moment to close."""
         if self._loaded:
-            with anyio.move_on_after(CLEAR_LIMIT_S), contextlib.suppress(WorkerDiedError):
+            with anyio.move_on_after(CLEAR_LIMIT_S), ignoring(WorkerDiedError):
                 await self.worker.call(Request(unload={"models": list(self._loaded)}))

@@ -1,10 +1,11 @@
 """One place in the pool: it keeps a worker alive there, and runs trials on it one by one."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 import msgspec
 
+from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import WorkerStats
 from tuiwatch.core.runs import RunFolder
@@ -12,13 +13,11 @@ from tuiwatch.executor.attempt import Attempt, Ending
 from tuiwatch.executor.backends.base import Backend, WorkerDiedError
 from tuiwatch.executor.limits import MOST_CRASHES
 from tuiwatch.executor.protocol import Message, TrainResult, optional
+from tuiwatch.executor.queue import TrialQueue
 from tuiwatch.executor.result import Cause, TrialResult
-from tuiwatch.executor.session import Session
+from tuiwatch.executor.session import Session, Shared
 from tuiwatch.executor.submission import Submission
 from tuiwatch.jobs.leases import Wait
-
-if TYPE_CHECKING:
-    from tuiwatch.executor.pool import Pool
 
 STARTING = "starting"
 _CAUSES: dict[int, Cause] = {
@@ -29,20 +28,25 @@ _CAUSES: dict[int, Cause] = {
 
 
 class Slot:
-    def __init__(self, index: int, pool: "Pool", backend: Backend) -> None:
+    def __init__(
+        self, index: int, queue: TrialQueue, backend: Backend, bus: Bus, shared: Shared
+    ) -> None:
         self.stats = WorkerStats(index=index, waiting=STARTING)
         self.devices: tuple[str, ...] = ()
         self.has_worker = self.retired = False
         self.problem: str | None = None
         """Why it gave up, if it did."""
-        self._pool = pool
+        self.wait: Wait | None = None
+        self._queue = queue
+        self._bus = bus
+        self._shared = shared
         self._backend = backend
         self._crashes = 0
 
     async def serve(self) -> None:
         """Until the pool has no more work, or this slot's workers do nothing but crash."""
         try:
-            while self._pool.may_have_work:
+            while self._queue.may_have_work:
                 try:
                     await self._use_one_worker()
                 except WorkerDiedError as death:
@@ -59,7 +63,6 @@ class Slot:
             self._backend.retire(self.stats.index)
             self.retired, self.devices = True, ()
             self._update(waiting="gave up" if self.problem else "finished")
-            self._pool.slot_retired()
 
     async def _use_one_worker(self) -> None:
         self._update(waiting=STARTING)
@@ -68,8 +71,8 @@ class Slot:
         try:
             self.has_worker, self.devices = True, worker.devices
             self._update(waiting=None, gpu=worker.gpu, node=worker.node)
-            session = Session(worker, self._pool.shared)
-            while trial := await self._pool.take():
+            session = Session(worker, self._shared)
+            while trial := await self._queue.take():
                 self._update(busy=True)
                 if not await self._see_through(trial, session):
                     grace_s = 0.0  # Its trial is over, and has had its time.
@@ -81,7 +84,7 @@ class Slot:
             await worker.close(grace_s)
 
     def _on_wait(self, wait: Wait) -> None:
-        self._pool.wait = wait
+        self.wait = wait
         self._update(waiting=wait.need)
 
     async def _see_through(self, trial: Submission, session: Session) -> bool:
@@ -104,7 +107,7 @@ class Slot:
                 return False
 
     async def _attempt(self, trial: Submission, folder: RunFolder, session: Session) -> Attempt:
-        attempt = Attempt(trial, folder, session, self._pool.bus)
+        attempt = Attempt(trial, folder, session, self._bus)
         trial.begin_attempt(session.worker.pid, session.worker.devices)
         try:
             try:
@@ -158,15 +161,15 @@ class Slot:
                 completed=self.stats.completed + (result.state in ("complete", "pruned")),
                 failed=self.stats.failed + (result.state == "failed"),
             )
-            self._pool.finish(trial, result, optional(raw, "exit_code") if raw else None)
+            self._queue.finish(trial, result, optional(raw, "exit_code") if raw else None)
 
     def _put_back(self, trial: Submission) -> None:
         self._update(busy=False, trial=None, waiting=STARTING)
-        self._pool.put_back(trial)
+        self._queue.put_back(trial)
 
     def _update(self, **changes: Any) -> None:
         self.stats = msgspec.structs.replace(self.stats, **changes)
-        self._pool.changes.notify()
+        self._queue.changes.notify()
 
 
 def _result(trial: Submission, attempt: Attempt) -> TrialResult:

@@ -18,6 +18,7 @@ from tuiwatch.core.events import (
     TrialStatus,
 )
 from tuiwatch.core.events.metrics import Origin
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder
@@ -136,7 +137,7 @@ class Submission:
 
     def record(self, *events: Event) -> None:
         assert self._journal
-        with contextlib.suppress(OSError):  # The writer keeps them, and tries again.
+        with ignoring(OSError):  # The writer keeps them, and tries again.
             self._journal.write(events)
         self._bus.publish(*events)
 

@@ -4,7 +4,6 @@ Ray places an actor for each. The actor starts the same worker process as a sing
 passes requests and replies through, and sends back the files of each trial.
 """
 
-import contextlib
 import logging
 import os
 import socket
@@ -16,6 +15,7 @@ import anyio
 import ray
 
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.tasks import beside
 from tuiwatch.core.text import plural
 from tuiwatch.core.threads import in_daemon_thread
@@ -55,7 +55,7 @@ class RayWorker(Worker):
         await self._ask("begin_trial", data)
         while True:
             news, pieces = await self._ask("trial_news")
-            with contextlib.suppress(OSError):  # The trial comes before its record.
+            with ignoring(OSError):  # The trial comes before its record.
                 mirror.append(Path(request.train.folder), pieces)
             if news is None:
                 continue
@@ -66,7 +66,7 @@ class RayWorker(Worker):
 
     async def close(self, grace_s: float | None = None) -> None:
         limit_s = self.place.grace_s + CLOSE_LIMIT_S
-        with anyio.move_on_after(limit_s, shield=True), contextlib.suppress(WorkerDiedError):
+        with anyio.move_on_after(limit_s, shield=True), ignoring(WorkerDiedError):
             if self.node:
                 await self._ask("close", grace_s)
         ray.kill(self._actor)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from tuiwatch.core.appended import AppendedFile
+
 Pieces = dict[str, bytes]
 """New bytes, by their file's path inside the folder."""
 
@@ -14,17 +16,14 @@ class Original:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._sent: dict[Path, int] = {}
+        self._files: dict[Path, AppendedFile] = {}
 
     def read(self) -> Pieces:
         """Some of what is new; nothing once all has been read."""
         pieces = {}
         for path in (path for pattern in COPIED for path in self.path.glob(pattern)):
-            with path.open("rb") as file:
-                file.seek(self._sent.get(path, 0))
-                if data := file.read(PIECE_BYTES):
-                    pieces[str(path.relative_to(self.path))] = data
-                    self._sent[path] = file.tell()
+            if data := self._files.setdefault(path, AppendedFile(path)).read(PIECE_BYTES):
+                pieces[str(path.relative_to(self.path))] = data
         return pieces
 
 

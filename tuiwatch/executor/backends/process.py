@@ -1,6 +1,5 @@
 """One worker process on this machine, under a relay that ends it if its owner dies."""
 
-import contextlib
 import os
 import shutil
 import sys
@@ -13,6 +12,7 @@ import anyio
 import grpc
 
 from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.threads import in_daemon_thread
@@ -140,7 +140,7 @@ class WorkerProcess(Worker):
 def _remove_abandoned(root: Path) -> None:
     """Folders whose owner was killed before it could remove them."""
     for record in root.glob(f"{PREFIX}*/job.json"):
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             if (
                 record.parent.lstat().st_uid == os.getuid()
                 and not RunFolder(record.parent).is_live()

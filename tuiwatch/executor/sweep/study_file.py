@@ -1,12 +1,13 @@
 """The study's journal, in Optuna's format, kept in memory for as long as the disk refuses it."""
 
-import contextlib
 import json
 import os
 from pathlib import Path
 from typing import Any
 
 from optuna.storages.journal import BaseJournalBackend
+
+from tuiwatch.core.faults import ignoring
 
 
 class StudyFile(BaseJournalBackend):
@@ -30,7 +31,7 @@ class StudyFile(BaseJournalBackend):
         for log in logs:
             self._lines.append(json.dumps(log, separators=(",", ":")).encode())
             self._unsaved += self._lines[-1] + b"\n"
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             self.save()
 
     def save(self) -> None:

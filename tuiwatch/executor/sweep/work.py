@@ -16,6 +16,7 @@ from tuiwatch.core.events import JobStatus, Notice, TrialStatus
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import beside
+from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.executor.attempt import chosen_grace_s, format_limit
 from tuiwatch.executor.backends import choose_backend
 from tuiwatch.executor.backends.base import Place
@@ -43,7 +44,9 @@ class SweepWork(Work, frozen=True, kw_only=True, tag="sweep"):
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         sweep = check_sweep(self.table, Path(self.name))
-        study = await anyio.to_thread.run_sync(Study, folder.path / STUDY_FILE, self.name, sweep)
+        study = await in_daemon_thread(
+            functools.partial(Study, folder.path / STUDY_FILE, self.name, sweep)
+        )
         place = Place(cwd=self.cwd, grace_s=sweep.grace, linger_s=sweep.linger)
         backend = choose_backend(self.name, self.ray, sweep.demand, place)
         pool = Pool(backend, bus, Shared(variables=dict(sweep.variables)))
@@ -116,9 +119,9 @@ class _Search:
         pool = self.pool
         while self.asked < self.sweep.total:
             await pool.changes.until(lambda: pool.has_vacancy)
-            trial = await anyio.to_thread.run_sync(self.study.ask)
+            trial = await in_daemon_thread(self.study.ask)
             self.asked += 1
-            if result := await anyio.to_thread.run_sync(_earlier_result, trial):
+            if result := await in_daemon_thread(functools.partial(_earlier_result, trial)):
                 await _TrialWatcher(self, trial).finished(result)
                 continue
             await self._until_study_is_saved()
@@ -134,7 +137,7 @@ class _Search:
                 self.problem = "The sweep's folder was deleted."
                 return
             try:
-                await anyio.to_thread.run_sync(self.study.save)
+                await in_daemon_thread(self.study.save)
                 return
             except OSError as error:
                 if not self.pool.stats.active:
@@ -217,7 +220,7 @@ class _TrialWatcher(Watcher):
         self._search, self._study, self._trial = search, search.study, trial
 
     async def started(self, run: str) -> None:
-        await anyio.to_thread.run_sync(self._study.note_run, self._trial, run)
+        await in_daemon_thread(functools.partial(self._study.note_run, self._trial, run))
         self._search.report()  # Or the counts would lag behind the trials that have ended.
 
     async def should_prune(self, scores: dict[int, float]) -> bool:
@@ -225,7 +228,7 @@ class _TrialWatcher(Watcher):
         if not (self._search.sweep.prune and reported):
             return False
         ask = functools.partial(self._study.should_prune, self._trial, reported)
-        return await anyio.to_thread.run_sync(ask)
+        return await in_daemon_thread(ask)
 
     def retrying(self, reason: str) -> None:
         search = self._search
@@ -242,6 +245,6 @@ class _TrialWatcher(Watcher):
             return
         if result.cause == "shutdown":  # A resume runs it again.
             return
-        await anyio.to_thread.run_sync(self._study.tell, self._trial, result)
+        await in_daemon_thread(functools.partial(self._study.tell, self._trial, result))
         objective = result.objective if result.success else None
         self._search.count(self._trial.number, result.state, objective, result.error)

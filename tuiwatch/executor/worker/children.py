@@ -1,6 +1,5 @@
 """The threads and processes that a function trial has started, such as a background save."""
 
-import contextlib
 import multiprocessing
 import os
 import sys
@@ -8,6 +7,7 @@ import threading
 
 import psutil
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.devices.processes import open_files
 
 SERVER_THREADS = "tuiwatch-server"
@@ -34,7 +34,7 @@ class Children:
         is_daemon = {child.pid: child.daemon for child in multiprocessing.active_children()}
         names = []
         for process in self.processes():
-            with contextlib.suppress(psutil.Error):
+            with ignoring(psutil.Error):
                 serves = is_daemon.get(process.pid, _shares_a_pipe_with_us(process))
                 if not serves and process.status() != psutil.STATUS_ZOMBIE:
                     names.append(process.name())

@@ -1,6 +1,5 @@
 """A trial that is an unmodified command, under a relay of its own."""
 
-import contextlib
 import functools
 import os
 import signal
@@ -11,6 +10,7 @@ import psutil
 
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Notice
+from tuiwatch.core.faults import ignoring
 from tuiwatch.devices.event_files import family
 from tuiwatch.executor.worker.training import BRIEF_WAIT_S, Ending, Training
 from tuiwatch.jobs.handle import RunHandle
@@ -24,7 +24,7 @@ class CommandTraining(Training):
         """It has no log call to wait at, so its processes are stopped where they are."""
         record = read_record(self.folder)
         for pid in family(record.relay_pid)[1:] if record and self.folder.is_relaying() else ():
-            with contextlib.suppress(OSError):
+            with ignoring(OSError):
                 os.kill(pid, signal.SIGSTOP if paused else signal.SIGCONT)
         self.paused = paused
         self.tell_state()
@@ -88,6 +88,6 @@ class CommandTraining(Training):
 def _names_below(root: int) -> list[str]:
     names = []
     for pid in family(root)[1:]:
-        with contextlib.suppress(psutil.Error):
+        with ignoring(psutil.Error):
             names.append(psutil.Process(pid).name())
     return names

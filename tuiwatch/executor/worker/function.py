@@ -1,6 +1,5 @@
 """A trial that is a call of a loaded model."""
 
-import contextlib
 import os
 import signal
 import threading
@@ -19,6 +18,7 @@ from tuiwatch.client import values
 from tuiwatch.client.session import keep_logging_to, logging_to
 from tuiwatch.core.errors import describe
 from tuiwatch.core.events import Notice
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.executor.protocol import Message, optional
 from tuiwatch.executor.trial import Trial
 from tuiwatch.executor.worker import memory
@@ -45,7 +45,7 @@ class FunctionTraining(Training):
         model: Model,
         params: dict[str, Any],
         variables: Mapping[str, Any],
-        report: Callable[[str, str, str], None],
+        report_failure: Callable[[str, str, str], None],
         copier: OutputCopier,
     ) -> None:
         super().__init__(request, folder)
@@ -55,7 +55,7 @@ class FunctionTraining(Training):
             params=params,
             variables=MappingProxyType(variables),
             scope=request.scope,
-            _notify=report,
+            _notify=report_failure,
         )
         self._pid = os.getpid()
         self._copier = copier
@@ -87,7 +87,7 @@ class FunctionTraining(Training):
             return
         self._was_stopped = True
         for process in self._children.processes():
-            with contextlib.suppress(psutil.Error):
+            with ignoring(psutil.Error):
                 process.terminate()
         if _handles_term():
             signal.pthread_kill(_main_thread_id(), signal.SIGTERM)
@@ -209,7 +209,7 @@ class FunctionTraining(Training):
                 self.record(replace(saved, path=str(home / Path(saved.path).name)))
         except Exception as error:  # The trial comes before its profile.
             self._wants_profile = False
-            self.record(Notice(key="profile", message=f"Profiling failed: {describe(error)}"))
+            self.record(Notice(key="profile", message=f"Profiling failed: {report(error)}"))
         self.profiling = self._profile is not None
         self.tell_state()
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RUN_VARIABLE
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
@@ -61,5 +62,5 @@ def _point_at(stdout: int, stderr: int) -> None:
 
 def _flush() -> None:
     for stream in sys.stdout, sys.stderr:
-        with contextlib.suppress(OSError, ValueError, AttributeError):
+        with ignoring(OSError, ValueError, AttributeError):
             stream.flush()

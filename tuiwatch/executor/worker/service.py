@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 
 import grpc
 
-from tuiwatch.core.errors import describe
+from tuiwatch.core.faults import report
+from tuiwatch.core.threads import run_into_future
 from tuiwatch.executor import protocol
 from tuiwatch.executor.protocol import Message, Reply
 from tuiwatch.executor.worker import memory
@@ -58,7 +59,7 @@ class Service:
         signal.signal(signal.SIGINT, lambda *_: None)
         draft.rename(self._folder / protocol.SOCKET)  # Whoever sees it can call at once.
         while True:
-            _settle(*self._work.get())
+            run_into_future(*self._work.get())
 
     def _on_main_thread(self, work: Callable[[], Any]) -> Future[Any]:
         outcome: Future[Any] = Future()
@@ -76,8 +77,8 @@ class Service:
                 yield getattr(self, f"_{kind}")(getattr(request, kind))
         except RefusedError as refusal:
             yield Reply(code=refusal.code, message=str(refusal))
-        except OSError as error:
-            yield Reply(code=protocol.FAILED, message=describe(error))
+        except Exception as error:
+            yield Reply(code=protocol.FAILED, message=report(error))
 
     def _train(self, request: Message) -> Iterator[Message]:
         self._require_idle()
@@ -183,13 +184,6 @@ class Service:
         if training := self._training_of(target):
             return training
         raise RefusedError(protocol.INVALID, f"{target.model} has no such trial running")
-
-
-def _settle(work: Callable[[], Any], outcome: Future[Any]) -> None:
-    try:
-        outcome.set_result(work())
-    except BaseException as error:
-        outcome.set_exception(error)
 
 
 def _ok(message: str) -> Message:

@@ -1,6 +1,5 @@
 """One trial inside a worker: what it records, and what it comes to."""
 
-import contextlib
 import math
 import os
 import threading
@@ -16,6 +15,7 @@ from msgspec.structs import replace
 from tuiwatch.core import codec
 from tuiwatch.core.control import DEFAULT_GRACE_S
 from tuiwatch.core.events import Event, Notice, RunEvent, TrialStatus
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.text import encodable, plural
@@ -140,7 +140,7 @@ class Training(ABC):
     def _write(self, events: list[Event]) -> None:
         if events:
             self._written.extend(events)
-            with contextlib.suppress(OSError):  # The trial comes before its record.
+            with ignoring(OSError):  # The trial comes before its record.
                 self._writer.write(events)
 
     def _reply(self, events: list[Event]) -> Message:
