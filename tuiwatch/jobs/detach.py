@@ -1,6 +1,5 @@
 """Starts a run's supervisor as a process that outlives the terminal."""
 
-import contextlib
 import json
 import os
 import subprocess
@@ -13,6 +12,7 @@ from typing import Any
 import msgspec
 
 from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.jobs.relay import JobRecord, read_record
@@ -51,7 +51,7 @@ def revive(folder: RunFolder) -> int | None:
     Returns a descriptor for the caller to close. It becomes readable once the new supervisor has
     caught up or ended.
     """
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         if (folder.path / "work.json").exists() and (lock := Lock.acquire(folder.owner_lock)):
             caught_up, theirs = os.pipe()
             with lock, open(theirs, "wb"):
@@ -69,7 +69,7 @@ def ending_ahead_of_journal(folder: RunFolder, after_s: float = JOURNAL_LAG_S) -
     record = read_record(folder)
     if not (record and record.ended and time.time() - record.ended > after_s):
         return None
-    with contextlib.suppress(OSError, ValueError):
+    with ignoring(OSError, ValueError):
         if read_orders(folder).work["work"] in _ENDS_WITH_ITS_JOB:
             return record
     return None

@@ -1,6 +1,5 @@
 """One run folder as a viewer sees it: its journal, and whether anyone still tends it."""
 
-import contextlib
 import mmap
 import os
 import time
@@ -25,6 +24,7 @@ from tuiwatch.core.events import (
     RunStarted,
 )
 from tuiwatch.core.events.runs import FINISHED
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.locks import liveness
 from tuiwatch.core.runs import RunFolder
@@ -223,7 +223,7 @@ def _last_status(folder: RunFolder) -> JobStatus | None:
     found = []
     for path in folder.events.glob("*.jsonl"):
         with (
-            contextlib.suppress(OSError, ValueError),
+            ignoring(OSError, ValueError),
             path.open("rb") as file,
             mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
         ):

@@ -1,10 +1,10 @@
 """A live run's files, held open so that its job can be followed if its folder is deleted."""
 
-import contextlib
 import os
 from typing import Self
 
 from tuiwatch.core.control import Request, encode_request
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import is_held, liveness
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.relay import RECORD_FILE, JobRecord, parse_record, read_record
@@ -34,7 +34,7 @@ class RunHandle:
         wanted[folder.control.path] = os.O_WRONLY | os.O_APPEND
         for path, mode in wanted.items():
             if path.name not in self._fds:
-                with contextlib.suppress(OSError):
+                with ignoring(OSError):
                     self._fds[path.name] = os.open(path, mode)
 
     def record(self) -> JobRecord | None:

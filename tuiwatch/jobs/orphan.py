@@ -1,6 +1,5 @@
 """A job whose relay was killed. It has lost its terminal, but it may well run on."""
 
-import contextlib
 import os
 import signal
 
@@ -10,6 +9,7 @@ import psutil
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.events import JobStatus, Loading, Notice
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import beside
 from tuiwatch.jobs.relay import JobRecord, read_record
@@ -62,7 +62,7 @@ async def follow_orphan(bus: Bus, folder: RunFolder, job: psutil.Process) -> Job
 
 
 def _process_of(record: JobRecord) -> psutil.Process | None:
-    with contextlib.suppress(psutil.Error, OSError):
+    with ignoring(psutil.Error, OSError):
         if record.pid and os.getsid(record.pid) == record.pid:
             process = psutil.Process(record.pid)
             is_same = abs(process.create_time() - record.started) < _START_SLACK_S
@@ -74,7 +74,7 @@ def _members(job: psutil.Process) -> list[psutil.Process]:
     """The processes of the job's session, and their descendants."""
     members: dict[psutil.Process, None] = {}
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
+        with ignoring(psutil.Error, OSError):
             if os.getsid(process.pid) == job.pid:
                 members |= dict.fromkeys([process, *process.children(recursive=True)])
     return list(members)
@@ -88,12 +88,12 @@ def _forward(request: Request, job: psutil.Process) -> None:
 
 def _send(processes: list[psutil.Process], *numbers: int) -> None:
     for process in dict.fromkeys(processes):
-        with contextlib.suppress(psutil.Error):  # psutil refuses a PID that has been reused.
+        with ignoring(psutil.Error):  # psutil refuses a PID that has been reused.
             for number in numbers:
                 process.send_signal(number)
 
 
 def _is_alive(process: psutil.Process) -> bool:
-    with contextlib.suppress(psutil.Error):
+    with ignoring(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

@@ -1,6 +1,5 @@
 """Starts the relay, and reads what it records."""
 
-import contextlib
 import json
 import os
 import re
@@ -13,10 +12,14 @@ import msgspec
 
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Event, JobStatus, Notice
+from tuiwatch.core.faults import ignoring
+from tuiwatch.core.package_files import read_package_file
 from tuiwatch.core.runs import RUN_VARIABLE, RunFolder
 from tuiwatch.core.scrollback import Scrollback
 
 RELAY_FILE = Path(__file__).parent / "standalone" / "relay.py"
+_RUN_FIRST_LINE = "import json, sys; exec(compile(json.loads(input()), sys.argv[1], 'exec'))"
+"""The source goes by stdin, since the file may have been upgraded while the job was queued."""
 PTY_SIZE = (40, 160)
 """Wide, because a progress bar cuts off the metrics that do not fit."""
 
@@ -45,6 +48,10 @@ class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
     lost_bytes: int = 0
     children_stopped: bool = False
     """Whether children were still there when their time after the job's exit ran out."""
+
+
+def relay_source() -> str:
+    return read_package_file(RELAY_FILE).decode()
 
 
 async def start_relay(
@@ -76,8 +83,8 @@ async def start_relay(
         spec |= {"lifeline": lifeline, "grace_s": grace_s, "linger_s": linger_s}
     with anyio.CancelScope(shield=True):  # Or nobody would know whether there is a job.
         done = await anyio.run_process(
-            [sys.executable, "-I", "-S", str(RELAY_FILE)],
-            input=json.dumps(spec).encode(),
+            [sys.executable, "-I", "-S", "-c", _RUN_FIRST_LINE, str(RELAY_FILE)],
+            input=f"{json.dumps(relay_source())}\n{json.dumps(spec)}".encode(),
             pass_fds=[fd for fd in (stdin, *pass_fds, *hold, lifeline) if fd is not None],
             start_new_session=True,
             check=False,
@@ -90,7 +97,7 @@ async def start_relay(
 def cut_lifeline(lifeline: int, grace_s: float | None = None) -> None:
     """Close the write end of a relay's lifeline, which stops its job."""
     if grace_s is not None:
-        with contextlib.suppress(OSError):  # The relay has gone already.
+        with ignoring(OSError):  # The relay has gone already.
             os.write(lifeline, b"%f" % grace_s)
     os.close(lifeline)
 
@@ -118,7 +125,7 @@ def last_sign_of_life(folder: RunFolder) -> float | None:
     if (record := read_record(folder)) and record.ended:
         return record.ended
     times = []
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         times += [entry.stat().st_mtime for entry in os.scandir(folder.events)]
         times.append(folder.output.stat().st_mtime)
     return max(times, default=None)

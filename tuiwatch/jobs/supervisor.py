@@ -1,8 +1,8 @@
 """Hosts one run's work: journals its events, raises its alerts, and runs its `--notify`."""
 
 import contextlib
+import logging
 import time
-import traceback
 from collections.abc import Sequence
 
 import anyio
@@ -12,6 +12,7 @@ from tuiwatch.core.bus import Bus, Subscription
 from tuiwatch.core.ending import reserve_ending, write_ending
 from tuiwatch.core.errors import TuiwatchError, describe, leaves
 from tuiwatch.core.events import AlertRaised, Event, JobStatus, Loading, Notice
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import Thresholds
@@ -19,6 +20,8 @@ from tuiwatch.jobs.notify import notify_alert, notify_end
 from tuiwatch.jobs.orphan import find_orphan
 from tuiwatch.jobs.work import CannotResumeError, Work
 from tuiwatch.state import State, alerts
+
+_log = logging.getLogger(__name__)
 
 TICK_S = 1.0
 KEEP_POINTS = 1024
@@ -67,6 +70,9 @@ async def _outcome(work: Work, bus: Bus, folder: RunFolder, resume: bool) -> Job
         if isinstance(cause, CannotResumeError):
             bus.publish(Notice(run=folder.id, key="resume", level="error", message=str(cause)))
         if _job_goes_on(folder):
+            if not isinstance(cause, TuiwatchError):
+                message = f"The job goes on, but its supervisor failed ({report(error)})."
+                bus.publish(Notice(run=folder.id, key="supervisor", level="error", message=message))
             raise  # The job is still going, so this is not its end: a viewer will resume it.
         if isinstance(cause, TuiwatchError):
             return JobStatus(
@@ -81,9 +87,7 @@ def _job_goes_on(folder: RunFolder) -> bool:
 
 def _after_own_fault(work: Work, bus: Bus, folder: RunFolder, error: Exception) -> JobStatus:
     """A fault of tuiwatch's is none of the job's, so it gives the job no exit code."""
-    with contextlib.suppress(OSError):
-        traceback.print_exception(error)
-    fault = f"its supervisor failed ({describe(error)}); see {folder.supervisor_log}"
+    fault = f"its supervisor failed ({report(error)})"
     if ending := work.recorded_ending(folder):
         message = f"Some of the job's metrics may be missing, since {fault}."
         bus.publish(Notice(run=folder.id, key="supervisor", level="error", message=message))
@@ -127,7 +131,7 @@ class _Supervisor:
         run = self._folder.id
         own = [e for e in events if getattr(e, "run", None) == run and not isinstance(e, Loading)]
         self._state.apply(own)
-        with contextlib.suppress(OSError):  # The writer keeps them, and tries again.
+        with ignoring(OSError):  # The writer keeps them, and tries again.
             self._writer.write(own)
         self._bus.publish(*events)
 
@@ -155,6 +159,7 @@ class _Supervisor:
         """False for a status that the journal already has, as after resuming."""
         if status.run != self._folder.id:
             return True
+        _log.debug("run %s is %s, exit code %s", status.run, status.status, status.exit_code)
         last, self._last_status = self._last_status, status
         return last is None or (last.status, last.time) != (status.status, status.time)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock, host_name, liveness
 from tuiwatch.core.runs import private_folder
 
@@ -49,7 +50,7 @@ def waiters_before(own: Path) -> list[Waiter]:
             other = own.with_name(name)
             if liveness(other) == "gone":
                 _discard(other)
-            with contextlib.suppress(FileNotFoundError):
+            with ignoring(FileNotFoundError):
                 waiters.append(_parse(_details(other).read_text().split()))
     return waiters
 

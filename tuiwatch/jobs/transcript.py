@@ -1,15 +1,14 @@
 """A job's `output.log` as events, carrying on where an earlier supervisor stopped."""
 
-import contextlib
-import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 
 import msgspec
 
-from tuiwatch.core.errors import describe
+from tuiwatch.core.appended import AppendedFile
 from tuiwatch.core.events import Event, Notice, OutputSeen, Retraction, RunDescribed, RunEvent
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.readers.console import READER_VERSION, ConsoleReader
@@ -35,7 +34,7 @@ class Transcript:
         self._folder = folder
         self._reader = ConsoleReader(folder.id, patterns=patterns, parse=parse)
         self._marks: deque[tuple[int, float]] = deque()
-        self._marks_read = 0
+        self._marks_file = AppendedFile(folder.path / "marks.txt")
         self._marked_at: float | None = None
         self._time: float | None = None
         self._seen_at = 0.0
@@ -44,13 +43,22 @@ class Transcript:
         self._whole_until, self._partial_until, self._to_skip = -1, 0, 0
         if not from_end:
             self._carry_on()
-        self.offset = self.size = (
-            folder.output.stat().st_size if from_end and folder.output.exists() else 0
-        )
+        self._output = AppendedFile(folder.output)
+        if from_end:
+            self._output.refresh()
+            self._output.offset = self._output.size
+
+    @property
+    def offset(self) -> int:
+        return self._output.offset
+
+    @property
+    def size(self) -> int:
+        return self._output.size
 
     @property
     def caught_up(self) -> bool:
-        return self.offset >= self.size
+        return self._output.caught_up
 
     def poll(self) -> list[Event]:
         """The events of the next chunk, if there is one."""
@@ -72,18 +80,13 @@ class Transcript:
 
     def _poll(self) -> list[Event]:
         try:
-            stat = os.stat(self._folder.output)
-            self.size = stat.st_size
-            if self.caught_up:
-                return []
-            with open(self._folder.output, "rb", buffering=0) as file:
-                file.seek(self.offset)
-                data = file.read(self._chunk_end() - self.offset)
+            self._output.refresh()
+            data = b"" if self.caught_up else self._output.read(self._chunk_end() - self.offset)
         except OSError:
-            self.size = self.offset
             return []
-        self.offset += len(data)
-        self._date_chunk(stat.st_mtime)
+        if not data:
+            return []
+        self._date_chunk(self._output.modified or 0.0)
         events = self._read(lambda: self._reader.feed(data, self._time))
         is_new = self.offset > self._partial_until
         if is_new and self._time and self._time - self._seen_at >= SIGN_OF_LIFE_S:
@@ -100,14 +103,13 @@ class Transcript:
         return min(end for end in ends if end > self.offset)
 
     def _read_marks(self) -> None:
-        with contextlib.suppress(OSError), open(self._folder.path / "marks.txt", "rb") as file:
-            file.seek(self._marks_read)
-            data = file.read()
+        with ignoring(OSError):
+            data = self._marks_file.read()
             ahead = self._folder.clock_ahead_s() if data else 0.0
             self._marks += [
                 (int(offset), float(time) - ahead) for offset, time in _MARK.findall(data)
             ]
-            self._marks_read += data.rfind(b";") + 1
+            self._marks_file.offset -= len(data.rpartition(b";")[2])  # It is half written.
 
     def _date_chunk(self, modified: float) -> None:
         # What follows a mark came within a second of it. The newest bytes can be dated better.
@@ -124,7 +126,7 @@ class Transcript:
                 return []
             self._reader_failed = True
             message = (
-                f"Some output could not be read for metrics ({describe(error)}). "
+                f"Some output could not be read for metrics ({report(error)}). "
                 "The job and its saved output are not affected."
             )
             return [Notice(run=self._folder.id, key="reader", message=message)]
