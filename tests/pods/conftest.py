@@ -10,7 +10,7 @@ QUICK = {
     **dict.fromkeys(["poll_s", "check_s", "watchdog_retry_s"], 0.2),
     "search_s": [0.1, 0.3],
     "confirm_s": 1,
-    "linger_s": 0.5,
+    "linger_s": 20,
     "release_s": 60,
 }
 

@@ -113,7 +113,7 @@ class Pod:
     def restart(self):
         """The container's disk is wiped, and its public port changes."""
         self.halt()
-        wait_for(lambda: not RunFolder(self.folder).is_relaying())
+        wait_for(lambda: not RunFolder(self.folder).has_relay())
         shutil.rmtree(self.folder / ".tuiwatch-pod")
         if "mounts" not in self.body:
             shutil.rmtree(self.folder / "workspace", ignore_errors=True)

@@ -211,7 +211,7 @@ def test_whenever_the_client_is_killed_the_pod_is_reported_and_then_deleted(api,
             lambda method, *_: method == "DELETE" and not killed and (kill_client() or "drop")
         )
     # Its output stays open, which holds the client in its last phase for a moment.
-    run = start_pod("--fetch", "model", job="sleep 1; echo weights >model; sleep 5 &")
+    run = start_pod("--fetch=model", "--linger=0.5", job="sleep 1; echo weights >model; sleep 5 &")
     reached = {
         "created": lambda state: state.latest(PodStatus) and state.latest(PodStatus).pod,
         "ready": lambda state: state.latest(PodStatus) and state.latest(PodStatus).state == "ready",

@@ -50,7 +50,7 @@ def until_first_step(run):
     wait_for(lambda: journal(run).step == 1)
 
 
-def test_a_full_disk_fails_no_print_and_hides_no_gap(place, small_home):
+def test_a_full_disk_fails_no_print_and_hides_no_gap(small_home, place):
     supervised, run = place.start("""
         print("step 1 loss 0.9", flush=True)
         wait_at_gate()

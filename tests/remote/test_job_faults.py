@@ -153,7 +153,7 @@ def test_a_remote_jobs_pid_is_never_taken_for_a_process_here(box, script):
     run, record = start(box, script(SURVIVES_TERM))
     kill(supervisor_of(run))
     kill(psutil.Process(record.relay_pid))
-    RunFolder.of(run).elsewhere.unlink()
+    RunFolder.of(run).remote_marker.unlink()
     assert (is_running(record.pid), find_orphan(RunFolder.of(run))) == (True, None)
 
 

@@ -16,6 +16,7 @@ from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Notice
 from tuiwatch.core.growing import read_growing
 from tuiwatch.core.journal import JournalReader
+from tuiwatch.core.runs import Liveness
 from tuiwatch.core.sources import Sources
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.detach import JOURNAL_LAG_S
@@ -118,7 +119,7 @@ class Foreground:
         self._output_is_copied = True
 
     def _output_may_grow(self) -> bool:
-        return self._handle.is_live() or self._folder.may_be_live()
+        return self._handle.is_live() or self._folder.liveness() is not Liveness.ENDED
 
     async def _leave_at_the_end(self, runs: RunsSource) -> None:
         # A resumed run's journal holds an earlier ending, which is not this one's.
@@ -141,7 +142,7 @@ class Foreground:
         told = False
         while not (self._leaves_at_the_end and self._has_ended()):
             self._handle.hold_new_files()
-            if not told and self._folder.is_deleted() and self._handle.may_be_relaying():
+            if not told and self._folder.is_deleted() and self._handle.may_have_relay():
                 told = True
                 self._warn("The run's folder was deleted. The job goes on, but is not recorded.")
             for message in self._missed_warnings(lag_s=JOURNAL_LAG_S):
@@ -157,7 +158,7 @@ class Foreground:
         if run is None or not run.finished or not run.is_wholly_read:
             return False
         # If the supervisor dies during the cleanup, the viewer starts another.
-        can_go_on = self._folder.elsewhere.exists() and "resume" not in run.notices
+        can_go_on = self._folder.remote_marker.exists() and "resume" not in run.notices
         return not (self._has_cleanup and (self._folder.is_live() or can_go_on))
 
     def _missed_warnings(self, *, lag_s: float) -> list[str]:

@@ -7,8 +7,6 @@ import anyio
 from tuiwatch.cli import flags
 from tuiwatch.cli.sources import local_devices, of_targets
 from tuiwatch.cli.viewing import Viewer
-from tuiwatch.core.events import PodStatus
-from tuiwatch.state import Run
 
 POLL_S = 0.1
 
@@ -35,16 +33,10 @@ def main(arguments: argparse.Namespace) -> int:
             runs = viewer.state.runs.values()
             has_had_runs |= bool(runs)
             is_read = has_had_runs and all(source.caught_up for source in named)
-            if is_read and all(map(_is_over, runs)):
+            if is_read and all(run.is_over for run in runs):
                 viewer.judge()
                 viewer.leave()
                 return
 
     anyio.run(viewer.show, sources, leave_at_the_end)
     return 0
-
-
-def _is_over(run: Run) -> bool:
-    pod = run.latest(PodStatus)
-    pod_is_over = pod is None or pod.state in ("deleted", "kept", "unavailable")
-    return run.finished and run.is_wholly_read and pod_is_over

@@ -109,7 +109,7 @@ def _report_deleted(handle: RunHandle) -> int:
     if record and record.exit_code is not None:
         say(f"The run's folder was deleted; {status_text(final_status(handle.folder, record))}.")
         return record.exit_code
-    if record and handle.may_be_relaying():
+    if record and handle.may_have_relay():
         say(f"The run's folder was deleted. The job goes on as process {record.pid}.")
         return 0
     say("The run's folder was deleted before the run could end.")

@@ -1,4 +1,4 @@
-"""Liveness as a file lock: the kernel drops it with its holder, whatever becomes of the PID."""
+"""File locks that show whether a process lives. Unlike a PID, a lock ends with its holder."""
 
 import fcntl
 import os
@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from tuiwatch.core.faults import ignoring
 
-Liveness = Literal["alive", "gone", "unknown"]
+LockState = Literal["held", "free", "unknown"]
 
 
 def host_name() -> str:
@@ -33,7 +33,7 @@ class Lock:
                 time.sleep(0.005)
                 continue
             except OSError:
-                pass  # This file system has no locks: `liveness` will say "unknown".
+                pass  # This file system has no locks: `lock_state` will say "unknown".
             with ignoring(OSError):  # On a full disk, the lock is held all the same.
                 os.ftruncate(fd, os.pwrite(fd, os.fsencode(host_name()), 0))
             return cls(fd)
@@ -63,22 +63,22 @@ def is_held(fd: int) -> bool:
     return False
 
 
-def liveness(path: Path) -> Liveness:
+def lock_state(path: Path) -> LockState:
     """Whether the lock at `path` is held."""
     try:
         fd = os.open(path, os.O_RDONLY)
     except FileNotFoundError:
-        return "gone"
+        return "free"
     except OSError:
         return "unknown"
     try:
         fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
         holder = os.fsdecode(os.read(fd, 256))
     except BlockingIOError:
-        return "alive"
+        return "held"
     except OSError:
         return "unknown"
     finally:
         os.close(fd)
     # Not every network file system shows one host's locks to another.
-    return "gone" if holder in ("", host_name()) else "unknown"
+    return "free" if holder in ("", host_name()) else "unknown"

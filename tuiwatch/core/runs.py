@@ -1,5 +1,6 @@
 """The home folder, and the run folders in it."""
 
+import enum
 import itertools
 import os
 from collections.abc import Iterator, Sequence
@@ -12,10 +13,22 @@ from tuiwatch.core import codec
 from tuiwatch.core.control import Control
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.events import RunStarted
-from tuiwatch.core.locks import Lock, host_name, liveness
+from tuiwatch.core.locks import Lock, host_name, lock_state
 
 RUN_VARIABLE = "TUIWATCH_RUN_DIR"
 """Tells a job's processes which run folder `tuiwatch.log` writes to."""
+
+
+class Liveness(enum.Enum):
+    """Whether any process of a run is still there."""
+
+    RUNNING = enum.auto()
+    """Its supervisor, its relay or its own script is alive."""
+    REMOTE = enum.auto()
+    """No process here follows it, but it has a job on another machine."""
+    UNKNOWN = enum.auto()
+    """It is another host's, and a shared file system does not show that host's locks."""
+    ENDED = enum.auto()
 
 
 def home() -> Path:
@@ -112,8 +125,8 @@ class RunFolder:
         return self.path / "relay.lock"
 
     @property
-    def elsewhere(self) -> Path:
-        """Exists while the run has a job or a pod on another machine, which outlive any lock."""
+    def remote_marker(self) -> Path:
+        """Exists while the run has a job on another machine, which outlives any lock here."""
         return self.path / "elsewhere"
 
     @property
@@ -134,19 +147,19 @@ class RunFolder:
     def is_deleted(self) -> bool:
         return not os.path.lexists(self.path / "run.json")
 
+    def liveness(self) -> Liveness:
+        locks = {lock_state(self.owner_lock), lock_state(self.relay_lock)}
+        if "held" in locks:
+            return Liveness.RUNNING
+        if self.remote_marker.exists():
+            return Liveness.REMOTE
+        return Liveness.UNKNOWN if "unknown" in locks else Liveness.ENDED
+
     def is_live(self) -> bool:
-        return liveness(self.owner_lock) == "alive" or self.is_relaying()
+        return self.liveness() is Liveness.RUNNING
 
-    def is_under_way(self) -> bool:
-        return self.is_live() or self.elsewhere.exists()
-
-    def may_be_live(self) -> bool:
-        """As `is_live`, but also true when that cannot be told, as of another host's run."""
-        locks = self.owner_lock, self.relay_lock
-        return any(liveness(lock) != "gone" for lock in locks) or self.elsewhere.exists()
-
-    def is_relaying(self) -> bool:
-        return liveness(self.relay_lock) == "alive"
+    def has_relay(self) -> bool:
+        return lock_state(self.relay_lock) == "held"
 
     def started(self) -> RunStarted | None:
         """The run's identity; None while the folder is being made or removed."""

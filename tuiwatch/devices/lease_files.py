@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from tuiwatch.core.events import Device
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.locks import Lock, liveness
+from tuiwatch.core.locks import Lock, lock_state
 from tuiwatch.core.runs import home, private_folder
 from tuiwatch.core.text import one_line
 
@@ -33,7 +33,7 @@ def holders(gpu: str) -> dict[int, Holder]:
         path = _path(gpu, level)
         if level and not path.exists():
             break
-        if liveness(path) == "alive":
+        if lock_state(path) == "held":
             found[level] = _read_holder(path)
     return found
 

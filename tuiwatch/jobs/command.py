@@ -104,7 +104,7 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
             record_usage, bus, run, root, leased=devices, cwd=self.cwd, tpu_address=self.tpu_address
         )
         watchers = [usage, functools.partial(files.follow, bus, root)]
-        was_alive = folder.is_relaying()
+        was_alive = folder.has_relay()
         last_heard_at = last_sign_of_life(folder)
         async with beside(*(watchers if was_alive else ())):
             status = await self.read_output(bus, folder)
@@ -155,7 +155,7 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
         wait_s = POLL_S / 10  # So that a short job's end is not kept waiting.
         while True:
             # In this order, so that all the output of a relay that has gone is read.
-            relaying = handle.may_be_relaying()
+            relaying = handle.may_have_relay()
             record = handle.record()
             await self._catch_up(bus, transcript)
             if not relaying:

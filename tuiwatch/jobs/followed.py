@@ -26,7 +26,7 @@ from tuiwatch.core.events import (
 from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalReader
-from tuiwatch.core.locks import liveness
+from tuiwatch.core.locks import lock_state
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.detach import JOURNAL_LAG_S, ending_ahead_of_journal, revive
 from tuiwatch.jobs.orphan import find_orphan
@@ -81,7 +81,7 @@ class FollowedRun:
     async def advance(self, bus: Bus) -> None:
         """Publish the next part of the journal, or else what its silence means."""
         # Asked first: an owner that is gone by now has written all that it ever will.
-        owner = liveness(self.folder.owner_lock)
+        owner = lock_state(self.folder.owner_lock)
         events = self._journal.poll()
         self._note(events)
         self._outlines &= self.behind
@@ -91,8 +91,8 @@ class FollowedRun:
             position = self._journal.position
             events.append(JournalRead(run=self.folder.id, files=position, partial=self.partial))
         await bus.send(events + self._loading_news())
-        self._was_alive |= owner == "alive"
-        if self.behind or owner == "alive":
+        self._was_alive |= owner == "held"
+        if self.behind or owner == "held":
             self.resting = False
             if not self.behind:
                 await bus.send(self._provisional_ending(JOURNAL_LAG_S))
@@ -100,7 +100,7 @@ class FollowedRun:
             self.is_deleted = self.folder.is_deleted()  # Or it is about to be. The job may live.
         elif self._journalled and self._journalled.status in FINISHED and not self._is_away():
             self.resting = True
-        elif owner == "gone":
+        elif owner == "free":
             await bus.send(self._untended())
         elif time.time() - self._heard_at > SILENT_ELSEWHERE_S:
             detail = f"it is {self.started.host}'s, and has been silent"
@@ -154,7 +154,7 @@ class FollowedRun:
         return [Loading(run=self.folder.id, read_bytes=read, total_bytes=total)]
 
     def _is_away(self) -> bool:
-        return self.folder.elsewhere.exists()
+        return self.folder.remote_marker.exists()
 
     def _provisional_ending(self, after_s: float) -> list[Event]:
         """The supervisor tells of the end only once it has read the output, which takes time."""
@@ -166,7 +166,7 @@ class FollowedRun:
 
     def _untended(self) -> list[Event]:
         now = time.monotonic()
-        relaying = self.folder.is_relaying() or find_orphan(self.folder) is not None
+        relaying = self.folder.has_relay() or find_orphan(self.folder) is not None
         self._was_alive |= relaying
         # Work on another machine ends only under a supervisor, so each that dies is replaced.
         may_resume = self._is_away() and not self._cannot_resume
@@ -177,7 +177,7 @@ class FollowedRun:
             self._revived_at, self._revivals = now, self._revivals + 1
             self.close()
             self._caught_up_fd = revive(self.folder)
-        if liveness(self.folder.owner_lock) == "alive":
+        if lock_state(self.folder.owner_lock) == "held":
             return []
         if self._is_away():  # Nothing here can tell what has become of it.
             self.resting = not may_resume

@@ -5,7 +5,7 @@ from typing import Self
 
 from tuiwatch.core.control import Request, encode_request
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.locks import is_held, liveness
+from tuiwatch.core.locks import is_held, lock_state
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.relay import RECORD_FILE, JobRecord, parse_record, read_record
 
@@ -41,16 +41,16 @@ class RunHandle:
         record, fd = read_record(self.folder), self._fds.get(RECORD_FILE)
         return record if record or fd is None else parse_record(os.pread(fd, 1 << 16, 0))
 
-    def may_be_relaying(self) -> bool:
+    def may_have_relay(self) -> bool:
         lock = self.folder.relay_lock
-        return liveness(lock) != "gone" or self._is_held(lock.name)
+        return lock_state(lock) != "free" or self._is_held(lock.name)
 
     def is_supervised(self) -> bool:
         lock = self.folder.owner_lock
-        return liveness(lock) == "alive" or self._is_held(lock.name)
+        return lock_state(lock) == "held" or self._is_held(lock.name)
 
     def is_live(self) -> bool:
-        return self.is_supervised() or self.may_be_relaying()
+        return self.is_supervised() or self.may_have_relay()
 
     def send(self, request: Request) -> None:
         os.write(self._fds[self.folder.control.path.name], encode_request(request))

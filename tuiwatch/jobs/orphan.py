@@ -23,7 +23,7 @@ _START_SLACK_S = 10.0
 def find_orphan(folder: RunFolder) -> psutil.Process | None:
     """The job's process, if it lives on without its relay."""
     # A run with a clock file has the PID of another machine.
-    if folder.is_relaying() or folder.elsewhere.exists() or folder.clock.exists():
+    if folder.has_relay() or folder.remote_marker.exists() or folder.clock.exists():
         return None
     record = read_record(folder)
     return _process_of(record) if record and record.exit_code is None else None

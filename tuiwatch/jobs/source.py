@@ -12,7 +12,7 @@ from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import RunRemoved, RunStarted
 from tuiwatch.core.growing import read_growing
-from tuiwatch.core.runs import RunFolder, run_ids
+from tuiwatch.core.runs import Liveness, RunFolder, run_ids
 from tuiwatch.core.source import Source
 from tuiwatch.core.tasks import Changes
 from tuiwatch.jobs.detach import ending_ahead_of_journal, revive
@@ -70,14 +70,16 @@ class RunsSource(Source):
     async def is_live(self, run: str) -> bool:
         folder = RunFolder.of(run)
         # Only a supervisor can pass a request on to another machine, or to a job with no relay.
-        needs_supervisor = folder.elsewhere.exists() or find_orphan(folder) is not None
+        needs_supervisor = folder.remote_marker.exists() or find_orphan(folder) is not None
         if needs_supervisor and not folder.is_live() and run not in self._revived:
             self._revived.add(run)
             if (caught_up := revive(folder)) is not None:
                 os.close(caught_up)
         if (record := ending_ahead_of_journal(folder)) and record.awaits_room:
             return False
-        return needs_supervisor or (folder.may_be_live() and not is_only_being_read(folder))
+        return needs_supervisor or (
+            folder.liveness() is not Liveness.ENDED and not is_only_being_read(folder)
+        )
 
     async def request(self, run: str, request: Request) -> None:
         folder = RunFolder.of(run)
@@ -94,7 +96,9 @@ class RunsSource(Source):
 
     def output(self, run: str, *, follow: bool, tail_bytes: int | None) -> AsyncIterator[bytes]:
         folder = RunFolder.of(run)
-        return read_growing(folder.output, lambda: follow and folder.may_be_live(), tail_bytes)
+        return read_growing(
+            folder.output, lambda: follow and folder.liveness() is not Liveness.ENDED, tail_bytes
+        )
 
     async def _follow(self, bus: Bus) -> None:
         for turn in itertools.count(1):
@@ -140,7 +144,11 @@ class RunsSource(Source):
 
     def _worth_showing(self, runs: list[RunStarted]) -> list[str]:
         folders = [RunFolder.of(s.run) for s in runs if s.parent not in self._known]
-        live = {folder.id for folder in folders if folder.is_under_way()}
+        live = {
+            folder.id
+            for folder in folders
+            if folder.liveness() in (Liveness.RUNNING, Liveness.REMOTE)
+        }
         ended = [folder for folder in folders if folder.id not in live]
         if len(ended) > LATEST:
             ended.sort(key=lambda folder: last_sign_of_life(folder) or 0.0, reverse=True)
@@ -167,7 +175,7 @@ class RunsSource(Source):
 
 def is_only_being_read(folder: RunFolder) -> bool:
     """Whether all of the job's processes have ended, though its supervisor has not."""
-    return not folder.is_relaying() and ending_ahead_of_journal(folder) is not None
+    return not folder.has_relay() and ending_ahead_of_journal(folder) is not None
 
 
 def _age(started: RunStarted) -> float:

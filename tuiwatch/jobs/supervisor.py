@@ -82,7 +82,7 @@ async def _outcome(work: Work, bus: Bus, folder: RunFolder, resume: bool) -> Job
 
 
 def _job_goes_on(folder: RunFolder) -> bool:
-    return folder.is_relaying() or folder.elsewhere.exists() or find_orphan(folder) is not None
+    return folder.has_relay() or folder.remote_marker.exists() or find_orphan(folder) is not None
 
 
 def _after_own_fault(work: Work, bus: Bus, folder: RunFolder, error: Exception) -> JobStatus:

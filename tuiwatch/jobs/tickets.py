@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.locks import Lock, host_name, liveness
+from tuiwatch.core.locks import Lock, host_name, lock_state
 from tuiwatch.core.runs import private_folder
 
 
@@ -48,7 +48,7 @@ def waiters_before(own: Path) -> list[Waiter]:
     for name in sorted(os.listdir(own.parent)):
         if not name.startswith(".") and name < own.name:
             other = own.with_name(name)
-            if liveness(other) == "gone":
+            if lock_state(other) == "free":
                 _discard(other)
             with ignoring(FileNotFoundError):
                 waiters.append(_parse(_details(other).read_text().split()))

@@ -87,7 +87,7 @@ class Lifecycle:
             helpers = [self._release] if record.is_ready and reason != GONE else []
             async with beside(*helpers):
                 await self._rental.delete(reason, forever=True)
-        self._folder.elsewhere.unlink(missing_ok=True)
+        self._folder.remote_marker.unlink(missing_ok=True)
         self._files.close()
         return status
 

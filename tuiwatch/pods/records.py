@@ -76,7 +76,7 @@ class Record(msgspec.Struct, kw_only=True):
     def forget(self) -> None:
         """Only once the pod is confirmed to be gone, or never to have been."""
         _path(self.run).unlink(missing_ok=True)
-        RunFolder.of(self.run).elsewhere.unlink(missing_ok=True)
+        RunFolder.of(self.run).remote_marker.unlink(missing_ok=True)
         spare = spare_folder(self.run)
         shutil.rmtree(spare.path / "ssh", ignore_errors=True)
         with contextlib.suppress(OSError):  # It stays if it holds results.

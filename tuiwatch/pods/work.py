@@ -26,7 +26,7 @@ class PodRun(Work, frozen=True, kw_only=True, tag="pod"):
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         access = Access.from_environment()
-        write_atomically(folder.elsewhere, b"", durable=True)
+        write_atomically(folder.remote_marker, b"", durable=True)
         return await self._live(
             bus, folder, access, Record(run=folder.id, name=self.name, account=access.account)
         )
@@ -37,7 +37,7 @@ class PodRun(Work, frozen=True, kw_only=True, tag="pod"):
             # Nothing is billing unasked, and money is never spent without the user at hand.
             if record and not record.is_kept:
                 record.forget()
-            folder.elsewhere.unlink(missing_ok=True)
+            folder.remote_marker.unlink(missing_ok=True)
             return final_status(folder, read_job(folder))
         with contextlib.suppress(UsageError):
             # Another account's key would see no pod, and take it for deleted.

@@ -44,7 +44,7 @@ class RemoteCommand(Work, frozen=True, kw_only=True, tag="remote"):
         with anyio.CancelScope() as following:
             async with beside(usage, give_up_when_abandoned):
                 status = await mirror.follow(command)
-        folder.elsewhere.unlink(missing_ok=True)
+        folder.remote_marker.unlink(missing_ok=True)
         return status
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:

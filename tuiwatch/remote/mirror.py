@@ -58,7 +58,7 @@ class Mirror:
         self._theirs = theirs
         self._spec = spec
         self._known = anyio.Event()
-        self._may_have_started = folder.elsewhere.exists()
+        self._may_have_started = folder.remote_marker.exists()
         self._is_cut_off = True  # The journal may say so, from before a restart.
         self._is_paused = False
         self._requests: list[Request] = []
@@ -136,7 +136,7 @@ class Mirror:
     def _on_refusal(self, hello: dict[str, Any]) -> None:
         """Returns if nothing is left of the job on its host."""
         if self._spec is not None:
-            self._folder.elsewhere.unlink(missing_ok=True)
+            self._folder.remote_marker.unlink(missing_ok=True)
             raise TuiwatchError(f"Cannot start the job on {self._ssh().host}: {hello['error']}.")
         if not hello.get("gone"):
             raise LinkError(f"the job's folder cannot be read ({hello['error']})")
@@ -152,7 +152,7 @@ class Mirror:
         if self._spec is not None:
             orders |= {"relay": RELAY_FILE.read_text(), "spec": self._spec}
             if not self._may_have_started:
-                write_atomically(self._folder.elsewhere, b"", durable=True)
+                write_atomically(self._folder.remote_marker, b"", durable=True)
                 self._may_have_started = True
         await shell.send(f"{json.dumps(_COURIER)}\n{json.dumps(orders)}\n".encode())
         return await _message(shell)

@@ -19,7 +19,7 @@ WAIT_S = SILENCE_S + 5
 async def why_behind(folder: RunFolder) -> str | None:
     """Wait for news from the job's host. None if the copy is up to date, or else the reason."""
     job, status = read_mirror_record(folder)
-    if not folder.elsewhere.exists() or status.is_complete:
+    if not folder.remote_marker.exists() or status.is_complete:
         return None
     if job.get("ended") and not status.problem:
         return None  # The host sends a job's files before it tells of the end.
@@ -36,7 +36,9 @@ async def why_behind(folder: RunFolder) -> str | None:
         if _written_at(folder) != written_at:
             return read_mirror_record(folder)[1].problem
         return (
-            "no supervisor is copying the job from its host" if folder.elsewhere.exists() else None
+            "no supervisor is copying the job from its host"
+            if folder.remote_marker.exists()
+            else None
         )
     return f"the copy has not caught up with its host in {WAIT_S:.0f} s"
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuiwatch.core.locks import Lock, liveness
+from tuiwatch.core.locks import Lock, lock_state
 from tuiwatch.core.runs import home, private_folder
 
 UNLOCKED_S = 24 * 3600.0
@@ -38,5 +38,5 @@ def remove_abandoned() -> None:
 
 def _is_abandoned(folder: Path) -> bool:
     if (folder / _LOCK).exists():
-        return liveness(folder / _LOCK) == "gone"
+        return lock_state(folder / _LOCK) == "free"
     return time.time() - os.path.getmtime(folder) > UNLOCKED_S

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tuiwatch.core.events import EvaluationMark, JobStatus, PhaseMark, PodStatus
+from tuiwatch.core.events import EvaluationMark, JobStatus, PhaseMark
 from tuiwatch.state.runs import Run
 
 
@@ -17,8 +17,7 @@ class Phase:
 def phase_of(run: Run) -> Phase | None:
     """None while a run waits, and once it is over."""
     if run.finished:
-        pod = run.latest(PodStatus)
-        fetching = pod is not None and pod.state == "ready" and run.status != "lost"
+        fetching = run.rental is not None and run.rental.holds_results and run.status != "lost"
         return Phase("retrieving", "retrieving results") if fetching else None
     if run.status == "queued":
         return None

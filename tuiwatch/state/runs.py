@@ -21,6 +21,7 @@ from tuiwatch.core.events import (
     RunEvent,
     RunStarted,
 )
+from tuiwatch.core.events.base import RentalStatus
 from tuiwatch.core.events.metrics import Origin
 from tuiwatch.core.events.runs import FINISHED, Status
 from tuiwatch.state.curves import Curves
@@ -60,6 +61,7 @@ class Run:
         self.stages: dict[str, Stage] = {}
         self.transfers: dict[object, events.UploadProgress | events.JudgingProgress] = {}
         self.usage = Usage()
+        self.rental: RentalStatus | None = None
         self.failures: deque[FailureSeen] = deque(maxlen=20)
         """Those that no step has come after."""
         self.notices: dict[str, Notice] = {}
@@ -135,6 +137,12 @@ class Run:
     def is_wholly_read(self) -> bool:
         """False while its journal, or the output of a job that has ended, is still being read."""
         return not (self.loading or (self.job and self.job.provisional))
+
+    @property
+    def is_over(self) -> bool:
+        """Whether its job has ended, and nothing more is to come after that."""
+        is_settled = self.rental is None or self.rental.is_settled
+        return self.finished and self.is_wholly_read and is_settled
 
     @property
     def is_being_written(self) -> bool:
@@ -282,6 +290,8 @@ class Run:
                     self.failures.clear()
                 self.job = event
                 self.leased_devices = event.devices or self.leased_devices
+            case RentalStatus():
+                self.rental = event
             case FailureSeen():
                 self.failures.append(event)
             case Notice():

@@ -38,6 +38,20 @@ class RunEvent(Event, frozen=True, kw_only=True):
         return type(self), self.run
 
 
+class RentalStatus(RunEvent, frozen=True, kw_only=True):
+    """The state of a machine that a run holds, and has to give back after its job's end."""
+
+    @property
+    def holds_results(self) -> bool:
+        """Whether the job's results are still only on that machine."""
+        raise NotImplementedError
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing more will happen to the machine."""
+        raise NotImplementedError
+
+
 class HostEvent(Event, frozen=True, kw_only=True):
     """Something that happened on a machine."""
 

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from tuiwatch.core.events.base import RunEvent
+from tuiwatch.core.events.base import RentalStatus
 
 PodState = Literal["creating", "unavailable", "created", "ready", "deleting", "deleted", "kept"]
 
 
-class PodStatus(RunEvent, frozen=True, kw_only=True, tag="pod"):
+class PodStatus(RentalStatus, frozen=True, kw_only=True, tag="pod"):
     """A step in a pod's life. Each one repeats all that is known of the pod so far."""
 
     state: PodState
@@ -25,3 +25,11 @@ class PodStatus(RunEvent, frozen=True, kw_only=True, tag="pod"):
     """When the watchdog deletes it, in seconds since the epoch."""
     keep: bool = False
     cost_usd: float | None = None
+
+    @property
+    def holds_results(self) -> bool:
+        return self.state == "ready"
+
+    @property
+    def is_settled(self) -> bool:
+        return self.state in ("deleted", "kept", "unavailable")

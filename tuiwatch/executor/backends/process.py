@@ -111,7 +111,7 @@ class WorkerProcess(Worker):
             )
         deadline = anyio.current_time() + START_LIMIT_S
         while not self.socket.exists():
-            if not self.folder.is_relaying():
+            if not self.folder.has_relay():
                 raise WorkerDiedError(await self._cause_of_death())
             if anyio.current_time() > deadline:
                 raise WorkerDiedError(f"did not start within {format_duration(START_LIMIT_S)}")
@@ -121,7 +121,7 @@ class WorkerProcess(Worker):
 
     async def _until_gone(self) -> None:
         with anyio.move_on_after(self.place.grace_s + EXIT_LIMIT_S):
-            while self.folder.is_relaying():
+            while self.folder.has_relay():
                 await anyio.sleep(POLL_S)
 
     async def _cause_of_death(self) -> str:

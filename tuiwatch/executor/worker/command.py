@@ -23,7 +23,7 @@ class CommandTraining(Training):
     def pause(self, paused: bool) -> None:
         """It has no log call to wait at, so its processes are stopped where they are."""
         record = read_record(self.folder)
-        for pid in family(record.relay_pid)[1:] if record and self.folder.is_relaying() else ():
+        for pid in family(record.relay_pid)[1:] if record and self.folder.has_relay() else ():
             with ignoring(OSError):
                 os.kill(pid, signal.SIGSTOP if paused else signal.SIGCONT)
         self.paused = paused
@@ -54,14 +54,14 @@ class CommandTraining(Training):
         with RunHandle(self.folder) as handle:
             self._wait(handle)
             cut_lifeline(lifeline, self.grace_s)
-            while handle.may_be_relaying():
+            while handle.may_have_relay():
                 time.sleep(POLL_S)
             return self._ending_of(handle.record())
 
     def _wait(self, handle: RunHandle) -> None:
         """Until the command and its children have ended, or the trial is to stop."""
         told = False
-        while handle.may_be_relaying() and not self.abandoned.wait(POLL_S):
+        while handle.may_have_relay() and not self.abandoned.wait(POLL_S):
             record = None if told else handle.record()
             if record and record.ended and time.time() - record.ended > BRIEF_WAIT_S:
                 told = True
