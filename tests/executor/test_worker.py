@@ -11,7 +11,7 @@ from tests.support import until
 from tuiwatch.core import codec
 from tuiwatch.events import ProfileCaptured, TrialStatus
 from tuiwatch.executor import protocol
-from tuiwatch.executor.backends.base import Place
+from tuiwatch.executor.backends.base import WorkerSettings
 from tuiwatch.executor.backends.process import WorkerProcess
 from tuiwatch.executor.protocol import Request, TrainResult
 from tuiwatch.state import State
@@ -24,7 +24,7 @@ TARGET = {"model": MODEL}
 
 @pytest.fixture
 async def worker():
-    worker = await WorkerProcess.start(Place(cwd=os.path.dirname(__file__)))
+    worker = await WorkerProcess.start(WorkerSettings(cwd=os.path.dirname(__file__)))
     yield worker
     await worker.close()
 

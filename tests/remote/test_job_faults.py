@@ -101,7 +101,7 @@ def test_a_deleted_remote_folder_loses_no_output_and_no_exit_code(box, script, g
         box.wire.is_down = False
     else:
         kill(supervisor_of(run))
-        wait_for(lambda: not couriers(box))
+        wait_for(lambda: not job_agents(box))
         shutil.rmtree(box.runs / "jobs" / run)
         assert status(run)["runs"][0]["status"] == "running"
         wait_for(lambda: "was deleted" in told(run))
@@ -109,14 +109,14 @@ def test_a_deleted_remote_folder_loses_no_output_and_no_exit_code(box, script, g
     ended = finished(run)
     assert (ended.exit_code, list(ended.series["loss"].values)) == (7, [2, 1])
     assert list(ended.series["acc"].values) == [1, 2]
-    wait_for(lambda: not couriers(box))
+    wait_for(lambda: not job_agents(box))
 
 
-def couriers(box):
+def job_agents(box):
     return [
         process
         for process in psutil.process_iter(["cmdline", "environ"])
-        if "tuiwatch-courier" in " ".join(process.info["cmdline"] or ())
+        if "tuiwatch-job-agent" in " ".join(process.info["cmdline"] or ())
         and (process.info["environ"] or {}).get("TUIWATCH_HOME") == str(box.runs)
     ]
 
@@ -128,7 +128,7 @@ def test_stop_gives_a_remote_job_its_grace_and_ends_it(box, script, small_disk, 
     folder = box.runs / "jobs" / run
     if fault == "both":  # Nothing on the host tells of the job when the link is back.
         kill(supervisor_of(run))
-        wait_for(lambda: not couriers(box))
+        wait_for(lambda: not job_agents(box))
     if fault in ("folder deleted", "both"):
         shutil.rmtree(folder)
     if fault in ("relay killed", "both"):
@@ -251,7 +251,7 @@ def test_a_copy_that_may_lack_something_says_so(box, script, command):
         assert "may be cut short, since box cannot be reached" in done.stderr
 
 
-def test_the_courier_agrees_with_a_supervisor_of_the_first_version(tmp_path):
+def test_the_job_agent_agrees_with_a_supervisor_of_the_first_version(tmp_path):
     """That one gives no record, counts the requests, and knows only files and states."""
     courier = Path(remote_job.__file__).parent / "standalone" / "courier.py"
     relay = Path(remote_job.__file__).parent.parent / "jobs" / "standalone" / "relay.py"

@@ -66,7 +66,7 @@ def test_what_a_job_logs_comes_back_by_this_machines_clock(box, tmp_path):
         "import time; true = time.time; time.time = lambda: true() + 7200"
     )
     (box.bin / "python3").unlink()
-    # The courier runs isolated, which would leave the wrong clock out.
+    # The job agent runs isolated, which would leave the wrong clock out.
     box.program(
         box.bin / "python3",
         f'[ "$1" = -I ] && shift; PYTHONPATH={tmp_path} exec {sys.executable} "$@"',

@@ -159,7 +159,7 @@ def test_an_ending_gets_one_verdict(output, ending, told):
     assert f"{raised[1:]}: {judge.message}".startswith(told)
 
 
-def test_a_stall_is_judged_by_the_runs_own_pace():
+def test_a_stall_is_evaluated_here_by_the_runs_own_pace():
     quick, slow = Judge(), Judge()
     assert quick(600, point(1, loss=1), point(2, loss=1)) == []
     assert (quick(700), quick(800), quick(801, point(3, 801, loss=1))) == (

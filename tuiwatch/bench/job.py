@@ -17,7 +17,7 @@ from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder, default_name
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.core.units import format_duration
 from tuiwatch.devices import visible_gpus
@@ -60,7 +60,7 @@ class JobRunner:
     async def measure(self) -> Findings:
         run = self._folder.id
         self._bus.publish(events.StageStarted(run=run, stage="timing", total=self._windows))
-        async with beside(self._watch):
+        async with background_tasks(self._watch):
             status = await self._command.run(self._bus, self._folder)
         await anyio.sleep(POLL_S)  # For the last events to reach the journal.
         self._bus.publish(events.StageFinished(run=run, stage="timing"))
@@ -174,7 +174,7 @@ class JobRunner:
     @staticmethod
     def _may_hide() -> bool:
         """In a container, the job's processes cannot be found among the GPU's."""
-        return bool(shared_sampler().table.strangers)
+        return bool(shared_sampler().table.foreign_pids)
 
     def _gpu_info(self) -> GpuInfo:
         gpus = []

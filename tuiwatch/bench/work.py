@@ -17,18 +17,18 @@ from tuiwatch.core.control import Request
 from tuiwatch.core.events import BenchDecision, JobStatus
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.core.units import format_utc
 from tuiwatch.devices import record_usage
 from tuiwatch.jobs.command import Command
-from tuiwatch.jobs.work import Work
+from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.state import State
 
 SUMMARY_FILE = "summary.txt"
 
 
-class Benchmark(Work, frozen=True, kw_only=True, tag="bench"):
+class Benchmark(JobSpec, frozen=True, kw_only=True, tag="bench"):
     output: str
     epochs: int = 10
     cpu_only: bool = False
@@ -95,7 +95,7 @@ class Benchmark(Work, frozen=True, kw_only=True, tag="bench"):
             stop.set()
 
         bus.publish(JobStatus(run=folder.id, status="running", pid=os.getpid()))
-        async with beside(
+        async with background_tasks(
             stop_on_request, functools.partial(record_usage, bus, folder.id, os.getpid())
         ):
             return await in_daemon_thread(

@@ -74,7 +74,7 @@ def _devices(tpu_address: str | None) -> Iterator[Finding]:
     for backend in create_backends(BackendOptions(tpu_address=tpu_address)):
         with contextlib.closing(backend):
             yield from backend.diagnose()
-        if backend.processes.strangers:
+        if backend.processes.foreign_pids:
             yield Finding("absent", "processes", f"Some cannot be seen from here. {FOREIGN_HINT}")
 
 

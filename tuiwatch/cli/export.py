@@ -13,7 +13,7 @@ from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.text import one_line
 from tuiwatch.remote.mirror_check import why_behind
 from tuiwatch.state import State
-from tuiwatch.views import export, words
+from tuiwatch.views import export, formatting
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,9 @@ def main(arguments: argparse.Namespace) -> int:
     write = export.write_csv if arguments.format == "csv" else export.write_jsonl
     write(state, state.runs.values(), sys.stdout)
     notices = [("", notice) for notice in state.notices.values() if notice.level != "debug"]
-    notices += [(f"{run.name}: ", n) for run in state.runs.values() for n in words.notices(run)]
+    notices += [
+        (f"{run.name}: ", n) for run in state.runs.values() for n in formatting.notices(run)
+    ]
     for subject, notice in notices:
         say(one_line(f"tuiwatch: {subject}{notice.message}"))
     if behind:

@@ -135,7 +135,7 @@ class Foreground:
             await anyio.sleep(POLL_S)
         with anyio.move_on_after(LINGER_S):
             await runs.refresh()
-        self._viewer.judge()
+        self._viewer.evaluate_alerts()
         self._viewer.leave()
 
     async def _until_ended(self) -> None:

@@ -34,7 +34,7 @@ def main(arguments: argparse.Namespace) -> int:
             has_had_runs |= bool(runs)
             is_read = has_had_runs and all(source.caught_up for source in named)
             if is_read and all(run.is_over for run in runs):
-                viewer.judge()
+                viewer.evaluate_alerts()
                 viewer.leave()
                 return
 

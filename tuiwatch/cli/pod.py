@@ -23,12 +23,12 @@ from tuiwatch.jobs.command import Command
 from tuiwatch.pods.api import KEY_VARIABLE, Access
 from tuiwatch.pods.destination import checked_pattern
 from tuiwatch.pods.images import cuda_version_of, vendor_of
+from tuiwatch.pods.job_spec import PodRun
 from tuiwatch.pods.pace import current_pace
 from tuiwatch.pods.plan import DEFAULT_IMAGE, Plan, find_offers
 from tuiwatch.pods.receipt import ReceiptFile
 from tuiwatch.pods.runpod import RunPod
 from tuiwatch.pods.upload import Manifest, list_files
-from tuiwatch.pods.work import PodRun
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -23,8 +23,8 @@ from tuiwatch.pods.receipt import ReceiptFile
 from tuiwatch.pods.records import Record, read_record
 from tuiwatch.pods.rental import Rental
 from tuiwatch.pods.runpod import RunPod
-from tuiwatch.views import words
-from tuiwatch.views.log import wording
+from tuiwatch.views import formatting
+from tuiwatch.views.log import messages as log_messages
 from tuiwatch.views.status import table
 
 
@@ -51,7 +51,7 @@ def _row(holding: Holding) -> list[str]:
         price and age_s and f"${price * age_s / 3600:.2f}",
         holding.state,
     ]
-    return [str(cell or words.UNKNOWN) for cell in cells]
+    return [str(cell or formatting.UNKNOWN) for cell in cells]
 
 
 def remove(arguments: argparse.Namespace) -> int:
@@ -110,7 +110,7 @@ async def _delete(record: Record, provider: Provider) -> None:
 
         def tell(event: RunEvent) -> None:
             if isinstance(event, PodStatus):
-                say(one_line(f"pod: {wording.pod(event)}"))
+                say(one_line(f"pod: {log_messages.pod(event)}"))
             with contextlib.suppress(OSError):  # The run may have been deleted.
                 journal.write([event])
 

@@ -20,8 +20,8 @@ from tuiwatch.core.runs import RunFolder, find_run
 from tuiwatch.core.text import one_line
 from tuiwatch.jobs.detach import launch
 from tuiwatch.jobs.handle import RunHandle
+from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.relay import final_status
-from tuiwatch.jobs.work import Work
 from tuiwatch.state import Run
 from tuiwatch.state.phases import status_text
 
@@ -29,7 +29,7 @@ from tuiwatch.state.phases import status_text
 def start(
     arguments: argparse.Namespace,
     started: RunStarted,
-    work: Work,
+    work: JobSpec,
     open_cleanup: Callable[[RunFolder], Cleanup] | None = None,
 ) -> tuple[Run | None, int]:
     """Make a run, and see `work` through as `carry_out` does."""
@@ -50,7 +50,7 @@ def carry_out(
     viewer: Viewer,
     folder: RunFolder,
     lock: Lock,
-    work: Work,
+    work: JobSpec,
     cleanup: Cleanup | None = None,
 ) -> tuple[Run | None, int]:
     """Returns the run, if it was watched to its end, and the code to exit with."""

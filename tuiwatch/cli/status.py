@@ -11,7 +11,7 @@ from tuiwatch.cli.sources import local_devices, of_targets, whole_machine
 from tuiwatch.cli.viewing import say
 from tuiwatch.core.settings import load_settings
 from tuiwatch.core.text import one_line
-from tuiwatch.views import status, words
+from tuiwatch.views import formatting, status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +42,8 @@ def main(arguments: argparse.Namespace) -> int:
     everything = arguments.all or arguments.targets
     runs = [run for run in state.runs.values() if everything or run.parent not in state.runs]
     print(
-        status.as_text(state, words.in_order(runs), time.time(), in_detail=bool(arguments.targets))
+        status.as_text(
+            state, formatting.in_order(runs), time.time(), in_detail=bool(arguments.targets)
+        )
     )
     return 0

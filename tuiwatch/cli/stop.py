@@ -11,7 +11,7 @@ from tuiwatch.core.control import DEFAULT_GRACE_S, Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.text import one_line
 
-PATIENCE_S = 90.0
+TIMEOUT_S = 90.0
 """Beyond the grace: a sweep gives its trials a minute, and a pod has to be deleted."""
 
 
@@ -35,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
                 say(f"{name} has ended already.")
                 return
             await source.request(run, Request(action="stop", grace_s=arguments.grace))
-            with anyio.move_on_after(arguments.grace + PATIENCE_S):
+            with anyio.move_on_after(arguments.grace + TIMEOUT_S):
                 while await source.is_live(run):
                     await anyio.sleep(0.1)
                 say(f"{name} is stopped.")

@@ -16,31 +16,31 @@ from tuiwatch.core.logs import set_up_logging
 from tuiwatch.core.package_files import remember_package_files
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import load_known_settings
-from tuiwatch.jobs.detach import read_orders
+from tuiwatch.jobs.detach import read_config
+from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.supervisor import supervise
-from tuiwatch.jobs.work import Work
 
-WORK = {
+JOB_SPECS = {
     "command": "tuiwatch.jobs.command:Command",
-    "sweep": "tuiwatch.executor.sweep.work:SweepWork",
+    "sweep": "tuiwatch.executor.sweep.job_spec:SweepSpec",
     "bench": "tuiwatch.bench.work:Benchmark",
     "remote": "tuiwatch.remote.job:RemoteCommand",
-    "pod": "tuiwatch.pods.work:PodRun",
+    "pod": "tuiwatch.pods.job_spec:PodRun",
 }
 """Where each kind of work lives. Only the one in use is imported, to keep this process small."""
 
 
 async def host(folder: RunFolder, *, resume: bool) -> None:
-    orders = read_orders(folder)
-    module, name = WORK[orders.work["work"]].split(":")
-    work: Work = msgspec.convert(orders.work, getattr(importlib.import_module(module), name))
+    config = read_config(folder)
+    module, name = JOB_SPECS[config.work["work"]].split(":")
+    work: JobSpec = msgspec.convert(config.work, getattr(importlib.import_module(module), name))
     bus = Bus()
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_close_stdout_once_caught_up, bus.subscribe())
         tasks.start_soon(_ignore_term_while_queued, bus.subscribe(), folder.id)
         thresholds = load_known_settings().alerts
         await supervise(
-            bus, folder, work, notify=orders.notify, thresholds=thresholds, resume=resume
+            bus, folder, work, notify=config.notify, thresholds=thresholds, resume=resume
         )
         tasks.cancel_scope.cancel()
 

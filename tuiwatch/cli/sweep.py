@@ -21,7 +21,7 @@ from tuiwatch.executor import templates
 from tuiwatch.executor.backends.local import lay_out
 from tuiwatch.executor.sweep.file import Sweep, check_sweep
 from tuiwatch.executor.sweep.locate import working_folder
-from tuiwatch.jobs.detach import read_orders
+from tuiwatch.jobs.detach import read_config
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.state.headline import leaderboard, objective
 
@@ -41,10 +41,10 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.ray:
         require_extra("ray", "ray", "Running on a cluster")
     else:
-        anyio.run(lay_out, sweep.demand)
+        anyio.run(lay_out, sweep.resources)
     if unused := sweep.unused():
         say(one_line(f"tuiwatch: the command never gets: {', '.join(unused)}"))
-    from tuiwatch.executor.sweep.work import STUDY_FILE, SweepWork  # It needs optuna.
+    from tuiwatch.executor.sweep.job_spec import STUDY_FILE, SweepSpec  # It needs optuna.
 
     viewer = Viewer(arguments)
     if arguments.resume:
@@ -55,7 +55,7 @@ def main(arguments: argparse.Namespace) -> int:
         folder, lock = RunFolder.create(
             RunStarted(name=name, kind="sweep", config=config, path=str(cwd), supervised=True)
         )
-    work = SweepWork(table=table, name=name, cwd=os.fspath(cwd), ray=arguments.ray)
+    work = SweepSpec(table=table, name=name, cwd=os.fspath(cwd), ray=arguments.ray)
     run, code = carry_out(arguments, viewer, folder, lock, work)
     if run:
         _print_best(folder, sweep)
@@ -68,7 +68,7 @@ def _reopen(reference: str, sweep: Sweep) -> tuple[RunFolder, Lock, str]:
     started = folder.started()
     if started is None or not started.supervised or started.kind != "sweep":
         raise UsageError(f"{reference} is not a sweep.")
-    earlier = check_sweep(read_orders(folder).work["table"], folder.path / "work.json")
+    earlier = check_sweep(read_config(folder).work["table"], folder.path / "work.json")
     if key := sweep.incompatible_key(earlier):
         hint = "Change it back, or start a new sweep."
         raise UsageError(f"`{key}` is not what it was when {reference} began.", hint=hint)

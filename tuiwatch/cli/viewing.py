@@ -23,13 +23,13 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import load_settings
 from tuiwatch.core.sources import Sources
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.state import State, alerts
 
 if TYPE_CHECKING:
     from tuiwatch.views.dashboard import Dashboard
 
-JUDGE_S = 1.0
+ALERT_INTERVAL_S = 1.0
 READER_POLL_S = 0.25
 LEAVING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -78,17 +78,19 @@ class Viewer:
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         with anyio.open_signal_receiver(*signals) as received:
 
-            async def obey_signals() -> None:
+            async def handle_signals() -> None:
                 async for number in received:
                     await self.on_signal(number)
 
             view = self._dashboard(sources, selected, leaving) if self.is_dashboard else self._log()
-            async with beside(publish, self._keep_judging, obey_signals, *helpers):
+            async with background_tasks(
+                publish, self._keep_evaluating_alerts, handle_signals, *helpers
+            ):
                 await view
         if self._app and self._app.return_code:  # It has said why.
             raise TuiwatchError("The dashboard crashed. Jobs go on without it.")
 
-    def judge(self) -> list[AlertRaised]:
+    def evaluate_alerts(self) -> list[AlertRaised]:
         """Publish the alerts that are due, and return those that are news."""
         changes = alerts.changes(self.state, time.time(), self.settings.alerts)
         self.bus.publish(*changes)
@@ -136,11 +138,11 @@ class Viewer:
     async def _leave_on(self, number: signal.Signals) -> None:
         self.leave()
 
-    async def _keep_judging(self) -> None:
+    async def _keep_evaluating_alerts(self) -> None:
         async with anyio.create_task_group() as tasks:
             while True:
-                await anyio.sleep(JUDGE_S)
-                for alert in self.judge():
+                await anyio.sleep(ALERT_INTERVAL_S)
+                for alert in self.evaluate_alerts():
                     if self.settings.notify:
                         tasks.start_soon(self._notify, self.settings.notify, alert)
 

@@ -9,7 +9,7 @@ from tuiwatch.core.errors import leaves
 
 
 @contextlib.asynccontextmanager
-async def beside(*helpers: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+async def background_tasks(*helpers: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
     """Run `helpers` for as long as the block lasts. An error comes out as it is, not in a group."""
     try:
         async with anyio.create_task_group() as tasks:
@@ -26,7 +26,7 @@ async def _call(helper: Callable[[], Awaitable[None]]) -> None:
     await helper()
 
 
-class Changes:
+class ChangeNotifier:
     """Lets tasks wait until something holds, looking again after each `notify`."""
 
     def __init__(self) -> None:

@@ -27,7 +27,7 @@ from tuiwatch.core.growing import read_growing
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import RUN_VARIABLE, default_name, home
 from tuiwatch.core.source import Source
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import encodable
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.devices.event_files import POLL_S, EventFiles
@@ -152,9 +152,11 @@ async def _watch(job: _Job, bus: Bus, follow: bool) -> bool:
                 with anyio.CancelScope(shield=True):
                     await pass_on(batch)
 
-        async with beside(relay):
+        async with background_tasks(relay):
             await files.look(job.root.pid)
-            async with beside(*[functools.partial(files.follow, own, job.root.pid)] * follow):
+            async with background_tasks(
+                *[functools.partial(files.follow, own, job.root.pid)] * follow
+            ):
                 await read_text()
                 while follow and _is_alive(job.root):
                     await anyio.sleep(POLL_S if job.log or held is None else _QUIET_POLL_S)

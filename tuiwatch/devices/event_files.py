@@ -88,7 +88,7 @@ class EventFiles:
     async def read(self, bus: Bus) -> None:
         for folder, files in self._files.items():
             follower = self._followers.setdefault(folder, LogFollower(self._run))
-            follower.follow(files)
+            follower.set_files(files)
             while True:
                 await bus.send(self._replacing_earlier(self._named(folder, follower.poll())))
                 if follower.caught_up:

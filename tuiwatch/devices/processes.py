@@ -53,7 +53,7 @@ class ProcessTable:
             self._contained = os.readlink(root / "proc/self/ns/pid") != _HOST_NAMESPACE
         # Without the driver's nodes, no process could show that it has one open.
         self._needs_proof = self._contained and any((root / n).exists() for n in _DRIVER_NODES)
-        self.strangers: frozenset[int] = frozenset()
+        self.foreign_pids: frozenset[int] = frozenset()
         """The listed PIDs that are no process of this namespace."""
 
     def learn(self, pid: int) -> None:
@@ -65,7 +65,7 @@ class ProcessTable:
     def keep(self, pids: Collection[int]) -> None:
         """Forget all but `pids`, which are the ones listed now."""
         self._known = {pid: known for pid, known in self._known.copy().items() if pid in pids}
-        self.strangers = frozenset(pid for pid in pids if self.identity(pid) is None)
+        self.foreign_pids = frozenset(pid for pid in pids if self.identity(pid) is None)
 
     def identity(self, pid: int) -> Identity | None:
         known = self._known.get(pid)
@@ -75,7 +75,7 @@ class ProcessTable:
         if (identity := self.identity(process.pid)) is None:
             return process
         # A driver lists one namespace's PIDs, so a stranger casts doubt on the rest.
-        certain = not self.strangers or (identity.holds_device and not self._contained)
+        certain = not self.foreign_pids or (identity.holds_device and not self._contained)
         started = identity.lineage[0].create_time() if certain else None
         return replace(process, user=identity.user, command=identity.command, started=started)
 

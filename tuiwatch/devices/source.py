@@ -125,7 +125,7 @@ class _ForeignPidNotice:
         self._told = False
 
     def poll(self) -> list[Event]:
-        before, self._before = self._before, self._table.strangers
+        before, self._before = self._before, self._table.foreign_pids
         # One that is seen only once had merely exited.
         lasting = self._before if before is None else self._before & before
         if self._told or not lasting:

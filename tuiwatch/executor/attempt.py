@@ -11,7 +11,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import TrialStatus
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.units import format_duration
 from tuiwatch.devices import record_usage
 from tuiwatch.executor import templates
@@ -19,8 +19,8 @@ from tuiwatch.executor.backends.base import WorkerDiedError
 from tuiwatch.executor.limits import CLEAR_LIMIT_S, DEFAULT_TIMEOUT_S
 from tuiwatch.executor.protocol import Message, Request
 from tuiwatch.executor.result import Cause, TrialState
-from tuiwatch.executor.session import Session, to_json
 from tuiwatch.executor.submission import Submission
+from tuiwatch.executor.worker_client import WorkerClient, to_json
 
 TICK_S = 0.05
 USAGE_AFTER_S = 1.0
@@ -28,7 +28,7 @@ USAGE_AFTER_S = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class EarlyEnd:
     """Why the executor ends a trial early."""
 
     state: TrialState
@@ -41,17 +41,19 @@ class Ending:
 class Attempt:
     """After `run`, `ending` is set, or `result`, or both."""
 
-    def __init__(self, trial: Submission, folder: RunFolder, session: Session, bus: Bus) -> None:
+    def __init__(
+        self, trial: Submission, folder: RunFolder, client: WorkerClient, bus: Bus
+    ) -> None:
         self.result: Message | None = None
-        self.ending: Ending | None = None
+        self.ending: EarlyEnd | None = None
         self.worker_usable = False
-        self.had_fresh_process = bool(trial.order.command) or session.attempts == 0
+        self.had_fresh_process = bool(trial.spec.command) or client.attempts == 0
         self._trial = trial
-        self._order = trial.order
+        self._spec = trial.spec
         self._folder = folder
-        self._session = session
+        self._client = client
         self._bus = bus
-        self._target: dict[str, object] = {"model": trial.order.model, "trial_id": folder.id}
+        self._target: dict[str, object] = {"model": trial.spec.model, "trial_id": folder.id}
         self._began: float | None = None
         self._training = anyio.Event()
         self._paused = self._profiling = False
@@ -66,49 +68,49 @@ class Attempt:
     async def run(self) -> None:
         """Raises WorkerDiedError."""
         with self._abandon:
-            async with beside(self._enforce, self._obey, self._inform, self._record_usage):
-                if error := await self._session.load(self._order):
-                    self._end(Ending("failed", "load", error))
+            async with background_tasks(
+                self._enforce, self._handle_requests, self._inform, self._record_usage
+            ):
+                if error := await self._client.load(self._spec):
+                    self._end(EarlyEnd("failed", "load", error))
                 else:
                     await self._train()
                 self.worker_usable = not (self.result and self.result.needs_restart)
 
     async def _train(self) -> None:
-        order, params = self._order, self._trial.params
-        values = self._session.shared.variables | params
+        spec, params = self._spec, self._trial.params
+        values = self._client.shared.variables | params
         train = {
             "trial_id": self._folder.id,
-            "model": order.model,
+            "model": spec.model,
             "hyperparameters": to_json(params, "parameters"),
-            "data_source": order.data,
-            "use_gpu": order.use_gpu,
+            "data_source": spec.data,
+            "use_gpu": spec.use_gpu,
             "folder": str(self._folder.path),
-            "metric": order.metric,
-            "scope": templates.fill(order.scope, values)
-            if order.scope
-            else order.data or order.model,
-            "command": [templates.fill(argument, values) for argument in order.command],
-            "patterns": order.patterns,
-            "grace_s": self._session.worker.place.grace_s,
-            "linger_s": self._session.worker.place.linger_s,
+            "metric": spec.metric,
+            "scope": templates.fill(spec.scope, values) if spec.scope else spec.data or spec.model,
+            "command": [templates.fill(argument, values) for argument in spec.command],
+            "patterns": spec.patterns,
+            "grace_s": self._client.worker.settings.grace_s,
+            "linger_s": self._client.worker.settings.linger_s,
         }
-        self._session.attempts += 1
-        await self._session.catch_up()
+        self._client.attempts += 1
+        await self._client.catch_up()
         self._began = time.monotonic()
-        reply = await self._session.worker.call(Request(train=train), self._on_update)
+        reply = await self._client.worker.call(Request(train=train), self._on_update)
         self._take(reply)
         if not reply.HasField("result"):
-            self._end(Ending("failed", "error", reply.message))
+            self._end(EarlyEnd("failed", "error", reply.message))
             return
         self.result = reply.result
         # Too late to prune this one, but later trials are compared with it.
-        await order.watcher.should_prune(dict(reply.scores))
+        await spec.observer.should_prune(dict(reply.scores))
 
     async def _on_update(self, reply: Message) -> None:
         self._training.set()
         self._take(reply)
-        if reply.scores and await self._order.watcher.should_prune(dict(reply.scores)):
-            self._end(Ending("pruned"))
+        if reply.scores and await self._spec.observer.should_prune(dict(reply.scores)):
+            self._end(EarlyEnd("pruned"))
 
     def _take(self, reply: Message) -> None:
         events, _ = codec.decode(reply.events)
@@ -117,15 +119,15 @@ class Attempt:
             if isinstance(event, TrialStatus):
                 self._paused, self._profiling = event.state == "paused", event.profiling
         for failure in reply.failures:
-            self._session.shared.failures.setdefault((failure.scope, failure.id), failure)
+            self._client.shared.failures.setdefault((failure.scope, failure.id), failure)
 
-    def _end(self, ending: Ending) -> None:
+    def _end(self, ending: EarlyEnd) -> None:
         self.ending = self.ending or ending
 
     async def _enforce(self) -> None:
         """Keep the time limits, and see that a trial which is to end does."""
         loading_s = training_s = 0.0
-        limit_s = self._order.timeout_s
+        limit_s = self._spec.timeout_s
         while not self.ending:
             before = time.monotonic()
             await anyio.sleep(TICK_S)
@@ -133,32 +135,34 @@ class Attempt:
                 loading_s += time.monotonic() - before
             elif not self._paused:
                 training_s += time.monotonic() - max(before, self._began)
-            if (grace_s := self._session.shared.stop_grace_s) is not None:
-                self._end(Ending("cancelled", "shutdown", "the executor shut down", grace_s))
+            if (grace_s := self._client.shared.stop_grace_s) is not None:
+                self._end(EarlyEnd("cancelled", "shutdown", "the executor shut down", grace_s))
             elif loading_s > (allowed_s := max(limit_s, DEFAULT_TIMEOUT_S)):
-                error = f"{self._order.model} did not load within {_limit(allowed_s)}"
-                self._end(Ending("failed", "load", error))
+                error = f"{self._spec.model} did not load within {_limit(allowed_s)}"
+                self._end(EarlyEnd("failed", "load", error))
             elif training_s > limit_s:
-                self._end(Ending("failed", "timeout", f"timed out: it ran past {_limit(limit_s)}"))
+                self._end(
+                    EarlyEnd("failed", "timeout", f"timed out: it ran past {_limit(limit_s)}")
+                )
         if self._began is not None:
             grace_s = self.ending.grace_s
-            grace_s = self._session.worker.place.grace_s if grace_s is None else grace_s
+            grace_s = self._client.worker.settings.grace_s if grace_s is None else grace_s
             with anyio.move_on_after(grace_s + CLEAR_LIMIT_S):
                 await self._ask(Request(clear=self._target | {"grace_s": grace_s}))
                 await anyio.sleep_forever()
         self._abandon.cancel()
 
-    async def _obey(self) -> None:
+    async def _handle_requests(self) -> None:
         """Act on the requests in the trial's control file."""
         seen = 0
         async for request in self._folder.control.requests():
             seen += 1
-            if seen <= self._trial.requests_obeyed:
+            if seen <= self._trial.requests_handled:
                 continue
-            self._trial.requests_obeyed = seen
+            self._trial.requests_handled = seen
             if request.ends:
                 self._end(
-                    Ending("cancelled", "stop", "stopped on request", chosen_grace_s(request))
+                    EarlyEnd("cancelled", "stop", "stopped on request", chosen_grace_s(request))
                 )
             elif request.action == "pause":
                 await self._ask(Request(stop=self._target))
@@ -174,10 +178,10 @@ class Attempt:
         with ignoring(WorkerDiedError):
             while True:
                 await anyio.sleep(TICK_S)
-                await self._session.catch_up()
+                await self._client.catch_up()
 
     async def _record_usage(self) -> None:
-        worker, own = self._session.worker, Bus()
+        worker, own = self._client.worker, Bus()
         if not (worker.devices and worker.pid):
             return
         await anyio.sleep(USAGE_AFTER_S)
@@ -185,14 +189,14 @@ class Attempt:
             record_usage, own, self._folder.id, worker.pid, leased=worker.devices
         )
         with own.subscribe() as batches:
-            async with beside(record):
+            async with background_tasks(record):
                 async for batch in batches:
                     self._trial.record(*batch)
 
     async def _ask(self, request: Message) -> None:
         await self._training.wait()
         with ignoring(WorkerDiedError):  # The trial's own call will find that out.
-            await self._session.worker.call(request)
+            await self._client.worker.call(request)
 
 
 def chosen_grace_s(request: control.Request) -> float | None:

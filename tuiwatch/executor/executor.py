@@ -18,12 +18,12 @@ from tuiwatch.core.runs import RUN_VARIABLE, default_name
 from tuiwatch.core.units import parse_duration
 from tuiwatch.executor import names, templates
 from tuiwatch.executor.backends import choose_backend
-from tuiwatch.executor.backends.base import Demand, Place
+from tuiwatch.executor.backends.base import ResourceRequest, WorkerSettings
 from tuiwatch.executor.limits import DEFAULT_LINGER_S, DEFAULT_TIMEOUT_S, SHUTDOWN_GRACE_S
-from tuiwatch.executor.order import Order
 from tuiwatch.executor.pool import Pool
 from tuiwatch.executor.result import TrialResult
-from tuiwatch.executor.session import Shared, to_json
+from tuiwatch.executor.trial_spec import TrialSpec
+from tuiwatch.executor.worker_client import SharedState, to_json
 
 Function = str | Callable[..., Any]
 
@@ -58,15 +58,17 @@ class TrialExecutor:
     ) -> None:
         if oom_floor < 1:
             raise UsageError(f"`oom_floor` must be at least 1; it is {oom_floor!r}.")
-        self._demand = Demand(
+        self._resources = ResourceRequest(
             workers=workers, gpus_per_trial=gpus_per_trial, trials_per_gpu=trials_per_gpu
         )
         self._timeout_s = _seconds(timeout, "timeout")
         self._oom_parameter, self._oom_floor = oom_parameter, oom_floor
         self._bus = bus or Bus()
         self._ray = ray
-        self._place = Place(grace_s=_seconds(grace, "grace"), linger_s=_seconds(linger, "linger"))
-        self._shared = Shared()
+        self._settings = WorkerSettings(
+            grace_s=_seconds(grace, "grace"), linger_s=_seconds(linger, "linger")
+        )
+        self._shared = SharedState()
         self._numbers = itertools.count()
         self._stack = contextlib.AsyncExitStack()
         self._pool: Pool | None = None
@@ -81,8 +83,10 @@ class TrialExecutor:
                 "Importing the model started another executor.",
                 hint='Put that code under `if __name__ == "__main__":`.',
             )
-        self._place = Place(grace_s=self._place.grace_s, linger_s=self._place.linger_s)
-        backend = choose_backend(default_name(sys.argv), self._ray, self._demand, self._place)
+        self._settings = WorkerSettings(
+            grace_s=self._settings.grace_s, linger_s=self._settings.linger_s
+        )
+        backend = choose_backend(default_name(sys.argv), self._ray, self._resources, self._settings)
         async with contextlib.AsyncExitStack() as stack:
             pool = await stack.enter_async_context(Pool(backend, self._bus, self._shared).running())
             await pool.changes.until(lambda: pool.settled)
@@ -132,12 +136,12 @@ class TrialExecutor:
                 templates.fill(template, self._shared.variables | plain)
         except ValueError as error:
             raise UsageError(f"Cannot submit this trial: {error}.") from error
-        order = Order(
+        spec = TrialSpec(
             name=name or f"{label}/{next(self._numbers)}",
             model=model,
             command=command,
             params=plain,
-            cwd=self._place.cwd,
+            cwd=self._settings.cwd,
             setup=None if setup is None else names.name_of(setup),
             data=None if data is None else os.fspath(data),
             use_gpu=use_gpu,
@@ -148,7 +152,7 @@ class TrialExecutor:
             oom_floor=self._oom_floor,
             parent=Path(os.environ.get(RUN_VARIABLE, "")).name or None,
         )
-        return self._started().submit(order)
+        return self._started().submit(spec)
 
     def sync_variables(self, variables: Mapping[str, Any]) -> None:
         """Add to what trials read as `trial.variables`, the running ones too."""
@@ -162,7 +166,7 @@ class TrialExecutor:
     async def shutdown(self, grace: float = SHUTDOWN_GRACE_S) -> None:
         """Refuse new trials and cancel queued ones; stop running ones after `grace` seconds."""
         if self._pool:
-            await self._pool.shutdown(grace, self._place.grace_s)
+            await self._pool.shutdown(grace, self._settings.grace_s)
 
     def _started(self) -> Pool:
         if self._pool is None:

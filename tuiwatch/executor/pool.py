@@ -9,24 +9,24 @@ import anyio
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, leaves
 from tuiwatch.core.events import PoolStats
-from tuiwatch.core.tasks import Changes
+from tuiwatch.core.tasks import ChangeNotifier
 from tuiwatch.executor.backends.base import Backend
 from tuiwatch.executor.limits import CLEAR_LIMIT_S
-from tuiwatch.executor.order import Order
 from tuiwatch.executor.queue import TrialQueue
-from tuiwatch.executor.session import Shared
 from tuiwatch.executor.slot import STARTING, Slot
 from tuiwatch.executor.submission import Submission
+from tuiwatch.executor.trial_spec import TrialSpec
+from tuiwatch.executor.worker_client import SharedState
 from tuiwatch.jobs.leases import Wait
 
 
 class Pool:
     """`async with pool.running(): ...`. Leaving the block stops whatever still runs."""
 
-    def __init__(self, backend: Backend, bus: Bus, shared: Shared) -> None:
+    def __init__(self, backend: Backend, bus: Bus, shared: SharedState) -> None:
         self.bus = bus
         self.shared = shared
-        self.changes = Changes()
+        self.changes = ChangeNotifier()
         self.problem: str | None = None
         """Why it cannot go on, once every slot has given up."""
         self._backend = backend
@@ -92,10 +92,10 @@ class Pool:
         """What the first worker was last kept waiting by."""
         return self._slots[0].wait
 
-    def submit(self, order: Order) -> Submission:
+    def submit(self, spec: TrialSpec) -> Submission:
         if not self.accepting:
             raise TuiwatchError(self.problem or "The executor is shut down, and takes no trials.")
-        self._queue.add(trial := Submission(order, self.bus, self.shared.variables))
+        self._queue.add(trial := Submission(spec, self.bus, self.shared.variables))
         return trial
 
     def close(self) -> None:

@@ -2,13 +2,13 @@
 
 from collections import Counter, deque
 
-from tuiwatch.core.tasks import Changes
+from tuiwatch.core.tasks import ChangeNotifier
 from tuiwatch.executor.result import Cause, TrialResult, TrialState
 from tuiwatch.executor.submission import Submission
 
 
 class TrialQueue:
-    def __init__(self, changes: Changes) -> None:
+    def __init__(self, changes: ChangeNotifier) -> None:
         """`changes` is notified whenever a trial comes, goes or ends."""
         self.changes = changes
         self.accepting = True

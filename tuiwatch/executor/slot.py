@@ -9,14 +9,14 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import WorkerStats
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.executor.attempt import Attempt, Ending
+from tuiwatch.executor.attempt import Attempt, EarlyEnd
 from tuiwatch.executor.backends.base import Backend, WorkerDiedError
 from tuiwatch.executor.limits import MOST_CRASHES
 from tuiwatch.executor.protocol import Message, TrainResult, optional
 from tuiwatch.executor.queue import TrialQueue
 from tuiwatch.executor.result import Cause, TrialResult
-from tuiwatch.executor.session import Session, Shared
 from tuiwatch.executor.submission import Submission
+from tuiwatch.executor.worker_client import SharedState, WorkerClient
 from tuiwatch.jobs.leases import Wait
 
 STARTING = "starting"
@@ -29,7 +29,7 @@ _CAUSES: dict[int, Cause] = {
 
 class Slot:
     def __init__(
-        self, index: int, queue: TrialQueue, backend: Backend, bus: Bus, shared: Shared
+        self, index: int, queue: TrialQueue, backend: Backend, bus: Bus, shared: SharedState
     ) -> None:
         self.stats = WorkerStats(index=index, waiting=STARTING)
         self.devices: tuple[str, ...] = ()
@@ -71,13 +71,13 @@ class Slot:
         try:
             self.has_worker, self.devices = True, worker.devices
             self._update(waiting=None, gpu=worker.gpu, node=worker.node)
-            session = Session(worker, self._shared)
+            client = WorkerClient(worker, self._shared)
             while trial := await self._queue.take():
                 self._update(busy=True)
-                if not await self._see_through(trial, session):
+                if not await self._run_to_completion(trial, client):
                     grace_s = 0.0  # Its trial is over, and has had its time.
                     return
-            await session.unload()
+            await client.unload()
         finally:
             self.has_worker = False
             self._update(waiting=STARTING)
@@ -87,18 +87,18 @@ class Slot:
         self.wait = wait
         self._update(waiting=wait.need)
 
-    async def _see_through(self, trial: Submission, session: Session) -> bool:
+    async def _run_to_completion(self, trial: Submission, client: WorkerClient) -> bool:
         """Finish the trial, or put it back in the queue. False if the worker must be replaced."""
         try:
             # A worker that died while idle is not this trial's fault.
-            await session.catch_up(ping=True)
+            await client.catch_up(ping=True)
             folder = await trial.open()
         except BaseException:
             self._put_back(trial)
             raise
         self._update(trial=folder.id)
         while True:
-            attempt = await self._attempt(trial, folder, session)
+            attempt = await self._attempt(trial, folder, client)
             if not self._retry_after_oom(trial, attempt):
                 await self._finish(trial, _result(trial, attempt), attempt.result)
                 return attempt.worker_usable
@@ -106,9 +106,9 @@ class Slot:
                 self._put_back(trial)
                 return False
 
-    async def _attempt(self, trial: Submission, folder: RunFolder, session: Session) -> Attempt:
-        attempt = Attempt(trial, folder, session, self._bus)
-        trial.begin_attempt(session.worker.pid, session.worker.devices)
+    async def _attempt(self, trial: Submission, folder: RunFolder, client: WorkerClient) -> Attempt:
+        attempt = Attempt(trial, folder, client, self._bus)
+        trial.begin_attempt(client.worker.pid, client.worker.devices)
         try:
             try:
                 await attempt.run()
@@ -142,7 +142,7 @@ class Slot:
         if not attempt.ending and not attempt.had_fresh_process:
             trial.retry("out of memory, perhaps after earlier trials; trying a fresh worker")
             return True
-        name, floor = trial.order.oom_parameter, trial.order.oom_floor
+        name, floor = trial.spec.oom_parameter, trial.spec.oom_floor
         size = trial.params.get(name)
         if attempt.ending or type(size) is not int or size <= floor:
             return False
@@ -153,7 +153,7 @@ class Slot:
     async def _finish(self, trial: Submission, result: TrialResult, raw: Message = None) -> None:
         try:
             with anyio.CancelScope(shield=True):
-                await trial.order.watcher.finished(result)
+                await trial.spec.observer.finished(result)
         finally:
             self._update(
                 busy=False,
@@ -178,9 +178,9 @@ def _result(trial: Submission, attempt: Attempt) -> TrialResult:
         assert ending, "an attempt ends with one or the other"
         return trial.result(ending.state, ending.cause, ending.error)
     if raw.outcome == TrainResult.COMPLETE:  # Even if it was about to be ended.
-        ending = Ending("complete")
+        ending = EarlyEnd("complete")
     elif ending is None:
-        ending = Ending("failed", _CAUSES.get(raw.outcome, "error"), raw.error)
+        ending = EarlyEnd("failed", _CAUSES.get(raw.outcome, "error"), raw.error)
     return trial.result(
         ending.state,
         ending.cause,

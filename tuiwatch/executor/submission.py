@@ -23,23 +23,23 @@ from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.executor import templates
-from tuiwatch.executor.order import Order
 from tuiwatch.executor.result import Cause, TrialResult, TrialState
+from tuiwatch.executor.trial_spec import TrialSpec
 from tuiwatch.jobs.relay import last_lines
 
 
 class Submission:
     """Await it for the trial's result, as often as you like."""
 
-    def __init__(self, order: Order, bus: Bus, variables: Mapping[str, Any]) -> None:
-        self.order = order
-        self.params = dict(order.params)
+    def __init__(self, spec: TrialSpec, bus: Bus, variables: Mapping[str, Any]) -> None:
+        self.spec = spec
+        self.params = dict(spec.params)
         """As the next attempt will use them."""
         self.folder: RunFolder | None = None
         """None until it starts: an open run holds descriptors, and a queue may be long."""
         self.duration_s = 0.0
         self.crashes = 0
-        self.requests_obeyed = 0
+        self.requests_handled = 0
         self._bus = bus
         self._variables = variables
         self._attempted = False
@@ -61,7 +61,7 @@ class Submission:
             self._journal = self._held.enter_context(contextlib.closing(JournalWriter(folder)))
             if started := folder.started():
                 self._bus.publish(started)
-            await self.order.watcher.started(folder.id)
+            await self.spec.observer.started(folder.id)
         return self.folder
 
     def begin_attempt(self, pid: int | None, devices: tuple[str, ...]) -> None:
@@ -79,7 +79,7 @@ class Submission:
     def retry(self, reason: str) -> None:
         assert self.folder
         self.record(Notice(run=self.folder.id, message=reason))
-        self.order.watcher.retrying(reason)
+        self.spec.observer.retrying(reason)
 
     def result(
         self, state: TrialState, cause: Cause | None = None, error: str | None = None, **more: Any
@@ -115,20 +115,20 @@ class Submission:
         return self._result
 
     def _identity(self) -> RunStarted:
-        order = self.order
-        values = {**self._variables, **order.params}
+        spec = self.spec
+        values = {**self._variables, **spec.params}
         return RunStarted(
-            name=order.name,
-            parent=order.parent,
-            config=dict(order.params),
-            command=tuple(templates.fill(argument, values) for argument in order.command),
-            path=order.cwd,
+            name=spec.name,
+            parent=spec.parent,
+            config=dict(spec.params),
+            command=tuple(templates.fill(argument, values) for argument in spec.command),
+            path=spec.cwd,
         )
 
     def _reopen(self) -> tuple[RunFolder, Lock] | None:
-        if self.order.run is None:
+        if self.spec.run is None:
             return None
-        folder = RunFolder.of(self.order.run)
+        folder = RunFolder.of(self.spec.run)
         if not (folder.started() and (lock := Lock.acquire(folder.owner_lock))):
             return None
         folder.control.reset()

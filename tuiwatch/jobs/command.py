@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices import EventFiles, record_usage
 from tuiwatch.jobs import leases
 from tuiwatch.jobs.handle import RunHandle
+from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.orphan import RELAY_KILLED, find_orphan, follow_orphan
 from tuiwatch.jobs.relay import (
     PTY_SIZE,
@@ -24,7 +25,6 @@ from tuiwatch.jobs.relay import (
     start_relay,
 )
 from tuiwatch.jobs.transcript import Transcript
-from tuiwatch.jobs.work import Work
 
 EVENT_FILES_LIST = "event-files.json"
 POLL_S = 0.5
@@ -35,7 +35,7 @@ FLOOD_REST = 4
 """While a job prints that fast it needs the cores, so reading rests this many times as long."""
 
 
-class Command(Work, frozen=True, kw_only=True, tag="command"):
+class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
     argv: tuple[str, ...]
     cwd: str | None = None
     patterns: tuple[str, ...] = ()
@@ -106,7 +106,7 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
         watchers = [usage, functools.partial(files.follow, bus, root)]
         was_alive = folder.has_relay()
         last_heard_at = last_sign_of_life(folder)
-        async with beside(*(watchers if was_alive else ())):
+        async with background_tasks(*(watchers if was_alive else ())):
             status = await self.read_output(bus, folder)
             if orphan := find_orphan(folder):
                 status = await follow_orphan(bus, folder, orphan)
@@ -138,7 +138,7 @@ class Command(Work, frozen=True, kw_only=True, tag="command"):
 
         lease, started = None, folder.started()
         with anyio.CancelScope() as waiting:
-            async with beside(cancel_when_stopped, cancel_when_deleted):
+            async with background_tasks(cancel_when_stopped, cancel_when_deleted):
                 name = started.name if started else folder.id
                 lease = await leases.acquire(self.gpus, name=name, on_wait=queued)
         return lease

@@ -15,28 +15,28 @@ from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.relay import JobRecord, read_record
-from tuiwatch.jobs.work import Work
 
 JOURNAL_LAG_S = 2.0
 """How long a supervisor that keeps up with its job's output takes to journal the job's end."""
 _ENDS_WITH_ITS_JOB = ("command", "remote")
 
 
-class Orders(msgspec.Struct, frozen=True, kw_only=True):
+class SupervisorConfig(msgspec.Struct, frozen=True, kw_only=True):
     """`work.json`: what a supervisor needs, first or revived."""
 
     work: dict[str, Any]
     notify: str | None = None
 
 
-def launch(folder: RunFolder, lock: Lock, work: Work, *, notify: str | None = None) -> None:
+def launch(folder: RunFolder, lock: Lock, work: JobSpec, *, notify: str | None = None) -> None:
     """Hand `work` and the folder's owner `lock` to a new supervisor."""
-    orders = Orders(work=msgspec.to_builtins(work), notify=notify)
+    config = SupervisorConfig(work=msgspec.to_builtins(work), notify=notify)
     with lock:
         try:
             # json, unlike msgspec, keeps arguments that are not valid UTF-8.
-            text = json.dumps(msgspec.to_builtins(orders))
+            text = json.dumps(msgspec.to_builtins(config))
             write_atomically(folder.path / "work.json", text.encode())
             _spawn(folder, lock, "run", subprocess.DEVNULL, work.inherited_fds)
         except OSError as error:
@@ -60,8 +60,8 @@ def revive(folder: RunFolder) -> int | None:
     return None
 
 
-def read_orders(folder: RunFolder) -> Orders:
-    return msgspec.convert(json.loads((folder.path / "work.json").read_bytes()), Orders)
+def read_config(folder: RunFolder) -> SupervisorConfig:
+    return msgspec.convert(json.loads((folder.path / "work.json").read_bytes()), SupervisorConfig)
 
 
 def ending_ahead_of_journal(folder: RunFolder, after_s: float = JOURNAL_LAG_S) -> JobRecord | None:
@@ -70,7 +70,7 @@ def ending_ahead_of_journal(folder: RunFolder, after_s: float = JOURNAL_LAG_S) -
     if not (record and record.ended and time.time() - record.ended > after_s):
         return None
     with ignoring(OSError, ValueError):
-        if read_orders(folder).work["work"] in _ENDS_WITH_ITS_JOB:
+        if read_config(folder).work["work"] in _ENDS_WITH_ITS_JOB:
             return record
     return None
 

@@ -101,7 +101,7 @@ class FollowedRun:
         elif self._journalled and self._journalled.status in FINISHED and not self._is_away():
             self.resting = True
         elif owner == "free":
-            await bus.send(self._untended())
+            await bus.send(self._without_supervisor())
         elif time.time() - self._heard_at > SILENT_ELSEWHERE_S:
             detail = f"it is {self.started.host}'s, and has been silent"
             await bus.send(
@@ -164,7 +164,7 @@ class FollowedRun:
             return []
         return self._infer(replace(final_status(self.folder, record), provisional=True))
 
-    def _untended(self) -> list[Event]:
+    def _without_supervisor(self) -> list[Event]:
         now = time.monotonic()
         relaying = self.folder.has_relay() or find_orphan(self.folder) is not None
         self._was_alive |= relaying

@@ -11,7 +11,7 @@ from tuiwatch.core.control import Request
 from tuiwatch.core.events import JobStatus, Loading, Notice
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.jobs.relay import JobRecord, read_record
 
 RELAY_KILLED = "its relay was killed, and took its terminal along"
@@ -53,7 +53,7 @@ async def follow_orphan(bus: Bus, folder: RunFolder, job: psutil.Process) -> Job
             elif number > earlier_requests:  # The relay passed the earlier signals on.
                 _forward(request, job)
 
-    async with beside(handle_requests):
+    async with background_tasks(handle_requests):
         while any(map(_is_alive, [job, *stopping])):
             await anyio.sleep(POLL_S)
     if stopping:

@@ -14,7 +14,7 @@ from tuiwatch.core.events import RunRemoved, RunStarted
 from tuiwatch.core.growing import read_growing
 from tuiwatch.core.runs import Liveness, RunFolder, run_ids
 from tuiwatch.core.source import Source
-from tuiwatch.core.tasks import Changes
+from tuiwatch.core.tasks import ChangeNotifier
 from tuiwatch.jobs.detach import ending_ahead_of_journal, revive
 from tuiwatch.jobs.followed import FollowedRun
 from tuiwatch.jobs.orphan import find_orphan
@@ -37,7 +37,7 @@ class RunsSource(Source):
         self._revived: set[str] = set()
         self._wanted: set[str] = set(only or ())
         self._published_until = -math.inf
-        self._changes = Changes()
+        self._changes = ChangeNotifier()
         self._pause: anyio.CancelScope | None = None
 
     def owns(self, run: str) -> bool:

@@ -16,9 +16,9 @@ from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import Thresholds
+from tuiwatch.jobs.job_spec import CannotResumeError, JobSpec
 from tuiwatch.jobs.notify import notify_alert, notify_end
 from tuiwatch.jobs.orphan import find_orphan
-from tuiwatch.jobs.work import CannotResumeError, Work
 from tuiwatch.state import State, alerts
 
 _log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ KEEP_POINTS = 1024
 async def supervise(
     bus: Bus,
     folder: RunFolder,
-    work: Work,
+    work: JobSpec,
     *,
     notify: str | None = None,
     thresholds: Thresholds | None = None,
@@ -62,7 +62,7 @@ async def supervise(
     return status
 
 
-async def _outcome(work: Work, bus: Bus, folder: RunFolder, resume: bool) -> JobStatus:
+async def _outcome(work: JobSpec, bus: Bus, folder: RunFolder, resume: bool) -> JobStatus:
     try:
         return await (work.resume if resume else work.run)(bus, folder)
     except Exception as error:
@@ -85,7 +85,7 @@ def _job_goes_on(folder: RunFolder) -> bool:
     return folder.has_relay() or folder.remote_marker.exists() or find_orphan(folder) is not None
 
 
-def _after_own_fault(work: Work, bus: Bus, folder: RunFolder, error: Exception) -> JobStatus:
+def _after_own_fault(work: JobSpec, bus: Bus, folder: RunFolder, error: Exception) -> JobStatus:
     """A fault of tuiwatch's is none of the job's, so it gives the job no exit code."""
     fault = f"its supervisor failed ({report(error)})"
     if ending := work.recorded_ending(folder):
@@ -139,14 +139,14 @@ class _Supervisor:
         while True:
             await anyio.sleep(TICK_S)
             await self._read_others()
-            self.record(self._judge())
+            self.record(self._evaluate_alerts())
 
     async def finish(self, status: JobStatus) -> None:
         await self._read_others()
         # One write, so that whoever sees the end has seen the verdict too.
         news = [status] if self._is_news(status) else []
         self._state.apply(news)
-        verdicts = self._judge()
+        verdicts = self._evaluate_alerts()
         write_ending(self._folder, self._writer, [*news, *verdicts])
         self._bus.publish(*news, *verdicts)
         if self._notify:
@@ -174,7 +174,7 @@ class _Supervisor:
                     self._last_status = event
             await self._bus.send(events)
 
-    def _judge(self) -> Sequence[Event]:
+    def _evaluate_alerts(self) -> Sequence[Event]:
         changes = alerts.changes(self._state, time.time(), self._thresholds, self._folder.id)
         for change in changes:
             if self._notify and isinstance(change, AlertRaised):

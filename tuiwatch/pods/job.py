@@ -13,7 +13,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Notice, UploadProgress
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.pods import upload
@@ -69,7 +69,9 @@ class PodJob:
         self.may_have_launched = True
         self._messages.note_results(are_here=self._record.is_fetched or not self._plan.fetch)
         has_output = anyio.Event()
-        async with beside(functools.partial(self._follow, facts["run"], spec, has_output)):
+        async with background_tasks(
+            functools.partial(self._follow, facts["run"], spec, has_output)
+        ):
             await self._until_over(facts["run"], has_output)
             with anyio.move_on_after(LAST_OUTPUT_S):
                 await has_output.wait()
@@ -159,7 +161,7 @@ class PodJob:
             record_remote_usage, self._bus, self._folder.id, self._calls.ssh, every_gpu=True
         )
         linger = Linger(self._plan, self._calls, self._messages, self._handle, self.requests)
-        async with beside(usage, self._results.fetch_at_intervals, self._keep_describing):
+        async with background_tasks(usage, self._results.fetch_at_intervals, self._keep_describing):
             while not (has_output.is_set() or ((job := self._handle.record()) and job.ended)):
                 self._handle.hold_new_files()
                 await anyio.sleep(self._plan.pace.tick_s)

@@ -12,7 +12,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, describe, leaves
 from tuiwatch.core.events import JobStatus, Notice
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.relay import final_status
@@ -85,7 +85,7 @@ class Lifecycle:
             record.forget()
         else:
             helpers = [self._release] if record.is_ready and reason != GONE else []
-            async with beside(*helpers):
+            async with background_tasks(*helpers):
                 await self._rental.delete(reason, forever=True)
         self._folder.remote_marker.unlink(missing_ok=True)
         self._files.close()
@@ -128,9 +128,9 @@ class Lifecycle:
             )
         await self._obtain()
         watchers = self._keep_limits, self._handle_requests, self._keep_looking
-        async with beside(*watchers, files.keep, files.tell_while_full):
+        async with background_tasks(*watchers, files.keep, files.tell_while_full):
             await self._until_ready()
-            async with beside(self._attend):
+            async with background_tasks(self._attend):
                 await self._run_job()
         if self._plan.keep and self._record.has_begun:
             return None

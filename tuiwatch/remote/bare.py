@@ -61,13 +61,13 @@ class BareGauges:
             return replace(empty, absent="nvidia-smi is not installed")
         lines = sections["gpus"]
         found = {gpu.index: gpu for gpu in filter(None, map(_gpu, lines))}
-        complaints = [line.strip() for line in lines if line.strip() and not _gpu(line)]
-        failures = list(filter(None, map(_NO_HANDLE.match, complaints)))
+        error_lines = [line.strip() for line in lines if line.strip() and not _gpu(line)]
+        failures = list(filter(None, map(_NO_HANDLE.match, error_lines)))
         if not found and not failures:
-            if any("No devices were found" in line for line in complaints):
+            if any("No devices were found" in line for line in error_lines):
                 return replace(empty, absent="the NVIDIA driver lists no GPU")
             return replace(
-                empty, problem=f"nvidia-smi: {complaints[0] if complaints else 'no answer'}"
+                empty, problem=f"nvidia-smi: {error_lines[0] if error_lines else 'no answer'}"
             )
         for failure in failures:
             unused = next(index for index in range(len(found) + 1) if index not in found)

@@ -12,10 +12,10 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Event, LinkStatus, Notice, RunStarted
 from tuiwatch.core.source import Source
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import encodable
-from tuiwatch.readers.files import FileSource, TextOptions, is_event_file
-from tuiwatch.readers.files.search import Found, search
+from tuiwatch.readers.files import FileSource, TextOptions
+from tuiwatch.readers.files.search import FoundLog, search
 from tuiwatch.readers.files.skipped import SearchNotices
 from tuiwatch.remote.listing import ROOT, list_remote
 from tuiwatch.remote.log_copy import LogCopy
@@ -33,7 +33,7 @@ class RemoteFiles(Source):
         relative = self._path.removeprefix("~/") if self._path != "~" else "."
         self._quoted = shlex.quote(relative if relative.startswith("/") else f"./{relative}")
         self._copies: dict[Path, dict[Path, LogCopy]] = {}
-        """For each run that the search found, its files."""
+        """For each log that the search found, its files."""
         self._notices = SearchNotices()
         self._files: FileSource | None = None
 
@@ -69,7 +69,7 @@ class RemoteFiles(Source):
                     raise TuiwatchError(f"The copy of {self._name} was cut short: {problem}.")
                 bus.publish(LinkStatus(host=host, state="unreachable", problem=problem))
 
-            async with beside(functools.partial(keep_connected, attempt, on_drop)):
+            async with background_tasks(functools.partial(keep_connected, attempt, on_drop)):
                 await copied.wait()
                 await self._read(copy, bus, follow)
 
@@ -93,7 +93,7 @@ class RemoteFiles(Source):
         own, self._files = Bus(), FileSource([copy], self._options)
         with own.subscribe() as batches:
             try:
-                async with beside(pass_on):
+                async with background_tasks(pass_on):
                     await self._files.publish(own, follow=follow)
             except TuiwatchError as error:
                 message = " ".join([as_theirs(str(error)), *self._notices.messages()])
@@ -111,7 +111,7 @@ class RemoteFiles(Source):
         if listing.is_folder(ROOT):
             copy.mkdir(exist_ok=True)
         no_logs, failures = dict[str, str](), dict[str, str]()
-        for found in search(ROOT, listing).runs:
+        for found in search(ROOT, listing).logs:
             for path, log in self._copies_of(found, copy).items():
                 await log.update(shell, listing.found[path])
                 if log.failure and found.asked_for and is_first:
@@ -129,12 +129,12 @@ class RemoteFiles(Source):
         if listing.errors:
             notices.unsearched(bus, self._name, listing.errors)
 
-    def _copies_of(self, found: Found, copy: Path) -> dict[Path, LogCopy]:
-        earlier = self._copies.get(found.path, {})
-        for path in earlier.keys() - found.files:
-            if not is_event_file(path.name):  # An older checkpoint's state.
+    def _copies_of(self, found: FoundLog, copy: Path) -> dict[Path, LogCopy]:
+        earlier = self._copies.get(found.log.path, {})
+        for path in earlier.keys() - found.log.files:
+            if not found.format.keeps_deleted_files:  # An older checkpoint's state.
                 earlier[path].discard()
-        self._copies[found.path] = {
+        self._copies[found.log.path] = {
             path: earlier.get(path)
             or LogCopy(
                 self._quoted if path == ROOT else f"{self._quoted}/{shlex.quote(str(path))}",
@@ -142,6 +142,6 @@ class RemoteFiles(Source):
                 self._options,
                 may_be_data=found.may_be_data,
             )
-            for path in found.files
+            for path in found.log.files
         }
-        return self._copies[found.path]
+        return self._copies[found.log.path]

@@ -17,11 +17,11 @@ from tuiwatch.core.events import DeviceProcess, Event, JournalRead, LinkStatus, 
 from tuiwatch.core.journal import shifted
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.remote import bare
+from tuiwatch.remote.connection import Connection, NotServingError
 from tuiwatch.remote.protocol import Call, Frame
 from tuiwatch.remote.reconnect import keep_connected
-from tuiwatch.remote.session import NotServingError, Session
 from tuiwatch.remote.ssh import LinkError, Shell, Ssh
 
 _CPU_WINDOW_S = 0.2
@@ -35,7 +35,7 @@ class HostSource(Source):
 
     def __init__(self, ssh: Ssh, command: str | None = None, *, only: str | None = None) -> None:
         self._ssh, self._name, self._command, self._only = ssh, ssh.host, command, only
-        self._session: Session | None = None
+        self._connection: Connection | None = None
         self._not_serving = False
         self._gauges = bare.BareGauges(ssh.host)
         self._runs: dict[str, bool] = {}
@@ -76,11 +76,13 @@ class HostSource(Source):
 
         try:
             async with self._ssh.shell() as shell:
-                session = await self._start(shell, required=True)
-                assert session
-                async with beside(functools.partial(session.listen, ignore), session.keep_alive):
-                    self._session = session
-                    yield (await session.call(Call(action="find", run=name))).decode()
+                connection = await self._start(shell, required=True)
+                assert connection
+                async with background_tasks(
+                    functools.partial(connection.listen, ignore), connection.keep_alive
+                ):
+                    self._connection = connection
+                    yield (await connection.call(Call(action="find", run=name))).decode()
         except LinkError as error:
             raise TuiwatchError(f"Cannot reach {self._name}: {error.message}.") from error
 
@@ -105,34 +107,34 @@ class HostSource(Source):
         async for data in self._connected().stream(call):
             yield data
 
-    def _connected(self) -> Session:
-        if self._session is None:
+    def _connected(self) -> Connection:
+        if self._connection is None:
             raise LinkError(f"There is no link to a tuiwatch on {self._name} now.")
-        return self._session
+        return self._connection
 
-    async def _start(self, shell: Shell, *, required: bool) -> Session | None:
+    async def _start(self, shell: Shell, *, required: bool) -> Connection | None:
         try:
-            session = None if self._not_serving else await Session.start(shell, self._command)
+            connection = None if self._not_serving else await Connection.start(shell, self._command)
         except NotServingError as error:
             if required:
                 raise TuiwatchError(f"Cannot use {self._name}: {error}.") from error
             raise
-        if session is None and required:
+        if connection is None and required:
             hint = "If it is installed, give its path with --remote-command."
             raise TuiwatchError(f"tuiwatch was not found on {self._name}.", hint=hint)
-        return session
+        return connection
 
     async def _attempt(self, bus: Bus, follow: bool, connected: Callable[[], None]) -> None:
         try:
             async with self._ssh.shell() as shell:
-                session = await self._start(shell, required=bool(self._only))
+                connection = await self._start(shell, required=bool(self._only))
                 connected()
                 self._has_connected = True
-                mode = f"tuiwatch {session.version}" if session else bare.MODE
+                mode = f"tuiwatch {connection.version}" if connection else bare.MODE
                 bus.publish(LinkStatus(host=self._name, state="connected", mode=mode))
                 await (
-                    self._watch(session, bus, follow)
-                    if session
+                    self._watch(connection, bus, follow)
+                    if connection
                     else self._sample(shell, bus, follow)
                 )
         except NotServingError as error:
@@ -141,7 +143,7 @@ class HostSource(Source):
             bus.publish(Notice(key=f"mode {self._name}", message=message))
             await self._attempt(bus, follow, connected)
         finally:
-            self._session = None
+            self._connection = None
 
     async def _sample(self, shell: Shell, bus: Bus, follow: bool) -> None:
         bus.publish(*await self._gauges.sample(shell))
@@ -151,13 +153,13 @@ class HostSource(Source):
             if not follow:
                 return
 
-    async def _watch(self, session: Session, bus: Bus, follow: bool) -> None:
-        if session.version != __version__:
-            message = f"{self._name} has tuiwatch {session.version}, and this is {__version__}."
+    async def _watch(self, connection: Connection, bus: Bus, follow: bool) -> None:
+        if connection.version != __version__:
+            message = f"{self._name} has tuiwatch {connection.version}, and this is {__version__}."
             bus.publish(Notice(key=f"mode {self._name}", level="info", message=message))
 
         async def on_events(frame: Frame, payload: bytes) -> None:
-            await bus.send(self._as_ours(codec.decode(payload)[0], session.clock_ahead_s))
+            await bus.send(self._as_ours(codec.decode(payload)[0], connection.clock_ahead_s))
             self.caught_up |= frame.caught_up
 
         async def load_again() -> None:
@@ -170,11 +172,11 @@ class HostSource(Source):
         watch = Call(
             action="watch", run=self._only, follow=follow, everything=everything, since=since
         )
-        self._session = session
-        async with beside(
-            functools.partial(session.listen, on_events), session.keep_alive, load_again
+        self._connection = connection
+        async with background_tasks(
+            functools.partial(connection.listen, on_events), connection.keep_alive, load_again
         ):
-            await session.call(watch)
+            await connection.call(watch)
 
     def _as_ours(self, batch: list[Event], clock_ahead_s: float) -> list[Event]:
         """Under the name that the user knows the host by, and by this machine's clock."""

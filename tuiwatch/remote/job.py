@@ -7,9 +7,9 @@ import anyio
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.jobs.command import Command
-from tuiwatch.jobs.work import Work
+from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.remote.mirror import Mirror
 from tuiwatch.remote.ssh import Ssh
 from tuiwatch.remote.usage import record_remote_usage
@@ -19,7 +19,7 @@ ABANDON_S = 60.0
 """How long a run whose folder here was deleted waits for a host that cannot be reached."""
 
 
-class RemoteCommand(Work, frozen=True, kw_only=True, tag="remote"):
+class RemoteCommand(JobSpec, frozen=True, kw_only=True, tag="remote"):
     ssh: Ssh
     command: Command
     """Its `cwd` is on the host."""
@@ -42,7 +42,7 @@ class RemoteCommand(Work, frozen=True, kw_only=True, tag="remote"):
         detail = f"its folder here was deleted, and {self.ssh.host} cannot be reached"
         status = JobStatus(run=folder.id, status="unknown", detail=detail)
         with anyio.CancelScope() as following:
-            async with beside(usage, give_up_when_abandoned):
+            async with background_tasks(usage, give_up_when_abandoned):
                 status = await mirror.follow(command)
         folder.remote_marker.unlink(missing_ok=True)
         return status

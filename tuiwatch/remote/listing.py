@@ -6,13 +6,8 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import NamedTuple
 
-from tuiwatch.readers.files.search import (
-    FILES_THAT_MATTER,
-    MAX_DEPTH,
-    MAX_ENTRIES,
-    SKIPPED_FOLDERS,
-    Tree,
-)
+from tuiwatch.readers.files.search import MAX_DEPTH, MAX_ENTRIES, SKIPPED_FOLDERS, searched_patterns
+from tuiwatch.readers.files.tree import Tree
 from tuiwatch.remote.ssh import LinkError, Shell
 
 LISTING_S = 300.0
@@ -93,7 +88,7 @@ class Listing(Tree):
 async def list_remote(shell: Shell, quoted_path: str) -> Listing:
     """The listing is empty if the host has no such folder or readable file."""
     skipped = " -o ".join(f"-name {shlex.quote(name)}" for name in SKIPPED_FOLDERS)
-    wanted = " -o ".join(f"-iname {shlex.quote(name)}" for name in FILES_THAT_MATTER)
+    wanted = " -o ".join(f"-iname {shlex.quote(name)}" for name in searched_patterns())
     # The deepest folder that is searched may hold a checkpoint, and that a file.
     find = (
         f"LC_ALL=C find -L . -maxdepth {MAX_DEPTH + 2} -type d \\( {skipped} \\) -prune -o "

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from tuiwatch.core.events import Metric
 from tuiwatch.core.threads import in_daemon_thread
-from tuiwatch.readers.files.formats import TextOptions, parser_for
+from tuiwatch.readers.files.choose_parser import parser_for
 from tuiwatch.readers.files.json_logs import JsonLinesParser
+from tuiwatch.readers.files.log_format import TextOptions
 from tuiwatch.readers.files.parser import Parser, UnreadableError
+from tuiwatch.readers.files.registry import format_of
 from tuiwatch.readers.files.skipped import GIVE_UP_BYTES, NO_METRIC
 from tuiwatch.readers.limits import SeriesLimit
 from tuiwatch.remote.listing import Entry
@@ -37,15 +39,20 @@ class LogCopy:
         self._options = options
         self._heads = list(HEAD_BYTES) if may_be_data else []
         self._copied: Entry | None = None
+        self._changes_in_place = format_of(ours.name).changes_in_place
+        self._needs_another_copy = False
 
     async def update(self, shell: Shell, entry: Entry) -> None:
-        if entry == self._copied or self._stays_skipped(entry):
+        if (entry == self._copied and not self._needs_another_copy) or self._stays_skipped(entry):
             return
         if self.no_log:
             self.no_log, self._heads = None, list(HEAD_BYTES)
         try:
-            await self._judge(shell, entry.size)
-            await self._copy(shell, entry.size, entry.size)
+            await self._evaluate_alerts(shell, entry.size)
+            if self._changes_in_place:
+                await self._replace(shell, entry.size)
+            else:
+                await self._copy(shell, self.ours, entry.size, entry.size)
         except UnreadableError as error:
             self.no_log = str(error)
             self.ours.unlink(missing_ok=True)
@@ -55,6 +62,8 @@ class LogCopy:
         except OSError as error:
             self.failure = f"cannot be saved here ({error.strerror})"
             return
+        # A listing has whole seconds, so it can miss a write that leaves the size as it was.
+        self._needs_another_copy = self._changes_in_place and entry != self._copied
         self._copied, self.failure = entry, None
 
     def _stays_skipped(self, entry: Entry) -> bool:
@@ -64,10 +73,10 @@ class LogCopy:
             return False
         return entry.inode == before.inode and GIVE_UP_BYTES < before.size <= entry.size
 
-    async def _judge(self, shell: Shell, size: int) -> None:
+    async def _evaluate_alerts(self, shell: Shell, size: int) -> None:
         """Raises UnreadableError for a file that is no log. A small one is left to its reader."""
         while self._heads and size > self._heads[0]:
-            await self._copy(shell, size, self._heads[0])
+            await self._copy(shell, self.ours, size, self._heads[0])
             head = self.ours.read_bytes()
             parser = self._parser(head)
             if await _has_metric(parser, head):
@@ -88,14 +97,21 @@ class LogCopy:
     def _parser(self, head: bytes) -> Parser:
         return parser_for(self.ours, head, "", SeriesLimit(""), self._options)
 
-    async def _copy(self, shell: Shell, size: int, goal: int) -> None:
+    async def _replace(self, shell: Shell, size: int) -> None:
+        """Copy the whole file again, without letting its reader see half of it."""
+        partial = self.ours.with_name(f"{self.ours.name}.partial")
+        partial.unlink(missing_ok=True)
+        await self._copy(shell, partial, size, size)
+        partial.replace(self.ours)
+
+    async def _copy(self, shell: Shell, copy: Path, size: int, goal: int) -> None:
         """Bring the copy of a file of `size` bytes up to `goal` bytes."""
         self.ours.parent.mkdir(parents=True, exist_ok=True)
-        with self.ours.open("a+b") as file:
+        with copy.open("a+b") as file:
             if (have := file.seek(0, 2)) > size:
                 have = file.truncate(0)
             # Jobs here write to the same disk.
-            if goal - have > shutil.disk_usage(self.ours).free / 2:
+            if goal - have > shutil.disk_usage(copy).free / 2:
                 raise _CopyError("would take more than half of the free disk space here")
             while True:
                 # The last bytes again, to see that it is still the same file.

@@ -17,19 +17,19 @@ from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Notice, RunLink
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder, write_atomically
-from tuiwatch.core.tasks import Changes, beside
+from tuiwatch.core.tasks import ChangeNotifier, background_tasks
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.relay import RELAY_FILE
+from tuiwatch.remote.connection import clock_ahead_s
 from tuiwatch.remote.mirror_files import COPIED_NAME, MirrorFiles
 from tuiwatch.remote.reconnect import keep_connected
-from tuiwatch.remote.session import clock_ahead_s
 from tuiwatch.remote.ssh import LinkError, Shell, Ssh
 
 PING_S = 10.0
 
 # Read now, since an upgrade may replace the file while this process runs.
-_COURIER = (Path(__file__).parent / "standalone" / "courier.py").read_text()
-_READY = b"tuiwatch-courier\n"
+_AGENT_SOURCE = (Path(__file__).parent / "standalone" / "job_agent.py").read_text()
+_READY = b"tuiwatch-job-agent\n"
 _LOADER = (
     f"import json,sys; print({_READY.decode().strip()!r}, flush=True); "
     "exec(json.loads(sys.stdin.buffer.readline()))"
@@ -62,7 +62,7 @@ class Mirror:
         self._is_cut_off = True  # The journal may say so, from before a restart.
         self._is_paused = False
         self._requests: list[Request] = []
-        self._new_requests = Changes()
+        self._new_requests = ChangeNotifier()
         self._notices: dict[str, str] = {}
 
     async def follow(self, command: Command) -> JobStatus:
@@ -83,7 +83,7 @@ class Mirror:
                 if lock:
                     lock.release()
 
-            async with beside(copy, self._collect_requests):
+            async with background_tasks(copy, self._collect_requests):
                 if not files.job:
                     await self._known.wait()
                 if files.job.get("pid"):
@@ -114,7 +114,7 @@ class Mirror:
 
     async def _attempt(self, connected: Callable[[], None]) -> None:
         async with self._ssh().shell() as shell:
-            hello = await self._start_courier(shell)
+            hello = await self._start_agent(shell)
             if "error" in hello:
                 self._on_refusal(hello)
                 return
@@ -127,7 +127,7 @@ class Mirror:
             forward = functools.partial(self._forward_requests, shell, hello["requests"])
             self.is_connected = True
             try:
-                async with beside(forward, functools.partial(_ping, shell)):
+                async with background_tasks(forward, functools.partial(_ping, shell)):
                     while not await self._receive(shell):
                         await self._pause_while_full(shell)
             finally:
@@ -141,7 +141,7 @@ class Mirror:
         if not hello.get("gone"):
             raise LinkError(f"the job's folder cannot be read ({hello['error']})")
 
-    async def _start_courier(self, shell: Shell) -> dict[str, Any]:
+    async def _start_agent(self, shell: Shell) -> dict[str, Any]:
         check = "python3 -c 'import sys; print(sys.version_info >= (3, 8))'"
         if b"True" not in await shell.ask(check):
             problem = "it has no python3 of version 3.8 or later on its PATH"
@@ -154,7 +154,7 @@ class Mirror:
             if not self._may_have_started:
                 write_atomically(self._folder.remote_marker, b"", durable=True)
                 self._may_have_started = True
-        await shell.send(f"{json.dumps(_COURIER)}\n{json.dumps(orders)}\n".encode())
+        await shell.send(f"{json.dumps(_AGENT_SOURCE)}\n{json.dumps(orders)}\n".encode())
         return await _message(shell)
 
     async def _receive(self, shell: Shell) -> bool:

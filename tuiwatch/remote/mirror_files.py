@@ -79,7 +79,7 @@ class MirrorFiles:
         return bool(self._backlog)
 
     def resume_orders(self) -> dict[str, Any]:
-        """What a new courier must know to carry on. It sends the backlog again."""
+        """What a new job agent must know to carry on. It sends the backlog again."""
         self._backlog.clear()
         job = _shifted(self.job, self.clock_ahead_s)
         return {"sizes": self._sizes, "job": job, "requests": self.status.requests}

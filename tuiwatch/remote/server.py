@@ -20,7 +20,7 @@ from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import RunFolder, require_run
 from tuiwatch.core.source import Source
 from tuiwatch.core.sources import Sources
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices import DeviceSource, Discovery
 from tuiwatch.jobs.followed import FollowedRun
 from tuiwatch.jobs.source import RunsSource
@@ -138,7 +138,7 @@ class Server:
             return
         bus = Bus()
         with bus.subscribe() as batches:
-            async with beside(functools.partial(self._sources.publish, bus, follow=True)):
+            async with background_tasks(functools.partial(self._sources.publish, bus, follow=True)):
                 await self._forward(batches, runs)
 
     async def _forward(self, batches: Subscription, runs: RunsSource) -> None:

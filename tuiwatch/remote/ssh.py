@@ -13,7 +13,7 @@ from anyio.abc import ByteReceiveStream, Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from tuiwatch.core.errors import TuiwatchError, UsageError
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import one_line
 
 CONNECT_S = 30.0
@@ -65,11 +65,11 @@ class Ssh(msgspec.Struct, frozen=True, kw_only=True):
         kept = {name: value for name, value in os.environ.items() if name != "RUNPOD_API_KEY"}
         return kept | {"SSH_ASKPASS_REQUIRE": "never"}
 
-    def explain(self, complaints: str) -> str:
+    def explain(self, stderr_tail: str) -> str:
         for wording, cause in _CAUSES.items():
-            if re.search(wording, complaints):
+            if re.search(wording, stderr_tail):
                 return cause.format(host=self.host)
-        last = complaints.strip().rpartition("\n")[2]
+        last = stderr_tail.strip().rpartition("\n")[2]
         return one_line(last).strip().rstrip(".")[:200] or "the connection closed"
 
     @contextlib.asynccontextmanager
@@ -83,9 +83,9 @@ class Ssh(msgspec.Struct, frozen=True, kw_only=True):
             raise LinkError(f"cannot run ssh: {error.strerror}") from error
         shell = Shell(self, process)
         try:
-            async with beside(shell.gather_complaints):
+            async with background_tasks(shell.collect_stderr):
                 await shell.ask(":", CONNECT_S)  # Past whatever a banner or an rc file prints.
-                shell.complaints = ""
+                shell.stderr_tail = ""
                 yield shell
         finally:
             with contextlib.suppress(OSError):
@@ -99,21 +99,21 @@ class Shell:
         assert process.stdin
         assert process.stdout
         assert process.stderr
-        self.complaints = ""
+        self.stderr_tail = ""
         """The end of its stderr."""
         self._ssh, self._process = ssh, process
         self._stdin, self._stderr = process.stdin, process.stderr
         self._stdout = BufferedByteReceiveStream(_Impatient(process.stdout, self))
         self._sending = anyio.Lock()
         self._marker = os.urandom(6).hex()
-        self.patience_s = SILENCE_S
+        self.timeout_s = SILENCE_S
 
-    async def ask(self, script: str, patience_s: float = SILENCE_S) -> bytes:
+    async def ask(self, script: str, timeout_s: float = SILENCE_S) -> bytes:
         """What `script` prints. A link that breaks meanwhile gives nothing, and never a part."""
         await self.send(os.fsencode(f"{{ {script}\n}} </dev/null; echo {self._marker}\n"))
-        self.patience_s = patience_s
+        self.timeout_s = timeout_s
         answer = await self.read_until(f"{self._marker}\n".encode())
-        self.patience_s = SILENCE_S
+        self.timeout_s = SILENCE_S
         return answer
 
     async def send(self, data: bytes) -> None:
@@ -139,15 +139,15 @@ class Shell:
         except anyio.IncompleteRead:
             raise await self._broken() from None
 
-    async def gather_complaints(self) -> None:
+    async def collect_stderr(self) -> None:
         async for data in self._stderr:
-            self.complaints = (self.complaints + data.decode(errors="replace"))[-4000:]
+            self.stderr_tail = (self.stderr_tail + data.decode(errors="replace"))[-4000:]
 
     async def _broken(self) -> LinkError:
         with anyio.move_on_after(1):
             await self._process.wait()
         await anyio.sleep(0.05)  # For the last of its stderr.
-        return LinkError(self._ssh.explain(self.complaints))
+        return LinkError(self._ssh.explain(self.stderr_tail))
 
 
 class _Impatient(ByteReceiveStream):
@@ -157,9 +157,9 @@ class _Impatient(ByteReceiveStream):
         self._stream, self._shell = stream, shell
 
     async def receive(self, max_bytes: int = 1 << 18) -> bytes:
-        with anyio.move_on_after(self._shell.patience_s):
+        with anyio.move_on_after(self._shell.timeout_s):
             return await self._stream.receive(max_bytes)
-        raise LinkError(f"it has been silent for {self._shell.patience_s:.0f} s")
+        raise LinkError(f"it has been silent for {self._shell.timeout_s:.0f} s")
 
     async def aclose(self) -> None:
         await self._stream.aclose()

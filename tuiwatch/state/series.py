@@ -16,7 +16,7 @@ class Series:
         self.steps = array("d")
         self.times = array("d")
         self.values = array("d")
-        self.edition = 0
+        self.generation = 0
         """Rises whenever points are taken away. While it holds still, the arrays only grow."""
         self._forgotten = 0
         self._first: float | None = None
@@ -71,7 +71,7 @@ class Series:
                 for column in (self.steps, self.times, self.values)
             )
             self._extremes, self._surveyed, self._has_nan = [], 0, False
-            self.edition += 1
+            self.generation += 1
 
     def forget_beyond(self, limit: int) -> None:
         """Keep between `limit` and twice as many of the newest points. Summaries stay whole."""
@@ -91,4 +91,4 @@ class Series:
             del column[points]
         self._surveyed = len(self.values)
         self._forgotten = count - len(self.values)
-        self.edition += 1
+        self.generation += 1

@@ -12,13 +12,13 @@ from tuiwatch.core.units import format_memory
 from tuiwatch.state import Host, Run, Series, State
 from tuiwatch.state.headline import headline
 from tuiwatch.state.phases import known_phase
-from tuiwatch.views import words
+from tuiwatch.views import formatting
 
 
 def as_json(state: State, runs: Iterable[Run]) -> str:
     placed = state.placements()
     document = {
-        "runs": [_run(state, run, list(placed[run.id])) for run in words.in_order(runs)],
+        "runs": [_run(state, run, list(placed[run.id])) for run in formatting.in_order(runs)],
         "devices": [device for host in state.hosts.values() for device in _devices(state, host)],
         "hosts": [_host(state, host) for host in state.hosts.values()],
         "notices": [notice.message for notice in state.notices.values()],
@@ -65,7 +65,7 @@ def _run(state: State, run: Run, devices: list[str]) -> dict[str, Any]:
         and {"state": trial.state, "objective": trial.objective, "error": trial.error},
         "pod": pod and _fields(pod, leave_out=("time", "run", "offset")),
         "alerts": _alerts(run.alerts.values()),
-        "notices": [notice.message for notice in words.notices(run)],
+        "notices": [notice.message for notice in formatting.notices(run)],
     }
 
 
@@ -135,8 +135,17 @@ def as_text(state: State, runs: Sequence[Run], now: float, *, in_detail: bool) -
     placed = state.placements()
     rows = [
         [
-            *(run.id, state.label(run), words.indexes(placed[run.id]), words.progress(run)),
-            *(words.eta(run), words.headline_text(state, run), words.activity(state, run)[0]),
+            *(
+                run.id,
+                state.label(run),
+                formatting.indexes(placed[run.id]),
+                formatting.progress(run),
+            ),
+            *(
+                formatting.eta(run),
+                formatting.headline_text(state, run),
+                formatting.activity(state, run)[0],
+            ),
         ]
         for run in runs
     ]
@@ -144,7 +153,7 @@ def as_text(state: State, runs: Sequence[Run], now: float, *, in_detail: bool) -
     lines += table([header, *rows]) if rows else ["No runs. Start one: tuiwatch run -- COMMAND"]
     for run in runs:
         said = [f"alert {alert.kind}: {alert.message}" for alert in run.alerts.values()]
-        said += [notice.message for notice in words.notices(run)]
+        said += [notice.message for notice in formatting.notices(run)]
         if in_detail and run.parent not in state.runs:
             said = [*_series_lines(run), *said, *(f"> {x}" for x in _last_lines(run))]
         if said and (in_detail or not run.finished):
@@ -159,7 +168,7 @@ def _last_lines(run: Run) -> Sequence[str]:
 
 def _series_lines(run: Run) -> list[str]:
     rows = [
-        [s.name, str(s.count), *map(words.value, (s.first, s.last, *s.extremes()))]
+        [s.name, str(s.count), *map(formatting.value, (s.first, s.last, *s.extremes()))]
         for s in run.curves.leading
     ]
     return table([["SERIES", "POINTS", "FIRST", "LAST", "MIN", "MAX"], *rows]) if rows else []
@@ -169,18 +178,22 @@ def _host_lines(state: State, host: Host, now: float) -> list[str]:
     sample, parts = host.sample, [host.name]
     if sample:
         memory = format_memory(sample.memory_used_bytes, sample.memory_total_bytes)
-        parts += [f"cpu {words.measure(sample.cpu_percent, '%')}", f"mem {memory or words.UNKNOWN}"]
+        parts += [
+            f"cpu {formatting.measure(sample.cpu_percent, '%')}",
+            f"mem {memory or formatting.UNKNOWN}",
+        ]
     parts += filter(None, [host.link.mode if host.link else None, host.problem])
     rows = [
         [
             f"  {device.kind} {device.index}",
-            words.device_name(device),
-            words.measure(device.utilization_percent, "%"),
-            format_memory(device.memory_used_bytes, device.memory_total_bytes) or words.UNKNOWN,
-            words.measure(device.temperature_c, "°C"),
-            words.measure(device.power_watts, "W"),
-            f"{device.problem or words.occupants(state, host, device)[0][:60]}  "
-            + words.remarks(device, now),
+            formatting.device_name(device),
+            formatting.measure(device.utilization_percent, "%"),
+            format_memory(device.memory_used_bytes, device.memory_total_bytes)
+            or formatting.UNKNOWN,
+            formatting.measure(device.temperature_c, "°C"),
+            formatting.measure(device.power_watts, "W"),
+            f"{device.problem or formatting.occupants(state, host, device)[0][:60]}  "
+            + formatting.remarks(device, now),
         ]
         for device in host.devices
     ]

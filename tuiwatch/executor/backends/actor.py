@@ -6,15 +6,15 @@ import shutil
 from collections import deque
 
 from tuiwatch.core.locks import host_name
-from tuiwatch.core.tasks import Changes
+from tuiwatch.core.tasks import ChangeNotifier
 from tuiwatch.executor import protocol
-from tuiwatch.executor.backends import mirror
-from tuiwatch.executor.backends.base import Place, WorkerDiedError
+from tuiwatch.executor.backends import folder_copy
+from tuiwatch.executor.backends.base import WorkerDiedError, WorkerSettings
 from tuiwatch.executor.backends.process import WorkerProcess
 from tuiwatch.executor.protocol import Message
 
 
-class Host:
+class WorkerActor:
     """Messages travel as bytes, since their classes cannot be pickled.
 
     The worker's lifeline is in this process, which Ray ends with the sweep or with the node.
@@ -22,16 +22,16 @@ class Host:
 
     def __init__(self) -> None:
         self._replies: deque[bytes] = deque()
-        self._changes = Changes()
+        self._changes = ChangeNotifier()
 
-    async def start(self, place: Place) -> tuple[str, str | None]:
+    async def start(self, settings: WorkerSettings) -> tuple[str, str | None]:
         """Returns the node's name, and the GPUs that Ray gave this actor."""
         import ray
 
-        if not os.path.isdir(place.cwd):
-            raise WorkerDiedError(f"could not start: {host_name()} has no folder {place.cwd}")
+        if not os.path.isdir(settings.cwd):
+            raise WorkerDiedError(f"could not start: {host_name()} has no folder {settings.cwd}")
         gpus = ",".join(map(str, ray.get_gpu_ids()))
-        self._worker = await WorkerProcess.start(place, {"CUDA_VISIBLE_DEVICES": gpus})
+        self._worker = await WorkerProcess.start(settings, {"CUDA_VISIBLE_DEVICES": gpus})
         return f"{host_name()}/{ray.get_runtime_context().get_node_id()[:6]}", gpus or None
 
     async def call(self, data: bytes) -> bytes:
@@ -42,18 +42,18 @@ class Host:
         request = protocol.Request.FromString(data)
         trials = self._worker.folder.path / "trials"
         shutil.rmtree(trials, ignore_errors=True)
-        self._original = mirror.Original(trials / request.train.trial_id)
+        self._original = folder_copy.Original(trials / request.train.trial_id)
         request.train.copied_to = request.train.folder
         request.train.folder = str(self._original.path)
         # It outlives this call, so no task group can own it; `trial_news` collects its outcome.
         self._trial = asyncio.create_task(self._worker.call(request, self._keep))
         self._trial.add_done_callback(lambda _: self._changes.notify())
 
-    async def trial_news(self) -> tuple[bytes | None, mirror.Pieces]:
+    async def trial_news(self) -> tuple[bytes | None, folder_copy.Pieces]:
         """The next reply, if its files are ready. The last, or a crash, comes after all files."""
         await self._changes.until(lambda: self._replies or self._trial.done())
         pieces = self._original.read()
-        if any(len(piece) == mirror.PIECE_BYTES for piece in pieces.values()):
+        if any(len(piece) == folder_copy.PIECE_BYTES for piece in pieces.values()):
             return None, pieces
         if self._replies:
             return self._replies.popleft(), pieces

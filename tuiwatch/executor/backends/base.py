@@ -30,7 +30,7 @@ class Worker(ABC):
     """Its machine, in a cluster."""
     devices: tuple[str, ...] = ()
     """The ids of its GPUs, if they are this machine's."""
-    place: "Place"
+    settings: "WorkerSettings"
     pid: int | None = None
     """On this machine: the process that all of the worker's descend from."""
 
@@ -63,7 +63,7 @@ class Backend(ABC):
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class WorkerSettings:
     """Where workers find the user's code, and how long they wait for it to end."""
 
     cwd: str = field(default_factory=os.getcwd)
@@ -86,7 +86,7 @@ class Layout:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Demand:
+class ResourceRequest:
     """What the user asked for. None leaves it to the hardware."""
 
     workers: int | None = None

@@ -16,20 +16,20 @@ import ray
 
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import plural
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.executor import protocol
-from tuiwatch.executor.backends import mirror
-from tuiwatch.executor.backends.actor import Host
+from tuiwatch.executor.backends import folder_copy
+from tuiwatch.executor.backends.actor import WorkerActor
 from tuiwatch.executor.backends.base import (
     Backend,
-    Demand,
     OnUpdate,
     OnWait,
-    Place,
+    ResourceRequest,
     Worker,
     WorkerDiedError,
+    WorkerSettings,
 )
 from tuiwatch.executor.protocol import Message
 from tuiwatch.jobs.leases import Wait
@@ -41,12 +41,12 @@ CLOSE_LIMIT_S = 15.0
 
 
 class RayWorker(Worker):
-    def __init__(self, actor: Any, place: Place) -> None:
+    def __init__(self, actor: Any, settings: WorkerSettings) -> None:
         self._actor = actor
-        self.place = place
+        self.settings = settings
 
     async def start(self) -> None:
-        self.node, self.gpu = await self._ask("start", self.place)
+        self.node, self.gpu = await self._ask("start", self.settings)
 
     async def call(self, request: Message, on_update: OnUpdate | None = None) -> Message:
         data = request.SerializeToString()
@@ -56,7 +56,7 @@ class RayWorker(Worker):
         while True:
             news, pieces = await self._ask("trial_news")
             with ignoring(OSError):  # The trial comes before its record.
-                mirror.append(Path(request.train.folder), pieces)
+                folder_copy.append(Path(request.train.folder), pieces)
             if news is None:
                 continue
             if (reply := protocol.Reply.FromString(news)).code != protocol.PENDING:
@@ -65,7 +65,7 @@ class RayWorker(Worker):
                 await on_update(reply)
 
     async def close(self, grace_s: float | None = None) -> None:
-        limit_s = self.place.grace_s + CLOSE_LIMIT_S
+        limit_s = self.settings.grace_s + CLOSE_LIMIT_S
         with anyio.move_on_after(limit_s, shield=True), ignoring(WorkerDiedError):
             if self.node:
                 await self._ask("close", grace_s)
@@ -86,10 +86,10 @@ class RayWorker(Worker):
 
 
 class RayBackend(Backend):
-    def __init__(self, address: str, demand: Demand, place: Place) -> None:
+    def __init__(self, address: str, demand: ResourceRequest, settings: WorkerSettings) -> None:
         self._address = address
         self._demand = demand
-        self._place = place
+        self._settings = settings
         self._resources: dict[str, float] = {}
         self._connected = False
 
@@ -98,7 +98,9 @@ class RayBackend(Backend):
             gpus = await in_daemon_thread(self._connect)
         if connecting.cancelled_caught:
             raise TuiwatchError(f"The Ray cluster at {self._address} does not answer.")
-        Demand(gpus_per_trial=self._demand.gpus_per_trial).lay_out(max(gpus), "on the largest node")
+        ResourceRequest(gpus_per_trial=self._demand.gpus_per_trial).lay_out(
+            max(gpus), "on the largest node"
+        )
         each = self._demand.gpus_per_trial or 1
         layout = self._demand.lay_out(sum(n // each * each for n in gpus), "in the cluster")
         if not layout.shares:
@@ -116,7 +118,9 @@ class RayBackend(Backend):
         return layout.workers
 
     async def start(self, index: int, on_wait: OnWait) -> Worker:
-        worker = RayWorker(ray.remote(Host).options(**self._resources).remote(), self._place)
+        worker = RayWorker(
+            ray.remote(WorkerActor).options(**self._resources).remote(), self._settings
+        )
         try:
             await self._place_actor(worker, on_wait)
         except BaseException:
@@ -153,7 +157,7 @@ class RayBackend(Backend):
             needed = plural(max(int(gpus), 1), "GPU" if gpus else "CPU")
             on_wait(Wait(f"waiting for {needed} on Ray"))
 
-        async with beside(tell_if_slow):
+        async with background_tasks(tell_if_slow):
             await worker.start()
 
 

@@ -4,7 +4,14 @@ from collections import defaultdict
 
 import anyio
 
-from tuiwatch.executor.backends.base import Backend, Demand, Layout, OnWait, Place, Worker
+from tuiwatch.executor.backends.base import (
+    Backend,
+    Layout,
+    OnWait,
+    ResourceRequest,
+    Worker,
+    WorkerSettings,
+)
 from tuiwatch.executor.backends.process import WorkerProcess
 from tuiwatch.jobs import leases
 
@@ -12,10 +19,10 @@ from tuiwatch.jobs import leases
 class LocalBackend(Backend):
     """A lease lasts from a worker's first start until all that share it have retired."""
 
-    def __init__(self, name: str, demand: Demand, place: Place) -> None:
+    def __init__(self, name: str, resources: ResourceRequest, settings: WorkerSettings) -> None:
         self._name = name
-        self._demand = demand
-        self._place = place
+        self._resources = resources
+        self._settings = settings
         self._layout = Layout(0)
         self._leases: dict[int, leases.Lease] = {}
         self._retired: set[int] = set()
@@ -26,14 +33,14 @@ class LocalBackend(Backend):
         self._reason: leases.Wait | None = None
 
     async def open(self) -> int:
-        self._layout = await lay_out(self._demand)
+        self._layout = await lay_out(self._resources)
         return self._layout.workers
 
     async def start(self, index: int, on_wait: OnWait) -> Worker:
         if not self._layout.shares:
-            return await WorkerProcess.start(self._place, {"CUDA_VISIBLE_DEVICES": ""})
+            return await WorkerProcess.start(self._settings, {"CUDA_VISIBLE_DEVICES": ""})
         lease = await self._lease(index, on_wait)
-        worker = await WorkerProcess.start(self._place, lease.env, lease.fds)
+        worker = await WorkerProcess.start(self._settings, lease.env, lease.fds)
         worker.devices, worker.gpu = lease.devices, ",".join(lease.devices)
         return worker
 
@@ -74,6 +81,6 @@ class LocalBackend(Backend):
             on_wait(reason)
 
 
-async def lay_out(demand: Demand) -> Layout:
-    gpus = 0 if demand.gpus_per_trial == 0 else len(await leases.usable_gpus())
-    return demand.lay_out(gpus, "visible")
+async def lay_out(resources: ResourceRequest) -> Layout:
+    gpus = 0 if resources.gpus_per_trial == 0 else len(await leases.usable_gpus())
+    return resources.lay_out(gpus, "visible")

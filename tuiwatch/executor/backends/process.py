@@ -18,7 +18,7 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.core.units import format_duration
 from tuiwatch.executor import protocol
-from tuiwatch.executor.backends.base import OnUpdate, Place, Worker, WorkerDiedError
+from tuiwatch.executor.backends.base import OnUpdate, Worker, WorkerDiedError, WorkerSettings
 from tuiwatch.executor.limits import START_LIMIT_S
 from tuiwatch.executor.protocol import Message
 from tuiwatch.jobs.relay import cut_lifeline, last_lines, read_record, start_relay
@@ -34,8 +34,8 @@ LONGEST_TEMPORARY_PATH = 60
 class WorkerProcess(Worker):
     """Its folder holds its socket, and whatever it prints between trials."""
 
-    def __init__(self, place: Place) -> None:
-        self.place = place
+    def __init__(self, settings: WorkerSettings) -> None:
+        self.settings = settings
         usual = tempfile.gettempdir()
         root = Path(usual if len(os.fsencode(usual)) <= LONGEST_TEMPORARY_PATH else "/tmp")
         _remove_abandoned(root)
@@ -53,13 +53,16 @@ class WorkerProcess(Worker):
 
     @classmethod
     async def start(
-        cls, place: Place, env: Mapping[str, str] | None = None, hold: Sequence[int] = ()
+        cls,
+        settings: WorkerSettings,
+        env: Mapping[str, str] | None = None,
+        hold: Sequence[int] = (),
     ) -> Self:
         """Returns once it serves. The descriptors in `hold` stay open for as long as it lives."""
         worker = None
         try:
-            worker = cls(place)
-            await worker._spawn(place, env, hold)
+            worker = cls(settings)
+            await worker._spawn(settings, env, hold)
         except BaseException as error:
             if worker:
                 await worker.close()
@@ -92,7 +95,7 @@ class WorkerProcess(Worker):
             self._owner.release()
 
     async def _spawn(
-        self, place: Place, env: Mapping[str, str] | None, hold: Sequence[int]
+        self, settings: WorkerSettings, env: Mapping[str, str] | None, hold: Sequence[int]
     ) -> None:
         # -P keeps the user's own `queue.py` away from the worker's imports.
         command = [sys.executable, "-P", "-m", "tuiwatch.executor.worker", str(self.folder.path)]
@@ -100,14 +103,14 @@ class WorkerProcess(Worker):
         with open(theirs, "rb"):
             await start_relay(
                 self.folder,
-                [*command, place.cwd, *place.import_path],
-                cwd=place.cwd,
+                [*command, settings.cwd, *settings.import_path],
+                cwd=settings.cwd,
                 env=env,
                 hold=hold,
                 lifeline=theirs,
-                grace_s=place.grace_s,
+                grace_s=settings.grace_s,
                 # A command that a dead worker leaves behind is stopped by its own relay.
-                linger_s=place.grace_s,
+                linger_s=settings.grace_s,
             )
         deadline = anyio.current_time() + START_LIMIT_S
         while not self.socket.exists():
@@ -120,7 +123,7 @@ class WorkerProcess(Worker):
         self.pid = record.relay_pid if record else None
 
     async def _until_gone(self) -> None:
-        with anyio.move_on_after(self.place.grace_s + EXIT_LIMIT_S):
+        with anyio.move_on_after(self.settings.grace_s + EXIT_LIMIT_S):
             while self.folder.has_relay():
                 await anyio.sleep(POLL_S)
 

@@ -10,7 +10,7 @@ from tuiwatch.core.control import DEFAULT_GRACE_S
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.toml import Duration, convert
 from tuiwatch.executor import names, templates
-from tuiwatch.executor.backends.base import Demand
+from tuiwatch.executor.backends.base import ResourceRequest
 from tuiwatch.executor.limits import DEFAULT_LINGER_S, DEFAULT_TIMEOUT_S, MOST_WORKERS
 from tuiwatch.executor.sweep.parameters import Choice, Parameter, Range, Value
 from tuiwatch.readers.console import check_patterns
@@ -60,8 +60,8 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         return min(size, self.trials or size)
 
     @property
-    def demand(self) -> Demand:
-        return Demand(
+    def resources(self) -> ResourceRequest:
+        return ResourceRequest(
             workers=self.workers,
             gpus_per_trial=self.gpus_per_trial,
             trials_per_gpu=self.trials_per_gpu,
@@ -92,7 +92,7 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         return [name for name in self.parameters if name not in used]
 
 
-class Mistake(Exception):  # noqa: N818
+class SweepFileError(Exception):
     """Something wrong under one key of a sweep file."""
 
     def __init__(self, key: str, what: str, hint: str | None = None) -> None:
@@ -108,14 +108,16 @@ def check_sweep(contents: dict[str, Any], path: Path) -> Sweep:
     try:
         written = table.pop("parameters", {})
         if not isinstance(written, dict):
-            raise Mistake("parameters", "expected a table", "Start it with the line [parameters].")
+            raise SweepFileError(
+                "parameters", "expected a table", "Start it with the line [parameters]."
+            )
         if isinstance(table.get("command"), str):
             hint = 'It is run without a shell: command = ["python", "train.py", "--lr", "{lr}"]'
-            raise Mistake("command", "expected a list of arguments", hint)
+            raise SweepFileError("command", "expected a list of arguments", hint)
         # TOML puts whatever follows a table's heading into the table.
         for key in written.keys() & {"command", "function", "metric", "trials"} - table.keys():
             if not isinstance(written[key], dict):
-                raise Mistake(key, "it is under [parameters]", "Move it above that line.")
+                raise SweepFileError(key, "it is under [parameters]", "Move it above that line.")
         sweep = convert(table, Sweep, source=path)
         parameters = {name: _parameter(name, value, path) for name, value in written.items()}
         sweep = msgspec.structs.replace(sweep, parameters=parameters)
@@ -123,7 +125,7 @@ def check_sweep(contents: dict[str, Any], path: Path) -> Sweep:
         _check_search(sweep)
         _check_templates(sweep)
         _check_patterns(sweep)
-    except Mistake as mistake:
+    except SweepFileError as mistake:
         raise mistake.in_file(path) from None
     return sweep
 
@@ -136,43 +138,43 @@ def _parameter(name: str, value: Any, path: Path) -> Parameter:
         return convert(value, Choice, source=path, key=key)
     if value.keys() & {"low", "high"}:
         return convert(value, Range, source=path, key=key)
-    raise Mistake(key, "expected `low` and `high`, or `choices`")
+    raise SweepFileError(key, "expected `low` and `high`, or `choices`")
 
 
 def _check_model(sweep: Sweep) -> None:
     if (sweep.command is None) == (sweep.function is None):
-        raise Mistake("command", "give either `command` or `function`, and not both")
+        raise SweepFileError("command", "give either `command` or `function`, and not both")
     if sweep.command is not None and not any(sweep.command[:1]):
-        raise Mistake("command", "it names no program")
+        raise SweepFileError("command", "it names no program")
     if any("\0" in argument for argument in sweep.command or ()):
-        raise Mistake("command", "an argument cannot hold a NUL character")
+        raise SweepFileError("command", "an argument cannot hold a NUL character")
     for key, name in ("function", sweep.function), ("setup", sweep.setup):
         if name is not None:
             try:
                 names.split(name)
             except ValueError as error:
-                raise Mistake(key, str(error)) from error
+                raise SweepFileError(key, str(error)) from error
     for key, value in ("setup", sweep.setup), ("data", sweep.data):
         if sweep.command and value is not None:
-            raise Mistake(key, "it goes with `function`, not with `command`")
+            raise SweepFileError(key, "it goes with `function`, not with `command`")
     if sweep.timeout <= 0:
-        raise Mistake("timeout", "it must be above 0")
+        raise SweepFileError("timeout", "it must be above 0")
 
 
 def _check_search(sweep: Sweep) -> None:
     if not sweep.parameters:
         hint = "Add one under [parameters], such as: lr = { low = 1e-5, high = 1e-2, log = true }"
-        raise Mistake("parameters", "there are none", hint)
+        raise SweepFileError("parameters", "there are none", hint)
     if sweep.sampler != "grid" and sweep.trials is None:
-        raise Mistake("trials", "it is missing", 'Only `sampler = "grid"` can do without.')
+        raise SweepFileError("trials", "it is missing", 'Only `sampler = "grid"` can do without.')
     for name, parameter in sweep.parameters.items():
         if sweep.sampler == "grid" and parameter.points is None:
-            raise Mistake(f"parameters.{name}", "a grid needs `choices` or a `step`")
+            raise SweepFileError(f"parameters.{name}", "a grid needs `choices` or a `step`")
     if sweep.oom_parameter is not None:
         if not (halved := sweep.parameters.get(sweep.oom_parameter)):
-            raise Mistake("oom_parameter", f"there is no parameter {sweep.oom_parameter!r}")
+            raise SweepFileError("oom_parameter", f"there is no parameter {sweep.oom_parameter!r}")
         if type(halved.example) is not int:
-            raise Mistake("oom_parameter", f"{sweep.oom_parameter!r} is not a whole number")
+            raise SweepFileError("oom_parameter", f"{sweep.oom_parameter!r} is not a whole number")
 
 
 def _check_templates(sweep: Sweep) -> None:
@@ -183,11 +185,13 @@ def _check_templates(sweep: Sweep) -> None:
             try:
                 templates.fill(template, values)
             except ValueError as error:
-                raise Mistake(key, str(error), hint) from error
+                raise SweepFileError(key, str(error), hint) from error
 
 
 def _check_patterns(sweep: Sweep) -> None:
     try:
         check_patterns(sweep.patterns)
     except UsageError as error:
-        raise Mistake("patterns", error.message.removeprefix("--pattern ").rstrip(".")) from error
+        raise SweepFileError(
+            "patterns", error.message.removeprefix("--pattern ").rstrip(".")
+        ) from error

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from tuiwatch.executor import names, templates
-from tuiwatch.executor.sweep.file import Mistake, Sweep
+from tuiwatch.executor.sweep.file import Sweep, SweepFileError
 
 
 def working_folder(sweep: Sweep, path: Path) -> Path:
@@ -17,7 +17,7 @@ def working_folder(sweep: Sweep, path: Path) -> Path:
     for folder in Path.cwd(), path.absolute().parent:
         try:
             _check(sweep, folder)
-        except Mistake as mistake:
+        except SweepFileError as mistake:
             mistakes.append(mistake)
         else:
             return folder
@@ -28,7 +28,7 @@ def working_folder(sweep: Sweep, path: Path) -> Path:
 def _check(sweep: Sweep, folder: Path) -> None:
     hint = "It is looked for in the current folder, then beside the sweep file."
     if sweep.command and (missing := _missing_file(sweep.command, folder)):
-        raise Mistake("command", f"cannot find {missing!r}", hint)
+        raise SweepFileError("command", f"cannot find {missing!r}", hint)
     for key, name in ("function", sweep.function), ("setup", sweep.setup):
         if name is None:
             continue
@@ -36,10 +36,10 @@ def _check(sweep: Sweep, folder: Path) -> None:
         try:
             source = _source(module, folder)
         except OSError as error:
-            raise Mistake(key, f"cannot find the module {module!r}", hint) from error
+            raise SweepFileError(key, f"cannot find the module {module!r}", hint) from error
         defines = rf"\b{function.partition('.')[0]}\b|import \*|__getattr__|globals\(\)"
         if source is not None and not re.search(defines, source):
-            raise Mistake(key, f"the module {module!r} has no {function!r}")
+            raise SweepFileError(key, f"the module {module!r} has no {function!r}")
 
 
 def _missing_file(command: tuple[str, ...], folder: Path) -> str | None:

@@ -185,7 +185,7 @@ class Relay:
         next_tick = 0.0
         while not self.exited or self.master is not None or self.waits_for_children():
             watched = [fd for fd in (self.master, self.spec.get("lifeline")) if fd is not None]
-            ready = wait_readable(watched, self.patience_s())
+            ready = wait_readable(watched, self.timeout_s())
             now = time.monotonic()
             if self.master in ready:
                 self.copy(now)
@@ -204,7 +204,7 @@ class Relay:
     def waits_for_children(self) -> bool:
         return bool((self.kill_at or self.is_tethered) and descendants())
 
-    def patience_s(self) -> float:
+    def timeout_s(self) -> float:
         """Short while the job's exit is due at any moment, since its output has ended."""
         return 0.01 if self.master is None and not self.exited else TICK_S
 
@@ -228,7 +228,7 @@ class Relay:
         self.output.retry()
         self.reap(now)
         for request in self.control.requests():
-            self.obey(request, now)
+            self.handle_request(request, now)
         if self.linger_until is not None and now >= self.linger_until:
             self.linger_until = None
             self.record.update(children_stopped=bool(descendants()))
@@ -266,7 +266,7 @@ class Relay:
             ended=time.time(),
         )
 
-    def obey(self, request: dict[str, Any], now: float) -> None:
+    def handle_request(self, request: dict[str, Any], now: float) -> None:
         number = signal.Signals.__members__.get(str(request.get("signal")))
         if request.get("action") == "stop":
             grace = request.get("grace_s")

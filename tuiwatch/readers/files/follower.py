@@ -1,4 +1,4 @@
-"""All the log files of one run."""
+"""Follows the files of one run as they grow, and feeds their new bytes to parsers."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tuiwatch.core.events import Event, OutputSeen, Retraction
-from tuiwatch.readers.files.formats import TextOptions, is_event_file, parser_for
+from tuiwatch.readers.files.choose_parser import is_event_file, parser_for
 from tuiwatch.readers.files.json_logs import JsonDocumentParser
+from tuiwatch.readers.files.log_format import Log, LogFormat, Problem, RunReader, TextOptions
 from tuiwatch.readers.files.parser import Parser, UnreadableError
 from tuiwatch.readers.files.tail import RewrittenError, Tail
 from tuiwatch.readers.limits import SeriesLimit
@@ -25,37 +26,43 @@ class _File:
     closed: bool = False
     failed: bool = False
     seen_whole: bool = False
+    """Its end has been reached once, so further bytes are new and have the file's time."""
 
 
-class LogFollower:
+class ParsedFormat(LogFormat):
+    """A format whose files `parser_for` recognises."""
+
+    def open(self, log: Log, key: str, run: str, options: TextOptions) -> RunReader:
+        return LogFollower(run, log.files, options)
+
+
+class LogFollower(RunReader):
     def __init__(
         self, run: str, paths: Iterable[Path] = (), options: TextOptions | None = None
     ) -> None:
-        self.problems: dict[Path, str] = {}
-        """Why each file that cannot be read cannot be, as a sentence."""
+        super().__init__()
         self._run = run
         self._options = options or TextOptions()
         self._limit = SeriesLimit(run)
         self._files = {path: _File(Tail(path)) for path in paths}
-        self._grew = self._stale = False
+        self._grew = self._must_reread = False
 
     @property
     def caught_up(self) -> bool:
         files = self._files.values()
-        return not self._stale and all(file.tail.caught_up or file.failed for file in files)
+        return not self._must_reread and all(file.tail.caught_up or file.failed for file in files)
 
     @property
     def progress(self) -> tuple[int, int]:
-        """How many bytes have been read, of how many."""
         tails = [file.tail for file in self._files.values()]
         return sum(tail.offset for tail in tails), sum(tail.size for tail in tails)
 
-    def follow(self, paths: Iterable[Path]) -> None:
-        """These are the run's files now. An event file that has gone keeps its points."""
+    def set_files(self, paths: Iterable[Path]) -> None:
+        """If a file has gone, the run is read again without it, unless it is an event file."""
         listed = list(paths)
         for gone in [p for p in self._files if p not in listed and not is_event_file(p.name)]:
             del self._files[gone]
-            self._stale = True
+            self._must_reread = True
         for path in listed:
             self._files.setdefault(path, _File(Tail(path)))
 
@@ -63,37 +70,39 @@ class LogFollower:
         """The events of the next chunk. Files are read in order, since one may purge another."""
         events: list[Event] = []
         try:
-            if self._stale:
+            if self._must_reread:
                 raise RewrittenError
             for file in self._files.values():
-                events += self._guarded(file, self._advance)
+                events += self._recording_problems(file, self._read_chunk)
                 if not (file.tail.caught_up or file.failed):
                     break
         except RewrittenError:
-            return self._start_again()
+            return self._reread()
         return events
 
     def close(self) -> list[Event]:
-        """Take every file as ended."""
-        return [e for file in self._files.values() for e in self._guarded(file, self._close)]
+        """Treat every file as ended, and read its unfinished last line."""
+        return [
+            e for file in self._files.values() for e in self._recording_problems(file, self._close)
+        ]
 
-    def _guarded(self, file: _File, read: Callable[[_File], list[Event]]) -> list[Event]:
+    def _recording_problems(self, file: _File, read: Callable[[_File], list[Event]]) -> list[Event]:
         path = file.tail.path
         try:
             return read(file)
         except FileNotFoundError:
             file.failed = True  # It may be about to be replaced.
         except OSError as error:
-            file.failed, self.problems[path] = True, f"Cannot read {path}: {error.strerror}."
+            file.failed, self.problems[path] = True, Problem.of(path, error)
         except UnreadableError as error:
             file.failed = file.closed = True
-            self.problems[path] = f"{path} {error}."
+            self.problems[path] = Problem.of(path, error)
         return []
 
-    def _advance(self, file: _File) -> list[Event]:
+    def _read_chunk(self, file: _File) -> list[Event]:
         tail = file.tail
         if file.failed and file.closed and not tail.caught_up:
-            return []  # A large file that is no log.
+            return []  # A large file that is not a log.
         data = tail.read()
         if data and file.closed:
             raise RewrittenError
@@ -125,10 +134,12 @@ class LogFollower:
         file.closed = True
         return file.parser.close()
 
-    def _start_again(self) -> list[Event]:
+    def _reread(self) -> list[Event]:
         has_text = not all(is_event_file(path.name) for path in self._files)
         self._files = {path: _File(Tail(path)) for path in self._files}
-        self._limit, self._grew, self._stale = SeriesLimit(self._run), True, False
+        self._limit, self._grew, self._must_reread = SeriesLimit(self._run), True, False
         self.problems.clear()
-        withdrawn: list[Event] = [Retraction(run=self._run, time=None, source="file")]
-        return withdrawn + [Retraction(run=self._run, time=None, source="console")] * has_text
+        retractions: list[Event] = [Retraction(run=self._run, time=None, source="file")]
+        if has_text:
+            retractions.append(Retraction(run=self._run, time=None, source="console"))
+        return retractions

@@ -28,7 +28,7 @@ def changes(
     events: list[Event] = [
         AlertCleared(time=now, run=alert.run, host=alert.host, kind=key[2], subject=key[3])
         for key, alert in state.alerts.items()
-        if key not in wanted and _is_judged(state, alert, supervising)
+        if key not in wanted and _is_evaluated_here(state, alert, supervising)
     ]
     for (run, host, kind, subject), verdict in wanted.items():
         if (run, host, kind, subject) not in state.alerts:
@@ -68,7 +68,7 @@ def is_news(state: State, alert: AlertRaised, since: float) -> bool:
     return (alert.time or 0) >= since
 
 
-def _is_judged(state: State, alert: AlertRaised, supervising: str | None) -> bool:
+def _is_evaluated_here(state: State, alert: AlertRaised, supervising: str | None) -> bool:
     if supervising:
         return alert.run == supervising
     run = state.runs.get(alert.run or "")

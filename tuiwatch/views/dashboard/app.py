@@ -24,7 +24,7 @@ from tuiwatch.core.units import format_local
 from tuiwatch.state import State, alerts
 from tuiwatch.views.actions import Actions
 from tuiwatch.views.dashboard.canvas import Canvas
-from tuiwatch.views.dashboard.context import Context, Entry, Question, Work
+from tuiwatch.views.dashboard.context import BackgroundTask, Context, Entry, Question
 from tuiwatch.views.dashboard.footer import footer
 from tuiwatch.views.dashboard.pages.alerts import AlertsPage
 from tuiwatch.views.dashboard.pages.base import Key, Page, key
@@ -36,7 +36,7 @@ from tuiwatch.views.dashboard.parts.charts import preload_charts
 from tuiwatch.views.dashboard.terminal import Terminal, desktop_notification
 from tuiwatch.views.dashboard.text import padded
 from tuiwatch.views.dashboard.theme import Theme
-from tuiwatch.views.log.teller import Teller
+from tuiwatch.views.log.event_formatter import EventFormatter
 
 FRAME_S = 1.0
 AFTER_SAMPLES_S = 0.15
@@ -95,7 +95,7 @@ class Dashboard(App[None], inherit_bindings=False):
             self._settings.theme == "light", colour, self._settings.ascii or not unicode
         )
         self._batches = bus.subscribe()
-        self._teller = Teller(self.state, interval_s=0)
+        self._formatter = EventFormatter(self.state, interval_s=0)
         self._leaving = leaving
         self._opened_at, self._news_at = time.time(), 0.0
         self._is_due = False
@@ -243,7 +243,7 @@ class Dashboard(App[None], inherit_bindings=False):
         lines = (
             line
             for event in sorted(recent, key=lambda event: event.time or 0)[::-1]
-            for line in self._teller.describe(event)
+            for line in self._formatter.describe(event)
             if line.level != "debug"
         )
         if line := next(lines, None):
@@ -253,7 +253,7 @@ class Dashboard(App[None], inherit_bindings=False):
             self._shared.news = [(when, "dim"), text]
         for alert in (event for event in news if isinstance(event, events.AlertRaised)):
             if alerts.is_news(self.state, alert, self._opened_at):
-                label, settings = self._teller.describe(alert)[0].label, self._settings
+                label, settings = self._formatter.describe(alert)[0].label, self._settings
                 self._write("\a" * settings.bell)
                 notification = desktop_notification(f"{label}: {alert.brief or alert.kind}")
                 self._write(notification * settings.desktop_notifications)
@@ -274,7 +274,7 @@ class Dashboard(App[None], inherit_bindings=False):
             self._is_due = True
             self.set_timer(SOON_S, self.draw)
 
-    def _start(self, work: Work, group: str | None) -> None:
+    def _start(self, work: BackgroundTask, group: str | None) -> None:
         async def run() -> None:  # Textual takes only a function that is declared async.
             await work()
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 OUTPUT_BYTES = 1 << 20
 MESSAGE_S = 8.0
 
-Work = Callable[[], Awaitable[None]]
+BackgroundTask = Callable[[], Awaitable[None]]
 
 
 @dataclass(slots=True)
@@ -53,7 +53,7 @@ class Context:
         self,
         state: State,
         actions: Actions | None,
-        start: Callable[[Work, str | None], None],
+        start: Callable[[BackgroundTask, str | None], None],
         redraw: Callable[[], None],
     ) -> None:
         """`start` runs work in the background, ending any other of the same group."""

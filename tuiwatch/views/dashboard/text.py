@@ -54,7 +54,7 @@ def rule(title: Line, width: int) -> Line:
     return fit([*title, (" ", "plain")], width - 1, ("─", "faint"))
 
 
-def beside(blocks: Sequence[Sequence[Line]], width: int) -> list[Line]:
+def hstack(blocks: Sequence[Sequence[Line]], width: int) -> list[Line]:
     """Blocks side by side, each `width` wide."""
     rows = range(max(map(len, blocks), default=0))
     return [[s for b in blocks for s in fit(b[y] if y < len(b) else (), width)] for y in rows]

@@ -15,7 +15,7 @@ from tuiwatch.core.locks import host_name
 from tuiwatch.core.text import one_line
 from tuiwatch.core.units import format_utc
 from tuiwatch.state import State
-from tuiwatch.views.log.teller import Line, Teller
+from tuiwatch.views.log.event_formatter import EventFormatter, Line
 
 _LEVELS: tuple[Level, ...] = ("debug", "info", "warn", "error")
 _COLOURS = {"debug": "2", "warn": "33", "error": "31"}
@@ -35,22 +35,24 @@ def log_lines(
     It subscribes when called, so nothing that is published before it is awaited gets lost.
     A run's metrics get at most one line each `interval` seconds. Events are folded into `state`.
     """
-    teller = Teller(state or State(host_name(), keep_points=1024), interval)
-    return _print_all(bus.subscribe(), teller, stream or sys.stderr, level)
+    formatter = EventFormatter(state or State(host_name(), keep_points=1024), interval)
+    return _print_all(bus.subscribe(), formatter, stream or sys.stderr, level)
 
 
-async def _print_all(batches: Subscription, teller: Teller, stream: TextIO, level: Level) -> None:
+async def _print_all(
+    batches: Subscription, formatter: EventFormatter, stream: TextIO, level: Level
+) -> None:
     with batches:
         try:
             while True:
-                with anyio.move_on_after(_QUIET_S if teller.holds_for_logs else None) as quiet:
+                with anyio.move_on_after(_QUIET_S if formatter.holds_for_logs else None) as quiet:
                     if (batch := await anext(batches, None)) is None:
                         break
-                    _write(teller.tell(batch), stream, level)
+                    _write(formatter.tell(batch), stream, level)
                 if quiet.cancelled_caught:  # A log has no end to wait for.
-                    _write(teller.release(only_logs=True), stream, level)
+                    _write(formatter.release(only_logs=True), stream, level)
         finally:
-            _write([*teller.tell(batches.take()), *teller.release()], stream, level)
+            _write([*formatter.tell(batches.take()), *formatter.release()], stream, level)
 
 
 def _write(lines: Iterable[Line], stream: TextIO, least: Level) -> None:

@@ -9,8 +9,8 @@ from tuiwatch.core.units import format_size
 from tuiwatch.state import Run
 from tuiwatch.state.names import canonical, is_evaluation
 from tuiwatch.state.phases import phase_of, status_text
-from tuiwatch.views.log import wording
-from tuiwatch.views.words import still_holds
+from tuiwatch.views.formatting import still_holds
+from tuiwatch.views.log import messages
 
 Told = tuple[Level, str]
 
@@ -91,7 +91,7 @@ class RunLines:
         if (event.values and not values) or is_copy:
             return  # It was both logged and printed.
         total = event.total or run.total_steps
-        line = f"{run.kind}: {wording.metrics(values, event.step, total, event.epoch)}"
+        line = f"{run.kind}: {messages.metrics(values, event.step, total, event.epoch)}"
         evaluation = not event.incidental and any(map(is_evaluation, values))
         if self._is_due(event.time, event.step) or evaluation:
             self.held, self._told_at, self._told_any = None, event.time, True
@@ -113,7 +113,7 @@ class RunLines:
         self._progress_at = max(self._progress_at or event.time, self._told_at or 0)
         if event.time - self._progress_at >= max(self._interval_s, 1) * (1 + 2 * self._told_any):
             self._progress_at = event.time
-            yield "info", f"{self._run.kind}: {wording.metrics({}, event.step, event.total, None)}"
+            yield "info", f"{self._run.kind}: {messages.metrics({}, event.step, event.total, None)}"
 
     def _job(self, event: JobStatus) -> Iterator[Told]:
         kind = self._run.kind
@@ -172,13 +172,13 @@ class RunLines:
                 if judged and (judged % max(total // 10, 1) == 0 or judged == total):
                     yield "info", f"compare: {name} judged {judged}/{total}"
             case events.PodStatus():
-                yield "info", f"pod: {wording.pod(event)}"
+                yield "info", f"pod: {messages.pod(event)}"
             case events.Notice() if still_holds(event, self._run):
                 yield event.level, event.message
             case events.RunLink(problem=problem):
                 yield ("warn", f"link: {problem}") if problem else ("info", "link: connected")
             case events.TrialStatus(state="complete", objective=float(objective)):
-                yield "info", f"{kind}: trial complete, objective {wording.number(objective)}"
+                yield "info", f"{kind}: trial complete, objective {messages.number(objective)}"
             case events.ProfileCaptured():
                 yield "info", f"{kind}: profile written to {event.path}"
             case events.BenchDecision():

@@ -36,12 +36,12 @@ class Summary:
 
     def __init__(self, along: Along) -> None:
         self._along = along
-        self._edition = -1
+        self._generation = -1
         self._blocks: Floats = np.empty((7, 0))
 
     def update(self, series: Series) -> None:
-        if series.edition != self._edition:
-            self._edition, self._blocks = series.edition, np.empty((7, 0))
+        if series.generation != self._generation:
+            self._generation, self._blocks = series.generation, np.empty((7, 0))
         start, end = self._blocks.shape[1] * BLOCK, len(series) // BLOCK * BLOCK
         if end > start:
             xs, values = self._points(series, slice(start, end))

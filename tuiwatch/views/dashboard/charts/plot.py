@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuiwatch.state.names import is_evaluation
-from tuiwatch.views import words
+from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.charts import axes
 from tuiwatch.views.dashboard.charts.axes import Axis
 from tuiwatch.views.dashboard.charts.binning import LARGEST_X, Along, Bins, Floats, summary_of
@@ -27,7 +27,7 @@ _FEW_POINTS = 40
 
 def draw(chart: Chart, options: Options, width: int, height: int) -> list[Line]:
     """Exactly `height` lines."""
-    revision = tuple((len(curve.series), curve.series.edition) for curve in chart.curves)
+    revision = tuple((len(curve.series), curve.series.generation) for curve in chart.curves)
     with np.errstate(all="ignore"):  # A diverged loss overflows whatever is done with it.
         return _draw(chart, options, width, height, revision)
 
@@ -210,7 +210,7 @@ def _legend(chart: Chart, along: Along, cursor: float | None, width: int) -> Lin
         series, origin = curve.series, _origin(curve, along)
         at = -1 if cursor is None else summary_of(series, along).nearest(series, cursor + origin)
         number = None if at is None or not series else series.values[at] * curve.scale
-        shown = words.measure(number, chart.unit) if chart.unit else words.value(number)
+        shown = formatting.measure(number, chart.unit) if chart.unit else formatting.value(number)
         if cursor is not None and at is not None and not place:
             x = at if along == "order" else getattr(series, along)[at] - origin
             place = f"at {axes.duration(x) if along == 'times' else int(x)}"

@@ -9,7 +9,7 @@ from tuiwatch.core.events.devices import FOREIGN_PIDS
 from tuiwatch.core.units import format_memory
 from tuiwatch.state import Host
 from tuiwatch.state.hosts import HISTORY_POINTS
-from tuiwatch.views import words
+from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.charts.model import Chart, Curve, Options
 from tuiwatch.views.dashboard.context import Context, Question
 from tuiwatch.views.dashboard.pages.base import Key, Page, clamp, key, movement
@@ -26,7 +26,10 @@ _ORDERS: dict[str, Callable[[Row], Any]] = {
     "PID": lambda row: row[1].pid,
 }
 _COLUMNS = {"DEV": 5, "PID": 9, "USER": 11, "MEMORY": 9, "BUSY": 6}
-_SLOWED = words.SLOWED | {"power_cap": "at its power cap", "hardware": "slowed by the hardware"}
+_SLOWED = formatting.SLOWED | {
+    "power_cap": "at its power cap",
+    "hardware": "slowed by the hardware",
+}
 _JUMP_S = 10
 
 
@@ -112,9 +115,9 @@ class DevicesPage(Page):
             )
             memory = process.memory_bytes
             values = (
-                *(str(device.index), str(process.pid), process.user or words.UNKNOWN),
-                words.measure(None if memory is None else memory / 2**20, "M"),
-                words.measure(process.utilization_percent, "%"),
+                *(str(device.index), str(process.pid), process.user or formatting.UNKNOWN),
+                formatting.measure(None if memory is None else memory / 2**20, "M"),
+                formatting.measure(process.utilization_percent, "%"),
             )
             lines.append(
                 [
@@ -172,7 +175,7 @@ class DevicesPage(Page):
 
 
 def _facts(device: Device, width: int) -> Iterator[Line]:
-    m = words.measure
+    m = formatting.measure
     if device.kind == "tpu":
         timing = device.hlo_timing_us
         facts = [f"HLO queue {m(device.hlo_queue_size, '')}"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tuiwatch.core.text import plural
 from tuiwatch.state import Host, Run
-from tuiwatch.views import words
+from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.context import Context, Entry
 from tuiwatch.views.dashboard.pages.base import Key, Page, clamp, key, movement
 from tuiwatch.views.dashboard.pages.charts import chart_keys, no_charts
@@ -16,7 +16,7 @@ from tuiwatch.views.dashboard.pages.run import RunPage
 from tuiwatch.views.dashboard.panels import panel
 from tuiwatch.views.dashboard.parts import charts, details, devices
 from tuiwatch.views.dashboard.parts.runs import run_table
-from tuiwatch.views.dashboard.text import Line, beside, padded, rule, spread, window
+from tuiwatch.views.dashboard.text import Line, hstack, padded, rule, spread, window
 
 _WELCOME: list[Line] = [
     [],
@@ -128,7 +128,7 @@ class HomePage(Page):
             (f"   {len(shown)} shown" * (len(shown) < len(hosts)), "dim"),
         ]
         blocks = [cells[at : at + rows] for at in range(0, len(cells), rows)]
-        return [title, *beside(blocks, self._column_width)]
+        return [title, *hstack(blocks, self._column_width)]
 
     def _alerts(self) -> int:
         """Not those of runs that were over before the dashboard opened."""
@@ -165,7 +165,7 @@ class HomePage(Page):
     def _runs(self) -> list[Run]:
         state, wanted = self.state, self._filter.casefold()
         listed = (run for run in state.runs.values() if run.parent not in state.runs)
-        return words.in_order(run for run in listed if wanted in state.label(run).casefold())
+        return formatting.in_order(run for run in listed if wanted in state.label(run).casefold())
 
     def _current(self, runs: Sequence[Run]) -> Run:
         return next((run for run in runs if run.id == self._selected), runs[0])

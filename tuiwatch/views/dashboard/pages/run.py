@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tuiwatch.state import Run
 from tuiwatch.state.headline import headline
-from tuiwatch.views import words
+from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.pages.base import Key, Page, Scrolling, key
 from tuiwatch.views.dashboard.pages.charts import ChartsTab
@@ -58,12 +58,17 @@ class RunPage(Page):
             self._show(next((tab for tab, at in self._tab_columns.items() if x in at), self._tab))
 
     def lines(self, width: int, height: int) -> list[Line]:
-        run, (doing, tone) = self._run, words.activity(self.state, self._run)
-        eta, tab = words.eta(run), self._tabs[self._tab]
-        leading = f"   {words.headline_text(self.state, run)}" if headline(self.state, run) else ""
+        run, (doing, tone) = self._run, formatting.activity(self.state, self._run)
+        eta, tab = formatting.eta(run), self._tabs[self._tab]
+        leading = (
+            f"   {formatting.headline_text(self.state, run)}" if headline(self.state, run) else ""
+        )
         title: Line = [
             (f" {self.state.label(run)}", "bold"),
-            (f"   {words.progress(run)}" + f"   ETA {eta}" * (eta != words.UNKNOWN), "plain"),
+            (
+                f"   {formatting.progress(run)}" + f"   ETA {eta}" * (eta != formatting.UNKNOWN),
+                "plain",
+            ),
             (leading, "plain"),
             (f"   {doing}", tone),
         ]

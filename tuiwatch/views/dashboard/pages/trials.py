@@ -7,7 +7,7 @@ from tuiwatch.core.events import SweepStatus, TrialStatus, WorkerStats
 from tuiwatch.core.units import format_duration
 from tuiwatch.state import Run
 from tuiwatch.state.headline import leaderboard, objective
-from tuiwatch.views import words
+from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.pages.base import Key, Page, clamp, key, movement
 from tuiwatch.views.dashboard.parts import charts
@@ -60,9 +60,9 @@ class TrialsTab(Page):
 
     def _trial(self, trial: Run, rank: int, width: int, *, selected: bool) -> Line:
         score, status = objective(trial), trial.latest(TrialStatus)
-        doing, tone = words.activity(self.state, trial)
+        doing, tone = formatting.activity(self.state, trial)
         if status and not trial.finished and doing == "training":
-            doing = words.progress(trial) + " profiling" * status.profiling
+            doing = formatting.progress(trial) + " profiling" * status.profiling
         params = "  ".join(
             f"{name} {f'{value:.3g}' if isinstance(value, float) else value}"
             for name, value in trial.config.items()
@@ -70,7 +70,7 @@ class TrialsTab(Page):
         cells = (
             "" if score is None else str(rank),
             trial.name,
-            words.value(score),
+            formatting.value(score),
             doing,
             params,
         )

@@ -9,10 +9,10 @@ from tuiwatch.core.events import SweepStatus
 from tuiwatch.state import Run, Series, State
 from tuiwatch.state.headline import headline, leaderboard
 from tuiwatch.state.names import is_evaluation, quantity
-from tuiwatch.views import words
+from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.charts.model import Chart, Curve, Options
 from tuiwatch.views.dashboard.panels import panel
-from tuiwatch.views.dashboard.text import Line, beside, length, padded
+from tuiwatch.views.dashboard.text import Line, hstack, length, padded
 from tuiwatch.views.dashboard.theme import CURVES
 
 GIB = 2.0**-30
@@ -60,7 +60,10 @@ def numbers_of(run: Run, others: Sequence[Run], named: str, width: int, rows: in
         start: Line = [(f" {each.name}:", "bold")] if len(runs) > 1 else []
         own = [start]
         for series in (series for series in _matching(each, named) if series.is_flat):
-            entry: Line = [(f" {series.name} ", "dim"), (f"{words.value(series.last)}  ", "plain")]
+            entry: Line = [
+                (f" {series.name} ", "dim"),
+                (f"{formatting.value(series.last)}  ", "plain"),
+            ]
             if own[-1] and length(own[-1] + entry) > width - 1:
                 if len(own) >= max(rows // len(runs), 1):
                     own[-1] = [*own[-1], ("…", "dim")]
@@ -143,5 +146,5 @@ def grid(
             panel("This chart", functools.partial(draw, chart, options, wide, tall), wide, tall)
             for chart in across
         ]
-        lines += beside(drawn, wide)
+        lines += hstack(drawn, wide)
     return padded(lines, height)

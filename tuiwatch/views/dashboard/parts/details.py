@@ -17,7 +17,7 @@ from tuiwatch.core.units import (
 )
 from tuiwatch.state import Run, State
 from tuiwatch.state.phases import status_text
-from tuiwatch.views import words
+from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.text import Line, bar, cell, fit, paragraph, rule
 
 _SHORTEST_WAIT_S = 5.0
@@ -48,7 +48,7 @@ def troubles(run: Run, width: int) -> list[Line]:
     lines = []
     for alert in run.alerts.values():
         lines += paragraph(f"{alert.kind}: {alert.message}", width, "warn")
-    for notice in words.notices(run):
+    for notice in formatting.notices(run):
         lines += paragraph(notice.message, width, "dim" if notice.level == "info" else "warn")
     return lines + [[(f"   {line}", "dim")] for line in (run.job.last_lines if run.job else ())]
 
@@ -71,7 +71,7 @@ def _facts(state: State, run: Run, now: float, width: int) -> Iterator[Line]:
         "ended": run.ended_at and format_local(run.ended_at),
         "ran for": run.running_since and until and format_duration(until - run.running_since),
         "pace": rate and (f"{rate:.3g} steps/s" if rate >= 1 else f"{1 / rate:.3g} s/step"),
-        "devices": (placed := state.placements()[run.id]) and words.indexes(placed),
+        "devices": (placed := state.placements()[run.id]) and formatting.indexes(placed),
         "device-hours": usage.device_hours and f"{usage.device_hours:.3f}",
         "energy": usage.energy_wh and f"{usage.energy_wh:.1f} Wh",
     }
@@ -127,10 +127,10 @@ def pod_line(run: Run, now: float) -> list[Line]:
             format_memory(use.memory_used_bytes, use.memory_total_bytes),
         )
         readings = (
-            words.measure(busy, "%"),
+            formatting.measure(busy, "%"),
             memory,
-            words.measure(use.temperature_c, "°C"),
-            words.measure(use.power_watts, "W"),
+            formatting.measure(use.temperature_c, "°C"),
+            formatting.measure(use.power_watts, "W"),
         )
         gauge = bar(None if busy is None else busy / 100, 10, "good")
         lines.append(
@@ -148,7 +148,9 @@ def _profile(run: Run, width: int) -> Iterator[Line]:
         return
     rows = [("OPERATOR", "CALLS", "CPU ms", "DEVICE ms")]
     for op in profile.operators:
-        on_device = words.UNKNOWN if op.device_time_us is None else f"{op.device_time_us / 1e3:.1f}"
+        on_device = (
+            formatting.UNKNOWN if op.device_time_us is None else f"{op.device_time_us / 1e3:.1f}"
+        )
         rows.append((op.name, str(op.calls), f"{op.cpu_time_us / 1e3:.1f}", on_device))
     for index, (name, *numbers) in enumerate(rows):
         style = "plain" if index else "dim"

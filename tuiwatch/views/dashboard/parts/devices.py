@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from tuiwatch.core.events import Device
 from tuiwatch.core.units import format_duration, format_memory
 from tuiwatch.state import Host, State
-from tuiwatch.views import words
-from tuiwatch.views.dashboard.text import Line, bar, beside, cell, length
+from tuiwatch.views import formatting
+from tuiwatch.views.dashboard.text import Line, bar, cell, hstack, length
 
 _LEVELS = "▁▂▃▃▄▅▆▇"  # No full block, which would run into the row above.
 _STALE_S = 5.0
@@ -20,15 +20,17 @@ def host_line(host: Host, now: float, width: int) -> Line:
     if sample := host.sample:
         used, total = sample.disk_used_bytes, sample.disk_total_bytes
         gauges = {
-            "cpu": words.measure(sample.cpu_percent, "%").ljust(4),
+            "cpu": formatting.measure(sample.cpu_percent, "%").ljust(4),
             "mem": format_memory(sample.memory_used_bytes, sample.memory_total_bytes),
-            "disk": words.measure(100 * used / total if used is not None and total else None, "%"),
+            "disk": formatting.measure(
+                100 * used / total if used is not None and total else None, "%"
+            ),
         }
         if width >= 100:
             rates = sample.network_rx_bytes_per_s, sample.network_tx_bytes_per_s
             gauges["net"] = f"↓{rate(rates[0])} ↑{rate(rates[1])}"
         for name, text in gauges.items():
-            line += [(f"   {name} ", "dim"), (text or words.UNKNOWN, "plain")]
+            line += [(f"   {name} ", "dim"), (text or formatting.UNKNOWN, "plain")]
     if host.link and not host.problem:
         line.append((f"   {host.link.mode or host.link.state}", "dim"))
     if not host.problem and host.read_at and now - host.read_at > _STALE_S:
@@ -37,7 +39,7 @@ def host_line(host: Host, now: float, width: int) -> Line:
 
 
 def rate(bytes_per_s: float | None) -> str:
-    return words.UNKNOWN if bytes_per_s is None else f"{bytes_per_s / 1e6:.1f}MB/s"
+    return formatting.UNKNOWN if bytes_per_s is None else f"{bytes_per_s / 1e6:.1f}MB/s"
 
 
 def _trouble(host: Host, now: float) -> str:
@@ -55,14 +57,14 @@ def device_rows(state: State, host: Host, now: float, width: int, most_rows: int
         return []
     rows = math.ceil(len(devices) / columns)
     digits = len(str(max(device.index for device in devices)))
-    name_width = min(max(len(words.device_name(device)) for device in devices), 12)
+    name_width = min(max(len(formatting.device_name(device)) for device in devices), 12)
     lines = [
         _device(state, host, device, now, width // columns, digits, name_width)
         for device in devices
     ]
     if columns == 1:
         return lines
-    return beside([lines[at : at + rows] for at in range(0, len(lines), rows)], width // columns)
+    return hstack([lines[at : at + rows] for at in range(0, len(lines), rows)], width // columns)
 
 
 def _device(
@@ -70,7 +72,7 @@ def _device(
 ) -> Line:
     line: Line = [(f" {device.index:>{digits}} ", "dim")]
     if width >= 70:
-        line.append(cell(words.device_name(device), name_width + 2))
+        line.append(cell(formatting.device_name(device), name_width + 2))
     if device.fault and not device.read_at:
         return [*line, (device.problem or "", "dim" if device.fault == "no_metrics" else "bad")]
     stale = bool(device.read_at) or host.unreachable
@@ -83,7 +85,7 @@ def _device(
     share = used / total if used is not None and total else None
     bar_width = 0 if width < 36 else 5 if width < 70 else min(10 + (width - 80) // 8, 24)
     line += bar(None if percent is None else percent / 100, bar_width, "dim" if stale else "good")
-    line.append(cell(words.measure(percent, "%"), 5, text, right=True))
+    line.append(cell(formatting.measure(percent, "%"), 5, text, right=True))
     if width >= 70:
         full = share is not None and share > 0.95
         line += [
@@ -91,11 +93,11 @@ def _device(
             *bar(share, bar_width, "dim" if stale else "warn" if full else "accent"),
         ]
     if width >= 28:
-        line.append(cell(format_memory(used, total) or words.UNKNOWN, 9, text, right=True))
+        line.append(cell(format_memory(used, total) or formatting.UNKNOWN, 9, text, right=True))
     if width >= 52:
         line += _vitals(device, text)
-    who, tone = words.occupants(state, host, device)
-    remarks = ", ".join(filter(None, [device.fault, words.remarks(device, now)]))
+    who, tone = formatting.occupants(state, host, device)
+    remarks = ", ".join(filter(None, [device.fault, formatting.remarks(device, now)]))
     notes = " shared" * device.memory_shared + f" MIG x{len(device.instances)}" * bool(
         device.instances
     )
@@ -108,13 +110,13 @@ def _device(
 def _vitals(device: Device, style: str) -> Line:
     if device.kind == "tpu":
         timing = device.hlo_timing_us
-        queue = f"q {words.measure(device.hlo_queue_size, '')}"
-        median = words.measure(timing.p50 if timing else None, "us")
+        queue = f"q {formatting.measure(device.hlo_queue_size, '')}"
+        median = formatting.measure(timing.p50 if timing else None, "us")
         return [cell(queue, 6, style, right=True), cell(median, 9, style, right=True)]
     hot = "warn" if "heat" in device.slowed_by else style
     return [
-        cell(words.measure(device.temperature_c, "°C"), 6, hot, right=True),
-        cell(words.measure(device.power_watts, "W"), 6, style, right=True),
+        cell(formatting.measure(device.temperature_c, "°C"), 6, hot, right=True),
+        cell(formatting.measure(device.power_watts, "W"), 6, style, right=True),
     ]
 
 

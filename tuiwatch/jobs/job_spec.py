@@ -13,7 +13,7 @@ class CannotResumeError(TuiwatchError):
     """The work goes on elsewhere, but this supervisor lacks what it takes to follow it."""
 
 
-class Work(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
+class JobSpec(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
     """A command, a sweep, a benchmark: its fields are plain data, kept in `work.json`.
 
     A subclass's `tag` is its name there, and in `cli/supervisor.py`.

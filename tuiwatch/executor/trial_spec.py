@@ -7,7 +7,7 @@ from tuiwatch.executor.limits import DEFAULT_TIMEOUT_S
 from tuiwatch.executor.result import TrialResult
 
 
-class Watcher:
+class TrialObserver:
     """Follows a trial on behalf of whoever ordered it. This one lets it be."""
 
     async def started(self, run: str) -> None:
@@ -25,7 +25,7 @@ class Watcher:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Order:
+class TrialSpec:
     name: str
     """The name of its run."""
     model: str
@@ -48,4 +48,4 @@ class Order:
     parent: str | None = None
     run: str | None = None
     """The run of an earlier, interrupted attempt, to carry on in."""
-    watcher: Watcher = field(default_factory=Watcher)
+    observer: TrialObserver = field(default_factory=TrialObserver)

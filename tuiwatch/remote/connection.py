@@ -42,7 +42,7 @@ def clock_ahead_s(their_time: float) -> float:
     return ahead if abs(ahead := their_time - time.time()) > SKEW_S else 0.0
 
 
-class Session:
+class Connection:
     def __init__(self, shell: Shell, hello: Hello) -> None:
         self.version = hello.version
         self.clock_ahead_s = clock_ahead_s(hello.time)
@@ -60,14 +60,14 @@ class Session:
             command = shlex.quote(found)
         script = f"sh -c {shlex.quote(command + ' serve')}; echo {GREETING.decode()}failed; exit\n"
         await shell.send(script.encode(errors="surrogateescape"))
-        patience_s, shell.patience_s = shell.patience_s, CONNECT_S
+        timeout_s, shell.timeout_s = shell.timeout_s, CONNECT_S
         await shell.read_until(GREETING.strip())
-        line, shell.patience_s = await shell.read_until(b"\n"), patience_s
+        line, shell.timeout_s = await shell.read_until(b"\n"), timeout_s
         try:
             hello = msgspec.json.decode(line, type=Hello)
         except msgspec.DecodeError:
             await anyio.sleep(0.1)  # For its stderr.
-            said = one_line(shell.complaints.strip().rpartition("\n")[2])
+            said = one_line(shell.stderr_tail.strip().rpartition("\n")[2])
             raise NotServingError(f"`{command}` does not run there ({said})") from None
         if hello.protocol != VERSION:
             raise NotServingError(

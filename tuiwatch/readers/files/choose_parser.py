@@ -1,38 +1,28 @@
-"""Which reader a file needs, by its name and its first bytes."""
+"""Chooses a file's parser, by its name and its first bytes."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from tuiwatch.core.encoding import detect_encoding
+from tuiwatch.core.encoding import HEAD_BYTES, detect_encoding
 from tuiwatch.core.events import Event
 from tuiwatch.readers import dialect
 from tuiwatch.readers.files.json_logs import JsonDocumentParser, JsonLinesParser, parse_json
+from tuiwatch.readers.files.log_format import TextOptions
 from tuiwatch.readers.files.parser import Parser, UnreadableError
 from tuiwatch.readers.files.rows import roles_of
 from tuiwatch.readers.files.table import TableParser
 from tuiwatch.readers.limits import SeriesLimit
 
-_PACKED = {
+_ARCHIVE_SIGNATURES = {
     b"\x1f\x8b": "is compressed (gzip): unpack it first",
     b"\x28\xb5\x2f\xfd": "is compressed (zstd): unpack it first",
     b"PK\x03\x04": "is a zip archive, such as a workbook or a checkpoint: save a table as CSV",
 }
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 _ARRAY = re.compile(r"\s*\[\s*\{")
-_HEAD_BYTES = 64 << 10
 
 
-@dataclass(frozen=True, slots=True)
-class TextOptions:
-    """`--pattern` and `--no-parse`."""
-
-    patterns: Sequence[str] = ()
-    parse: bool = True
-
-
-class _TextParser(Parser):
+class _ConsoleParser(Parser):
     def __init__(self, run: str, name: str, options: TextOptions, encoding: str) -> None:
         from tuiwatch.readers.console import ConsoleReader  # Its rules are slow to compile.
 
@@ -55,7 +45,7 @@ def is_event_file(name: str) -> bool:
 def parser_for(
     path: Path, head: bytes, run: str, limit: SeriesLimit, options: TextOptions
 ) -> Parser:
-    """Raises UnreadableError for a file that is not text, nor an event file."""
+    """Raises UnreadableError for a file that is neither text nor an event file."""
     from tuiwatch.readers.files import tfrecords  # Most commands need no checksums.
 
     if is_event_file(path.name) or tfrecords.length_in(head[: tfrecords.HEADER_BYTES]):
@@ -63,26 +53,26 @@ def parser_for(
 
         return TensorBoardParser(run, path.name, limit)
     encoding = detect_encoding(head)
-    text = head[:_HEAD_BYTES].decode(encoding, "replace")
-    for mark, complaint in _PACKED.items():
-        if head.startswith(mark):
-            raise UnreadableError(complaint)
+    text = head[:HEAD_BYTES].decode(encoding, "replace")
+    for signature, reason in _ARCHIVE_SIGNATURES.items():
+        if head.startswith(signature):
+            raise UnreadableError(reason)
     # NULs alone are what a log gets when it is truncated under its writer.
     if len(_CONTROL.findall(text)) > len(text.replace("\0", "")) / 50:
         raise UnreadableError("is not a log: it holds binary data")
     suffix = path.suffix.lower()
     lines = [line for line in text.splitlines()[:20] if line.strip()]
-    objects = bool(lines) and all(isinstance(parse_json(line), dict) for line in lines[:2])
+    has_objects = bool(lines) and all(isinstance(parse_json(line), dict) for line in lines[:2])
     if suffix in (".json", ".jsonl", ".ndjson"):
-        by_line = objects and len(lines) > 1 if suffix == ".json" else not _ARRAY.match(text)
+        by_line = has_objects and len(lines) > 1 if suffix == ".json" else not _ARRAY.match(text)
         if by_line:
             return JsonLinesParser(run, path.name, limit, encoding)
         return JsonDocumentParser(run, path.name, limit)
     if suffix in (".csv", ".tsv") or (suffix != ".out" and _is_table(lines)):
         return TableParser(run, path.name, limit, encoding)
-    if objects and suffix not in (".log", ".out") and not options.patterns:
+    if has_objects and suffix not in (".log", ".out") and not options.patterns:
         return JsonLinesParser(run, path.name, limit, encoding)
-    return _TextParser(run, path.name, options, encoding)
+    return _ConsoleParser(run, path.name, options, encoding)
 
 
 def _is_table(lines: list[str]) -> bool:

@@ -15,19 +15,19 @@ from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Notice, TrialStatus
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.tasks import beside
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.executor.attempt import chosen_grace_s, format_limit
 from tuiwatch.executor.backends import choose_backend
-from tuiwatch.executor.backends.base import Place
-from tuiwatch.executor.order import Order, Watcher
+from tuiwatch.executor.backends.base import WorkerSettings
 from tuiwatch.executor.pool import Pool
 from tuiwatch.executor.result import TrialResult
-from tuiwatch.executor.session import Shared
 from tuiwatch.executor.sweep.file import Sweep, check_sweep
 from tuiwatch.executor.sweep.study import Study, worth_reporting
+from tuiwatch.executor.trial_spec import TrialObserver, TrialSpec
+from tuiwatch.executor.worker_client import SharedState
+from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.leases import Wait
-from tuiwatch.jobs.work import Work
 from tuiwatch.state import State
 
 STUDY_FILE = "study.journal"
@@ -35,7 +35,7 @@ STAGE = "trials"
 REPORT_S = 0.25
 
 
-class SweepWork(Work, frozen=True, kw_only=True, tag="sweep"):
+class SweepSpec(JobSpec, frozen=True, kw_only=True, tag="sweep"):
     table: dict[str, Any]
     """The sweep file's contents."""
     name: str
@@ -47,9 +47,9 @@ class SweepWork(Work, frozen=True, kw_only=True, tag="sweep"):
         study = await in_daemon_thread(
             functools.partial(Study, folder.path / STUDY_FILE, self.name, sweep)
         )
-        place = Place(cwd=self.cwd, grace_s=sweep.grace, linger_s=sweep.linger)
-        backend = choose_backend(self.name, self.ray, sweep.demand, place)
-        pool = Pool(backend, bus, Shared(variables=dict(sweep.variables)))
+        settings = WorkerSettings(cwd=self.cwd, grace_s=sweep.grace, linger_s=sweep.linger)
+        backend = choose_backend(self.name, self.ray, sweep.resources, settings)
+        pool = Pool(backend, bus, SharedState(variables=dict(sweep.variables)))
         async with pool.running():
             return await _Search(self.name, self.cwd, sweep, study, pool, folder).run()
 
@@ -79,7 +79,7 @@ class _Search:
         for earlier in self.study.finished():
             self.asked += 1
             self.count(earlier.number, earlier.state, earlier.objective, earlier.error)
-        async with beside(self._keep_reporting, self._stop_on_request, self._feed):
+        async with background_tasks(self._keep_reporting, self._stop_on_request, self._feed):
             await pool.changes.until(self._is_over)
             await pool.shutdown(0, self._grace_s)
         self.report()
@@ -122,12 +122,12 @@ class _Search:
             trial = await in_daemon_thread(self.study.ask)
             self.asked += 1
             if result := await in_daemon_thread(functools.partial(_earlier_result, trial)):
-                await _TrialWatcher(self, trial).finished(result)
+                await _SweepObserver(self, trial).finished(result)
                 continue
             await self._until_study_is_saved()
             if self.problem or not pool.accepting:
                 break
-            pool.submit(self._order(trial))
+            pool.submit(self._spec(trial))
         pool.close()
 
     async def _until_study_is_saved(self) -> None:
@@ -144,9 +144,9 @@ class _Search:
                     self.problem = f"The study cannot be saved: {error.strerror}."
                 await anyio.sleep(REPORT_S)
 
-    def _order(self, trial: optuna.Trial) -> Order:
+    def _spec(self, trial: optuna.Trial) -> TrialSpec:
         sweep = self.sweep
-        return Order(
+        return TrialSpec(
             name=f"{self.name}/{trial.number}",
             model=sweep.function or self.name,
             command=sweep.command or (),
@@ -162,7 +162,7 @@ class _Search:
             oom_floor=sweep.oom_floor,
             parent=self.folder.id,
             run=trial.user_attrs.get("run"),
-            watcher=_TrialWatcher(self, trial),
+            observer=_SweepObserver(self, trial),
         )
 
     async def _stop_on_request(self) -> None:
@@ -215,7 +215,7 @@ def _earlier_result(trial: optuna.Trial) -> TrialResult | None:
     return TrialResult(id=run, state="complete", params=used, objective=status.objective)
 
 
-class _TrialWatcher(Watcher):
+class _SweepObserver(TrialObserver):
     def __init__(self, search: _Search, trial: optuna.Trial) -> None:
         self._search, self._study, self._trial = search, search.study, trial
 

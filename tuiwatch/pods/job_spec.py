@@ -8,9 +8,9 @@ from tuiwatch.core.errors import UsageError
 from tuiwatch.core.events import JobStatus
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.jobs.handle import RunHandle
+from tuiwatch.jobs.job_spec import CannotResumeError, JobSpec
 from tuiwatch.jobs.relay import final_status
 from tuiwatch.jobs.relay import read_record as read_job
-from tuiwatch.jobs.work import CannotResumeError, Work
 from tuiwatch.pods.api import KEY_VARIABLE, Access
 from tuiwatch.pods.lifecycle import Lifecycle
 from tuiwatch.pods.messages import Messages
@@ -20,7 +20,7 @@ from tuiwatch.pods.records import Record, read_record
 from tuiwatch.pods.runpod import RunPod
 
 
-class PodRun(Work, frozen=True, kw_only=True, tag="pod"):
+class PodRun(JobSpec, frozen=True, kw_only=True, tag="pod"):
     name: str
     plan: Plan
 

@@ -7,7 +7,7 @@ from tuiwatch.core import events
 from tuiwatch.core.events import Event, Metric
 from tuiwatch.core.events.runs import Level
 from tuiwatch.state import State
-from tuiwatch.views.log import wording
+from tuiwatch.views.log import messages
 from tuiwatch.views.log.run_lines import RunLines
 
 GAUGES_EVERY_S = 60.0
@@ -20,7 +20,7 @@ class Line(NamedTuple):
     message: str
 
 
-class Teller:
+class EventFormatter:
     def __init__(self, state: State, interval_s: float) -> None:
         self._state = state
         self._interval_s = interval_s
@@ -85,7 +85,7 @@ class Teller:
                     level: Level = "warn" if event.problem else "debug"
                     yield level, event.host, f"{event.kind}: {event.problem or event.absent}"
                 yield from (
-                    ("info", event.host, wording.gauges(d, event.time)) for d in event.devices
+                    ("info", event.host, messages.gauges(d, event.time)) for d in event.devices
                 )
             case events.LinkStatus(state="connected"):
                 yield "info", event.host, f"link: connected ({event.mode})"

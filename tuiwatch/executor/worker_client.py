@@ -11,8 +11,8 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.executor import protocol
 from tuiwatch.executor.backends.base import Worker, WorkerDiedError
 from tuiwatch.executor.limits import CLEAR_LIMIT_S
-from tuiwatch.executor.order import Order
 from tuiwatch.executor.protocol import Message, Request
+from tuiwatch.executor.trial_spec import TrialSpec
 
 
 def to_json(values: dict[str, Any], what: str) -> bytes:
@@ -29,7 +29,7 @@ def _plain(value: Any) -> Any:
 
 
 @dataclass
-class Shared:
+class SharedState:
     """What every worker of a pool is to know."""
 
     variables: dict[str, Any] = field(default_factory=dict)
@@ -39,8 +39,8 @@ class Shared:
     """Set once every running trial is to stop: how long each has to end by itself."""
 
 
-class Session:
-    def __init__(self, worker: Worker, shared: Shared) -> None:
+class WorkerClient:
+    def __init__(self, worker: Worker, shared: SharedState) -> None:
         self.worker = worker
         self.shared = shared
         self._variables: dict[str, Any] = {}
@@ -60,23 +60,23 @@ class Session:
             await self.worker.call(Request(exception_notify=failure))
             self._failures += 1
 
-    async def load(self, order: Order) -> str | None:
+    async def load(self, spec: TrialSpec) -> str | None:
         """Have the order's model loaded. Returns the error, if it cannot be."""
-        wanted = order.setup, order.data, order.use_gpu
-        if order.command or self._loaded.get(order.model) == wanted:
+        wanted = spec.setup, spec.data, spec.use_gpu
+        if spec.command or self._loaded.get(spec.model) == wanted:
             return None
-        if self._loaded.pop(order.model, None):  # First, since two may not fit.
-            await self.worker.call(Request(unload={"models": [order.model]}))
+        if self._loaded.pop(spec.model, None):  # First, since two may not fit.
+            await self.worker.call(Request(unload={"models": [spec.model]}))
         model = {
-            "name": order.model,
-            "setup": order.setup,
-            "data_source": order.data,
-            "use_gpu": order.use_gpu,
+            "name": spec.model,
+            "setup": spec.setup,
+            "data_source": spec.data,
+            "use_gpu": spec.use_gpu,
         }
         reply = await self.worker.call(Request(load={"models": [model]}))
         if reply.code != protocol.OK:
             return str(reply.message)
-        self._loaded[order.model] = wanted
+        self._loaded[spec.model] = wanted
         return None
 
     async def unload(self) -> None:
