@@ -1,0 +1,67 @@
+"""One run that is read from files, and what the viewer is told about it."""
+
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import Event, Loading, Metric, Notice, RunStarted
+from tuiwatch.core.text import encodable
+from tuiwatch.readers.files.log_format import Problem, RunReader
+from tuiwatch.readers.files.search import FoundLog
+from tuiwatch.readers.files.skipped import GIVE_UP_BYTES
+
+_MAX_HELD = 1000
+
+
+class FileRun:
+    """Unless the user named its file, the run's events are held back until its first metric."""
+
+    def __init__(self, run: str, name: str, found: FoundLog, reader: RunReader) -> None:
+        self.found = found
+        self.reader = reader
+        self.shown = False
+        self._run = run
+        path = encodable(str(found.log.path))
+        self._held: list[Event] = [RunStarted(run=run, time=None, name=encodable(name), path=path)]
+        self._loading = False
+        self._reported: set[Problem] = set()
+
+    @property
+    def given_up(self) -> bool:
+        """Whether so much was read without a metric that the file is taken for a data set."""
+        return not self.shown and self.found.may_be_data and self.reader.progress[0] > GIVE_UP_BYTES
+
+    def poll(self, *, strict: bool) -> list[Event]:
+        """With `strict`, a problem with a file that the user named raises TuiwatchError."""
+        return self._to_publish(self.reader.poll(), strict=strict)
+
+    def close(self) -> list[Event]:
+        events = self._to_publish([] if self.given_up else self.reader.close(), strict=True)
+        if self.found.asked_for and not self.reader.progress[0]:
+            events.append(Notice(run=self._run, time=None, message=f"{self.found.name} is empty."))
+        return events
+
+    def _to_publish(self, events: list[Event], *, strict: bool) -> list[Event]:
+        events += self._problem_notices(strict=strict)
+        if not self.shown:
+            self.shown = self.found.asked_for or any(type(event) is Metric for event in events)
+            if not self.shown:
+                self._held[1:] = (self._held[1:] + events)[-_MAX_HELD:]
+                return []
+            events, self._held = self._held + events, []
+        was_loading, self._loading = self._loading, not self.reader.caught_up
+        if was_loading or self._loading:
+            read, total = self.reader.progress
+            total = max(total, read + 1) if self._loading else read
+            events.append(Loading(run=self._run, time=None, read_bytes=read, total_bytes=total))
+        return events
+
+    def _problem_notices(self, *, strict: bool) -> list[Event]:
+        notices: list[Event] = []
+        for problem in self.reader.problems.values():
+            message, cut_short = encodable(problem.message), problem.is_io_error
+            if strict and self.found.asked_for:
+                raise TuiwatchError(message)
+            if problem not in self._reported:
+                self._reported.add(problem)
+                notices.append(
+                    Notice(run=self._run, key="unreadable", message=message, cut_short=cut_short)
+                )
+        return notices
