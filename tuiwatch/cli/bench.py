@@ -136,7 +136,7 @@ def _check_workloads(arguments: argparse.Namespace) -> None:
     if arguments.total_steps:
         raise UsageError("--total-steps needs a command, as in: tuiwatch bench -- python train.py")
     if arguments.data:
-        from tuiwatch.bench.bars import load_bars
+        from tuiwatch.bench.ohlcv import load_ohlcv
 
-        load_bars(arguments.data)
+        load_ohlcv(arguments.data)
     require_extra("torch", "torch", "The built-in benchmark")

@@ -1,7 +1,6 @@
 """Stays with a run that was just started, as a shell does with a foreground command."""
 
 import argparse
-import contextlib
 import os
 import signal
 import sys
@@ -14,6 +13,7 @@ from tuiwatch.cli.viewing import LEAVING_SIGNALS, Viewer, say
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Notice
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.growing import read_growing
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import Liveness
@@ -105,13 +105,13 @@ class Foreground:
             self._warn(f"{number.name} was not passed on, since no job has started yet.")
         else:
             self._leaves_at_the_end |= is_ending
-            with contextlib.suppress(OSError):
+            with ignoring(OSError):
                 self._handle.send(Request(action="signal", signal=number.name))
 
     async def _copy_output(self) -> None:
         if self._output_is_copied:
             return
-        with contextlib.suppress(OSError):  # Whoever read it has gone; the job has not.
+        with ignoring(OSError):  # Whoever read it has gone; the job has not.
             async for data in read_growing(self._folder.output, self._output_may_grow):
                 self._waits_for_reader = True
                 await in_daemon_thread(lambda data=data: _write_out(data))  # type: ignore[misc]
@@ -123,7 +123,7 @@ class Foreground:
 
     async def _leave_at_the_end(self, runs: RunsSource) -> None:
         # A resumed run's journal holds an earlier ending, which is not this one's.
-        with contextlib.suppress(TuiwatchError):
+        with ignoring(TuiwatchError):
             await until_under_way(self._handle, self._journal)
         await self._until_ended()
         quiet_until = anyio.current_time() + LINGER_S

@@ -1,6 +1,5 @@
 """What a job gets from the shell that started it, besides its folder and its environment."""
 
-import contextlib
 import fcntl
 import os
 import re
@@ -10,6 +9,7 @@ import termios
 from collections.abc import Sequence
 
 from tuiwatch.core.errors import UsageError
+from tuiwatch.core.faults import ignoring
 
 UNREAD_STDIN = (
     "tuiwatch: the data on stdin is not passed to the job. "
@@ -36,7 +36,7 @@ def duplicate_stdin() -> int:
 
 def stdin_has_data() -> bool:
     """Whether a pipe or a file on stdin holds bytes now. Reads none of them."""
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         info = os.fstat(0)
         if stat.S_ISREG(info.st_mode):
             return os.lseek(0, 0, os.SEEK_CUR) < info.st_size
@@ -46,6 +46,6 @@ def stdin_has_data() -> bool:
 
 
 def _is_inherited(fd: int) -> bool:
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         return os.get_inheritable(fd)  # Python opens its own files so that they are not.
     return False

@@ -1,7 +1,6 @@
 """The command line's words to a command's module and its arguments."""
 
 import argparse
-import contextlib
 import importlib
 import os
 import shlex
@@ -13,6 +12,7 @@ from typing import NoReturn
 from tuiwatch import __version__
 from tuiwatch.cli.flags import DEFAULTS, VALUED, add_common_flags
 from tuiwatch.core.errors import UsageError
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import one_line
 
 COMMANDS = {
@@ -111,7 +111,7 @@ def _split_off_job(parser: _Parser, argv: list[str]) -> tuple[list[str], list[st
 
 def _positionals(parser: _Parser, words: list[str]) -> list[str] | None:
     """The job's words among these; None if tuiwatch cannot parse them."""
-    with contextlib.suppress(_ParseError):
+    with ignoring(_ParseError):
         silent = [word for word in words if word not in ("-h", "--help")]
         return list(getattr(parser.parse_args(silent), "command", ()))
     return None

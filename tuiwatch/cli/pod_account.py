@@ -9,6 +9,7 @@ from tuiwatch.cli.viewing import say
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import PodStatus, RunEvent
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.runs import RunFolder, find_run
 from tuiwatch.core.text import one_line
@@ -111,7 +112,7 @@ async def _delete(record: Record, provider: Provider) -> None:
         def tell(event: RunEvent) -> None:
             if isinstance(event, PodStatus):
                 say(one_line(f"pod: {log_messages.pod(event)}"))
-            with contextlib.suppress(OSError):  # The run may have been deleted.
+            with ignoring(OSError):  # The run may have been deleted.
                 journal.write([event])
 
         messages = Messages(record.run, tell, receipt)

@@ -1,6 +1,5 @@
 """HTTP as RunPod's API wants it: the key, retries, rate limits and error bodies."""
 
-import contextlib
 import email.utils
 import hashlib
 import ipaddress
@@ -17,6 +16,7 @@ import msgspec
 
 from tuiwatch import __version__
 from tuiwatch.core.errors import UsageError
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import one_line
 from tuiwatch.pods.provider import ProviderError
 
@@ -55,7 +55,7 @@ class Access:
 
 
 def _checked_url(url: str) -> str:
-    with contextlib.suppress(ValueError, httpx.InvalidURL):
+    with ignoring(ValueError, httpx.InvalidURL):
         parts = urlsplit(url)
         plain = httpx.URL(url).host and not (parts.query or parts.fragment or parts.username)
         secure = parts.scheme == "https" or (parts.scheme == "http" and _is_local(parts.hostname))
@@ -81,7 +81,7 @@ class Problem(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, response: httpx.Response) -> Self | None:
-        with contextlib.suppress(ValueError):
+        with ignoring(ValueError):
             return msgspec.json.decode(response.content, type=cls)
         return None
 
@@ -139,7 +139,7 @@ class Api:
         except (httpx.HTTPError, OSError) as error:
             cause = self._clean(str(error) or type(error).__name__).rstrip(".")
             raise ProviderError(f"Cannot reach RunPod: {cause}.") from None
-        with contextlib.suppress(KeyError, ValueError):
+        with ignoring(KeyError, ValueError):
             ahead = email.utils.parsedate_to_datetime(response.headers["Date"]).timestamp()
             ahead -= time.time()
             self.clock_ahead_s = ahead if abs(ahead) > 10 else 0.0

@@ -1,6 +1,5 @@
 """Calls to a pod, each over an SSH connection of its own."""
 
-import contextlib
 import shlex
 import subprocess
 import threading
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 
 import anyio
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.pods.endings import BOOTSTRAP_FAILED, EndError
 from tuiwatch.pods.standalone.wire import GREETING, Wire
@@ -90,7 +90,7 @@ async def _converse(ssh: Ssh, command: str, talk: Callable[[Wire], T]) -> T:
             return talk(Wire(process.stdout, process.stdin))
         finally:
             process.stdout.close()
-            with contextlib.suppress(OSError):
+            with ignoring(OSError):
                 process.stdin.close()
 
     reader = threading.Thread(target=read_stderr, daemon=True)

@@ -1,6 +1,5 @@
 """One round of copying a pod's results here."""
 
-import contextlib
 import errno
 import os
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tuiwatch.core.errors import describe
+from tuiwatch.core.faults import ignoring
 from tuiwatch.pods.destination import Destination, shortened
 from tuiwatch.pods.standalone.wire import Wire, checksum
 
@@ -55,7 +55,7 @@ class Fetcher:
         entries = list(iter(wire.receive, None))
         matched = {entry["pattern"] for entry in entries}
         outcome = Outcome(unmatched=[p for p in self._patterns if p not in matched])
-        with self._lock, contextlib.suppress(_CutShortError):
+        with self._lock, ignoring(_CutShortError):
             self._taken.clear()
             for name, entry in {entry["name"]: entry for entry in entries}.items():
                 if not self._destination.is_asked_for(name):
@@ -79,7 +79,7 @@ class Fetcher:
         """Make a link to a folder that is fetched too, such as `latest`."""
         path = self._destination.place_of(name)
         if path and target and self._destination.may_link(name, target):
-            with contextlib.suppress(OSError):
+            with ignoring(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 if path.is_symlink():
                     path.unlink()
@@ -157,7 +157,7 @@ def _receive(wire: Wire, file: BinaryIO, offset: int) -> bool:
         file.flush()
         os.fsync(file.fileno())  # The pod's copy is about to go.
     except OSError as error:
-        with contextlib.suppress(OSError):  # Or closing would raise again, and hide this.
+        with ignoring(OSError):  # Or closing would raise again, and hide this.
             file.close()
         raise _CutShortError(error.strerror or describe(error)) from error
     return bool(wire.receive()["steady"]) and is_intact
@@ -165,10 +165,10 @@ def _receive(wire: Wire, file: BinaryIO, offset: int) -> bool:
 
 def _put_in_place(draft: Path, path: Path, is_executable: bool) -> None:
     if is_executable:
-        with contextlib.suppress(OSError):  # Not every file system has modes.
+        with ignoring(OSError):  # Not every file system has modes.
             draft.chmod(draft.stat().st_mode | 0o100)
     draft.replace(path)
-    with contextlib.suppress(OSError):  # Nor can every one sync a folder.
+    with ignoring(OSError):  # Nor can every one sync a folder.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
@@ -184,7 +184,7 @@ def _require_room(folder: Path, size_bytes: int) -> None:
 
 def _checksum_of(path: Path, size_bytes: int) -> str | None:
     """None unless a file of that size is there."""
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         if path.is_file() and not path.is_symlink() and path.stat().st_size == size_bytes:
             with path.open("rb") as file:
                 return checksum(file, size_bytes).hexdigest()

@@ -6,6 +6,7 @@ import os
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.events import JobStatus
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.job_spec import CannotResumeError, JobSpec
@@ -39,7 +40,7 @@ class PodRun(JobSpec, frozen=True, kw_only=True, tag="pod"):
                 record.forget()
             folder.remote_marker.unlink(missing_ok=True)
             return final_status(folder, read_job(folder))
-        with contextlib.suppress(UsageError):
+        with ignoring(UsageError):
             # Another account's key would see no pod, and take it for deleted.
             if (access := Access.from_environment()).account == record.account:
                 return await self._live(bus, folder, access, record)

@@ -1,6 +1,5 @@
 """A pod's life, from wherever its record says that it stands. Every way out ends in `run`."""
 
-import contextlib
 import functools
 import shlex
 import time
@@ -12,6 +11,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, describe, leaves
 from tuiwatch.core.events import JobStatus, Notice
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.handle import RunHandle
@@ -150,7 +150,7 @@ class Lifecycle:
                     self._job.may_have_launched = (await self._calls.describe())["launched"]
                     if not self._job.may_have_launched:
                         raise
-                with contextlib.suppress(OSError):
+                with ignoring(OSError):
                     traceback.print_exception(error)
                 message = f"Cannot follow the job: {describe(error)}. Still trying; the pod bills."
                 self._messages.warn("fault", message)
@@ -205,7 +205,7 @@ class Lifecycle:
             if left_s <= wrap_up_s and job.may_have_launched and not (self._limit or job.is_over):
                 self._limit = limit
                 self._messages.warn("limit", f"Stopping the job: {limit}.")
-                with contextlib.suppress(OSError):
+                with ignoring(OSError):
                     self._handle.send(Request(action="stop", grace_s=wrap_up_s / 3))
             await anyio.sleep(self._pace.tick_s)
 
@@ -229,7 +229,7 @@ class Lifecycle:
         while True:
             if self._folder.is_deleted() and not job.may_have_launched:
                 raise EndError(INTERRUPTED)
-            with contextlib.suppress(ProviderError):  # Unreachable is not dead.
+            with ignoring(ProviderError):  # Unreachable is not dead.
                 if (pod := await self._rental.look()) is None:
                     raise EndError(GONE, "the pod is gone: its watchdog or someone else deleted it")
                 if pod.state == "stopped":

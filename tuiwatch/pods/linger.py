@@ -1,6 +1,5 @@
 """Gives the processes that outlive a job, such as a checkpoint's copy, their time to finish."""
 
-import contextlib
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import anyio
 
 from tuiwatch.core.control import Request
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.units import format_duration
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.pods.calls import Calls
@@ -66,7 +66,7 @@ class Linger:
             f"Stopping what the job left running, after {format_duration(self._plan.pace.linger_s)}"
             f": {_names(found)}. --linger gives it longer.",
         )
-        with contextlib.suppress(OSError):  # The next survey tries again.
+        with ignoring(OSError):  # The next survey tries again.
             self._handle.send(request := Request(action="stop"))
             self._own_requests.append(request)
 

@@ -1,12 +1,12 @@
 """Keeps what it takes to tend a pod on this machine's disk, whatever the user deletes."""
 
-import contextlib
 import tempfile
 from pathlib import Path
 
 import anyio
 
 from tuiwatch.core.errors import describe
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder, private_folder
 from tuiwatch.pods.keys import Keys
@@ -39,11 +39,11 @@ class LocalFiles:
                 self.restore()
 
     def restore(self) -> None:
-        with contextlib.suppress(OSError):  # `keep` tries again.
+        with ignoring(OSError):  # `keep` tries again.
             if self._folder.is_deleted():
                 self._move_to_spare_folder()
             self.keys.save()
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             self._record.save()
 
     async def tell_while_full(self) -> None:

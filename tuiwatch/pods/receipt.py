@@ -4,11 +4,11 @@ The file has its room from the start, is rewritten in place, and is held open at
 works when the journal does not: on a full disk, and after the run's folder is deleted.
 """
 
-import contextlib
 import os
 
 import msgspec
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 
 RECEIPT_BYTES = 8192
@@ -28,7 +28,7 @@ class ReceiptFile:
         self._run = folder.id
         self._fd: int | None = None
         self.receipt = Receipt()
-        with contextlib.suppress(OSError):  # Tending the pod matters more.
+        with ignoring(OSError):  # Tending the pod matters more.
             self._fd = os.open(folder.path / "receipt.json", os.O_RDWR | os.O_CREAT, 0o600)
         if not self._read():
             self.save()
@@ -43,7 +43,7 @@ class ReceiptFile:
         while len(data := msgspec.json.encode(self.receipt)) > RECEIPT_BYTES:
             del warnings[next(iter(warnings))]
         if self._fd is not None:
-            with contextlib.suppress(OSError):
+            with ignoring(OSError):
                 os.pwrite(self._fd, data.ljust(RECEIPT_BYTES), 0)
 
     def warnings(self) -> dict[str, str]:
@@ -66,7 +66,7 @@ class ReceiptFile:
     def _read(self) -> bool:
         for _ in range(3):  # A read may rarely see two halves.
             if self._fd is not None:
-                with contextlib.suppress(OSError, ValueError):
+                with ignoring(OSError, ValueError):
                     data = os.pread(self._fd, RECEIPT_BYTES, 0)
                     self.receipt = msgspec.json.decode(data, type=Receipt)
                     return True

@@ -1,6 +1,5 @@
 """What is known of each pod that may be billing. It is on disk before the pod can exist."""
 
-import contextlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder, home, private_folder, write_atomically
 from tuiwatch.pods.provider import Endpoint, Pod
 
@@ -60,7 +60,7 @@ class Record(msgspec.Struct, kw_only=True):
 
     def save_if_possible(self) -> None:
         """For news that a full disk must not turn into a failure, nor into a delay of deletion."""
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             self.save()
 
     def is_on_disk(self) -> bool:
@@ -79,7 +79,7 @@ class Record(msgspec.Struct, kw_only=True):
         RunFolder.of(self.run).remote_marker.unlink(missing_ok=True)
         spare = spare_folder(self.run)
         shutil.rmtree(spare.path / "ssh", ignore_errors=True)
-        with contextlib.suppress(OSError):  # It stays if it holds results.
+        with ignoring(OSError):  # It stays if it holds results.
             spare.owner_lock.unlink()
             spare.path.rmdir()
 
@@ -110,7 +110,7 @@ def owner_id() -> str:
     if not path.exists():
         draft = path.with_name(f".owner.{os.getpid()}")
         write_atomically(draft, os.urandom(8).hex().encode(), durable=True)
-        with contextlib.suppress(FileExistsError):
+        with ignoring(FileExistsError):
             os.link(draft, path)
         draft.unlink()
     return path.read_text()

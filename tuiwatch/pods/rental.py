@@ -1,6 +1,5 @@
 """One run's pod at the provider: getting it, knowing whether it is there, and giving it back."""
 
-import contextlib
 import re
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Notice, PodStatus, RunEvent
 from tuiwatch.core.events.pods import PodState
+from tuiwatch.core.faults import ignoring
 from tuiwatch.pods.pace import Pace
 from tuiwatch.pods.plan import Offer
 from tuiwatch.pods.provider import (
@@ -104,7 +104,7 @@ class Rental:
         """Look for the pod of an attempt whose answer never came. It is never sent again."""
         for wait_s in self._pace.search_s:
             await anyio.sleep(wait_s)
-            with contextlib.suppress(ProviderError):
+            with ignoring(ProviderError):
                 if found := await self.own_pods():
                     self.adopt(found[0])
                     return
@@ -137,7 +137,7 @@ class Rental:
         return next((pod for pod in await self.own_pods() if pod.id == self.record.pod), None)
 
     async def remove_duplicates(self) -> None:
-        with contextlib.suppress(ProviderError):  # The final deletion looks again.
+        with ignoring(ProviderError):  # The final deletion looks again.
             for pod in await self.own_pods():
                 if pod.id != self.record.pod:
                     self.announce("deleting", DUPLICATE, pod=pod.id)

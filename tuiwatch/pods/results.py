@@ -1,6 +1,5 @@
 """Fetches a pod's results until they are here, and tells the user what stands in the way."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import anyio
 
 from tuiwatch.core.errors import describe
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import plural
 from tuiwatch.pods.calls import Calls
 from tuiwatch.pods.fetch import Fetcher, Outcome
@@ -30,7 +30,7 @@ class Results:
     async def fetch_at_intervals(self) -> None:
         while self._plan.fetch:
             await anyio.sleep(self._plan.pace.fetch_s)
-            with contextlib.suppress(LinkError, OSError):  # The final round is the one that tells.
+            with ignoring(LinkError, OSError):  # The final round is the one that tells.
                 if unsaved := (await self._round(final=False)).unsaved:
                     self._messages.warn(
                         "fetch", f"{_cannot_save(unsaved)}. Make room before the job ends."

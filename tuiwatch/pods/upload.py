@@ -1,6 +1,5 @@
 """The working folder, on its way to a pod."""
 
-import contextlib
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from tuiwatch.core.encoding import decode_file
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import home
 from tuiwatch.pods.standalone.agent import stamp
 from tuiwatch.pods.standalone.wire import Wire
@@ -66,7 +66,7 @@ def _rules_in(folder: Path) -> Rules:
         return []
     valid = []
     for line in lines:
-        with contextlib.suppress(ValueError):  # Git passes over a malformed line too.
+        with ignoring(ValueError):  # Git passes over a malformed line too.
             GitIgnoreSpec.from_lines([line])
             valid.append(line)
     return [(folder, GitIgnoreSpec.from_lines(valid))]
@@ -91,7 +91,7 @@ def send_files(wire: Wire, manifest: Manifest, progress: Callable[[int], None]) 
 
     for name, status in manifest.files.items():
         path = manifest.root / name
-        with contextlib.suppress(FileNotFoundError):
+        with ignoring(FileNotFoundError):
             if stat.S_ISLNK(status.st_mode):
                 wire.send({"name": name, "link": os.readlink(path)})
             elif there.get(name) == stamp(status):

@@ -1,6 +1,5 @@
 """The gauges of a host with nothing installed, from `nvidia-smi` and `/proc`."""
 
-import contextlib
 import math
 import re
 from pathlib import Path
@@ -8,6 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tuiwatch.core.events import Device, DeviceProcess, DevicesSampled, HostSampled
+from tuiwatch.core.faults import ignoring
+from tuiwatch.core.package_files import read_package_file
 from tuiwatch.devices.host import Rate
 from tuiwatch.devices.nvidia.slowdowns import slowdowns
 from tuiwatch.remote.ssh import SILENCE_S, Shell
@@ -30,7 +31,7 @@ class BareGauges:
 
     async def sample(self, shell: Shell) -> tuple[HostSampled, DevicesSampled]:
         if shell is not self._shell:
-            await shell.ask(_SCRIPT.read_text())
+            await shell.ask(read_package_file(_SCRIPT).decode())
             self._shell = shell
         return self.read((await shell.ask("gauges", 2 * SILENCE_S)).decode(errors="replace"))
 
@@ -43,14 +44,14 @@ class BareGauges:
 
     def _host_sample(self, sections: dict[str, list[str]]) -> HostSampled:
         sample = HostSampled(host=self._host)
-        with contextlib.suppress(LookupError, ValueError):
+        with ignoring(LookupError, ValueError):
             ticks = list(map(int, sections["cpu"][0].split()[1:9]))
             share = self._cpu.next(sum(ticks) - ticks[3] - ticks[4], sum(ticks))
             sample = replace(sample, cpu_percent=None if share is None else round(100 * share, 1))
-        with contextlib.suppress(LookupError, ValueError):
+        with ignoring(LookupError, ValueError):
             total, available = (int(line.split()[1]) * 1024 for line in sections["memory"])
             sample = replace(sample, memory_used_bytes=total - available, memory_total_bytes=total)
-        with contextlib.suppress(LookupError, ValueError):
+        with ignoring(LookupError, ValueError):
             used, free = (int(word) * 1024 for word in sections["disk"][0].split()[2:4])
             sample = replace(sample, disk_used_bytes=used, disk_total_bytes=used + free)
         return sample
@@ -150,7 +151,7 @@ def _processes(sections: dict[str, list[str]]) -> tuple[dict[str, list[DevicePro
 
 def _number(cell: str) -> float | None:
     """None for `[N/A]`, `[Not Supported]` and the like."""
-    with contextlib.suppress(ValueError):
+    with ignoring(ValueError):
         return number if math.isfinite(number := float(cell)) else None
     return None
 

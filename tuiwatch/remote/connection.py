@@ -1,6 +1,5 @@
 """The viewer's end of one connection to `tuiwatch serve`."""
 
-import contextlib
 import itertools
 import math
 import shlex
@@ -16,6 +15,7 @@ from msgspec.structs import replace
 
 from tuiwatch import __version__
 from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import one_line
 from tuiwatch.remote.protocol import GREETING, HEARTBEAT_S, VERSION, Call, Frame, Hello
 from tuiwatch.remote.ssh import CONNECT_S, MAX_MESSAGE_BYTES, LinkError, Shell
@@ -124,7 +124,7 @@ class Connection:
             self._waiting.pop(number).close()
             answers.close()
             if not ended and self._open:
-                with anyio.move_on_after(1, shield=True), contextlib.suppress(LinkError):
+                with anyio.move_on_after(1, shield=True), ignoring(LinkError):
                     await self._send(Call(action="cancel", number=number))
 
     async def _send(self, call: Call) -> None:

@@ -14,6 +14,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import DeviceProcess, Event, JournalRead, LinkStatus, Notice
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import shifted
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
@@ -88,7 +89,7 @@ class HostSource(Source):
 
     async def load(self, run: str | None) -> None:
         self._loaded.add(run)
-        with contextlib.suppress(LinkError):  # It is asked again on connecting.
+        with ignoring(LinkError):  # It is asked again on connecting.
             await self._connected().call(Call(action="load", run=run))
 
     async def is_live(self, run: str) -> bool:

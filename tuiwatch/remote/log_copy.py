@@ -1,11 +1,11 @@
 """One file on another machine, copied here as it grows, unless its head shows it to be no log."""
 
-import contextlib
 import functools
 import shutil
 from pathlib import Path
 
 from tuiwatch.core.events import Metric
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.readers.files.choose_parser import parser_for
 from tuiwatch.readers.files.json_logs import JsonLinesParser
@@ -131,7 +131,7 @@ class LogCopy:
                     return
 
     def discard(self) -> None:
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             self.ours.unlink()
 
 

@@ -15,11 +15,13 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request, encode_request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Notice, RunLink
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock
+from tuiwatch.core.package_files import read_package_file
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.tasks import ChangeNotifier, background_tasks
 from tuiwatch.jobs.command import Command
-from tuiwatch.jobs.relay import RELAY_FILE
+from tuiwatch.jobs.relay import relay_source
 from tuiwatch.remote.connection import clock_ahead_s
 from tuiwatch.remote.mirror_files import COPIED_NAME, MirrorFiles
 from tuiwatch.remote.reconnect import keep_connected
@@ -28,7 +30,7 @@ from tuiwatch.remote.ssh import LinkError, Shell, Ssh
 PING_S = 10.0
 
 # Read now, since an upgrade may replace the file while this process runs.
-_AGENT_SOURCE = (Path(__file__).parent / "standalone" / "job_agent.py").read_text()
+_AGENT_SOURCE = read_package_file(Path(__file__).parent / "standalone" / "job_agent.py").decode()
 _READY = b"tuiwatch-job-agent\n"
 _LOADER = (
     f"import json,sys; print({_READY.decode().strip()!r}, flush=True); "
@@ -150,7 +152,7 @@ class Mirror:
         await shell.read_until(_READY)
         orders = {"folder": self._theirs, **self._files.resume_orders()}
         if self._spec is not None:
-            orders |= {"relay": RELAY_FILE.read_text(), "spec": self._spec}
+            orders |= {"relay": relay_source(), "spec": self._spec}
             if not self._may_have_started:
                 write_atomically(self._folder.remote_marker, b"", durable=True)
                 self._may_have_started = True
@@ -253,7 +255,7 @@ async def _ping(shell: Shell) -> None:
 
 
 async def _message(shell: Shell) -> dict[str, Any]:
-    with contextlib.suppress(ValueError):
+    with ignoring(ValueError):
         if isinstance(message := json.loads(await shell.read_until(b"\n")), dict):
             return message
     raise LinkError("it sends something unexpected")

@@ -1,10 +1,10 @@
 """Whether the copy here of a job on another machine has all that the host has."""
 
-import contextlib
 import os
 
 import anyio
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.detach import revive
 from tuiwatch.jobs.relay import RECORD_FILE
@@ -44,6 +44,6 @@ async def why_behind(folder: RunFolder) -> str | None:
 
 
 def _written_at(folder: RunFolder) -> int | None:
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         return (folder.path / RECORD_FILE).stat().st_mtime_ns
     return None

@@ -1,6 +1,5 @@
 """The files here that a mirror writes. Neither a full disk nor a deleted folder raises an error."""
 
-import contextlib
 import json
 import os
 import re
@@ -12,6 +11,7 @@ from typing import Any
 import msgspec
 
 from tuiwatch.core.errors import describe
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import MIRRORED
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.relay import RECORD_FILE
@@ -37,7 +37,7 @@ class MirrorStatus(msgspec.Struct, kw_only=True):
 def read_mirror_record(folder: RunFolder) -> tuple[dict[str, Any], MirrorStatus]:
     """The relay's fields, if they have arrived, and the mirror's own."""
     for _ in range(3):  # It is rewritten in place, so a read may rarely see two halves.
-        with contextlib.suppress(OSError, ValueError):
+        with ignoring(OSError, ValueError):
             job = json.loads((folder.path / RECORD_FILE).read_bytes())
             job.pop("awaits_room", None)
             return job, msgspec.convert(job.pop("mirror", {}), MirrorStatus)
@@ -116,7 +116,7 @@ class MirrorFiles:
     def set_unsaved(self, names: Iterable[str]) -> None:
         """Copy the empty files whose names count the points that the host's disk refused."""
         wanted = {self._path(name) for name in names if _UNSAVED_NAME.fullmatch(name)}
-        with contextlib.suppress(OSError):  # The next state tries again.
+        with ignoring(OSError):  # The next state tries again.
             present = set(self._folder.events.glob(f"{MIRRORED}*.unsaved"))
             stale = sorted(present - wanted)
             for path in sorted(wanted - present):

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock, lock_state
 from tuiwatch.core.runs import home, private_folder
 
@@ -28,7 +29,7 @@ def scratch_folder() -> Iterator[Path]:
 
 def remove_abandoned() -> None:
     """Delete the folders of viewers that were killed."""
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         for folder in list((home() / "copies").iterdir()):
             if _is_abandoned(folder):
                 # The lock goes last, so that a deletion that is interrupted is taken up again.

@@ -1,6 +1,5 @@
 """`tuiwatch serve`: this machine's events on stdout, for a viewer at the other end of ssh."""
 
-import contextlib
 import functools
 import os
 import time
@@ -15,7 +14,7 @@ from tuiwatch.core import codec
 from tuiwatch.core.bus import Bus, Subscription
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Event, JournalRead, RunRewound, RunStarted
-from tuiwatch.core.faults import report
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import RunFolder, require_run
 from tuiwatch.core.source import Source
@@ -81,7 +80,7 @@ class Server:
             while data := await _read():
                 *lines, unread = (unread + data).split(b"\n")
                 for line in lines:
-                    with contextlib.suppress(msgspec.DecodeError):  # A later version's.
+                    with ignoring(msgspec.DecodeError):  # A later version's.
                         tasks.start_soon(self._answer, msgspec.json.decode(line, type=Call))
             tasks.cancel_scope.cancel()
 
@@ -163,7 +162,7 @@ class Server:
 
 
 async def _read() -> bytes:
-    with anyio.move_on_after(GIVE_UP_S), contextlib.suppress(OSError):
+    with anyio.move_on_after(GIVE_UP_S), ignoring(OSError):
         await anyio.wait_readable(0)
         return os.read(0, 1 << 16)
     return b""

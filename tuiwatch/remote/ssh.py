@@ -13,6 +13,7 @@ from anyio.abc import ByteReceiveStream, Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from tuiwatch.core.errors import TuiwatchError, UsageError
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import one_line
 
@@ -88,7 +89,7 @@ class Ssh(msgspec.Struct, frozen=True, kw_only=True):
                 shell.stderr_tail = ""
                 yield shell
         finally:
-            with contextlib.suppress(OSError):
+            with ignoring(OSError):
                 os.killpg(process.pid, signal.SIGTERM)
             with anyio.move_on_after(2, shield=True):
                 await process.aclose()
