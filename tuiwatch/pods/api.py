@@ -4,8 +4,8 @@ import email.utils
 import hashlib
 import ipaddress
 import os
-import random
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ import httpx
 import msgspec
 
 from tuiwatch import __version__
+from tuiwatch.core.backoff import backoff
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import one_line
@@ -112,19 +113,19 @@ class Api:
 
     async def call(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Make a call that is safe to repeat, until it has an answer that is not transient."""
-        attempt = 0
+        attempt, waits = 0, self.retry_waits()
         while True:
             try:
                 response = await self.send(method, path, **options)
             except ProviderError:
                 if attempt == RETRIES:
                     raise
-                await self.back_off(attempt, None)
+                await self.back_off(next(waits), None)
             else:
                 status = response.status_code
                 if attempt == RETRIES or not (status in (408, 429) or status >= 500):
                     return response
-                await self.back_off(attempt, response)
+                await self.back_off(next(waits), response)
             attempt += 1
 
     async def send(
@@ -145,13 +146,16 @@ class Api:
             self.clock_ahead_s = ahead if abs(ahead) > 10 else 0.0
         return response
 
-    async def back_off(self, attempt: int, response: httpx.Response | None) -> None:
+    def retry_waits(self) -> Iterator[float]:
+        return backoff(self._backoff_s, MAX_BACKOFF_S, jitter=0.5)
+
+    async def back_off(self, wait_s: float, response: httpx.Response | None) -> None:
+        """Sleep for as long as the response's Retry-After header asks, or else for `wait_s`."""
         asked = response.headers.get("Retry-After", "") if response else ""
         if asked.isdecimal():
             await anyio.sleep(min(float(asked), MAX_RETRY_AFTER_S))
         else:
-            longest = min(self._backoff_s * 2**attempt, MAX_BACKOFF_S)
-            await anyio.sleep(longest * random.uniform(0.5, 1))
+            await anyio.sleep(wait_s)
 
     def explain(self, response: httpx.Response) -> str:
         """`400: what RunPod said`, short and without secrets."""

@@ -6,6 +6,7 @@ import json
 import zipfile
 from pathlib import Path
 
+from tuiwatch.core.package_files import read_package_file
 from tuiwatch.pods.keys import Keys
 from tuiwatch.pods.plan import Plan
 from tuiwatch.pods.provider import PodRequest, Provider
@@ -14,6 +15,8 @@ from tuiwatch.pods.records import OWNER_MARKER, RUN_MARKER, Attempt, Record, own
 WORKSPACE = "/workspace"
 
 _STANDALONE = Path(__file__).parent / "standalone"
+# Listed on import, since an upgrade may add or remove files before the pod is created.
+_POD_MODULES = sorted(_STANDALONE.glob("*.py"))
 
 
 def request_for(
@@ -62,8 +65,8 @@ def start_command() -> str:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("__main__.py", "from pod.agent import main\n\nmain()\n")
-        for path in sorted(_STANDALONE.glob("*.py")):
-            archive.writestr(f"pod/{path.name}", path.read_bytes())
-    parts = (_STANDALONE / "start.sh").read_bytes(), buffer.getvalue()
+        for path in _POD_MODULES:
+            archive.writestr(f"pod/{path.name}", read_package_file(path))
+    parts = read_package_file(_STANDALONE / "start.sh"), buffer.getvalue()
     script, application = (base64.b64encode(part).decode() for part in parts)
     return f"echo {script} | base64 -d | sh -s {application}"

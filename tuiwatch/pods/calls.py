@@ -10,16 +10,18 @@ from typing import Any, TypeVar
 
 import anyio
 
+from tuiwatch.core.backoff import backoff
 from tuiwatch.core.faults import ignoring
+from tuiwatch.core.package_files import read_package_file
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.pods.endings import BOOTSTRAP_FAILED, EndError
 from tuiwatch.pods.standalone.wire import GREETING, Wire
-from tuiwatch.remote.ssh import LinkError, Ssh, backoff
+from tuiwatch.remote.ssh import LinkError, Ssh
 
 T = TypeVar("T")
 
 _AGENT = 'python3 -I "$HOME/.tuiwatch-pod/pod.pyz"'
-_LEFTOVERS = (Path(__file__).parent / "standalone" / "leftovers.py").read_text()
+_LEFTOVERS = read_package_file(Path(__file__).parent / "standalone" / "leftovers.py").decode()
 
 
 class Calls:

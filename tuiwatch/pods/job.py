@@ -9,6 +9,7 @@ from typing import Any
 
 import anyio
 
+from tuiwatch.core.backoff import backoff
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
@@ -26,7 +27,6 @@ from tuiwatch.pods.plan import Plan
 from tuiwatch.pods.records import Record
 from tuiwatch.pods.results import Results
 from tuiwatch.remote.mirror import Mirror
-from tuiwatch.remote.ssh import backoff
 from tuiwatch.remote.usage import record_remote_usage
 
 LAST_OUTPUT_S = 5.0
@@ -103,7 +103,7 @@ class PodJob:
         # Such a link would lead nowhere on the pod, so the job gets an empty folder in its place.
         folders = linked_folders(self._work, plan.fetch)
         await self._upload(secret, folders)
-        if self._folder.is_deleted() or self._folder.control.has_ending():
+        if self._folder.is_deleted() or self._folder.control.has_end_request():
             raise EndError(INTERRUPTED)
         # If the disk refuses, a later supervisor could take the pod for unused and delete it.
         self._record.is_launching = True

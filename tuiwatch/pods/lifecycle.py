@@ -3,15 +3,14 @@
 import functools
 import shlex
 import time
-import traceback
 
 import anyio
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
-from tuiwatch.core.errors import TuiwatchError, describe, leaves
+from tuiwatch.core.errors import TuiwatchError, leaves
 from tuiwatch.core.events import JobStatus, Notice
-from tuiwatch.core.faults import ignoring
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.handle import RunHandle
@@ -71,7 +70,7 @@ class Lifecycle:
             error = leaves(raised)[0]
             if job.may_have_launched and not isinstance(error, EndError):
                 hint = f"It may still be billing. To carry on: tuiwatch open {record.run}"
-                self._messages.warn("fault", f"Cannot tend the pod: {describe(error)}. {hint}")
+                self._messages.warn("fault", f"Cannot tend the pod: {report(error)}. {hint}")
                 raise
             reason = error.reason if isinstance(error, EndError) else BOOTSTRAP_FAILED
             job.status = job.status or self._failure(error)
@@ -94,7 +93,7 @@ class Lifecycle:
     def _failure(self, error: BaseException) -> JobStatus:
         run = self._folder.id
         if not isinstance(error, EndError):
-            return JobStatus(run=run, status="exited", exit_code=1, detail=describe(error))
+            return JobStatus(run=run, status="exited", exit_code=1, detail=report(error))
         if (record := self._handle.record()) and record.ended:
             return final_status(self._folder, record)
         if error.reason in (INTERRUPTED, REQUESTED, self._limit):
@@ -150,9 +149,7 @@ class Lifecycle:
                     self._job.may_have_launched = (await self._calls.describe())["launched"]
                     if not self._job.may_have_launched:
                         raise
-                with ignoring(OSError):
-                    traceback.print_exception(error)
-                message = f"Cannot follow the job: {describe(error)}. Still trying; the pod bills."
+                message = f"Cannot follow the job: {report(error)}. Still trying; the pod bills."
                 self._messages.warn("fault", message)
             await anyio.sleep(self._pace.check_s)
         self._messages.withdraw("fault", "The job could be followed again.")
@@ -167,7 +164,7 @@ class Lifecycle:
             boot.request_for, self._plan, record=record, keys=self._keys, provider=self._provider
         )
         for offer in self._plan.offers[record.attempts :] if record.pod is None else ():
-            if self._folder.control.has_ending() or self._folder.is_deleted():
+            if self._folder.control.has_end_request() or self._folder.is_deleted():
                 raise EndError(INTERRUPTED)
             if await rental.create(offer, request):
                 break

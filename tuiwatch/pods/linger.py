@@ -6,6 +6,7 @@ from typing import Any
 
 import anyio
 
+from tuiwatch.core.backoff import backoff
 from tuiwatch.core.control import Request
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.units import format_duration
@@ -13,7 +14,6 @@ from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.pods.calls import Calls
 from tuiwatch.pods.messages import Messages
 from tuiwatch.pods.plan import Plan
-from tuiwatch.remote.ssh import backoff
 
 
 class Linger:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import anyio
 
+from tuiwatch.core.backoff import backoff
 from tuiwatch.core.errors import describe
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import plural
@@ -13,7 +14,7 @@ from tuiwatch.pods.calls import Calls
 from tuiwatch.pods.fetch import Fetcher, Outcome
 from tuiwatch.pods.messages import Messages
 from tuiwatch.pods.plan import Plan
-from tuiwatch.remote.ssh import LinkError, backoff
+from tuiwatch.remote.ssh import LinkError
 
 QUIET_ROUNDS = 5
 """How many final rounds may fall short, as a brief cut makes them, before the user is told."""

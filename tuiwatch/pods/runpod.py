@@ -148,11 +148,11 @@ class RunPod:
 
     async def create(self, request: PodRequest) -> Pod:
         self._api.hide(*(value for name, value in request.env.items() if name.endswith("KEY")))
-        for attempt in range(RETRIES + 1):
+        for attempt, wait_s in enumerate(self._api.retry_waits()):
             response = await self._api.send("POST", "pods", json=_body(request), timeout_s=CREATE_S)
             if response.status_code != 429 or attempt == RETRIES:
                 break
-            await self._api.back_off(attempt, response)
+            await self._api.back_off(wait_s, response)
         problem = Problem.of(response)
         if response.status_code == 400 and problem and NO_CAPACITY in problem.detail.lower():
             raise UnavailableError("400: no capacity")

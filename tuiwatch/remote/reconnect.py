@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
-from tuiwatch.remote.ssh import LinkError, backoff
+from tuiwatch.core.backoff import backoff
+from tuiwatch.remote.ssh import LinkError
 
 STEADY_S = 1.0
 """After a connection that lasted so long, the back-off starts again."""

@@ -2,10 +2,9 @@
 
 import contextlib
 import os
-import random
 import re
 import signal
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 import anyio
 import msgspec
@@ -20,7 +19,6 @@ from tuiwatch.core.text import one_line
 CONNECT_S = 30.0
 SILENCE_S = 15.0
 """Both ends speak more often than this, so a link that is silent for so long is dead."""
-LONGEST_BACKOFF_S = 15.0
 MAX_MESSAGE_BYTES = 256 << 20
 
 # Nothing here bears on who is trusted: that stays as the user has it.
@@ -164,11 +162,3 @@ class _Impatient(ByteReceiveStream):
 
     async def aclose(self) -> None:
         await self._stream.aclose()
-
-
-def backoff() -> Iterator[float]:
-    """Waits between attempts, spread so that many hosts do not all come back at once."""
-    wait_s = 0.25
-    while True:
-        yield wait_s * random.uniform(0.75, 1)
-        wait_s = min(2 * wait_s, LONGEST_BACKOFF_S)
