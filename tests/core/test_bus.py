@@ -5,7 +5,7 @@ import anyio
 import pytest
 
 from tuiwatch import Bus
-from tuiwatch.core.bus import ROOM
+from tuiwatch.core.bus import MAX_BACKLOG
 from tuiwatch.core.units import format_duration, format_size, parse_duration
 from tuiwatch.events import EventsSkipped, HostSampled, Metric
 
@@ -13,7 +13,7 @@ from tuiwatch.events import EventsSkipped, HostSampled, Metric
 @pytest.mark.anyio
 @pytest.mark.parametrize("seed", range(3))
 async def test_a_slow_subscriber_loses_only_gauges_and_is_told_how_many(seed):
-    bus, got, count = Bus(), [], 3 * ROOM
+    bus, got, count = Bus(), [], 3 * MAX_BACKLOG
 
     def publish(name):
         rng = random.Random(f"{seed}{name}")
@@ -48,7 +48,7 @@ async def test_a_reader_waits_for_room():
     bus, sent = Bus(), anyio.Event()
 
     async def send():
-        await bus.send([Metric(values={})] * ROOM)
+        await bus.send([Metric(values={})] * MAX_BACKLOG)
         sent.set()
 
     with bus.subscribe() as batches:
@@ -56,7 +56,7 @@ async def test_a_reader_waits_for_room():
             tasks.start_soon(send)
             await anyio.wait_all_tasks_blocked()
             assert not sent.is_set()
-            assert len(batches.take()) == ROOM
+            assert len(batches.take()) == MAX_BACKLOG
     assert sent.is_set()
 
 

@@ -41,7 +41,7 @@ def init(
             settings = {"config": settings}
         started = session.folder.started() if session.folder else None
         if started and (started.named or started.parent):
-            name = None  # The command line has the last word.
+            name = None  # A name from the command line or a sweep takes priority.
         kind = None if kind is None else str(kind)
         publish(events.RunDescribed(name=name, kind=kind, config=settings))
         if session.folder and started and name and name != started.name:
@@ -54,11 +54,11 @@ def log(
     total: SupportsInt | None = None,
     epoch: SupportsFloat | None = None,
 ) -> None:
-    """Record a point for each of `values`; it is with the kernel when this returns.
+    """Record a point for each of `values`; it is written before this returns.
 
     Without a `step`, it counts the calls. `total` is the whole run's steps, not one epoch's.
     """
-    session = current() if sessions.of_thread else sessions.active or current()
+    session = current() if sessions.by_thread else sessions.active or current()
     log_to(session, values, step, total, epoch)
 
 
@@ -100,22 +100,22 @@ def log_to(
 
 
 def evaluating(batches: Iterable[T], total: int | None = None) -> Iterator[T]:
-    """Pass `batches` through, telling how far the evaluation is. The next `log` ends it."""
+    """Pass `batches` through, reporting the evaluation's progress. The next `log` ends it."""
     if total is None and isinstance(batches, Sized):
         with ignoring(Exception):  # A loader over a stream has a `len` that raises.
             total = len(batches)
     total = whole(total)
-    told_at, told_tenth = 0.0, -1
+    published_at, published_tenth = 0.0, -1
     for count, batch in enumerate(batches, 1):
         now, tenth = time.monotonic(), 10 * count // total if total else 0
-        if tenth > told_tenth or now - told_at >= _MARK_EVERY_S:
-            told_at, told_tenth = now, tenth
+        if tenth > published_tenth or now - published_at >= _MARK_EVERY_S:
+            published_at, published_tenth = now, tenth
             publish(events.EvaluationMark(step=count, total=total))
         yield batch
 
 
 class Stage:
-    """Counted work. As a context manager, it finishes on leaving."""
+    """A stage with counted items. As a context manager, it finishes when the block ends."""
 
     def __init__(self, name: str, total: int | None) -> None:
         self._name = str(name)
@@ -173,8 +173,8 @@ def _count(name: str, given: Any) -> int | None:
 def _checked(values: Any) -> dict[str, float]:
     if not hasattr(values, "items"):
         raise TypeError(f"it takes a dict of names and numbers, not a {type(values).__name__}")
-    found, refused = numbers(values)
-    for name in refused:
+    found, non_numeric = numbers(values)
+    for name in non_numeric:
         warn_once(f"value {name}", f"{name!r} is not a single number, so it is not logged")
     return found
 

@@ -30,7 +30,7 @@ class Session:
         """The last step that was given or counted."""
         self.counting = threading.RLock()
         self.lock: Lock | None = None
-        """Held if this process made the run, and so is the one to tell of its end."""
+        """Held if this process made the run, and so must record its end."""
         self._is_closed = False
         self._writer = JournalWriter(folder) if folder else None
 
@@ -62,7 +62,7 @@ class Session:
 
 
 active: Session | None = None
-of_thread: dict[threading.Thread, Session] = {}
+by_thread: dict[threading.Thread, Session] = {}
 """Threads that have outlived the trial that started them, and still log to it."""
 _starting = threading.RLock()
 _warned: set[str] = set()
@@ -79,7 +79,7 @@ def warn_once(topic: str, message: str) -> None:
 def current(*, name: str | None = None, all_ranks: bool = False) -> Session:
     """The process's session, begun on first use."""
     global active
-    if of_thread and (own := of_thread.get(threading.current_thread())):
+    if by_thread and (own := by_thread.get(threading.current_thread())):
         return own
     with _starting:
         if active is None or (all_ranks and active.folder is None):
@@ -105,9 +105,9 @@ def logging_to(folder: RunFolder, hook: Callable[[], None] | None = None) -> Ite
 
 def keep_logging_to(session: Session, threads: Iterable[threading.Thread]) -> None:
     """Have these threads log to `session` for as long as they live."""
-    for ended in [thread for thread in of_thread if not thread.is_alive()]:
-        del of_thread[ended]
-    of_thread.update(dict.fromkeys(threads, session))
+    for ended in [thread for thread in by_thread if not thread.is_alive()]:
+        del by_thread[ended]
+    by_thread.update(dict.fromkeys(threads, session))
 
 
 def rank() -> int:
@@ -126,7 +126,7 @@ def _begin(name: str | None) -> Session:
         session = Session(RunFolder(joined))
     else:
         try:
-            session = _own_run(name)
+            session = _create_run(name)
         except (TuiwatchError, OSError, RuntimeError) as error:
             warn_once("disk", f"nothing will be logged: {describe(error)}")
             return Session(None)
@@ -136,7 +136,7 @@ def _begin(name: str | None) -> Session:
 
 def _call_at_exit(session: Session) -> None:
     atexit.register(_end, session)
-    if _is_multiprocessing_child():  # Those that are forked leave without calling `atexit`.
+    if _is_multiprocessing_child():  # A forked child exits without calling `atexit`.
         import multiprocessing.util
 
         multiprocessing.util.Finalize(None, _end, (session,), exitpriority=0)
@@ -147,7 +147,7 @@ def _is_multiprocessing_child() -> bool:
     return multiprocessing is not None and multiprocessing.parent_process() is not None
 
 
-def _own_run(name: str | None) -> Session:
+def _create_run(name: str | None) -> Session:
     script = Path(sys.argv[0]).stem if sys.argv and sys.argv[0][:1] not in ("", "-") else "python"
     started = RunStarted(name=name or script, command=tuple(sys.orig_argv), path=os.getcwd())
     folder, lock = RunFolder.create(started)
@@ -163,7 +163,7 @@ def _own_run(name: str | None) -> Session:
 
 def _end(session: Session) -> None:
     if session.lock:
-        # Python does not tell an exit handler the code, but an uncaught error settles it.
+        # Python does not tell an exit handler the code, but an uncaught error implies one.
         error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
         if _is_multiprocessing_child() and isinstance(sys.exception(), Exception):
             error = sys.exception()

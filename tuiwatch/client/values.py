@@ -10,20 +10,20 @@ LARGEST = 2**63
 
 
 def numbers(values: Any, prefix: str = "", depth: int = 0) -> tuple[dict[str, float], list[str]]:
-    """The floats in a mapping, nested names joined by `/`, and the names that hold none."""
+    """The floats in a mapping, nested names joined by `/`, and the names of non-numbers."""
     found: dict[str, float] = {}
-    refused: list[str] = []
+    non_numeric: list[str] = []
     for key, value in values.items():
         name = f"{prefix}{key}"
         if isinstance(value, Mapping) and depth < MAX_DEPTH:
-            inner, inner_refused = numbers(value, f"{name}/", depth + 1)
+            inner, inner_non_numeric = numbers(value, f"{name}/", depth + 1)
             found |= inner
-            refused += inner_refused
+            non_numeric += inner_non_numeric
         elif (as_float := number(value)) is not None:
             found[name] = as_float
         elif value is not None:
-            refused.append(name)
-    return found, refused
+            non_numeric.append(name)
+    return found, non_numeric
 
 
 def number(value: Any) -> float | None:
@@ -38,6 +38,7 @@ def number(value: Any) -> float | None:
 
 
 def whole(value: Any) -> int | None:
+    """The value as an int; None unless it is a number that fits in 64 bits."""
     as_float = number(value)
     if as_float is None or not abs(as_float) < LARGEST:
         return None

@@ -25,11 +25,11 @@ class AppendedFile:
 
     @property
     def caught_up(self) -> bool:
-        """Whether all that was there at the last look has been read."""
+        """Whether the file has been read up to its size at the last `refresh`."""
         return self.offset >= self.size
 
     def refresh(self) -> None:
-        """Look at the file's size. Raises OSError, unless it is merely missing."""
+        """Update `size` and `modified`. Raises OSError, except for a missing file."""
         self.size = self.offset
         try:
             info = os.stat(self.path)

@@ -8,11 +8,11 @@ from typing import Self
 
 from tuiwatch.core.events import Event, EventsSkipped
 
-ROOM = 2048
+MAX_BACKLOG = 2048
 """How many events a subscriber may have waiting before it counts as behind."""
-_BULK = 100
-_TURNS_AFTER_BULK = 16
-"""A key needs several turns of the loop to reach the screen, and must not wait a batch for each."""
+_LARGE_BATCH = 100
+_TURNS_AFTER_LARGE_BATCH = 16
+"""Event loop turns to yield after a large batch, since a key press needs several to be drawn."""
 
 
 class Bus:
@@ -30,10 +30,10 @@ class Bus:
     async def send(self, events: Sequence[Event]) -> None:
         """Publish, then wait until every subscriber has room. For readers of files and links."""
         self._deliver(events)
-        for _ in range(_TURNS_AFTER_BULK if len(events) >= _BULK else 1):
+        for _ in range(_TURNS_AFTER_LARGE_BATCH if len(events) >= _LARGE_BATCH else 1):
             await asyncio.sleep(0)
         for subscription in self._subscriptions:
-            await subscription._room()
+            await subscription._wait_for_room()
 
     def subscribe(self) -> "Subscription":
         """Start collecting events from now on."""
@@ -62,8 +62,8 @@ class Bus:
 class Subscription:
     """Batches of events: `with bus.subscribe() as batches: async for batch in batches: ...`.
 
-    One that falls behind keeps only the newest gauges and upload progress, and gets an
-    `EventsSkipped`. It never loses anything else.
+    A subscription that falls behind keeps only the newest gauges and upload progress, and gets an
+    `EventsSkipped`. It never loses any other event.
     """
 
     def __init__(self, bus: Bus) -> None:
@@ -71,17 +71,17 @@ class Subscription:
         self._lock = bus._lock
         self._open = True
         self._waiting: list[Event] = []
-        self._thin_at = ROOM
+        self._drop_stale_at = MAX_BACKLOG
         self._skipped = 0
-        self._sleepers: list[asyncio.Future[None]] = []
+        self._waiters: list[asyncio.Future[None]] = []
 
     def take(self) -> list[Event]:
-        """Whatever is waiting, perhaps nothing. Does not block."""
+        """The waiting events, if any. Does not block."""
         with self._lock:
             batch, self._waiting = self._waiting, []
             if self._skipped:
                 batch.append(EventsSkipped(count=self._skipped))
-            self._thin_at, self._skipped = ROOM, 0
+            self._drop_stale_at, self._skipped = MAX_BACKLOG, 0
             self._wake()
         return batch
 
@@ -111,43 +111,43 @@ class Subscription:
                 change = self._next_change()
             await change
 
-    async def _room(self) -> None:
+    async def _wait_for_room(self) -> None:
         while True:
             with self._lock:
-                if len(self._waiting) < ROOM or not self._open:
+                if len(self._waiting) < MAX_BACKLOG or not self._open:
                     return
                 change = self._next_change()
             await change
 
     def _put(self, events: Sequence[Event]) -> None:
-        # Thin only what was already waiting: one large batch does not make a subscriber late.
-        if len(self._waiting) >= self._thin_at:
-            self._thin()
+        # Before adding: one large batch does not mean that the subscriber is behind.
+        if len(self._waiting) >= self._drop_stale_at:
+            self._drop_stale_events()
         self._waiting += events
         self._wake()
 
-    def _thin(self) -> None:
+    def _drop_stale_events(self) -> None:
         newest = {event.topic: event for event in self._waiting if event.droppable}
         kept = [e for e in self._waiting if not e.droppable or newest[e.topic] is e]
         self._skipped += len(self._waiting) - len(kept)
         self._waiting = kept
-        self._thin_at = max(ROOM, 2 * len(kept))
+        self._drop_stale_at = max(MAX_BACKLOG, 2 * len(kept))
 
     def _next_change(self) -> "asyncio.Future[None]":
         # A bare future, because anyio's events cannot be set from another thread.
-        self._sleepers.append(asyncio.get_running_loop().create_future())
-        return self._sleepers[-1]
+        self._waiters.append(asyncio.get_running_loop().create_future())
+        return self._waiters[-1]
 
     def _wake(self) -> None:
-        while self._sleepers:
-            sleeper = self._sleepers.pop()
+        while self._waiters:
+            waiter = self._waiters.pop()
             with contextlib.suppress(RuntimeError):  # Its loop has closed.
-                if asyncio._get_running_loop() is sleeper.get_loop():
-                    _resolve(sleeper)
+                if asyncio._get_running_loop() is waiter.get_loop():
+                    _resolve(waiter)
                 else:
-                    sleeper.get_loop().call_soon_threadsafe(_resolve, sleeper)
+                    waiter.get_loop().call_soon_threadsafe(_resolve, waiter)
 
 
-def _resolve(sleeper: "asyncio.Future[None]") -> None:
-    if not sleeper.done():
-        sleeper.set_result(None)
+def _resolve(waiter: "asyncio.Future[None]") -> None:
+    if not waiter.done():
+        waiter.set_result(None)

@@ -1,4 +1,4 @@
-"""Requests to whatever hosts a run, left in a file in its folder.
+"""Requests to a run, such as stop and pause, appended to a control file in its folder.
 
 A file, unlike a signal, cannot reach the wrong process, and works from another host.
 """
@@ -27,7 +27,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def ends(self) -> bool:
-        """Whether work that has no job to pass a signal to should take this as `stop`."""
+        """Whether this request asks the run to end: `stop`, SIGINT or SIGTERM."""
         return self.action == "stop" or self.signal in ("SIGINT", "SIGTERM")
 
 
@@ -51,7 +51,7 @@ class Control:
 
     async def requests(self) -> AsyncIterator[Request]:
         """Every request, from the first, until cancelled. The file may be deleted meanwhile."""
-        import anyio  # Training processes load this module, and never come here.
+        import anyio  # Training processes load this module, and never call this.
 
         with AppendedFile(self.path, keep_open=True) as file:
             while True:
@@ -66,11 +66,12 @@ class Control:
                 break
         return request
 
-    def has_ending(self) -> bool:
+    def has_end_request(self) -> bool:
         """Whether any request so far ends the run."""
         return any(request.ends or request.action == "release" for request in self.so_far())
 
     def so_far(self) -> list[Request]:
+        """The requests that are in the file now."""
         return _new_requests(AppendedFile(self.path))
 
 

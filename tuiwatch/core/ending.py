@@ -1,4 +1,4 @@
-"""Room that is set aside for a run's last events, so that a full disk cannot refuse them."""
+"""`ending.jsonl`: disk space reserved for a run's last events, in case the disk fills up."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +20,7 @@ def reserve_ending(folder: RunFolder) -> None:
 
 
 def write_ending(folder: RunFolder, journal: JournalWriter, events: Sequence[Event]) -> None:
-    """Journal the events, or else write them over the room that was set aside."""
+    """Journal the events, or write them into the reserved file if that fails."""
     try:
         journal.write(events)
         _path(folder).unlink(missing_ok=True)
@@ -31,7 +31,7 @@ def write_ending(folder: RunFolder, journal: JournalWriter, events: Sequence[Eve
 
 
 def read_ending(folder: RunFolder) -> list[Event]:
-    """The last events that the journal could not take; none as a rule."""
+    """The run's last events, if they could not be journalled. Usually there are none."""
     try:
         return codec.decode(_path(folder).read_bytes())[0]
     except OSError:

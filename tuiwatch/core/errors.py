@@ -1,4 +1,4 @@
-"""Errors that are the user's to read, and so never come with a traceback."""
+"""Errors that are shown to the user as a message, without a traceback."""
 
 import sys
 

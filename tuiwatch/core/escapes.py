@@ -6,7 +6,7 @@ import re
 from tuiwatch.core.encoding import UTF_8
 
 _CSI_START = r"\[[0-?]*[ -/]*"
-_STRING_START = r"[\]PX^_][^\x07\x1b\r\n]*"  # OSC, such as a window's title, and its kin.
+_STRING_START = r"[\]PX^_][^\x07\x1b\r\n]*"  # OSC (a window title, say), DCS and the like.
 _SHORT_START = r"[ -/]*"
 
 SEQUENCE = re.compile(

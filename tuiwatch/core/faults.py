@@ -1,38 +1,34 @@
-"""Errors that tuiwatch survives, made to leave a trace.
+"""Logs the errors that tuiwatch catches and survives.
 
 Training processes load this module, so `logging` is imported only when there is something to log.
 """
 
-import os
 from types import TracebackType
 
+from tuiwatch.core.environment import is_debugging
 from tuiwatch.core.errors import TuiwatchError, describe, leaves
 
-_MOST_REMEMBERED = 1000
-_traces: dict[object, str] = {}
-"""Where each error that was logged has gone. One that comes with every frame is logged once."""
-
-
-def is_debugging() -> bool:
-    return os.environ.get("TUIWATCH_DEBUG", "0") not in ("", "0")
+_MAX_REMEMBERED = 1000
+_logged_errors: dict[object, str] = {}
+"""For each logged error, the text that names its log file. A repeated error is logged only once."""
 
 
 def report(error: BaseException) -> str:
-    """One line for the user. An error that no code expected has its traceback logged, and named."""
+    """One line for the user. For an unexpected error, it logs the traceback and names the file."""
     first = leaves(error)[0]
     if isinstance(first, TuiwatchError | OSError):
         _log_expected(first)
         return describe(first)
     from tuiwatch.core.logs import log_traceback, without_secrets
 
-    if (key := _identity(first)) not in _traces:
+    if (key := _identity(first)) not in _logged_errors:
         path = log_traceback(error)
         _remember(key, f"; the traceback is in {path}" if path else "")
-    return without_secrets(describe(first)) + _traces[key]
+    return without_secrets(describe(first)) + _logged_errors[key]
 
 
 class ignoring:  # noqa: N801 (used like a function)
-    """As `suppress` of contextlib, but what it swallows goes to `debug.log`."""
+    """Like `contextlib.suppress`, but each suppressed error is logged to `debug.log`."""
 
     def __init__(self, *expected: type[BaseException]) -> None:
         self._expected = expected
@@ -50,7 +46,7 @@ class ignoring:  # noqa: N801 (used like a function)
 
 
 def _log_expected(error: BaseException) -> None:
-    if is_debugging() and error.__traceback__ and (key := _identity(error)) not in _traces:
+    if is_debugging() and error.__traceback__ and (key := _identity(error)) not in _logged_errors:
         import logging
 
         from tuiwatch.core.logs import set_up_logging
@@ -65,7 +61,7 @@ def _log_expected(error: BaseException) -> None:
 
 
 def _identity(error: BaseException) -> object:
-    """The same for errors of one kind from the same lines."""
+    """A key that is equal for errors of the same type, raised from the same lines."""
     lines, traceback = [], error.__traceback__
     while traceback:
         lines.append((traceback.tb_frame.f_code.co_filename, traceback.tb_lineno))
@@ -74,6 +70,6 @@ def _identity(error: BaseException) -> object:
 
 
 def _remember(key: object, where: str) -> None:
-    if len(_traces) >= _MOST_REMEMBERED:
-        _traces.clear()
-    _traces[key] = where
+    if len(_logged_errors) >= _MAX_REMEMBERED:
+        _logged_errors.clear()
+    _logged_errors[key] = where

@@ -14,14 +14,14 @@ SHORTEST_POLL_S, LONGEST_POLL_S = 0.1, 1.0
 async def read_growing(
     path: Path, may_grow: Callable[[], bool], tail_bytes: int | None = None
 ) -> AsyncIterator[bytes]:
-    """All of the file, or with `tail_bytes` only the end of whatever has yet to be read.
+    """Yield the file's bytes. With `tail_bytes`, skip all but that much of any unread part.
 
     A file that is deleted is followed further, since its writer may not have noticed.
     """
     wait_s = SHORTEST_POLL_S
     with AppendedFile(path, keep_open=True) as file:
         while True:
-            more = may_grow()  # Asked first: after a no, the file is complete.
+            more = may_grow()  # Before reading: once this is false, the file is complete.
             file.refresh()
             if file.size < file.offset:  # Someone else's log was truncated.
                 file.offset = 0

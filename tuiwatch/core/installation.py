@@ -13,7 +13,7 @@ from pathlib import Path
 
 
 def install_extra_command(extra: str, package: str) -> str:
-    """Installs what the extra lists, or just `package` if tuiwatch's metadata lacks the extra."""
+    """The command that installs an extra's packages, or `package` if the extra is not declared."""
     requirements = [
         requirement
         for requirement, marker in _declared_requirements()
@@ -31,7 +31,7 @@ def dependency_names() -> list[str]:
 
 
 def reinstall_command(package: str) -> str:
-    """Puts back the files of one of tuiwatch's dependencies, in a version that it allows."""
+    """The command that reinstalls a dependency, in a version that tuiwatch allows."""
     declared = (name for name, _ in _declared_requirements() if name.startswith(f"{package}>"))
     return _pip_command("install", "--force-reinstall", next(declared, package))
 

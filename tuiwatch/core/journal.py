@@ -24,7 +24,7 @@ MAX_LINE_BYTES = 64 << 20
 CHUNK_BYTES = 256 << 10
 
 MIRRORED = "remote-"
-"""Starts the name of a file that was written on another host, by its clock."""
+"""The name prefix of a journal file copied from another host, and timed by that host's clock."""
 
 Position = dict[str, tuple[int, int]]
 
@@ -51,29 +51,29 @@ class JournalWriter:
         self._dropped = self._dropped_points = 0
         self._count_file: Path | None = None
         self.unsaved_points = 0
-        """How many points the disk has refused, and the journal does not tell of."""
+        """How many points could not be written, and are not yet reported in the journal."""
 
     def write(self, events: Sequence[Event]) -> None:
-        """Hand the events to the kernel.
+        """Append the events, without waiting for them to reach the disk.
 
-        If the disk refuses, this raises OSError, and each later call tries them again. Past
+        If the write fails, this raises OSError, and each later call tries them again. Past
         `MAX_UNSAVED_BYTES` events are dropped, and the journal says so once it can.
         """
         lines = codec.encode(events)
         with self._lock:
             if self._unsaved or self._fd < 0:
-                self._write_behind(lines, events)
+                self._write_after_backlog(lines, events)
                 return
             written = 0
             try:
                 while (written := written + os.write(self._fd, lines[written:])) < len(lines):
                     pass
             except OSError:
-                self._keep(lines[written:], events[lines.count(b"\n", 0, written) :])
+                self._add_to_backlog(lines[written:], events[lines.count(b"\n", 0, written) :])
                 raise
 
     def note_unsaved_points(self) -> None:
-        """Leave their count for readers. It is the name of an empty file, which needs no room."""
+        """Record the count of unsaved points in an empty file's name, which needs no disk space."""
         with self._lock, ignoring(OSError):
             path = self.path.with_suffix(f".{self.unsaved_points}{_UNSAVED}")
             if self._count_file and not self.unsaved_points:
@@ -93,23 +93,23 @@ class JournalWriter:
                 os.close(self._fd)
                 self._fd = -1
 
-    def _write_behind(self, lines: bytes, events: Sequence[Event]) -> None:
+    def _write_after_backlog(self, lines: bytes, events: Sequence[Event]) -> None:
         try:
             self._flush()
         except OSError:
             if self._dropped or len(self._unsaved) > MAX_UNSAVED_BYTES:
                 self._drop(events)
             else:
-                self._keep(lines, events)
+                self._add_to_backlog(lines, events)
             raise
         if self._dropped:
-            self._tell_of_dropped()
-        self._keep(lines, events)
+            self._queue_dropped_notice()
+        self._add_to_backlog(lines, events)
         self._flush()
         if self._count_file:
             self.note_unsaved_points()
 
-    def _keep(self, lines: bytes, events: Sequence[Event]) -> None:
+    def _add_to_backlog(self, lines: bytes, events: Sequence[Event]) -> None:
         self._unsaved += lines
         self._points_by_line += map(_points_in, events)
         self.unsaved_points += sum(map(_points_in, events))
@@ -120,7 +120,7 @@ class JournalWriter:
         self._dropped_points += points
         self.unsaved_points += points
 
-    def _tell_of_dropped(self) -> None:
+    def _queue_dropped_notice(self) -> None:
         events, points = plural(self._dropped, "event"), plural(self._dropped_points, "point")
         message = f"The disk refused {events} with {points}, which are lost."
         self._unsaved += codec.encode([Notice(run=self._run, message=message)])
@@ -151,7 +151,7 @@ class JournalReader:
     def __init__(
         self, folder: RunFolder, *, ignore: Collection[str] = (), position: Position | None = None
     ) -> None:
-        """`ignore`: the names of files to leave out. `position`: an earlier reader's."""
+        """`ignore`: the names of files to leave out. `position`: where to resume reading."""
         self._folder = folder
         self._ignore = frozenset(ignore)
         self._files: dict[str, _File] = {}
@@ -178,7 +178,7 @@ class JournalReader:
                 file.fill()
         merged = self._merge([file for file in files if file.waiting])
         self.caught_up = not any(file.waiting or not file.caught_up for file in files)
-        return merged + self._notices() + self._news_of_unsaved_points(names)
+        return merged + self._notices() + self._unsaved_points_notices(names)
 
     def read_all(self) -> list[Event]:
         events = self.poll()
@@ -199,7 +199,7 @@ class JournalReader:
 
     @property
     def position(self) -> Position:
-        """Just after the events given so far."""
+        """The position just after the events returned so far, for a later reader to resume from."""
         return {**self._start, **{name: file.position for name, file in self._files.items()}}
 
     @staticmethod
@@ -215,7 +215,7 @@ class JournalReader:
                 files.remove(first)
         return merged
 
-    def _news_of_unsaved_points(self, names: list[str]) -> list[Event]:
+    def _unsaved_points_notices(self, names: list[str]) -> list[Event]:
         counts = filter(None, map(_UNSAVED_COUNT.fullmatch, set(names) - self._ignore))
         before, unsaved = self._unsaved_points, sum(int(count[1]) for count in counts)
         if unsaved == before or not names:
@@ -225,16 +225,20 @@ class JournalReader:
         return [Notice(run=self._folder.id, time=None, key="unsaved", message=message)]
 
     def _notices(self) -> list[Event]:
-        told = []
+        problems = []
         for file in self._files.values():
-            if file.problem and not file.problem_told:
-                told.append((file.path.name, file.problem))
-                file.problem_told = True
+            if file.problem and not file.problem_reported:
+                problems.append((file.path.name, file.problem))
+                file.problem_reported = True
         damaged = sum(file.damaged for file in self._files.values())
         if damaged > self._damaged and self.caught_up:
             self._damaged = damaged
-            told.append(("damaged", f"Skipped {plural(damaged, 'damaged line')} of the journal."))
-        return [Notice(run=self._folder.id, time=None, key=key, message=text) for key, text in told]
+            problems.append(
+                ("damaged", f"Skipped {plural(damaged, 'damaged line')} of the journal.")
+            )
+        return [
+            Notice(run=self._folder.id, time=None, key=key, message=text) for key, text in problems
+        ]
 
 
 class _File(AppendedFile):
@@ -247,7 +251,7 @@ class _File(AppendedFile):
         """Where the waiting events' lines begin, and how many events those held."""
         self.waiting: deque[Event] = deque()
         self.problem: str | None = None
-        self.problem_told = False
+        self.problem_reported = False
         self._partial = b""
         self._at_start = offset == 0
 

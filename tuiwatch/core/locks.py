@@ -25,7 +25,7 @@ class Lock:
     def acquire(cls, path: Path) -> Self | None:
         """Take the lock, and note this host in it. None if another process has it."""
         fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        # Someone who is only asking holds it for microseconds.
+        # Retry, since `lock_state` in another process takes the lock for microseconds.
         for _ in range(5):
             try:
                 fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -41,7 +41,7 @@ class Lock:
         return None
 
     def release(self) -> None:
-        """Let go of this process's share. Harmless to repeat."""
+        """Close this process's descriptor; a child may still hold the lock. Safe to repeat."""
         if self.fd >= 0:
             os.close(self.fd)
             self.fd = -1

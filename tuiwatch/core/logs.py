@@ -8,11 +8,10 @@ import tempfile
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from tuiwatch.core.faults import is_debugging
-from tuiwatch.core.runs import home
+from tuiwatch.core.environment import home, is_debugging
 
 LARGEST_BYTES = 1 << 20
-"""Of each file. The one before it is kept too, as `NAME.1`."""
+"""The size at which a log is rotated. The previous file is kept as `NAME.1`."""
 
 _FORMAT = "%(asctime)s [%(process)d] %(levelname)s %(name)s: %(message)s"
 _SECRET_WORD = r"(?:token|secret|passw(?:or)?d|credentials?|[_-]key|apikey)"
@@ -44,7 +43,7 @@ def set_up_logging(error_log: Path | None = None) -> Path:
 
 
 def log_traceback(error: BaseException) -> Path | None:
-    """Log an unexpected error. Returns the file that holds it; None if no disk would take it."""
+    """Log an unexpected error. Returns the file that holds it; None if every write failed."""
     path = set_up_logging()
     logger = logging.getLogger("tuiwatch")
     logger.error("Unexpected error", exc_info=error)
@@ -66,7 +65,7 @@ def without_secrets(text: str) -> str:
 
 @functools.cache
 def _spare_handler() -> "_Handler | None":
-    """For when the home is full or read-only."""
+    """A handler that writes to a temporary file, for when the home folder is full or read-only."""
     try:
         fd, name = tempfile.mkstemp(prefix="tuiwatch-errors-", suffix=".log")
     except OSError:

@@ -18,9 +18,9 @@ _remembered: dict[Path, bytes] = {}
 
 
 def remember_package_files() -> None:
-    """From now on, imports and `read_package_file` get what is on disk now."""
+    """From now on, imports and `read_package_file` return the files as they are at this call."""
     for folder, subfolders, names in os.walk(PACKAGE):
-        # Only viewers draw, and they are quickly started again.
+        # `views` is skipped: only viewers import it, and a viewer is easy to restart.
         subfolders[:] = [name for name in subfolders if name not in ("__pycache__", "views")]
         for path in (Path(folder, name) for name in names):
             _remembered[path] = path.read_bytes()

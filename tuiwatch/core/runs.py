@@ -1,4 +1,4 @@
-"""The home folder, and the run folders in it."""
+"""The run folders in the home folder, and how a run is found by its name."""
 
 import enum
 import itertools
@@ -11,6 +11,7 @@ import msgspec
 
 from tuiwatch.core import codec
 from tuiwatch.core.control import Control
+from tuiwatch.core.environment import home, private_folder
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.locks import Lock, host_name, lock_state
@@ -27,27 +28,8 @@ class Liveness(enum.Enum):
     REMOTE = enum.auto()
     """No process here follows it, but it has a job on another machine."""
     UNKNOWN = enum.auto()
-    """It is another host's, and a shared file system does not show that host's locks."""
+    """The run belongs to another host, and a shared file system does not show that host's locks."""
     ENDED = enum.auto()
-
-
-def home() -> Path:
-    """Where runs are kept. It may not exist yet."""
-    if chosen := os.environ.get("TUIWATCH_HOME"):
-        return Path(chosen).expanduser().absolute()
-    return xdg_folder("XDG_STATE_HOME", ".local/state")
-
-
-def xdg_folder(variable: str, fallback: str) -> Path:
-    base = Path(os.environ.get(variable, ""))
-    return (base if base.is_absolute() else Path.home() / fallback) / "tuiwatch"
-
-
-def private_folder(name: str) -> Path:
-    """A folder in the home folder that only the user can enter, made if need be."""
-    home().mkdir(mode=0o700, parents=True, exist_ok=True)
-    (home() / name).mkdir(mode=0o700, exist_ok=True)
-    return home() / name
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
@@ -82,7 +64,7 @@ class RunFolder:
             folder.events.mkdir()
             folder.control.reset()
             lock = Lock.acquire(folder.owner_lock)
-            assert lock is not None, "nobody else knows this id"
+            assert lock is not None, "a new run's lock cannot be held already"
             started = msgspec.structs.replace(
                 started, run=folder.id, host=started.host or host_name()
             )
@@ -193,7 +175,7 @@ def all_runs() -> Iterator[RunStarted]:
 
 
 def find_run(reference: str, *, by_id: bool = True) -> RunFolder | None:
-    """The newest run with this name, else the one whose id starts so."""
+    """The newest run with this name, else the run whose id starts with `reference`."""
     runs = list(all_runs())
     if named := [run for run in runs if reference in (run.name, f"{run.host}/{run.name}")]:
         return RunFolder.of(max(named, key=lambda run: run.time or 0).run)
@@ -215,7 +197,7 @@ def require_run(reference: str) -> RunFolder:
 
 
 def rename_run(folder: RunFolder, name: str) -> None:
-    """Make the run answer to `name`."""
+    """Change the run's name in `run.json`."""
     if started := folder.started():
         renamed = msgspec.structs.replace(started, name=name)
         write_atomically(folder.path / "run.json", codec.encode([renamed]))

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from tuiwatch.core.environment import xdg_folder
 from tuiwatch.core.errors import UsageError
-from tuiwatch.core.runs import xdg_folder
 from tuiwatch.core.toml import Duration, convert, read_table, read_toml
 
 AlertKind = Literal[
@@ -28,7 +28,7 @@ Percent = Annotated[float, msgspec.Meta(ge=0, le=100)]
 
 
 class Thresholds(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The `[alerts]` table: when a run or a device counts as unwell."""
+    """The `[alerts]` table: the limits at which alerts are raised."""
 
     off: frozenset[AlertKind] = frozenset()
     stalled_after: Duration = Duration(600)

@@ -11,16 +11,16 @@ from tuiwatch.core.events import DeviceProcess, Event
 
 
 class Source(ABC):
-    """Publishes events, and acts on the runs and processes that it told of."""
+    """Publishes events, and acts on the runs and processes that those describe."""
 
     stage: ClassVar[int] = 0
     """When the state is read only once, lower stages go first."""
 
     caught_up = False
-    """While following: whether all that there was at the start has been published."""
+    """While following: whether everything that existed at the start has been published."""
 
     def recall(self, events: Iterable[Event]) -> None:  # noqa: B027 (few listen to the bus)
-        """Learn what the earlier stages published."""
+        """Receive the runs, statuses and devices that sources of lower stages published."""
 
     @abstractmethod
     async def publish(self, bus: Bus, *, follow: bool) -> None:

@@ -1,4 +1,4 @@
-"""Several sources as one. It is what a view's actions go to."""
+"""Combines several sources, and routes each action of a view to the source that owns its target."""
 
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -23,23 +23,23 @@ class Sources:
             for source in self.all:
                 tasks.start_soon(functools.partial(source.publish, bus, follow=follow))
 
-    async def read_once(self, take: Callable[[list[Event]], Awaitable[None]]) -> None:
-        """Hand all that there is now to `take`, in batches.
+    async def read_once(self, on_batch: Callable[[list[Event]], Awaitable[None]]) -> None:
+        """Read every source once, and pass the events to `on_batch`.
 
-        Runs come first, since that is how a device's processes come to be known as theirs.
+        Runs are read before devices, so that a device's processes can be matched to their runs.
         """
         recalled: list[Event] = []
         for stage in sorted({source.stage for source in self.all}):
-            now, bus = Sources(*(source for source in self.all if source.stage == stage)), Bus()
-            for source in now.all:
+            group, bus = Sources(*(source for source in self.all if source.stage == stage)), Bus()
+            for source in group.all:
                 source.recall(recalled)
             with bus.subscribe() as batches:
                 async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(now._publish_and_close, bus)
+                    tasks.start_soon(group._publish_and_close, bus)
                     async for batch in batches:
                         if not _RECALLED.isdisjoint(map(type, batch)):
                             recalled += (event for event in batch if type(event) in _RECALLED)
-                        await take(batch)
+                        await on_batch(batch)
 
     async def _publish_and_close(self, bus: Bus) -> None:
         await self.publish(bus, follow=False)

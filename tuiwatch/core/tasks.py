@@ -1,4 +1,4 @@
-"""Small tools for tasks."""
+"""Helpers for anyio tasks: running some in the background, and waiting for a condition."""
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -27,7 +27,7 @@ async def _call(helper: Callable[[], Awaitable[None]]) -> None:
 
 
 class ChangeNotifier:
-    """Lets tasks wait until something holds, looking again after each `notify`."""
+    """Lets tasks wait for a condition, which is checked again after each `notify`."""
 
     def __init__(self) -> None:
         self._waiting: list[anyio.Event] = []

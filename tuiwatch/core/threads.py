@@ -33,7 +33,7 @@ class DaemonWorker:
 
 
 async def in_daemon_thread(call: Callable[[], T]) -> T:
-    """Run one call on a thread of its own. Cancelling leaves it running."""
+    """Run one call on a thread of its own. If cancelled, the call keeps running."""
     return await DaemonWorker().run(call)
 
 
@@ -47,6 +47,6 @@ def run_into_future(call: Callable[[], T], outcome: Future[T]) -> None:
 
 
 def _serve(calls: _Calls) -> None:
-    while work := calls.get():
-        run_into_future(*work)
-        del work  # It may refer to the worker's owner, and so keep the worker for ever.
+    while item := calls.get():
+        run_into_future(*item)
+        del item  # It may refer to the worker's owner, and so keep the worker for ever.

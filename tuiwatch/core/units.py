@@ -46,7 +46,7 @@ def format_usd(usd: float) -> str:
 
 
 def format_size(size_bytes: int) -> str:
-    """Decimal and cut, never rounded up: `999.9 MB`, `1.2 GB`."""
+    """A size in decimal units, rounded down: `999.9 MB`, `1.2 GB`."""
     unit, scale = ("GB", 10**9) if size_bytes >= 10**9 else ("MB", 10**6)
     whole, tenths = divmod(int(size_bytes) * 10 // scale, 10)
     return f"{whole}.{tenths} {unit}"

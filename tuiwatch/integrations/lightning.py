@@ -7,7 +7,7 @@ from typing import Any
 
 import tuiwatch
 from tuiwatch.core.events import EndMark
-from tuiwatch.integrations.pacing import Pacer
+from tuiwatch.integrations.throttle import ProgressThrottle
 
 if "lightning" not in sys.modules and (
     "pytorch_lightning" in sys.modules or not find_spec("lightning")
@@ -21,7 +21,7 @@ class LightningCallback(Callback):  # type: ignore[misc]
     """`Trainer(callbacks=[LightningCallback()])`. It logs every `log_every_n_steps`."""
 
     def __init__(self) -> None:
-        self._pacer = Pacer()
+        self._progress = ProgressThrottle()
         self._total: int | None = None
         self._logged: dict[str, Any] = {}
         self._logged_step = 0
@@ -30,11 +30,11 @@ class LightningCallback(Callback):  # type: ignore[misc]
     def on_train_start(self, trainer: Any, module: Any) -> None:
         tuiwatch.init(config=dict(module.hparams))
         self._total = _count(trainer.estimated_stepping_batches)
-        self._pacer.step(trainer.global_step, self._total)
+        self._progress.step(trainer.global_step, self._total)
 
     def on_train_batch_end(self, trainer: Any, *_: Any) -> None:
         step = trainer.global_step
-        self._pacer.step(step, self._total)
+        self._progress.step(step, self._total)
         if step != self._logged_step and step % max(trainer.log_every_n_steps, 1) == 0:
             self._logged_step = step
             self._log(trainer)
@@ -63,8 +63,8 @@ class LightningCallback(Callback):  # type: ignore[misc]
         self._evaluated(trainer.num_test_batches)
 
     def on_validation_end(self, trainer: Any, module: Any) -> None:
-        self._pacer.end_evaluation()
-        if trainer.sanity_checking:  # Its values are of two batches, before any training.
+        self._progress.end_evaluation()
+        if trainer.sanity_checking:  # Skip its values: they cover two batches before training.
             self._logged = dict(trainer.callback_metrics)
         else:
             self._log(trainer)
@@ -80,7 +80,9 @@ class LightningCallback(Callback):  # type: ignore[misc]
         tuiwatch.publish(EndMark(step=trainer.global_step))
 
     def _evaluated(self, batches: Any) -> None:
-        self._pacer.evaluation_batch(_count(sum(batches) if isinstance(batches, list) else batches))
+        self._progress.evaluation_batch(
+            _count(sum(batches) if isinstance(batches, list) else batches)
+        )
 
     def _log(self, trainer: Any) -> None:
         # Lightning keeps every name's last tensor, so a new tensor is what marks a new value.

@@ -8,7 +8,7 @@ from transformers import TrainerCallback
 import tuiwatch
 from tuiwatch.client.values import number
 from tuiwatch.core.events import EndMark
-from tuiwatch.integrations.pacing import Pacer
+from tuiwatch.integrations.throttle import ProgressThrottle
 
 _SETTINGS = (
     *("learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps"),
@@ -20,10 +20,10 @@ class TransformersCallback(TrainerCallback):  # type: ignore[misc]
     """`Trainer(..., callbacks=[TransformersCallback()])`"""
 
     def __init__(self) -> None:
-        self._pacer = Pacer()
+        self._progress = ProgressThrottle()
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        # Only these: the arguments hold tokens too.
+        # Only the listed settings, since the arguments also hold access tokens.
         values = {name: getattr(args, name, None) for name in _SETTINGS}
         tuiwatch.init(
             config={name: getattr(value, "value", value) for name, value in values.items()}
@@ -31,7 +31,7 @@ class TransformersCallback(TrainerCallback):  # type: ignore[misc]
         self.on_step_end(args, state, control)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._pacer.step(state.global_step, state.max_steps or None, state.epoch)
+        self._progress.step(state.global_step, state.max_steps or None, state.epoch)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         values = {n: v for n, v in (logs or {}).items() if n != "epoch" and number(v) is not None}
@@ -45,15 +45,15 @@ class TransformersCallback(TrainerCallback):  # type: ignore[misc]
         total = None
         with contextlib.suppress(TypeError):  # A stream has no length.
             total = len(eval_dataloader)
-        self._pacer.evaluation_batch(total)
+        self._progress.evaluation_batch(total)
 
     def on_evaluate(self, *_: Any, **__: Any) -> None:
-        self._pacer.end_evaluation()
+        self._progress.end_evaluation()
 
     def on_predict(
         self, args: Any, state: Any, control: Any, metrics: Any = None, **_: Any
     ) -> None:
-        self._pacer.end_evaluation()
+        self._progress.end_evaluation()
         self.on_log(args, state, control, metrics)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:

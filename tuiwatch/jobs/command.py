@@ -1,4 +1,4 @@
-"""The work of `tuiwatch run`: a command under the relay, with its output read for metrics."""
+"""The job of `tuiwatch run`: a command under the relay, with its output read for metrics."""
 
 import functools
 import os
@@ -28,11 +28,11 @@ from tuiwatch.jobs.transcript import Transcript
 
 EVENT_FILES_LIST = "event-files.json"
 POLL_S = 0.5
-LAST_WORDS_S = 1.0
-"""How long the exit's news waits for the end of an output that a grandchild keeps open."""
+OUTPUT_WAIT_S = 1.0
+"""How long after a job's exit its status is held back, while a child keeps the output open."""
 FLOOD_BYTES_PER_S = 2e6
-FLOOD_REST = 4
-"""While a job prints that fast it needs the cores, so reading rests this many times as long."""
+FLOOD_SLEEP_FACTOR = 4
+"""A job that prints that fast needs the cores, so we sleep this many times as long as we read."""
 
 
 class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
@@ -105,7 +105,7 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
         )
         watchers = [usage, functools.partial(files.follow, bus, root)]
         was_alive = folder.has_relay()
-        last_heard_at = last_sign_of_life(folder)
+        last_active_at = last_sign_of_life(folder)
         async with background_tasks(*(watchers if was_alive else ())):
             status = await self.read_output(bus, folder)
             if orphan := find_orphan(folder):
@@ -113,12 +113,12 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
             elif status.status == "lost" and was_alive:
                 status = replace(status, detail=RELAY_KILLED)
             elif status.status == "lost":
-                status = replace(status, time=last_heard_at)
+                status = replace(status, time=last_active_at)
         await files.finish(bus)
         return status
 
     async def _lease(self, bus: Bus, folder: RunFolder) -> leases.Lease | None:
-        """None if the run was stopped while it waited."""
+        """Wait in the queue for GPUs. None if the run was stopped or deleted meanwhile."""
 
         def queued(wait: leases.Wait) -> None:
             bus.publish(
@@ -151,8 +151,8 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
     async def _read_output(self, bus: Bus, folder: RunFolder, handle: RunHandle) -> JobStatus:
         transcript = Transcript(folder, patterns=self.patterns, parse=self.parse)
         status = None
-        reported_gap = announced = False
-        wait_s = POLL_S / 10  # So that a short job's end is not kept waiting.
+        reported_gap = reported_caught_up = False
+        wait_s = POLL_S / 10  # Short at first, so that a short job's end is seen quickly.
         while True:
             # In this order, so that all the output of a relay that has gone is read.
             relaying = handle.may_have_relay()
@@ -163,11 +163,13 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
             if record and record.lost_bytes and not reported_gap:
                 reported_gap = True
                 bus.publish(*gap_notices(folder, record))
-            lingers = record and record.ended and time.time() - record.ended > LAST_WORDS_S
-            if lingers and self.ends_the_run and not status:
+            output_outlives_job = (
+                record and record.ended and time.time() - record.ended > OUTPUT_WAIT_S
+            )
+            if output_outlives_job and self.ends_the_run and not status:
                 bus.publish(status := final_status(folder, record))
-            if not announced:
-                announced = True
+            if not reported_caught_up:
+                reported_caught_up = True
                 size = transcript.size
                 bus.publish(Loading(run=folder.id, read_bytes=size, total_bytes=size))
             await anyio.sleep(wait_s)
@@ -184,4 +186,4 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
             size, before, polled_at = transcript.size, polled_at, time.monotonic()
             await bus.send(transcript.poll())
             if transcript.size - size > FLOOD_BYTES_PER_S * (polled_at - before):
-                await anyio.sleep(FLOOD_REST * (time.monotonic() - polled_at))
+                await anyio.sleep(FLOOD_SLEEP_FACTOR * (time.monotonic() - polled_at))

@@ -20,28 +20,29 @@ from tuiwatch.jobs.relay import JobRecord, read_record
 
 JOURNAL_LAG_S = 2.0
 """How long a supervisor that keeps up with its job's output takes to journal the job's end."""
-_ENDS_WITH_ITS_JOB = ("command", "remote")
+_SPECS_THAT_END_WITH_THEIR_JOB = ("command", "remote")
 
 
 class SupervisorConfig(msgspec.Struct, frozen=True, kw_only=True):
-    """`work.json`: what a supervisor needs, first or revived."""
+    """`work.json`: what a supervisor needs to start the job, or to resume following it."""
 
     work: dict[str, Any]
+    """The `JobSpec`, as plain data."""
     notify: str | None = None
 
 
-def launch(folder: RunFolder, lock: Lock, work: JobSpec, *, notify: str | None = None) -> None:
-    """Hand `work` and the folder's owner `lock` to a new supervisor."""
-    config = SupervisorConfig(work=msgspec.to_builtins(work), notify=notify)
+def launch(folder: RunFolder, lock: Lock, spec: JobSpec, *, notify: str | None = None) -> None:
+    """Hand `spec` and the folder's owner `lock` to a new supervisor."""
+    config = SupervisorConfig(work=msgspec.to_builtins(spec), notify=notify)
     with lock:
         try:
             # json, unlike msgspec, keeps arguments that are not valid UTF-8.
             text = json.dumps(msgspec.to_builtins(config))
             write_atomically(folder.path / "work.json", text.encode())
-            _spawn(folder, lock, "run", subprocess.DEVNULL, work.inherited_fds)
+            _spawn(folder, lock, "run", subprocess.DEVNULL, spec.inherited_fds)
         except OSError as error:
             raise TuiwatchError(f"Cannot start the run: {describe(error)}.") from error
-    for fd in work.inherited_fds:  # Or the other end of a pipe would not see the job close it.
+    for fd in spec.inherited_fds:  # Or the other end of a pipe would not see the job close it.
         os.close(fd)
 
 
@@ -53,9 +54,9 @@ def revive(folder: RunFolder) -> int | None:
     """
     with ignoring(OSError):
         if (folder.path / "work.json").exists() and (lock := Lock.acquire(folder.owner_lock)):
-            caught_up, theirs = os.pipe()
-            with lock, open(theirs, "wb"):
-                _spawn(folder, lock, "resume", theirs)
+            caught_up, write_end = os.pipe()
+            with lock, open(write_end, "wb"):
+                _spawn(folder, lock, "resume", write_end)
             return caught_up
     return None
 
@@ -70,7 +71,7 @@ def ending_ahead_of_journal(folder: RunFolder, after_s: float = JOURNAL_LAG_S) -
     if not (record and record.ended and time.time() - record.ended > after_s):
         return None
     with ignoring(OSError, ValueError):
-        if read_config(folder).work["work"] in _ENDS_WITH_ITS_JOB:
+        if read_config(folder).work["work"] in _SPECS_THAT_END_WITH_THEIR_JOB:
             return record
     return None
 

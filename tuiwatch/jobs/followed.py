@@ -1,4 +1,4 @@
-"""One run folder as a viewer sees it: its journal, and whether anyone still tends it."""
+"""One run folder as a viewer sees it: its journal, and whether it still has a supervisor."""
 
 import mmap
 import os
@@ -33,13 +33,13 @@ from tuiwatch.jobs.orphan import find_orphan
 from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life, read_record
 
 CATCH_UP_S = 15.0
-READING_S = 2.0
+OUTPUT_WAIT_S = 2.0
 """How long `status` waits for the rest of the output of a job that has ended."""
 REVIVE_EVERY_S = 30.0
-SILENT_ELSEWHERE_S = 120.0
-"""After this long without news, a run that another host tends is of unknown status."""
+OTHER_HOST_TIMEOUT_S = 120.0
+"""After this long without events, a run supervised on another host has the status `unknown`."""
 
-_PLENTIFUL = (Metric, Progress, EvaluationMark, OutputSeen, DevicesUsed)
+_FREQUENT_EVENTS = (Metric, Progress, EvaluationMark, OutputSeen, DevicesUsed)
 
 
 class FollowedRun:
@@ -51,21 +51,21 @@ class FollowedRun:
         *,
         outline: bool = False,
     ) -> None:
-        """For a link: with `since`, it carries on from there and tells how far it has come.
+        """With `since`, resume from that position, and publish each new one for an SSH link.
 
         With `outline`, a long history is given only as a few of its points.
         """
         self.partial = bool(since and since.partial)
-        self._tells_position = since is not None
+        self._reports_position = since is not None
         self._outlines = outline
         self.folder = folder
         self.started = started
-        self.resting = False
-        """Whether it is over and wholly read, so that only a rare look is needed."""
+        self.is_dormant = False
+        """Whether the run has ended and is fully read, so that it need not be polled."""
         self._journal = JournalReader(folder, position=since.files if since else None)
         self._journalled = _last_status(folder) if since and since.files else None
         self._inferred: JobStatus | None = None
-        self._heard_at = started.time or 0.0
+        self._last_event_at = started.time or 0.0
         self._revived_at: float | None = None
         self._revivals = 0
         self._cannot_resume = False
@@ -79,30 +79,30 @@ class FollowedRun:
         return not self._journal.caught_up
 
     async def advance(self, bus: Bus) -> None:
-        """Publish the next part of the journal, or else what its silence means."""
+        """Publish the next part of the journal, or infer a status if its writer is gone."""
         # Asked first: an owner that is gone by now has written all that it ever will.
         owner = lock_state(self.folder.owner_lock)
         events = self._journal.poll()
-        self._note(events)
+        self._track_status(events)
         self._outlines &= self.behind
         if self._outlines:
             events, self.partial = _outline(events), True
-        if events and self._tells_position:
+        if events and self._reports_position:
             position = self._journal.position
             events.append(JournalRead(run=self.folder.id, files=position, partial=self.partial))
-        await bus.send(events + self._loading_news())
+        await bus.send(events + self._loading_events())
         self._was_alive |= owner == "held"
         if self.behind or owner == "held":
-            self.resting = False
+            self.is_dormant = False
             if not self.behind:
                 await bus.send(self._provisional_ending(JOURNAL_LAG_S))
         elif self.folder.is_deleted() or (self._was_alive and not self.folder.owner_lock.exists()):
             self.is_deleted = self.folder.is_deleted()  # Or it is about to be. The job may live.
-        elif self._journalled and self._journalled.status in FINISHED and not self._is_away():
-            self.resting = True
+        elif self._journalled and self._journalled.status in FINISHED and not self._is_remote():
+            self.is_dormant = True
         elif owner == "free":
             await bus.send(self._without_supervisor())
-        elif time.time() - self._heard_at > SILENT_ELSEWHERE_S:
+        elif time.time() - self._last_event_at > OTHER_HOST_TIMEOUT_S:
             detail = f"it is {self.started.host}'s, and has been silent"
             await bus.send(
                 self._infer(JobStatus(run=self.folder.id, status="unknown", detail=detail))
@@ -116,9 +116,9 @@ class FollowedRun:
                 await anyio.wait_readable(self._caught_up_fd)
             await self._read_to_end(bus)
         await bus.send(self._provisional_ending(0))
-        deadline = anyio.current_time() + READING_S
+        deadline = anyio.current_time() + OUTPUT_WAIT_S
         while self._inferred and self._inferred.provisional and anyio.current_time() < deadline:
-            await anyio.sleep(READING_S / 20)
+            await anyio.sleep(OUTPUT_WAIT_S / 20)
             await self._read_to_end(bus)
         if self._loading:  # What is left was written after the reading began.
             bus.publish(Loading(run=self.folder.id, read_bytes=0, total_bytes=0))
@@ -134,18 +134,18 @@ class FollowedRun:
         while self.behind and self._journal.progress[0] <= size:
             await self.advance(bus)
 
-    def _note(self, events: list[Event]) -> None:
+    def _track_status(self, events: list[Event]) -> None:
         for event in [event for event in events if type(event) is JobStatus]:
             self._journalled, self._inferred = event, None
         if self._revivals and any(type(e) is Notice and e.key == "resume" for e in events):
             self._cannot_resume = True
         if events:
-            self._heard_at = max(self._heard_at, events[-1].time or 0.0)
+            self._last_event_at = max(self._last_event_at, events[-1].time or 0.0)
             if self._inferred and self._inferred.status == "unknown" and self._journalled:
                 self._inferred = None
                 events.append(self._journalled)
 
-    def _loading_news(self) -> list[Event]:
+    def _loading_events(self) -> list[Event]:
         read, total = self._journal.progress
         was_loading, self._loading = self._loading, self.behind
         if not (was_loading or self._loading):
@@ -153,11 +153,11 @@ class FollowedRun:
         read = min(read, total - 1) if self._loading else total
         return [Loading(run=self.folder.id, read_bytes=read, total_bytes=total)]
 
-    def _is_away(self) -> bool:
+    def _is_remote(self) -> bool:
         return self.folder.remote_marker.exists()
 
     def _provisional_ending(self, after_s: float) -> list[Event]:
-        """The supervisor tells of the end only once it has read the output, which takes time."""
+        """The job's exit from the relay's record, while the supervisor is still reading output."""
         if self._inferred or not (self._journalled and self._journalled.status == "running"):
             return []
         if not (record := ending_ahead_of_journal(self.folder, after_s)):
@@ -168,8 +168,8 @@ class FollowedRun:
         now = time.monotonic()
         relaying = self.folder.has_relay() or find_orphan(self.folder) is not None
         self._was_alive |= relaying
-        # Work on another machine ends only under a supervisor, so each that dies is replaced.
-        may_resume = self._is_away() and not self._cannot_resume
+        # Only a supervisor can finish a remote job, so one that dies is always replaced.
+        may_resume = self._is_remote() and not self._cannot_resume
         wait_s = min(2**self._revivals, REVIVE_EVERY_S) if may_resume else REVIVE_EVERY_S
         if self._revived_at is None or (
             (relaying or may_resume) and now - self._revived_at > wait_s
@@ -179,15 +179,15 @@ class FollowedRun:
             self._caught_up_fd = revive(self.folder)
         if lock_state(self.folder.owner_lock) == "held":
             return []
-        if self._is_away():  # Nothing here can tell what has become of it.
-            self.resting = not may_resume
+        if self._is_remote():  # Nothing here can tell what has become of it.
+            self.is_dormant = not may_resume
             ended = self._journalled and self._journalled.status in FINISHED
             return [] if ended else self._infer(JobStatus(run=self.folder.id, status="unknown"))
         # No supervisor can tell how it ended: there never was one, or the disk is full.
         record = read_record(self.folder)
         if relaying and not (record and record.ended):
             return []
-        self.resting = True
+        self.is_dormant = True
         ending = read_ending(self.folder)
         if kept := next((event for event in ending if isinstance(event, JobStatus)), None):
             return gap_notices(self.folder, record) + ending if self._infer(kept) else []
@@ -207,19 +207,19 @@ class FollowedRun:
 
 
 def _outline(events: list[Event]) -> list[Event]:
-    """Of what comes by the thousand, only the last of each kind."""
+    """Thin out a history: of the frequent events, keep only the last of each kind."""
     kinds = [(type(e), *e.values) if type(e) is Metric else type(e) for e in events]
     last = {kind: index for index, kind in enumerate(kinds)}
     return [
         event
         for index, (event, kind) in enumerate(zip(events, kinds, strict=True))
-        if not isinstance(event, _PLENTIFUL)
+        if not isinstance(event, _FREQUENT_EVENTS)
         or (last[kind] == index and type(event) is not DevicesUsed)
     ]
 
 
 def _last_status(folder: RunFolder) -> JobStatus | None:
-    """Found by its bytes, since a journal that is resumed may be long."""
+    """The journal's last job status. It searches the bytes, since decoding it all would be slow."""
     found = []
     for path in folder.events.glob("*.jsonl"):
         with (

@@ -26,7 +26,7 @@ class RunHandle:
             os.close(self._fds.popitem()[1])
 
     def hold_new_files(self) -> None:
-        """Open those that have appeared, as the relay's do when the job starts."""
+        """Open the files that have appeared since the last call, such as the relay's."""
         folder = self.folder
         wanted = dict.fromkeys(
             [folder.owner_lock, folder.relay_lock, folder.path / RECORD_FILE], os.O_RDONLY

@@ -1,4 +1,4 @@
-"""What a supervisor can host."""
+"""The base class of everything that a supervisor can run."""
 
 import msgspec
 
@@ -10,7 +10,7 @@ from tuiwatch.core.runs import RunFolder
 
 
 class CannotResumeError(TuiwatchError):
-    """The work goes on elsewhere, but this supervisor lacks what it takes to follow it."""
+    """The job is still running on another machine, but this supervisor cannot follow it."""
 
 
 class JobSpec(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
@@ -29,13 +29,13 @@ class JobSpec(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
         return None
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        """Do the work, publishing as the run `folder.id`, and return how it ended."""
+        """Run the job, publishing as the run `folder.id`, and return how it ended."""
         raise NotImplementedError
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        """Carry on after the supervisor died, in a viewer's environment and not the user's own.
+        """Resume after the supervisor died. This runs in a viewer's environment, not the job's.
 
-        Work that goes on should publish a finished `Loading` once it has caught up:
+        A job that is still running should publish a finished `Loading` once it has caught up:
         `tuiwatch status` waits for that.
         """
         endings = (event for event in read_ending(folder) if isinstance(event, JobStatus))

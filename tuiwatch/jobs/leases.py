@@ -30,13 +30,13 @@ _ANOTHER_JOB = "another tuiwatch job"
 @dataclass(frozen=True, slots=True)
 class Wait:
     need: str
-    """`waiting for 2 GPUs`."""
+    """What the job waits for, such as `waiting for 2 GPUs`."""
     blocked_by: str | None = None
-    """`GPU 0 is held by sft`."""
+    """What is in its way, such as `GPU 0 is held by sft`."""
 
 
 class Lease:
-    """Held for as long as any process has its `fds` open. One with no devices pins nothing."""
+    """A claim on some GPUs, held while any process has its `fds` open. It may have no GPUs."""
 
     def __init__(
         self, locks: Mapping[str, Lock] | None = None, env: Mapping[str, str] | None = None
@@ -62,7 +62,7 @@ async def usable_gpus() -> list[Device]:
 
 
 async def require_gpus(count: int) -> list[Device]:
-    """The usable GPUs. Raises UsageError if they could never be `count`."""
+    """The usable GPUs. Raises UsageError if there are fewer than `count`."""
     gpus = await usable_gpus()
     if count > len(gpus):
         narrowed = "CUDA_VISIBLE_DEVICES" in os.environ
@@ -75,11 +75,11 @@ async def require_gpus(count: int) -> list[Device]:
 
 
 async def acquire(count: int, *, name: str, on_wait: Callable[[Wait], None]) -> Lease:
-    """Wait for `count` free GPUs for the job `name`. `on_wait` hears each new reason to wait."""
+    """Wait for `count` free GPUs for the job `name`. `on_wait` gets each new reason to wait."""
     gpus = await require_gpus(count)
     within = [token for token in os.environ.get(LEASES_VARIABLE, "").split(",") if token]
     waiter = Waiter(name, frozenset(gpu.id for gpu in gpus), within[-1] if within else "")
-    told = None
+    last_wait = None
     with ticket(waiter) as place:
         while True:
             ahead = [other for other in waiters_before(place) if other.gpus & waiter.gpus]
@@ -87,13 +87,13 @@ async def acquire(count: int, *, name: str, on_wait: Callable[[Wait], None]) -> 
             free = [gpu for gpu in gpus if obstacles[gpu.id] is None]
             if len(free) >= count and (lease := await _take(free[:count], name, within)):
                 return lease
-            rivals = [other for other in ahead if other.within == waiter.within]
-            blocked_by = _explain(gpus, obstacles, rivals)
+            queued_ahead = [other for other in ahead if other.within == waiter.within]
+            blocked_by = _explain(gpus, obstacles, queued_ahead)
             if len(gpus) < count:
                 blocked_by = f"only {len(gpus)} can be used now: see `tuiwatch doctor`"
             wait = Wait(f"waiting for {plural(count, 'GPU')}", blocked_by)
-            if wait != told:
-                on_wait(told := wait)
+            if wait != last_wait:
+                on_wait(last_wait := wait)
             await anyio.sleep(POLL_S)
             gpus = await usable_gpus()
 
@@ -101,8 +101,8 @@ async def acquire(count: int, *, name: str, on_wait: Callable[[Wait], None]) -> 
 def _obstacle(gpu: Device, ahead: Sequence[Waiter], within: Sequence[str]) -> str | None:
     """What keeps a job from this GPU, in words that follow `GPU 0 is`."""
     holders = list(lease_files.holders(gpu.id).values())
-    if strangers := [holder for holder in holders if holder.token not in within]:
-        return f"held by {strangers[0].name or _ANOTHER_JOB}"
+    if other_holders := [holder for holder in holders if holder.token not in within]:
+        return f"held by {other_holders[0].name or _ANOTHER_JOB}"
     if holders:
         # It belongs to the job that this one was started within, whose processes may be on it.
         ahead = [waiter for waiter in ahead if waiter.within == within[-1]]
@@ -124,9 +124,9 @@ def _describe_use(gpu: Device) -> str:
 
 
 def _explain(
-    gpus: Sequence[Device], obstacles: Mapping[str, str | None], rivals: Sequence[Waiter]
+    gpus: Sequence[Device], obstacles: Mapping[str, str | None], queued_ahead: Sequence[Waiter]
 ) -> str | None:
-    """`number 2 in the queue, behind big; GPUs 0,1 are held by sft`."""
+    """Why a job waits: `number 2 in the queue, behind big; GPUs 0,1 are held by sft`."""
     indexes: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for gpu in gpus:
         if obstacle := obstacles[gpu.id]:
@@ -137,9 +137,9 @@ def _explain(
         else f"GPUs {','.join(listed)} are {obstacle}"
         for obstacle, listed in indexes.items()
     ]
-    if rivals:
-        last = rivals[-1].name or _ANOTHER_JOB
-        reasons.insert(0, f"number {len(rivals) + 1} in the queue, behind {last}")
+    if queued_ahead:
+        last = queued_ahead[-1].name or _ANOTHER_JOB
+        reasons.insert(0, f"number {len(queued_ahead) + 1} in the queue, behind {last}")
     return "; ".join(reasons) or None
 
 

@@ -13,22 +13,22 @@ from tuiwatch.state import Run
 from tuiwatch.state.phases import status_text
 
 TIMEOUT_S = 60.0
-_QUOTED_BYTES = 200
+_STDERR_TAIL_BYTES = 200
 
 
 async def notify_alert(command: str, alert: AlertRaised, run: Run | None) -> str | None:
     """Run `command` for an alert. Returns what went wrong, if anything did."""
     details = {"EVENT": "alert", "ALERT": alert.kind, "MESSAGE": alert.message, "HOST": alert.host}
-    return await _notify(command, details | (_about(run) if run else {}))
+    return await _notify(command, details | (_run_details(run) if run else {}))
 
 
 async def notify_end(command: str, run: Run) -> str | None:
     """Run `command` for a job's end. Returns what went wrong, if anything did."""
     message = status_text(run.job) if run.job else None
-    return await _notify(command, {"EVENT": "end", "MESSAGE": message} | _about(run))
+    return await _notify(command, {"EVENT": "end", "MESSAGE": message} | _run_details(run))
 
 
-def _about(run: Run) -> dict[str, str | None]:
+def _run_details(run: Run) -> dict[str, str | None]:
     return {
         "RUN": run.name,
         "RUN_ID": run.id,
@@ -52,19 +52,19 @@ async def _notify(command: str, details: dict[str, str | None]) -> str | None:
                 start_new_session=True,
                 check=False,
             )
-            stderr.seek(max(stderr.seek(0, os.SEEK_END) - _QUOTED_BYTES, 0))
-            said = stderr.read(_QUOTED_BYTES).decode(errors="replace").strip()
+            stderr.seek(max(stderr.seek(0, os.SEEK_END) - _STDERR_TAIL_BYTES, 0))
+            stderr_tail = stderr.read(_STDERR_TAIL_BYTES).decode(errors="replace").strip()
     except TimeoutError:
         return f"The --notify command was killed after {TIMEOUT_S:.0f} s."
     except OSError as error:
         return f"The --notify command could not start: {error.strerror}."
     if done.returncode == 0:
         return None
-    return f"The --notify command exited with code {done.returncode}. {said}".strip()
+    return f"The --notify command exited with code {done.returncode}. {stderr_tail}".strip()
 
 
 def _scratch_file() -> IO[bytes]:
     try:
         return tempfile.TemporaryFile()
-    except OSError:  # The disk is full, and the user must hear of that most of all.
+    except OSError:  # The command must still run on a full disk, which may be what it reports.
         return open(os.devnull, "r+b")

@@ -17,7 +17,7 @@ from tuiwatch.jobs.relay import JobRecord, read_record
 RELAY_KILLED = "its relay was killed, and took its terminal along"
 POLL_S = 0.1
 _START_SLACK_S = 10.0
-"""How far a job's start may be from its record's. A process that reuses its PID is further."""
+"""A process whose start time is further than this from the job's has only reused its PID."""
 
 
 def find_orphan(folder: RunFolder) -> psutil.Process | None:
@@ -30,7 +30,7 @@ def find_orphan(folder: RunFolder) -> psutil.Process | None:
 
 
 async def follow_orphan(bus: Bus, folder: RunFolder, job: psutil.Process) -> JobStatus:
-    """Do what the relay would have done with requests, until the job ends."""
+    """Handle stop and signal requests in the relay's place, until the job ends."""
     message = (
         f"The job's relay was killed, and left it (process {job.pid}) without a terminal. From "
         "then on its prints fail, and its exit code cannot be known."

@@ -17,18 +17,20 @@ from tuiwatch.jobs.standalone.relay import TICK_S, Output
 
 _MESSAGE_BYTES = 8192
 _SETTLE = b"\0"
-_MOST_READS = 64
-"""At a trial's end: enough for a full pipe, and not for all of a talkative child's output."""
+_MAX_FINAL_READS = 64
+"""At a trial's end: enough reads to empty a full pipe, but bounded if a child keeps printing."""
 
 
 class OutputCopier:
-    """The worker's end."""
+    """Starts the copying process, and is the worker's handle on it."""
 
     def __init__(self) -> None:
-        self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
+        self._socket, child_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with child_end:
             command = [sys.executable, "-P", "-m", __name__]
-            self._process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
+            self._process = subprocess.Popen(
+                command, stdin=child_end.fileno(), start_new_session=True
+            )
 
     def open(self, folder: Path) -> int:
         """A descriptor whose bytes go to the folder's `output.log`, for as long as it is open."""
@@ -38,7 +40,7 @@ class OutputCopier:
         return writing
 
     def settle(self) -> int:
-        """Wait until the newest pipe's bytes are copied. Returns how many the disk has refused."""
+        """Wait until the newest pipe's bytes are copied. Returns how many could not be written."""
         self._socket.send(_SETTLE)
         return int(self._socket.recv(_MESSAGE_BYTES))
 
@@ -72,7 +74,7 @@ class _Copy:
         return bool(data)
 
     def settle(self) -> int:
-        for _ in range(_MOST_READS):
+        for _ in range(_MAX_FINAL_READS):
             if not self.move():
                 break
         return self._output.lost + len(self._output.backlog) if self._output else self._discarded

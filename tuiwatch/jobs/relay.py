@@ -33,7 +33,7 @@ _NO_STDIN = (
 
 
 class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
-    """`job.json`."""
+    """`job.json`: the relay's record of the job's process and its exit."""
 
     relay_pid: int
     started: float
@@ -64,11 +64,14 @@ async def start_relay(
     stdin: int | None = None,
     pass_fds: Sequence[int] = (),
     hold: Sequence[int] = (),
-    lifeline: int | None = None,
+    owner_pipe: int | None = None,
     grace_s: float = 0.0,
     linger_s: float = 0.0,
 ) -> None:
-    """Return once the job has started. `standalone/relay.py` explains the arguments."""
+    """Return once the job has started. `standalone/relay.py` explains the arguments.
+
+    `owner_pipe` is its `lifeline`: the read end of a pipe whose closing stops the job.
+    """
     spec: dict[str, object] = {
         "folder": str(folder.path),
         "command": list(argv),
@@ -79,13 +82,13 @@ async def start_relay(
         "pass_fds": list(pass_fds),
         "hold": list(hold),
     }
-    if lifeline is not None:
-        spec |= {"lifeline": lifeline, "grace_s": grace_s, "linger_s": linger_s}
-    with anyio.CancelScope(shield=True):  # Or nobody would know whether there is a job.
+    if owner_pipe is not None:
+        spec |= {"lifeline": owner_pipe, "grace_s": grace_s, "linger_s": linger_s}
+    with anyio.CancelScope(shield=True):  # If cancelled, we could not tell whether it started.
         done = await anyio.run_process(
             [sys.executable, "-I", "-S", "-c", _RUN_FIRST_LINE, str(RELAY_FILE)],
             input=f"{json.dumps(relay_source())}\n{json.dumps(spec)}".encode(),
-            pass_fds=[fd for fd in (stdin, *pass_fds, *hold, lifeline) if fd is not None],
+            pass_fds=[fd for fd in (stdin, *pass_fds, *hold, owner_pipe) if fd is not None],
             start_new_session=True,
             check=False,
         )
@@ -94,16 +97,16 @@ async def start_relay(
         raise TuiwatchError(f"Cannot start the job: {reason}")
 
 
-def cut_lifeline(lifeline: int, grace_s: float | None = None) -> None:
-    """Close the write end of a relay's lifeline, which stops its job."""
+def close_owner_pipe(owner_pipe: int, grace_s: float | None = None) -> None:
+    """Close the write end of a relay's owner pipe, which stops its job."""
     if grace_s is not None:
         with ignoring(OSError):  # The relay has gone already.
-            os.write(lifeline, b"%f" % grace_s)
-    os.close(lifeline)
+            os.write(owner_pipe, b"%f" % grace_s)
+    os.close(owner_pipe)
 
 
 def read_record(folder: RunFolder) -> JobRecord | None:
-    """None if no relay has started."""
+    """The folder's `job.json`; None if no relay has started."""
     for _ in range(3):  # It is rewritten in place, so a read may rarely see two halves.
         try:
             if record := parse_record((folder.path / RECORD_FILE).read_bytes()):
@@ -150,7 +153,7 @@ def final_status(folder: RunFolder, record: JobRecord | None) -> JobStatus:
 
 
 def gap_notices(folder: RunFolder, record: JobRecord | None) -> list[Event]:
-    """Tell of output that the disk refused, if any was."""
+    """A notice of how much output could not be written, if any was lost."""
     return [gap_notice(folder, record.lost_bytes)] if record and record.lost_bytes else []
 
 

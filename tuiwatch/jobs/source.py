@@ -27,7 +27,7 @@ SCAN_EVERY = 2
 
 
 class RunsSource(Source):
-    """The live runs and the `LATEST` others, or just those in `only`; each with its trials."""
+    """The live runs and the `LATEST` ended ones, or only those in `only`, with their trials."""
 
     def __init__(self, only: Collection[str] | None = None) -> None:
         self._only = only
@@ -103,8 +103,8 @@ class RunsSource(Source):
     async def _follow(self, bus: Bus) -> None:
         for turn in itertools.count(1):
             begun = anyio.current_time()
-            active = [run for run in self._followed.values() if not run.resting]
-            # Sooner at first, when a job that was just started has the most to tell.
+            active = [run for run in self._followed.values() if not run.is_dormant]
+            # Poll faster at first, so that a job that was just started shows up quickly.
             deadline = begun + min(turn / 20, POLL_S)
             # In turns, so that one huge journal does not keep the others waiting.
             while active and anyio.current_time() < deadline:
@@ -136,13 +136,13 @@ class RunsSource(Source):
             if count % 100 == 99:
                 await anyio.lowlevel.checkpoint()
         if self._only is None:
-            self._wanted.update(self._worth_showing(found) if first else (s.run for s in found))
+            self._wanted.update(self._initially_shown(found) if first else (s.run for s in found))
         self._follow_wanted(bus)
         for followed in self._followed.values():
             if followed.started.kind == "sweep":  # It can be resumed after its end.
-                followed.resting = False
+                followed.is_dormant = False
 
-    def _worth_showing(self, runs: list[RunStarted]) -> list[str]:
+    def _initially_shown(self, runs: list[RunStarted]) -> list[str]:
         folders = [RunFolder.of(s.run) for s in runs if s.parent not in self._known]
         live = {
             folder.id
@@ -159,17 +159,17 @@ class RunsSource(Source):
             started
             for run, started in self._known.items()
             if run not in self._followed
-            and self._admits(started)
+            and self._includes(started)
             and (self._everything or run in self._wanted or started.parent in self._wanted)
         ]
         for started in sorted(new, key=_age):
-            self._followed[started.run] = self._begin(started)
+            self._followed[started.run] = self._open_run(started)
         bus.publish(*sorted(new, key=_age, reverse=True))
 
-    def _begin(self, started: RunStarted) -> FollowedRun:
+    def _open_run(self, started: RunStarted) -> FollowedRun:
         return FollowedRun(RunFolder.of(started.run), started)
 
-    def _admits(self, started: RunStarted) -> bool:
+    def _includes(self, started: RunStarted) -> bool:
         return True
 
 

@@ -1,4 +1,4 @@
-"""Hosts one run's work: journals its events, raises its alerts, and runs its `--notify`."""
+"""Supervises one run: journals its events, raises its alerts, and runs its `--notify`."""
 
 import contextlib
 import logging
@@ -31,15 +31,15 @@ KEEP_POINTS = 1024
 async def supervise(
     bus: Bus,
     folder: RunFolder,
-    work: JobSpec,
+    spec: JobSpec,
     *,
     notify: str | None = None,
     thresholds: Thresholds | None = None,
     resume: bool = False,
 ) -> JobStatus:
-    """Run `work` to its end. The caller holds the folder's owner lock.
+    """Run the job of `spec` to its end. The caller holds the folder's owner lock.
 
-    `bus` gets all of the run's events, those that its processes log included. The work may
+    `bus` gets all of the run's events, those that its processes log included. The job may
     publish for other runs too, such as its trials: that is passed on, but not journalled here.
     """
     own = Bus()
@@ -53,8 +53,8 @@ async def supervise(
             try:
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(supervisor.record_all, published)
-                    tasks.start_soon(supervisor.keep_watch)
-                    status = await _outcome(work, own, folder, resume)
+                    tasks.start_soon(supervisor.poll_and_alert)
+                    status = await _run_job(spec, own, folder, resume)
                     tasks.cancel_scope.cancel()
             finally:
                 supervisor.record(published.take())
@@ -62,14 +62,14 @@ async def supervise(
     return status
 
 
-async def _outcome(work: JobSpec, bus: Bus, folder: RunFolder, resume: bool) -> JobStatus:
+async def _run_job(spec: JobSpec, bus: Bus, folder: RunFolder, resume: bool) -> JobStatus:
     try:
-        return await (work.resume if resume else work.run)(bus, folder)
+        return await (spec.resume if resume else spec.run)(bus, folder)
     except Exception as error:
         cause = leaves(error)[0]
         if isinstance(cause, CannotResumeError):
             bus.publish(Notice(run=folder.id, key="resume", level="error", message=str(cause)))
-        if _job_goes_on(folder):
+        if _is_job_running(folder):
             if not isinstance(cause, TuiwatchError):
                 message = f"The job goes on, but its supervisor failed ({report(error)})."
                 bus.publish(Notice(run=folder.id, key="supervisor", level="error", message=message))
@@ -78,17 +78,19 @@ async def _outcome(work: JobSpec, bus: Bus, folder: RunFolder, resume: bool) -> 
             return JobStatus(
                 run=folder.id, status="exited", exit_code=cause.exit_code, detail=describe(cause)
             )
-        return _after_own_fault(work, bus, folder, error)
+        return _status_after_internal_error(spec, bus, folder, error)
 
 
-def _job_goes_on(folder: RunFolder) -> bool:
+def _is_job_running(folder: RunFolder) -> bool:
     return folder.has_relay() or folder.remote_marker.exists() or find_orphan(folder) is not None
 
 
-def _after_own_fault(work: JobSpec, bus: Bus, folder: RunFolder, error: Exception) -> JobStatus:
-    """A fault of tuiwatch's is none of the job's, so it gives the job no exit code."""
+def _status_after_internal_error(
+    spec: JobSpec, bus: Bus, folder: RunFolder, error: Exception
+) -> JobStatus:
+    """The job's recorded exit, or else `lost`: a bug in tuiwatch must not give it an exit code."""
     fault = f"its supervisor failed ({report(error)})"
-    if ending := work.recorded_ending(folder):
+    if ending := spec.recorded_ending(folder):
         message = f"Some of the job's metrics may be missing, since {fault}."
         bus.publish(Notice(run=folder.id, key="supervisor", level="error", message=message))
         return ending
@@ -111,14 +113,14 @@ class _Supervisor:
         self._notifications = notifications
         self._state = State(keep_points=KEEP_POINTS)
         self._writer = JournalWriter(folder)
-        self._others = JournalReader(folder, ignore=[self._writer.path.name])
+        self._journal_reader = JournalReader(folder, ignore=[self._writer.path.name])
         self._last_status: JobStatus | None = None
 
     async def begin(self) -> None:
         if started := self._folder.started():
             self._state.apply([started])
             self._bus.publish(started)
-        await self._read_others()
+        await self._read_other_writers()
 
     async def record_all(self, published: Subscription) -> None:
         async for batch in published:
@@ -127,7 +129,7 @@ class _Supervisor:
 
     def record(self, events: Sequence[Event]) -> None:
         """Journal what belongs to this run, and pass everything on."""
-        events = [e for e in events if not isinstance(e, JobStatus) or self._is_news(e)]
+        events = [e for e in events if not isinstance(e, JobStatus) or self._is_new_status(e)]
         run = self._folder.id
         own = [e for e in events if getattr(e, "run", None) == run and not isinstance(e, Loading)]
         self._state.apply(own)
@@ -135,27 +137,27 @@ class _Supervisor:
             self._writer.write(own)
         self._bus.publish(*events)
 
-    async def keep_watch(self) -> None:
+    async def poll_and_alert(self) -> None:
         while True:
             await anyio.sleep(TICK_S)
-            await self._read_others()
+            await self._read_other_writers()
             self.record(self._evaluate_alerts())
 
     async def finish(self, status: JobStatus) -> None:
-        await self._read_others()
-        # One write, so that whoever sees the end has seen the verdict too.
-        news = [status] if self._is_news(status) else []
-        self._state.apply(news)
-        verdicts = self._evaluate_alerts()
-        write_ending(self._folder, self._writer, [*news, *verdicts])
-        self._bus.publish(*news, *verdicts)
+        await self._read_other_writers()
+        # One write, so that whoever sees the end also sees the alerts that it raised.
+        new_status = [status] if self._is_new_status(status) else []
+        self._state.apply(new_status)
+        alert_changes = self._evaluate_alerts()
+        write_ending(self._folder, self._writer, [*new_status, *alert_changes])
+        self._bus.publish(*new_status, *alert_changes)
         if self._notify:
-            self._notifications.start_soon(self._tell, status)
+            self._notifications.start_soon(self._run_notify_command, status)
 
     def close(self) -> None:
         self._writer.close()
 
-    def _is_news(self, status: JobStatus) -> bool:
+    def _is_new_status(self, status: JobStatus) -> bool:
         """False for a status that the journal already has, as after resuming."""
         if status.run != self._folder.id:
             return True
@@ -163,11 +165,13 @@ class _Supervisor:
         last, self._last_status = self._last_status, status
         return last is None or (last.status, last.time) != (status.status, status.time)
 
-    async def _read_others(self) -> None:
+    async def _read_other_writers(self) -> None:
         target = None
-        while target is None or not (self._others.caught_up or self._others.progress[0] > target):
-            events = self._others.poll()
-            target = self._others.progress[1] if target is None else target
+        while target is None or not (
+            self._journal_reader.caught_up or self._journal_reader.progress[0] > target
+        ):
+            events = self._journal_reader.poll()
+            target = self._journal_reader.progress[1] if target is None else target
             self._state.apply(events)
             for event in events:
                 if isinstance(event, JobStatus):
@@ -178,10 +182,10 @@ class _Supervisor:
         changes = alerts.changes(self._state, time.time(), self._thresholds, self._folder.id)
         for change in changes:
             if self._notify and isinstance(change, AlertRaised):
-                self._notifications.start_soon(self._tell, change)
+                self._notifications.start_soon(self._run_notify_command, change)
         return changes
 
-    async def _tell(self, event: AlertRaised | JobStatus) -> None:
+    async def _run_notify_command(self, event: AlertRaised | JobStatus) -> None:
         assert self._notify
         run = self._state.runs[self._folder.id]
         if isinstance(event, AlertRaised):

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from tuiwatch.core.environment import private_folder
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock, host_name, lock_state
-from tuiwatch.core.runs import private_folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,20 +30,20 @@ def ticket(waiter: Waiter) -> Iterator[Path]:
     path = queue / f"{time.time_ns():020}-{os.urandom(4).hex()}"
     draft = path.with_name(f".{path.name}")
     lock = Lock.acquire(draft)
-    assert lock, "nobody else knows this name"
+    assert lock, "a new ticket's lock cannot be held already"
     # Version 0.1.0 takes each word for a GPU's id, and so passes over the last two.
     name = quote(waiter.name, errors="replace")
     words = [*waiter.gpus, f"name={name}", f"within={waiter.within}"]
     with lock:
         try:
             _details(path).write_text("\n".join(words))
-            yield draft.rename(path)  # Only now, or it could be taken for a dead one.
+            yield draft.rename(path)  # Only once locked, or it would look abandoned.
         finally:
             _discard(path)
 
 
 def waiters_before(own: Path) -> list[Waiter]:
-    """Those who are ahead of this ticket, from the first."""
+    """The waiters ahead of the ticket `own`, in queue order."""
     waiters = []
     for name in sorted(os.listdir(own.parent)):
         if not name.startswith(".") and name < own.name:
@@ -56,9 +56,9 @@ def waiters_before(own: Path) -> list[Waiter]:
 
 
 def _parse(words: list[str]) -> Waiter:
-    facts = dict(word.split("=", 1) for word in words if "=" in word)
+    fields = dict(word.split("=", 1) for word in words if "=" in word)
     gpus = frozenset(word for word in words if "=" not in word)
-    return Waiter(unquote(facts.get("name", "")), gpus, facts.get("within", ""))
+    return Waiter(unquote(fields.get("name", "")), gpus, fields.get("within", ""))
 
 
 def _details(path: Path) -> Path:

@@ -1,4 +1,4 @@
-"""A job's `output.log` as events, carrying on where an earlier supervisor stopped."""
+"""A job's `output.log` as events, resuming where an earlier supervisor stopped."""
 
 import re
 from collections import Counter, deque
@@ -14,7 +14,7 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.readers.console import READER_VERSION, ConsoleReader
 
 CHUNK_BYTES = 64 << 10
-SIGN_OF_LIFE_S = 5.0
+OUTPUT_SEEN_INTERVAL_S = 5.0
 
 _MARK = re.compile(rb"^(\d+) (\d+\.\d+);$", re.MULTILINE)
 
@@ -39,10 +39,10 @@ class Transcript:
         self._time: float | None = None
         self._seen_at = 0.0
         self._reader_failed = False
-        self._opening: list[Event] = []
+        self._initial_events: list[Event] = []
         self._whole_until, self._partial_until, self._to_skip = -1, 0, 0
         if not from_end:
-            self._carry_on()
+            self._skip_journalled_events()
         self._output = AppendedFile(folder.output)
         if from_end:
             self._output.refresh()
@@ -62,21 +62,23 @@ class Transcript:
 
     def poll(self) -> list[Event]:
         """The events of the next chunk, if there is one."""
-        opening, self._opening = self._opening, []
-        return opening + self._poll()
+        initial, self._initial_events = self._initial_events, []
+        return initial + self._poll()
 
     def close(self) -> list[Event]:
         """What the reader still held when the output ended."""
         return self._read(self._reader.close)
 
-    def _carry_on(self) -> None:
-        """Skip what the journal has. If another version of the reader gave that, replace it."""
+    def _skip_journalled_events(self) -> None:
+        """Skip the journalled events, or retract them if another reader version made them."""
         version, whole, partial, count = _journalled(self._folder)
         if version == READER_VERSION:
             self._whole_until, self._partial_until, self._to_skip = whole, partial, count
         elif partial:
-            self._opening.append(Retraction(run=self._folder.id, source="console"))
-        self._opening.append(RunDescribed(run=self._folder.id, reader_version=READER_VERSION))
+            self._initial_events.append(Retraction(run=self._folder.id, source="console"))
+        self._initial_events.append(
+            RunDescribed(run=self._folder.id, reader_version=READER_VERSION)
+        )
 
     def _poll(self) -> list[Event]:
         try:
@@ -86,10 +88,10 @@ class Transcript:
             return []
         if not data:
             return []
-        self._date_chunk(self._output.modified or 0.0)
+        self._set_chunk_time(self._output.modified or 0.0)
         events = self._read(lambda: self._reader.feed(data, self._time))
         is_new = self.offset > self._partial_until
-        if is_new and self._time and self._time - self._seen_at >= SIGN_OF_LIFE_S:
+        if is_new and self._time and self._time - self._seen_at >= OUTPUT_SEEN_INTERVAL_S:
             self._seen_at = self._time
             events.append(OutputSeen(run=self._folder.id, time=self._time))
         return events
@@ -111,8 +113,8 @@ class Transcript:
             ]
             self._marks_file.offset -= len(data.rpartition(b";")[2])  # It is half written.
 
-    def _date_chunk(self, modified: float) -> None:
-        # What follows a mark came within a second of it. The newest bytes can be dated better.
+    def _set_chunk_time(self, modified: float) -> None:
+        # Output is written within a second of its mark. The mtime dates the newest bytes better.
         moment = self._marked_at or modified
         if self.caught_up:
             moment = max(moment, min(modified, moment + 1))

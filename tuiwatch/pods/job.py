@@ -18,20 +18,20 @@ from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.pods import upload
-from tuiwatch.pods.calls import Calls
+from tuiwatch.pods.agent_client import AgentClient
+from tuiwatch.pods.deletion_reasons import BOOTSTRAP_FAILED, INTERRUPTED, MustDeletePodError
 from tuiwatch.pods.destination import linked_folders
-from tuiwatch.pods.endings import BOOTSTRAP_FAILED, INTERRUPTED, EndError
-from tuiwatch.pods.linger import Linger
-from tuiwatch.pods.messages import Messages
+from tuiwatch.pods.linger import LeftoverWaiter
 from tuiwatch.pods.plan import Plan
-from tuiwatch.pods.records import Record
+from tuiwatch.pods.publisher import Publisher
+from tuiwatch.pods.records import PodRecord
 from tuiwatch.pods.results import Results
 from tuiwatch.remote.mirror import Mirror
 from tuiwatch.remote.usage import record_remote_usage
 
 LAST_OUTPUT_S = 5.0
 """How long the results wait for the rest of the output, which a full disk here holds up."""
-FULL_BYTES = 1 << 20
+MIN_FREE_BYTES = 1 << 20
 RESTARTED = "the pod was restarted, and the job with it"
 
 
@@ -39,16 +39,16 @@ class PodJob:
     def __init__(
         self,
         plan: Plan,
-        record: Record,
+        record: PodRecord,
         *,
         bus: Bus,
         handle: RunHandle,
-        calls: Calls,
-        messages: Messages,
+        agent: AgentClient,
+        publisher: Publisher,
         results: Results,
     ) -> None:
         self._plan, self._record, self._bus, self._handle = plan, record, bus, handle
-        self._calls, self._messages, self._results = calls, messages, results
+        self._agent, self._publisher, self._results = agent, publisher, results
         self._folder, self._work = handle.folder, Path(plan.command.cwd or ".")
         self.requests: list[Request] = []
         """Those of the run's control file so far."""
@@ -59,20 +59,20 @@ class PodJob:
 
     async def run_to_completion(self, secret: str) -> None:
         """Return once the job's output and results are here. After an error, call it again."""
-        facts = await self.describe()
-        spec = None
-        if not (facts["launched"] or facts["began"]):
+        info = await self.describe()
+        relay_spec = None
+        if not (info["launched"] or info["began"]):
             if self._handle.record() is None:
-                spec = await self._prepare(facts, secret)
-            elif not facts["has_work"]:
-                raise EndError(BOOTSTRAP_FAILED, RESTARTED)
+                relay_spec = await self._prepare(info, secret)
+            elif not info["has_work"]:
+                raise MustDeletePodError(BOOTSTRAP_FAILED, RESTARTED)
         self.may_have_launched = True
-        self._messages.note_results(are_here=self._record.is_fetched or not self._plan.fetch)
+        self._publisher.set_results_fetched(fetched=self._record.is_fetched or not self._plan.fetch)
         has_output = anyio.Event()
         async with background_tasks(
-            functools.partial(self._follow, facts["run"], spec, has_output)
+            functools.partial(self._mirror_output, info["run"], relay_spec, has_output)
         ):
-            await self._until_over(facts["run"], has_output)
+            await self._wait_until_over(info["run"], has_output)
             with anyio.move_on_after(LAST_OUTPUT_S):
                 await has_output.wait()
             await self._fetch_results()
@@ -80,19 +80,19 @@ class PodJob:
 
     async def describe(self) -> dict[str, Any]:
         """The agent's facts, after noting what is news in them."""
-        facts = await self._calls.describe()
-        if facts["began"] and not self._record.has_begun:
-            self._record.has_begun = True
+        info = await self._agent.describe()
+        if info["began"] and not self._record.setup_succeeded:
+            self._record.setup_succeeded = True
             self._record.save_if_possible()
-        if facts["free_bytes"] is not None and facts["free_bytes"] < FULL_BYTES:
-            self._messages.warn(
+        if info["free_bytes"] is not None and info["free_bytes"] < MIN_FREE_BYTES:
+            self._publisher.warn(
                 "pod-disk",
                 "The pod's disk is full, so the job's files may be cut short. What it has is "
                 "still fetched. --disk asks for a larger one.",
             )
-        return facts
+        return info
 
-    async def _prepare(self, facts: dict[str, Any], secret: str) -> dict[str, Any]:
+    async def _prepare(self, info: dict[str, Any], secret: str) -> dict[str, Any]:
         """Upload the working folder, and give the relay's orders."""
         plan = self._plan
         self.may_have_launched = False
@@ -104,18 +104,18 @@ class PodJob:
         folders = linked_folders(self._work, plan.fetch)
         await self._upload(secret, folders)
         if self._folder.is_deleted() or self._folder.control.has_end_request():
-            raise EndError(INTERRUPTED)
+            raise MustDeletePodError(INTERRUPTED)
         # If the disk refuses, a later supervisor could take the pod for unused and delete it.
         self._record.is_launching = True
         self._record.save()
         # In one shell, so that set-up can activate an environment.
-        make = f"mkdir -p -- {shlex.join(folders)} && " if folders else ""
-        marker = shlex.quote(facts["began_marker"])
-        script = f'{make}{{ {plan.setup or ":"}\n}} && : >{marker} && exec "$@"'
+        mkdir = f"mkdir -p -- {shlex.join(folders)} && " if folders else ""
+        marker = shlex.quote(info["began_marker"])
+        script = f'{mkdir}{{ {plan.setup or ":"}\n}} && : >{marker} && exec "$@"'
         return {
-            "command": [facts["shell"], "-c", script, "tuiwatch", *plan.command.argv],
-            "cwd": facts["work"],
-            "env": facts["env"] | {name: os.environ[name] for name in plan.env},
+            "command": [info["shell"], "-c", script, "tuiwatch", *plan.command.argv],
+            "cwd": info["work"],
+            "env": info["env"] | {name: os.environ[name] for name in plan.env},
             "size": plan.command.size,
         }
 
@@ -124,7 +124,7 @@ class PodJob:
         manifest = await in_daemon_thread(lambda: upload.list_files(self._work, secret))
         for name in left_out:
             manifest.files.pop(name, None)
-        total, told_at = manifest.total_bytes, 0.0
+        total, published_at = manifest.total_bytes, 0.0
 
         def publish(sent: int) -> None:
             name = self._record.name
@@ -133,55 +133,59 @@ class PodJob:
             )
 
         def progress(sent: int) -> None:
-            nonlocal told_at
-            if time.monotonic() - told_at > self._plan.pace.tick_s and sent < total:
-                told_at = time.monotonic()
+            nonlocal published_at
+            if time.monotonic() - published_at > self._plan.timings.tick_s and sent < total:
+                published_at = time.monotonic()
                 publish(sent)
 
         if manifest.withheld:
             names = ", ".join(manifest.withheld[:5])
             message = f"Not uploaded, for holding the account's key: {names}."
             self._bus.publish(Notice(run=run, key="withheld", message=message))
-        await self._calls.until_answered(
+        await self._agent.call_with_retries(
             "upload", lambda wire: upload.send_files(wire, manifest, progress), tries=8
         )
         publish(total)
 
-    async def _follow(self, theirs: str, spec: dict[str, Any] | None, done: anyio.Event) -> None:
+    async def _mirror_output(
+        self, remote_folder: str, relay_spec: dict[str, Any] | None, done: anyio.Event
+    ) -> None:
         """Copy the job's output here. With the relay's `spec`, the job is started first."""
         # A mirror outlasts the deletion of its folder, but cannot begin after it.
         if self.status is None and not self._folder.is_deleted():
-            mirror = Mirror(self._bus, self._folder, self._calls.ssh, theirs, spec)
+            mirror = Mirror(self._bus, self._folder, self._agent.ssh, remote_folder, relay_spec)
             self.status = await mirror.follow(self._plan.command)
             self._bus.publish(self.status)
         done.set()
 
-    async def _until_over(self, theirs: str, has_output: anyio.Event) -> None:
+    async def _wait_until_over(self, remote_folder: str, has_output: anyio.Event) -> None:
         usage = functools.partial(
-            record_remote_usage, self._bus, self._folder.id, self._calls.ssh, every_gpu=True
+            record_remote_usage, self._bus, self._folder.id, self._agent.ssh, every_gpu=True
         )
-        linger = Linger(self._plan, self._calls, self._messages, self._handle, self.requests)
-        async with background_tasks(usage, self._results.fetch_at_intervals, self._keep_describing):
+        linger = LeftoverWaiter(
+            self._plan, self._agent, self._publisher, self._handle, self.requests
+        )
+        async with background_tasks(usage, self._results.fetch_at_intervals, self._poll_agent):
             while not (has_output.is_set() or ((job := self._handle.record()) and job.ended)):
                 self._handle.hold_new_files()
-                await anyio.sleep(self._plan.pace.tick_s)
-            await linger.wait(theirs)
+                await anyio.sleep(self._plan.timings.tick_s)
+            await linger.wait(remote_folder)
         self.is_over = True
 
-    async def _keep_describing(self) -> None:
+    async def _poll_agent(self) -> None:
         """Often while a kept pod's limits wait for its set-up to succeed; then for its disk."""
         waits = backoff()
         while True:
-            is_eager = self._plan.keep and not self._record.has_begun
-            await anyio.sleep(next(waits) if is_eager else self._plan.pace.fetch_s)
+            awaits_setup = self._plan.keep and not self._record.setup_succeeded
+            await anyio.sleep(next(waits) if awaits_setup else self._plan.timings.fetch_s)
             await self.describe()
 
     async def _fetch_results(self) -> None:
-        facts = await self.describe()
+        info = await self.describe()
         if self._plan.fetch and not self._record.is_fetched:
-            if not facts["has_work"]:
-                raise EndError(BOOTSTRAP_FAILED, RESTARTED)
+            if not info["has_work"]:
+                raise MustDeletePodError(BOOTSTRAP_FAILED, RESTARTED)
             await self._results.fetch_all()
-        self._messages.note_results(are_here=True)
+        self._publisher.set_results_fetched(fetched=True)
         self._record.is_fetched = True
         self._record.save_if_possible()

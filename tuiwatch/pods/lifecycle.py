@@ -16,21 +16,21 @@ from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.relay import final_status
 from tuiwatch.pods import boot
-from tuiwatch.pods.calls import Calls
-from tuiwatch.pods.endings import (
+from tuiwatch.pods.agent_client import AgentClient
+from tuiwatch.pods.deletion_reasons import (
     BOOTSTRAP_FAILED,
     GONE,
     INTERRUPTED,
     REQUESTED,
     RETRIEVED,
-    EndError,
+    MustDeletePodError,
 )
 from tuiwatch.pods.job import PodJob
 from tuiwatch.pods.local_files import LocalFiles
-from tuiwatch.pods.messages import Messages
 from tuiwatch.pods.plan import Plan
 from tuiwatch.pods.provider import Provider, ProviderError
-from tuiwatch.pods.records import Record, owner_id
+from tuiwatch.pods.publisher import Publisher
+from tuiwatch.pods.records import PodRecord, owner_id
 from tuiwatch.pods.rental import Rental
 from tuiwatch.pods.results import Results
 from tuiwatch.pods.standalone.wire import Wire
@@ -40,47 +40,47 @@ class Lifecycle:
     def __init__(
         self,
         plan: Plan,
-        record: Record,
+        record: PodRecord,
         provider: Provider,
         *,
         bus: Bus,
         handle: RunHandle,
-        messages: Messages,
+        publisher: Publisher,
         secret: str,
     ) -> None:
-        self._plan, self._pace, self._record = plan, plan.pace, record
+        self._plan, self._timings, self._record = plan, plan.timings, record
         self._provider, self._bus, self._secret = provider, bus, secret
-        self._handle, self._folder, self._messages = handle, handle.folder, messages
-        self._rental = Rental(record, provider, plan.pace, messages.publish)
+        self._handle, self._folder, self._publisher = handle, handle.folder, publisher
+        self._rental = Rental(record, provider, plan.timings, publisher.publish)
         self._rental.keep = plan.keep
-        self._files = LocalFiles(handle.folder, record, messages, plan.pace)
+        self._files = LocalFiles(handle.folder, record, publisher, plan.timings)
         self._keys = self._files.keys
-        self._calls = calls = Calls(self._keys.ssh, plan.pace.poll_s)
-        results = Results(plan, calls, messages, self._files.aside)
+        self._agent = agent = AgentClient(self._keys.ssh, plan.timings.poll_s)
+        results = Results(plan, agent, publisher, self._files.fallback_dir)
         self._job = PodJob(
-            plan, record, bus=bus, handle=handle, calls=calls, messages=messages, results=results
+            plan, record, bus=bus, handle=handle, agent=agent, publisher=publisher, results=results
         )
         self._limit: str | None = None
 
     async def run(self) -> JobStatus:
         record, job = self._record, self._job
         try:
-            reason = record.deleting or await self._run_to_completion()
+            reason = record.deletion_reason or await self._run_to_completion()
         except Exception as raised:
             error = leaves(raised)[0]
-            if job.may_have_launched and not isinstance(error, EndError):
+            if job.may_have_launched and not isinstance(error, MustDeletePodError):
                 hint = f"It may still be billing. To carry on: tuiwatch open {record.run}"
-                self._messages.warn("fault", f"Cannot tend the pod: {report(error)}. {hint}")
+                self._publisher.warn("fault", f"Cannot tend the pod: {report(error)}. {hint}")
                 raise
-            reason = error.reason if isinstance(error, EndError) else BOOTSTRAP_FAILED
-            job.status = job.status or self._failure(error)
-            self._tell_of_unfetched(reason)
+            reason = error.reason if isinstance(error, MustDeletePodError) else BOOTSTRAP_FAILED
+            job.status = job.status or self._status_after(error)
+            self._warn_if_unfetched(reason)
         status = job.status or final_status(self._folder, self._handle.record())
         self._bus.publish(status)
         if reason is None:
-            self._keep()
-        elif record.attempt is None and record.pod is None:
-            self._messages.note_no_pod()
+            self._keep_pod()
+        elif record.attempt is None and record.pod_id is None:
+            self._publisher.set_no_pod()
             record.forget()
         else:
             helpers = [self._release] if record.is_ready and reason != GONE else []
@@ -90,9 +90,9 @@ class Lifecycle:
         self._files.close()
         return status
 
-    def _failure(self, error: BaseException) -> JobStatus:
+    def _status_after(self, error: BaseException) -> JobStatus:
         run = self._folder.id
-        if not isinstance(error, EndError):
+        if not isinstance(error, MustDeletePodError):
             return JobStatus(run=run, status="exited", exit_code=1, detail=report(error))
         if (record := self._handle.record()) and record.ended:
             return final_status(self._folder, record)
@@ -102,21 +102,21 @@ class Lifecycle:
             return JobStatus(run=run, status="lost", detail=error.detail)
         return JobStatus(run=run, status="exited", exit_code=1, detail=error.detail)
 
-    def _tell_of_unfetched(self, reason: str) -> None:
+    def _warn_if_unfetched(self, reason: str) -> None:
         plan = self._plan
         if self._job.may_have_launched and plan.fetch and not self._record.is_fetched:
             place = "They are on the volume." if plan.volume else "Only earlier copies are here."
-            self._messages.warn("fetch", f"The final results were not fetched ({reason}). {place}")
+            self._publisher.warn("fetch", f"The final results were not fetched ({reason}). {place}")
 
-    def _keep(self) -> None:
+    def _keep_pod(self) -> None:
         run = self._folder.id
         self._record.is_kept = True
         self._files.restore()
-        self._rental.announce("kept")
+        self._rental.publish_state("kept")
         config = shlex.quote(self._keys.ssh().config or "")
         hint = f"Enter it: ssh -F {config} pod. End it: tuiwatch pod rm {run}"
         message = f"The pod goes on billing. {hint}"
-        self._messages.publish(Notice(run=run, key="kept", message=message))
+        self._publisher.publish(Notice(run=run, key="kept", message=message))
 
     async def _run_to_completion(self) -> str | None:
         """Returns the reason to delete the pod, or None to keep it."""
@@ -125,15 +125,17 @@ class Lifecycle:
             self._bus.publish(
                 JobStatus(run=self._folder.id, status="queued", detail="waiting for a pod")
             )
-        await self._obtain()
-        watchers = self._keep_limits, self._handle_requests, self._keep_looking
-        async with background_tasks(*watchers, files.keep, files.tell_while_full):
-            await self._until_ready()
-            async with background_tasks(self._attend):
+        await self._obtain_pod()
+        watchers = self._enforce_limits, self._handle_requests, self._poll_provider
+        async with background_tasks(
+            *watchers, files.restore_when_missing, files.warn_while_disk_full
+        ):
+            await self._wait_until_ready()
+            async with background_tasks(self._hold_presence_lock):
                 await self._run_job()
-        if self._plan.keep and self._record.has_begun:
+        if self._plan.keep and self._record.setup_succeeded:
             return None
-        return self._limit or (RETRIEVED if self._record.has_begun else BOOTSTRAP_FAILED)
+        return self._limit or (RETRIEVED if self._record.setup_succeeded else BOOTSTRAP_FAILED)
 
     async def _run_job(self) -> None:
         """No fault on this machine ends a job, or deletes the pod that has its results."""
@@ -142,33 +144,33 @@ class Lifecycle:
                 await self._job.run_to_completion(self._secret)
                 break
             except Exception as error:
-                if isinstance(error, EndError) or not self._job.may_have_launched:
+                if isinstance(error, MustDeletePodError) or not self._job.may_have_launched:
                     raise
                 if isinstance(error, TuiwatchError) and self._handle.record() is None:
                     # The relay could not start, which the pod will confirm.
-                    self._job.may_have_launched = (await self._calls.describe())["launched"]
+                    self._job.may_have_launched = (await self._agent.describe())["launched"]
                     if not self._job.may_have_launched:
                         raise
                 message = f"Cannot follow the job: {report(error)}. Still trying; the pod bills."
-                self._messages.warn("fault", message)
-            await anyio.sleep(self._pace.check_s)
-        self._messages.withdraw("fault", "The job could be followed again.")
+                self._publisher.warn("fault", message)
+            await anyio.sleep(self._timings.check_s)
+        self._publisher.clear_warning("fault", "The job could be followed again.")
 
-    async def _obtain(self) -> None:
+    async def _obtain_pod(self) -> None:
         record, rental = self._record, self._rental
         record.owner = record.owner or owner_id()
-        if record.attempt and not record.pod:
+        if record.attempt and not record.pod_id:
             await rental.recover("tuiwatch was cut off while asking for a pod.")
-        await in_daemon_thread(self._keys.make)
+        await in_daemon_thread(self._keys.load_or_generate)
         request = functools.partial(
-            boot.request_for, self._plan, record=record, keys=self._keys, provider=self._provider
+            boot.build_request, self._plan, record=record, keys=self._keys, provider=self._provider
         )
-        for offer in self._plan.offers[record.attempts :] if record.pod is None else ():
+        for offer in self._plan.offers[record.attempts :] if record.pod_id is None else ():
             if self._folder.control.has_end_request() or self._folder.is_deleted():
-                raise EndError(INTERRUPTED)
+                raise MustDeletePodError(INTERRUPTED)
             if await rental.create(offer, request):
                 break
-        if record.pod is None:
+        if record.pod_id is None:
             answer = (
                 f" (RunPod's last answer: {rental.last_refusal})" if rental.last_refusal else ""
             )
@@ -185,91 +187,101 @@ class Lifecycle:
             if not self._job.may_have_launched:  # Or else `LocalFiles` keeps trying.
                 raise
 
-    async def _keep_limits(self) -> None:
+    async def _enforce_limits(self) -> None:
         record, plan, job = self._record, self._plan, self._job
         assert record.attempt
-        while not (plan.keep and record.has_begun):
-            life_s, limit = plan.life(max(record.price or 0, record.attempt.price_usd_per_hour))
-            self._rental.deadline = record.attempt.sent_at + life_s
+        while not (plan.keep and record.setup_succeeded):
+            lifetime_s, limit = plan.lifetime(
+                max(record.price or 0, record.attempt.price_usd_per_hour)
+            )
+            self._rental.deadline = record.attempt.sent_at + lifetime_s
             left_s = self._rental.deadline - time.time()
             # A little early, so that the job can save and its results can be fetched.
-            wrap_up_s = min(self._pace.wrap_up_s, life_s / 10)
-            if left_s <= wrap_up_s and plan.keep and await self._has_begun():
+            wrap_up_s = min(self._timings.wrap_up_s, lifetime_s / 10)
+            if left_s <= wrap_up_s and plan.keep and await self._ask_if_setup_succeeded():
                 return
             if left_s <= 0:
                 self._limit = limit
-                raise EndError(limit)
+                raise MustDeletePodError(limit)
             if left_s <= wrap_up_s and job.may_have_launched and not (self._limit or job.is_over):
                 self._limit = limit
-                self._messages.warn("limit", f"Stopping the job: {limit}.")
+                self._publisher.warn("limit", f"Stopping the job: {limit}.")
                 with ignoring(OSError):
                     self._handle.send(Request(action="stop", grace_s=wrap_up_s / 3))
-            await anyio.sleep(self._pace.tick_s)
+            await anyio.sleep(self._timings.tick_s)
 
-    async def _has_begun(self) -> bool:
+    async def _ask_if_setup_succeeded(self) -> bool:
         """Asks the pod, since the job may have begun while no supervisor was there."""
-        with anyio.move_on_after(self._pace.confirm_s if self._job.may_have_launched else 0):
+        with anyio.move_on_after(self._timings.confirm_s if self._job.may_have_launched else 0):
             await self._job.describe()
-        return self._record.has_begun
+        return self._record.setup_succeeded
 
     async def _handle_requests(self) -> None:
         """Once there is a job, a stop is the job's to obey."""
         async for request in self._folder.control.requests():
             self._job.requests.append(request)
             if request.action == "release":
-                raise EndError(REQUESTED)
+                raise MustDeletePodError(REQUESTED)
             if request.ends and not self._job.may_have_launched:
-                raise EndError(INTERRUPTED)
+                raise MustDeletePodError(INTERRUPTED)
 
-    async def _keep_looking(self) -> None:
-        record, pace, job, begun = self._record, self._pace, self._job, time.monotonic()
+    async def _poll_provider(self) -> None:
+        record, timings, job, started_at = self._record, self._timings, self._job, time.monotonic()
         while True:
             if self._folder.is_deleted() and not job.may_have_launched:
-                raise EndError(INTERRUPTED)
+                raise MustDeletePodError(INTERRUPTED)
             with ignoring(ProviderError):  # Unreachable is not dead.
-                if (pod := await self._rental.look()) is None:
-                    raise EndError(GONE, "the pod is gone: its watchdog or someone else deleted it")
+                if (pod := await self._rental.get_pod()) is None:
+                    raise MustDeletePodError(
+                        GONE, "the pod is gone: its watchdog or someone else deleted it"
+                    )
                 if pod.state == "stopped":
                     reason = "it has stopped" if job.may_have_launched else BOOTSTRAP_FAILED
-                    raise EndError(reason, "the pod has stopped")
-                self._rental.learn(pod)
+                    raise MustDeletePodError(reason, "the pod has stopped")
+                self._rental.update_record(pod)
                 if record.endpoint != self._keys.endpoint:
                     self._save_endpoint()
-            eager_s = min(pace.poll_s, pace.tick_s + (time.monotonic() - begun) / 4)
-            await anyio.sleep(pace.check_s if job.may_have_launched else eager_s)
+            startup_poll_s = min(
+                timings.poll_s, timings.tick_s + (time.monotonic() - started_at) / 4
+            )
+            await anyio.sleep(timings.check_s if job.may_have_launched else startup_poll_s)
 
-    async def _until_ready(self) -> None:
-        record, calls = self._record, self._calls
+    async def _wait_until_ready(self) -> None:
+        record, agent = self._record, self._agent
         assert record.attempt
         if record.is_ready or self._job.may_have_launched:
             return
         timeout_s = record.attempt.sent_at + self._plan.ready_timeout_s - time.time()
         with anyio.move_on_after(max(timeout_s, 0)) as wait:
             while record.endpoint is None:
-                await anyio.sleep(self._pace.tick_s)
-            facts = await calls.describe()
+                await anyio.sleep(self._timings.tick_s)
+            info = await agent.describe()
         if wait.cancelled_caught:
-            raise EndError("not ready in time", "the pod did not answer within --ready-timeout")
-        with anyio.move_on_after(self._pace.key_check_s):
-            while not facts["key_works"]:
-                await anyio.sleep(self._pace.tick_s)
-                facts = await calls.describe()
-        if not facts["key_works"]:
-            raise EndError("its watchdog cannot delete it", "RunPod refuses the pod's own key")
-        await calls.until_answered("shorten", self._send_time_left)
+            raise MustDeletePodError(
+                "not ready in time", "the pod did not answer within --ready-timeout"
+            )
+        with anyio.move_on_after(self._timings.key_check_s):
+            while not info["key_works"]:
+                await anyio.sleep(self._timings.tick_s)
+                info = await agent.describe()
+        if not info["key_works"]:
+            raise MustDeletePodError(
+                "its watchdog cannot delete it", "RunPod refuses the pod's own key"
+            )
+        await agent.call_with_retries("shorten", self._send_time_left)
         await self._rental.remove_duplicates()
         record.is_ready = True
         record.save_if_possible()
-        self._rental.announce("ready")
+        self._rental.publish_state("ready")
 
     def _send_time_left(self, wire: Wire) -> None:
         """The real price may be above the catalogue's, and then the money lasts less long."""
         wire.send((self._rental.deadline or 0) - time.time())
         wire.receive()
 
-    async def _attend(self) -> None:
-        await self._calls.until_answered("attend", Wire.receive)
+    async def _hold_presence_lock(self) -> None:
+        await self._agent.call_with_retries("attend", Wire.receive)
 
     async def _release(self) -> None:
         """Have the watchdog delete the pod too, in case our own calls keep failing."""
-        await self._calls.until_answered("release", Wire.receive)
+        await self._agent.call_with_retries("release", Wire.receive)

@@ -46,10 +46,10 @@ class _ServedRuns(RunsSource):
         await super().load(run)
         self._whole |= {run} if run else set()
 
-    def _admits(self, started: RunStarted) -> bool:
+    def _includes(self, started: RunStarted) -> bool:
         return started.host in (None, host_name())  # A shared home has other hosts' runs too.
 
-    def _begin(self, started: RunStarted) -> FollowedRun:
+    def _open_run(self, started: RunStarted) -> FollowedRun:
         since = self._since.pop(started.run, None)
         outline = self._outline and since is None and started.run not in self._whole
         since = since or JournalRead(run=started.run, files={})

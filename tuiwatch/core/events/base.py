@@ -1,4 +1,4 @@
-"""The roots of the event vocabulary."""
+"""The base classes of all events."""
 
 import time
 from typing import ClassVar
@@ -17,7 +17,7 @@ class Event(Record, frozen=True, kw_only=True, tag_field="event"):
     """Seconds since the epoch; None for a record of a file that has no times."""
 
     droppable: ClassVar[bool] = False
-    """Whether a newer event with the same `topic` makes this one worthless."""
+    """Whether a newer event with the same `topic` makes this one obsolete."""
 
     @property
     def topic(self) -> object:
@@ -39,7 +39,7 @@ class RunEvent(Event, frozen=True, kw_only=True):
 
 
 class RentalStatus(RunEvent, frozen=True, kw_only=True):
-    """The state of a machine that a run holds, and has to give back after its job's end."""
+    """The state of a machine that a run has rented, and must release after its job ends."""
 
     @property
     def holds_results(self) -> bool:

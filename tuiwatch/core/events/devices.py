@@ -9,7 +9,7 @@ Fault = Literal["lost", "forbidden", "hung", "no_metrics"]
 Slowdown = Literal["power_cap", "heat", "hardware", "power_brake"]
 
 FOREIGN_PIDS = "foreign-pids"
-"""Ends the key of the notice that a host's driver lists processes of another namespace."""
+"""The key suffix of the notice that a driver lists PIDs from another PID namespace."""
 
 
 class DeviceProcess(Record, frozen=True, kw_only=True):
@@ -24,9 +24,9 @@ class DeviceProcess(Record, frozen=True, kw_only=True):
     started: float | None = None
     """With `pid`, identifies the process. None if the PID may be another namespace's."""
     computes: bool = True
-    """False for one that only draws."""
+    """False for a process that uses the device only for graphics."""
     draws: bool = False
-    """Whether it draws too, as a desktop's browser and compositor do."""
+    """Whether the process uses the device for graphics, as a browser or a compositor does."""
     instance: str | None = None
     """The id of the MIG instance that it runs on."""
 
@@ -85,7 +85,7 @@ class Device(Record, frozen=True, kw_only=True):
     instances: tuple[MigInstance, ...] = ()
     processes: tuple[DeviceProcess, ...] = ()
     processes_known: bool = True
-    """False if there may be processes that could not be seen: then empty is not free."""
+    """False if some processes may be hidden, so that an empty list does not mean a free device."""
     leased: bool = False
     """Whether a tuiwatch job holds it, or one of its instances, through the queue."""
     hlo_queue_size: int | None = None
@@ -107,9 +107,9 @@ class DevicesSampled(HostEvent, frozen=True, kw_only=True, tag="devices"):
     """None comes from version 0.1.0, which knew one vendor of each kind."""
     devices: tuple[Device, ...] = ()
     absent: str | None = None
-    """Why there are none, when that is normal: there is no driver, say."""
+    """Why there are no devices, when that is normal: there is no driver, say."""
     problem: str | None = None
-    """Why there are none, when something is broken."""
+    """Why there are no devices, when something is broken."""
 
     @property
     def known_vendor(self) -> str:
@@ -121,7 +121,7 @@ class DevicesSampled(HostEvent, frozen=True, kw_only=True, tag="devices"):
 
 
 class HostSampled(HostEvent, frozen=True, kw_only=True, tag="host"):
-    """A machine's gauges; inside a container, by its limits."""
+    """A machine's gauges; inside a container, relative to the container's limits."""
 
     droppable: ClassVar[bool] = True
 
@@ -129,7 +129,7 @@ class HostSampled(HostEvent, frozen=True, kw_only=True, tag="host"):
     memory_used_bytes: int | None = None
     memory_total_bytes: int | None = None
     disk_used_bytes: int | None = None
-    """Of the file system that holds the run folders."""
+    """The disk is the file system that holds the run folders."""
     disk_total_bytes: int | None = None
     network_rx_bytes_per_s: float | None = None
     network_tx_bytes_per_s: float | None = None

@@ -17,13 +17,13 @@ class Metric(RunEvent, frozen=True, kw_only=True, tag="metric"):
     epoch: float | None = None
     source: Origin = "log"
     incidental: bool = False
-    """On an evaluation's own bar, or repeated in a training bar: ends no evaluation."""
+    """Read from an evaluation's bar, or repeated in a training bar, so it ends no evaluation."""
 
 
 class Progress(RunEvent, frozen=True, kw_only=True, tag="progress"):
     """Training stands at exactly `step` of `total`, even if that is less than before.
 
-    None withdraws what was said. A step that rises ends an evaluation.
+    A `step` of None withdraws the earlier progress. A step that rises ends an evaluation.
     """
 
     step: int | None

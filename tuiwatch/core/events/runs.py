@@ -1,4 +1,4 @@
-"""A run's identity, its job's status, and what there is to say about it."""
+"""A run's identity, its job's status, and its notices and alerts."""
 
 from typing import Any, ClassVar, Literal
 
@@ -20,7 +20,7 @@ class RunStarted(RunEvent, frozen=True, kw_only=True, tag="run"):
 
     name: str
     named: bool = False
-    """The user chose the name on the command line, so the script's `init` leaves it."""
+    """The user chose the name on the command line, so the script's `init` does not change it."""
     kind: str = "train"
     host: str | None = None
     """None is the viewer's own machine."""
@@ -59,9 +59,9 @@ class JournalRead(RunEvent, frozen=True, kw_only=True, tag="position"):
     """The events before this one bring a run's journal up to here, where a link can resume."""
 
     files: dict[str, tuple[int, int]]
-    """For each file: an offset, and how many events after it have been given."""
+    """For each journal file: a byte offset, and how many events after it have been published."""
     partial: bool = False
-    """Some were left out, to save the link."""
+    """Whether some events were left out, to save bandwidth."""
 
 
 class JobStatus(RunEvent, frozen=True, kw_only=True, tag="job"):
@@ -79,9 +79,9 @@ class JobStatus(RunEvent, frozen=True, kw_only=True, tag="job"):
     provisional: bool = False
     """The job has ended, but its output is still being read. The same status will follow."""
     exits_silently: bool = False
-    """While running: its process may well end without a word, so silence is not `lost`."""
+    """While running: the process may exit without recording it, which does not make it `lost`."""
     pid: int | None = None
-    """While running: the process, on the run's host, that all of the job's descend from."""
+    """While running: the root of the job's process tree, on the run's host."""
     devices: tuple[str, ...] = ()
     """The ids of the devices leased to the job."""
     last_lines: tuple[str, ...] = ()
@@ -101,11 +101,11 @@ class OutputSeen(RunEvent, frozen=True, kw_only=True, tag="output"):
 
 
 class FailureSeen(RunEvent, frozen=True, kw_only=True, tag="failure"):
-    """The output tells of a failure. The script may yet have caught it: alert rules decide."""
+    """The output shows a failure. The script may have caught it, so the alert rules decide."""
 
     cause: Cause
     message: str
-    """The line that says so; for `exception`, the traceback's last."""
+    """The line that shows the failure; for `exception`, the traceback's last line."""
 
 
 class Notice(RunEvent, frozen=True, kw_only=True, tag="notice"):

@@ -1,4 +1,4 @@
-"""What the executor tells about its workers and trials."""
+"""The executor's events about its workers and trials."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ from tuiwatch.core.events.base import Record, RunEvent
 
 
 class WorkerStats(Record, frozen=True, kw_only=True):
-    """One worker's record."""
+    """One worker's state and counts."""
 
     index: int
     gpu: str | None = None
@@ -21,12 +21,12 @@ class WorkerStats(Record, frozen=True, kw_only=True):
     completed: int = 0
     failed: int = 0
     out_of_memory: int = 0
-    """Every time counts, even if a smaller batch then fitted."""
+    """Out-of-memory errors, including those after which a smaller batch fitted."""
     training_time_s: float = 0.0
 
 
 class PoolStats(Record, frozen=True, kw_only=True):
-    """The whole pool's record."""
+    """The trial counts of the whole pool, and each worker's stats."""
 
     size: int
     queued: int = 0
@@ -49,7 +49,7 @@ class SweepStatus(RunEvent, frozen=True, kw_only=True, tag="sweep"):
 
 
 class TrialStatus(RunEvent, frozen=True, kw_only=True, tag="trial"):
-    """How a trial stands. `run` is the trial's own."""
+    """A trial's state. `run` is the id of the trial's run, not of its sweep."""
 
     state: Literal["running", "paused", "complete", "pruned", "failed", "cancelled"]
     objective: float | None = None

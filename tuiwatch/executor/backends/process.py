@@ -21,7 +21,7 @@ from tuiwatch.executor import protocol
 from tuiwatch.executor.backends.base import OnUpdate, Worker, WorkerDiedError, WorkerSettings
 from tuiwatch.executor.limits import START_LIMIT_S
 from tuiwatch.executor.protocol import Message
-from tuiwatch.jobs.relay import cut_lifeline, last_lines, read_record, start_relay
+from tuiwatch.jobs.relay import close_owner_pipe, last_lines, read_record, start_relay
 
 PREFIX = "tuiwatch-worker-"
 POLL_S = 0.01
@@ -43,7 +43,7 @@ class WorkerProcess(Worker):
         self.folder.events.mkdir()
         self.socket = self.folder.path / protocol.SOCKET
         self._owner = Lock.acquire(self.folder.owner_lock)
-        self._lifeline: int | None = None
+        self._owner_pipe: int | None = None
         self._channel = grpc.insecure_channel(f"unix:{self.socket}", protocol.OPTIONS)
         self._call = self._channel.unary_stream(
             f"/{protocol.SERVICE}/{protocol.METHOD}",
@@ -84,9 +84,9 @@ class WorkerProcess(Worker):
         return reply
 
     async def close(self, grace_s: float | None = None) -> None:
-        if self._lifeline is not None:
-            cut_lifeline(self._lifeline, grace_s)
-            self._lifeline = None
+        if self._owner_pipe is not None:
+            close_owner_pipe(self._owner_pipe, grace_s)
+            self._owner_pipe = None
         with anyio.CancelScope(shield=True):
             await self._until_gone()
         self._channel.close()
@@ -99,15 +99,15 @@ class WorkerProcess(Worker):
     ) -> None:
         # -P keeps the user's own `queue.py` away from the worker's imports.
         command = [sys.executable, "-P", "-m", "tuiwatch.executor.worker", str(self.folder.path)]
-        theirs, self._lifeline = os.pipe()
-        with open(theirs, "rb"):
+        read_end, self._owner_pipe = os.pipe()
+        with open(read_end, "rb"):
             await start_relay(
                 self.folder,
                 [*command, settings.cwd, *settings.import_path],
                 cwd=settings.cwd,
                 env=env,
                 hold=hold,
-                lifeline=theirs,
+                owner_pipe=read_end,
                 grace_s=settings.grace_s,
                 # A command that a dead worker leaves behind is stopped by its own relay.
                 linger_s=settings.grace_s,
@@ -136,8 +136,10 @@ class WorkerProcess(Worker):
             return f"could not start ({record.error})"
         if record.signal:
             return f"was killed by {record.signal}"
-        words = () if self.socket.exists() else last_lines(self.folder)[-1:]
-        return f"exited with code {record.exit_code}" + "".join(f" ({line})" for line in words)
+        output_tail = () if self.socket.exists() else last_lines(self.folder)[-1:]
+        return f"exited with code {record.exit_code}" + "".join(
+            f" ({line})" for line in output_tail
+        )
 
 
 def _remove_abandoned(root: Path) -> None:

@@ -14,7 +14,7 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.devices.event_files import family
 from tuiwatch.executor.worker.training import BRIEF_WAIT_S, Ending, Training
 from tuiwatch.jobs.handle import RunHandle
-from tuiwatch.jobs.relay import JobRecord, cut_lifeline, read_record, start_relay
+from tuiwatch.jobs.relay import JobRecord, close_owner_pipe, read_record, start_relay
 
 POLL_S = 0.02
 
@@ -36,24 +36,24 @@ class CommandTraining(Training):
         return problem
 
     def run(self) -> Ending:
-        theirs, lifeline = os.pipe()
+        read_end, owner_pipe = os.pipe()
         start = functools.partial(
             start_relay,
             cwd=os.getcwd(),
             env={} if self.request.use_gpu else {"CUDA_VISIBLE_DEVICES": ""},
-            lifeline=theirs,
+            owner_pipe=read_end,
             grace_s=self.grace_s,
             linger_s=self.linger_s,
         )
         try:
-            with open(theirs, "rb"):
+            with open(read_end, "rb"):
                 anyio.run(start, self.folder, self.request.command)
         except TuiwatchError as refusal:
-            os.close(lifeline)
+            os.close(owner_pipe)
             return Ending(str(refusal), unrecorded=True)
         with RunHandle(self.folder) as handle:
             self._wait(handle)
-            cut_lifeline(lifeline, self.grace_s)
+            close_owner_pipe(owner_pipe, self.grace_s)
             while handle.may_have_relay():
                 time.sleep(POLL_S)
             return self._ending_of(handle.record())

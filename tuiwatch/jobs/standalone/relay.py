@@ -10,8 +10,9 @@ but SIGKILL ends it early. It reads a JSON object on stdin, and returns once the
     stdin     a descriptor for the job to read, in place of /dev/null (optional)
     pass_fds  descriptors for the job to inherit, under the same numbers (optional)
     hold      descriptors to keep open until the job exits; with a lifeline, to the end (optional)
-    lifeline  a pipe's read end (optional). When it closes, the job is stopped. A number that was
-              written to it is the grace. With a lifeline, no process of the job outlives the relay
+    lifeline  the read end of a pipe from the job's owner (optional). When it closes, the job is
+              stopped, with any number that was written to it as the grace in seconds. With a
+              lifeline, no process of the job outlives the relay
     grace_s   with a lifeline: the time from TERM to KILL (optional; none)
     linger_s  with a lifeline: how long the job's children may go on after it (optional; none)
 """
@@ -39,7 +40,7 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 class Output:
-    """`output.log` and its marks. On a full disk it holds a backlog, and then drops."""
+    """`output.log` and its marks. On a full disk it keeps a backlog, and past that drops output."""
 
     def __init__(self, folder: str = ".") -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -86,7 +87,7 @@ class Output:
 
 
 class Record:
-    """`job.json`: padded and rewritten in place, so that a full disk cannot refuse the exit."""
+    """`job.json`: padded and rewritten in place, so that the exit is saved on a full disk."""
 
     def __init__(self) -> None:
         self.fd = os.open("job.json", os.O_WRONLY | os.O_CREAT, 0o600)
@@ -133,7 +134,7 @@ class Relay:
         self.output = Output()
         self.record = Record()
         self.control = Control()
-        self.is_tethered = "lifeline" in spec
+        self.has_owner_pipe = "lifeline" in spec
         self.linger_until: float | None = None
         self.kill_at: float | None = None
         self.stopped = self.exited = False
@@ -202,7 +203,7 @@ class Relay:
             self.record.update(lost_bytes=self.output.lost + len(self.output.backlog))
 
     def waits_for_children(self) -> bool:
-        return bool((self.kill_at or self.is_tethered) and descendants())
+        return bool((self.kill_at or self.has_owner_pipe) and descendants())
 
     def timeout_s(self) -> float:
         """Short while the job's exit is due at any moment, since its output has ended."""
@@ -249,10 +250,10 @@ class Relay:
 
     def on_exit(self, status: int, now: float) -> None:
         self.exited = True
-        for _ in range(64):  # The job's last words, but not all of a talkative grandchild's.
+        for _ in range(64):  # Drain the pty, but not for ever: a child may keep printing.
             if not self.copy(now):
                 break
-        if not self.is_tethered:
+        if not self.has_owner_pipe:
             for fd in self.spec.get("hold", ()):
                 os.close(fd)
         elif self.kill_at is None:
@@ -279,15 +280,15 @@ class Relay:
             self.signal_group(number)
 
     def stop(self, now: float, grace_s: float) -> None:
-        # A trial hears of one stop in two ways, and a second TERM could cut its save short.
-        if not (self.is_tethered and (self.stopped or not grace_s)):
+        # A trial's stop comes by both pipe and control file. A second TERM could interrupt a save.
+        if not (self.has_owner_pipe and (self.stopped or not grace_s)):
             self.signal_group(signal.SIGTERM)
             self.signal_group(signal.SIGCONT)
         deadline = now + grace_s
         self.stopped, self.kill_at = True, min(deadline, self.kill_at or deadline)
 
     def signal_group(self, number: int) -> None:
-        # Once the job is reaped, its number may be a stranger's.
+        # Once the job is reaped, its PID may belong to another process.
         for pid in descendants() if self.exited else [-self.job.pid]:
             send(pid, number)
 

@@ -1,16 +1,16 @@
-"""Progress that a callback hears of at every batch, passed on only as often as can be seen."""
+"""Limits how often a callback publishes progress, since frameworks call it for every batch."""
 
 import time
 
 import tuiwatch
 from tuiwatch.core.events import EvaluationMark, Progress
 
-EVERY_S = 0.25
+INTERVAL_S = 0.25
 
 
-class Pacer:
+class ProgressThrottle:
     def __init__(self) -> None:
-        self._told_at = 0.0
+        self._published_at = 0.0
         self._batches = 0
 
     def step(self, step: int, total: int | None, epoch: float | None = None) -> None:
@@ -29,7 +29,7 @@ class Pacer:
         self._batches = 0
 
     def _is_due(self) -> bool:
-        if (now := time.monotonic()) - self._told_at < EVERY_S:
+        if (now := time.monotonic()) - self._published_at < INTERVAL_S:
             return False
-        self._told_at = now
+        self._published_at = now
         return True
