@@ -19,7 +19,7 @@ from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.readers.files import TextOptions
 from tuiwatch.remote import ssh
-from tuiwatch.remote.bare import BareGauges
+from tuiwatch.remote.shell_gauges import ShellGauges
 from tuiwatch.remote.files import RemoteFiles
 from tuiwatch.remote.host import HostSource
 from tuiwatch.remote.ssh import Ssh
@@ -163,7 +163,7 @@ async def test_a_long_history_comes_only_when_the_run_is_opened(box, watch, monk
 
 async def test_a_link_that_goes_silent_is_noticed_and_comes_back(box, watch, monkeypatch):
     monkeypatch.setattr(ssh, "SILENCE_S", 1.0)
-    monkeypatch.setattr("tuiwatch.remote.bare.SILENCE_S", 1.0)
+    monkeypatch.setattr("tuiwatch.remote.shell_gauges.SILENCE_S", 1.0)
     state = watch(HostSource(link_to(box)))
     await until(lambda: "box" in state.hosts and state.hosts["box"].sample)
     box.wire.is_silent = True
@@ -220,7 +220,7 @@ def test_with_nothing_installed_gauges_come_from_nvidia_smi(box):
     ],
 )
 def test_nvidia_smis_error_lines_are_told(lines, problem, faults):
-    _, sample = BareGauges("box").read(f"#gpus\n{lines}\n#apps\n#processes\n")
+    _, sample = ShellGauges("box").read(f"#gpus\n{lines}\n#apps\n#processes\n")
     assert problem in sample.problem if problem else sample.problem is None
     assert [device.fault for device in sample.devices] == faults
 

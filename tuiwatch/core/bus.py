@@ -28,7 +28,7 @@ class Bus:
         self._deliver(events)
 
     async def send(self, events: Sequence[Event]) -> None:
-        """Publish, then wait until every subscriber has room. For readers of files and links."""
+        """Publish, then wait until no subscriber is behind. For readers of files and links."""
         self._deliver(events)
         for _ in range(_TURNS_AFTER_LARGE_BATCH if len(events) >= _LARGE_BATCH else 1):
             await asyncio.sleep(0)

@@ -54,7 +54,7 @@ def decode(lines: bytes) -> tuple[list[Event], int]:
     for line in lines.split(b"\n"):
         if line.strip() and not _decode_into(decoded, line):
             damaged += 1
-            # If it was a newline that got damaged, its two neighbours are whole.
+            # If a newline was damaged, the events on both sides of it can still be read.
             pieces = _LINE_START.split(line)
             for piece in pieces if len(pieces) > 2 else ():
                 if not _decode_into(decoded, piece):

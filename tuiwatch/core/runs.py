@@ -68,7 +68,7 @@ class RunFolder:
             started = msgspec.structs.replace(
                 started, run=folder.id, host=started.host or host_name()
             )
-            # Last, since readers take it as the sign that the folder is complete.
+            # Written last, since readers take it as the sign that the folder is complete.
             write_atomically(path / "run.json", codec.encode([started]))
         except OSError as error:
             if lock:

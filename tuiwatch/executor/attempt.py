@@ -1,4 +1,4 @@
-"""One attempt at a trial on one worker: its time limit, its keys, and its pruning."""
+"""One attempt at a trial on one worker: its time limit, control requests and pruning."""
 
 import functools
 import time
@@ -35,17 +35,17 @@ class EarlyEnd:
     cause: Cause | None = None
     error: str | None = None
     grace_s: float | None = None
-    """In place of the trial's own."""
+    """Overrides the worker's grace period."""
 
 
 class Attempt:
-    """After `run`, `ending` is set, or `result`, or both."""
+    """Runs a trial once. After `run`, `early_end` is set, or `result`, or both."""
 
     def __init__(
         self, trial: Submission, folder: RunFolder, client: WorkerClient, bus: Bus
     ) -> None:
         self.result: Message | None = None
-        self.ending: EarlyEnd | None = None
+        self.early_end: EarlyEnd | None = None
         self.worker_usable = False
         self.had_fresh_process = bool(trial.spec.command) or client.attempts == 0
         self._trial = trial
@@ -54,22 +54,25 @@ class Attempt:
         self._client = client
         self._bus = bus
         self._target: dict[str, object] = {"model": trial.spec.model, "trial_id": folder.id}
-        self._began: float | None = None
-        self._training = anyio.Event()
+        self._started_at: float | None = None
+        self._has_started = anyio.Event()
         self._paused = self._profiling = False
-        self._abandon = anyio.CancelScope()
+        self._cancel_scope = anyio.CancelScope()
 
     @property
     def duration_s(self) -> float:
         if self.result is not None:
             return float(self.result.duration_s)
-        return 0.0 if self._began is None else time.monotonic() - self._began
+        return 0.0 if self._started_at is None else time.monotonic() - self._started_at
 
     async def run(self) -> None:
-        """Raises WorkerDiedError."""
-        with self._abandon:
+        """Load the model and train. Raises WorkerDiedError if the worker dies."""
+        with self._cancel_scope:
             async with background_tasks(
-                self._enforce, self._handle_requests, self._inform, self._record_usage
+                self._enforce_limits,
+                self._handle_requests,
+                self._sync_shared_state,
+                self._record_usage,
             ):
                 if error := await self._client.load(self._spec):
                     self._end(EarlyEnd("failed", "load", error))
@@ -95,10 +98,10 @@ class Attempt:
             "linger_s": self._client.worker.settings.linger_s,
         }
         self._client.attempts += 1
-        await self._client.catch_up()
-        self._began = time.monotonic()
+        await self._client.sync()
+        self._started_at = time.monotonic()
         reply = await self._client.worker.call(Request(train=train), self._on_update)
-        self._take(reply)
+        self._apply_reply(reply)
         if not reply.HasField("result"):
             self._end(EarlyEnd("failed", "error", reply.message))
             return
@@ -107,12 +110,12 @@ class Attempt:
         await spec.observer.should_prune(dict(reply.scores))
 
     async def _on_update(self, reply: Message) -> None:
-        self._training.set()
-        self._take(reply)
+        self._has_started.set()
+        self._apply_reply(reply)
         if reply.scores and await self._spec.observer.should_prune(dict(reply.scores)):
             self._end(EarlyEnd("pruned"))
 
-    def _take(self, reply: Message) -> None:
+    def _apply_reply(self, reply: Message) -> None:
         events, _ = codec.decode(reply.events)
         self._bus.publish(*events)
         for event in events:
@@ -121,20 +124,20 @@ class Attempt:
         for failure in reply.failures:
             self._client.shared.failures.setdefault((failure.scope, failure.id), failure)
 
-    def _end(self, ending: EarlyEnd) -> None:
-        self.ending = self.ending or ending
+    def _end(self, early_end: EarlyEnd) -> None:
+        self.early_end = self.early_end or early_end
 
-    async def _enforce(self) -> None:
-        """Keep the time limits, and see that a trial which is to end does."""
+    async def _enforce_limits(self) -> None:
+        """Watch the time limits. Once the trial must end, stop it, or else give up on it."""
         loading_s = training_s = 0.0
         limit_s = self._spec.timeout_s
-        while not self.ending:
+        while not self.early_end:
             before = time.monotonic()
             await anyio.sleep(TICK_S)
-            if self._began is None:
+            if self._started_at is None:
                 loading_s += time.monotonic() - before
             elif not self._paused:
-                training_s += time.monotonic() - max(before, self._began)
+                training_s += time.monotonic() - max(before, self._started_at)
             if (grace_s := self._client.shared.stop_grace_s) is not None:
                 self._end(EarlyEnd("cancelled", "shutdown", "the executor shut down", grace_s))
             elif loading_s > (allowed_s := max(limit_s, DEFAULT_TIMEOUT_S)):
@@ -144,13 +147,13 @@ class Attempt:
                 self._end(
                     EarlyEnd("failed", "timeout", f"timed out: it ran past {_limit(limit_s)}")
                 )
-        if self._began is not None:
-            grace_s = self.ending.grace_s
+        if self._started_at is not None:
+            grace_s = self.early_end.grace_s
             grace_s = self._client.worker.settings.grace_s if grace_s is None else grace_s
             with anyio.move_on_after(grace_s + CLEAR_LIMIT_S):
-                await self._ask(Request(clear=self._target | {"grace_s": grace_s}))
+                await self._send_once_started(Request(clear=self._target | {"grace_s": grace_s}))
                 await anyio.sleep_forever()
-        self._abandon.cancel()
+        self._cancel_scope.cancel()
 
     async def _handle_requests(self) -> None:
         """Act on the requests in the trial's control file."""
@@ -165,20 +168,20 @@ class Attempt:
                     EarlyEnd("cancelled", "stop", "stopped on request", chosen_grace_s(request))
                 )
             elif request.action == "pause":
-                await self._ask(Request(stop=self._target))
+                await self._send_once_started(Request(stop=self._target))
             elif request.action == "resume":
-                await self._ask(Request(resume=self._target))
+                await self._send_once_started(Request(resume=self._target))
             elif request.action == "profile":
                 self._profiling = not self._profiling
                 profiling = {"target": self._target, "enabled": self._profiling}
-                await self._ask(Request(update_profiling=profiling))
+                await self._send_once_started(Request(update_profiling=profiling))
 
-    async def _inform(self) -> None:
-        await self._training.wait()
+    async def _sync_shared_state(self) -> None:
+        await self._has_started.wait()
         with ignoring(WorkerDiedError):
             while True:
                 await anyio.sleep(TICK_S)
-                await self._client.catch_up()
+                await self._client.sync()
 
     async def _record_usage(self) -> None:
         worker, own = self._client.worker, Bus()
@@ -193,9 +196,9 @@ class Attempt:
                 async for batch in batches:
                     self._trial.record(*batch)
 
-    async def _ask(self, request: Message) -> None:
-        await self._training.wait()
-        with ignoring(WorkerDiedError):  # The trial's own call will find that out.
+    async def _send_once_started(self, request: Message) -> None:
+        await self._has_started.wait()
+        with ignoring(WorkerDiedError):  # The pending `train` call reports the death.
             await self._client.worker.call(request)
 
 

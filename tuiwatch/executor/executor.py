@@ -1,4 +1,4 @@
-"""The public face of the pool."""
+"""`TrialExecutor`, the public interface to the pool of workers."""
 
 import contextlib
 import itertools

@@ -1,14 +1,17 @@
-"""How long the executor waits, and how much it puts up with."""
+"""The executor's time limits and other bounds."""
 
 DEFAULT_TIMEOUT_S = 30 * 60.0
 """One trial's time limit, and the least that loading a model is allowed."""
 SHUTDOWN_GRACE_S = 60.0
 START_LIMIT_S = 120.0
-"""For a worker to answer its first request."""
+"""How long a worker has to answer its first request."""
 DEFAULT_LINGER_S = 120.0
-"""For a trial's children to finish after it."""
+"""How long a trial's children have to finish after it."""
 CLEAR_LIMIT_S = 5.0
-"""For a worker to answer after a trial's grace has run out. After that, it is replaced."""
-MOST_CRASHES = 8
-"""Of one worker in a row. A trial accounts for two, so a few bad settings do not end a sweep."""
-MOST_WORKERS = 1024
+"""How long a worker has to answer after a trial's grace period, before it is replaced."""
+MAX_CRASHES = 8
+"""How many crashes in a row make a slot give up.
+
+One trial causes at most two, so a few bad settings do not end a sweep.
+"""
+MAX_WORKERS = 1024

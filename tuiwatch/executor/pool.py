@@ -28,7 +28,7 @@ class Pool:
         self.shared = shared
         self.changes = ChangeNotifier()
         self.problem: str | None = None
-        """Why it cannot go on, once every slot has given up."""
+        """Why the pool cannot go on, once every slot has given up."""
         self._backend = backend
         self._slots: list[Slot] = []
         self._queue = TrialQueue(self.changes)
@@ -73,7 +73,7 @@ class Pool:
         return tuple(dict.fromkeys(device for slot in self._slots for device in slot.devices))
 
     @property
-    def has_vacancy(self) -> bool:
+    def has_idle_worker(self) -> bool:
         """Whether a trial that was submitted now would start at once."""
         idle = [slot for slot in self._slots if not (slot.stats.busy or slot.stats.waiting)]
         return len(idle) > len(self._queue)
@@ -89,7 +89,7 @@ class Pool:
 
     @property
     def wait(self) -> Wait | None:
-        """What the first worker was last kept waiting by."""
+        """The first worker's latest reason to wait."""
         return self._slots[0].wait
 
     def submit(self, spec: TrialSpec) -> Submission:
@@ -99,7 +99,7 @@ class Pool:
         return trial
 
     def close(self) -> None:
-        """Take no more trials. Workers leave, and free their GPUs, as the queue runs out."""
+        """Take no more trials. Workers exit, and free their GPUs, as the queue runs out."""
         self._queue.close()
 
     async def shutdown(self, wait_s: float, grace_s: float) -> None:

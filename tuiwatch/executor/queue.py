@@ -9,7 +9,7 @@ from tuiwatch.executor.submission import Submission
 
 class TrialQueue:
     def __init__(self, changes: ChangeNotifier) -> None:
-        """`changes` is notified whenever a trial comes, goes or ends."""
+        """`changes` is notified whenever a trial is added, put back or finished."""
         self.changes = changes
         self.accepting = True
         self.ended: Counter[TrialState] = Counter()
@@ -33,7 +33,7 @@ class TrialQueue:
         return self._waiting.popleft() if self._waiting else None
 
     def put_back(self, trial: Submission) -> None:
-        """Make a trial that was taken the next one."""
+        """Return a trial to the front of the queue."""
         self._waiting.appendleft(trial)
         if self._is_cancelled:
             self.cancel()

@@ -11,7 +11,7 @@ from tuiwatch.core.events import WorkerStats
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.executor.attempt import Attempt, EarlyEnd
 from tuiwatch.executor.backends.base import Backend, WorkerDiedError
-from tuiwatch.executor.limits import MOST_CRASHES
+from tuiwatch.executor.limits import MAX_CRASHES
 from tuiwatch.executor.protocol import Message, TrainResult, optional
 from tuiwatch.executor.queue import TrialQueue
 from tuiwatch.executor.result import Cause, TrialResult
@@ -35,7 +35,7 @@ class Slot:
         self.devices: tuple[str, ...] = ()
         self.has_worker = self.retired = False
         self.problem: str | None = None
-        """Why it gave up, if it did."""
+        """Why the slot stopped running trials, if an error made it."""
         self.wait: Wait | None = None
         self._queue = queue
         self._bus = bus
@@ -44,16 +44,16 @@ class Slot:
         self._crashes = 0
 
     async def serve(self) -> None:
-        """Until the pool has no more work, or this slot's workers do nothing but crash."""
+        """Run trials until the queue is finished, or this slot's workers keep crashing."""
         try:
             while self._queue.may_have_work:
                 try:
                     await self._use_one_worker()
                 except WorkerDiedError as death:
                     self._crashes += 1
-                    if self._crashes == MOST_CRASHES:
+                    if self._crashes == MAX_CRASHES:
                         self.problem = (
-                            f"Worker {self.stats.index} crashed {MOST_CRASHES} times in a row; "
+                            f"Worker {self.stats.index} crashed {MAX_CRASHES} times in a row; "
                             f"the last time, it {death}."
                         )
                         return
@@ -75,7 +75,7 @@ class Slot:
             while trial := await self._queue.take():
                 self._update(busy=True)
                 if not await self._run_to_completion(trial, client):
-                    grace_s = 0.0  # Its trial is over, and has had its time.
+                    grace_s = 0.0  # The trial has already had its grace period.
                     return
             await client.unload()
         finally:
@@ -91,7 +91,7 @@ class Slot:
         """Finish the trial, or put it back in the queue. False if the worker must be replaced."""
         try:
             # A worker that died while idle is not this trial's fault.
-            await client.catch_up(ping=True)
+            await client.sync(ping=True)
             folder = await trial.open()
         except BaseException:
             self._put_back(trial)
@@ -116,7 +116,7 @@ class Slot:
                 trial.duration_s += attempt.duration_s
                 self._update(training_time_s=self.stats.training_time_s + attempt.duration_s)
         except WorkerDiedError as death:
-            if attempt.ending:  # It was to end anyway.
+            if attempt.early_end:  # It was to end anyway.
                 return attempt
             await self._crashed(trial, death)
             raise
@@ -139,18 +139,20 @@ class Slot:
         if attempt.result is None or attempt.result.outcome != TrainResult.OUT_OF_MEMORY:
             return False
         self._update(out_of_memory=self.stats.out_of_memory + 1)
-        if not attempt.ending and not attempt.had_fresh_process:
+        if not attempt.early_end and not attempt.had_fresh_process:
             trial.retry("out of memory, perhaps after earlier trials; trying a fresh worker")
             return True
         name, floor = trial.spec.oom_parameter, trial.spec.oom_floor
         size = trial.params.get(name)
-        if attempt.ending or type(size) is not int or size <= floor:
+        if attempt.early_end or type(size) is not int or size <= floor:
             return False
         trial.params[name] = max(size // 2, floor)
         trial.retry(f"out of memory with {name} {size}; trying {trial.params[name]}")
         return True
 
-    async def _finish(self, trial: Submission, result: TrialResult, raw: Message = None) -> None:
+    async def _finish(
+        self, trial: Submission, result: TrialResult, message: Message = None
+    ) -> None:
         try:
             with anyio.CancelScope(shield=True):
                 await trial.spec.observer.finished(result)
@@ -161,7 +163,7 @@ class Slot:
                 completed=self.stats.completed + (result.state in ("complete", "pruned")),
                 failed=self.stats.failed + (result.state == "failed"),
             )
-            self._queue.finish(trial, result, optional(raw, "exit_code") if raw else None)
+            self._queue.finish(trial, result, optional(message, "exit_code") if message else None)
 
     def _put_back(self, trial: Submission) -> None:
         self._update(busy=False, trial=None, waiting=STARTING)
@@ -173,19 +175,19 @@ class Slot:
 
 
 def _result(trial: Submission, attempt: Attempt) -> TrialResult:
-    raw, ending = attempt.result, attempt.ending
-    if raw is None:
-        assert ending, "an attempt ends with one or the other"
-        return trial.result(ending.state, ending.cause, ending.error)
-    if raw.outcome == TrainResult.COMPLETE:  # Even if it was about to be ended.
-        ending = EarlyEnd("complete")
-    elif ending is None:
-        ending = EarlyEnd("failed", _CAUSES.get(raw.outcome, "error"), raw.error)
+    message, early_end = attempt.result, attempt.early_end
+    if message is None:
+        assert early_end, "an attempt ends with one or the other"
+        return trial.result(early_end.state, early_end.cause, early_end.error)
+    if message.outcome == TrainResult.COMPLETE:  # Even if it was about to be ended.
+        early_end = EarlyEnd("complete")
+    elif early_end is None:
+        early_end = EarlyEnd("failed", _CAUSES.get(message.outcome, "error"), message.error)
     return trial.result(
-        ending.state,
-        ending.cause,
-        ending.error,
-        objective=optional(raw, "objective"),
-        training_loss=optional(raw, "training_loss"),
-        validation_metrics=dict(sorted(raw.validation_metrics.items())),
+        early_end.state,
+        early_end.cause,
+        early_end.error,
+        objective=optional(message, "objective"),
+        training_loss=optional(message, "training_loss"),
+        validation_metrics=dict(sorted(message.validation_metrics.items())),
     )

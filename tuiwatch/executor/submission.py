@@ -34,9 +34,9 @@ class Submission:
     def __init__(self, spec: TrialSpec, bus: Bus, variables: Mapping[str, Any]) -> None:
         self.spec = spec
         self.params = dict(spec.params)
-        """As the next attempt will use them."""
+        """The parameters for the next attempt, whose batch size may have been halved."""
         self.folder: RunFolder | None = None
-        """None until it starts: an open run holds descriptors, and a queue may be long."""
+        """None until the trial starts: an open run holds descriptors, and a queue may be long."""
         self.duration_s = 0.0
         self.crashes = 0
         self.requests_handled = 0

@@ -35,5 +35,5 @@ def fill(template: str, values: Mapping[str, Any]) -> str:
 
 
 def spell(value: Any) -> str:
-    """A value as a sweep file has it, but for the quotes."""
+    """A value as it is written in a sweep file, without quotes."""
     return str(value).lower() if isinstance(value, bool) else str(value)

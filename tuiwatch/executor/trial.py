@@ -1,4 +1,4 @@
-"""What a model is given."""
+"""`Trial`, the argument that a trial's function is called with."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

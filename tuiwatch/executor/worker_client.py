@@ -1,4 +1,4 @@
-"""What the executor has told one worker process, so that it says nothing twice."""
+"""Sends models, variables and shared failures to one worker process, each only once."""
 
 import json
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ def _plain(value: Any) -> Any:
 
 @dataclass
 class SharedState:
-    """What every worker of a pool is to know."""
+    """The state that all workers of a pool share."""
 
     variables: dict[str, Any] = field(default_factory=dict)
     failures: dict[tuple[str, str], Message] = field(default_factory=dict)
@@ -43,25 +43,25 @@ class WorkerClient:
     def __init__(self, worker: Worker, shared: SharedState) -> None:
         self.worker = worker
         self.shared = shared
-        self._variables: dict[str, Any] = {}
-        self._failures = 0
+        self._variables_sent: dict[str, Any] = {}
+        self._failures_sent = 0
         self.attempts = 0
         self._loaded: dict[str, tuple[str | None, str | None, bool]] = {}
 
-    async def catch_up(self, *, ping: bool = False) -> None:
-        """Tell it what is new. With `ping`, at least make sure that it is alive."""
-        if ping or self._variables != self.shared.variables:
+    async def sync(self, *, ping: bool = False) -> None:
+        """Send new variables and failures. With `ping`, always call, to check that it is alive."""
+        if ping or self._variables_sent != self.shared.variables:
             variables = dict(self.shared.variables)
             encoded = to_json(variables, "variables")
             await self.worker.call(Request(sync_variables={"variables": encoded}))
-            self._variables = variables
-        while self._failures < len(self.shared.failures):
-            failure = list(self.shared.failures.values())[self._failures]
+            self._variables_sent = variables
+        while self._failures_sent < len(self.shared.failures):
+            failure = list(self.shared.failures.values())[self._failures_sent]
             await self.worker.call(Request(exception_notify=failure))
-            self._failures += 1
+            self._failures_sent += 1
 
     async def load(self, spec: TrialSpec) -> str | None:
-        """Have the order's model loaded. Returns the error, if it cannot be."""
+        """Have the worker load the trial's model. Returns the error message if that fails."""
         wanted = spec.setup, spec.data, spec.use_gpu
         if spec.command or self._loaded.get(spec.model) == wanted:
             return None
@@ -80,7 +80,7 @@ class WorkerClient:
         return None
 
     async def unload(self) -> None:
-        """Give what the set-up functions made a moment to close."""
+        """Unload all models, waiting briefly for their set-up data to close."""
         if self._loaded:
             with anyio.move_on_after(CLEAR_LIMIT_S), ignoring(WorkerDiedError):
                 await self.worker.call(Request(unload={"models": list(self._loaded)}))

@@ -154,7 +154,7 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
         reported_gap = reported_caught_up = False
         wait_s = POLL_S / 10  # Short at first, so that a short job's end is seen quickly.
         while True:
-            # In this order, so that all the output of a relay that has gone is read.
+            # Check the relay before reading, so that the last read gets all of its output.
             relaying = handle.may_have_relay()
             record = handle.record()
             await self._catch_up(bus, transcript)

@@ -42,7 +42,7 @@ def launch(folder: RunFolder, lock: Lock, spec: JobSpec, *, notify: str | None =
             _spawn(folder, lock, "run", subprocess.DEVNULL, spec.inherited_fds)
         except OSError as error:
             raise TuiwatchError(f"Cannot start the run: {describe(error)}.") from error
-    for fd in spec.inherited_fds:  # Or the other end of a pipe would not see the job close it.
+    for fd in spec.inherited_fds:  # Otherwise a pipe's reader would never see its end.
         os.close(fd)
 
 
@@ -88,5 +88,5 @@ def _spawn(folder: RunFolder, lock: Lock, mode: str, stdout: int, fds: Sequence[
             pass_fds=[lock.fd, *fds],
             start_new_session=True,
         )
-    # Or it would be a zombie for as long as the dashboard stays open.
+    # Reap it, or it would be a zombie for as long as the dashboard stays open.
     threading.Thread(target=process.wait, daemon=True).start()

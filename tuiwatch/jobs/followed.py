@@ -80,7 +80,7 @@ class FollowedRun:
 
     async def advance(self, bus: Bus) -> None:
         """Publish the next part of the journal, or infer a status if its writer is gone."""
-        # Asked first: an owner that is gone by now has written all that it ever will.
+        # Check the lock before reading: if the owner is gone, this read gets its last events.
         owner = lock_state(self.folder.owner_lock)
         events = self._journal.poll()
         self._track_status(events)
@@ -97,7 +97,7 @@ class FollowedRun:
             if not self.behind:
                 await bus.send(self._provisional_ending(JOURNAL_LAG_S))
         elif self.folder.is_deleted() or (self._was_alive and not self.folder.owner_lock.exists()):
-            self.is_deleted = self.folder.is_deleted()  # Or it is about to be. The job may live.
+            self.is_deleted = self.folder.is_deleted()  # If not, it is being deleted now.
         elif self._journalled and self._journalled.status in FINISHED and not self._is_remote():
             self.is_dormant = True
         elif owner == "free":
@@ -179,7 +179,7 @@ class FollowedRun:
             self._caught_up_fd = revive(self.folder)
         if lock_state(self.folder.owner_lock) == "held":
             return []
-        if self._is_remote():  # Nothing here can tell what has become of it.
+        if self._is_remote():  # Without a supervisor, a remote job's status is unknown.
             self.is_dormant = not may_resume
             ended = self._journalled and self._journalled.status in FINISHED
             return [] if ended else self._infer(JobStatus(run=self.folder.id, status="unknown"))

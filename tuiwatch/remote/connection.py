@@ -38,8 +38,8 @@ class NotServingError(TuiwatchError):
     """tuiwatch is on the host, or was said to be, but cannot be used."""
 
 
-def clock_ahead_s(their_time: float) -> float:
-    return ahead if abs(ahead := their_time - time.time()) > SKEW_S else 0.0
+def clock_ahead_s(host_time: float) -> float:
+    return ahead if abs(ahead := host_time - time.time()) > SKEW_S else 0.0
 
 
 class Connection:
@@ -53,7 +53,7 @@ class Connection:
 
     @classmethod
     async def start(cls, shell: Shell, command: str | None) -> Self | None:
-        """None if the host has no tuiwatch; then the shell can still be used."""
+        """Start `tuiwatch serve`. None if the host has no tuiwatch; the shell is still usable."""
         if command is None:
             if not (found := (await shell.ask(_FIND)).decode(errors="surrogateescape")):
                 return None
@@ -67,8 +67,8 @@ class Connection:
             hello = msgspec.json.decode(line, type=Hello)
         except msgspec.DecodeError:
             await anyio.sleep(0.1)  # For its stderr.
-            said = one_line(shell.stderr_tail.strip().rpartition("\n")[2])
-            raise NotServingError(f"`{command}` does not run there ({said})") from None
+            last_line = one_line(shell.stderr_tail.strip().rpartition("\n")[2])
+            raise NotServingError(f"`{command}` does not run there ({last_line})") from None
         if hello.protocol != VERSION:
             raise NotServingError(
                 f"its tuiwatch {hello.version} and this {__version__} cannot talk: upgrade one"
@@ -76,7 +76,7 @@ class Connection:
         return cls(shell, hello)
 
     async def listen(self, on_events: Callable[[Frame, bytes], Awaitable[None]]) -> None:
-        """Until the link breaks. Calls are answered only while this runs."""
+        """Receive frames until the link breaks. Calls are answered only while this runs."""
         stream = zlib.decompressobj()
         try:
             while True:

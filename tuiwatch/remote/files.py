@@ -41,7 +41,7 @@ class RemoteFiles(Source):
         return self._files is not None and self._files.owns(run)
 
     def output(self, run: str, *, follow: bool, tail_bytes: int | None) -> AsyncIterator[bytes]:
-        assert self._files, "it owns no run before that"
+        assert self._files, "`owns` is false until the files are being read"
         return self._files.output(run, follow=follow, tail_bytes=tail_bytes)
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
@@ -74,29 +74,29 @@ class RemoteFiles(Source):
                 await self._read(copy, bus, follow)
 
     async def _read(self, copy: Path, bus: Bus, follow: bool) -> None:
-        def as_theirs(text: str) -> str:
+        def with_remote_path(text: str) -> str:
             return text.replace(str(copy), self._name)
 
         def renamed(event: Event) -> Event:
             if isinstance(event, RunStarted):
-                return replace(event, host=self._ssh.host, path=as_theirs(event.path or ""))
+                return replace(event, host=self._ssh.host, path=with_remote_path(event.path or ""))
             return (
-                replace(event, message=as_theirs(event.message))
+                replace(event, message=with_remote_path(event.message))
                 if isinstance(event, Notice)
                 else event
             )
 
-        async def pass_on() -> None:
+        async def forward_events() -> None:
             async for batch in batches:
                 await bus.send(list(map(renamed, batch)))
 
         own, self._files = Bus(), FileSource([copy], self._options)
         with own.subscribe() as batches:
             try:
-                async with background_tasks(pass_on):
+                async with background_tasks(forward_events):
                     await self._files.publish(own, follow=follow)
             except TuiwatchError as error:
-                message = " ".join([as_theirs(str(error)), *self._notices.messages()])
+                message = " ".join([with_remote_path(str(error)), *self._notices.messages()])
                 raise TuiwatchError(message) from error
             bus.publish(*map(renamed, batches.take()))
 
@@ -104,13 +104,13 @@ class RemoteFiles(Source):
         listing = await list_remote(shell, self._quoted)
         if ROOT not in listing.found:
             if is_first:
-                said = f" It says: {listing.errors[0]}" if listing.errors else ""
-                message = f"{self._ssh.host} has no readable file or folder {self._path}.{said}"
+                detail = f" It says: {listing.errors[0]}" if listing.errors else ""
+                message = f"{self._ssh.host} has no readable file or folder {self._path}.{detail}"
                 raise TuiwatchError(message)
             return
         if listing.is_folder(ROOT):
             copy.mkdir(exist_ok=True)
-        no_logs, failures = dict[str, str](), dict[str, str]()
+        skipped_files, failures = dict[str, str](), dict[str, str]()
         for found in search(ROOT, listing).logs:
             for path, log in self._copies_of(found, copy).items():
                 await log.update(shell, listing.found[path])
@@ -119,10 +119,10 @@ class RemoteFiles(Source):
                 name = str(path) if path != ROOT else copy.name
                 if log.failure:
                     failures[name] = log.failure
-                elif log.no_log:
-                    no_logs[name] = log.no_log
+                elif log.skip_reason:
+                    skipped_files[name] = log.skip_reason
         notices = self._notices
-        notices.skipped(bus, self._name, no_logs, are_logs=False)
+        notices.skipped(bus, self._name, skipped_files, are_logs=False)
         notices.skipped(bus, self._name, failures, are_logs=True)
         if listing.cut_short:
             notices.too_many_entries(bus, self._name)

@@ -19,7 +19,7 @@ from tuiwatch.core.journal import shifted
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
 from tuiwatch.core.tasks import background_tasks
-from tuiwatch.remote import bare
+from tuiwatch.remote import shell_gauges
 from tuiwatch.remote.connection import Connection, NotServingError
 from tuiwatch.remote.protocol import Call, Frame
 from tuiwatch.remote.reconnect import keep_connected
@@ -31,16 +31,16 @@ _CPU_WINDOW_S = 0.2
 class HostSource(Source):
     """The host's devices and runs; with `only`, just the run of that name."""
 
-    _claims: ClassVar[dict[str, str]] = {}
-    """Which host tells of each run, for when two names lead to one machine or one home."""
+    _host_by_run: ClassVar[dict[str, str]] = {}
+    """Which host reports each run, for when two names lead to one machine or one home."""
 
     def __init__(self, ssh: Ssh, command: str | None = None, *, only: str | None = None) -> None:
         self._ssh, self._name, self._command, self._only = ssh, ssh.host, command, only
         self._connection: Connection | None = None
         self._not_serving = False
-        self._gauges = bare.BareGauges(ssh.host)
+        self._gauges = shell_gauges.ShellGauges(ssh.host)
         self._runs: dict[str, bool] = {}
-        """Whether each run that it has told of is this source's to show."""
+        """For each run that the host has reported: whether this source shows it."""
         self._positions: dict[str, JournalRead] = {}
         self._loaded: set[str | None] = set()
         self._has_connected = False
@@ -131,7 +131,7 @@ class HostSource(Source):
                 connection = await self._start(shell, required=bool(self._only))
                 connected()
                 self._has_connected = True
-                mode = f"tuiwatch {connection.version}" if connection else bare.MODE
+                mode = f"tuiwatch {connection.version}" if connection else shell_gauges.MODE
                 bus.publish(LinkStatus(host=self._name, state="connected", mode=mode))
                 await (
                     self._watch(connection, bus, follow)
@@ -140,7 +140,7 @@ class HostSource(Source):
                 )
         except NotServingError as error:
             self._not_serving = True
-            message = f"{self._name} is read through {bare.MODE}, since {error}."
+            message = f"{self._name} is read through {shell_gauges.MODE}, since {error}."
             bus.publish(Notice(key=f"mode {self._name}", message=message))
             await self._attempt(bus, follow, connected)
         finally:
@@ -149,7 +149,7 @@ class HostSource(Source):
     async def _sample(self, shell: Shell, bus: Bus, follow: bool) -> None:
         bus.publish(*await self._gauges.sample(shell))
         while True:
-            await anyio.sleep(bare.INTERVAL_S if follow else _CPU_WINDOW_S)
+            await anyio.sleep(shell_gauges.INTERVAL_S if follow else _CPU_WINDOW_S)
             bus.publish(*await self._gauges.sample(shell))
             if not follow:
                 return
@@ -160,7 +160,7 @@ class HostSource(Source):
             bus.publish(Notice(key=f"mode {self._name}", level="info", message=message))
 
         async def on_events(frame: Frame, payload: bytes) -> None:
-            await bus.send(self._as_ours(codec.decode(payload)[0], connection.clock_ahead_s))
+            await bus.send(self._to_local(codec.decode(payload)[0], connection.clock_ahead_s))
             self.caught_up |= frame.caught_up
 
         async def load_again() -> None:
@@ -179,8 +179,8 @@ class HostSource(Source):
         ):
             await connection.call(watch)
 
-    def _as_ours(self, batch: list[Event], clock_ahead_s: float) -> list[Event]:
-        """Under the name that the user knows the host by, and by this machine's clock."""
+    def _to_local(self, batch: list[Event], clock_ahead_s: float) -> list[Event]:
+        """The events, with the user's name for the host and with times by this machine's clock."""
         kept: list[Event] = []
         for event in batch:
             if isinstance(event, JournalRead):
@@ -194,7 +194,7 @@ class HostSource(Source):
             case events.RunStarted():
                 # In a shared home it is shown as this machine's, unless it was asked of the host.
                 is_local = not self._only and RunFolder.of(event.run).started() is not None
-                claimant = None if is_local else self._claims.setdefault(event.run, self._name)
+                claimant = None if is_local else self._host_by_run.setdefault(event.run, self._name)
                 self._runs[event.run] = claimant == self._name
                 return replace(event, host=self._name) if self.owns(event.run) else None
             case Notice(run=""):

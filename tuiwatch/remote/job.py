@@ -1,4 +1,4 @@
-"""The work of `tuiwatch run --ssh`."""
+"""The job of `tuiwatch run --ssh`: a command on another host, mirrored here."""
 
 import functools
 

@@ -19,43 +19,45 @@ from tuiwatch.remote.ssh import Shell
 
 PIECE_BYTES = 4 << 20
 HEAD_BYTES = (64 << 10, 256 << 10, 1 << 20, GIVE_UP_BYTES)
-"""A file is judged after each of these amounts, until one shows what it is."""
+"""A file is checked for metrics at each of these sizes, until it is clear whether it is a log."""
 _OVERLAP_BYTES = 256
 
 
 class _CopyError(Exception):
-    """The message follows the file's name."""
+    """A copy failed. The message is worded to follow the file's name."""
 
 
 class LogCopy:
-    def __init__(self, theirs: str, ours: Path, options: TextOptions, *, may_be_data: bool) -> None:
-        """`theirs` is quoted for the shell."""
-        self.ours = ours
-        self.no_log: str | None = None
-        """Why it is taken to be no log, in words that follow its name."""
+    def __init__(
+        self, remote_path: str, local_path: Path, options: TextOptions, *, may_be_data: bool
+    ) -> None:
+        """`remote_path` is quoted for the shell."""
+        self.local_path = local_path
+        self.skip_reason: str | None = None
+        """Why the file is not taken for a log, worded to follow its name."""
         self.failure: str | None = None
-        """Why it could not be copied to its end, likewise."""
-        self._theirs = theirs
+        """Why the file could not be copied to its end, worded to follow its name."""
+        self._remote_path = remote_path
         self._options = options
-        self._heads = list(HEAD_BYTES) if may_be_data else []
+        self._head_sizes = list(HEAD_BYTES) if may_be_data else []
         self._copied: Entry | None = None
-        self._changes_in_place = format_of(ours.name).changes_in_place
+        self._changes_in_place = format_of(local_path.name).changes_in_place
         self._needs_another_copy = False
 
     async def update(self, shell: Shell, entry: Entry) -> None:
         if (entry == self._copied and not self._needs_another_copy) or self._stays_skipped(entry):
             return
-        if self.no_log:
-            self.no_log, self._heads = None, list(HEAD_BYTES)
+        if self.skip_reason:
+            self.skip_reason, self._head_sizes = None, list(HEAD_BYTES)
         try:
-            await self._evaluate_alerts(shell, entry.size)
+            await self._check_is_log(shell, entry.size)
             if self._changes_in_place:
                 await self._replace(shell, entry.size)
             else:
-                await self._copy(shell, self.ours, entry.size, entry.size)
+                await self._copy(shell, self.local_path, entry.size, entry.size)
         except UnreadableError as error:
-            self.no_log = str(error)
-            self.ours.unlink(missing_ok=True)
+            self.skip_reason = str(error)
+            self.local_path.unlink(missing_ok=True)
         except _CopyError as error:
             self.failure = str(error)
             return
@@ -69,70 +71,72 @@ class LogCopy:
     def _stays_skipped(self, entry: Entry) -> bool:
         """A large file that is no log does not become one by growing."""
         before = self._copied
-        if not (self.no_log and before):
+        if not (self.skip_reason and before):
             return False
         return entry.inode == before.inode and GIVE_UP_BYTES < before.size <= entry.size
 
-    async def _evaluate_alerts(self, shell: Shell, size: int) -> None:
+    async def _check_is_log(self, shell: Shell, size: int) -> None:
         """Raises UnreadableError for a file that is no log. A small one is left to its reader."""
-        while self._heads and size > self._heads[0]:
-            await self._copy(shell, self.ours, size, self._heads[0])
-            head = self.ours.read_bytes()
+        while self._head_sizes and size > self._head_sizes[0]:
+            await self._copy(shell, self.local_path, size, self._head_sizes[0])
+            head = self.local_path.read_bytes()
             parser = self._parser(head)
             if await _has_metric(parser, head):
-                self._heads.clear()
+                self._head_sizes.clear()
                 return
-            if self._heads[0] == GIVE_UP_BYTES:
+            if self._head_sizes[0] == GIVE_UP_BYTES:
                 raise UnreadableError(NO_METRIC)
             # Its reader gives up after 1,000 records, which in a data set may be many megabytes.
-            if isinstance(parser, JsonLinesParser) and self._heads[0] > HEAD_BYTES[0]:
-                end = await shell.ask(f"tail -c {self._heads[0]} {self._theirs}")
+            if isinstance(parser, JsonLinesParser) and self._head_sizes[0] > HEAD_BYTES[0]:
+                end = await shell.ask(f"tail -c {self._head_sizes[0]} {self._remote_path}")
                 # The head's first bytes may be a byte-order mark, which the decoder needs.
                 if not await _has_metric(self._parser(head), head[:4] + end):
                     raise UnreadableError("has no metric at its start or at its end")
-                self._heads.clear()
+                self._head_sizes.clear()
                 return
-            del self._heads[0]
+            del self._head_sizes[0]
 
     def _parser(self, head: bytes) -> Parser:
-        return parser_for(self.ours, head, "", SeriesLimit(""), self._options)
+        return parser_for(self.local_path, head, "", SeriesLimit(""), self._options)
 
     async def _replace(self, shell: Shell, size: int) -> None:
         """Copy the whole file again, without letting its reader see half of it."""
-        partial = self.ours.with_name(f"{self.ours.name}.partial")
+        partial = self.local_path.with_name(f"{self.local_path.name}.partial")
         partial.unlink(missing_ok=True)
         await self._copy(shell, partial, size, size)
-        partial.replace(self.ours)
+        partial.replace(self.local_path)
 
     async def _copy(self, shell: Shell, copy: Path, size: int, goal: int) -> None:
         """Bring the copy of a file of `size` bytes up to `goal` bytes."""
-        self.ours.parent.mkdir(parents=True, exist_ok=True)
+        self.local_path.parent.mkdir(parents=True, exist_ok=True)
         with copy.open("a+b") as file:
-            if (have := file.seek(0, 2)) > size:
-                have = file.truncate(0)
+            if (copied_bytes := file.seek(0, 2)) > size:
+                copied_bytes = file.truncate(0)
             # Jobs here write to the same disk.
-            if goal - have > shutil.disk_usage(copy).free / 2:
+            if goal - copied_bytes > shutil.disk_usage(copy).free / 2:
                 raise _CopyError("would take more than half of the free disk space here")
             while True:
                 # The last bytes again, to see that it is still the same file.
-                start = file.seek(max(have - _OVERLAP_BYTES, 0))
+                start = file.seek(max(copied_bytes - _OVERLAP_BYTES, 0))
                 known = file.read()
-                count = min(max(goal, have) - start, PIECE_BYTES)
+                count = min(max(goal, copied_bytes) - start, PIECE_BYTES)
                 if not count:
                     return
-                data = await shell.ask(f"tail -c +{start + 1} {self._theirs} | head -c {count}")
+                data = await shell.ask(
+                    f"tail -c +{start + 1} {self._remote_path} | head -c {count}"
+                )
                 if len(data) < count:
                     raise _CopyError(f"could not be read past byte {start + len(data):,}")
                 if not data.startswith(known):
-                    have = file.truncate(0)
+                    copied_bytes = file.truncate(0)
                     continue
-                have += file.write(data[len(known) :])
-                if have >= goal:
+                copied_bytes += file.write(data[len(known) :])
+                if copied_bytes >= goal:
                     return
 
     def discard(self) -> None:
         with ignoring(OSError):
-            self.ours.unlink()
+            self.local_path.unlink()
 
 
 async def _has_metric(parser: Parser, data: bytes) -> bool:

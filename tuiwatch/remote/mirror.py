@@ -46,10 +46,10 @@ class Mirror:
         bus: Bus,
         folder: RunFolder,
         ssh: Callable[[], Ssh],
-        theirs: str,
+        remote_folder: str,
         spec: dict[str, Any] | None,
     ) -> None:
-        """`theirs` is the job's folder there. With the relay's `spec`, the job is started first.
+        """`remote_folder` is the job's, on its host. With a relay `spec`, the job is started.
 
         A job that is known to have started is never started again.
         """
@@ -57,11 +57,11 @@ class Mirror:
         self._bus = bus
         self._folder = folder
         self._ssh = ssh
-        self._theirs = theirs
+        self._remote_folder = remote_folder
         self._spec = spec
-        self._known = anyio.Event()
+        self._job_is_known = anyio.Event()
         self._may_have_started = folder.remote_marker.exists()
-        self._is_cut_off = True  # The journal may say so, from before a restart.
+        self._is_link_down = True  # The journal may have it so, from an earlier supervisor.
         self._is_paused = False
         self._requests: list[Request] = []
         self._new_requests = ChangeNotifier()
@@ -81,13 +81,13 @@ class Mirror:
             async def copy() -> None:
                 if not files.status.is_complete:
                     await keep_connected(self._attempt, self._on_drop)
-                self._known.set()
+                self._job_is_known.set()
                 if lock:
                     lock.release()
 
             async with background_tasks(copy, self._collect_requests):
                 if not files.job:
-                    await self._known.wait()
+                    await self._job_is_known.wait()
                 if files.job.get("pid"):
                     started = files.job["started"]
                     self._bus.publish(
@@ -109,7 +109,7 @@ class Mirror:
     def _on_drop(self, problem: str) -> None:
         if not self._may_have_started:
             raise TuiwatchError(f"Cannot reach {self._ssh().host}: {problem}.")
-        self._is_cut_off = True
+        self._is_link_down = True
         self._bus.publish(RunLink(run=self._folder.id, problem=f"unreachable ({problem})"))
         self._files.status.problem = f"{self._ssh().host} cannot be reached: {problem}"
         self._files.save_record()
@@ -118,13 +118,13 @@ class Mirror:
         async with self._ssh().shell() as shell:
             hello = await self._start_agent(shell)
             if "error" in hello:
-                self._on_refusal(hello)
+                self._on_agent_error(hello)
                 return
             connected()
             self._files.set_clock(clock_ahead_s(hello["time"]))
-            if self._is_cut_off and self._files.job:
+            if self._is_link_down and self._files.job:
                 self._bus.publish(RunLink(run=self._folder.id))
-            self._is_cut_off = self._is_paused = False
+            self._is_link_down = self._is_paused = False
             self._files.status.problem = self._spec = None
             forward = functools.partial(self._forward_requests, shell, hello["requests"])
             self.is_connected = True
@@ -135,8 +135,8 @@ class Mirror:
             finally:
                 self.is_connected = False
 
-    def _on_refusal(self, hello: dict[str, Any]) -> None:
-        """Returns if nothing is left of the job on its host."""
+    def _on_agent_error(self, hello: dict[str, Any]) -> None:
+        """Raise for the job agent's error, unless it says that the job's folder is gone."""
         if self._spec is not None:
             self._folder.remote_marker.unlink(missing_ok=True)
             raise TuiwatchError(f"Cannot start the job on {self._ssh().host}: {hello['error']}.")
@@ -150,13 +150,13 @@ class Mirror:
             raise LinkError(problem)
         await shell.send(f"exec python3 -I -c {shlex.quote(_LOADER)}\n".encode())
         await shell.read_until(_READY)
-        orders = {"folder": self._theirs, **self._files.resume_orders()}
+        config = {"folder": self._remote_folder, **self._files.resume_config()}
         if self._spec is not None:
-            orders |= {"relay": relay_source(), "spec": self._spec}
+            config |= {"relay": relay_source(), "spec": self._spec}
             if not self._may_have_started:
                 write_atomically(self._folder.remote_marker, b"", durable=True)
                 self._may_have_started = True
-        await shell.send(f"{json.dumps(_AGENT_SOURCE)}\n{json.dumps(orders)}\n".encode())
+        await shell.send(f"{json.dumps(_AGENT_SOURCE)}\n{json.dumps(config)}\n".encode())
         return await _message(shell)
 
     async def _receive(self, shell: Shell) -> bool:
@@ -184,15 +184,15 @@ class Mirror:
         if status.problem and not is_behind:
             status.problem = None
             self._bus.publish(RunLink(run=self._folder.id))
-        self._tell_of(state, is_behind=is_behind)
+        self._publish_notices(state, is_behind=is_behind)
         status.requests = state["requests"]
         status.is_complete = not (state["relaying"] or is_behind)
         is_saved = files.save_record(awaits_room=is_behind and not state["relaying"])
         if files.job:
-            self._known.set()
+            self._job_is_known.set()
         return status.is_complete and is_saved
 
-    def _tell_of(self, state: dict[str, Any], *, is_behind: bool) -> None:
+    def _publish_notices(self, state: dict[str, Any], *, is_behind: bool) -> None:
         host = self._ssh().host
         if state["deleted"]:
             self._notify(
@@ -233,7 +233,7 @@ class Mirror:
             self._bus.publish(RunLink(run=self._folder.id, problem="not read (this disk is full)"))
 
     async def _collect_requests(self) -> None:
-        """For all connections, since a deleted control file cannot be opened again."""
+        """Read the control file once for all connections: if deleted, it cannot be reopened."""
         async for request in self._folder.control.requests():
             self._requests.append(request)
             self._new_requests.notify()

@@ -17,12 +17,12 @@ WAIT_S = SILENCE_S + 5
 
 
 async def why_behind(folder: RunFolder) -> str | None:
-    """Wait for news from the job's host. None if the copy is up to date, or else the reason."""
+    """Wait for the job's host. Returns why the copy is behind; None if it is up to date."""
     job, status = read_mirror_record(folder)
     if not folder.remote_marker.exists() or status.is_complete:
         return None
     if job.get("ended") and not status.problem:
-        return None  # The host sends a job's files before it tells of the end.
+        return None  # The host sends a job's files before it reports the job's end.
     if not (job or status.problem):
         return None  # The job has yet to start, as on a pod that is being rented.
     written_at = _written_at(folder)

@@ -78,8 +78,8 @@ class MirrorFiles:
     def has_backlog(self) -> bool:
         return bool(self._backlog)
 
-    def resume_orders(self) -> dict[str, Any]:
-        """What a new job agent must know to carry on. It sends the backlog again."""
+    def resume_config(self) -> dict[str, Any]:
+        """What a new job agent needs to resume the copy. It sends the backlog again."""
         self._backlog.clear()
         job = _shifted(self.job, self.clock_ahead_s)
         return {"sizes": self._sizes, "job": job, "requests": self.status.requests}
@@ -114,7 +114,7 @@ class MirrorFiles:
         self.job = _shifted(job, -self.clock_ahead_s)
 
     def set_unsaved(self, names: Iterable[str]) -> None:
-        """Copy the empty files whose names count the points that the host's disk refused."""
+        """Copy the empty files whose names count the points that the host could not write."""
         wanted = {self._path(name) for name in names if _UNSAVED_NAME.fullmatch(name)}
         with ignoring(OSError):  # The next state tries again.
             present = set(self._folder.events.glob(f"{MIRRORED}*.unsaved"))
@@ -128,7 +128,7 @@ class MirrorFiles:
                 path.unlink()
 
     def save_record(self, *, awaits_room: bool = False) -> bool:
-        """In place, so that it needs no room, and reaches those who hold the file open."""
+        """Rewrite `job.json` in place: that needs no space, and open readers see the change."""
         own = {"awaits_room": awaits_room, "mirror": msgspec.to_builtins(self.status)}
         data = json.dumps(self.job | own).encode()
         try:

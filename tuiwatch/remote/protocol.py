@@ -1,8 +1,8 @@
 """What a viewer and `tuiwatch serve` say to each other.
 
 The server prints `GREETING` and a `Hello` on one line. From then on the viewer sends a JSON line
-for each `Call`. The server sends frames: four bytes of length, and so much of one zlib stream,
-which holds a `Frame` on its first line and then the payload. A frame counts only once it is whole.
+for each `Call`. The server sends frames: a four-byte length, and that many bytes of one zlib
+stream, holding a `Frame` on its first line and then the payload. Half a frame is never used.
 """
 
 from typing import Literal

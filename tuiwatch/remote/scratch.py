@@ -8,12 +8,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from tuiwatch.core.environment import home, private_folder
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock, lock_state
-from tuiwatch.core.runs import home, private_folder
 
 UNLOCKED_S = 24 * 3600.0
-"""A folder with no lock, as version 0.1.0 makes, is taken to be in use for so long."""
+"""A folder with no lock, as version 0.1.0 makes, is taken to be in use for this long."""
 _LOCK = "viewer.lock"
 
 

@@ -26,8 +26,8 @@ from tuiwatch.jobs.source import RunsSource
 from tuiwatch.remote.protocol import GREETING, HEARTBEAT_S, VERSION, Call, Frame, Hello
 
 GIVE_UP_S = 60.0
-"""A viewer that has been silent for so long has gone, whatever sshd thinks."""
-GATHER_S = 0.2
+"""A viewer that has been silent for this long has gone, whatever sshd thinks."""
+BATCH_INTERVAL_S = 0.2
 
 
 class _ServedRuns(RunsSource):
@@ -39,24 +39,24 @@ class _ServedRuns(RunsSource):
         super().__init__(only)
         self._since = {position.run: position for position in since}
         self._outline = outline
-        self._whole: set[str] = set()
+        self._wanted_in_full: set[str] = set()
         self._wanted |= self._since.keys()
 
     async def load(self, run: str | None) -> None:
         await super().load(run)
-        self._whole |= {run} if run else set()
+        self._wanted_in_full |= {run} if run else set()
 
     def _includes(self, started: RunStarted) -> bool:
         return started.host in (None, host_name())  # A shared home has other hosts' runs too.
 
     def _open_run(self, started: RunStarted) -> FollowedRun:
         since = self._since.pop(started.run, None)
-        outline = self._outline and since is None and started.run not in self._whole
+        outline = self._outline and since is None and started.run not in self._wanted_in_full
         since = since or JournalRead(run=started.run, files={})
         return FollowedRun(RunFolder.of(started.run), started, since, outline=outline)
 
     def _follow_wanted(self, bus: Bus) -> None:
-        for run in [run for run in self._whole if run in self._followed]:
+        for run in [run for run in self._wanted_in_full if run in self._followed]:
             if self._followed[run].partial:
                 self._followed.pop(run).close()
                 bus.publish(RunRewound(run=run), JournalRead(run=run, files={}))
@@ -76,15 +76,15 @@ class Server:
         await _write(GREETING + msgspec.json.encode(hello) + b"\n")
         unread = b""
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._beat)
+            tasks.start_soon(self._send_heartbeats)
             while data := await _read():
                 *lines, unread = (unread + data).split(b"\n")
                 for line in lines:
-                    with ignoring(msgspec.DecodeError):  # A later version's.
+                    with ignoring(msgspec.DecodeError):  # A later version's call.
                         tasks.start_soon(self._answer, msgspec.json.decode(line, type=Call))
             tasks.cancel_scope.cancel()
 
-    async def _beat(self) -> None:
+    async def _send_heartbeats(self) -> None:
         while True:
             await anyio.sleep(HEARTBEAT_S)
             await self._send(Frame())
@@ -97,12 +97,12 @@ class Server:
             return
         with self._calls.setdefault(call.number, anyio.CancelScope()):
             try:
-                await self._send(Frame(number=call.number), await self._carry_out(call))
+                await self._send(Frame(number=call.number), await self._handle_call(call))
             except Exception as error:
                 await self._send(Frame(number=call.number, error=report(error)))
         del self._calls[call.number]
 
-    async def _carry_out(self, call: Call) -> bytes:
+    async def _handle_call(self, call: Call) -> bytes:
         sources, run = self._sources, call.run or ""
         # A run that is not being watched can be acted on all the same.
         owner: Source = next((s for s in sources.all if s.owns(run)), RunsSource([run]))
@@ -114,7 +114,7 @@ class Server:
             case "find":
                 return require_run(run).id.encode()
             case "is_live":
-                return b"yes" * await owner.is_live(run)
+                return b"yes" if await owner.is_live(run) else b""
             case "request" if call.request:
                 await owner.request(run, call.request)
             case "signal" if call.process and call.signal:
@@ -129,7 +129,8 @@ class Server:
     async def _watch(self, call: Call) -> None:
         only = [require_run(call.run).id] if call.run else None
         runs = _ServedRuns(only, call.since, outline=call.follow and not only)
-        self._sources = Sources(runs, DeviceSource(self._tpu_address), *[Discovery()] * (not only))
+        discovery = [] if only else [Discovery()]
+        self._sources = Sources(runs, DeviceSource(self._tpu_address), *discovery)
         if call.everything:
             await runs.load(None)
         if not call.follow:
@@ -141,14 +142,14 @@ class Server:
                 await self._forward(batches, runs)
 
     async def _forward(self, batches: Subscription, runs: RunsSource) -> None:
-        told = False
+        sent_caught_up = False
         while True:
             caught_up = runs.caught_up
             batch = batches.take()
-            if batch or caught_up != told:
-                told = caught_up
+            if batch or caught_up != sent_caught_up:
+                sent_caught_up = caught_up
                 await self._send(Frame(caught_up=caught_up), codec.encode(batch))
-            await anyio.sleep(GATHER_S if len(batch) < 1000 else 0)
+            await anyio.sleep(BATCH_INTERVAL_S if len(batch) < 1000 else 0)
 
     async def _send_events(self, events: list[Event]) -> None:
         await self._send(Frame(), codec.encode(events))

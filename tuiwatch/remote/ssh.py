@@ -18,10 +18,10 @@ from tuiwatch.core.text import one_line
 
 CONNECT_S = 30.0
 SILENCE_S = 15.0
-"""Both ends speak more often than this, so a link that is silent for so long is dead."""
+"""Both ends send more often than this, so a link that is silent for this long is dead."""
 MAX_MESSAGE_BYTES = 256 << 20
 
-# Nothing here bears on who is trusted: that stays as the user has it.
+# None of these options changes host-key checking, which stays as the user set it.
 _OPTIONS = (
     *("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=5", "ServerAliveCountMax=3"),
     *("ClearAllForwardings=yes", "ForwardX11=no", "RemoteCommand=none", "PermitLocalCommand=no"),
@@ -65,15 +65,15 @@ class Ssh(msgspec.Struct, frozen=True, kw_only=True):
         return kept | {"SSH_ASKPASS_REQUIRE": "never"}
 
     def explain(self, stderr_tail: str) -> str:
-        for wording, cause in _CAUSES.items():
-            if re.search(wording, stderr_tail):
+        for pattern, cause in _CAUSES.items():
+            if re.search(pattern, stderr_tail):
                 return cause.format(host=self.host)
         last = stderr_tail.strip().rpartition("\n")[2]
         return one_line(last).strip().rstrip(".")[:200] or "the connection closed"
 
     @contextlib.asynccontextmanager
     async def shell(self) -> AsyncIterator["Shell"]:
-        """Raises LinkError, here or from any of the shell's calls."""
+        """Open a shell on the host. This and each of the shell's calls can raise LinkError."""
         try:
             process = await anyio.open_process(
                 self.argv("sh"), env=self.environment(), start_new_session=True
@@ -99,16 +99,16 @@ class Shell:
         assert process.stdout
         assert process.stderr
         self.stderr_tail = ""
-        """The end of its stderr."""
+        """The end of what ssh has printed to stderr."""
         self._ssh, self._process = ssh, process
         self._stdin, self._stderr = process.stdin, process.stderr
-        self._stdout = BufferedByteReceiveStream(_Impatient(process.stdout, self))
+        self._stdout = BufferedByteReceiveStream(_IdleTimeoutStream(process.stdout, self))
         self._sending = anyio.Lock()
         self._marker = os.urandom(6).hex()
         self.timeout_s = SILENCE_S
 
     async def ask(self, script: str, timeout_s: float = SILENCE_S) -> bytes:
-        """What `script` prints. A link that breaks meanwhile gives nothing, and never a part."""
+        """Run `script` and return all of its output. Raises LinkError if the link breaks."""
         await self.send(os.fsencode(f"{{ {script}\n}} </dev/null; echo {self._marker}\n"))
         self.timeout_s = timeout_s
         answer = await self.read_until(f"{self._marker}\n".encode())
@@ -149,7 +149,7 @@ class Shell:
         return LinkError(self._ssh.explain(self.stderr_tail))
 
 
-class _Impatient(ByteReceiveStream):
+class _IdleTimeoutStream(ByteReceiveStream):
     """Times the gaps between bytes, so that a slow link is not taken for a dead one."""
 
     def __init__(self, stream: ByteReceiveStream, shell: Shell) -> None:

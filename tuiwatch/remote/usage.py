@@ -1,4 +1,4 @@
-"""What the GPUs of a job on another host do, for its journal."""
+"""Samples the GPUs of a job on another host, for the job's journal."""
 
 from collections.abc import Callable
 
@@ -7,16 +7,16 @@ import anyio
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import DevicesUsed
 from tuiwatch.devices.usage import LONGEST_S, use_of
-from tuiwatch.remote.bare import BareGauges
 from tuiwatch.remote.reconnect import keep_connected
+from tuiwatch.remote.shell_gauges import ShellGauges
 from tuiwatch.remote.ssh import Ssh
 
 
 async def record_remote_usage(
     bus: Bus, run: str, ssh: Callable[[], Ssh], *, every_gpu: bool
 ) -> None:
-    """Until cancelled, or found to have no GPUs. While the link is down, nothing is counted."""
-    gauges = BareGauges(run)
+    """Publish GPU usage until cancelled, or the host proves to have no GPU. Outages are skipped."""
+    gauges = ShellGauges(run)
 
     async def attempt(connected: Callable[[], None]) -> None:
         async with ssh().shell() as shell:

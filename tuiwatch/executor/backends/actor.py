@@ -17,7 +17,7 @@ from tuiwatch.executor.protocol import Message
 class WorkerActor:
     """Messages travel as bytes, since their classes cannot be pickled.
 
-    The worker's lifeline is in this process, which Ray ends with the sweep or with the node.
+    The worker stops when this process does, and Ray ends it with the sweep or with the node.
     """
 
     def __init__(self) -> None:
@@ -42,17 +42,20 @@ class WorkerActor:
         request = protocol.Request.FromString(data)
         trials = self._worker.folder.path / "trials"
         shutil.rmtree(trials, ignore_errors=True)
-        self._original = folder_copy.Original(trials / request.train.trial_id)
+        self._folder_reader = folder_copy.FolderReader(trials / request.train.trial_id)
         request.train.copied_to = request.train.folder
-        request.train.folder = str(self._original.path)
-        # It outlives this call, so no task group can own it; `trial_news` collects its outcome.
-        self._trial = asyncio.create_task(self._worker.call(request, self._keep))
+        request.train.folder = str(self._folder_reader.path)
+        # It outlives this call, so no task group can own it; `next_reply` collects its outcome.
+        self._trial = asyncio.create_task(self._worker.call(request, self._queue_reply))
         self._trial.add_done_callback(lambda _: self._changes.notify())
 
-    async def trial_news(self) -> tuple[bytes | None, folder_copy.Pieces]:
-        """The next reply, if its files are ready. The last, or a crash, comes after all files."""
+    async def next_reply(self) -> tuple[bytes | None, folder_copy.Pieces]:
+        """The next reply and new file data. The reply is None while file data is still behind.
+
+        The last reply, or a crash, comes only after all file data.
+        """
         await self._changes.until(lambda: self._replies or self._trial.done())
-        pieces = self._original.read()
+        pieces = self._folder_reader.read()
         if any(len(piece) == folder_copy.PIECE_BYTES for piece in pieces.values()):
             return None, pieces
         if self._replies:
@@ -64,6 +67,6 @@ class WorkerActor:
     async def close(self, grace_s: float | None) -> None:
         await self._worker.close(grace_s)
 
-    async def _keep(self, reply: Message) -> None:
+    async def _queue_reply(self, reply: Message) -> None:
         self._replies.append(reply.SerializeToString())
         self._changes.notify()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from tuiwatch.core.control import DEFAULT_GRACE_S
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.text import plural
-from tuiwatch.executor.limits import DEFAULT_LINGER_S, MOST_WORKERS
+from tuiwatch.executor.limits import DEFAULT_LINGER_S, MAX_WORKERS
 from tuiwatch.executor.protocol import Message
 from tuiwatch.jobs.leases import Wait
 
@@ -32,11 +32,11 @@ class Worker(ABC):
     """The ids of its GPUs, if they are this machine's."""
     settings: "WorkerSettings"
     pid: int | None = None
-    """On this machine: the process that all of the worker's descend from."""
+    """On this machine: the root of the worker's process tree."""
 
     @abstractmethod
     async def call(self, request: Message, on_update: OnUpdate | None = None) -> Message:
-        """Returns the last reply, and hands over any before it. Raises WorkerDiedError."""
+        """Returns the last reply; earlier ones go to `on_update`. Raises WorkerDiedError."""
 
     @abstractmethod
     async def close(self, grace_s: float | None = None) -> None:
@@ -48,15 +48,15 @@ class Backend(ABC):
 
     @abstractmethod
     async def open(self) -> int:
-        """How many workers there are to be. Raises if the demand can never be met."""
+        """Returns the number of workers. Raises if the resource request can never be met."""
 
     @abstractmethod
     async def start(self, index: int, on_wait: OnWait) -> Worker:
-        """Start one, once there is room for it. `on_wait` is told what that waits for."""
+        """Start a worker once its resources are free. `on_wait` gets each reason to wait."""
 
     @abstractmethod
     def retire(self, index: int) -> None:
-        """This one will not be started again, so others may have its GPUs."""
+        """Note that this worker will not be started again, so that its GPUs can be released."""
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -87,25 +87,25 @@ class Layout:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ResourceRequest:
-    """What the user asked for. None leaves it to the hardware."""
+    """The workers and GPUs that the user asked for. None is chosen to fit the hardware."""
 
     workers: int | None = None
     gpus_per_trial: int | None = None
     trials_per_gpu: int | None = None
     trials: int | None = None
-    """How many there will be, if that is known: more workers would only hold GPUs."""
+    """The number of trials, if known: more workers would only hold GPUs."""
 
     def __post_init__(self) -> None:
         for name, least in ("workers", 1), ("gpus_per_trial", 0), ("trials_per_gpu", 1):
             value = getattr(self, name)
-            if value is not None and not (type(value) is int and least <= value <= MOST_WORKERS):
+            if value is not None and not (type(value) is int and least <= value <= MAX_WORKERS):
                 raise UsageError(
-                    f"`{name}` must be at least {least}, and a whole number up to {MOST_WORKERS}; "
+                    f"`{name}` must be at least {least}, and a whole number up to {MAX_WORKERS}; "
                     f"it is {value!r}."
                 )
 
     def lay_out(self, gpus: int, where: str) -> Layout:
-        """`where` completes "but there are only 2 GPUs ..."."""
+        """Share `gpus` GPUs among workers. `where` follows "2 GPUs" in error messages."""
         each = min(gpus, 1) if self.gpus_per_trial is None else self.gpus_per_trial
         if each > gpus:
             raise UsageError(
@@ -113,9 +113,9 @@ class ResourceRequest:
                 hint="Lower it, or leave it out.",
             )
         if each == 0:
-            return Layout(min(self.workers or 1, self.trials or MOST_WORKERS))
+            return Layout(min(self.workers or 1, self.trials or MAX_WORKERS))
         shares, sharing = gpus // each, self.trials_per_gpu or 1
-        workers = min(self.workers or shares * sharing, self.trials or MOST_WORKERS)
+        workers = min(self.workers or shares * sharing, self.trials or MAX_WORKERS)
         if self.trials_per_gpu and workers > shares * sharing:
             raise UsageError(
                 f"`workers` is {self.workers}, but `trials_per_gpu` leaves room for only "

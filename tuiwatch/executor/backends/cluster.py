@@ -46,20 +46,20 @@ class RayWorker(Worker):
         self.settings = settings
 
     async def start(self) -> None:
-        self.node, self.gpu = await self._ask("start", self.settings)
+        self.node, self.gpu = await self._call_actor("start", self.settings)
 
     async def call(self, request: Message, on_update: OnUpdate | None = None) -> Message:
         data = request.SerializeToString()
         if not request.HasField("train"):
-            return protocol.Reply.FromString(await self._ask("call", data))
-        await self._ask("begin_trial", data)
+            return protocol.Reply.FromString(await self._call_actor("call", data))
+        await self._call_actor("begin_trial", data)
         while True:
-            news, pieces = await self._ask("trial_news")
-            with ignoring(OSError):  # The trial comes before its record.
+            reply_bytes, pieces = await self._call_actor("next_reply")
+            with ignoring(OSError):  # A failed write must not end the trial.
                 folder_copy.append(Path(request.train.folder), pieces)
-            if news is None:
+            if reply_bytes is None:
                 continue
-            if (reply := protocol.Reply.FromString(news)).code != protocol.PENDING:
+            if (reply := protocol.Reply.FromString(reply_bytes)).code != protocol.PENDING:
                 return reply
             if on_update:
                 await on_update(reply)
@@ -68,10 +68,10 @@ class RayWorker(Worker):
         limit_s = self.settings.grace_s + CLOSE_LIMIT_S
         with anyio.move_on_after(limit_s, shield=True), ignoring(WorkerDiedError):
             if self.node:
-                await self._ask("close", grace_s)
+                await self._call_actor("close", grace_s)
         ray.kill(self._actor)
 
-    async def _ask(self, method: str, *arguments: object) -> Any:
+    async def _call_actor(self, method: str, *arguments: object) -> Any:
         try:
             return await getattr(self._actor, method).remote(*arguments)
         except ray.exceptions.RayTaskError as error:
@@ -86,9 +86,9 @@ class RayWorker(Worker):
 
 
 class RayBackend(Backend):
-    def __init__(self, address: str, demand: ResourceRequest, settings: WorkerSettings) -> None:
+    def __init__(self, address: str, request: ResourceRequest, settings: WorkerSettings) -> None:
         self._address = address
-        self._demand = demand
+        self._request = request
         self._settings = settings
         self._resources: dict[str, float] = {}
         self._connected = False
@@ -98,11 +98,11 @@ class RayBackend(Backend):
             gpus = await in_daemon_thread(self._connect)
         if connecting.cancelled_caught:
             raise TuiwatchError(f"The Ray cluster at {self._address} does not answer.")
-        ResourceRequest(gpus_per_trial=self._demand.gpus_per_trial).lay_out(
+        ResourceRequest(gpus_per_trial=self._request.gpus_per_trial).lay_out(
             max(gpus), "on the largest node"
         )
-        each = self._demand.gpus_per_trial or 1
-        layout = self._demand.lay_out(sum(n // each * each for n in gpus), "in the cluster")
+        each = self._request.gpus_per_trial or 1
+        layout = self._request.lay_out(sum(n // each * each for n in gpus), "in the cluster")
         if not layout.shares:
             self._resources = {"num_cpus": 1, "num_gpus": 0}
         elif layout.workers_per_share == 1:
@@ -138,7 +138,7 @@ class RayBackend(Backend):
                 await in_daemon_thread(ray.shutdown)
 
     def _connect(self) -> list[int]:
-        """How many GPUs each node has."""
+        """Connect to the cluster. Returns how many GPUs each node has."""
         if not ray.is_initialized():
             _require_listener(self._address)
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -151,18 +151,18 @@ class RayBackend(Backend):
         return [int(node["Resources"].get("GPU", 0)) for node in ray.nodes() if node["Alive"]]
 
     async def _place_actor(self, worker: RayWorker, on_wait: OnWait) -> None:
-        async def tell_if_slow() -> None:
+        async def report_if_slow() -> None:
             await anyio.sleep(PLACED_WITHIN_S)
             gpus = self._resources["num_gpus"]
             needed = plural(max(int(gpus), 1), "GPU" if gpus else "CPU")
             on_wait(Wait(f"waiting for {needed} on Ray"))
 
-        async with background_tasks(tell_if_slow):
+        async with background_tasks(report_if_slow):
             await worker.start()
 
 
 def _require_listener(address: str) -> None:
-    """Ray itself would go on trying for many minutes."""
+    """Raise if nothing listens at the address, since Ray would retry for many minutes."""
     if address == "auto":
         return
     try:

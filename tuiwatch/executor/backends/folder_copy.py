@@ -11,15 +11,15 @@ COPIED = ("events/*.jsonl", "output.log", "trace-*.json")
 PIECE_BYTES = 4 << 20
 
 
-class Original:
-    """The folder that is copied."""
+class FolderReader:
+    """Reads the bytes that have been appended to the folder's files."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._files: dict[Path, AppendedFile] = {}
 
     def read(self) -> Pieces:
-        """Some of what is new; nothing once all has been read."""
+        """Up to `PIECE_BYTES` new bytes of each file; empty once all have been read."""
         pieces = {}
         for path in (path for pattern in COPIED for path in self.path.glob(pattern)):
             if data := self._files.setdefault(path, AppendedFile(path)).read(PIECE_BYTES):

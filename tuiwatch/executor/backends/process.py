@@ -32,7 +32,7 @@ LONGEST_TEMPORARY_PATH = 60
 
 
 class WorkerProcess(Worker):
-    """Its folder holds its socket, and whatever it prints between trials."""
+    """A worker process. Its temporary folder holds its socket, and its output between trials."""
 
     def __init__(self, settings: WorkerSettings) -> None:
         self.settings = settings
@@ -58,7 +58,7 @@ class WorkerProcess(Worker):
         env: Mapping[str, str] | None = None,
         hold: Sequence[int] = (),
     ) -> Self:
-        """Returns once it serves. The descriptors in `hold` stay open for as long as it lives."""
+        """Returns once the worker serves. The descriptors in `hold` stay open while it lives."""
         worker = None
         try:
             worker = cls(settings)
@@ -143,7 +143,7 @@ class WorkerProcess(Worker):
 
 
 def _remove_abandoned(root: Path) -> None:
-    """Folders whose owner was killed before it could remove them."""
+    """Delete the worker folders whose owner was killed before it could do so."""
     for record in root.glob(f"{PREFIX}*/job.json"):
         with ignoring(OSError):
             if (

@@ -1,1 +1,1 @@
-"""Hyperparameter searches: the sweep file, its Optuna study, and the work that joins them."""
+"""Hyperparameter searches: the sweep file, its Optuna study, and the job that runs it."""

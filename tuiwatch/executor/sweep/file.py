@@ -11,7 +11,7 @@ from tuiwatch.core.errors import UsageError
 from tuiwatch.core.toml import Duration, convert
 from tuiwatch.executor import names, templates
 from tuiwatch.executor.backends.base import ResourceRequest
-from tuiwatch.executor.limits import DEFAULT_LINGER_S, DEFAULT_TIMEOUT_S, MOST_WORKERS
+from tuiwatch.executor.limits import DEFAULT_LINGER_S, DEFAULT_TIMEOUT_S, MAX_WORKERS
 from tuiwatch.executor.sweep.parameters import Choice, Parameter, Range, Value
 from tuiwatch.readers.console import check_patterns
 
@@ -41,9 +41,9 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     timeout: Duration = Duration(DEFAULT_TIMEOUT_S)
     grace: Duration = Duration(DEFAULT_GRACE_S)
     linger: Duration = Duration(DEFAULT_LINGER_S)
-    workers: Annotated[int, msgspec.Meta(ge=1, le=MOST_WORKERS)] | None = None
+    workers: Annotated[int, msgspec.Meta(ge=1, le=MAX_WORKERS)] | None = None
     gpus_per_trial: Annotated[int, msgspec.Meta(ge=0)] | None = None
-    trials_per_gpu: Annotated[int, msgspec.Meta(ge=1, le=MOST_WORKERS)] | None = None
+    trials_per_gpu: Annotated[int, msgspec.Meta(ge=1, le=MAX_WORKERS)] | None = None
     oom_parameter: str | None = None
     oom_floor: Count = 1
     scope: str | None = None

@@ -1,4 +1,4 @@
-"""The work of `tuiwatch sweep`: asks the study, hands trials to the pool, and tells the study."""
+"""The job of `tuiwatch sweep`: runs an Optuna study's trials on the pool, and records results."""
 
 import functools
 import os
@@ -66,8 +66,8 @@ class _Search:
         self._stopped = False
         self._grace_s: float = sweep.grace
         self._is_running = False
-        self._told_wait: Wait | None = None
-        self._told: object = None
+        self._reported_wait: Wait | None = None
+        self._reported_stats: object = None
 
     async def run(self) -> JobStatus:
         pool, run = self.pool, self.folder.id
@@ -79,7 +79,9 @@ class _Search:
         for earlier in self.study.finished():
             self.asked += 1
             self.count(earlier.number, earlier.state, earlier.objective, earlier.error)
-        async with background_tasks(self._keep_reporting, self._stop_on_request, self._feed):
+        async with background_tasks(
+            self._keep_reporting, self._stop_on_request, self._submit_trials
+        ):
             await pool.changes.until(self._is_over)
             await pool.shutdown(0, self._grace_s)
         self.report()
@@ -114,11 +116,11 @@ class _Search:
             self.pool.shared.variables["best_objective"] = self.best
         self.ended += 1
 
-    async def _feed(self) -> None:
+    async def _submit_trials(self) -> None:
         """Each trial is chosen only when it can start, so that it profits from those before."""
         pool = self.pool
         while self.asked < self.sweep.total:
-            await pool.changes.until(lambda: pool.has_vacancy)
+            await pool.changes.until(lambda: pool.has_idle_worker)
             trial = await in_daemon_thread(self.study.ask)
             self.asked += 1
             if result := await in_daemon_thread(functools.partial(_earlier_result, trial)):
@@ -131,7 +133,7 @@ class _Search:
         pool.close()
 
     async def _until_study_is_saved(self) -> None:
-        """A trial that the study has no record of would be run again by `--resume`."""
+        """Wait until the study is saved, or `--resume` would repeat the trial about to start."""
         while not self.problem:
             if self.folder.is_deleted():
                 self.problem = "The sweep's folder was deleted."
@@ -180,9 +182,9 @@ class _Search:
         run, pool, stats = self.folder.id, self.pool, self.pool.stats
         reasons = [worker.waiting or "" for worker in stats.workers]
         waits = all(reason.startswith("waiting") for reason in reasons)
-        if not self._is_running and waits and pool.wait and pool.wait != self._told_wait:
+        if not self._is_running and waits and pool.wait and pool.wait != self._reported_wait:
             need, blocked_by = pool.wait.need, pool.wait.blocked_by
-            self._told_wait = pool.wait
+            self._reported_wait = pool.wait
             pool.bus.publish(
                 JobStatus(run=run, status="queued", detail=need, blocked_by=blocked_by)
             )
@@ -190,8 +192,8 @@ class _Search:
             self._is_running = True
             pool.bus.publish(JobStatus(run=run, status="running", pid=os.getpid()))
         waiting = max(self.sweep.total - self.ended - stats.active, 0)
-        if (stats, waiting) != self._told:
-            self._told = stats, waiting
+        if (stats, waiting) != self._reported_stats:
+            self._reported_stats = stats, waiting
             metric, direction = self.sweep.metric, self.sweep.direction
             pool.bus.publish(
                 events.SweepStatus(
@@ -221,7 +223,7 @@ class _SweepObserver(TrialObserver):
 
     async def started(self, run: str) -> None:
         await in_daemon_thread(functools.partial(self._study.note_run, self._trial, run))
-        self._search.report()  # Or the counts would lag behind the trials that have ended.
+        self._search.report()  # Now, so that the counts do not lag behind ended trials.
 
     async def should_prune(self, scores: dict[int, float]) -> bool:
         reported = sorted(item for item in scores.items() if worth_reporting(item[0]))
@@ -240,7 +242,7 @@ class _SweepObserver(TrialObserver):
         )
 
     async def finished(self, result: TrialResult) -> None:
-        if result.cause == "load":  # No other settings would mend that, and a resume may.
+        if result.cause == "load":  # Every trial would fail alike. A resume runs it again.
             self._search.problem = result.error
             return
         if result.cause == "shutdown":  # A resume runs it again.

@@ -1,4 +1,4 @@
-"""Finding what a sweep file names, before anything starts and without running any of it."""
+"""Checks that the program or functions that a sweep file names exist, without running them."""
 
 import re
 import shutil

@@ -62,7 +62,7 @@ class Range(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag=True):
 
     @property
     def points(self) -> int | None:
-        """How many values a grid has here; None if there is no end to them."""
+        """How many values a grid has here; None for a continuous range."""
         if self.step is None and not self.whole:
             return None
         return int((_exact(self.high) - _exact(self.low)) / _exact(self.step or 1)) + 1

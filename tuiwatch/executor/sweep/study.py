@@ -19,7 +19,7 @@ from tuiwatch.executor.sweep.study_file import StudyFile
 _TO_AVOID = {"error", "crash", "out_of_memory", "diverged", "timeout"}
 
 
-class Finished(NamedTuple):
+class FinishedTrial(NamedTuple):
     """What the study remembers of a trial."""
 
     number: int
@@ -27,12 +27,12 @@ class Finished(NamedTuple):
     state: str
     objective: float | None
     params: dict[str, Any]
-    """As really used: with the batch size that fitted."""
+    """The parameters as really used, with the batch size that fitted."""
     error: str | None
 
 
 class Study:
-    """Every call waits for the disk, and is safe from any thread. Only `save` minds a full disk."""
+    """An Optuna study whose calls block and are thread-safe. Only `save` raises on a full disk."""
 
     def __init__(self, path: Path, name: str, sweep: Sweep) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -96,7 +96,7 @@ class Study:
             avoid = result.state == "pruned" or result.cause in _TO_AVOID
             self._study.tell(trial, state=TrialState.PRUNED if avoid else TrialState.FAIL)
 
-    def finished(self) -> list[Finished]:
+    def finished(self) -> list[FinishedTrial]:
         with self._lock:
             ended = self._trials(TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
         return [_summary(trial) for trial in ended]
@@ -105,13 +105,13 @@ class Study:
         return self._study.get_trials(deepcopy=False, states=states)
 
     def _sampler(self, number: int) -> optuna.samplers.BaseSampler:
-        """One for each trial: a seeded sampler would repeat itself after `--resume`."""
+        """A new sampler for each trial, since a seeded one would repeat itself after `--resume`."""
         seed = None
         if self._sweep.seed is not None:
             digest = hashlib.sha256(f"{self._sweep.seed}/{number}".encode()).digest()
             seed = int.from_bytes(digest[:4])
         if self._sweep.sampler == "tpe":
-            # The liar keeps workers from all trying the same promising settings at once.
+            # `constant_liar` keeps workers from all trying the same promising settings at once.
             return optuna.samplers.TPESampler(seed=seed, constant_liar=True)
         random = optuna.samplers.RandomSampler(seed)
         if self._sweep.sampler == "random":
@@ -137,10 +137,10 @@ def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> Value | No
     return trial.suggest_float(name, low, high, step=step, log=log)
 
 
-def _summary(trial: FrozenTrial) -> Finished:
+def _summary(trial: FrozenTrial) -> FinishedTrial:
     complete = trial.state == TrialState.COMPLETE
     outcome = trial.user_attrs.get("outcome", {})
-    return Finished(
+    return FinishedTrial(
         number=trial.number,
         run=trial.user_attrs.get("run"),
         state="complete" if complete else outcome.get("state", "failed"),

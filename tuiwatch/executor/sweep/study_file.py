@@ -1,4 +1,4 @@
-"""The study's journal, in Optuna's format, kept in memory for as long as the disk refuses it."""
+"""The study's journal, in Optuna's format, with lines kept in memory while writes fail."""
 
 import json
 import os

@@ -11,11 +11,11 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.devices.processes import open_files
 
 SERVER_THREADS = "tuiwatch-server"
-"""Starts the names of the threads that serve the worker's own requests."""
+"""The name prefix of the threads that serve the worker's own requests."""
 
 
 class Children:
-    """Those that have appeared since this was made."""
+    """The threads and processes that have started since this object was made."""
 
     def __init__(self) -> None:
         self._earlier_threads = set(threading.enumerate())
@@ -29,14 +29,14 @@ class Children:
         return _worker_processes() - self._earlier_processes
 
     def unfinished(self) -> list[str]:
-        """The names of those that have work of their own to finish."""
+        """The names of the children to wait for: not daemons, idle pools or libraries' helpers."""
         threads = [t.name for t in self.threads() if not t.daemon and not _is_idle_in_a_pool(t)]
         is_daemon = {child.pid: child.daemon for child in multiprocessing.active_children()}
         names = []
         for process in self.processes():
             with ignoring(psutil.Error):
-                serves = is_daemon.get(process.pid, _shares_a_pipe_with_us(process))
-                if not serves and process.status() != psutil.STATUS_ZOMBIE:
+                is_helper = is_daemon.get(process.pid, _shares_a_pipe_with_us(process))
+                if not is_helper and process.status() != psutil.STATUS_ZOMBIE:
                     names.append(process.name())
         return threads + names
 

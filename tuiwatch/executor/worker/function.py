@@ -26,18 +26,18 @@ from tuiwatch.executor.worker.children import Children
 from tuiwatch.executor.worker.isolation import exit_forked_child, own_process_state, printing_to
 from tuiwatch.executor.worker.models import Model
 from tuiwatch.executor.worker.profiling import Profile
-from tuiwatch.executor.worker.training import BRIEF_WAIT_S, Ending, Training
+from tuiwatch.executor.worker.runner import BRIEF_WAIT_S, TrialExit, TrialRunner
 from tuiwatch.jobs.output_copier import OutputCopier
 from tuiwatch.readers.console.failures import cause_in
 
 _POLL_S = 0.05
 
 
-class Abandoned(BaseException):
-    """Raised from a log call. Not an Exception, so that a model's own handlers let it pass."""
+class TrialStopped(BaseException):
+    """Raised inside a trial to stop it. Not an Exception, so that the model does not catch it."""
 
 
-class FunctionTraining(Training):
+class FunctionRunner(TrialRunner):
     def __init__(
         self,
         request: Message,
@@ -78,10 +78,10 @@ class FunctionTraining(Training):
     def is_overdue(self) -> bool:
         return self._deadline is not None and time.monotonic() > self._deadline
 
-    def abandon(self, shared_failure: str | None = None, grace_s: float | None = None) -> None:
-        if self.abandoned.is_set():
+    def stop(self, shared_failure: str | None = None, grace_s: float | None = None) -> None:
+        if self.stop_requested.is_set():
             return
-        super().abandon(shared_failure, grace_s)
+        super().stop(shared_failure, grace_s)
         self._deadline = time.monotonic() + self.grace_s
         if not self._is_in_call:
             return
@@ -92,7 +92,7 @@ class FunctionTraining(Training):
         if _handles_term():
             signal.pthread_kill(_main_thread_id(), signal.SIGTERM)
         else:
-            # TERM would end the warm worker, and a log call is a safer place to leave off.
+            # TERM would end the warm worker, and a log call is a safer place to stop.
             timer = threading.Timer(self.grace_s / 2, self._interrupt)
             timer.daemon = True
             timer.start()
@@ -105,9 +105,9 @@ class FunctionTraining(Training):
         if os.getpid() != self._pid:
             signal.default_int_handler(number, frame)
         elif self._is_in_call:
-            raise Abandoned if self.abandoned.is_set() else KeyboardInterrupt
+            raise TrialStopped if self.stop_requested.is_set() else KeyboardInterrupt
 
-    def run(self) -> Ending:
+    def run(self) -> TrialExit:
         with (
             printing_to(self._copier.open(self.folder.path)),
             own_process_state(self.folder.path),
@@ -115,88 +115,92 @@ class FunctionTraining(Training):
         ):
             self._trial._session = session
             signal.signal(signal.SIGINT, self._on_interrupt)
-            ending = self._call()
-            self._keep_profile(wanted=False)
+            trial_exit = self._call()
+            self._set_profiling(wanted=False)
             self._trial.data = None
-            is_failure = ending.error or ending.interrupted
-            ending.needs_restart = ending.out_of_memory or bool(is_failure and memory.is_broken())
+            is_failure = trial_exit.error or trial_exit.interrupted
+            trial_exit.needs_restart = trial_exit.out_of_memory or bool(
+                is_failure and memory.is_broken()
+            )
             memory.release()  # Out here, where no traceback holds on to the trial's tensors.
             self._wait_for_children()
             keep_logging_to(session, self._children.threads())
-        ending.lost_bytes = self._copier.settle()
-        # One that saves and returns when it is told to stop has not trained to its end.
-        ending.interrupted |= self._was_stopped
-        return ending
+        trial_exit.lost_bytes = self._copier.settle()
+        # A trial that saves and returns when it is asked to stop has not trained to its end.
+        trial_exit.interrupted |= self._was_stopped
+        return trial_exit
 
-    def _call(self) -> Ending:
-        ending = self._call_model()
+    def _call(self) -> TrialExit:
+        trial_exit = self._call_model()
         if os.getpid() != self._pid:
-            exit_forked_child(ending.exit_code or 0)
-        return ending
+            exit_forked_child(trial_exit.exit_code or 0)
+        return trial_exit
 
-    def _call_model(self) -> Ending:
+    def _call_model(self) -> TrialExit:
         trial = self._trial
         try:
             try:
                 trial.device = memory.device(self.request.use_gpu)
                 source = optional(self.request, "data_source")
-                known = self._model.made_for
+                known = self._model.prepared_for
                 self._model.prepare(known[0] if source is None and known else source, trial.device)
-                if self._model.made_for != known:  # The set-up's own children are there to stay.
+                if self._model.prepared_for != known:  # Do not wait for the set-up's children.
                     self._children = Children()
                 trial.data = self._model.data
                 self._is_in_call = True
-                if self.abandoned.is_set():
-                    raise Abandoned
-                ending = _ending_of(self._model.function(trial))
+                if self.stop_requested.is_set():
+                    raise TrialStopped
+                trial_exit = _exit_of(self._model.function(trial))
             finally:
                 self._is_in_call = False
-        except Abandoned:
-            return Ending(interrupted=True)
+        except TrialStopped:
+            return TrialExit(interrupted=True)
         except SystemExit as error:
             code = error.code if isinstance(error.code, int) else int(error.code is not None)
-            return Ending(f"it called exit({error.code!r})" if code else None, exit_code=code % 256)
+            return TrialExit(
+                f"it called exit({error.code!r})" if code else None, exit_code=code % 256
+            )
         except BaseException as error:
             traceback.print_exception(error)
             message = describe(error).partition("\n")[0].removesuffix(": ")
             is_memory = type(error).__name__.endswith("MemoryError") or cause_in(message)
             out_of_memory = is_memory in (True, "device_memory", "host_memory")
-            return Ending(message, out_of_memory=out_of_memory, exit_code=1)
-        ending.exit_code = 0
-        return ending
+            return TrialExit(message, out_of_memory=out_of_memory, exit_code=1)
+        trial_exit.exit_code = 0
+        return trial_exit
 
     def _wait_for_children(self) -> None:
-        """They are left alone afterwards, since later trials may need a library's helpers."""
-        begun, told = time.monotonic(), False
+        """Wait up to `linger`, and kill none: later trials may need a library's helpers."""
+        begun, notified = time.monotonic(), False
         while (unfinished := self._children.unfinished()) and not self.is_overdue:
             waited_s = time.monotonic() - begun
             if waited_s > self.linger_s:
-                self.tell_of_children("Its children did not end within `linger`, and run on.")
+                self.notify_about_children("Its children did not end within `linger`, and run on.")
                 return
-            if waited_s > BRIEF_WAIT_S and not told:
-                told = True
-                self.tell_of_waiting(unfinished)
+            if waited_s > BRIEF_WAIT_S and not notified:
+                notified = True
+                self.notify_waiting(unfinished)
             time.sleep(min(_POLL_S + waited_s / 10, 1))
 
     def _at_log_call(self) -> None:
         if threading.current_thread() is not threading.main_thread() or os.getpid() != self._pid:
             return
         if self._wants_profile or self._profile:
-            self._wants_profile &= self._profile is None or self._profile.has_room()
-            self._keep_profile(wanted=self._wants_profile)
+            self._wants_profile &= self._profile is None or self._profile.should_continue()
+            self._set_profiling(wanted=self._wants_profile)
         if self._wants_pause:
             self.paused = True
-            self.tell_state()
-            while self._wants_pause and not self.abandoned.wait(_POLL_S):
+            self.record_state()
+            while self._wants_pause and not self.stop_requested.wait(_POLL_S):
                 pass
             self.paused = False
-            self.tell_state()
-        # A trial that handles TERM chooses its own place to leave off.
-        if self.abandoned.is_set() and self._is_in_call and not _handles_term():
+            self.record_state()
+        # A trial that handles TERM chooses its own place to stop.
+        if self.stop_requested.is_set() and self._is_in_call and not _handles_term():
             self._is_unwinding = True
-            raise Abandoned
+            raise TrialStopped
 
-    def _keep_profile(self, *, wanted: bool) -> None:
+    def _set_profiling(self, *, wanted: bool) -> None:
         if wanted == (self._profile is not None):
             return
         profile, self._profile = self._profile, None
@@ -207,22 +211,22 @@ class FunctionTraining(Training):
                 saved = profile.save(self.folder.path)
                 home = Path(self.request.copied_to or self.folder.path)
                 self.record(replace(saved, path=str(home / Path(saved.path).name)))
-        except Exception as error:  # The trial comes before its profile.
+        except Exception as error:  # A profiler's error must not end the trial.
             self._wants_profile = False
             self.record(Notice(key="profile", message=f"Profiling failed: {report(error)}"))
         self.profiling = self._profile is not None
-        self.tell_state()
+        self.record_state()
 
 
-def _ending_of(returned: Any) -> Ending:
+def _exit_of(returned: Any) -> TrialExit:
     if isinstance(returned, Mapping):
         metrics, _ = values.numbers(returned)
-        return Ending(returned=metrics.pop("objective", None), metrics=metrics)
+        return TrialExit(returned=metrics.pop("objective", None), metrics=metrics)
     if returned is not None and (objective := values.number(returned)) is not None:
-        return Ending(returned=objective)
+        return TrialExit(returned=objective)
     if returned is None:
-        return Ending()
-    return Ending(f"it returned a {type(returned).__name__}, and not a number or a dict of them")
+        return TrialExit()
+    return TrialExit(f"it returned a {type(returned).__name__}, and not a number or a dict of them")
 
 
 def _handles_term() -> bool:

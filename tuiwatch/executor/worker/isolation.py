@@ -37,7 +37,7 @@ def own_process_state(run_folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def printing_to(descriptor: int) -> Iterator[None]:
-    """By descriptor, so that what C code and child processes print goes there too. Closes it."""
+    """Redirect stdout and stderr, C code's and children's too, to `descriptor`. Closes it after."""
     saved = os.dup(1), os.dup(2)
     try:
         _point_at(descriptor, descriptor)

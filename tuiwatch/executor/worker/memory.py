@@ -22,7 +22,7 @@ def has_gpu() -> bool:
 
 
 def release() -> None:
-    """Hand back whatever nothing refers to any more, on the device too."""
+    """Collect garbage, and give torch's cached GPU memory back to the driver."""
     gc.collect()
     if not gc.get_freeze_count():
         # What is left is mostly modules. Looking through torch's takes as long as a short trial.
@@ -31,8 +31,8 @@ def release() -> None:
         torch.cuda.empty_cache()
 
 
-def reconsider_everything() -> None:
-    """Have the next `release` look at what it has come to take for permanent."""
+def unfreeze() -> None:
+    """Make the next `release` also collect the objects that an earlier one froze."""
     gc.unfreeze()
 
 

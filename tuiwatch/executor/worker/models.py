@@ -33,18 +33,18 @@ class Model:
     function: Callable[..., Any]
     setup: Callable[..., Any] | None
     data: Any = None
-    made_for: tuple[str | None, str] | None = None
+    prepared_for: tuple[str | None, str] | None = None
     """The data source and the device that `data` is for."""
 
     def prepare(self, source: str | None, device: str) -> None:
-        if self.made_for != (source, device):
+        if self.prepared_for != (source, device):
             self.drop()  # First, since two may not fit.
-            memory.reconsider_everything()
+            memory.unfreeze()
             self.data = _call_setup(self.setup, source, device) if self.setup else source
-            self.made_for = source, device
+            self.prepared_for = source, device
 
     def drop(self) -> None:
-        data, self.data, self.made_for = self.data, None, None
+        data, self.data, self.prepared_for = self.data, None, None
         if callable(close := getattr(data, "close", None)):
             close()
 
@@ -75,7 +75,7 @@ class Models:
         raise failure
 
     def unload(self, wanted: Sequence[str]) -> dict[str, str]:
-        """Returns why each one failed that did."""
+        """Unload the named models. Returns an error message for each that failed."""
         unknown = {name: "not found" for name in wanted if name not in self._loaded}
         known = [self._loaded.pop(name) for name in dict.fromkeys(wanted) if name not in unknown]
         return unknown | _drop_all(known)
@@ -129,7 +129,7 @@ def _failure(model: str, error: BaseException) -> LoadError:
 def _drop_all(models: Sequence[Model]) -> dict[str, str]:
     if not models:
         return {}
-    memory.reconsider_everything()
+    memory.unfreeze()
     with ThreadPoolExecutor(THREADS) as threads:
         drops = {model.name: threads.submit(model.drop) for model in models}
     failed = {name: describe(error) for name, drop in drops.items() if (error := drop.exception())}

@@ -9,7 +9,7 @@ from tuiwatch.core.events import Operator, ProfileCaptured
 
 # The profiler keeps every operator call in memory, so it cannot be left on.
 LONGEST_S = 30.0
-MOST_LOG_CALLS = 300
+MAX_LOG_CALLS = 300
 TOP_OPERATORS = 15
 
 
@@ -29,10 +29,10 @@ class Profile:
         self._started = time.monotonic()
         self._log_calls = 0
 
-    def has_room(self) -> bool:
+    def should_continue(self) -> bool:
         """Count a log call, and say whether to go on."""
         self._log_calls += 1
-        return self._log_calls < MOST_LOG_CALLS and time.monotonic() - self._started < LONGEST_S
+        return self._log_calls < MAX_LOG_CALLS and time.monotonic() - self._started < LONGEST_S
 
     def save(self, folder: Path) -> ProfileCaptured:
         """Stop, and write a Chrome trace."""

@@ -1,4 +1,4 @@
-"""Answers each request with a code and a message."""
+"""The worker's gRPC service. A request of the kind `x` is handled by the method `_x`."""
 
 import json
 import queue
@@ -16,13 +16,13 @@ from tuiwatch.executor import protocol
 from tuiwatch.executor.protocol import Message, Reply
 from tuiwatch.executor.worker import memory
 from tuiwatch.executor.worker.children import SERVER_THREADS
-from tuiwatch.executor.worker.command import CommandTraining
-from tuiwatch.executor.worker.function import FunctionTraining
+from tuiwatch.executor.worker.command import CommandRunner
+from tuiwatch.executor.worker.function import FunctionRunner
 from tuiwatch.executor.worker.models import LoadError, Models
-from tuiwatch.executor.worker.training import Ending, Training
+from tuiwatch.executor.worker.runner import TrialExit, TrialRunner
 from tuiwatch.jobs.output_copier import OutputCopier
 
-NEWS_S = 0.05
+REPLY_INTERVAL_S = 0.05
 CLEAR_WAIT_S = 4.0
 
 
@@ -39,9 +39,11 @@ class Service:
         self._copier: OutputCopier | None = None
         self._variables: dict[str, Any] = {}
         self._failures: set[tuple[str, str]] = set()
-        self._training: Training | None = None
+        self._runner: TrialRunner | None = None
         self._finished: Future[Any] | None = None
-        self._work: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
+        self._main_thread_calls: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = (
+            queue.SimpleQueue()
+        )
 
     def serve_forever(self) -> NoReturn:
         call = grpc.unary_stream_rpc_method_handler(
@@ -55,15 +57,15 @@ class Service:
         server.add_insecure_port(f"unix:{draft}")
         draft.chmod(0o600)
         server.start()
-        # A trial's own handler uses it, and one that comes late must not end the worker.
+        # SIGINT is how a function trial is stopped, and a late one must not end the worker.
         signal.signal(signal.SIGINT, lambda *_: None)
         draft.rename(self._folder / protocol.SOCKET)  # Whoever sees it can call at once.
         while True:
-            run_into_future(*self._work.get())
+            run_into_future(*self._main_thread_calls.get())
 
-    def _on_main_thread(self, work: Callable[[], Any]) -> Future[Any]:
+    def _on_main_thread(self, call: Callable[[], Any]) -> Future[Any]:
         outcome: Future[Any] = Future()
-        self._work.put((work, outcome))
+        self._main_thread_calls.put((call, outcome))
         return outcome
 
     def _call(self, request: Message, _: object) -> Iterator[Message]:
@@ -84,27 +86,27 @@ class Service:
         self._require_idle()
         params = _json_object(request.hyperparameters, "hyperparameters")
         folder = Path(request.folder or self._folder / "trials" / (request.trial_id or "trial"))
-        training: Training
+        runner: TrialRunner
         if request.command:
-            training = CommandTraining(request, folder)
+            runner = CommandRunner(request, folder)
         elif model := self._models.get(request.model):
             self._copier = self._copier or OutputCopier()
-            training = FunctionTraining(
-                request, folder, model, params, self._variables, self._report, self._copier
+            runner = FunctionRunner(
+                request, folder, model, params, self._variables, self._report_failure, self._copier
             )
         else:
             raise _not_found(request.model)
-        self._training, finished = training, self._on_main_thread(training.run)
+        self._runner, finished = runner, self._on_main_thread(runner.run)
         self._finished = finished
         try:
             yield Reply(code=protocol.PENDING, message="started")
-            while not wait([finished], NEWS_S).done and not training.is_overdue:
-                if news := training.news():
-                    yield news
-            overdue = Ending(interrupted=True, needs_restart=True)
-            yield training.last_reply(finished.result() if finished.done() else overdue)
+            while not wait([finished], REPLY_INTERVAL_S).done and not runner.is_overdue:
+                if reply := runner.poll_reply():
+                    yield reply
+            overdue = TrialExit(interrupted=True, needs_restart=True)
+            yield runner.last_reply(finished.result() if finished.done() else overdue)
         finally:
-            training.abandon()  # In case it was the caller that left.
+            runner.stop()  # In case it was the caller that left.
 
     def _load(self, request: Message) -> Message:
         self._require_idle()
@@ -124,16 +126,17 @@ class Service:
         return Reply(code=code, message=message, failed=list(failed))
 
     def _stop(self, target: Message) -> Message:
-        self._require_training(target).pause(True)
+        """The protocol's `stop` only pauses the trial. `clear` ends it."""
+        self._require_runner(target).pause(True)
         return _ok("pausing")
 
     def _resume(self, target: Message) -> Message:
-        self._require_training(target).pause(False)
+        self._require_runner(target).pause(False)
         return _ok("resumed")
 
     def _clear(self, target: Message) -> Message:
-        if training := self._training_of(target):
-            training.abandon(grace_s=protocol.optional(target, "grace_s"))
+        if runner := self._runner_of(target):
+            runner.stop(grace_s=protocol.optional(target, "grace_s"))
         if not wait([self._on_main_thread(memory.release)], CLEAR_WAIT_S).done:
             raise RefusedError(protocol.BUSY, "the trial has not ended yet")
         return _ok("cleared")
@@ -146,43 +149,43 @@ class Service:
         if (failure.scope, failure.id) in self._failures:
             return _ok("ignored: it was reported before")
         self._failures.add((failure.scope, failure.id))
-        training = self._running()
-        if training is None or training.request.scope != failure.scope:
+        runner = self._running()
+        if runner is None or runner.request.scope != failure.scope:
             return _ok("no trial is running in that scope")
-        said = f": {failure.message}" if failure.message else ""
-        training.abandon(f"stopped by the shared failure {failure.id} in {failure.scope}{said}")
+        detail = f": {failure.message}" if failure.message else ""
+        runner.stop(f"stopped by the shared failure {failure.id} in {failure.scope}{detail}")
         return _ok("stopping the trial")
 
     def _update_profiling(self, request: Message) -> Message:
-        training = self._require_training(request.target)
-        if problem := training.profile(request.enabled):
+        runner = self._require_runner(request.target)
+        if problem := runner.profile(request.enabled):
             raise RefusedError(protocol.UNSUPPORTED, f"unsupported: {problem}")
         return _ok("profiling" if request.enabled else "not profiling")
 
-    def _report(self, scope: str, id: str, message: str) -> None:
+    def _report_failure(self, scope: str, id: str, message: str) -> None:
         failure = protocol.ExceptionNotify(scope=scope, id=id, message=message)
-        if self._training:
-            self._training.reported.append(failure)
+        if self._runner:
+            self._runner.reported_failures.append(failure)
         self._exception_notify(failure)
 
-    def _running(self) -> Training | None:
-        return self._training if self._finished and not self._finished.done() else None
+    def _running(self) -> TrialRunner | None:
+        return self._runner if self._finished and not self._finished.done() else None
 
     def _require_idle(self) -> None:
-        if training := self._running():
-            raise RefusedError(protocol.BUSY, f"busy with trial {training.request.trial_id}")
+        if runner := self._running():
+            raise RefusedError(protocol.BUSY, f"busy with trial {runner.request.trial_id}")
 
-    def _training_of(self, target: Message) -> Training | None:
-        training = self._running()
-        if training and training.request.model == target.model:
-            return training if target.trial_id in ("", training.request.trial_id) else None
+    def _runner_of(self, target: Message) -> TrialRunner | None:
+        runner = self._running()
+        if runner and runner.request.model == target.model:
+            return runner if target.trial_id in ("", runner.request.trial_id) else None
         if self._models.get(target.model) is None:
             raise _not_found(target.model)
         return None
 
-    def _require_training(self, target: Message) -> Training:
-        if training := self._training_of(target):
-            return training
+    def _require_runner(self, target: Message) -> TrialRunner:
+        if runner := self._runner_of(target):
+            return runner
         raise RefusedError(protocol.INVALID, f"{target.model} has no such trial running")
 
 

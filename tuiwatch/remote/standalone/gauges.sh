@@ -1,4 +1,4 @@
-# Defines `gauges`, which prints what `bare.py` reads. POSIX sh, and nothing is left on the host.
+# Defines `gauges`, which prints what `shell_gauges.py` reads. POSIX sh; it writes no file.
 limited=
 command -v timeout >/dev/null 2>&1 && limited="timeout -s KILL 8"
 

@@ -1,4 +1,4 @@
-"""Starts a job on its host, and sends its files back as they grow. It can come and go at will.
+"""Starts a job on its host, and sends its files back as they grow. The job outlives this agent.
 
 Its first line of input is a JSON object:
 
@@ -7,10 +7,10 @@ Its first line of input is a JSON object:
     job       the job's record as the other end last saw it (optional)
     requests  how many requests the other end knows to have arrived (optional)
     relay     the relay's source, and
-    spec      its orders, if the job is to be started. It never is twice.
+    spec      its input, if the job is to be started. A job is never started twice.
 
 Each further line is a request for the job, or `{"pause": BOOL}`, which holds the files back.
-Each line of output is a JSON object. With `file` and `size`, so many bytes follow. With `job`, it
+Each line of output is a JSON object. With `file` and `size`, that many bytes follow. With `job`, it
 is the job's state, and unless it says `behind`, all that was written before it has been sent.
 
 Supervisors of version 0.1.0 send this file too. They refuse other kinds of message and other file
@@ -37,7 +37,7 @@ GIVE_UP_S = 60.0
 KEEP_DELETED_S = 24 * 3600.0
 """How long after a job's end its deleted files are kept open for the other end to come back."""
 START_SLACK_S = 10.0
-"""How far a job's start may be from its record's. A process that reuses its PID is further."""
+"""A process whose start time is further than this from the job's has only reused its PID."""
 PIECE_BYTES = 1 << 20
 MAX_HELD_FILES = 200
 RELAY_FILES = ("job.json", "relay.lock", "control.jsonl", "marks.txt", "output.log")
@@ -54,7 +54,7 @@ def start(folder: str, relay: str, spec: dict[str, Any]) -> None:
     os.makedirs(os.path.join(folder, "events"), exist_ok=True)
     os.umask(mask)
     with open(os.path.join(folder, "start.lock"), "wb") as lock:
-        with contextlib.suppress(OSError):  # A job agent whose link broke may be at it still.
+        with contextlib.suppress(OSError):  # A job agent whose link broke may still be starting it.
             fcntl.flock(lock, fcntl.LOCK_EX)
         if os.path.exists(os.path.join(folder, "job.json")):
             return
@@ -215,13 +215,13 @@ def send_signal(pid: int, number: int) -> None:
 class Job:
     """The job's state. Its requests go to the relay, and are carried out here if they cannot."""
 
-    def __init__(self, files: JobFiles, orders: dict[str, Any]) -> None:
+    def __init__(self, files: JobFiles, config: dict[str, Any]) -> None:
         self.files = files
-        self.record: dict[str, Any] = files.record() or orders.get("job") or {}
-        self.stopped = bool((orders.get("job") or {}).get("stopped"))
+        self.record: dict[str, Any] = files.record() or config.get("job") or {}
+        self.stopped = bool((config.get("job") or {}).get("stopped"))
         earlier = parse_lines(files.read("control.jsonl"))
         numbers = [request.get("number", 0) for request in earlier]
-        self.requests: int = max(orders.get("requests", 0), len(earlier), *numbers)
+        self.requests: int = max(config.get("requests", 0), len(earlier), *numbers)
         self.is_orphan = False
         self.killers: list[int] = []
 
@@ -266,12 +266,12 @@ class Job:
         return self.live("pid") if self.record.get("exit_code") is None else None
 
     def live(self, key: str) -> int | None:
-        """The record's PID under `key`, if that process still runs and is not a stranger."""
+        """The record's PID under `key`, if that process still runs and the PID was not reused."""
         pid: int | None = self.record.get(key)
         process = processes(pid).get(pid) if pid and session_of(pid) == pid else None
         if process is None:
             return None
-        # The environment still tells when the host's clock has been set since the start.
+        # The environment identifies the process even if the host's clock has been set since.
         mark = os.fsencode(f"TUIWATCH_RUN_DIR={self.files.folder}")
         is_marked = mark in read_proc(f"{pid}/environ").split(b"\0")
         is_same = abs(process.started - self.record["started"]) < START_SLACK_S
@@ -312,7 +312,7 @@ class Job:
             self.killers.append(killer)
             return
         try:
-            leave_the_link()
+            close_standard_streams()
             for fd in self.files.fds.values():
                 os.close(fd)
             while members and time.monotonic() < deadline + GIVE_UP_S:
@@ -324,7 +324,7 @@ class Job:
             os._exit(0)
 
 
-def leave_the_link() -> None:
+def close_standard_streams() -> None:
     null = os.open(os.devnull, os.O_RDWR)
     for fd in range(3):
         os.dup2(null, fd)
@@ -336,7 +336,7 @@ def send(message: dict[str, Any], payload: bytes = b"") -> None:
 
 
 def send_files(files: JobFiles, sizes: dict[str, int]) -> bool:
-    """Whether that was all of them."""
+    """Send the next piece of each file. Returns whether every file was sent to its end."""
     whole = True
     for name in ["marks.txt", "output.log", *files.journals()]:
         data = files.read(name, sizes.get(name, 0))
@@ -349,16 +349,16 @@ def send_files(files: JobFiles, sizes: dict[str, int]) -> bool:
 
 def follow(job: Job, sizes: dict[str, int]) -> bool:
     """Go on until the other end leaves. Returns whether it was sent all, up to the job's end."""
-    told: dict[str, Any] = {}
-    told_at, heard_at, unread, is_paused = 0.0, time.monotonic(), b"", False
+    sent_state: dict[str, Any] = {}
+    sent_at, heard_at, unread, is_paused = 0.0, time.monotonic(), b"", False
     with contextlib.suppress(ConnectionError):
         while time.monotonic() - heard_at < GIVE_UP_S:
             # First, so that an ended job's files are complete.
             state = dict(job.state(), behind=is_paused)
             is_idle = is_paused or send_files(job.files, sizes)
-            if is_idle and (state != told or time.monotonic() - told_at > HEARTBEAT_S):
+            if is_idle and (state != sent_state or time.monotonic() - sent_at > HEARTBEAT_S):
                 send(state)
-                told, told_at = state, time.monotonic()
+                sent_state, sent_at = state, time.monotonic()
             if select.select([0], [], [], POLL_S if is_idle else 0)[0]:
                 data = os.read(0, 65536)
                 if not data:
@@ -370,29 +370,29 @@ def follow(job: Job, sizes: dict[str, int]) -> bool:
                         is_paused = message["pause"]
                     else:
                         job.deliver(message)
-    return bool(told) and not (told["relaying"] or told["behind"])
+    return bool(sent_state) and not (sent_state["relaying"] or sent_state["behind"])
 
 
 def keep_deleted_files(job: Job) -> None:
-    """Hold them for the next job agent, since they would vanish with the relay."""
+    """Keep deleted files open for the next job agent, since they would vanish with the relay."""
     job.files.refresh()
     if job.files.was_deleted and job.files.fds and os.path.exists("/proc/self/fd"):
-        leave_the_link()
+        close_standard_streams()
         while job.state()["relaying"]:
             time.sleep(HEARTBEAT_S)
         time.sleep(KEEP_DELETED_S)
 
 
 def main() -> None:
-    orders = json.loads(sys.stdin.buffer.readline())
-    files = JobFiles(folder_of(orders["folder"]))
+    config = json.loads(sys.stdin.buffer.readline())
+    files = JobFiles(folder_of(config["folder"]))
     try:
-        if "spec" in orders:
+        if "spec" in config:
             files.recover()  # A job whose folder was deleted must not start again.
             if "job.json" not in files.fds:
-                start(files.folder, orders["relay"], orders["spec"])
+                start(files.folder, config["relay"], config["spec"])
         files.refresh()
-        job = Job(files, orders)
+        job = Job(files, config)
         if not job.record:
             os.stat(files.folder)
     except OSError as error:
@@ -400,7 +400,7 @@ def main() -> None:
         return
     with contextlib.suppress(ConnectionError):  # Then `follow` ends at once.
         send({"time": time.time(), "requests": job.requests})
-    if not follow(job, orders["sizes"]):
+    if not follow(job, config["sizes"]):
         keep_deleted_files(job)
 
 

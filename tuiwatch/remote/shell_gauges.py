@@ -22,7 +22,7 @@ _NO_HANDLE = re.compile(r"Unable to determine the device handle for GPU ?(?:(\d+
 _MIB = 2**20
 
 
-class BareGauges:
+class ShellGauges:
     def __init__(self, host: str) -> None:
         self._host = host
         self._cpu = Rate()
@@ -54,7 +54,7 @@ class BareGauges:
         with ignoring(LookupError, ValueError):
             used, free = (int(word) * 1024 for word in sections["disk"][0].split()[2:4])
             sample = replace(sample, disk_used_bytes=used, disk_total_bytes=used + free)
-        return sample
+        return sample  # noqa: RET504 (the block before may be cut short)
 
     def _gpus(self, sections: dict[str, list[str]]) -> DevicesSampled:
         empty = DevicesSampled(host=self._host)
@@ -130,7 +130,7 @@ def _gpu(line: str) -> Device | None:
 
 
 def _processes(sections: dict[str, list[str]]) -> tuple[dict[str, list[DeviceProcess]], bool]:
-    """By their GPU's UUID, and whether those are all."""
+    """The processes by their GPU's UUID, and whether the list is complete."""
     rows = (line.split("\t") for line in sections.get("processes", ()))
     details = {row[0]: row[1:] for row in rows if len(row) == 4}
     found: dict[str, list[DeviceProcess]] = {}

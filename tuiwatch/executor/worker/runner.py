@@ -1,4 +1,4 @@
-"""One trial inside a worker: what it records, and what it comes to."""
+"""The base class that runs one trial inside a worker, records its events and builds its result."""
 
 import math
 import os
@@ -30,13 +30,13 @@ from tuiwatch.state.curves import Curves
 from tuiwatch.state.names import is_evaluation, quantity
 
 BRIEF_WAIT_S = 3.0
-"""A shorter wait for a trial's children is not worth telling of."""
+"""A shorter wait for a trial's children gets no notice."""
 _KEEP_POINTS = 4096
 
 
 @dataclass(slots=True)
-class Ending:
-    """How the function or the command came to its end."""
+class TrialExit:
+    """How a trial's function or command ended."""
 
     error: str | None = None
     out_of_memory: bool = False
@@ -47,22 +47,22 @@ class Ending:
     needs_restart: bool = False
     interrupted: bool = False
     lost_bytes: int = 0
-    """How much of its output the disk refused."""
+    """How much of the trial's output could not be written."""
     unrecorded: bool = False
-    """It could not start, because its folder could not be written to."""
+    """The trial could not start, because its folder could not be written to."""
 
 
-class Training(ABC):
-    """`run` is for the main thread, and the rest for those that serve requests."""
+class TrialRunner(ABC):
+    """Runs one trial. Call `run` on the main thread, and the rest on the server's threads."""
 
     def __init__(self, request: Message, folder: Path) -> None:
         self.request = request
-        self.reported: deque[Message] = deque()
-        """Shared failures, for the other workers to hear of."""
+        self.reported_failures: deque[Message] = deque()
+        """Shared failures that this trial reported, to pass on to the other workers."""
         self.folder = RunFolder(folder)
         self.folder.events.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.paused = self.profiling = False
-        self.abandoned = threading.Event()
+        self.stop_requested = threading.Event()
         self.grace_s = request.grace_s if request.HasField("grace_s") else DEFAULT_GRACE_S
         self.linger_s = request.linger_s if request.HasField("linger_s") else DEFAULT_LINGER_S
         self._shared_failure: str | None = None
@@ -71,67 +71,69 @@ class Training(ABC):
         earlier = os.listdir(self.folder.events)
         self._journal = JournalReader(self.folder, ignore=[*earlier, self._writer.path.name])
         self._written: deque[Event] = deque()
-        """The worker's own events. They are not read back, since the disk may refuse them."""
+        """The worker's own events. They are not read back, since writing them may fail."""
         self._transcript = Transcript(self.folder, patterns=request.patterns, from_end=True)
         self._state = State(keep_points=_KEEP_POINTS)
-        self._scored = 0
+        self._scores_sent = 0
         self._begun_at = time.monotonic()
 
     @abstractmethod
-    def run(self) -> Ending: ...
+    def run(self) -> TrialExit: ...
 
     @abstractmethod
     def pause(self, paused: bool) -> None: ...
 
     @abstractmethod
     def profile(self, enabled: bool) -> str | None:
-        """Returns why it cannot, if it cannot."""
+        """Turn the profiler on or off. Returns the reason if that is not possible."""
 
     @property
     def is_overdue(self) -> bool:
-        """Whether it has outlasted its grace, and only its worker's end can end it."""
+        """Whether the trial has outlasted its grace period, so that its worker must be killed."""
         return False
 
-    def abandon(self, shared_failure: str | None = None, grace_s: float | None = None) -> None:
-        """Have the trial stop. Only the first call counts."""
-        if not self.abandoned.is_set():
+    def stop(self, shared_failure: str | None = None, grace_s: float | None = None) -> None:
+        """Ask the trial to stop. Only the first call counts."""
+        if not self.stop_requested.is_set():
             self._shared_failure = shared_failure
             self.grace_s = self.grace_s if grace_s is None else grace_s
-            self.abandoned.set()
+            self.stop_requested.set()
 
-    def tell_of_waiting(self, children: Sequence[str]) -> None:
+    def notify_waiting(self, children: Sequence[str]) -> None:
         names, limit = ", ".join(list(dict.fromkeys(children))[:5]), format_duration(self.linger_s)
-        self.tell_of_children(f"Its children ({names}) have up to {limit} (`linger`) to finish.")
+        self.notify_about_children(
+            f"Its children ({names}) have up to {limit} (`linger`) to finish."
+        )
 
-    def tell_of_children(self, message: str) -> None:
+    def notify_about_children(self, message: str) -> None:
         self.record(Notice(key="children", message=message))
 
     def record(self, *events: RunEvent) -> None:
         self._write([replace(event, run=self.folder.id) for event in events])
 
-    def tell_state(self) -> None:
+    def record_state(self) -> None:
         state = "paused" if self.paused else "running"
         self.record(TrialStatus(state=state, profiling=self.profiling))  # type: ignore[arg-type]
 
-    def news(self) -> Message | None:
+    def poll_reply(self) -> Message | None:
         self._write(self._transcript.poll())
         reply = self._reply(self._journal.poll())
         return reply if reply.events or reply.failures else None
 
-    def last_reply(self, ending: Ending) -> Message:
+    def last_reply(self, trial_exit: TrialExit) -> Message:
         duration_s = time.monotonic() - self._begun_at
         self._write(self._transcript.poll())
         while not self._transcript.caught_up:
             self._write(self._transcript.poll())
-        # A model that logs need not print, so silence is nothing to remark on.
+        # A model that logs need not print, so drop the notice that no metric was printed.
         self._write(
             [e for e in self._transcript.close() if getattr(e, "key", "") != "unrecognised"]
         )
-        if ending.lost_bytes:
-            self._write([gap_notice(self.folder, ending.lost_bytes)])
+        if trial_exit.lost_bytes:
+            self._write([gap_notice(self.folder, trial_exit.lost_bytes)])
         self._writer.close()
         reply = self._reply(self._journal.read_all())
-        reply.result.CopyFrom(self._result(ending, duration_s))
+        reply.result.CopyFrom(self._result(trial_exit, duration_s))
         complete = reply.result.outcome == TrainResult.COMPLETE
         reply.code = protocol.OK if complete else protocol.FAILED
         reply.message = reply.result.error or "complete"
@@ -140,7 +142,7 @@ class Training(ABC):
     def _write(self, events: list[Event]) -> None:
         if events:
             self._written.extend(events)
-            with ignoring(OSError):  # The trial comes before its record.
+            with ignoring(OSError):  # A failed write must not end the trial.
                 self._writer.write(events)
 
     def _reply(self, events: list[Event]) -> Message:
@@ -148,28 +150,28 @@ class Training(ABC):
         self._state.apply(events)
         reply = Reply(code=protocol.PENDING, events=codec.encode(events))
         if self.request.metric and (series := self._run_curves().find(self.request.metric)):
-            new = series.values[max(len(series) - (series.count - self._scored), 0) :]
+            new = series.values[max(len(series) - (series.count - self._scores_sent), 0) :]
             reply.scores.update(dict(enumerate(new, series.count - len(new))))
-            self._scored = series.count
-        while self.reported:
-            reply.failures.append(self.reported.popleft())
+            self._scores_sent = series.count
+        while self.reported_failures:
+            reply.failures.append(self.reported_failures.popleft())
         return reply
 
     def _run_curves(self) -> Curves:
         return self._state.run(self.folder.id).curves
 
-    def _result(self, ending: Ending, duration_s: float) -> Message:
+    def _result(self, trial_exit: TrialExit, duration_s: float) -> Message:
         curves, metric = self._run_curves(), self.request.metric
-        last = {series.name: series.last for series in curves.leading} | ending.metrics
+        last = {series.name: series.last for series in curves.by_prominence} | trial_exit.metrics
         losses = (v for n, v in last.items() if "loss" in quantity(n) and not is_evaluation(n))
-        objective = ending.returned
+        objective = trial_exit.returned
         if objective is None and metric:
             series = curves.find(metric)
             objective = last.get(metric, series.last if series else None)
-        is_read = ending.returned is None and metric and metric not in ending.metrics
-        gap = self._gap(ending) if is_read else None
+        is_from_curve = trial_exit.returned is None and metric and metric not in trial_exit.metrics
+        gap = self._gap(trial_exit) if is_from_curve else None
         objective = None if gap else objective
-        outcome, error = self._outcome(ending, objective, list(last), gap)
+        outcome, error = self._outcome(trial_exit, objective, list(last), gap)
         return TrainResult(
             outcome=outcome,
             error=encodable(error or ""),
@@ -177,40 +179,43 @@ class Training(ABC):
             training_loss=next(losses, None),
             validation_metrics={n: v for n, v in last.items() if is_evaluation(n)},
             duration_s=duration_s,
-            exit_code=ending.exit_code,
-            needs_restart=ending.needs_restart,
+            exit_code=trial_exit.exit_code,
+            needs_restart=trial_exit.needs_restart,
         )
 
-    def _gap(self, ending: Ending) -> str | None:
+    def _gap(self, trial_exit: TrialExit) -> str | None:
         """Why the metric's last value may not be the last one that was recorded."""
         curves = self._run_curves()
         series = curves.find(self.request.metric)
         is_logged = series is not None and curves.is_shown(series.name, "log")
         if not self.folder.events.is_dir():
             return "its folder was deleted"
-        if ending.lost_bytes and not is_logged:
-            return f"the disk refused {ending.lost_bytes:,} bytes of its output"
+        if trial_exit.lost_bytes and not is_logged:
+            return f"the disk refused {trial_exit.lost_bytes:,} bytes of its output"
         if self._journal.lost_points:
             return f"the disk refused {plural(self._journal.lost_points, 'logged point')}"
         return None
 
     def _outcome(
-        self, ending: Ending, objective: float | None, names: list[str], gap: str | None
+        self, trial_exit: TrialExit, objective: float | None, names: list[str], gap: str | None
     ) -> tuple[int, str | None]:
-        metric, error = self.request.metric, ending.error
+        metric, error = self.request.metric, trial_exit.error
         if self._shared_failure:
             return TrainResult.FAILED, self._shared_failure
-        if ending.interrupted:
+        if trial_exit.interrupted:
             return TrainResult.ABANDONED, "abandoned"
-        if ending.unrecorded:
+        if trial_exit.unrecorded:
             return TrainResult.UNRECORDED, error
-        is_failed_command = self.request.command and ending.exit_code
+        is_failed_command = self.request.command and trial_exit.exit_code
         failures = self._state.run(self.folder.id).failures if is_failed_command else ()
         if memory := [f for f in failures if f.cause in ("device_memory", "host_memory")]:
             return TrainResult.OUT_OF_MEMORY, memory[0].message
         if error:
             error = failures[-1].message if failures else error
-            return TrainResult.OUT_OF_MEMORY if ending.out_of_memory else TrainResult.FAILED, error
+            return (
+                TrainResult.OUT_OF_MEMORY if trial_exit.out_of_memory else TrainResult.FAILED,
+                error,
+            )
         if gap:
             return TrainResult.UNRECORDED, f"its objective is unknown, since {gap}"
         if objective is None and metric:
