@@ -6,7 +6,7 @@ import pytest
 from tests.support import is_running, journal, tuiwatch
 from tests.terminal import Terminal
 from tuiwatch import TrialExecutor
-from tuiwatch.bench.bars import synthetic_bars
+from tuiwatch.bench.ohlcv import synthetic_ohlcv
 from tuiwatch.core.runs import require_run
 
 RESULT_KEYS = (
@@ -37,7 +37,7 @@ def agent():
     torch.set_num_threads(1)
     kinds = {"dqn": dqn.Dqn, "ppo": ppo.Ppo}
     return lambda name, momentum=0.3: kinds[name](
-        market.Market.of(synthetic_bars(momentum=momentum), "cpu"), agent.Settings()
+        market.Market.of(synthetic_ohlcv(momentum=momentum), "cpu"), agent.Hyperparameters()
     )
 
 
@@ -49,7 +49,7 @@ def test_each_workload_learns_a_planted_pattern_and_finds_none_in_noise(agent, n
         learner = agent(name, momentum)
         for _ in range(epochs):
             learner.train_epoch()
-        return backtest(learner.policy, learner.market.held_back)["val_sharpe"]
+        return backtest(learner.policy, learner.market.validation)["val_sharpe"]
 
     trained = sharpe_after(10, 0.3)
     assert trained > max(0.15, sharpe_after(0, 0.3) + 0.05)

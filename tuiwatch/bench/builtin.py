@@ -5,8 +5,8 @@ import os
 import threading
 from collections.abc import Mapping
 
-from tuiwatch.bench.bars import load_bars
-from tuiwatch.bench.findings import Findings, StoppedError
+from tuiwatch.bench.measurement import Measurement, StoppedError
+from tuiwatch.bench.ohlcv import load_ohlcv
 from tuiwatch.bench.report import Results
 from tuiwatch.core import events
 from tuiwatch.core.bus import Bus
@@ -21,7 +21,7 @@ def run_workloads(
     full_epochs: Mapping[str, int],
     data: str | None,
     cpu_only: bool,
-) -> Findings:
+) -> Measurement:
     """Blocks. `full_epochs` has each workload's epochs in the run that is forecast."""
     bus.publish(events.PhaseMark(run=run, name="loading"))
     import torch
@@ -31,11 +31,11 @@ def run_workloads(
     device = "cuda" if not cpu_only and torch.cuda.is_available() else "cpu"
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)  # For networks this small, more threads only add noise.
-    bars = load_bars(data)
+    bars = load_ohlcv(data)
     prices = market.Market.of(bars, device)
     results: dict[str, Results] = {}
-    for kind in dqn.Dqn, ppo.Ppo:
-        name = kind.name.lower()
+    for agent_class in dqn.Dqn, ppo.Ppo:
+        name = agent_class.name.lower()
 
         def on_epoch(epoch: int, values: dict[str, float], name: str = name) -> None:
             named = {f"{name}/{key}": value for key, value in values.items()}
@@ -47,15 +47,15 @@ def run_workloads(
                 raise StoppedError
 
         bus.publish(
-            events.PhaseMark(run=run, name=f"measuring {kind.name}"),
+            events.PhaseMark(run=run, name=f"measuring {agent_class.name}"),
             events.StageStarted(run=run, stage=name, total=epochs),
         )
         results[f"{name}_results"] = runner.measure(
-            kind(prices, agent.Settings()), epochs, on_epoch
+            agent_class(prices, agent.Hyperparameters()), epochs, on_epoch
         )
         bus.publish(events.StageFinished(run=run, stage=name))
     hours, margin = extrapolate(results, full_epochs)
-    return Findings(
+    return Measurement(
         results=results,
         gpu_info=runner.gpu_info(device),
         data_info=bars.info(),

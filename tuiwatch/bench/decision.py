@@ -1,4 +1,4 @@
-"""Train here, or rent?"""
+"""Decides whether to train here or to rent a GPU, and explains why."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ Recommendation = Literal["local_gpu", "cloud_gpu", "either"]
 
 
 class Policy(msgspec.Struct, frozen=True, kw_only=True):
-    """What the decision takes as given."""
+    """The thresholds and prices that the decision uses."""
 
     local_below_hours: float = 24.0
     cloud_above_hours: float = 48.0
@@ -31,10 +31,10 @@ class Forecast:
     """Half the width of the 95% range; None if too little was timed to give one."""
     power_watts: float | None = None
     on_cpu: bool = False
-    faults: Sequence[str] = ()
-    """How training was unstable, if it was."""
+    instabilities: Sequence[str] = ()
+    """The ways in which training was unstable, such as `diverging loss`."""
     caveats: Sequence[str] = ()
-    """Sentences on what else makes the figure doubtful."""
+    """Other reasons to doubt the estimate, as sentences."""
 
 
 class Decision(msgspec.Struct, frozen=True, kw_only=True):
@@ -58,8 +58,8 @@ def decide(forecast: Forecast, policy: Policy) -> Decision:
     cloud_usd = cloud_hours * policy.cloud_usd_per_hour
     power = f"{'the measured' if forecast.power_watts else 'an assumed'} {watts:.0f} W"
     sentences = [
-        f"The full run takes about {format_hours(hours)} here{_range(span)}, {verdict}.",
-        *_crossings(span, policy),
+        f"The full run takes about {format_hours(hours)} here{_range_text(span)}, {verdict}.",
+        *_close_call_warning(span, policy),
         *_warnings(forecast),
         f"It costs {format_usd(local_usd)} here at {power}, or {format_usd(cloud_usd)} rented.",
         _time_saved(hours, cloud_hours, policy),
@@ -85,27 +85,27 @@ def _recommend(hours: float, policy: Policy) -> tuple[Recommendation, str]:
     return "either", f"which is between {low:g} h and {high:g} h: either will do"
 
 
-def _range(span: tuple[float, float] | None) -> str:
+def _range_text(span: tuple[float, float] | None) -> str:
     if span is None:
         return " (too little was timed to give a range)"
     low, high = span
     return "" if low == high else f" (95% range {format_hours(low)} to {format_hours(high)})"
 
 
-def _crossings(span: tuple[float, float] | None, policy: Policy) -> list[str]:
+def _close_call_warning(span: tuple[float, float] | None, policy: Policy) -> list[str]:
     limits = sorted({policy.local_below_hours, policy.cloud_above_hours})
     crossed = [f"{limit:g} h" for limit in limits if span and span[0] < limit < span[1]]
     if not crossed:
         return []
-    thresholds = f"{' and '.join(crossed)} threshold{'s' * (len(crossed) > 1)}"
+    thresholds = " and ".join(crossed) + (" thresholds" if len(crossed) > 1 else " threshold")
     return [f"That range crosses the {thresholds}, so it is a close call: more --epochs narrow it."]
 
 
 def _warnings(forecast: Forecast) -> list[str]:
     warnings = list(forecast.caveats)
-    if forecast.faults:
-        faults = "; ".join(forecast.faults)
-        warnings.append(f"Training was unstable ({faults}): mend that before a long run.")
+    if forecast.instabilities:
+        instabilities = "; ".join(forecast.instabilities)
+        warnings.append(f"Training was unstable ({instabilities}): mend that before a long run.")
     if forecast.on_cpu:
         warnings.append("It ran on a CPU, so a GPU may be much faster.")
     return warnings

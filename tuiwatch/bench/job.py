@@ -1,4 +1,4 @@
-"""Runs the user's own command until its step time is steady, and stops it."""
+"""Runs the user's own command until its step time is steady, and then stops it."""
 
 import contextlib
 import time
@@ -6,10 +6,10 @@ import time
 import anyio
 import psutil
 
-from tuiwatch.bench.findings import Findings, StoppedError
-from tuiwatch.bench.pace import Pace
+from tuiwatch.bench.measurement import Measurement, StoppedError
 from tuiwatch.bench.report import GpuInfo, JobResults
-from tuiwatch.bench.stability import assess
+from tuiwatch.bench.stability import assess_stability
+from tuiwatch.bench.step_timer import StepTimer
 from tuiwatch.core import events
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
@@ -28,7 +28,7 @@ from tuiwatch.state import State
 from tuiwatch.state.names import is_evaluation, quantity
 
 POLL_S = 0.25
-_MOST_LOSSES = 1000
+_MAX_REPORTED_LOSSES = 1000
 
 
 class JobFailedError(Exception):
@@ -52,83 +52,83 @@ class JobRunner:
         # The journal has what the job printed and what it logged alike.
         self._journal, self._state = JournalReader(folder), State()
         self._run = self._state.run(folder.id)
-        self._pace = Pace(windows)
+        self._timer = StepTimer(windows)
         self._peak_rss = 0
-        self._told = 0
+        self._windows_reported = 0
         self._asked_to_stop = False
 
-    async def measure(self) -> Findings:
+    async def measure(self) -> Measurement:
         run = self._folder.id
         self._bus.publish(events.StageStarted(run=run, stage="timing", total=self._windows))
-        async with background_tasks(self._watch):
+        async with background_tasks(self._stop_when_measured):
             status = await self._command.run(self._bus, self._folder)
         await anyio.sleep(POLL_S)  # For the last events to reach the journal.
         self._bus.publish(events.StageFinished(run=run, stage="timing"))
         if not self._asked_to_stop:
-            self._read()
+            self._read_journal()
             if status.status == "cancelled" or status.exit_code == 130:
                 raise StoppedError
             if status.exit_code != 0:
                 raise JobFailedError(status)
-        return self._findings(status, await in_daemon_thread(self._gpu_info))
+        return self._measurement(status, await in_daemon_thread(self._gpu_info))
 
-    async def _watch(self) -> None:
+    async def _stop_when_measured(self) -> None:
         deadline = time.monotonic() + self._limit_s
-        while not self._pace.is_measured and time.monotonic() < deadline:
+        while not self._timer.is_measured and time.monotonic() < deadline:
             await anyio.sleep(POLL_S)
-            self._read()
-            self._weigh()
+            self._read_journal()
+            self._sample_memory()
         self._asked_to_stop = True
         self._folder.control.send(Request(action="stop"))
 
-    def _read(self) -> None:
-        run, pace, heard = self._run, self._pace, None
+    def _read_journal(self) -> None:
+        run, timer, pending = self._run, self._timer, None
         for event in self._journal.read_all():
-            # Lines that were read together share a time, which is true only of the last.
-            if heard and event.time != heard[0]:
-                pace.note_step(*heard)
-                heard = None
+            # Lines that were read together share one time, which is right only for the last.
+            if pending and event.time != pending[0]:
+                timer.add_step(*pending)
+                pending = None
             self._state.apply((event,))
             evaluates = isinstance(event, events.Metric) and all(map(is_evaluation, event.values))
             if evaluates or isinstance(event, events.EvaluationMark):
-                if heard:
-                    pace.note_step(*heard)
-                pace.note_evaluation()
-                heard = None
+                if pending:
+                    timer.add_step(*pending)
+                timer.add_evaluation()
+                pending = None
             elif isinstance(event, events.Metric | events.Progress) and event.time and run.step:
-                heard = event.time, run.step
-        if heard:
-            pace.note_step(*heard)
-        while self._told < min(pace.timed, self._windows):
-            self._told += 1
-            item = events.ItemDone(run=run.id, stage="timing", item=f"stretch {self._told}")
-            self._bus.publish(item)
+                pending = event.time, run.step
+        if pending:
+            timer.add_step(*pending)
+        while self._windows_reported < min(timer.windows_timed, self._windows):
+            self._windows_reported += 1
+            item = f"stretch {self._windows_reported}"
+            self._bus.publish(events.ItemDone(run=run.id, stage="timing", item=item))
 
-    def _weigh(self) -> None:
+    def _sample_memory(self) -> None:
         total = 0
         for pid in family(self._run.job.pid)[1:] if self._run.job and self._run.job.pid else ():
             with contextlib.suppress(psutil.Error):
                 total += psutil.Process(pid).memory_info().rss
         self._peak_rss = max(self._peak_rss, total)
 
-    def _findings(self, status: JobStatus, gpu_info: GpuInfo) -> Findings:
-        run, pace = self._run, self._pace
-        timing, ran_whole = pace.statistics, not self._asked_to_stop
-        if timing is None or pace.first is None or pace.last is None:
-            within = "before it ended" if ran_whole else f"in {format_duration(self._limit_s)}"
+    def _measurement(self, status: JobStatus, gpu_info: GpuInfo) -> Measurement:
+        run, timer = self._run, self._timer
+        timing, ran_to_end = timer.statistics, not self._asked_to_stop
+        if timing is None or timer.first is None or timer.last is None:
+            within = "before it ended" if ran_to_end else f"in {format_duration(self._limit_s)}"
             hint = "It must print its step more than once. See --pattern and --max-time."
             raise TuiwatchError(f"No step of the job could be timed {within}.", hint=hint)
-        total = self._total or run.total_steps or (run.step if ran_whole else None)
+        total = self._total or run.total_steps or (run.step if ran_to_end else None)
         if not total:
-            pace_ms = f"A step takes {timing.mean_ms:.1f} ms"
+            step_time = f"A step takes {timing.mean_ms:.1f} ms"
             raise TuiwatchError(
-                f"{pace_ms}, but the job printed no total.", hint="Give --total-steps."
+                f"{step_time}, but the job printed no total.", hint="Give --total-steps."
             )
-        step_s = pace.cycle_step_s or timing.mean_seconds
-        begun = run.running_since or pace.first[0]
-        seconds = pace.last[0] - begun + (total - pace.last[1]) * step_s
-        margin_s = timing.margin_s and timing.margin_s * max(total - pace.last[1], 0)
-        if ran_whole and total <= (run.step or 0) + 1 and total >= pace.last[1] and status.time:
+        step_s = timer.cycle_step_s or timing.mean_seconds
+        begun = run.running_since or timer.first[0]
+        seconds = timer.last[0] - begun + (total - timer.last[1]) * step_s
+        margin_s = timing.margin_s and timing.margin_s * max(total - timer.last[1], 0)
+        if ran_to_end and total <= (run.step or 0) + 1 and total >= timer.last[1] and status.time:
             seconds, margin_s = status.time - begun, 0.0
         losses, norms = self._values("loss"), self._values("gradnorm")
         device_peaks = [max(s.values) for (_, g), s in run.usage.history.items() if "memory" in g]
@@ -136,43 +136,46 @@ class JobRunner:
         results = JobResults(
             model_name=default_name(self._command.argv),
             command=list(self._command.argv),
-            total_epochs=len(pace.windows),
-            epoch_times_ms=[1000 * window.seconds for window in pace.windows],
-            total_training_time_ms=1000 * sum(window.seconds for window in pace.windows),
-            steps_timed=sum(window.steps for window in pace.windows),
+            total_epochs=len(timer.windows),
+            epoch_times_ms=[1000 * window.seconds for window in timer.windows],
+            total_training_time_ms=1000 * sum(window.seconds for window in timer.windows),
+            steps_timed=sum(window.steps for window in timer.windows),
             total_steps=total,
-            steady=pace.is_steady,
-            startup_seconds=max(pace.first[0] - begun - timing.mean_seconds, 0),
-            evaluation_seconds_per_step=pace.cycle_step_s and max(step_s - timing.mean_seconds, 0),
+            steady=timer.is_steady,
+            startup_seconds=max(timer.first[0] - begun - timing.mean_seconds, 0),
+            evaluation_seconds_per_step=timer.cycle_step_s and max(step_s - timing.mean_seconds, 0),
             memory_peak_mb=peak / 2**20 or None,
             memory_of="device" if device_peaks else "host",
             statistics=timing,
-            stability=assess(losses, norms),
-            training_losses=losses[:: len(losses) // _MOST_LOSSES + 1],
+            stability=assess_stability(losses, norms),
+            training_losses=losses[:: len(losses) // _MAX_REPORTED_LOSSES + 1],
         )
-        return Findings(
+        return Measurement(
             results={"job_results": results},
             gpu_info=gpu_info,
             hours=seconds / 3600,
             margin_hours=None if margin_s is None else margin_s / 3600,
-            on_cpu=not run.usage.devices and not (gpu_info.device_available and self._may_hide()),
-            caveats=[] if margin_s == 0 and ran_whole else self._caveats(),
+            on_cpu=not run.usage.devices
+            and not (gpu_info.device_available and self._gpu_use_may_be_hidden()),
+            caveats=[] if margin_s == 0 and ran_to_end else self._caveats(),
             assumptions={"total_steps": total} if self._total else {},
         )
 
     def _caveats(self) -> list[str]:
-        pace = self._pace
-        unsteady = ["Its step time was not steady yet: a longer --max-time may help."]
-        unseen = ["No whole round of evaluation was timed, so evaluation is not counted."]
-        return unsteady * (not pace.is_steady) + unseen * (pace.cycle_step_s is None)
+        caveats = []
+        if not self._timer.is_steady:
+            caveats.append("Its step time was not steady yet: a longer --max-time may help.")
+        if self._timer.cycle_step_s is None:
+            caveats.append("No whole round of evaluation was timed, so evaluation is not counted.")
+        return caveats
 
     def _values(self, measured: str) -> list[float]:
-        leading = (s for s in self._run.curves.leading if not is_evaluation(s.name))
+        leading = (s for s in self._run.curves.by_prominence if not is_evaluation(s.name))
         series = next((s for s in leading if measured in quantity(s.name)), None)
         return list(series.values) if series else []
 
     @staticmethod
-    def _may_hide() -> bool:
+    def _gpu_use_may_be_hidden() -> bool:
         """In a container, the job's processes cannot be found among the GPU's."""
         return bool(shared_sampler().table.foreign_pids)
 

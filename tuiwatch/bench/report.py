@@ -36,9 +36,9 @@ class DataInfo(msgspec.Struct, frozen=True, kw_only=True):
 
 class BatchConfig(msgspec.Struct, frozen=True, kw_only=True):
     batch_size: int
-    """The largest that fitted."""
+    """The largest batch that fitted in memory."""
     mini_batch_size: int
-    """What one forward pass takes, which is all of that batch."""
+    """The rows in one forward pass. It equals `batch_size`."""
     gradient_accumulation_steps: int
     effective_batch_size: int
     memory_usage_mb: float
@@ -58,11 +58,11 @@ class WorkloadResults(Results, frozen=True, kw_only=True):
     warmup_epochs: int
     batch_config: BatchConfig
     losses: dict[str, Any]
-    """Under each workload's own keys, which the report has beside the others."""
+    """The workload's losses. In the file, these keys stand next to the other fields."""
 
 
 class JobResults(Results, frozen=True, kw_only=True):
-    """Its `statistics` are of one step, and an epoch is a stretch of steps timed together."""
+    """Here `statistics` describe one step, and an epoch means a window of steps timed together."""
 
     command: list[str]
     steps_timed: int
@@ -87,7 +87,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     gpu_info: GpuInfo
     data_info: DataInfo | None
     results: dict[str, Results]
-    """By their keys in the file."""
+    """Each result by its top-level key in the file, such as `dqn_results`."""
     aggregate_metrics: Aggregate
     decision: Decision
     assumptions: dict[str, float]
@@ -109,7 +109,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
             spread = "" if timing.margin_s is None else f" ± {1000 * timing.margin_s:.1f}"
             unit = "step" if isinstance(results, JobResults) else "epoch"
             peak = "" if results.memory_peak_mb is None else f", {results.memory_peak_mb:,.0f} MB"
-            health = ", ".join(stability.faults) or (
+            health = ", ".join(stability.instabilities) or (
                 "stable" if stability.is_stable else "stability unknown"
             )
             lines.append(

@@ -1,4 +1,4 @@
-"""Whether a stretch of training was healthy, from its losses and gradient norms.
+"""Judges whether training was stable, from its losses and gradient norms.
 
 Each series is cut into a few parts, and their medians compared, so that a spike or an overflow
 that loss scaling recovers from decides nothing.
@@ -19,7 +19,7 @@ MIN_POINTS = 3
 PARTS = 5
 DIVERGING_RISE = 0.25
 CONVERGING_FALL = 0.02
-"""Both as shares of the first part's loss."""
+"""The rise and the fall are shares of the first part's loss."""
 EXPLODING_GROWTH = 10.0
 LARGE_NORM = 10.0
 HUGE_NORM = 1e4
@@ -38,13 +38,13 @@ class Stability(msgspec.Struct, frozen=True, kw_only=True):
     loss_trend: LossTrend | None
 
     @property
-    def faults(self) -> list[str]:
+    def instabilities(self) -> list[str]:
         loss = ["diverging loss"] if self.loss_trend == "diverging" else []
-        sick = self.gradient_health in ("exploding", "vanishing")
-        return [*loss, f"{self.gradient_health} gradients"] if sick else loss
+        unhealthy = self.gradient_health in ("exploding", "vanishing")
+        return [*loss, f"{self.gradient_health} gradients"] if unhealthy else loss
 
 
-def assess(losses: Sequence[float], gradient_norms: Sequence[float]) -> Stability:
+def assess_stability(losses: Sequence[float], gradient_norms: Sequence[float]) -> Stability:
     trend, health = _trend(losses), _health(gradient_norms)
     stable = trend != "diverging" and health in (None, "healthy")
     norms, norm_variance = _finite(gradient_norms), _variance(gradient_norms)
@@ -80,7 +80,7 @@ def _health(norms: Sequence[float]) -> GradientHealth | None:
     first, last = next(filter(math.isfinite, parts), 0.0), parts[-1]
     if last > HUGE_NORM or last > max(EXPLODING_GROWTH * first, LARGE_NORM):
         return "exploding"
-    # Start-up norms can be enormous, and coming down from those is health.
+    # Start-up norms can be enormous, and a fall from those is healthy.
     if last < max(VANISHING_SHRINKAGE * min(first, LARGE_NORM), TINY_NORM):
         return "vanishing"
     return "healthy"

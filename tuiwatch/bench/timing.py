@@ -1,4 +1,4 @@
-"""What a sample of durations says about their mean."""
+"""The mean, percentiles and confidence interval of a sample of durations."""
 
 import math
 import statistics
@@ -10,7 +10,7 @@ CONFIDENCE = 0.95
 
 
 class Statistics(msgspec.Struct, frozen=True, kw_only=True):
-    """In seconds, unless the name says otherwise. One duration has no spread: that is None."""
+    """In seconds, unless named otherwise. With only one duration, the spreads are None."""
 
     mean_seconds: float
     mean_ms: float
@@ -29,7 +29,7 @@ class Statistics(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def summarize(seconds: Sequence[float], weights: Sequence[float] | None = None) -> Statistics:
-    """`weights` count how many steps each duration is the mean of. They weigh the mean alone."""
+    """`weights` are the number of steps behind each duration. They affect only the mean."""
     mean = statistics.fmean(seconds, weights)
     deviation = margin = None
     if len(seconds) > 1:
@@ -52,7 +52,7 @@ def summarize(seconds: Sequence[float], weights: Sequence[float] | None = None) 
 
 
 def student_t(degrees: int) -> float:
-    """The t with `CONFIDENCE` of Student's distribution between it and -t. It spares us SciPy."""
+    """The two-sided critical value of Student's t at `CONFIDENCE`, found without SciPy."""
     low, high = 0.0, math.pi / 2
     for _ in range(48):
         angle = (low + high) / 2

@@ -1,4 +1,4 @@
-"""The work of `tuiwatch bench`: runs the runners, decides, and writes the report."""
+"""The work of `tuiwatch bench`: it measures, decides, and writes the report."""
 
 import functools
 import os
@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from tuiwatch.bench.decision import Forecast, Policy, decide
-from tuiwatch.bench.findings import Findings, StoppedError
 from tuiwatch.bench.job import JobFailedError, JobRunner
+from tuiwatch.bench.measurement import Measurement, StoppedError
 from tuiwatch.bench.report import Aggregate, Report
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
@@ -49,12 +49,12 @@ class Benchmark(JobSpec, frozen=True, kw_only=True, tag="bench"):
         if self.cpu_only:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         try:
-            findings = await self._measure(bus, folder)
+            measurement = await self._measure(bus, folder)
         except StoppedError:
             return JobStatus(run=folder.id, status="cancelled")
         except JobFailedError as error:
             return error.status
-        report = self._report(findings, _mean_power(folder))
+        report = self._report(measurement, _mean_power(folder))
         report.write(Path(self.output))
         (folder.path / SUMMARY_FILE).write_text(report.summary(), errors="replace")
         decision = report.decision
@@ -72,10 +72,10 @@ class Benchmark(JobSpec, frozen=True, kw_only=True, tag="bench"):
         return JobStatus(run=folder.id, status="exited", exit_code=0)
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        folder.control.send(Request(action="stop"))  # It was never meant to run to its end.
+        folder.control.send(Request(action="stop"))  # A benchmarked job must not run to its end.
         return await super().resume(bus, folder)
 
-    async def _measure(self, bus: Bus, folder: RunFolder) -> Findings:
+    async def _measure(self, bus: Bus, folder: RunFolder) -> Measurement:
         if self.command:
             runner = JobRunner(
                 bus,
@@ -110,24 +110,28 @@ class Benchmark(JobSpec, frozen=True, kw_only=True, tag="bench"):
                 )
             )
 
-    def _report(self, findings: Findings, power_watts: float | None) -> Report:
-        results = list(findings.results.values())
+    def _report(self, measurement: Measurement, power_watts: float | None) -> Report:
+        results = list(measurement.results.values())
         verdicts = [each.stability.is_stable for each in results]
         forecast = Forecast(
-            hours=findings.hours,
-            margin_hours=findings.margin_hours,
+            hours=measurement.hours,
+            margin_hours=measurement.margin_hours,
             power_watts=power_watts,
-            on_cpu=findings.on_cpu,
-            faults=[f"{r.model_name}: {fault}" for r in results for fault in r.stability.faults],
-            caveats=findings.caveats,
+            on_cpu=measurement.on_cpu,
+            instabilities=[
+                f"{r.model_name}: {problem}"
+                for r in results
+                for problem in r.stability.instabilities
+            ],
+            caveats=measurement.caveats,
         )
         return Report(
             timestamp=format_utc(time.time()),
-            gpu_info=findings.gpu_info,
-            data_info=findings.data_info,
-            results=findings.results,
+            gpu_info=measurement.gpu_info,
+            data_info=measurement.data_info,
+            results=measurement.results,
             aggregate_metrics=Aggregate(
-                total_training_time_hours=findings.hours,
+                total_training_time_hours=measurement.hours,
                 total_memory_peak_mb=max(
                     filter(None, (r.memory_peak_mb for r in results)), default=None
                 ),
@@ -135,12 +139,12 @@ class Benchmark(JobSpec, frozen=True, kw_only=True, tag="bench"):
                 models_tested=[each.model_name for each in results],
             ),
             decision=decide(forecast, self.policy),
-            assumptions=msgspec.structs.asdict(self.policy) | findings.assumptions,
+            assumptions=msgspec.structs.asdict(self.policy) | measurement.assumptions,
         )
 
 
 def _mean_power(folder: RunFolder) -> float | None:
-    """Of all the run's devices together, over the later half of its readings."""
+    """The mean power of all the run's devices together, over the later half of the readings."""
     state = State(keep_points=16)
     state.apply(JournalReader(folder).read_all())
     history = state.run(folder.id).usage.history

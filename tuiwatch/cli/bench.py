@@ -23,12 +23,24 @@ from tuiwatch.jobs.command import Command
 from tuiwatch.readers.console import check_patterns
 
 _POLICY = {
-    "--local-below": ("local_below_hours", "HOURS", "train here under this"),
-    "--cloud-above": ("cloud_above_hours", "HOURS", "rent over this"),
-    "--electricity-price": ("electricity_usd_per_kwh", "USD", "of a kWh"),
-    "--power": ("fallback_power_watts", "WATTS", "drawn, if that cannot be measured"),
-    "--cloud-price": ("cloud_usd_per_hour", "USD", "of a rented hour"),
-    "--cloud-speedup": ("cloud_speedup", "FACTOR", "how much faster the rented GPU is"),
+    "--local-below": (
+        "local_below_hours",
+        "HOURS",
+        "recommend training here if the run takes less than this",
+    ),
+    "--cloud-above": (
+        "cloud_above_hours",
+        "HOURS",
+        "recommend renting if the run takes more than this",
+    ),
+    "--electricity-price": ("electricity_usd_per_kwh", "USD", "the price of a kWh"),
+    "--power": (
+        "fallback_power_watts",
+        "WATTS",
+        "power draw in watts, used when it cannot be measured",
+    ),
+    "--cloud-price": ("cloud_usd_per_hour", "USD", "the price of an hour on a rented GPU"),
+    "--cloud-speedup": ("cloud_speedup", "FACTOR", "how many times faster the rented GPU is"),
 }
 
 
@@ -40,31 +52,51 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=count,
         default=10,
         metavar="N",
-        help="to time; stretches of a job's steps (10)",
+        help="how many epochs to time, or how many stretches of a command's steps (default: 10)",
     )
-    add("--output", type=Path, metavar="F", help="the JSON report (under benchmark_results/)")
+    add(
+        "--output",
+        type=Path,
+        metavar="F",
+        help="where to write the JSON report (default: under benchmark_results/)",
+    )
     add("--cpu-only", action="store_true", help="use no GPU")
     add("--name", help="the run's name")
     add("command", nargs="*", help=argparse.SUPPRESS)
     add = parser.add_argument_group("the built-in workloads").add_argument
-    add("--data", metavar="F", help="OHLCV bars, as DBN or CSV (a synthetic series)")
+    add(
+        "--data",
+        metavar="F",
+        help="OHLCV bars to train on, as DBN or CSV (default: a synthetic series)",
+    )
     add(
         "--dqn-epochs",
         type=flags.number(int, least=0),
         default=1000,
         metavar="N",
-        help="in the full run (1000)",
+        help="the DQN epochs of the full run (default: 1000)",
     )
     add(
         "--ppo-epochs",
         type=flags.number(int, least=0),
         default=2000,
         metavar="N",
-        help="in the full run (2000)",
+        help="the PPO epochs of the full run (default: 2000)",
     )
     add = parser.add_argument_group("a job of your own").add_argument
-    add("--total-steps", type=count, metavar="N", help="in the full run, if it prints no total")
-    add("--max-time", type=flags.duration, default=300.0, metavar="D", help="stop it by then (5m)")
+    add(
+        "--total-steps",
+        type=count,
+        metavar="N",
+        help="the steps of the full run, if the command prints no total",
+    )
+    add(
+        "--max-time",
+        type=flags.duration,
+        default=300.0,
+        metavar="D",
+        help="stop the command after this long at the latest (default: 5m)",
+    )
     flags.add_reading_flags(parser)
     add = parser.add_argument_group("the decision").add_argument
     for flag, (name, metavar, help) in _POLICY.items():
@@ -76,7 +108,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
             type=kind,
             default=default,
             metavar=metavar,
-            help=f"{help} ({default:g})",
+            help=f"{help} (default: {default:g})",
         )
 
 

@@ -12,7 +12,7 @@ _CONTROL = re.compile(rf"(\r+\n|[\r\n]|\x08+|{SEQUENCE.pattern})")
 
 
 class Scrollback:
-    """The last `MAX_LINES` lines or so, as plain text that is safe to show."""
+    """About the last `MAX_LINES` lines, as plain text that is safe to show."""
 
     def __init__(self) -> None:
         self.lines = [""]

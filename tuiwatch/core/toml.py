@@ -15,7 +15,9 @@ T = TypeVar("T")
 
 LARGEST_BYTES = 2**20
 
-_FAULT = re.compile(r"(?P<what>.*?)(?: - at (?:`key` in )?`\$\.?(?P<key>.*)`)?", re.DOTALL)
+_VALIDATION_ERROR = re.compile(
+    r"(?P<what>.*?)(?: - at (?:`key` in )?`\$\.?(?P<key>.*)`)?", re.DOTALL
+)
 _FIELD = re.compile(r"Object (contains unknown|missing required) field `(.*)`", re.DOTALL)
 _TYPE_NAMES = {
     "str": "text in quotes",
@@ -65,9 +67,9 @@ def convert(value: Any, model: type[T], *, source: Path, key: str = "") -> T:
     try:
         return msgspec.convert(value, model, dec_hook=_duration)
     except msgspec.ValidationError as error:
-        fault = _FAULT.fullmatch(str(error))
-        assert fault, "the pattern matches any text"
-        what, inner = fault["what"], fault["key"] or ""
+        parsed = _VALIDATION_ERROR.fullmatch(str(error))
+        assert parsed, "the pattern matches any text"
+        what, inner = parsed["what"], parsed["key"] or ""
         if not (field := _FIELD.fullmatch(what)):
             place = f"`{_join(key, inner)}`: " if key or inner else ""
             message = f"{source}: {place}{_reword(what)}."

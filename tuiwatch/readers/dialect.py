@@ -53,7 +53,7 @@ def split_row(line: str, delimiter: str) -> list[str]:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             return [cell.strip() for cell in cells]
         except csv.Error:
-            pass  # Such as a cell past the module's size limit, which is no number anyway.
+            pass  # Such as a cell past the module's size limit, which cannot be a number anyway.
     return [cell.strip() for cell in line.split(delimiter)]
 
 
@@ -76,7 +76,7 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
 
 
 def _header_index(rows: Sequence[list[str]]) -> int | None:
-    """The last row of words before the data: a title is narrower, and a row of units sparser."""
+    """The index of the fullest row of words before the data, which rules out titles and units."""
     widths = Counter(_filled_width(row) for row in rows if _is_data(row))
     width = widths.most_common(1)[0][0] if widths else 2
     if len(rows) > 1 and len(rows[0]) == len(rows[1]) > 1 and all(map(_is_number, rows[1])):
@@ -107,7 +107,7 @@ def _is_number(cell: str) -> bool:
 
 
 def shows_mark(cell: str) -> bool:
-    """Whether the cell could tell which mark its table uses for decimals."""
+    """Whether the cell could show which mark its table uses for decimals."""
     return ("," in cell or "." in cell) and not _SCIENTIFIC.fullmatch(cell)
 
 
@@ -132,7 +132,7 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark:
 
 
 def is_missing(cell: str) -> bool:
-    """Whether the cell is empty, or says that it is."""
+    """Whether the cell is empty, or holds a placeholder such as `N/A`."""
     return cell.lower() in _MISSING
 
 

@@ -1,24 +1,24 @@
-"""How much the readers take, so that any input stays quick and bounded."""
+"""Limits on what the readers accept, so that no input takes unbounded time or memory."""
 
 from tuiwatch.core.events import Event, Notice
 
 MAX_LINE_LENGTH = 64 << 10
 """Characters in a line of console output."""
 MAX_RECORD_BYTES = 16 << 20
-"""In a line of a table or of JSON Lines."""
+"""Bytes in a line of a table or of JSON Lines."""
 MAX_DOCUMENT_BYTES = 256 << 20
-"""In a JSON file that has to be read whole."""
+"""Bytes in a JSON file that has to be read whole."""
 MAX_SERIES = 10_000
 MAX_NAME_LENGTH = 256
 
 
 class SeriesLimit:
-    """Admits the first `MAX_SERIES` names of a run, and tells once of any more."""
+    """Admits the first `MAX_SERIES` names of a run, and gives one notice if there are more."""
 
     def __init__(self, run: str) -> None:
         self._run = run
         self._names: set[str] = set()
-        self._told = False
+        self._reported = False
 
     def admit(self, values: dict[str, float], events: list[Event]) -> dict[str, float]:
         if self._names.issuperset(values):
@@ -27,8 +27,8 @@ class SeriesLimit:
             if len(self._names) < MAX_SERIES and len(name) <= MAX_NAME_LENGTH:
                 self._names.add(name)
         admitted = {name: value for name, value in values.items() if name in self._names}
-        if len(admitted) < len(values) and not self._told:
-            self._told = True
+        if len(admitted) < len(values) and not self._reported:
+            self._reported = True
             message = (
                 f"Some series are left out: a run can have {MAX_SERIES:,}, "
                 f"with names of up to {MAX_NAME_LENGTH} characters."

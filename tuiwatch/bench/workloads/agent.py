@@ -1,4 +1,4 @@
-"""What both workloads share: a network, and updates in batches that fit."""
+"""What both workloads share: a network, and updates in batches that fit in memory."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -13,8 +13,8 @@ MAX_NORM = 10.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Settings:
-    """A sweep's parameters of these names replace them."""
+class Hyperparameters:
+    """The defaults. A sweep's parameters of the same names override them."""
 
     lr: float = 1e-3
     batch_size: int = 256
@@ -38,18 +38,18 @@ class Agent(ABC):
     policy: nn.Module
     """Scores each action."""
     model: nn.Module
-    """All that is trained."""
+    """Everything that the optimizer trains."""
     optimizer: torch.optim.Optimizer
 
-    def __init__(self, market: Market, settings: Settings) -> None:
-        torch.manual_seed(settings.seed)
-        self.market, self.settings = market, settings
+    def __init__(self, market: Market, hyperparameters: Hyperparameters) -> None:
+        torch.manual_seed(hyperparameters.seed)
+        self.market, self.hyperparameters = market, hyperparameters
         self.device = market.training.returns.device
-        self.mini_batch_size = settings.batch_size
+        self.mini_batch_size = hyperparameters.batch_size
 
     @abstractmethod
     def train_epoch(self) -> dict[str, float]:
-        """Returns the means of `loss`, `grad_norm`, and whatever else there is."""
+        """Returns the means of `loss`, `grad_norm`, and any other losses."""
 
     def update(self, batch: Tensor, losses_of: Callable[[Tensor], Tensor]) -> Tensor:
         """One step on the rows in `batch`. Returns its losses (the first is minimised) and norm."""

@@ -6,22 +6,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tuiwatch.bench.workloads.agent import Agent, Settings, means, network
+from tuiwatch.bench.workloads.agent import Agent, Hyperparameters, means, network
 from tuiwatch.bench.workloads.market import ACTIONS, EPISODE_BARS, FEATURES, Episodes, Market
 
 EPISODES = 64
 UPDATES = 64
 CAPACITY = 50 * EPISODES * EPISODE_BARS
-LEAST_EXPLORATION = 0.1
+MIN_EXPLORATION = 0.1
 
 
 class Dqn(Agent):
     name = "DQN"
 
-    def __init__(self, market: Market, settings: Settings) -> None:
-        super().__init__(market, settings)
-        self.policy = self.model = network(settings.width, ACTIONS).to(self.device)
-        self.optimizer = torch.optim.Adam(self.model.parameters(), lr=settings.lr)
+    def __init__(self, market: Market, hyperparameters: Hyperparameters) -> None:
+        super().__init__(market, hyperparameters)
+        self.policy = self.model = network(hyperparameters.width, ACTIONS).to(self.device)
+        self.optimizer = torch.optim.Adam(self.model.parameters(), lr=hyperparameters.lr)
         self._target = copy.deepcopy(self.model)
         # A row is a state, the next state, the action and the reward.
         self._replay = torch.zeros(CAPACITY, 2 * FEATURES + 2, device=self.device)
@@ -29,16 +29,16 @@ class Dqn(Agent):
         self._exploration = 1.0
 
     def train_epoch(self) -> dict[str, float]:
-        self._play()
-        size = UPDATES, self.settings.batch_size
+        self._collect_episodes()
+        size = UPDATES, self.hyperparameters.batch_size
         batches = torch.randint(min(self._stored, CAPACITY), size, device=self.device)
         updates = [self.update(batch, self._losses) for batch in batches]
         self._target.load_state_dict(self.model.state_dict())
-        self._exploration = max(self._exploration * 0.8, LEAST_EXPLORATION)
+        self._exploration = max(self._exploration * 0.8, MIN_EXPLORATION)
         return means(("loss",), updates)
 
     @torch.no_grad()
-    def _play(self) -> None:
+    def _collect_episodes(self) -> None:
         episodes = Episodes(self.market.training, EPISODES)
         for _ in range(EPISODE_BARS):
             state = episodes.observe()
@@ -53,8 +53,11 @@ class Dqn(Agent):
             self._stored += EPISODES
 
     def _losses(self, rows: Tensor) -> Tensor:
-        state, after, action, reward = self._replay[rows].split([FEATURES, FEATURES, 1, 1], 1)  # type: ignore[no-untyped-call]
-        with torch.no_grad():  # Episodes are cut short, never over, so the future always counts.
-            wanted = reward + self.settings.gamma * self._target(after).amax(1, keepdim=True)
+        columns = [FEATURES, FEATURES, 1, 1]
+        state, next_state, action, reward = self._replay[rows].split(columns, 1)  # type: ignore[no-untyped-call]
+        with torch.no_grad():  # No state is terminal, so the next value always counts.
+            target = reward + self.hyperparameters.gamma * self._target(next_state).amax(
+                1, keepdim=True
+            )
         estimate = self.model(state).gather(1, action.long())
-        return functional.smooth_l1_loss(estimate, wanted).reshape(1)
+        return functional.smooth_l1_loss(estimate, target).reshape(1)

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tuiwatch.bench.bars import Bars, PriceSeries
+from tuiwatch.bench.ohlcv import OhlcvData, PriceSeries
 
 LOOKBACK = 8
 FEATURES = LOOKBACK + 3
@@ -17,13 +17,13 @@ ACTIONS = 3
 """Short, flat and long."""
 EPISODE_BARS = 32
 COST = 0.02
-"""Of a change of position by one, in standard deviations of a bar's return."""
-HELD_BACK = 0.2
+"""The cost of changing the position by one, in standard deviations of a bar's return."""
+VALIDATION_SHARE = 0.2
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
-    """What is known at each bar's close, and the return that follows."""
+class MarketSplit:
+    """The training or validation bars: the features at each close, and the return that follows."""
 
     features: Tensor
     returns: Tensor
@@ -33,15 +33,15 @@ class Stretch:
 
 @dataclass(frozen=True, slots=True)
 class Market:
-    training: Stretch
-    held_back: Stretch
+    training: MarketSplit
+    validation: MarketSplit
     """The last fifth of each symbol."""
 
     @classmethod
-    def of(cls, bars: Bars, device: str) -> "Market":
+    def of(cls, bars: OhlcvData, device: str) -> "Market":
         splits = [_split(series) for series in bars.series]
-        training, held_back = ([split[part] for split in splits] for part in range(2))
-        return cls(_stretch(training, device), _stretch(held_back, device))
+        training, validation = ([split[part] for split in splits] for part in range(2))
+        return cls(_market_split(training, device), _market_split(validation, device))
 
 
 def _split(series: PriceSeries) -> list[NDArray[np.float64]]:
@@ -50,7 +50,7 @@ def _split(series: PriceSeries) -> list[NDArray[np.float64]]:
     raw = np.column_stack(
         [np.diff(np.log(close)), np.log(high / low)[1:], np.log1p(np.maximum(volume[1:], 0))]
     )
-    cut = int(len(raw) * (1 - HELD_BACK))
+    cut = int(len(raw) * (1 - VALIDATION_SHARE))
     centre = raw[:cut].mean(0) * [0, 1, 1]
     scaled = np.clip((raw - centre) / np.maximum(raw[:cut].std(0), 1e-12), -10, 10)
     windows = np.lib.stride_tricks.sliding_window_view(scaled[:, 0], LOOKBACK + 1)
@@ -58,13 +58,13 @@ def _split(series: PriceSeries) -> list[NDArray[np.float64]]:
     return np.split(rows, [cut - LOOKBACK])
 
 
-def _stretch(parts: list[NDArray[np.float64]], device: str) -> Stretch:
+def _market_split(parts: list[NDArray[np.float64]], device: str) -> MarketSplit:
     offsets = np.cumsum([0, *map(len, parts)])
     starts = [
         at + np.arange(max(len(p) - EPISODE_BARS, 0)) for at, p in zip(offsets, parts, strict=False)
     ]
     rows = torch.as_tensor(np.concatenate(parts), dtype=torch.float32, device=device)
-    return Stretch(
+    return MarketSplit(
         rows[:, :-1], rows[:, -1], torch.as_tensor(np.concatenate(starts), device=device)
     )
 
@@ -72,33 +72,33 @@ def _stretch(parts: list[NDArray[np.float64]], device: str) -> Stretch:
 class Episodes:
     """`count` episodes from random bars. Each ends after `EPISODE_BARS` steps."""
 
-    def __init__(self, stretch: Stretch, count: int) -> None:
-        device = stretch.starts.device
-        self._stretch = stretch
-        self._bar = stretch.starts[torch.randint(len(stretch.starts), (count,), device=device)]
+    def __init__(self, split: MarketSplit, count: int) -> None:
+        device = split.starts.device
+        self._market_split = split
+        self._bar = split.starts[torch.randint(len(split.starts), (count,), device=device)]
         self._position = torch.zeros(count, device=device)
 
     def observe(self) -> Tensor:
-        return torch.column_stack([self._stretch.features[self._bar], self._position])
+        return torch.column_stack([self._market_split.features[self._bar], self._position])
 
     def step(self, actions: Tensor) -> Tensor:
         """Take the positions, and return the rewards."""
         before, self._position = self._position, actions.float() - 1
-        earned = self._position * self._stretch.returns[self._bar]
+        earned = self._position * self._market_split.returns[self._bar]
         self._bar = self._bar + 1
         return earned - COST * (self._position - before).abs()
 
 
 @torch.no_grad()
-def backtest(policy: torch.nn.Module, stretch: Stretch) -> dict[str, float]:
-    """Trade the stretch by the policy's best action. The Sharpe ratio is per bar, after costs."""
-    held = (torch.full_like(stretch.returns, position) for position in (-1.0, 0.0, 1.0))
-    choices = [policy(torch.column_stack([stretch.features, h])).argmax(1).tolist() for h in held]
+def backtest(policy: torch.nn.Module, split: MarketSplit) -> dict[str, float]:
+    """Trade the split by the policy's best action. The Sharpe ratio is per bar, after costs."""
+    held = (torch.full_like(split.returns, position) for position in (-1.0, 0.0, 1.0))
+    choices = [policy(torch.column_stack([split.features, h])).argmax(1).tolist() for h in held]
     actions = [1]
     for choice in zip(*choices, strict=True):
         actions.append(choice[actions[-1]])
-    positions = torch.tensor(actions, device=stretch.returns.device) - 1.0
-    rewards = positions[1:] * stretch.returns - COST * positions.diff().abs()
+    positions = torch.tensor(actions, device=split.returns.device) - 1.0
+    rewards = positions[1:] * split.returns - COST * positions.diff().abs()
     spread, mean = float(rewards.std()), float(rewards.mean())
     return {
         "val_sharpe": mean / spread if spread and math.isfinite(spread) else 0.0,

@@ -10,7 +10,7 @@ import psutil
 import torch
 
 from tuiwatch.bench.report import BatchConfig, GpuInfo, WorkloadResults
-from tuiwatch.bench.stability import assess
+from tuiwatch.bench.stability import assess_stability
 from tuiwatch.bench.timing import summarize
 from tuiwatch.bench.workloads.agent import Agent
 from tuiwatch.core.errors import TuiwatchError
@@ -39,9 +39,9 @@ def measure(
         agent.train_epoch()
     seconds, history, peak_mb = [], [], batch_config.memory_usage_mb
     for epoch in range(1, epochs + 1):
-        begun = _clock(agent)
+        begun = _synchronized_time(agent)
         history.append(agent.train_epoch())
-        seconds.append(_clock(agent) - begun)
+        seconds.append(_synchronized_time(agent) - begun)
         peak_mb = max(peak_mb, _memory_mb(agent))
         on_epoch(epoch, {"epoch_time_ms": 1000 * seconds[-1]} | history[-1])
     series = {name: [values[name] for values in history] for name in history[0]}
@@ -55,15 +55,15 @@ def measure(
         total_training_time_ms=1000 * sum(seconds),
         memory_peak_mb=peak_mb,
         statistics=summarize(seconds),
-        stability=assess(series["loss"], series["grad_norm"]),
+        stability=assess_stability(series["loss"], series["grad_norm"]),
         batch_config=batch_config,
         losses=losses,
     )
 
 
 def fit_batch(agent: Agent) -> BatchConfig:
-    """Train an epoch, halving what a pass takes until it fits. Accumulation makes up the rest."""
-    wanted = agent.settings.batch_size
+    """Train an epoch, halving the mini-batch until it fits. Gradients accumulate to a batch."""
+    wanted = agent.hyperparameters.batch_size
     while not _fits(agent):
         if agent.mini_batch_size == 1:
             raise TuiwatchError(f"{agent.name} runs out of memory even with a batch of 1.")
@@ -90,7 +90,7 @@ def _fits(agent: Agent) -> bool:
     return True
 
 
-def _clock(agent: Agent) -> float:
+def _synchronized_time(agent: Agent) -> float:
     if agent.device.type == "cuda":
         torch.cuda.synchronize()
     return time.perf_counter()

@@ -11,7 +11,7 @@ _HINTS = (
     *("time limit", "space left", "quota", "traceback"),
 )
 _HARMLESS = re.compile(r"this is not a failure|ran out of memory trying to allocate")
-_WORDINGS: dict[Cause, str] = {
+_MESSAGES: dict[Cause, str] = {
     "host_memory": (
         r"DefaultCPUAllocator: (?:can't allocate|not enough) memory|OOM when allocating.*CPU:\d"
         r"|[Oo]ut of memory: Killed process|Detected \d+ oom.kill event|task \d+: Out Of Memory"
@@ -33,20 +33,20 @@ _WORDINGS: dict[Cause, str] = {
     "time_limit": r"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT",
     "disk": r"No space left on device|Disk quota exceeded",
 }
-_CAUSES = {cause: re.compile(wording) for cause, wording in _WORDINGS.items()}
+_CAUSES = {cause: re.compile(pattern) for cause, pattern in _MESSAGES.items()}
 _EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z_]\w*(?::|$)")
 _MAX_STRAY_LINES = 5
 
 
-def may_tell_of_failure(line: str) -> bool:
-    """A quick first look."""
+def may_report_failure(line: str) -> bool:
+    """A cheap test that rules out most lines before `cause_in`."""
     return any(map(line.lower().__contains__, _HINTS))
 
 
 def cause_in(line: str) -> Cause | None:
     if _HARMLESS.search(line):
         return None
-    return next((cause for cause, wording in _CAUSES.items() if wording.search(line)), None)
+    return next((cause for cause, pattern in _CAUSES.items() if pattern.search(line)), None)
 
 
 class Tracebacks:
@@ -54,20 +54,20 @@ class Tracebacks:
 
     def __init__(self) -> None:
         self.inside = False
-        self._stray = 0
+        self._stray_lines = 0
 
     def begin_at(self, line: str) -> bool:
         if "Traceback (most recent call last)" in line and not line.startswith(("╭", "│")):
-            self.inside, self._stray = True, 0
+            self.inside, self._stray_lines = True, 0
             return True
         return False
 
-    def quotes(self, line: str) -> bool:
+    def is_quoted_source(self, line: str) -> bool:
         return line[:1].isspace()
 
     def ends_at(self, line: str) -> bool:
         """Whether this line, which is not indented, names the exception."""
         ended = bool(_EXCEPTION.match(line))
-        self._stray += 1  # Another process may be printing meanwhile.
-        self.inside = not ended and self._stray < _MAX_STRAY_LINES
+        self._stray_lines += 1  # Another process may be printing meanwhile.
+        self.inside = not ended and self._stray_lines < _MAX_STRAY_LINES
         return ended

@@ -1,4 +1,4 @@
-"""Bytes to terminal lines. Each frame of a bar is a line, wherever the chunks are cut."""
+"""Splits output into lines. Each frame (one drawing) of a progress bar is a line of its own."""
 
 import re
 
@@ -10,7 +10,8 @@ BAR = "\x01"
 """Stands for the drawn part of a progress bar."""
 
 _RESERVED = re.compile(r"[\x00\x01]+")
-# It needs no line end, so it shows at once, and what is printed next is not glued to it.
+# tqdm's closing `[00:03<00:04, ...]` ends a frame without a line break. The frame then shows at
+# once, and what is printed next is not joined to it.
 _CLOSED_FRAME = re.compile(r" \[\d[\d:]+[<,][^\[\]\n]{0,2000}(?:\[[^\[\]\n]*\][^\[\]\n]*){0,20}\]")
 _DRAWN = re.compile(
     r"(?:\d+%|:) ?\|[^|]{0,400}\|(?= *\d)"
@@ -29,7 +30,7 @@ class LineSplitter:
         self._skipping = False
 
     def feed(self, data: bytes, *, final: bool = False) -> list[str]:
-        """The lines that are now whole, with no escapes. Empty ones are left out."""
+        """The lines that are now complete, without escapes. Empty ones are left out."""
         text = _without_controls(self._decoder.decode(data, final=final))
         if self._skipping:
             _, ended, text = text.partition("\n")

@@ -1,4 +1,4 @@
-"""The user's own regular expressions, for what no rule can know."""
+"""The user's own regular expressions, for output that the general rules do not recognise."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _EXAMPLE = r"Name each value, as in --pattern 'it (?P<step>\d+) cost (?P<loss>\S
 
 
 def check_patterns(patterns: Sequence[str]) -> list[re.Pattern[str]]:
-    """Compile them. Raises UsageError for a bad one, or one without named groups."""
+    """Compile the patterns. Raises UsageError if one is invalid or has no named group."""
     compiled = []
     for pattern in patterns:
         try:

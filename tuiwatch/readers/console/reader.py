@@ -8,11 +8,11 @@ from tuiwatch.core.events import Event, FailureSeen, Notice
 from tuiwatch.core.events.runs import Cause, Level
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.readers.console import failures
-from tuiwatch.readers.console.bars import Bars
 from tuiwatch.readers.console.lines import BAR, LineSplitter, mark_bar
+from tuiwatch.readers.console.metric_filter import MetricFilter
 from tuiwatch.readers.console.patterns import check_patterns, match_patterns
-from tuiwatch.readers.console.records import Record, printed_time, whole
-from tuiwatch.readers.console.screening import Screen
+from tuiwatch.readers.console.progress_bars import ProgressBars
+from tuiwatch.readers.console.records import Record, parse_whole_number, printed_time
 from tuiwatch.readers.console.shapes import Shape, shape_of
 from tuiwatch.readers.console.skeleton import NUMBER
 from tuiwatch.readers.console.tables import Columns, NamedRows
@@ -49,12 +49,12 @@ class ConsoleReader:
         self._lines = LineSplitter(encoding)
         self._columns, self._named_rows = Columns(), NamedRows()
         self._tracebacks = failures.Tracebacks()
-        self._screen = Screen()
+        self._filter = MetricFilter()
         self._timeline = Timeline(run)
-        self._bars = Bars(self._timeline)
+        self._progress_bars = ProgressBars(self._timeline)
         self._time: float | None = None
         self._wrapped: str | None = None
-        """After a bar's frame: the start of what may go on in the next line."""
+        """After a bar's frame, the text that an indented next line would continue."""
         self._rank: int | None = None
         self._lowest_rank: dict[tuple[str, ...], int] = {}
         """For each set of names, the lowest rank that has printed them."""
@@ -68,12 +68,12 @@ class ConsoleReader:
         return self._read(self._lines.feed(data))
 
     def close(self) -> list[Event]:
-        """The output has ended: the events of what was held back."""
+        """The events that were held back. Call it when the output has ended."""
         events = self._read(self._lines.feed(b"", final=True))
         if self._named_rows.pairs:
             self._read_text(self._named_rows.finish())
-        self._bars.release()
-        for record, step in self._screen.remainder():
+        self._progress_bars.release()
+        for record, step in self._filter.remainder():
             self._timeline.add_line(record, step)
         events += self._read([])
         recognised = self._timeline.has_values or self._timeline.step is not None
@@ -102,14 +102,14 @@ class ConsoleReader:
         if line[0] in "[rR" and (rank := _RANK.match(line)):
             self._rank, line = int(rank[1] or rank[2] or rank[3]), line[rank.end() :]
         if not line or line.isspace():
-            self._bars.erase()
+            self._progress_bars.erase()
             return
         if self._tracebacks.inside and self._follow_traceback(line):
             return
         if self._patterns and (found := match_patterns(self._patterns, line)):
             record = Record(*found, self._time)
             self._declare(record)
-            self._bars.add_line(record, self._timeline.step)
+            self._progress_bars.add_line(record, self._timeline.step)
         elif not self._parse:
             self._look_for_failure(line)
         elif not self._named_rows.take(line):
@@ -119,101 +119,103 @@ class ConsoleReader:
 
     def _read_text(self, line: str) -> None:
         wrapped, self._wrapped = self._wrapped, None
-        goes_on = wrapped is not None and line.startswith(_WRAP_INDENT) and BAR not in line
+        is_continuation = wrapped is not None and line.startswith(_WRAP_INDENT) and BAR not in line
         row = self._columns.rewrite(line) if self._columns.names else None
         if row:
-            line, goes_on = row, False
-        elif goes_on:
+            line, is_continuation = row, False
+        elif is_continuation:
             line = f"{wrapped} {line.strip()}"
         parts = NUMBER.split(line)
         shape = shape_of("\0".join(parts[::2]))
-        if shape.glued_at:
-            self._read_text("".join(parts[: 2 * shape.glued_at]))
-            self._read_line("".join(parts[2 * shape.glued_at :]))
+        if shape.second_copy_at:
+            self._read_text("".join(parts[: 2 * shape.second_copy_at]))
+            self._read_line("".join(parts[2 * shape.second_copy_at :]))
             return
-        if shape.alarming and self._look_for_failure(line):
+        if shape.may_report_failure and self._look_for_failure(line):
             return
         is_header = not shape.slots and (len(parts) == 1 or shape.bar) and self._columns.learn(line)
-        time = printed_time(line) if shape.stamped and self._time is None else self._time
+        time = printed_time(line) if shape.has_timestamp and self._time is None else self._time
         record = Record(shape, parts[1::2] + shape.words, time)
-        if self._rank is not None and not self._follows_rank(self._rank, shape):
+        if self._rank is not None and not self._is_lowest_rank(self._rank, shape):
             return
         if shape.bar:
-            self._bars.add_frame(record, evaluation=bool(is_header))
-        elif goes_on:
-            self._bars.add_values(record)
+            self._progress_bars.add_frame(record, evaluation=bool(is_header))
+        elif is_continuation:
+            self._progress_bars.add_values(record)
         else:
             self._take(record, is_row=row is not None)
-        if goes_on or shape.bar not in (None, "other"):
-            self._wrapped = shape.dangling
+        if is_continuation or shape.bar not in (None, "other"):
+            self._wrapped = shape.trailing_name
 
     def _take(self, record: Record, *, is_row: bool) -> None:
         shape, timeline = record.shape, self._timeline
         if shape.declared:
             self._declare(record)
         if record.values:
-            admitted = self._screen.admit(record, timeline.now, training=timeline.has_values)
+            admitted = self._filter.admit(record, timeline.now, training=timeline.has_values)
             for held, step in admitted or ([(record, timeline.now)] if is_row else ()):
-                self._bars.add_line(held, step)
+                self._progress_bars.add_line(held, step)
             if admitted:
                 return
-        if shape.doubtful or shape.declared:
+        if shape.looks_like_config or shape.declared:
             return
         if record.count is None:
-            timeline.note_epoch(record, trusted=False)
+            timeline.update_epoch(record, trusted=False)
         elif shape.evaluating and (record.size or timeline.has_values):
             if timeline.has_values or not shape.prose or (shape.counter and shape.counter.name):
                 timeline.evaluate(record.count, record.size, record.time)
         elif not shape.prose and not record.values and self._counts_steps(record):
-            self._bars.add_line(record, timeline.step)
+            self._progress_bars.add_line(record, timeline.step)
 
     @staticmethod
     def _counts_steps(record: Record) -> bool:
-        """Whether a line with nothing but a counter is progress, and no setting or list item."""
+        """Whether a line with nothing but a counter is progress, and not a setting or list item."""
         counter = record.shape.counter
         return bool(counter and counter.rank > 2 and (counter.name or record.epoch is not None))
 
     def _declare(self, record: Record) -> None:
         for kind, slot in record.shape.declared.items():
-            if (number := whole(record.numbers[slot].removesuffix(".0"))) and kind == "steps":
+            if (
+                number := parse_whole_number(record.numbers[slot].removesuffix(".0"))
+            ) and kind == "steps":
                 self._timeline.declared_steps = number
             elif number:
                 self._timeline.epochs.declared_total = number
 
-    def _follows_rank(self, rank: int, shape: Shape) -> bool:
-        """Whether the line counts: a curve is the lowest rank's, whichever rank prints first."""
-        if not shape.measures or len(self._lowest_rank) > MAX_SERIES:
+    def _is_lowest_rank(self, rank: int, shape: Shape) -> bool:
+        """Whether no lower rank prints these names. If a higher one did, retract its points."""
+        if not shape.has_measure or len(self._lowest_rank) > MAX_SERIES:
             return True
         names = tuple(shape.slots)
         lowest = self._lowest_rank.setdefault(names, rank)
         if rank < lowest:
-            self._bars.release()
-            self._screen.forget(names)
+            self._progress_bars.release()
+            self._filter.forget(names)
             self._timeline.retract(names, self._time)
             if rank < min(self._lowest_rank.values()):  # The steps so far were another rank's too.
                 self._timeline.restart(self._time)
-                self._bars = Bars(self._timeline)
+                self._progress_bars = ProgressBars(self._timeline)
             self._lowest_rank[names] = rank
         return rank <= lowest
 
     def _follow_traceback(self, line: str) -> bool:
         """Whether `line` is part of the traceback that has begun."""
-        if self._tracebacks.quotes(line) or self._tracebacks.begin_at(line):
+        if self._tracebacks.is_quoted_source(line) or self._tracebacks.begin_at(line):
             return True
         if not self._tracebacks.ends_at(line):
             return False
-        self._fail(failures.cause_in(line) or "exception", line)
+        self._report_failure(failures.cause_in(line) or "exception", line)
         return True
 
     def _look_for_failure(self, line: str) -> bool:
         if self._tracebacks.begin_at(line):
             return True
         if cause := failures.cause_in(line):
-            self._fail(cause, line)
+            self._report_failure(cause, line)
         return cause is not None
 
-    def _fail(self, cause: Cause, line: str) -> None:
-        self._bars.release()
+    def _report_failure(self, cause: Cause, line: str) -> None:
+        self._progress_bars.release()
         step, count = self._failures_at
         self._failures_at = self._timeline.step, count + 1 if step == self._timeline.step else 1
         if self._failures_at[1] <= _MAX_FAILURES:

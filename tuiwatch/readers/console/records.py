@@ -1,4 +1,4 @@
-"""A line's numbers, under the meanings that its shape gives them."""
+"""A record is one line's values, counter and epoch, picked from its numbers by its shape."""
 
 import re
 from datetime import datetime
@@ -31,14 +31,14 @@ class Record:
                 self.epoch = float(text)
 
     def _counted(self, count: Count) -> tuple[int | None, int | None]:
-        number = whole(self.numbers[count.slot])
+        number = parse_whole_number(self.numbers[count.slot])
         if count.total_slot is None or number is None:
             return number, None
-        total = whole(self.numbers[count.total_slot])
+        total = parse_whole_number(self.numbers[count.total_slot])
         return (None, None) if total is None else (number, total if total >= number else None)
 
 
-def whole(text: str) -> int | None:
+def parse_whole_number(text: str) -> int | None:
     if not text.isdigit():
         text = text.replace(",", "")
     return int(text) if text.isdigit() and len(text) <= _MAX_DIGITS else None

@@ -1,4 +1,8 @@
-"""Lines to fields. A log repeats a few shapes of line, so each shape is worked out only once."""
+"""Works out what the numbers of a line mean.
+
+A shape is the text around a line's numbers, and a slot is a number's index in the line. A log
+repeats a few shapes, so each is analysed only once.
+"""
 
 import functools
 import re
@@ -6,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tuiwatch.readers.console import skeleton as skeletons
-from tuiwatch.readers.console.failures import may_tell_of_failure
+from tuiwatch.readers.console.failures import may_report_failure
 from tuiwatch.readers.console.lines import BAR
 from tuiwatch.readers.console.skeleton import SLOT, Field
 from tuiwatch.state.counters import EPOCH, FRACTION_RANK, GLOBAL_RANK, counter_rank
@@ -27,7 +31,7 @@ _NOT_COUNTING = re.compile(
     r"(?i)per|skipped|nan|max|min|warmup|micro|every|best|num|total|accumulation|next|last|start"
     r"|remaining|resume|decay|save|log|logging|time|avg|average|sec|ms|global(?= batch)"
 )
-_CHORE = re.compile(
+_NOT_TRAINING_WORK = re.compile(
     r"(?i)\b(?:load(?:ing)?\b|(?:down|up)load|generat|tokeniz|map\b|filter|writ|sav|extract|pars"
     r"|fetch|pack|cach|scan|convert|resolv|(?:pre)?process|prepar|build|read|copy|format|apply"
     r"|truncat|adding|encod|index|split|creat|compil|install)"
@@ -44,7 +48,7 @@ _PLAIN_WORD = re.compile(r"(?i)train(?:ing)?|completed|finished|done|batch(?:es)
 
 
 class Count(NamedTuple):
-    """Where a counter's number is, and its total's."""
+    """The slots of a counter's number and of its total."""
 
     slot: int
     total_slot: int | None
@@ -57,49 +61,49 @@ class Shape:
     """What the numbers mean in every line that has the same text around them."""
 
     slots: dict[str, int] = field(default_factory=dict)
-    """Of the values, by name."""
+    """The slot of each value, by its name."""
     words: list[str] = field(default_factory=list)
-    """Such as `nan`: they count as further numbers of the line."""
+    """Words that stand for numbers, such as `nan`. Their slots follow the line's real numbers."""
     evaluated: set[str] = field(default_factory=set)
     """The names that stand after a word such as `validation`."""
     counter: Count | None = None
     counter_slots: list[int] = field(default_factory=list)
-    """Of every counter, chosen or not."""
+    """The slots of all counters, including those not chosen as the step."""
     epoch: Count | None = None
     declared: dict[str, int] = field(default_factory=dict)
     """The slots of settings that give the run's `steps` or `epochs`."""
     bar: BarKind | None = None
     evaluating: bool = False
-    """The line as a whole is an evaluation's."""
-    measures: bool = False
+    """The line as a whole belongs to an evaluation."""
+    has_measure: bool = False
     """Some value is a loss, an accuracy or the like."""
-    doubtful: bool = False
-    """It looks like settings or source code."""
+    looks_like_config: bool = False
+    """The line looks like settings or source code."""
     prose: bool = False
-    """It has words that name no number."""
+    """The line has words that name no number."""
     whole_run: bool = False
-    """Its counter does not start again with each epoch, by its name."""
-    dangling: str = ""
+    """The counter's name says that it does not start again with each epoch."""
+    trailing_name: str = ""
     """A name at the end, whose value was wrapped to the next line."""
-    glued_at: int = 0
+    second_copy_at: int = 0
     """The index of the text at which a second copy of the line begins."""
-    stamped: bool = False
-    alarming: bool = False
+    has_timestamp: bool = False
+    may_report_failure: bool = False
 
 
 @functools.lru_cache(maxsize=4096)
 def shape_of(key: str) -> Shape:
     """`key` is the line with a NUL in place of each number."""
     texts = key.split("\0")
-    shape = Shape(alarming=may_tell_of_failure(key))
+    shape = Shape(may_report_failure=may_report_failure(key))
     if len(texts) > skeletons.MAX_SLOTS or (len(texts) == 1 and not key.endswith(("nan", "inf"))):
         shape.prose = True
         return shape
     if len(texts[0].strip()) >= 3 and texts[0] in texts[2:-1]:
-        shape.glued_at = texts.index(texts[0], 2)
+        shape.second_copy_at = texts.index(texts[0], 2)
         return shape
     skeleton, shape.words = skeletons.build(texts)
-    shape.stamped = bool(_STAMPED.search(key, 0, 80))
+    shape.has_timestamp = bool(_STAMPED.search(key, 0, 80))
     _Analysis(shape, skeleton).run()
     return shape
 
@@ -122,17 +126,21 @@ class _Analysis:
         for index, item in enumerate(found):
             self._take(item, found[index + 1] if index + 1 < len(found) else None, index == 0)
         ending = skeletons.trailing_text(self.skeleton)
-        shape.dangling = "".join(re.findall(r"[\w/.@-]+:\s*\Z", ending[-200:]))
+        shape.trailing_name = "".join(re.findall(r"[\w/.@-]+:\s*\Z", ending[-200:]))
         self.labels.append(ending)
         self._choose_counter()
-        shape.measures = any(map(is_measure, shape.slots))
-        if shape.measures and shape.declared.get("steps") in shape.counter_slots:
+        shape.has_measure = any(map(is_measure, shape.slots))
+        if shape.has_measure and shape.declared.get("steps") in shape.counter_slots:
             del shape.declared["steps"]  # Such as `total_timesteps`, which here is the count.
         leftover = _WORD.findall(" ".join(self.labels))
         shape.prose = any(not _PLAIN_WORD.fullmatch(word) for word in leftover)
         has_total = shape.counter is not None and shape.counter.total_slot is not None
-        shape.doubtful = bool(_CODE.search(self.skeleton)) or (self.settings > 1 and not has_total)
-        shape.doubtful |= not shape.counter_slots and all(item.sign == " = " for item in found)
+        shape.looks_like_config = bool(_CODE.search(self.skeleton)) or (
+            self.settings > 1 and not has_total
+        )
+        shape.looks_like_config |= not shape.counter_slots and all(
+            item.sign == " = " for item in found
+        )
         if self.bar_counter or BAR in self.skeleton:
             shape.bar = self._bar_kind()
 
@@ -144,7 +152,7 @@ class _Analysis:
             return
         self._label(item.label)
         before_fraction = bool(following and following.total_slot and not following.name)
-        lead, rank = _counter_in(item.name)
+        lead, rank = _split_counter_name(item.name)
         if kind := declared_total(item.name):
             self.shape.declared[kind] = item.slot
         elif not item.name and re.match(r" epochs\b", item.after) and "for" in item.label.split():
@@ -190,11 +198,11 @@ class _Analysis:
 
     def _label(self, text: str) -> None:
         self.labels.append(text)
-        self._switch(text)
+        self._update_split(text)
         if self.in_evaluation and not self.shape.slots:
             self.shape.evaluating = True
 
-    def _switch(self, text: str) -> None:
+    def _update_split(self, text: str) -> None:
         evaluation = max((word.end() for word in EVALUATION_WORD.finditer(text)), default=0)
         training = max((word.end() for word in TRAINING_WORD.finditer(text)), default=0)
         if evaluation or training:
@@ -214,13 +222,13 @@ class _Analysis:
         self.settings += is_setting(name)
         if is_identifier(name) or (not sign and self.description is None and self._bar):
             self.labels.append("" if sign else name)
-            self._switch(name)
+            self._update_split(name)
             if self.in_evaluation and not shape.slots:
                 shape.evaluating = True
             if not is_measure(name):
                 return
         if " " in name or EVALUATION_WORD.fullmatch(name):
-            self._switch(name)
+            self._update_split(name)
         reusable = not (is_evaluation(name) or is_learning_rate(name) or TRAINING_WORD.match(name))
         if self.in_evaluation and reusable:
             if name in shape.slots and name not in shape.evaluated:
@@ -249,7 +257,9 @@ class _Analysis:
 
     def _bar_kind(self) -> BarKind:
         shape, description = self.shape, self.description or ""
-        if self.bar_counter is None or (_CHORE.search(description) and not shape.measures):
+        if self.bar_counter is None or (
+            _NOT_TRAINING_WORK.search(description) and not shape.has_measure
+        ):
             return "other"
         if EVALUATION_WORD.search(description) and shape.evaluating:
             return "evaluation"
@@ -261,10 +271,10 @@ class _Analysis:
             return "training"
         timed = re.search(r"[^\W\d]/s\b|\bs/\w", self.skeleton)
         foreign = _WORD.search(description) or (timed and not _STEP_UNIT.search(self.skeleton))
-        return "other" if foreign and not shape.measures else "unlabelled"
+        return "other" if foreign and not shape.has_measure else "unlabelled"
 
 
-def _counter_in(name: str) -> tuple[str, int | None]:
+def _split_counter_name(name: str) -> tuple[str, int | None]:
     """The words before a counter's own name, as in `completed step`, and its rank."""
     if (rank := counter_rank(name)) is not None:
         return "", rank

@@ -1,4 +1,4 @@
-"""A line with its numbers lifted out, and the name that stands before each.
+"""Finds the name before each number of a line. A skeleton is the line with its numbers taken out.
 
 In a skeleton, number `i` is the private-use character `FIRST_SLOT + i`, so text can be cut away
 without losing track of which number is which.
@@ -59,9 +59,9 @@ class Field:
     """A number, or a fraction of two."""
 
     label: str
-    """The text since the last field that is no part of this one's name."""
+    """The text since the last field that is not part of this field's name."""
     name: str
-    """Empty if it has none."""
+    """Empty if the number has no name."""
     sign: str
     """What joins name and number: `:`, `=`, ` = `, or nothing but space."""
     slot: int

@@ -24,15 +24,15 @@ class Columns:
 
     def learn(self, line: str) -> bool:
         """Take `line`, or its bar's description, as the header if it is one."""
-        if not (names := _header(_described(line)[0])):
+        if not (names := _header(_split_at_bar(line)[0])):
             return False
         self.names = names
         self._counted = any(counter_rank(name) is not None for name in names)
         return True
 
     def rewrite(self, line: str) -> str | None:
-        """`line` with names, if it is a row."""
-        row, bar = _described(line)
+        """`line` with its column's name before each number, or None if it is not a row."""
+        row, bar = _split_at_bar(line)
         cells = _cells(row) if _BORDER.search(row) else row.split()
         if len(cells) != len(self.names):
             cells = _cells(row)
@@ -59,6 +59,7 @@ class NamedRows:
         self._section = ""
 
     def take(self, line: str) -> bool:
+        """Keep `line` if it is a row of such a table. Returns whether it was."""
         row = _NAMED_ROW.fullmatch(line) if line[0] in _BORDERS else None
         if row is None or line.rstrip()[-1] not in _BORDERS or len(self.pairs) > _MAX_NAMED_ROWS:
             return False
@@ -72,11 +73,12 @@ class NamedRows:
         return True
 
     def finish(self) -> str:
+        """The rows so far as one line. The next row starts a new table."""
         line, self.pairs, self._section = " | ".join(self.pairs), [], ""
         return line
 
 
-def _described(line: str) -> tuple[str, str]:
+def _split_at_bar(line: str) -> tuple[str, str]:
     description, bar, rest = line.partition(BAR)
     return (description.rstrip(": "), f" {bar}{rest}") if bar else (line, "")
 

@@ -1,8 +1,8 @@
-"""Records to events: where training stands, and which series each value belongs to."""
+"""Turns records into events: it tracks the run's step, and names each value's series."""
 
 from tuiwatch.core.events import EvaluationMark, Event, Metric, Progress, Retraction, RunDescribed
-from tuiwatch.readers.console.clock import Counter, Epochs
 from tuiwatch.readers.console.records import Record
+from tuiwatch.readers.console.step_counter import Epochs, StepCounter
 from tuiwatch.readers.limits import SeriesLimit
 from tuiwatch.state.names import is_evaluation
 
@@ -15,15 +15,15 @@ class Timeline:
         self.events: list[Event] = []
         self.epochs = Epochs()
         self.declared_steps: int | None = None
-        self.counter: Counter | None = None
-        """The one that moved last."""
+        self.counter: StepCounter | None = None
+        """The counter that moved last."""
         self.step: int | None = None
         self.total: int | None = None
         self.training_names: set[str] = set()
         self.has_values = False
         self._run = run
         self._limit = SeriesLimit(run)
-        self._counters: dict[tuple[str, bool], Counter] = {}
+        self._counters: dict[tuple[str, bool], StepCounter] = {}
         self._renamed: set[str] = set()
         self._evaluation_names: set[str] = set()
         self._recent: dict[object, dict[str, float]] = {}
@@ -34,31 +34,31 @@ class Timeline:
 
     @property
     def now(self) -> int | None:
-        """The step of a line with no counter. Until steps are printed, a heading's epoch is it."""
+        """The step for a line with no counter. Until steps are printed, the epoch serves."""
         by_epoch = self.counter is None and not self.epochs.fractional
         return self.epochs.number if by_epoch and self.epochs.number is not None else self.step
 
-    def note_epoch(self, record: Record, *, trusted: bool) -> None:
-        """`trusted`: the line is known to be training's, and is no setting such as `epoch: 90`."""
+    def update_epoch(self, record: Record, *, trusted: bool) -> None:
+        """Follow the record's epoch. `trusted` rules out a setting such as `epoch: 90`."""
         epoch, epochs = record.epoch, self.epochs
         if isinstance(epoch, float):
             epochs.fractional |= trusted
         elif epoch is not None and not epochs.fractional:
             follows = epoch - (epochs.number or 0) in (0, 1)
-            # Output that was buffered tells of epochs that are long over.
+            # Buffered output can mention epochs that ended long ago.
             late = record.count is None and self.counter and epoch < (epochs.number or 0)
             if (trusted or follows or record.epochs) and not late:
                 epochs.enter(epoch, record.epochs)
 
     def add_line(self, record: Record, step: int | None) -> None:
-        """A line that is no bar. `step` dates it, if it has no counter of its own."""
+        """Add a line that is not a progress bar. Without a counter, it is placed at `step`."""
         if self._is_repeat(record):
             return
         if record.shape.evaluating and record.count is not None:
             self._add_evaluation_line(record, record.count)
             return
         if record.epoch is not None:
-            self.note_epoch(record, trusted=True)
+            self.update_epoch(record, trusted=True)
         if record.count is not None:
             step = self._advance(record, record.count)
         elif isinstance(record.epoch, int) and not self.epochs.fractional:
@@ -68,9 +68,9 @@ class Timeline:
         if record.values:
             self.publish(record, record.values, step)
         else:
-            self.tell_progress(record.time)
+            self.publish_progress(record.time)
 
-    def count_with(self, counter: Counter, record: Record, count: int) -> int:
+    def advance_counter(self, counter: StepCounter, record: Record, count: int) -> int:
         """Move `counter` to `count`, and the run with it."""
         is_bar, before = record.shape.bar is not None, counter.step
         step = counter.advance(
@@ -85,7 +85,7 @@ class Timeline:
             corrects = (self.total and not total) or step < (self.step or 0) or step < before
             self.counter, self.step, self.total = counter, step, total
             if corrects:
-                self.tell_progress(record.time)
+                self.publish_progress(record.time)
         return step
 
     def retract(self, names: tuple[str, ...], time: float | None) -> None:
@@ -98,19 +98,19 @@ class Timeline:
         self._recent, self._last_key = {}, None
 
     def restart(self, time: float | None) -> None:
-        """Forget where training stands, but not how long it was said to be."""
+        """Forget the current step, but keep the totals that were printed."""
         epochs = self.epochs
         self.epochs = Epochs(epochs.number, epochs.printed_total, epochs.declared_total)
         self.epochs.from_zero = epochs.from_zero
         self.counter, self._counters = None, {}
-        self.stand_at(None, None, time)
+        self.set_progress(None, None, time)
 
-    def stand_at(self, step: int | None, total: int | None, time: float | None) -> None:
+    def set_progress(self, step: int | None, total: int | None, time: float | None) -> None:
         if (step, total) != (self.step, self.total):
             self.step, self.total = step, total
-            self.tell_progress(time)
+            self.publish_progress(time)
 
-    def tell_progress(self, time: float | None) -> None:
+    def publish_progress(self, time: float | None) -> None:
         self.events.append(
             Progress(run=self._run, time=time, step=self.step, total=self.total, source="console")
         )
@@ -134,17 +134,17 @@ class Timeline:
         *,
         in_evaluation: bool = False,
     ) -> None:
-        """`in_evaluation`: the values are those of an evaluation that is under way."""
+        """Add a metric event. With `in_evaluation`, the values are an evaluation's so far."""
         evaluated = values.keys() if in_evaluation else record.shape.evaluated
         if evaluated:
-            values = self._apart_from_training(values, set(evaluated), record.shape.evaluating)
+            values = self._rename_reused_names(values, set(evaluated), record.shape.evaluating)
         elif not self.training_names.issuperset(values):
             self.training_names.update(self._limit.admit(values, self.events))
         self.has_values = True
         self._mark_ended |= not in_evaluation
         if values := self._limit.admit(values, self.events):
             if evaluated:
-                self._tell_of_evaluation_names([n for n in evaluated if n in values], record.time)
+                self._describe_evaluation_names([n for n in evaluated if n in values], record.time)
             self.events.append(
                 Metric(
                     run=self._run,
@@ -158,14 +158,14 @@ class Timeline:
                 )
             )
 
-    def _tell_of_evaluation_names(self, names: list[str], time: float | None) -> None:
+    def _describe_evaluation_names(self, names: list[str], time: float | None) -> None:
         new = [n for n in names if not is_evaluation(n) and n not in self._evaluation_names]
         if new:
             self._evaluation_names.update(new)
             event = RunDescribed(run=self._run, time=time, evaluation_metrics=tuple(sorted(new)))
             self.events.append(event)
 
-    def _apart_from_training(
+    def _rename_reused_names(
         self, values: dict[str, float], evaluated: set[str], whole_line: bool
     ) -> dict[str, float]:
         own = (name for name in values if name not in evaluated and not is_evaluation(name))
@@ -187,12 +187,13 @@ class Timeline:
             if record.size is None and lead and lead.per_epoch and count <= lead.count:
                 return lead.offset + count  # It quotes the counter of other lines.
             per_epoch = self.seems_per_epoch(record)
-            counter = Counter(self.epochs, per_epoch=per_epoch, size=record.size)
+            counter = StepCounter(self.epochs, per_epoch=per_epoch, size=record.size)
             if len(self._counters) < MAX_COUNTERS:
                 self._counters[key] = counter
-        return self.count_with(counter, record, count)
+        return self.advance_counter(counter, record, count)
 
     def seems_per_epoch(self, record: Record) -> bool:
+        """A first guess at whether the record's counter starts again with each epoch."""
         epochs, size = self.epochs, record.size
         if epochs.number is None or epochs.fractional or record.shape.whole_run or not size:
             return False
@@ -209,15 +210,16 @@ class Timeline:
         if counter is None:
             total = epochs.printed_total or epochs.declared_total
             if epoch < (self.step or 0):
-                self.stand_at(epoch, total, time)
+                self.set_progress(epoch, total, time)
             self.step, self.total = epoch, total if total and total >= epoch else None
             return epoch
         if counter.per_epoch and counter.size and self.step is not None:
-            return min((epoch + epochs.from_zero) * counter.size, self.step)
+            finished = epoch + 1 if epochs.from_zero else epoch
+            return min(finished * counter.size, self.step)
         return self.step
 
     def _add_evaluation_line(self, record: Record, count: int) -> None:
-        """Its counter is either training's step or its own batch."""
+        """The line's counter is either the training step or the evaluation's own batch."""
         counter = self.counter
         if record.size is not None:
             own = record.size not in (self.total, counter.size if counter else None)

@@ -1,4 +1,4 @@
-"""An event file's commonest records, read by the thousand: protobuf is several times too slow."""
+"""Decodes an event file's plain scalar records with numpy, several times faster than protobuf."""
 
 import functools
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Scalars:
     """Columns, with an entry for each record that is a time, a step, a tag and a float."""
 
     records: Offsets
-    """Which records those are."""
+    """The index of each entry's record."""
     times: list[float]
     steps: NDArray[np.int64]
     tags: list[bytes]
@@ -43,8 +43,8 @@ class Chunk:
 
     def short_records(self) -> tuple[list[int], list[int]]:
         """The starts and ends of the short, whole records that the chunk begins with."""
-        at = np.flatnonzero(self._every("<u8")[: self._size] - np.uint64(1) < _SHORT - 1)
-        at = at[self._every("<u4")[at + 8] == _header_crcs()[self._bytes[at]]]
+        at = np.flatnonzero(self._at_each_byte("<u8")[: self._size] - np.uint64(1) < _SHORT - 1)
+        at = at[self._at_each_byte("<u4")[at + 8] == _header_crcs()[self._bytes[at]]]
         ends = at + HEADER_BYTES + self._bytes[at]
         follows = at == np.concatenate([[0], ends[:-1] + CRC_BYTES])
         count = int(np.argmin(np.append(follows & (ends + CRC_BYTES <= self._size), False)))
@@ -66,33 +66,35 @@ class Chunk:
         steps, lengths = steps[picked], size[picked] - 11
         width = int(lengths.max(initial=1))
         tags = sliding_window_view(raw, width)[at[picked] + 6]
-        tags *= np.arange(width) < lengths[:, None]
+        tags *= np.arange(width) < lengths[:, None]  # Zeroes the bytes after each tag.
         changes = (np.diff(steps, prepend=-1) != 0) | (np.diff(picked, prepend=-2) != 1)
         return Scalars(
             records=picked,
-            times=self._every("<f8")[starts[picked] + 1].tolist(),
+            times=self._at_each_byte("<f8")[starts[picked] + 1].tolist(),
             steps=steps,
             tags=tags.view(f"S{width}")[:, 0].tolist(),
-            values=self._every("<f4")[ends[picked] - 4].tolist(),
+            values=self._at_each_byte("<f4")[ends[picked] - 4].tolist(),
             changes=np.flatnonzero(changes).tolist(),
             checked=frozenset(starts[intact & ~plain].tolist()),
         )
 
-    def _every(self, kind: str) -> NDArray[Any]:
-        """The number that begins at each byte."""
+    def _at_each_byte(self, kind: str) -> NDArray[Any]:
+        """A view whose item `i` is the number of type `kind` that begins at byte `i`."""
         return np.ndarray(len(self._data) - 7, kind, self._data, strides=(1,))
 
     def _steps(self, at: Offsets) -> tuple[NDArray[np.int64], Offsets]:
         """Each step, and where its field ends. Step 0 has no field."""
-        going = self._bytes[at] == 0x10
-        steps, at = np.zeros(len(at), np.int64), at + going
+        has_more = self._bytes[at] == 0x10
+        steps, at = np.zeros(len(at), np.int64), at + has_more
         for shift in range(0, 7 * _STEP_BYTES, 7):
-            byte = self._bytes[at] * going
+            byte = np.where(has_more, self._bytes[at], np.uint8(0))
             steps |= (byte & 0x7F).astype(np.int64) << shift
-            at, going = at + going, byte >= 0x80
-            if not going.any():
+            at, has_more = at + has_more, byte >= 0x80
+            if not has_more.any():
                 break
-        return steps, np.where(going, self._size, at)  # A longer one, or negative, is not for us.
+        return steps, np.where(
+            has_more, self._size, at
+        )  # protobuf reads longer and negative steps.
 
     def _intact(self, starts: Offsets, ends: Offsets) -> NDArray[np.bool_]:
         """Which records pass their checksum. Calling google-crc32c for each is twice as slow."""
@@ -108,7 +110,7 @@ class Chunk:
         # A CRC is linear: from 0, zeros in front change nothing, and its start can be added after.
         crc ^= of_zeros[lengths]
         masked = (crc >> 15 | crc << 17) + np.uint32(MASK_OFFSET)
-        return np.asarray(masked == self._every("<u4")[ends])
+        return np.asarray(masked == self._at_each_byte("<u4")[ends])
 
 
 @functools.cache

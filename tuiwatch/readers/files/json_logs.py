@@ -22,18 +22,18 @@ class _JsonParser(Parser):
     def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
         super().__init__(run, name)
         self._rows = Rows(run, limit)
-        self._of_training = False
+        self._is_training_log = False
 
     def _add(self, record: dict[str, Any], events: list[Event], time: float | None) -> None:
         row = _flat(record)
         roles = roles_of(tuple(row))
-        # Until then, a record may be the settings, or the file a data set.
-        self._of_training |= roles.of_training
-        if self._of_training:
+        # Records before the first step, epoch or loss may be settings, or part of a data set.
+        self._is_training_log |= roles.is_training_log
+        if self._is_training_log:
             self._rows.add(row, roles, events, time)
 
     def _require_training(self) -> None:
-        if not self._of_training:
+        if not self._is_training_log:
             raise UnreadableError("is not a training log: no record has a step, an epoch or a loss")
 
 
@@ -55,7 +55,7 @@ class JsonLinesParser(_JsonParser):
             self._require_training()
         return events
 
-    def _read(self, lines: list[str], time: float | None, fault: str) -> list[Event]:
+    def _read(self, lines: list[str], time: float | None, reason: str) -> list[Event]:
         events: list[Event] = []
         for line in lines:
             self._line_number += 1
@@ -64,12 +64,12 @@ class JsonLinesParser(_JsonParser):
                 if isinstance(record := parse_json(line), dict):
                     self._add(record, events, time)
                 else:
-                    self.skip(f"line {self._line_number} {fault}")
+                    self.skip(f"line {self._line_number} {reason}")
         return events + self.skipped()
 
 
 class JsonDocumentParser(_JsonParser):
-    """Such a file is rewritten and never appended to, so it is read once it is whole."""
+    """A JSON document is rewritten and never appended to, so it is parsed only when complete."""
 
     def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
         super().__init__(run, name, limit)
@@ -103,7 +103,7 @@ class JsonDocumentParser(_JsonParser):
 
 
 def parse_json(line: str) -> Any:
-    """None if it is not JSON. Python's own bare `NaN` and `Infinity` count as JSON."""
+    """The line's value, or None if it is not JSON. `NaN` and `Infinity` are accepted."""
     try:
         return msgspec.json.decode(line)
     except (ValueError, RecursionError):

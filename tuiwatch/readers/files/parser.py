@@ -1,4 +1,4 @@
-"""What every format's reader offers."""
+"""The base class of parsers, which turn the bytes of a growing file into events."""
 
 from abc import ABC, abstractmethod
 
@@ -7,7 +7,7 @@ from tuiwatch.core.text import plural
 
 
 class UnreadableError(Exception):
-    """The file is no log, or is ambiguous. The message follows the file's name."""
+    """The file is not a log, or is ambiguous. The message reads on from the file's name."""
 
 
 class Parser(ABC):
@@ -16,7 +16,7 @@ class Parser(ABC):
     def __init__(self, run: str, name: str) -> None:
         self.run = run
         self.name = name
-        self._skipped = self._told = 0
+        self._skipped = self._reported = 0
         self._first_skipped = ""
 
     @abstractmethod
@@ -25,17 +25,18 @@ class Parser(ABC):
 
     @abstractmethod
     def close(self) -> list[Event]:
-        """The file ends here."""
+        """The events that were held back. Call it when the file has ended."""
 
     def skip(self, why: str, count: int = 1) -> None:
+        """Count records that could not be read. The notice gives the first `why`."""
         self._skipped += count
         self._first_skipped = self._first_skipped or why
 
     def skipped(self) -> list[Event]:
-        """A notice, if more records were skipped since the last."""
-        if self._skipped == self._told:
+        """A notice with the number of skipped records, if that has risen since the last call."""
+        if self._skipped == self._reported:
             return []
-        self._told = self._skipped
+        self._reported = self._skipped
         first = "the first: " if self._skipped > 1 else ""
         message = (
             f"Skipped {plural(self._skipped, 'record')} of {self.name} "

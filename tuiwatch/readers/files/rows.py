@@ -1,4 +1,4 @@
-"""Named cells to a metric: which is the step, which the time, and which are series."""
+"""Turns the rows of a table or a JSON log into metrics. A column's name gives its role."""
 
 import functools
 import math
@@ -27,11 +27,11 @@ class Roles(NamedTuple):
     epoch: str | None
     times: tuple[str, ...]
     series: tuple[str, ...]
-    long: tuple[str, str] | None
+    name_and_value: tuple[str, str] | None
     """In a table with a row for each point: the columns of its name and its value."""
 
     @property
-    def of_training(self) -> bool:
+    def is_training_log(self) -> bool:
         return bool(self.step or self.epoch or any(map(is_measure, self.series)))
 
 
@@ -49,12 +49,12 @@ def roles_of(names: tuple[str, ...]) -> Roles:
         if name and name not in ranks and name != total and not is_identifier(name)
         if not name.startswith("Unnamed:")
     )
-    long = (named_by, value) if named_by and value else None
-    return Roles(step, total, epoch, tuple(filter(_TIME.fullmatch, names)), series, long)
+    name_and_value = (named_by, value) if named_by and value else None
+    return Roles(step, total, epoch, tuple(filter(_TIME.fullmatch, names)), series, name_and_value)
 
 
 class Rows:
-    """One file's rows. Where the step starts again with each epoch, it is carried on."""
+    """One file's rows. A step that starts again with each epoch becomes one rising count."""
 
     def __init__(self, run: str, limit: SeriesLimit) -> None:
         self._run = run
@@ -65,18 +65,18 @@ class Rows:
     def add(
         self, row: Mapping[str, Cell], roles: Roles, events: list[Event], time: float | None
     ) -> None:
-        if roles.long:
-            name, value = row.get(roles.long[0]), row.get(roles.long[1])
+        if roles.name_and_value:
+            name, value = map(row.get, roles.name_and_value)
             values = {str(name): value} if name and type(value) is float else {}
         else:
             values = {n: cell for n in roles.series if type(cell := row.get(n)) is float}
         for name in roles.times:
-            if (moment := _moment(row.get(name))) is not None:
+            if (moment := _timestamp(row.get(name))) is not None:
                 time = moment
                 values.pop(name, None)
         epoch = row.get(roles.epoch or "")
         epoch = epoch if isinstance(epoch, float) and math.isfinite(epoch) else None
-        step = self._step(_whole(row.get(roles.step)), epoch) if roles.step else _whole(epoch)
+        step = self._step(_as_int(row.get(roles.step)), epoch) if roles.step else _as_int(epoch)
         if values := self._limit.admit(values, events):
             events.append(
                 Metric(
@@ -84,7 +84,7 @@ class Rows:
                     time=time,
                     values=values,
                     step=step,
-                    total=_whole(row.get(roles.total)) if roles.total else None,
+                    total=_as_int(row.get(roles.total)) if roles.total else None,
                     epoch=epoch,
                     source="file",
                 )
@@ -94,17 +94,18 @@ class Rows:
         if count is None or epoch is None:
             return count
         if self._last and epoch > self._last[0] and count < self._last[1]:
-            self._offset += self._last[1] + (count == 0)
+            counts_from_zero = count == 0
+            self._offset += self._last[1] + 1 if counts_from_zero else self._last[1]
         self._last = epoch, count
         return self._offset + count
 
 
-def _whole(cell: Cell | None) -> int | None:
+def _as_int(cell: Cell | None) -> int | None:
     whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_STEP
     return int(cell) if whole and cell is not None else None
 
 
-def _moment(cell: Cell | None) -> float | None:
+def _timestamp(cell: Cell | None) -> float | None:
     """Seconds since the epoch. A small number under `time` is a duration, and so a series."""
     if isinstance(cell, float):
         scales = (scale for scale in (1, 1e3, 1e6, 1e9) if 1 <= cell / scale / _YEAR_2001 < 5)

@@ -9,7 +9,7 @@ from tuiwatch.core.text import encodable, plural
 from tuiwatch.readers.files.search import MAX_ENTRIES
 
 GIVE_UP_BYTES = 8 << 20
-"""A file that was not asked for, and has no metric in so many bytes, is taken to be no log."""
+"""A file that was not asked for, and has no metric in so many bytes, is taken for a data set."""
 NO_METRIC = f"has no metric in its first {GIVE_UP_BYTES >> 20} MiB"
 _MAX_NAMED = 5
 
@@ -21,14 +21,14 @@ class SearchNotices:
         self._messages: dict[str, str] = {}
 
     def messages(self) -> list[str]:
-        """Those that hold now."""
+        """The messages that currently apply."""
         return list(self._messages.values())
 
     def skipped(self, bus: Bus, root: str, reasons: Mapping[str, str], *, are_logs: bool) -> None:
-        """`reasons` follow the files' names. With `are_logs`, points may be missing for them."""
+        """Report files, with a reason by name. With `are_logs`, their points are missing."""
         key = encodable(f"{'unread' if are_logs else 'skipped'} {root}")
         if not reasons:
-            if self._messages.pop(key, None):  # This replaces it, and is not shown.
+            if self._messages.pop(key, None):  # A debug notice hides the earlier one.
                 bus.publish(Notice(key=key, level="debug", message="No file is skipped any more."))
             return
         named = [f"{name} {reason}" for name, reason in sorted(reasons.items())]

@@ -20,7 +20,7 @@ class TableParser(Parser):
         self._line_number = 0
         self._names: tuple[str, ...] = ()
         self._delimiter = ","
-        self._mark: dialect.DecimalMark | None = None
+        self._decimal_mark: dialect.DecimalMark | None = None
         self._numeric: set[str] = set()
         self._words: dict[str, tuple[int, str]] = {}
         """For each column with no number yet: how many cells had words, and the first of them."""
@@ -45,8 +45,8 @@ class TableParser(Parser):
             if not self._find_header(final):
                 return []
             lines, self._unread = self._unread, []
-        if self._mark is None:
-            self._find_mark(lines)
+        if self._decimal_mark is None:
+            self._find_decimal_mark(lines)
         events: list[Event] = []
         for line in lines:
             self._line_number += 1
@@ -66,7 +66,7 @@ class TableParser(Parser):
             if not any(line.strip() for line in sample):
                 return False
             raise UnreadableError("has no header row that names its columns")
-        if not roles_of(layout.names).of_training:
+        if not roles_of(layout.names).is_training_log:
             listed = ", ".join(filter(None, layout.names[:8]))
             raise UnreadableError(
                 f"is not a training log: it has no step, epoch or loss column (only {listed})"
@@ -76,8 +76,8 @@ class TableParser(Parser):
         del self._unread[: self._line_number]
         return True
 
-    def _find_mark(self, lines: list[str]) -> None:
-        """Wait for a cell that shows it: the first rows may hold only whole numbers."""
+    def _find_decimal_mark(self, lines: list[str]) -> None:
+        """Set the decimal mark once a cell shows it. The first rows may hold only integers."""
         rows = [self._split(line) for line in lines[: 10 * SAMPLE_LINES]]
         cells = [cell for row in rows for cell in row if dialect.shows_mark(cell)]
         try:
@@ -87,13 +87,13 @@ class TableParser(Parser):
                 f"is ambiguous: {error}. Save it with decimal points and no thousands marks"
             ) from None
         if any(dialect.parse_number(cell, mark) is not None for cell in cells):
-            self._mark = mark
+            self._decimal_mark = mark
 
     def _split(self, line: str) -> list[str]:
         return dialect.split_row(line, self._delimiter)
 
     def _whole_record(self, line: str) -> str:
-        """Nothing, while a quoted cell goes on in the next line."""
+        """The record that `line` ends, or an empty string if a quoted cell is still open."""
         self._open_record.append(line)
         record = " ".join(self._open_record)
         opens = record.startswith('"') or f'{self._delimiter}"' in record
@@ -107,7 +107,7 @@ class TableParser(Parser):
 
     def _row(self, cells: list[str]) -> dict[str, Cell]:
         names, row = self._names, dict[str, Cell]()
-        if not any(cells) or cells[0].startswith("#") or self._is_header(cells):
+        if not any(cells) or cells[0].startswith("#") or self._adopt_header(cells):
             return row
         if any(cells[len(names) :]):
             self.skip(f"line {self._line_number} has {len(cells)} cells under {len(names)} names")
@@ -130,7 +130,7 @@ class TableParser(Parser):
         return {} if counter in self._numeric and type(row.get(counter)) is str else row
 
     def _problem_with(self, name: str, words: str) -> str:
-        """Nothing yet, if the column may be one of text."""
+        """Why the cell is skipped. Empty while the column has no number, as it may hold text."""
         problem = f"line {self._line_number} has {words!r:.40} for {name}"
         if name in self._numeric:
             return problem
@@ -141,15 +141,15 @@ class TableParser(Parser):
     def _number(self, cell: str) -> float | None:
         if not cell:
             return None
-        if self._mark != "," and "_" not in cell:
+        if self._decimal_mark != "," and "_" not in cell:
             try:
                 return float(cell)
             except ValueError:
                 pass
-        return dialect.parse_number(cell, self._mark or ".")
+        return dialect.parse_number(cell, self._decimal_mark or ".")
 
-    def _is_header(self, cells: list[str]) -> bool:
-        """A logger that appends writes it again, perhaps with other columns."""
+    def _adopt_header(self, cells: list[str]) -> bool:
+        """Adopt the row if it is a new header, as a logger writes when it appends to a file."""
         if not cells[0][:1].isalpha() or len(set(cells).intersection(self._names)) < 2:
             return False
         self._names = _distinct(tuple(cells))

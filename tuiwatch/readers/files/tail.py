@@ -1,10 +1,13 @@
-"""Reads a file as it grows, and notices when it is no longer the file that was read."""
+"""Reads the new bytes of another program's file, and notices if it is truncated or replaced.
+
+tuiwatch's own files only grow, and `core/appended.py` reads those.
+"""
 
 import os
 from pathlib import Path
 
 CHUNK_BYTES = 256 << 10
-_WITNESS_BYTES = 256
+_COMPARED_BYTES = 256
 
 
 class RewrittenError(Exception):
@@ -31,15 +34,15 @@ class Tail:
             return b""
         with open(self.path, "rb", buffering=0) as file:
             if version != self._version:
-                # By content, so that a copy with more at its end, as rsync leaves, is growth.
+                # Compare content and not inodes: rsync replaces a file with a longer copy of it.
                 first = os.pread(file.fileno(), len(self._first), 0)
                 last = os.pread(file.fileno(), len(self._last), self.offset - len(self._last))
                 if (first, last) != (self._first, self._last):
                     raise RewrittenError
             data = os.pread(file.fileno(), CHUNK_BYTES, self.offset)
         self._version, self.modified = version, stat.st_mtime
-        self._first += data[: _WITNESS_BYTES - len(self._first)]
-        self._last = (self._last + data[-_WITNESS_BYTES:])[-_WITNESS_BYTES:]
+        self._first += data[: _COMPARED_BYTES - len(self._first)]
+        self._last = (self._last + data[-_COMPARED_BYTES:])[-_COMPARED_BYTES:]
         self.offset += len(data)
         self.size = max(stat.st_size, self.offset) if data else self.offset
         return data

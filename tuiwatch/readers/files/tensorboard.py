@@ -25,9 +25,9 @@ _BULK_BYTES = 32 << 10
 _SMALL_BYTES = 256
 """Records up to this size are always checked, and the rest only if they hold a scalar."""
 _LARGEST_BYTES = 1 << 20
-"""A larger record is an image or a graph, and is passed over unread."""
+"""A larger record is an image or a graph, and is skipped unread."""
 _SESSION_START = 1
-_PACKED = {1: "<f", 2: "<d", 3: "<i", 9: "<q", 19: "<e"}  # By dtype.
+_STRUCT_FORMATS = {1: "<f", 2: "<d", 3: "<i", 9: "<q", 19: "<e"}  # By dtype.
 
 
 class TensorBoardParser(Parser):
@@ -36,8 +36,8 @@ class TensorBoardParser(Parser):
         self._limit = limit
         self._event = message_class("tensorboard", "tuiwatch.tensorboard.Event")
         self._buffer = b""
-        self._to_pass = 0
-        self._lost = False
+        self._bytes_to_skip = 0
+        self._seeking_header = False
         self._lengths: dict[bytes, int] = {}
         self._name_of = functools.lru_cache(2 * MAX_SERIES)(self._new_name)
         self._scalar_tags: set[str] = set()
@@ -47,19 +47,19 @@ class TensorBoardParser(Parser):
         self._step, self._time = 0, 0.0
 
     def feed(self, data: bytes, time: float | None) -> list[Event]:
-        passed = min(self._to_pass, len(data))
-        self._to_pass -= passed
-        data = self._buffer + data[passed:]
+        skipped = min(self._bytes_to_skip, len(data))
+        self._bytes_to_skip -= skipped
+        data = self._buffer + data[skipped:]
         if len(data) >= _BULK_BYTES:
             self._read_in_bulk(data)
         else:
-            self._decode(data, *self._frame(data, 0))
+            self._decode(data, *self._find_records(data, 0))
         self._end_row()
         events, self._events = self._events, []
         return events + self.skipped()
 
     def close(self) -> list[Event]:
-        if self._buffer and not self._lost:
+        if self._buffer and not self._seeking_header:
             self.skip("the file ends inside it")
         return self.skipped()
 
@@ -68,8 +68,8 @@ class TensorBoardParser(Parser):
 
         chunk = Chunk(data)
         starts, ends = chunk.short_records()
-        self._lost &= not starts
-        more = self._frame(data, ends[-1] + CRC_BYTES if ends else 0)
+        self._seeking_header &= not starts
+        more = self._find_records(data, ends[-1] + CRC_BYTES if ends else 0)
         starts, ends = starts + more[0], ends + more[1]
         if not starts:
             return
@@ -90,7 +90,7 @@ class TensorBoardParser(Parser):
                     self._add(names[index], values[index], step, found.times[index])
         self._decode(data, starts[done:], ends[done:], found.checked)
 
-    def _frame(self, data: bytes, at: int) -> tuple[list[int], list[int]]:
+    def _find_records(self, data: bytes, at: int) -> tuple[list[int], list[int]]:
         """Where the whole records from `at` on start and end. The rest is kept for later."""
         starts, ends, lengths, size = [], [], self._lengths, len(data)
         while (start := at + HEADER_BYTES) <= size:
@@ -108,20 +108,20 @@ class TensorBoardParser(Parser):
             starts.append(start)
             ends.append(start + length)
             at = start + length + CRC_BYTES
-        self._buffer, self._to_pass = data[at:], self._to_pass + max(at - size, 0)
+        self._buffer, self._bytes_to_skip = data[at:], self._bytes_to_skip + max(at - size, 0)
         return starts, ends
 
     def _next_header(self, data: bytes, at: int) -> tuple[int, int | None]:
-        """The first sound header from `at` on. After damage, that is how the rest is found."""
+        """The offset and length of the first intact header from `at` on, skipping any damage."""
         while (length := tfrecords.length_in(data[at : at + HEADER_BYTES])) is None:
             if at + HEADER_BYTES > len(data):
                 return at, None
-            if not self._lost:
-                self._lost = True
+            if not self._seeking_header:
+                self._seeking_header = True
                 self.skip("its length is damaged")
             high_bytes = data.find(b"\0\0\0\0", at + 5)
             at = high_bytes - 4 if high_bytes >= 0 else max(len(data) - 7, at + 1)
-        self._lost = False
+        self._seeking_header = False
         if length <= _SMALL_BYTES:
             self._lengths[data[at : at + HEADER_BYTES]] = length
         return at, length
@@ -176,7 +176,7 @@ class TensorBoardParser(Parser):
         tensor = value.tensor
         if listed := tensor.floats or tensor.doubles or tensor.ints or tensor.longs:
             return float(listed[0])
-        packing = _PACKED.get(tensor.dtype)
+        packing = _STRUCT_FORMATS.get(tensor.dtype)
         if packing and len(tensor.content) == struct.calcsize(packing):
             return float(struct.unpack(packing, tensor.content)[0])
         return None

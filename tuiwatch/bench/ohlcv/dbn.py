@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tuiwatch.bench.bars.series import BarsError, Rows
+from tuiwatch.bench.ohlcv.series import OhlcvBuilder, OhlcvError
 from tuiwatch.core.errors import require_extra
 
 if TYPE_CHECKING:
@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 1 << 18
 
 
-def read_dbn(data: bytes, *, compressed: bool) -> Rows:
+def read_dbn(data: bytes, *, compressed: bool) -> OhlcvBuilder:
     require_extra("databento_dbn", "dbn", "Reading DBN")
     import databento_dbn as dbn
 
-    rows, symbols = Rows(), dict[str, str]()
+    rows, symbols = OhlcvBuilder(), dict[str, str]()
     for record in _records(data, compressed):
         if isinstance(record, dbn.OHLCVMsg):
             instrument = str(record.instrument_id)
@@ -50,15 +50,15 @@ def _records(data: bytes, compressed: bool) -> Iterator[object]:
                 yield from records
     except (dbn.DBNError, ValueError, OSError) as error:
         hint = ". If it is a compressed CSV, decompress it" if compressed and not count else ""
-        raise BarsError(f"cannot be read as DBN ({error}){hint}") from None
+        raise OhlcvError(f"cannot be read as DBN ({error}){hint}") from None
     if decoder.buffer() or not count:
-        raise BarsError("is cut short, as by a download that did not finish")
+        raise OhlcvError("is cut short, as by a download that did not finish")
 
 
 def _check_schema(metadata: "Metadata") -> None:
     # A stream of mixed schemas has none, and may hold bars among its records.
     if metadata.schema is not None and not str(metadata.schema).startswith("ohlcv"):
-        raise BarsError(
+        raise OhlcvError(
             f"has the schema {metadata.schema}, not OHLCV bars. Ask Databento for ohlcv-1m, say"
         )
 

@@ -1,14 +1,14 @@
-"""Tells a file's format by its first bytes, whatever it is called."""
+"""Loads a file of bars. Its first bytes decide the format, whatever its name is."""
 
 import gzip
 import stat
 import zlib
 from pathlib import Path
 
-from tuiwatch.bench.bars.dbn import read_dbn
-from tuiwatch.bench.bars.series import Bars, BarsError, Rows
-from tuiwatch.bench.bars.synthetic import synthetic_bars
-from tuiwatch.bench.bars.table import read_table
+from tuiwatch.bench.ohlcv.dbn import read_dbn
+from tuiwatch.bench.ohlcv.series import OhlcvBuilder, OhlcvData, OhlcvError
+from tuiwatch.bench.ohlcv.synthetic import synthetic_ohlcv
+from tuiwatch.bench.ohlcv.table import read_table
 from tuiwatch.core.encoding import decode_file
 from tuiwatch.core.errors import UsageError, describe
 from tuiwatch.core.units import format_size
@@ -17,20 +17,20 @@ MAX_FILE_BYTES = 500 * 10**6
 
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
-_FOREIGN = {
+_UNSUPPORTED = {
     b"PK\x03\x04": "a zip archive or a workbook",
     b"\xd0\xcf\x11\xe0": "a workbook",
     b"PAR1": "a Parquet file",
 }
 
 
-def load_bars(source: str | None) -> Bars:
+def load_ohlcv(source: str | None) -> OhlcvData:
     """The bars in a file; without one, the synthetic series."""
     if source is None:
-        return synthetic_bars()
+        return synthetic_ohlcv()
     try:
-        return _read(_contents(Path(source).expanduser())).to_bars(source)
-    except BarsError as error:
+        return _read(_contents(Path(source).expanduser())).build(source)
+    except OhlcvError as error:
         raise UsageError(f"{source} {error}.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UsageError(f"{source} is a damaged gzip file: {error}.") from None
@@ -41,19 +41,19 @@ def load_bars(source: str | None) -> Bars:
 def _contents(path: Path) -> bytes:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
-        raise BarsError("is not a file. Name one DBN or CSV file")
+        raise OhlcvError("is not a file. Name one DBN or CSV file")
     if status.st_size <= MAX_FILE_BYTES:
         with path.open("rb") as file:
             reader = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
             data = reader.read(MAX_FILE_BYTES + 1)
         if len(data) <= MAX_FILE_BYTES:
             return data
-    raise BarsError(f"holds more than {format_size(MAX_FILE_BYTES)}. Use a shorter stretch")
+    raise OhlcvError(f"holds more than {format_size(MAX_FILE_BYTES)}. Use a shorter period")
 
 
-def _read(data: bytes) -> Rows:
+def _read(data: bytes) -> OhlcvBuilder:
     if data.startswith(_ZSTD) or (data.startswith(b"DBN") and data[3:4] < b" "):
         return read_dbn(data, compressed=data.startswith(_ZSTD))
-    if foreign := _FOREIGN.get(data[:4]):
-        raise BarsError(f"is {foreign}. Save the bars as CSV or DBN")
+    if unsupported := _UNSUPPORTED.get(data[:4]):
+        raise OhlcvError(f"is {unsupported}. Save the bars as CSV or DBN")
     return read_table(decode_file(data))

@@ -5,9 +5,9 @@ import pytest
 
 from tuiwatch.bench.builtin import extrapolate
 from tuiwatch.bench.decision import Forecast, Policy, decide
-from tuiwatch.bench.pace import Pace
 from tuiwatch.bench.report import Results
-from tuiwatch.bench.stability import assess
+from tuiwatch.bench.stability import assess_stability
+from tuiwatch.bench.step_timer import StepTimer
 from tuiwatch.bench.timing import student_t, summarize
 
 
@@ -25,7 +25,7 @@ def test_the_decision_and_its_costs(hours, recommendation):
 
 def test_the_rationale_gives_every_doubt_and_uses_measured_power():
     forecast = Forecast(
-        hours=23, margin_hours=2, power_watts=400, on_cpu=True, faults=["diverging loss"]
+        hours=23, margin_hours=2, power_watts=400, on_cpu=True, instabilities=["diverging loss"]
     )
     decision = decide(forecast, Policy(cloud_speedup=2))
     for text in (
@@ -72,7 +72,7 @@ def descend(lr, scale=1.0):
         losses.append(x * x)
         norms.append(abs(gradient))
         x -= lr * gradient
-    return assess(losses, norms)
+    return assess_stability(losses, norms)
 
 
 def test_diverging_exploding_and_vanishing_runs_are_caught():
@@ -82,24 +82,24 @@ def test_diverging_exploding_and_vanishing_runs_are_caught():
         "converging",
         "healthy",
     )
-    assert (diverging.is_stable, diverging.faults) == (
+    assert (diverging.is_stable, diverging.instabilities) == (
         False,
         ["diverging loss", "exploding gradients"],
     )
     assert (vanishing.is_stable, vanishing.gradient_health) == (False, "vanishing")
-    assert assess([1, 1, math.nan], []).loss_trend == "diverging"
-    assert assess([], []).is_stable is None
+    assert assess_stability([1, 1, math.nan], []).loss_trend == "diverging"
+    assert assess_stability([], []).is_stable is None
 
 
 def test_a_pace_leaves_out_warming_up_and_counts_evaluation_by_whole_rounds():
-    pace, now = Pace(5), 0.0
+    timer, now = StepTimer(5), 0.0
     for step in range(1, 10_000):
         now += 1.0 if step < 3 else 0.1
-        pace.note_step(now, step)
+        timer.add_step(now, step)
         if step % 60 == 0:
-            pace.note_evaluation()
+            timer.add_evaluation()
             now += 3
-        if pace.is_measured:
+        if timer.is_measured:
             break
-    assert (pace.statistics.mean_seconds, pace.cycle_step_s) == pytest.approx((0.1, 0.15))
+    assert (timer.statistics.mean_seconds, timer.cycle_step_s) == pytest.approx((0.1, 0.15))
     assert step < 200

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tuiwatch.bench.bars.series import Bars, PriceSeries
+from tuiwatch.bench.ohlcv.series import OhlcvData, PriceSeries
 
 VOLATILITY = 0.001
 
 
-def synthetic_bars(count: int = 20_000, *, seed: int = 0, momentum: float = 0.3) -> Bars:
+def synthetic_ohlcv(count: int = 20_000, *, seed: int = 0, momentum: float = 0.3) -> OhlcvData:
     """Each return correlates with the one before by `momentum`; 0 gives a random walk."""
     random = np.random.default_rng(seed)
     returns = random.normal(0, VOLATILITY, count)
@@ -19,4 +19,4 @@ def synthetic_bars(count: int = 20_000, *, seed: int = 0, momentum: float = 0.3)
     high, low = np.maximum(opening, close) * above, np.minimum(opening, close) / below
     volume = np.round(random.lognormal(6, 0.5, count))
     ohlcv = np.column_stack([opening, high, low, close, volume])
-    return Bars(f"synthetic (seed {seed})", (PriceSeries("SYNTHETIC", ohlcv),))
+    return OhlcvData(f"synthetic (seed {seed})", (PriceSeries("SYNTHETIC", ohlcv),))

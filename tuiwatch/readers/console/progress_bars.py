@@ -1,26 +1,26 @@
-"""Which progress bar is training's, which is an evaluation's, and which is neither."""
+"""Sorts progress bars into training, evaluation, epochs and others, and follows their counts."""
 
-from tuiwatch.readers.console.clock import Counter
 from tuiwatch.readers.console.records import Record
+from tuiwatch.readers.console.step_counter import StepCounter
 from tuiwatch.readers.console.timeline import Timeline
 from tuiwatch.state.names import is_evaluation
 
 MAX_WAITING = 1000
 
 
-class Bars:
+class ProgressBars:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
-        self._training: Counter | None = None
+        self._training: StepCounter | None = None
         self._has_values = False
         self._candidates: list[Record] = []
-        """The last frames of the last two bars that have yet to show what they count."""
+        """The latest frame of each of the last two bars whose purpose is not known yet."""
         self._epochs_size: int | None = None
-        self._foreign_size: int | None = None
+        self._unrelated_size: int | None = None
         self._shown: dict[str, str] = {}
         self._in_evaluation = False
         self._waiting: list[Record] = []
-        self._erased = self._redraw_dates = False
+        self._erased = self._date_by_next_frame = False
         self._steps_per_epoch: float | None = None
 
     def add_frame(self, frame: Record, *, evaluation: bool = False) -> None:
@@ -29,7 +29,7 @@ class Bars:
         kind = "evaluation" if evaluation else self._kind(frame)
         self._erased = False
         if kind == "training":
-            self._train(frame, frame.count)
+            self._add_training_frame(frame, frame.count)
             return
         self.release()
         self._in_evaluation = kind == "evaluation"
@@ -38,7 +38,7 @@ class Bars:
         elif kind == "epochs":
             self._count_epochs(frame, frame.count)
         elif kind == "unlabelled":
-            self._suppose(frame)
+            self._track_unlabelled(frame)
         if kind in ("evaluation", "epochs"):
             self.add_values(frame)
 
@@ -58,13 +58,14 @@ class Bars:
         return True
 
     def erase(self) -> None:
+        """Take note of a blank line, which is how a bar makes room for printed text."""
         self._erased = True
 
     def add_line(self, record: Record, step: int | None) -> None:
-        """A record between frames, which the training bar may have to date."""
+        """Add a line printed between frames. It may wait for the next frame to give its step."""
         timeline = self._timeline
-        if self._candidates and not record.shape.evaluating and _trains(record):
-            self._adopt(record)
+        if self._candidates and not record.shape.evaluating and _has_training_values(record):
+            self._match_unlabelled_bar(record)
             step = timeline.step
         training = self._training
         if training is None or record.count is not None or step != timeline.step:
@@ -75,8 +76,8 @@ class Bars:
             self.release()
             timeline.add_line(record, min(round(record.epoch * self._steps_per_epoch), step or 0))
         elif self._erased or (measured and record.epoch and not training.per_epoch):
-            self._redraw_dates = self._erased
-            timeline.note_epoch(record, trusted=isinstance(record.epoch, float))
+            self._date_by_next_frame = self._erased
+            timeline.update_epoch(record, trusted=isinstance(record.epoch, float))
             self._waiting.append(record)
             if len(self._waiting) > MAX_WAITING:
                 self.release()
@@ -84,10 +85,10 @@ class Bars:
             timeline.add_line(record, step)
 
     def release(self) -> None:
-        """Date the records that waited.
+        """Give the waiting records their steps, and pass them on.
 
-        In a pipe they come late and together; then the last is about now, and the others' epochs
-        say how much earlier they were.
+        Through a pipe they arrive late and together. The last then gets the current step, and
+        the others get earlier steps in proportion to their epochs.
         """
         if not self._waiting:
             return
@@ -112,37 +113,37 @@ class Bars:
             return "training"
         if training and self._has_finished_last_epoch(training):
             return "evaluation"
-        if frame.size == self._foreign_size and frame.size and not shape.measures:
+        if frame.size == self._unrelated_size and frame.size and not shape.has_measure:
             return "other"
-        if shape.measures and not (training and self._has_values):
+        if shape.has_measure and not (training and self._has_values):
             return "training"
         if training or self._timeline.training_names:
-            larger = training and shape.measures and (frame.size or 0) > (training.size or 0)
+            larger = training and shape.has_measure and (frame.size or 0) > (training.size or 0)
             return "training" if larger else "evaluation"
         return "unlabelled"
 
-    def _has_finished_last_epoch(self, training: Counter) -> bool:
+    def _has_finished_last_epoch(self, training: StepCounter) -> bool:
         epochs = self._timeline.epochs
         is_last = epochs.number is not None and epochs.number == epochs.printed_total
         return is_last and epochs.number == training.epoch and training.count == training.size
 
-    def _train(self, frame: Record, count: int) -> None:
+    def _add_training_frame(self, frame: Record, count: int) -> None:
         timeline = self._timeline
-        if not self._redraw_dates:
+        if not self._date_by_next_frame:
             self.release()
-        timeline.note_epoch(frame, trusted=True)
+        timeline.update_epoch(frame, trusted=True)
         training = self._training
         if training is None or (frame.size != training.size and frame.epoch is None):
-            training = self._begin(frame)
-        self._has_values |= frame.shape.measures
+            training = self._start_training_counter(frame)
+        self._has_values |= frame.shape.has_measure
         self._in_evaluation = False
         before = timeline.step, timeline.total
-        timeline.count_with(training, frame, count)
+        timeline.advance_counter(training, frame, count)
         self.release()
         if not self.add_values(frame) and (timeline.step, timeline.total) != before:
-            timeline.tell_progress(frame.time)
+            timeline.publish_progress(frame.time)
 
-    def _begin(self, frame: Record) -> Counter:
+    def _start_training_counter(self, frame: Record) -> StepCounter:
         timeline, old = self._timeline, self._training
         outer = next(
             (c.size for c in self._candidates if c.size != frame.size and not c.count), None
@@ -152,7 +153,7 @@ class Bars:
         if outer:
             self._epochs_size = timeline.epochs.declared_total = outer
         per_epoch = timeline.seems_per_epoch(frame) or bool(self._epochs_size)
-        self._training = Counter(timeline.epochs, per_epoch=per_epoch, size=frame.size)
+        self._training = StepCounter(timeline.epochs, per_epoch=per_epoch, size=frame.size)
         if old:
             self._training.offset = old.step
         self._candidates = []
@@ -163,20 +164,20 @@ class Bars:
         timeline, counter = self._timeline, self._timeline.counter
         self._epochs_size = timeline.epochs.declared_total = frame.size
         if counter is None:
-            timeline.stand_at(count, frame.size, frame.time)
+            timeline.set_progress(count, frame.size, frame.time)
         elif counter.per_epoch:
             counter.finish_passes(count)
-            timeline.stand_at(counter.step, counter.total(timeline.declared_steps), frame.time)
+            timeline.set_progress(counter.step, counter.total(timeline.declared_steps), frame.time)
 
-    def _suppose(self, frame: Record) -> None:
-        """Show a bar as progress while it runs, and take that back if it ends unexplained."""
+    def _track_unlabelled(self, frame: Record) -> None:
+        """Show an unlabelled bar as the run's progress, until it ends with no values printed."""
         self._candidates = [*[c for c in self._candidates if c.size != frame.size][-1:], frame]
         if self._timeline.counter is None:
             step, total = (None, None) if frame.count == frame.size else (frame.count, frame.size)
-            self._timeline.stand_at(step, total, frame.time)
+            self._timeline.set_progress(step, total, frame.time)
 
-    def _adopt(self, record: Record) -> None:
-        """Values were printed beside a bar with no label: see whether it counts their steps."""
+    def _match_unlabelled_bar(self, record: Record) -> None:
+        """Make an unlabelled bar the training bar, if its count fits the values just printed."""
         timeline, candidates, self._candidates = self._timeline, self._candidates, []
         frame = candidates[-1]
         count, size = frame.count or 0, frame.size or 0
@@ -186,22 +187,22 @@ class Bars:
         else:
             agrees = whole_epoch is None or abs(whole_epoch - count) > 1 or whole_epoch > size
         if not agrees:
-            timeline.stand_at(None, None, record.time)
+            timeline.set_progress(None, None, record.time)
             if whole_epoch is not None and abs(whole_epoch - count) <= 1:
                 self._epochs_size = timeline.epochs.declared_total = size
             else:
-                self._foreign_size = size
+                self._unrelated_size = size
             return
-        sums_up = whole_epoch is not None and record.count is None and count >= 0.8 * size
-        if sums_up:  # A smaller bar after training's was the epoch's evaluation.
+        is_epoch_summary = whole_epoch is not None and record.count is None and count >= 0.8 * size
+        if is_epoch_summary:  # A smaller bar after the training bar was the epoch's evaluation.
             frame = max(candidates, key=lambda candidate: candidate.size or 0)
             count = frame.size or count
-        if sums_up or record.count is not None:
-            timeline.note_epoch(record, trusted=True)
-        self._candidates = candidates[:-1] if not sums_up else []
-        timeline.count_with(self._begin(frame), frame, count)
+        if is_epoch_summary or record.count is not None:
+            timeline.update_epoch(record, trusted=True)
+        self._candidates = candidates[:-1] if not is_epoch_summary else []
+        timeline.advance_counter(self._start_training_counter(frame), frame, count)
 
 
-def _trains(record: Record) -> bool:
+def _has_training_values(record: Record) -> bool:
     evaluated = record.shape.evaluated
     return any(name not in evaluated and not is_evaluation(name) for name in record.values)

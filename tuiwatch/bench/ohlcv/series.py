@@ -1,4 +1,4 @@
-"""Bars in memory, and the checks that those of every format pass."""
+"""Bars in memory, and the checks that apply to every file format."""
 
 from array import array
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ MAX_BARS = 5_000_000
 COLUMNS = ("open", "high", "low", "close", "volume")
 
 
-class BarsError(ValueError):
+class OhlcvError(ValueError):
     """What is wrong with a file, as the rest of a sentence that starts with its name."""
 
 
@@ -31,7 +31,7 @@ class PriceSeries:
 
 
 @dataclass(frozen=True, slots=True)
-class Bars:
+class OhlcvData:
     source: str
     series: tuple[PriceSeries, ...]
     skipped: int = 0
@@ -49,43 +49,54 @@ class Bars:
         )
 
 
-class Rows:
-    """Bars in a file's own order, as a reader finds them."""
+class OhlcvBuilder:
+    """Collects bars in the order in which a file has them."""
 
     def __init__(self) -> None:
         self.times = array("d")
-        """One for each bar, or none at all."""
+        """A time for each bar. Empty if the file has no times."""
         self._ohlcv = array("d")
-        self._owners = array("q")
+        self._symbol_ids = array("q")
         self._symbols: dict[str | None, int] = {}
 
     def add(self, symbol: str | None, ohlcv: tuple[float, ...]) -> None:
-        if len(self._owners) == MAX_BARS:
-            raise BarsError(f"has more than {MAX_BARS:,} bars. Use a shorter stretch")
-        self._owners.append(self._symbols.setdefault(symbol, len(self._symbols)))
+        if len(self._symbol_ids) == MAX_BARS:
+            raise OhlcvError(f"has more than {MAX_BARS:,} bars. Use a shorter period")
+        self._symbol_ids.append(self._symbols.setdefault(symbol, len(self._symbols)))
         self._ohlcv.extend(ohlcv)
 
-    def to_bars(self, source: str) -> Bars:
+    def build(self, source: str) -> OhlcvData:
         """Sorted by symbol and time. Skips repeats, unpriced bars and symbols with too few."""
-        if not self._owners:
-            raise BarsError(f"has no bars. The workloads need at least {MIN_BARS}")
-        ohlcv, owners = np.reshape(self._ohlcv, (-1, len(COLUMNS))), np.asarray(self._owners)
-        times = np.asarray(self.times) if self.times else np.arange(len(owners), dtype=np.float64)
-        order = np.lexsort((times, owners))
+        if not self._symbol_ids:
+            raise OhlcvError(f"has no bars. The workloads need at least {MIN_BARS}")
+        ohlcv, symbol_ids = (
+            np.reshape(self._ohlcv, (-1, len(COLUMNS))),
+            np.asarray(self._symbol_ids),
+        )
+        times = (
+            np.asarray(self.times) if self.times else np.arange(len(symbol_ids), dtype=np.float64)
+        )
+        order = np.lexsort((times, symbol_ids))
         order = order[(np.isfinite(ohlcv).all(axis=1) & (ohlcv[:, :4] > 0).all(axis=1))[order]]
-        order = order[(np.diff(times[order], append=np.inf) != 0) | _ends_group(owners[order])]
-        groups = np.split(order, np.flatnonzero(_ends_group(owners[order]))[:-1] + 1)
+        order = order[
+            (np.diff(times[order], append=np.inf) != 0) | _is_last_of_symbol(symbol_ids[order])
+        ]
+        groups = np.split(order, np.flatnonzero(_is_last_of_symbol(symbol_ids[order]))[:-1] + 1)
         if (longest := max(map(len, groups))) < MIN_BARS:
-            raise BarsError(self._too_few(longest, len(owners) - len(order)))
+            raise OhlcvError(self._too_few_message(longest, len(symbol_ids) - len(order)))
         symbols = list(self._symbols)
         series = tuple(
-            PriceSeries(symbols[owners[rows[0]]], ohlcv[rows], times[rows] if self.times else None)
+            PriceSeries(
+                symbols[symbol_ids[rows[0]]], ohlcv[rows], times[rows] if self.times else None
+            )
             for rows in groups
             if len(rows) >= MIN_BARS
         )
-        return Bars(source, series, skipped=len(owners) - sum(len(one.ohlcv) for one in series))
+        return OhlcvData(
+            source, series, skipped=len(symbol_ids) - sum(len(one.ohlcv) for one in series)
+        )
 
-    def _too_few(self, longest: int, unusable: int) -> str:
+    def _too_few_message(self, longest: int, unusable: int) -> str:
         message = f"has only {plural(longest, 'bar')}"
         if len(self._symbols) > 1:
             message += " of any one symbol"
@@ -94,5 +105,5 @@ class Rows:
         return f"{message}. The workloads need at least {MIN_BARS}"
 
 
-def _ends_group(owners: NDArray[np.int64]) -> NDArray[np.bool_]:
-    return np.not_equal(np.diff(owners, append=-1), 0)
+def _is_last_of_symbol(symbol_ids: NDArray[np.int64]) -> NDArray[np.bool_]:
+    return np.not_equal(np.diff(symbol_ids, append=-1), 0)

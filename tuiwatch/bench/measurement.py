@@ -1,4 +1,4 @@
-"""What a runner hands to the coordinator."""
+"""What was measured, whether on the built-in workloads or on the user's own job."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,11 +11,13 @@ class StoppedError(Exception):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Findings:
+class Measurement:
     results: dict[str, Results]
     gpu_info: GpuInfo
     hours: float
+    """The estimated length of the full run."""
     margin_hours: float | None
+    """Half the width of that estimate's 95% range, if there is one."""
     on_cpu: bool
     data_info: DataInfo | None = None
     caveats: Sequence[str] = ()

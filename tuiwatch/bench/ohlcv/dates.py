@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from dateutil import parser
 
-from tuiwatch.bench.bars.series import BarsError
+from tuiwatch.bench.ohlcv.series import OhlcvError
 from tuiwatch.readers.dialect import parse_number
 
 _DAY_AND_CLOCK = re.compile(
@@ -38,7 +38,7 @@ def looks_like_time(text: str) -> bool:
 
 
 def parse_times(stamps: Sequence[str], line_numbers: Sequence[int]) -> list[float]:
-    """Seconds since the epoch. A time with no zone is UTC. Raises BarsError, naming the line."""
+    """Seconds since the epoch. A time with no zone is UTC. Raises OhlcvError, naming the line."""
     most_parsed = 0
     for parse in _parse_iso, _parse_numeric:
         if len(times := _parse_until_error(parse, stamps)) == len(stamps):
@@ -51,11 +51,11 @@ def parse_times(stamps: Sequence[str], line_numbers: Sequence[int]) -> list[floa
     complete = [times for times in attempts if len(times) == len(stamps)]
     if not complete:
         bad = max(most_parsed, *map(len, attempts))
-        raise BarsError(
+        raise OhlcvError(
             f"has {stamps[bad][:40]!r} on line {line_numbers[bad]}, which is not a date"
         )
     if complete[0] != complete[-1]:
-        raise BarsError(
+        raise OhlcvError(
             f"is ambiguous: in {stamps[0]!r} on line {line_numbers[0]}, either the day or the "
             "month may come first. Save the dates as 2024-01-31"
         )

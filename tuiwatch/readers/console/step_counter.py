@@ -1,4 +1,4 @@
-"""Printed counters to the run's own step and total."""
+"""Turns printed counters, which may start again with each epoch, into the run's step and total."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,12 @@ class Epochs:
     """What is known of the run's epochs."""
 
     number: int | None = None
-    """As last printed."""
+    """The epoch that was printed last."""
     printed_total: int | None = None
     declared_total: int | None = None
     from_zero: bool = False
     fractional: bool = False
-    """They are printed as `0.25`, so they measure progress and do not count passes."""
+    """Epochs are printed like `0.25`, so they measure progress and do not count passes."""
 
     def enter(self, number: int, total: int | None) -> None:
         self.number, self.printed_total = number, total or self.printed_total
@@ -21,19 +21,21 @@ class Epochs:
 
     @property
     def finished(self) -> int:
-        return max((self.number or 0) - (not self.from_zero), 0)
+        """How many epochs ended before the current one."""
+        number = self.number or 0
+        return max(number if self.from_zero else number - 1, 0)
 
     @property
     def total(self) -> int | None:
         printed = self.printed_total
         if printed is None or not self.from_zero or printed == self.declared_total:
             return printed or self.declared_total
-        # From 0, `/24` is as a rule the last epoch's number, and `/25` how many there are.
+        # Counting from 0, a total like 24 is usually the last epoch, and a round 25 their number.
         is_last = printed % 5 or printed == self.number or printed + 1 == self.declared_total
         return printed + 1 if is_last else printed
 
 
-class Counter:
+class StepCounter:
     """One printed counter, which may start again with each epoch."""
 
     __slots__ = ("_epochs", "_passes", "_stride", "count", "epoch", "offset", "per_epoch", "size")
@@ -54,7 +56,7 @@ class Counter:
         return self.offset + max(self.count, 0)
 
     def advance(self, count: int, size: int | None, *, has_epoch: bool, is_bar: bool) -> int:
-        """The step at which a line with this count stands. `has_epoch`: it names its epoch."""
+        """Move to `count`, and return the run's step. `has_epoch`: the line names its epoch."""
         epoch = self._epochs.number
         if epoch == self.epoch and count >= self.count:
             self._stride = count - self.count or self._stride
@@ -62,13 +64,13 @@ class Counter:
             self._change_epoch(count, epoch, has_epoch)
         elif has_epoch and is_bar:
             return self.step  # A bar is reset before its description changes.
-        elif not has_epoch and (is_bar or self._was_through(count)):
+        elif not has_epoch and (is_bar or self._is_new_pass(count)):
             self._begin_pass(1)
         self.count, self.size = count, size
         return self.offset + count
 
     def finish_passes(self, passes: int) -> None:
-        """An outer bar says that so many epochs are over."""
+        """Take note that an outer bar shows `passes` finished epochs."""
         if self.size and passes == self._passes + 1:
             self.count = self.size
 
@@ -96,8 +98,8 @@ class Counter:
         elif not self._passes and before is not None:
             self.per_epoch = False
 
-    def _was_through(self, count: int) -> bool:
-        """Whether a fall to `count` begins another pass, and is no return to a checkpoint."""
+    def _is_new_pass(self, count: int) -> bool:
+        """Whether a drop to `count` begins another epoch, as opposed to resuming a checkpoint."""
         near_end = self.size is None or self.count + self._stride >= self.size
         return near_end and count <= self._stride
 

@@ -4,7 +4,7 @@ import databento_dbn as dbn
 import pytest
 import zstandard
 
-from tuiwatch.bench.bars import load_bars
+from tuiwatch.bench.ohlcv import load_ohlcv
 from tuiwatch.core.errors import UsageError
 
 DAYS = [datetime.date(2024, 1, 1) + datetime.timedelta(days) for days in range(250)]
@@ -65,7 +65,7 @@ def table(header, row, days=DAYS):
 )
 def test_bars_read_the_same_in_every_form(tmp_path, content):
     (tmp_path / "bars").write_bytes(content)
-    bars = load_bars(str(tmp_path / "bars"))
+    bars = load_ohlcv(str(tmp_path / "bars"))
     info = bars.info()
     assert (info.total_bars, (info.date_range.start, info.date_range.end)) == (250, RANGE)
     assert bars.series[0].ohlcv[-1].tolist() == [100, 102, 99, 101.5, 1200]
@@ -76,7 +76,7 @@ def test_bars_read_the_same_in_every_form(tmp_path, content):
 )
 def test_dates_as_people_write_them(tmp_path, form):
     (tmp_path / "bars").write_text(table("date,open,high,low,close", f"{{:{form}}},1,1,1,1"))
-    dates = load_bars(str(tmp_path / "bars")).info().date_range
+    dates = load_ohlcv(str(tmp_path / "bars")).info().date_range
     assert (dates.start, dates.end) == RANGE
 
 
@@ -92,7 +92,7 @@ def test_dates_as_people_write_them(tmp_path, form):
 def test_a_date_is_refused_where_it_would_have_to_be_guessed(tmp_path, dates):
     (tmp_path / "bars").write_text(table("date,open,high,low,close", "{},1,1,1,1", dates))
     with pytest.raises(UsageError, match=f"'{dates[1]}' on line 3, which is not a date"):
-        load_bars(str(tmp_path / "bars"))
+        load_ohlcv(str(tmp_path / "bars"))
 
 
 @pytest.mark.parametrize(
@@ -117,4 +117,4 @@ def test_a_date_is_refused_where_it_would_have_to_be_guessed(tmp_path, dates):
 def test_what_is_not_enough_bars_gets_a_clear_error(tmp_path, content, cause):
     (tmp_path / "bars").write_bytes(content)
     with pytest.raises(UsageError, match=cause):
-        load_bars(str(tmp_path / "bars"))
+        load_ohlcv(str(tmp_path / "bars"))

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from tuiwatch.bench.bars.dates import looks_like_time, parse_times
-from tuiwatch.bench.bars.series import COLUMNS, BarsError, Rows
+from tuiwatch.bench.ohlcv.dates import looks_like_time, parse_times
+from tuiwatch.bench.ohlcv.series import COLUMNS, OhlcvBuilder, OhlcvError
 from tuiwatch.core.text import one_line
 from tuiwatch.readers import dialect
 
 HEAD_LINES = 100
 SAMPLE_ROWS = 5000
 
-_NAMES = {  # For each, the best first.
+_NAMES = {  # The headers that each column may have, in order of preference.
     "open": ("open", "openprice", "opening", "o"),
     "high": ("high", "highprice", "h"),
     "low": ("low", "lowprice", "l"),
@@ -37,13 +37,13 @@ class _Header:
     columns: dict[str, int]
 
 
-def read_table(text: str) -> Rows:
+def read_table(text: str) -> OhlcvBuilder:
     lines = text.split("\n")
     header = _find_header(lines[:HEAD_LINES])
     sample = [cells for _, cells in islice(_body(lines, header), SAMPLE_ROWS)]
     columns = header.columns | _time_columns(header, sample)
     mark = _decimal_mark(header, sample)
-    rows, stamps, line_numbers = Rows(), list[str](), list[int]()
+    rows, stamps, line_numbers = OhlcvBuilder(), list[str](), list[int]()
     for line, cells in _body(lines, header):
         named = {name: cells[column] for name, column in columns.items()}
         stamp = f"{named.get('date', '')} {named.get('clock', '')}".strip()
@@ -68,12 +68,12 @@ def _find_header(lines: list[str]) -> _Header:
     if header := next((h for h in headers if h.columns.keys() >= set(_PRICES)), None):
         return header
     if not any(map(str.strip, lines)):
-        raise BarsError("is empty")
+        raise OhlcvError("is empty")
     needed = "columns named open, high, low and close"
     if layout := dialect.find_layout(lines):
         found = one_line(", ".join(layout.names))[:200]
-        raise BarsError(f"does not hold OHLCV bars: it needs {needed}, and has {found}")
-    raise BarsError(f"is neither DBN nor a CSV with a header. It needs {needed}")
+        raise OhlcvError(f"does not hold OHLCV bars: it needs {needed}, and has {found}")
+    raise OhlcvError(f"is neither DBN nor a CSV with a header. It needs {needed}")
 
 
 def _columns(cells: list[str]) -> dict[str, int]:
@@ -86,19 +86,19 @@ def _columns(cells: list[str]) -> dict[str, int]:
 
 
 def _time_columns(header: _Header, sample: list[list[str]]) -> dict[str, int]:
-    """The first column, if it holds dates under no name for them, as pandas writes an index."""
+    """The first column as the date, if it holds dates without a known header, as pandas writes."""
     firsts = [cells[0] for cells in sample]
     dated = sum(looks_like_time(cell) and dialect.parse_number(cell) is None for cell in firsts)
     return {"date": 0} if "date" not in header.columns and dated > len(firsts) / 2 else {}
 
 
 def _body(lines: list[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its line's number, but for blanks, comments and repeats of the header."""
+    """Each row with its line's number, except blanks, comments and repeats of the header."""
     width = len(header.cells)
     for number, line in enumerate(islice(lines, header.line + 1, None), header.line + 2):
         cells = dialect.split_row(line, header.delimiter)
         if any(cells[width:]):
-            raise BarsError(f"has {len(cells)} cells on line {number}, but {width} in its header")
+            raise OhlcvError(f"has {len(cells)} cells on line {number}, but {width} in its header")
         if sum(map(bool, cells)) > 1 and cells != header.cells and not line.startswith("#"):
             yield number, cells + [""] * (width - len(cells))
 
@@ -110,7 +110,7 @@ def _decimal_mark(header: _Header, sample: list[list[str]]) -> dialect.DecimalMa
             (_CURRENCY.sub("", p).strip() for p in prices), header.delimiter
         )
     except dialect.AmbiguousNumberError as error:
-        raise BarsError(f"is ambiguous: {error}. Save it without thousands marks") from None
+        raise OhlcvError(f"is ambiguous: {error}. Save it without thousands marks") from None
 
 
 def _number(cell: str, mark: dialect.DecimalMark, name: str, line: int) -> float:
@@ -118,11 +118,11 @@ def _number(cell: str, mark: dialect.DecimalMark, name: str, line: int) -> float
         try:
             return float(cell)
         except ValueError:
-            pass  # That was only the quick way.
+            pass  # It may still be a number with a currency sign or thousands marks.
     if dialect.is_missing(cell):
         return 0.0 if name == "volume" else math.nan
     multiple = _MULTIPLES.get(cell[-1].upper())
     number = dialect.parse_number(_CURRENCY.sub("", cell[:-1] if multiple else cell).strip(), mark)
     if number is None:
-        raise BarsError(f"has {cell[:40]!r} as the {name} on line {line}, which is not a number")
+        raise OhlcvError(f"has {cell[:40]!r} as the {name} on line {line}, which is not a number")
     return number * (multiple or 1)
