@@ -1,1 +1,5 @@
-"""Jobs on rented machines, which are never left billing."""
+"""Runs jobs on rented machines (pods), and makes sure that no pod is left billing.
+
+Start with `lifecycle`, which takes a pod from creation to deletion. `rental` talks to the
+provider's API, `agent_client` talks to the pod over SSH, and `standalone` runs on the pod.
+"""

@@ -1,27 +1,31 @@
-"""Our pods, by the records and by the account's own list."""
+"""Lists tuiwatch's pods by matching the local records against the account's list of pods."""
 
 import time
 from dataclasses import dataclass
 
-from tuiwatch.pods.pace import Pace
 from tuiwatch.pods.provider import Pod, Provider
-from tuiwatch.pods.records import Record, all_records, run_of
+from tuiwatch.pods.records import PodRecord, all_records, run_of
 from tuiwatch.pods.rental import Rental
+from tuiwatch.pods.timings import Timings
 
 
 @dataclass(frozen=True, slots=True)
-class Holding:
-    record: Record
+class TrackedPod:
+    """A pod that tuiwatch created, as the local record and the provider each describe it."""
+
+    record: PodRecord
     pod: Pod | None
-    """None if the account does not list it."""
+    """The provider's description; None if the account does not list the pod."""
 
     @property
     def state(self) -> str:
+        """The STATE column of `pod list`."""
         if self.pod is None:
             return "not listed"
-        tended = self.record.is_tended()
-        care = "kept" if self.record.is_kept else "tended" if tended else "ORPHAN"
-        return f"{self.pod.state}, {care}"
+        if self.record.is_kept:
+            return f"{self.pod.state}, kept"
+        supervision = "tended" if self.record.has_supervisor() else "ORPHAN"
+        return f"{self.pod.state}, {supervision}"
 
     @property
     def price(self) -> float | None:
@@ -34,32 +38,32 @@ class Holding:
         return time.time() - since if since else None
 
 
-async def holdings(provider: Provider, pace: Pace) -> list[Holding]:
-    """Forgets the records of pods that are certainly gone."""
+async def list_tracked_pods(provider: Provider, timings: Timings) -> list[TrackedPod]:
+    """List the pods that may be billing, and remove the records of those certainly gone."""
     records = {record.run: record for record in all_records()}
     found = []
     for pod in await provider.pods():
         recorded = next((run for run, record in records.items() if record.owns(pod)), None)
         if (run := recorded or run_of(pod)) and pod.state != "terminated":
-            unrecorded = Record(run=run, name=pod.name, account=provider.account, pod=pod.id)
-            found.append(Holding(records.get(run, unrecorded), pod))
-    for run in records.keys() - {holding.record.run for holding in found}:
+            unrecorded = PodRecord(run=run, name=pod.name, account=provider.account, pod_id=pod.id)
+            found.append(TrackedPod(records.get(run, unrecorded), pod))
+    for run in records.keys() - {tracked.record.run for tracked in found}:
         record = records[run]
-        if await _is_gone(record, provider, pace):
+        if await _is_gone(record, provider, timings):
             record.forget()
         else:
-            found.append(Holding(record, None))
+            found.append(TrackedPod(record, None))
     return found
 
 
-async def _is_gone(record: Record, provider: Provider, pace: Pace) -> bool:
-    if record.account not in ("", provider.account) or record.is_tended():
+async def _is_gone(record: PodRecord, provider: Provider, timings: Timings) -> bool:
+    if record.account not in ("", provider.account) or record.has_supervisor():
         return False
-    rental = Rental(record, provider, pace, lambda event: None)
-    if record.pod is None:
-        return not rental.may_yet_appear()
-    # One that has only just been made may not show yet.
-    if rental.may_yet_appear() and not record.is_ready:
-        return await rental.look() is None
-    pod = await provider.get(record.pod)
+    rental = Rental(record, provider, timings, lambda event: None)
+    if record.pod_id is None:
+        return not rental.pod_may_still_appear()
+    # A new pod may not show in the API yet, so one miss proves nothing.
+    if rental.pod_may_still_appear() and not record.is_ready:
+        return await rental.get_pod() is None
+    pod = await provider.get(record.pod_id)
     return pod is None or pod.state == "terminated"

@@ -1,4 +1,4 @@
-"""HTTP as RunPod's API wants it: the key, retries, rate limits and error bodies."""
+"""An HTTP client for RunPod's API: authentication, retries, rate limits and error bodies."""
 
 import email.utils
 import hashlib
@@ -33,13 +33,15 @@ MAX_RETRY_AFTER_S = 600.0
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class Credentials:
+    """The API's address and the account's key."""
+
     url: str
     key: str = field(repr=False)
 
     @property
     def account(self) -> str:
-        """Tells keys apart without giving one away."""
+        """A short hash that identifies the address and key without revealing the key."""
         return hashlib.sha256(f"{self.url} {self.key}".encode()).hexdigest()[:8]
 
     @classmethod
@@ -72,8 +74,8 @@ def _is_local(host: str | None) -> bool:
     return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
 
 
-class Problem(msgspec.Struct, frozen=True):
-    """RunPod's own error body, which a proxy's or Cloudflare's is not."""
+class ErrorBody(msgspec.Struct, frozen=True):
+    """The JSON body of an error from RunPod itself. A proxy's or Cloudflare's has another shape."""
 
     title: str
     status: int
@@ -88,31 +90,32 @@ class Problem(msgspec.Struct, frozen=True):
 
 
 class Api:
-    def __init__(self, access: Access, backoff_s: float) -> None:
+    def __init__(self, credentials: Credentials, backoff_s: float) -> None:
         self.clock_ahead_s = 0.0
+        """How far RunPod's clock was ahead of ours in its last response; 0 if within 10 s."""
         self._backoff_s = backoff_s
-        self._secrets = {access.key}
+        self._secrets = {credentials.key}
         self._http = httpx.AsyncClient(
-            base_url=access.url,
-            # Cloudflare refuses a generic agent.
+            base_url=credentials.url,
+            # Cloudflare refuses a generic User-Agent.
             headers={
-                "Authorization": f"Bearer {access.key}",
+                "Authorization": f"Bearer {credentials.key}",
                 "User-Agent": f"tuiwatch/{__version__}",
             },
             timeout=httpx.Timeout(None, connect=CONNECT_S),
             # Over plain http, a proxy would see the key.
-            trust_env=access.url.startswith("https"),
+            trust_env=credentials.url.startswith("https"),
         )
 
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    def hide(self, *secrets: str) -> None:
-        """Keep these out of every message, since errors may echo a request."""
+    def add_secrets(self, *secrets: str) -> None:
+        """Keep these values out of every error message, since an error may echo the request."""
         self._secrets.update(secrets)
 
     async def call(self, method: str, path: str, **options: Any) -> httpx.Response:
-        """Make a call that is safe to repeat, until it has an answer that is not transient."""
+        """Send a request that is safe to repeat, with up to RETRIES retries on transient errors."""
         attempt, waits = 0, self.retry_waits()
         while True:
             try:
@@ -131,14 +134,14 @@ class Api:
     async def send(
         self, method: str, path: str, *, timeout_s: float = REQUEST_S, **options: Any
     ) -> httpx.Response:
-        """Make a call once."""
+        """Send a request once. Raises ProviderError if no response arrives."""
         try:
             with anyio.fail_after(timeout_s):
                 response = await self._http.request(method, path, **options)
         except TimeoutError:
             raise ProviderError(f"RunPod did not answer within {timeout_s:g} s.") from None
         except (httpx.HTTPError, OSError) as error:
-            cause = self._clean(str(error) or type(error).__name__).rstrip(".")
+            cause = self._redact(str(error) or type(error).__name__).rstrip(".")
             raise ProviderError(f"Cannot reach RunPod: {cause}.") from None
         with ignoring(KeyError, ValueError):
             ahead = email.utils.parsedate_to_datetime(response.headers["Date"]).timestamp()
@@ -158,14 +161,18 @@ class Api:
             await anyio.sleep(wait_s)
 
     def explain(self, response: httpx.Response) -> str:
-        """`400: what RunPod said`, short and without secrets."""
-        problem = Problem.of(response)
-        words = [problem.detail, *(problem.errors or ())] if problem else [response.reason_phrase]
-        return f"{response.status_code}: {self._clean('; '.join(words)).rstrip('.')}"
+        """Describe an error response as `STATUS: detail`, shortened and without secrets."""
+        error_body = ErrorBody.of(response)
+        words = (
+            [error_body.detail, *(error_body.errors or ())]
+            if error_body
+            else [response.reason_phrase]
+        )
+        return f"{response.status_code}: {self._redact('; '.join(words)).rstrip('.')}"
 
-    def _clean(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
-        # Also what looks like a secret, in case it was echoed only in part.
+        # Very long words are hidden too, in case one is part of a secret.
         words = ["[hidden]" if len(word) > 80 else word for word in one_line(text).split(" ")]
         return " ".join(words)[:300]

@@ -1,4 +1,4 @@
-"""What a pod is created with: its start command and its watchdog's orders."""
+"""Builds the request that creates a pod, with its start command and its watchdog's settings."""
 
 import base64
 import io
@@ -7,10 +7,10 @@ import zipfile
 from pathlib import Path
 
 from tuiwatch.core.package_files import read_package_file
-from tuiwatch.pods.keys import Keys
+from tuiwatch.pods.keys import SshKeys
 from tuiwatch.pods.plan import Plan
 from tuiwatch.pods.provider import PodRequest, Provider
-from tuiwatch.pods.records import OWNER_MARKER, RUN_MARKER, Attempt, Record, owner_id
+from tuiwatch.pods.records import OWNER_MARKER, RUN_MARKER, Attempt, PodRecord, owner_id
 
 WORKSPACE = "/workspace"
 
@@ -19,23 +19,23 @@ _STANDALONE = Path(__file__).parent / "standalone"
 _POD_MODULES = sorted(_STANDALONE.glob("*.py"))
 
 
-def request_for(
-    plan: Plan, attempt: Attempt, record: Record, keys: Keys, provider: Provider
+def build_request(
+    plan: Plan, attempt: Attempt, record: PodRecord, keys: SshKeys, provider: Provider
 ) -> PodRequest:
-    pace = plan.pace
+    timings = plan.timings
     offer = next(offer for offer in plan.offers if offer.gpu == attempt.gpu)
-    orders = {
-        # By the provider's clock, which is more likely to be the pod's than ours is.
+    watchdog_config = {
+        # Uses the provider's clock, which is more likely than ours to match the pod's.
         "deadline": attempt.sent_at
         + provider.clock_ahead_s
-        + plan.life(attempt.price_usd_per_hour)[0],
+        + plan.lifetime(attempt.price_usd_per_hour)[0],
         "keep": plan.keep,
         "volume": bool(plan.volume),
-        "tick_s": pace.tick_s,
-        "retry_s": pace.watchdog_retry_s,
-        "idle_s": pace.idle_s,
-        "release_s": pace.release_s,
-        "linger_s": pace.linger_s,
+        "tick_s": timings.tick_s,
+        "retry_s": timings.watchdog_retry_s,
+        "idle_s": timings.idle_s,
+        "release_s": timings.release_s,
+        "linger_s": timings.linger_s,
     }
     return PodRequest(
         name=attempt.name,
@@ -49,7 +49,7 @@ def request_for(
             RUN_MARKER: record.run,
             OWNER_MARKER: record.owner or owner_id(),
             "TUIWATCH_POD_API": provider.url,
-            "TUIWATCH_POD_ORDERS": json.dumps(orders),
+            "TUIWATCH_POD_ORDERS": json.dumps(watchdog_config),
             "TUIWATCH_POD_WORKSPACE": WORKSPACE,
             "TUIWATCH_POD_HOST_KEY": base64.b64encode(keys.private("host")).decode(),
         },
@@ -61,7 +61,10 @@ def request_for(
 
 
 def start_command() -> str:
-    """All in base64, so that it means the same however the provider splits its words."""
+    """The shell command that unpacks `standalone/` on the pod and starts the watchdog.
+
+    The code travels as base64, so the provider's quoting and word splitting cannot change it.
+    """
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("__main__.py", "from pod.agent import main\n\nmain()\n")

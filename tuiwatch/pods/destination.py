@@ -1,4 +1,8 @@
-"""Where a pod's results may be written here. Nothing that the pod says can lead elsewhere."""
+"""Decides where a pod's results may be written on this machine.
+
+File names come from the pod and are not trusted: none may lead outside the working folder, except
+through a link that the user named in `--fetch`.
+"""
 
 import fnmatch
 import glob
@@ -12,11 +16,11 @@ from tuiwatch.core.errors import UsageError
 
 
 def checked_pattern(pattern: str, work: Path) -> str:
-    """Refuse a `--fetch` path whose results could not be saved in the folder `work`."""
+    """Normalise a `--fetch` path. Raises UsageError if it could not be saved under `work`."""
     path = PurePosixPath(pattern)
     if not pattern or path.is_absolute() or ".." in path.parts or pattern.startswith("~"):
         raise UsageError(f"--fetch {pattern!r} must be a path inside the working folder.")
-    named = work.joinpath(*_named_parts(path))
+    named = work.joinpath(*_literal_parts(path))
     nearest = next(each for each in (named, *named.parents) if os.path.lexists(each))
     if nearest == work / path and os.path.isfile(nearest):
         nearest = nearest.parent
@@ -34,7 +38,7 @@ def checked_pattern(pattern: str, work: Path) -> str:
 def linked_folders(work: Path, patterns: Sequence[str]) -> list[str]:
     """The links on `--fetch` paths that lead to a folder outside `work`, such as a scratch disk."""
     found = []
-    for parts in (_named_parts(PurePosixPath(pattern)) for pattern in patterns):
+    for parts in (_literal_parts(PurePosixPath(pattern)) for pattern in patterns):
         for name in itertools.accumulate(parts, os.path.join):
             if os.path.isdir(work / name) and not _real(work / name).is_relative_to(_real(work)):
                 found.append(name)
@@ -43,18 +47,24 @@ def linked_folders(work: Path, patterns: Sequence[str]) -> list[str]:
 
 
 class Destination:
+    """Maps the names of a pod's files to paths under the working folder."""
+
     def __init__(self, work: Path, patterns: Sequence[str]) -> None:
         self.work = _real(work)
         self._patterns = [PurePosixPath(pattern) for pattern in patterns]
 
     def is_asked_for(self, name: str) -> bool:
+        """Whether `name` matches a `--fetch` pattern."""
         return bool(self._patterns_of(name))
 
-    def place_of(self, name: str) -> Path | None:
-        """None if the path leads into `.git`, or out by a link that the user did not name."""
+    def local_path(self, name: str) -> Path | None:
+        """Where to save the pod's file `name`.
+
+        None if the path leads into `.git`, or outside through a link that the user did not name.
+        """
         folders = PurePosixPath(name).parts[:-1]
         parent = _real(self.work.joinpath(*folders))
-        named = (_named_parts(pattern)[: len(folders)] for pattern in self._patterns_of(name))
+        named = (_literal_parts(pattern)[: len(folders)] for pattern in self._patterns_of(name))
         for root in self.work, *(_real(self.work.joinpath(*parts)) for parts in named):
             if parent.is_relative_to(root):
                 path = parent / PurePosixPath(name).name
@@ -62,8 +72,8 @@ class Destination:
         return None
 
     def may_link(self, name: str, target: str) -> bool:
-        """Whether a link at `name` would stay inside the `--fetch` path that holds it."""
-        parts, path = PurePosixPath(name).parts, self.place_of(name)
+        """Whether a link from `name` to `target` stays inside the `--fetch` path that holds it."""
+        parts, path = PurePosixPath(name).parts, self.local_path(name)
         if path is None or "\0" in target:
             return False
         depths = (len(p.parts) for p in self._patterns_of(name) if "**" not in p.parts)
@@ -78,15 +88,15 @@ class Destination:
         return [pattern for pattern in self._patterns if _matches(parts, pattern.parts)]
 
 
-def shortened(name: str) -> str:
-    """A name for the file that any file system takes, and that no other file gets."""
+def portable_name(name: str) -> str:
+    """A short, unique file name for the path `name`, valid on any file system."""
     digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:16]
     plain = "".join(c if c.isascii() and (c.isalnum() or c in "._-") else "_" for c in name)
     return f"{digest}-{plain[-60:]}"
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
-    """Whether `parts` is what `pattern` names, or lies below it."""
+    """Whether the path `parts` matches `pattern`, or is inside a folder that matches it."""
     if not pattern:
         return True
     if pattern[0] == "**":
@@ -95,8 +105,11 @@ def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
     return is_alike and _matches(parts[1:], pattern[1:])
 
 
-def _named_parts(pattern: PurePosixPath) -> list[str]:
-    """The parts before the first wildcard. The user chose them, so their links are followed."""
+def _literal_parts(pattern: PurePosixPath) -> list[str]:
+    """The parts of `pattern` before its first wildcard.
+
+    The user typed these names, so links among them may be followed.
+    """
     return list(itertools.takewhile(lambda part: not glob.has_magic(part), pattern.parts))
 
 

@@ -11,7 +11,7 @@ _CUDA_VERSIONS = (
 
 
 def vendor_of(image: str) -> Vendor:
-    """An image that does not say is taken to be for CUDA, as nearly all are."""
+    """The GPU vendor that an image is built for: AMD if its name has `rocm`, otherwise NVIDIA."""
     return "amd" if re.search(r"(?<![a-z])rocm", image.lower()) else "nvidia"
 
 

@@ -1,4 +1,4 @@
-"""The job on a pod that is ready: its upload, its run, and its results."""
+"""Runs the job on a pod that is ready: uploads its files, mirrors its output, fetches results."""
 
 import functools
 import os
@@ -30,8 +30,9 @@ from tuiwatch.remote.mirror import Mirror
 from tuiwatch.remote.usage import record_remote_usage
 
 LAST_OUTPUT_S = 5.0
-"""How long the results wait for the rest of the output, which a full disk here holds up."""
+"""How long the final fetch waits for the job's last output, which a full local disk can delay."""
 MIN_FREE_BYTES = 1 << 20
+"""With less free space than this, the pod's disk is reported as full."""
 RESTARTED = "the pod was restarted, and the job with it"
 
 
@@ -51,14 +52,18 @@ class PodJob:
         self._agent, self._publisher, self._results = agent, publisher, results
         self._folder, self._work = handle.folder, Path(plan.command.cwd or ".")
         self.requests: list[Request] = []
-        """Those of the run's control file so far."""
+        """The requests read so far from the run's control file. The lifecycle appends to it."""
         self.may_have_launched = record.is_launching or handle.record() is not None
+        """False only while it is certain that no job has started, so the pod holds no results."""
         self.is_over = False
-        """Whether the job has ended, with all that it left running."""
+        """Whether the job and every process that it left running have ended."""
         self.status: JobStatus | None = None
 
     async def run_to_completion(self, secret: str) -> None:
-        """Return once the job's output and results are here. After an error, call it again."""
+        """Start or rejoin the job, and return once its output and results are saved locally.
+
+        It is safe to call again after an error. Files that contain `secret` are not uploaded.
+        """
         info = await self.describe()
         relay_spec = None
         if not (info["launched"] or info["began"]):
@@ -79,7 +84,7 @@ class PodJob:
             await has_output.wait()
 
     async def describe(self) -> dict[str, Any]:
-        """The agent's facts, after noting what is news in them."""
+        """Ask the agent for the pod's state, record a finished set-up, and warn of a full disk."""
         info = await self._agent.describe()
         if info["began"] and not self._record.setup_succeeded:
             self._record.setup_succeeded = True
@@ -93,22 +98,22 @@ class PodJob:
         return info
 
     async def _prepare(self, info: dict[str, Any], secret: str) -> dict[str, Any]:
-        """Upload the working folder, and give the relay's orders."""
+        """Upload the working folder, and return the spec from which the relay starts the job."""
         plan = self._plan
         self.may_have_launched = False
         if missing := [name for name in plan.env if name not in os.environ]:
             raise TuiwatchError(
                 f"--env {missing[0]} is not set here any more, so the job cannot start."
             )
-        # Such a link would lead nowhere on the pod, so the job gets an empty folder in its place.
+        # A link to a local folder would be broken on the pod, so it becomes an empty folder.
         folders = linked_folders(self._work, plan.fetch)
         await self._upload(secret, folders)
         if self._folder.is_deleted() or self._folder.control.has_end_request():
             raise MustDeletePodError(INTERRUPTED)
-        # If the disk refuses, a later supervisor could take the pod for unused and delete it.
+        # This write must succeed, or a later supervisor could delete the pod as unused.
         self._record.is_launching = True
         self._record.save()
-        # In one shell, so that set-up can activate an environment.
+        # The set-up and the job share a shell, so that the set-up can activate an environment.
         mkdir = f"mkdir -p -- {shlex.join(folders)} && " if folders else ""
         marker = shlex.quote(info["began_marker"])
         script = f'{mkdir}{{ {plan.setup or ":"}\n}} && : >{marker} && exec "$@"'
@@ -150,8 +155,8 @@ class PodJob:
     async def _mirror_output(
         self, remote_folder: str, relay_spec: dict[str, Any] | None, done: anyio.Event
     ) -> None:
-        """Copy the job's output here. With the relay's `spec`, the job is started first."""
-        # A mirror outlasts the deletion of its folder, but cannot begin after it.
+        """Copy the job's output to the run's folder. Given a `relay_spec`, start the job first."""
+        # A running mirror survives the deletion of the run's folder, but a new one cannot start.
         if self.status is None and not self._folder.is_deleted():
             mirror = Mirror(self._bus, self._folder, self._agent.ssh, remote_folder, relay_spec)
             self.status = await mirror.follow(self._plan.command)
@@ -173,7 +178,11 @@ class PodJob:
         self.is_over = True
 
     async def _poll_agent(self) -> None:
-        """Often while a kept pod's limits wait for its set-up to succeed; then for its disk."""
+        """Poll the pod's state, to notice a full disk.
+
+        With `--keep-pod`, poll more often until the set-up has succeeded, since that lifts the
+        limits.
+        """
         waits = backoff()
         while True:
             awaits_setup = self._plan.keep and not self._record.setup_succeeded

@@ -1,4 +1,4 @@
-"""A pod's own SSH keys and configuration. They are kept in memory too, to be written again."""
+"""The SSH keys and SSH configuration that are generated for each pod."""
 
 import subprocess
 from pathlib import Path
@@ -9,19 +9,23 @@ from tuiwatch.pods.provider import Endpoint
 from tuiwatch.remote.ssh import Ssh
 
 ALIAS = "pod"
-"""The pod's name in its own SSH configuration."""
+"""The pod's host name in the generated SSH configuration."""
 
 
-class Keys:
-    """A key for the client and one for the host, so that even the first connection is checked."""
+class SshKeys:
+    """A pod's two key pairs, named `client` and `host`.
+
+    The host key is generated here and sent to the pod, so even the first connection is verified.
+    Both pairs stay in memory, so that their files can be written again if they are deleted.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.endpoint: Endpoint | None = None
         self._keys: dict[str, bytes] = {}
 
-    def make(self) -> None:
-        """Or read the ones that are there."""
+    def load_or_generate(self) -> None:
+        """Read the key pairs from the folder, first generating any that are missing."""
         self.folder.mkdir(mode=0o700, exist_ok=True)
         for path in self.folder / "client", self.folder / "host":
             if not path.with_suffix(".pub").exists():
@@ -31,7 +35,8 @@ class Keys:
 
     def public(self, name: str) -> str:
         line = self._keys[f"{name}.pub"].decode(errors="replace").strip()
-        if not line.startswith("ssh-ed25519 AAAA"):  # Junk makes a pod that nobody can enter.
+        # With a malformed key, nobody could log in to the pod.
+        if not line.startswith("ssh-ed25519 AAAA"):
             raise TuiwatchError(f"{self.folder / name}.pub is not a public key.")
         return line
 
@@ -47,7 +52,7 @@ class Keys:
         return {path: data for path, data in wanted.items() if _read(path) != data}
 
     def save(self) -> None:
-        """It writes only what differs, so that a full disk does not get in the way of resuming."""
+        """Write only the files that differ, so that a run can be resumed on a full disk."""
         for path, data in self.unsaved().items():
             self.folder.mkdir(mode=0o700, exist_ok=True)
             write_atomically(path, data)

@@ -1,4 +1,4 @@
-"""A pod's life, from wherever its record says that it stands. Every way out ends in `run`."""
+"""Takes a pod from creation to deletion, resuming from whatever stage its record shows."""
 
 import functools
 import shlex
@@ -61,8 +61,14 @@ class Lifecycle:
             plan, record, bus=bus, handle=handle, agent=agent, publisher=publisher, results=results
         )
         self._limit: str | None = None
+        """The limit that stopped the job (time or cost), if one did."""
 
     async def run(self) -> JobStatus:
+        """Run the job, then delete or keep the pod. Every success and failure ends up here.
+
+        An unexpected error after the job may have launched is raised, and leaves the pod running,
+        since the pod may hold the only copy of the results.
+        """
         record, job = self._record, self._job
         try:
             reason = record.deletion_reason or await self._run_to_completion()
@@ -91,6 +97,7 @@ class Lifecycle:
         return status
 
     def _status_after(self, error: BaseException) -> JobStatus:
+        """The job's final status, when `error` ended the lifecycle."""
         run = self._folder.id
         if not isinstance(error, MustDeletePodError):
             return JobStatus(run=run, status="exited", exit_code=1, detail=report(error))
@@ -119,7 +126,7 @@ class Lifecycle:
         self._publisher.publish(Notice(run=run, key="kept", message=message))
 
     async def _run_to_completion(self) -> str | None:
-        """Returns the reason to delete the pod, or None to keep it."""
+        """Get a pod and run the job. Returns the reason to delete the pod, or None to keep it."""
         job, files = self._job, self._files
         if not job.may_have_launched:
             self._bus.publish(
@@ -138,7 +145,7 @@ class Lifecycle:
         return self._limit or (RETRIEVED if self._record.setup_succeeded else BOOTSTRAP_FAILED)
 
     async def _run_job(self) -> None:
-        """No fault on this machine ends a job, or deletes the pod that has its results."""
+        """Run the job, retrying after local errors, which must not end it or lose its results."""
         while True:
             try:
                 await self._job.run_to_completion(self._secret)
@@ -147,7 +154,7 @@ class Lifecycle:
                 if isinstance(error, MustDeletePodError) or not self._job.may_have_launched:
                     raise
                 if isinstance(error, TuiwatchError) and self._handle.record() is None:
-                    # The relay could not start, which the pod will confirm.
+                    # The relay seems not to have started. Ask the pod to be sure.
                     self._job.may_have_launched = (await self._agent.describe())["launched"]
                     if not self._job.may_have_launched:
                         raise
@@ -157,6 +164,7 @@ class Lifecycle:
         self._publisher.clear_warning("fault", "The job could be followed again.")
 
     async def _obtain_pod(self) -> None:
+        """Find the pod that was already requested, or else try each remaining offer in turn."""
         record, rental = self._record, self._rental
         record.owner = record.owner or owner_id()
         if record.attempt and not record.pod_id:
@@ -184,10 +192,12 @@ class Lifecycle:
         try:
             self._keys.save()
         except OSError:
-            if not self._job.may_have_launched:  # Or else `LocalFiles` keeps trying.
+            # After the launch, `LocalFiles` keeps retrying the write.
+            if not self._job.may_have_launched:
                 raise
 
     async def _enforce_limits(self) -> None:
+        """Stop the job shortly before the time or cost limit, and end the lifecycle at it."""
         record, plan, job = self._record, self._plan, self._job
         assert record.attempt
         while not (plan.keep and record.setup_succeeded):
@@ -196,7 +206,7 @@ class Lifecycle:
             )
             self._rental.deadline = record.attempt.sent_at + lifetime_s
             left_s = self._rental.deadline - time.time()
-            # A little early, so that the job can save and its results can be fetched.
+            # Stop the job early enough for it to save, and for its results to be fetched.
             wrap_up_s = min(self._timings.wrap_up_s, lifetime_s / 10)
             if left_s <= wrap_up_s and plan.keep and await self._ask_if_setup_succeeded():
                 return
@@ -211,13 +221,13 @@ class Lifecycle:
             await anyio.sleep(self._timings.tick_s)
 
     async def _ask_if_setup_succeeded(self) -> bool:
-        """Asks the pod, since the job may have begun while no supervisor was there."""
+        """Ask the pod, since the set-up may have finished while no supervisor was running."""
         with anyio.move_on_after(self._timings.confirm_s if self._job.may_have_launched else 0):
             await self._job.describe()
         return self._record.setup_succeeded
 
     async def _handle_requests(self) -> None:
-        """Once there is a job, a stop is the job's to obey."""
+        """Act on control requests. After the launch, a stop goes to the job, not the pod."""
         async for request in self._folder.control.requests():
             self._job.requests.append(request)
             if request.action == "release":
@@ -226,11 +236,13 @@ class Lifecycle:
                 raise MustDeletePodError(INTERRUPTED)
 
     async def _poll_provider(self) -> None:
+        """Keep the record up to date, and end the lifecycle if the pod stops or disappears."""
         record, timings, job, started_at = self._record, self._timings, self._job, time.monotonic()
         while True:
             if self._folder.is_deleted() and not job.may_have_launched:
                 raise MustDeletePodError(INTERRUPTED)
-            with ignoring(ProviderError):  # Unreachable is not dead.
+            # An API that cannot be reached does not mean that the pod is gone.
+            with ignoring(ProviderError):
                 if (pod := await self._rental.get_pod()) is None:
                     raise MustDeletePodError(
                         GONE, "the pod is gone: its watchdog or someone else deleted it"
@@ -247,6 +259,7 @@ class Lifecycle:
             await anyio.sleep(timings.check_s if job.may_have_launched else startup_poll_s)
 
     async def _wait_until_ready(self) -> None:
+        """Wait until the pod answers over SSH and its watchdog has shown that its key works."""
         record, agent = self._record, self._agent
         assert record.attempt
         if record.is_ready or self._job.may_have_launched:
@@ -275,11 +288,12 @@ class Lifecycle:
         self._rental.publish_state("ready")
 
     def _send_time_left(self, wire: Wire) -> None:
-        """The real price may be above the catalogue's, and then the money lasts less long."""
+        """Update the watchdog's deadline: a price above the quote reaches `--max-cost` sooner."""
         wire.send((self._rental.deadline or 0) - time.time())
         wire.receive()
 
     async def _hold_presence_lock(self) -> None:
+        """Keep a connection open, which tells the watchdog that a client is present."""
         await self._agent.call_with_retries("attend", Wire.receive)
 
     async def _release(self) -> None:

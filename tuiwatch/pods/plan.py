@@ -1,4 +1,4 @@
-"""What the user asked for, with the prices that they agreed to."""
+"""The settings of a pod run, and the GPU types and prices that the user agreed to."""
 
 import difflib
 from collections.abc import Sequence
@@ -8,26 +8,29 @@ import msgspec
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.jobs.command import Command
 from tuiwatch.pods.images import vendor_of
-from tuiwatch.pods.pace import Pace
 from tuiwatch.pods.provider import Provider, Vendor
+from tuiwatch.pods.timings import Timings
 
 DEFAULT_IMAGE = "runpod/pytorch:1.0.2-cu1281-torch280-ubuntu2404"
-MOST_AUTOMATIC = 3
+MAX_AUTO_OFFERS = 3
+"""How many GPU types `--gpu auto` tries."""
 
 TIME_LIMIT = "time limit reached"
 COST_LIMIT = "cost limit reached"
 
 
 class Offer(msgspec.Struct, frozen=True):
+    """A GPU type to try, at the price that was quoted to the user."""
+
     gpu: str
     price_usd_per_hour: float
-    """For the whole pod."""
+    """The price of the whole pod, with all its GPUs."""
     vendor: Vendor = "nvidia"
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
     command: Command
-    """Its `cwd` is the folder here that is uploaded, and that results come back to."""
+    """The job. Its `cwd` is the local folder that is uploaded, and that results are copied to."""
     offers: tuple[Offer, ...]
     gpus: int = 1
     image: str = DEFAULT_IMAGE
@@ -38,16 +41,16 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     data_center: str | None = None
     setup: str | None = None
     env: tuple[str, ...] = ()
-    """Only the names: values are never recorded."""
+    """The names of the variables to give the job. Their values are never stored."""
     fetch: tuple[str, ...] = ()
     max_hours: float = 6.0
     max_cost_usd: float | None = None
     keep: bool = False
     ready_timeout_s: float = 900.0
-    pace: Pace = Pace()
+    timings: Timings = msgspec.field(name="pace", default=Timings())
 
-    def life(self, price_usd_per_hour: float | None) -> tuple[float, str]:
-        """How many seconds a pod may live, and which limit says so."""
+    def lifetime(self, price_usd_per_hour: float | None) -> tuple[float, str]:
+        """How many seconds a pod at this price may run, and which limit (time or cost) applies."""
         hours = (
             self.max_cost_usd / price_usd_per_hour
             if self.max_cost_usd and price_usd_per_hour
@@ -57,8 +60,9 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
             return 3600 * hours, COST_LIMIT
         return 3600 * self.max_hours, TIME_LIMIT
 
-    def most_usd(self, offer: Offer) -> float:
-        return offer.price_usd_per_hour * self.life(offer.price_usd_per_hour)[0] / 3600
+    def max_cost_of(self, offer: Offer) -> float:
+        """The most that a pod from this offer can cost within the limits, in US dollars."""
+        return offer.price_usd_per_hour * self.lifetime(offer.price_usd_per_hour)[0] / 3600
 
 
 async def find_offers(
@@ -71,7 +75,10 @@ async def find_offers(
     image: str,
     min_cuda: str | None,
 ) -> tuple[Offer, ...]:
-    """In the order to try them. `auto` stands for the cheapest few in stock that suit the image."""
+    """Turn the `--gpu` values into offers, in the order in which to try them.
+
+    `auto` stands for the cheapest few types that are in stock and suit the image.
+    """
     catalog, vendor = await provider.gpu_types(count, min_cuda), vendor_of(image)
     named = {key.casefold(): gpu for gpu in catalog for key in (gpu.name, gpu.id)}
     chosen = []
@@ -84,7 +91,7 @@ async def find_offers(
                 if data_center is None or data_center in gpu.data_centers
                 if gpu.vendor == vendor
             ]
-            chosen += sorted(fitting, key=lambda gpu: gpu.price_usd_per_hour)[:MOST_AUTOMATIC]
+            chosen += sorted(fitting, key=lambda gpu: gpu.price_usd_per_hour)[:MAX_AUTO_OFFERS]
         elif gpu := named.get(name.casefold()):
             chosen.append(gpu)
         else:

@@ -1,4 +1,4 @@
-"""What the lifecycle needs of whoever rents out the machines."""
+"""The interface between the pod lifecycle and a cloud provider that rents out machines."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,12 +18,12 @@ class GpuType:
     vendor: Vendor
     memory_gb: int
     price_usd_per_hour: float
-    """For one GPU."""
+    """The price of one GPU."""
     max_count: int
     in_stock: bool
-    """A hint, never a reservation."""
+    """Whether the catalogue shows stock. Creating a pod may still fail."""
     data_centers: frozenset[str]
-    """Where it is in stock."""
+    """The data centers that have this type in stock."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,7 +43,7 @@ class PodRequest:
 
 
 class Endpoint(msgspec.Struct, frozen=True, kw_only=True):
-    """Where a pod's own sshd listens."""
+    """The address and user name of a pod's SSH server."""
 
     host: str
     port: int
@@ -52,10 +52,12 @@ class Endpoint(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pod:
+    """A pod as the provider describes it."""
+
     id: str
     name: str
     state: Literal["starting", "running", "stopped", "terminated"]
-    """`running` does not mean that anything answers yet."""
+    """The provider's view: a `running` pod may not accept SSH connections yet."""
     env: Mapping[str, str] = field(repr=False)
     gpu: str | None
     data_center: str | None
@@ -65,43 +67,43 @@ class Pod:
 
 
 class ProviderError(TuiwatchError):
-    """A call failed. It is not known what became of it, and a later one may work."""
+    """A call failed, and may or may not have taken effect. A later call may work."""
 
 
 class RefusedError(ProviderError):
-    """The provider did nothing, and would answer the same again."""
+    """The provider refused a call, so it had no effect. Repeating it would not help."""
 
 
 class UnavailableError(RefusedError):
-    """This GPU type cannot be had now, but another might."""
+    """The requested GPU type is not available now, but another type might be."""
 
 
 class Provider(Protocol):
-    """One account. Every call but `create` is retried before it raises ProviderError."""
+    """One account at a provider. Every call but `create` is retried before it raises an error."""
 
     url: str
-    """Where a pod's watchdog finds the API."""
+    """The API's address, which is also given to each pod's watchdog."""
     account: str
-    """Tells keys apart without giving one away."""
+    """Identifies the API key without revealing it."""
 
     @property
     def clock_ahead_s(self) -> float:
         """How far the provider's clock was ahead of ours in its last answer."""
 
     async def gpu_types(self, count: int, min_cuda: str | None) -> list[GpuType]:
-        """Every type, with its stock on hosts that have `count` of it and that CUDA or later."""
+        """List every GPU type, with its stock on hosts that offer `count` GPUs and `min_cuda`."""
 
     async def volume_data_center(self, volume: str) -> str | None:
-        """None if there is no such volume."""
+        """The data center of a network volume; None if there is no such volume."""
 
     async def create(self, request: PodRequest) -> Pod:
-        """After any error but a RefusedError, the pod may exist."""
+        """Create a pod. After any error but a RefusedError, the pod may exist all the same."""
 
     async def get(self, pod: str) -> Pod | None:
-        """None if the provider itself says that this key sees no such pod."""
+        """Look up a pod by its id. None only if the provider itself answers "no such pod"."""
 
     async def pods(self) -> list[Pod]:
-        """All of the account's, ours or not."""
+        """List all of the account's pods, including those that tuiwatch did not create."""
 
     async def delete(self, pod: str) -> bool:
-        """Whether there was such a pod. It may take a while to go."""
+        """Request a pod's deletion, which may take a while. False if there was no such pod."""

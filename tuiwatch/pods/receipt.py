@@ -1,7 +1,8 @@
-"""Whether a run's results were fetched and its pod deleted, for the command that waits for that.
+"""A run's receipt: a file that says whether its results were fetched and its pod deleted.
 
-The file has its room from the start, is rewritten in place, and is held open at both ends. So it
-works when the journal does not: on a full disk, and after the run's folder is deleted.
+The supervisor writes it, and `pod run` reads it to choose its exit code. The file has a fixed size,
+is rewritten in place, and is held open by both processes. So it works when the journal does not: on
+a full disk, and after the run's folder is deleted.
 """
 
 import os
@@ -16,11 +17,11 @@ RECEIPT_BYTES = 8192
 
 class Receipt(msgspec.Struct, kw_only=True):
     lacks_results: bool = False
-    """A job was started, and its `--fetch` paths are not all here yet."""
+    """A job was started, and its `--fetch` paths have not all been fetched yet."""
     may_bill: bool = False
     """A pod was asked for, and is neither confirmed to be deleted nor kept on purpose."""
     warnings: dict[str, str] = {}
-    """The messages of the notices that still hold, by key."""
+    """The warnings that have not been cleared, by the key of their notice."""
 
 
 class ReceiptFile:
@@ -28,7 +29,7 @@ class ReceiptFile:
         self._run = folder.id
         self._fd: int | None = None
         self.receipt = Receipt()
-        with ignoring(OSError):  # Tending the pod matters more.
+        with ignoring(OSError):  # Supervising the pod matters more than having a receipt.
             self._fd = os.open(folder.path / "receipt.json", os.O_RDWR | os.O_CREAT, 0o600)
         if not self._read():
             self.save()
@@ -50,8 +51,8 @@ class ReceiptFile:
         self._read()
         return self.receipt.warnings
 
-    def shortfall(self) -> str | None:
-        """What is not done yet, as sentences; None once all is done."""
+    def unfinished_work(self) -> str | None:
+        """Sentences that tell the user what is not done yet; None once everything is done."""
         if not self._read():
             return "It is not known whether the pod was deleted. See: tuiwatch pod list"
         sentences = []
@@ -64,7 +65,7 @@ class ReceiptFile:
         return " ".join(sentences) or None
 
     def _read(self) -> bool:
-        for _ in range(3):  # A read may rarely see two halves.
+        for _ in range(3):  # A read that overlaps a write may see parts of both versions.
             if self._fd is not None:
                 with ignoring(OSError, ValueError):
                     data = os.pread(self._fd, RECEIPT_BYTES, 0)

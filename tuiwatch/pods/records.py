@@ -1,4 +1,4 @@
-"""What is known of each pod that may be billing. It is on disk before the pod can exist."""
+"""The local record of each pod that may be billing. It is saved before the pod is requested."""
 
 import os
 import shutil
@@ -7,48 +7,58 @@ from pathlib import Path
 
 import msgspec
 
+from tuiwatch.core.environment import home, private_folder
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.runs import RunFolder, home, private_folder, write_atomically
+from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.pods.provider import Endpoint, Pod
 
 RUN_MARKER = "TUIWATCH_POD_RUN"
 OWNER_MARKER = "TUIWATCH_POD_OWNER"
+"""The two markers are environment variables on a pod, which say which run and home created it."""
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True):
+    """One request to create a pod."""
+
     name: str
     gpu: str
     price_usd_per_hour: float
     sent_at: float
 
 
-class Record(msgspec.Struct, kw_only=True):
-    """It is apart from the run's folder, so that deleting a run cannot hide a pod."""
+class PodRecord(msgspec.Struct, kw_only=True):
+    """What is known of one run's pod.
+
+    It is stored outside the run's folder, so that deleting a run cannot hide a pod.
+    """
 
     run: str
     name: str
     account: str
+    """Identifies the API key that created the pod; empty if the record was unreadable."""
     owner: str | None = None
-    """The owner's marker on the pod. It outlasts the home folder, which may be deleted."""
+    """The pod's OWNER_MARKER. It is copied here because `owner_id` changes if the home is deleted.
+    """
     attempt: Attempt | None = None
-    """The last that was sent, unless it was clearly refused."""
+    """The last create request; None if there was none, or it was clearly refused."""
     attempts: int = 0
-    pod: str | None = None
+    pod_id: str | None = msgspec.field(name="pod", default=None)
     data_center: str | None = None
     price_usd_per_hour: float | None = None
     endpoint: Endpoint | None = None
     is_ready: bool = False
     is_launching: bool = False
-    """Saved before the job is started, so from then on the pod may hold results."""
-    has_begun: bool = False
-    """Whether `--setup` has succeeded, which lifts the limits of a pod that is to be kept."""
+    """Saved just before the job is started. From then on, the pod may hold results."""
+    setup_succeeded: bool = msgspec.field(name="has_begun", default=False)
+    """Whether `--setup`, if any, has succeeded. With `--keep-pod`, that lifts the limits."""
     is_fetched: bool = False
     is_kept: bool = False
-    deleting: str | None = None
-    """The reason, once it has been decided."""
+    deletion_reason: str | None = msgspec.field(name="deleting", default=None)
+    """Why the pod is being deleted; None until its deletion has been decided."""
 
     @property
     def price(self) -> float | None:
+        """The actual price in US dollars an hour if it is known, otherwise the quoted one."""
         return self.price_usd_per_hour or (
             self.attempt.price_usd_per_hour if self.attempt else None
         )
@@ -59,53 +69,54 @@ class Record(msgspec.Struct, kw_only=True):
         )
 
     def save_if_possible(self) -> None:
-        """For news that a full disk must not turn into a failure, nor into a delay of deletion."""
+        """Save, ignoring a failed write: a full disk must not fail a run or delay a deletion."""
         with ignoring(OSError):
             self.save()
 
     def is_on_disk(self) -> bool:
         return os.path.exists(_path(self.run))
 
-    def is_tended(self) -> bool:
-        return RunFolder.of(self.run).is_live() or spare_folder(self.run).is_live()
+    def has_supervisor(self) -> bool:
+        return RunFolder.of(self.run).is_live() or fallback_folder(self.run).is_live()
 
     def owns(self, pod: Pod) -> bool:
+        """Whether the pod's markers show that this run created it."""
         markers = pod.env.get(RUN_MARKER), pod.env.get(OWNER_MARKER)
         return markers == (self.run, self.owner or owner_id())
 
     def forget(self) -> None:
-        """Only once the pod is confirmed to be gone, or never to have been."""
+        """Delete the record. Call it only once the pod is certainly gone, or never existed."""
         _path(self.run).unlink(missing_ok=True)
         RunFolder.of(self.run).remote_marker.unlink(missing_ok=True)
-        spare = spare_folder(self.run)
-        shutil.rmtree(spare.path / "ssh", ignore_errors=True)
-        with ignoring(OSError):  # It stays if it holds results.
-            spare.owner_lock.unlink()
-            spare.path.rmdir()
+        fallback = fallback_folder(self.run)
+        shutil.rmtree(fallback.path / "ssh", ignore_errors=True)
+        with ignoring(OSError):  # The folder stays if it holds results.
+            fallback.owner_lock.unlink()
+            fallback.path.rmdir()
 
 
-def spare_folder(run: str) -> RunFolder:
-    """Where a pod is tended from once its run's folder has been deleted."""
+def fallback_folder(run: str) -> RunFolder:
+    """The folder for a supervisor's lock, keys and results once the run's folder is deleted."""
     return RunFolder(home() / "pods" / run)
 
 
-def read_record(run: str) -> Record | None:
+def read_pod_record(run: str) -> PodRecord | None:
     try:
-        return msgspec.json.decode(_path(run).read_bytes(), type=Record)
+        return msgspec.json.decode(_path(run).read_bytes(), type=PodRecord)
     except FileNotFoundError:
         return None
-    except msgspec.DecodeError:  # The pod's own marker can still find it.
-        return Record(run=run, name=run, account="", attempts=1)
+    except msgspec.DecodeError:  # The pod can still be found by its markers.
+        return PodRecord(run=run, name=run, account="", attempts=1)
 
 
-def all_records() -> Iterator[Record]:
+def all_records() -> Iterator[PodRecord]:
     for path in sorted((home() / "pods").glob("*.json")):
-        if record := read_record(path.stem):
+        if record := read_pod_record(path.stem):
             yield record
 
 
 def owner_id() -> str:
-    """Tells this home's pods from those of others who share the account."""
+    """A random id that tells this home's pods from those of other users of the same account."""
     path = private_folder("pods") / "owner"
     if not path.exists():
         draft = path.with_name(f".owner.{os.getpid()}")
@@ -117,15 +128,15 @@ def owner_id() -> str:
 
 
 def run_of(pod: Pod) -> str | None:
-    """The run that made the pod; None for anybody else's pod."""
+    """The id of the run that created the pod; None if the pod was not created from this home."""
     return pod.env.get(RUN_MARKER) if pod.env.get(OWNER_MARKER) == owner_id() else None
 
 
 def orphan_warnings() -> list[str]:
-    """Of pods that no supervisor is tending. It asks no API, so it is safe at every start."""
+    """A warning for each pod that has no supervisor. It calls no API, so every start can run it."""
     warnings = []
     for record in all_records():
-        if not record.is_tended():
+        if not record.has_supervisor():
             price = "an unknown price" if record.price is None else f"${record.price:.2f}/h"
             what = (
                 "is kept, and billing"
@@ -133,7 +144,7 @@ def orphan_warnings() -> list[str]:
                 else "is untended, and may still be billing"
             )
             warnings.append(
-                f"Pod {record.pod or '(id unknown)'} of {record.name} {what} at {price}. "
+                f"Pod {record.pod_id or '(id unknown)'} of {record.name} {what} at {price}. "
                 f"To delete it: tuiwatch pod rm {record.run}"
             )
     return warnings

@@ -1,4 +1,4 @@
-"""Fetches a pod's results until they are here, and tells the user what stands in the way."""
+"""Repeats rounds of fetching until a pod's results are saved, and warns of what prevents that."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -10,66 +10,76 @@ from tuiwatch.core.backoff import backoff
 from tuiwatch.core.errors import describe
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import plural
-from tuiwatch.pods.calls import Calls
-from tuiwatch.pods.fetch import Fetcher, Outcome
-from tuiwatch.pods.messages import Messages
+from tuiwatch.pods.agent_client import AgentClient
+from tuiwatch.pods.fetch import Fetcher, FetchOutcome
 from tuiwatch.pods.plan import Plan
+from tuiwatch.pods.publisher import Publisher
 from tuiwatch.remote.ssh import LinkError
 
-QUIET_ROUNDS = 5
-"""How many final rounds may fall short, as a brief cut makes them, before the user is told."""
+ROUNDS_BEFORE_WARNING = 5
+"""How many final rounds must fail before the user is warned. A brief outage fails a few."""
 
 
 class Results:
     def __init__(
-        self, plan: Plan, calls: Calls, messages: Messages, aside: Callable[[], Path]
+        self, plan: Plan, agent: AgentClient, publisher: Publisher, fallback_dir: Callable[[], Path]
     ) -> None:
-        """`aside` gives the folder for what cannot be saved in its place."""
-        self._plan, self._calls, self._messages, self._aside = plan, calls, messages, aside
+        """`fallback_dir` returns the folder for files that cannot be saved where intended."""
+        self._plan, self._agent, self._publisher, self._fallback_dir = (
+            plan,
+            agent,
+            publisher,
+            fallback_dir,
+        )
         self._fetcher = Fetcher(Path(plan.command.cwd or "."), plan.fetch)
 
     async def fetch_at_intervals(self) -> None:
         while self._plan.fetch:
-            await anyio.sleep(self._plan.pace.fetch_s)
-            with ignoring(LinkError, OSError):  # The final round is the one that tells.
+            await anyio.sleep(self._plan.timings.fetch_s)
+            with ignoring(LinkError, OSError):  # Only the final fetch reports such failures.
                 if unsaved := (await self._round(final=False)).unsaved:
-                    self._messages.warn(
+                    self._publisher.warn(
                         "fetch", f"{_cannot_save(unsaved)}. Make room before the job ends."
                     )
 
     async def fetch_all(self) -> None:
-        """Return once every file is here and verified. Only a limit, or the user, gives up."""
-        pace, messages = self._plan.pace, self._messages
+        """Retry until every file is saved and verified. Only a limit or the user ends it early."""
+        timings, publisher = self._plan.timings, self._publisher
         for rounds, wait_s in enumerate(backoff(), 1):
             try:
                 outcome = await self._round(final=True)
             except (LinkError, OSError) as error:
-                outcome, problem = Outcome(), f"Cannot fetch the results: {describe(error)}"
+                outcome, problem = FetchOutcome(), f"Cannot fetch the results: {describe(error)}"
             else:
                 if not (outcome.unsaved or outcome.unverified):
                     break
-                problem = f"Cannot get a whole copy of {_some(outcome.unverified)}"
+                problem = f"Cannot get a whole copy of {_first_few(outcome.unverified)}"
             if outcome.unsaved:
                 problem = _cannot_save(outcome.unsaved)
-            if outcome.unsaved or rounds >= QUIET_ROUNDS:
-                messages.warn("fetch", f"{problem}. The pod waits, and bills.")
-            await anyio.sleep(pace.check_s if outcome.unsaved else min(wait_s, pace.check_s))
-        messages.withdraw("fetch", "The results are here now.")
-        self._tell_of(outcome)
+            if outcome.unsaved or rounds >= ROUNDS_BEFORE_WARNING:
+                publisher.warn("fetch", f"{problem}. The pod waits, and bills.")
+            await anyio.sleep(timings.check_s if outcome.unsaved else min(wait_s, timings.check_s))
+        publisher.clear_warning("fetch", "The results are here now.")
+        self._warn_about(outcome)
 
-    async def _round(self, *, final: bool) -> Outcome:
-        talk = functools.partial(self._fetcher.fetch, aside=self._aside(), final=final)
-        return await self._calls.once("fetch", talk)
+    async def _round(self, *, final: bool) -> FetchOutcome:
+        exchange = functools.partial(
+            self._fetcher.fetch, fallback_dir=self._fallback_dir(), final=final
+        )
+        return await self._agent.call("fetch", exchange)
 
-    def _tell_of(self, outcome: Outcome) -> None:
-        warn = self._messages.warn
+    def _warn_about(self, outcome: FetchOutcome) -> None:
+        warn = self._publisher.warn
         if outcome.unmatched:
             warn("unmatched", f"The pod has nothing at --fetch {', '.join(outcome.unmatched)}.")
         if outcome.refused:
-            warn("refused", f"Not fetched, as no plain file: {_some(outcome.refused)}.")
-        if outcome.set_aside:
-            count, files = plural(len(outcome.set_aside), "file"), _with_reasons(outcome.set_aside)
-            warn("aside", f"Saved {count} in {self._aside()}, and not in place: {files}.")
+            warn("refused", f"Not fetched, as no plain file: {_first_few(outcome.refused)}.")
+        if outcome.saved_elsewhere:
+            count, files = (
+                plural(len(outcome.saved_elsewhere), "file"),
+                _with_reasons(outcome.saved_elsewhere),
+            )
+            warn("aside", f"Saved {count} in {self._fallback_dir()}, and not in place: {files}.")
 
 
 def _cannot_save(unsaved: dict[str, str]) -> str:
@@ -77,10 +87,10 @@ def _cannot_save(unsaved: dict[str, str]) -> str:
 
 
 def _with_reasons(files: dict[str, str]) -> str:
-    return _some(f"{name} ({reason})" for name, reason in files.items())
+    return _first_few(f"{name} ({reason})" for name, reason in files.items())
 
 
-def _some(names: Iterable[str]) -> str:
+def _first_few(names: Iterable[str]) -> str:
     listed = list(names)
     more = f" and {len(listed) - 3:,} more" if len(listed) > 3 else ""
     return ", ".join(listed[:3]) + more

@@ -1,4 +1,4 @@
-"""RunPod's REST API v2, as a provider. Reads both its first form and the later, paged one."""
+"""The `Provider` for RunPod's REST API v2. It reads pod lists both with and without pagination."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
-from tuiwatch.pods.api import KEY_VARIABLE, RETRIES, Access, Api, Problem
+from tuiwatch.pods.api import KEY_VARIABLE, RETRIES, Api, Credentials, ErrorBody
 from tuiwatch.pods.provider import (
     Endpoint,
     GpuType,
@@ -26,7 +26,7 @@ T = TypeVar("T")
 CREATE_S = 60.0
 MAX_PAGES = 100
 CLOUD = "SECURE"
-"""A community host may have no public address, and so no way to copy files."""
+"""Community cloud hosts are not used: they may have no public address to copy files through."""
 NO_CAPACITY = "no longer any instances available"
 
 _STATES: dict[str, Literal["starting", "running", "stopped", "terminated"]] = {
@@ -110,10 +110,10 @@ class _Volume(_Reply, frozen=True):
 
 
 class RunPod:
-    def __init__(self, access: Access, *, backoff_s: float = 1.0) -> None:
-        self.url = access.url
-        self.account = access.account
-        self._api = Api(access, backoff_s)
+    def __init__(self, credentials: Credentials, *, backoff_s: float = 1.0) -> None:
+        self.url = credentials.url
+        self.account = credentials.account
+        self._api = Api(credentials, backoff_s)
 
     @property
     def clock_ahead_s(self) -> float:
@@ -126,7 +126,7 @@ class RunPod:
         query = {"include": "AVAILABILITY", "product": "POD", "count": count, "cloud": CLOUD}
         if min_cuda:
             query["minCudaVersion"] = min_cuda
-        reply = self._read(await self._api.call("GET", "catalog/gpus", params=query), _Gpus)
+        reply = self._decode(await self._api.call("GET", "catalog/gpus", params=query), _Gpus)
         return [
             GpuType(
                 id=gpu.id,
@@ -144,59 +144,61 @@ class RunPod:
 
     async def volume_data_center(self, volume: str) -> str | None:
         response = await self._api.call("GET", f"network-volumes/{quote(volume, safe='')}")
-        return None if _is_absent(response) else self._read(response, _Volume).data_center
+        return None if _is_absent(response) else self._decode(response, _Volume).data_center
 
     async def create(self, request: PodRequest) -> Pod:
-        self._api.hide(*(value for name, value in request.env.items() if name.endswith("KEY")))
+        self._api.add_secrets(
+            *(value for name, value in request.env.items() if name.endswith("KEY"))
+        )
         for attempt, wait_s in enumerate(self._api.retry_waits()):
             response = await self._api.send("POST", "pods", json=_body(request), timeout_s=CREATE_S)
             if response.status_code != 429 or attempt == RETRIES:
                 break
             await self._api.back_off(wait_s, response)
-        problem = Problem.of(response)
-        if response.status_code == 400 and problem and NO_CAPACITY in problem.detail.lower():
+        error_body = ErrorBody.of(response)
+        if response.status_code == 400 and error_body and NO_CAPACITY in error_body.detail.lower():
             raise UnavailableError("400: no capacity")
-        # A 400's wording varies, and nothing else tells a broken rule from a lack of capacity.
+        # Only its wording, which varies, tells an invalid request from a lack of capacity.
         if response.status_code in (400, 403):
             raise UnavailableError(self._api.explain(response))
         if response.status_code == 429:
             raise RefusedError(f"RunPod is limiting our calls ({self._api.explain(response)}).")
-        return _pod(self._read(response, _Pod))
+        return _pod(self._decode(response, _Pod))
 
     async def get(self, pod: str) -> Pod | None:
         response = await self._api.call("GET", f"pods/{quote(pod, safe='')}")
-        return None if _is_absent(response) else _pod(self._read(response, _Pod))
+        return None if _is_absent(response) else _pod(self._decode(response, _Pod))
 
     async def pods(self) -> list[Pod]:
         found: dict[str, Pod] = {}
         cursors: list[str] = []
         while len(cursors) < MAX_PAGES:
             query = {"cursor": cursors[-1]} if cursors else None
-            page = self._read(await self._api.call("GET", "pods", params=query), _Pods)
+            page = self._decode(await self._api.call("GET", "pods", params=query), _Pods)
             found |= {pod.id: _pod(pod) for pod in page.pods}
             if not (page.pagination and page.pagination.has_next_page):
                 return list(found.values())
             if not page.pagination.next_cursor or page.pagination.next_cursor in cursors:
                 break
             cursors.append(page.pagination.next_cursor)
-        # Part of a list would make the pods in the rest look deleted.
+        # Returning a partial list would make the missing pods look deleted.
         raise ProviderError("RunPod's list of pods does not end.")
 
     async def delete(self, pod: str) -> bool:
         response = await self._api.call("DELETE", f"pods/{quote(pod, safe='')}")
         if not (response.is_success or _is_absent(response)):
-            raise self._failure(response)
+            raise self._error_for(response)
         return response.is_success
 
-    def _read(self, response: httpx.Response, shape: type[T]) -> T:
+    def _decode(self, response: httpx.Response, shape: type[T]) -> T:
         if not response.is_success:
-            raise self._failure(response)
+            raise self._error_for(response)
         try:
             return msgspec.json.decode(response.content, type=shape)
         except ValueError as error:
             raise ProviderError(f"RunPod's answer cannot be read: {error}.") from None
 
-    def _failure(self, response: httpx.Response) -> ProviderError:
+    def _error_for(self, response: httpx.Response) -> ProviderError:
         status = response.status_code
         kind = RefusedError if response.is_client_error and status not in (408, 429) else None
         message = f"RunPod answered {self._api.explain(response)}."
@@ -204,7 +206,8 @@ class RunPod:
 
 
 def _is_absent(response: httpx.Response) -> bool:
-    return response.status_code == 404 and Problem.of(response) is not None
+    """Whether RunPod itself answered 404. A proxy's 404 does not show that a pod is gone."""
+    return response.status_code == 404 and ErrorBody.of(response) is not None
 
 
 def _vendor(gpu: _Gpu) -> Vendor:
@@ -216,12 +219,12 @@ def _body(request: PodRequest) -> dict[str, Any]:
     body: dict[str, Any] = {
         "name": request.name,
         "image": request.image,
-        # Leaving the count out has been answered with "no capacity".
+        # Without a count, RunPod has been seen to answer "no capacity".
         "gpu": {"id": request.gpu, "count": request.gpu_count},
         "cloud": CLOUD,
         "disk": request.disk_gb,
         "ports": ["22/tcp"],
-        # Plain words would become the arguments of the image's own ENTRYPOINT.
+        # A plain string would be passed as arguments to the image's own ENTRYPOINT.
         "args": json.dumps({"entrypoint": ["sh", "-c"], "cmd": [request.command]}),
         "env": dict(request.env),
     }
@@ -236,7 +239,7 @@ def _body(request: PodRequest) -> dict[str, Any]:
 
 def _pod(reply: _Pod) -> Pod:
     state = _STATES.get(reply.status, "starting")
-    # A pod that has exited still shows its old port, which may be a stranger's by now.
+    # A pod that has exited still shows its old port, which may now belong to another pod.
     direct = reply.ssh.direct if reply.ssh and state == "running" else None
     endpoint = None
     if direct and _SSH_WORD.fullmatch(direct.host) and _SSH_WORD.fullmatch(direct.username):

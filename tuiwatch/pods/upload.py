@@ -1,4 +1,4 @@
-"""The working folder, on its way to a pod."""
+"""Lists the files of the working folder, and uploads them to a pod."""
 
 import os
 import stat
@@ -9,23 +9,26 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from tuiwatch.core.encoding import decode_file
+from tuiwatch.core.environment import home
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.runs import home
-from tuiwatch.pods.standalone.agent import stamp
+from tuiwatch.pods.standalone.agent import size_and_mtime
 from tuiwatch.pods.standalone.wire import Wire
 
 _SEARCHED_BYTES = 1 << 20
 """Files up to this size are searched for the account's key, as a `.env` would hold it."""
 
-Rules = Sequence[tuple[Path, GitIgnoreSpec]]
+IgnoreRules = Sequence[tuple[Path, GitIgnoreSpec]]
+"""The `.gitignore` files that apply, each with its folder, outermost first."""
 
 
 @dataclass(slots=True)
 class Manifest:
+    """The files to upload, by their path relative to `root`."""
+
     root: Path
     files: dict[str, os.stat_result] = field(default_factory=dict)
     withheld: list[str] = field(default_factory=list)
-    """Those that hold the secret."""
+    """The files that are left out because they contain the account's API key."""
 
     @property
     def total_bytes(self) -> int:
@@ -33,7 +36,11 @@ class Manifest:
 
 
 def list_files(root: Path, secret: str) -> Manifest:
-    """All but what `.gitignore` files name, `.git`, virtual environments and tuiwatch's home."""
+    """List the files to upload from `root`.
+
+    It leaves out what `.gitignore` files name, `.git`, virtual environments, tuiwatch's home, and
+    small files that contain `secret`.
+    """
     manifest = Manifest(root)
     repository = next((p for p in (root, *root.parents) if (p / ".git").exists()), root)
     above = [parent for parent in reversed(root.parents) if parent.is_relative_to(repository)]
@@ -47,7 +54,7 @@ def list_files(root: Path, secret: str) -> Manifest:
     return manifest
 
 
-def _walk(folder: Path, inherited: Rules) -> Iterator[Path]:
+def _walk(folder: Path, inherited: IgnoreRules) -> Iterator[Path]:
     rules = [*inherited, *_rules_in(folder)]
     for path in sorted(folder.iterdir()):
         is_folder = path.is_dir() and not path.is_symlink()
@@ -59,22 +66,22 @@ def _walk(folder: Path, inherited: Rules) -> Iterator[Path]:
             yield from _walk(path, rules)
 
 
-def _rules_in(folder: Path) -> Rules:
+def _rules_in(folder: Path) -> IgnoreRules:
     try:
         lines = decode_file((folder / ".gitignore").read_bytes()).splitlines()
     except OSError:
         return []
     valid = []
     for line in lines:
-        with ignoring(ValueError):  # Git passes over a malformed line too.
+        with ignoring(ValueError):  # Git skips a malformed line too.
             GitIgnoreSpec.from_lines([line])
             valid.append(line)
     return [(folder, GitIgnoreSpec.from_lines(valid))]
 
 
-def _is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
+def _is_ignored(path: Path, is_folder: bool, rules: IgnoreRules) -> bool:
     slash = "/" if is_folder else ""
-    for folder, spec in reversed(rules):  # The nearest file has the last word.
+    for folder, spec in reversed(rules):  # The nearest .gitignore takes precedence.
         verdict = spec.check_file(path.relative_to(folder).as_posix() + slash).include
         if verdict is not None:
             return verdict
@@ -82,8 +89,8 @@ def _is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
 
 
 def send_files(wire: Wire, manifest: Manifest, progress: Callable[[int], None]) -> None:
-    """Our side of the agent's `upload`. What an earlier try sent is not sent again."""
-    there, sent_bytes = dict(iter(wire.receive, None)), 0
+    """The client's side of the agent's `upload` call. It skips files that the pod already has."""
+    on_pod, sent_bytes = dict(iter(wire.receive, None)), 0
 
     def advance(size: int) -> None:
         nonlocal sent_bytes
@@ -94,7 +101,7 @@ def send_files(wire: Wire, manifest: Manifest, progress: Callable[[int], None]) 
         with ignoring(FileNotFoundError):
             if stat.S_ISLNK(status.st_mode):
                 wire.send({"name": name, "link": os.readlink(path)})
-            elif there.get(name) == stamp(status):
+            elif on_pod.get(name) == size_and_mtime(status):
                 advance(status.st_size)
             else:
                 with path.open("rb") as file:

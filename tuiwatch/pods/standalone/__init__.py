@@ -1,1 +1,1 @@
-"""What runs on a pod: the standard library of Python 3.8, and relative imports only."""
+"""The code that runs on a pod. It may use only Python 3.8's library and relative imports."""

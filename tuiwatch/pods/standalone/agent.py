@@ -1,4 +1,8 @@
-"""The pod's end of each SSH call that the client makes."""
+"""The agent: the program that the client runs on the pod over SSH, once for each call.
+
+The client is the supervisor on the user's machine. A pod keeps the agent that it was created with,
+so the names of the calls and the keys of their messages must not change.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,7 @@ from .wire import GREETING, Wire, checksum
 
 
 class Agent:
-    """Each public method is a call."""
+    """Each public method is a call, which the client names on the command line."""
 
     def __init__(self, private: Path, wire: Wire) -> None:
         self._report = read_json(private / "report.json")
@@ -27,6 +31,7 @@ class Agent:
         self._wire = wire
 
     def describe(self) -> None:
+        """Send the pod's paths and environment, and how far the job has got."""
         layout = self._layout
         self._wire.send(
             {
@@ -44,32 +49,33 @@ class Agent:
         )
 
     def attend(self) -> None:
-        """Tell the watchdog that a client is here, until the connection ends."""
+        """Hold the presence lock until the connection ends, so the watchdog sees a client."""
         self._layout.presence.touch()
         with self._layout.presence.open("rb") as lock:
-            # A predecessor whose link went silent holds it until sshd notices.
+            # An earlier call whose connection went silent holds the lock until sshd notices.
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._wire.incoming.read()
 
     def shorten(self) -> None:
-        """Takes the seconds left, since the two clocks may differ."""
+        """Bring the deadline forward. It arrives as seconds from now, since clocks may differ."""
         write_json(self._layout.deadline, time.time() + self._wire.receive())
         self._wire.send(True)
 
     def release(self) -> None:
+        """Tell the watchdog that the client is done, and that the pod may be deleted."""
         self._layout.released.touch()
         self._wire.send(True)
 
     def upload(self) -> None:
-        """Say which files an earlier try left here, then take the others."""
+        """List the files that an earlier attempt uploaded, then receive the others."""
         wire, work = self._wire, self._layout.work
         work.mkdir(parents=True, exist_ok=True)
         for name, status in walk(".", work):
-            wire.send([name, stamp(status)])
+            wire.send([name, size_and_mtime(status)])
         wire.send(None)
         for entry in iter(wire.receive, None):
             self._store(work / entry["name"], entry)
-        write_json(self._layout.uploaded, {name: stamp(s) for name, s in walk(".", work)})
+        write_json(self._layout.uploaded, {name: size_and_mtime(s) for name, s in walk(".", work)})
         wire.send(True)
 
     def _store(self, path: Path, entry: dict[str, Any]) -> None:
@@ -94,7 +100,7 @@ class Agent:
         for pattern in wire.receive():
             is_plain = os.path.lexists(pattern)
             for root in [pattern] if is_plain else sorted(glob.glob(pattern, recursive=True)):
-                for name, status, link in results_at(root):
+                for name, status, link in walk_results(root):
                     wire.send(
                         {
                             "pattern": pattern,
@@ -105,14 +111,15 @@ class Agent:
                             "mtime_ns": status.st_mtime_ns,
                             "age_s": time.time() - status.st_mtime,
                             "executable": bool(status.st_mode & stat.S_IXUSR),
-                            "uploaded": uploaded.get(name) == stamp(status),
+                            "uploaded": uploaded.get(name) == size_and_mtime(status),
                         }
                     )
         wire.send(None)
         for request in iter(wire.receive, None):
-            self._offer(request["name"], request["offset"], request["checksum"])
+            self._send_unless_same(request["name"], request["offset"], request["checksum"])
 
-    def _offer(self, name: str, offset: int, theirs: str | None) -> None:
+    def _send_unless_same(self, name: str, offset: int, client_checksum: str | None) -> None:
+        """Answer "gone" or "same", or else "follows" and then the file from `offset` on."""
         try:
             before = os.stat(name)
             file = open(name, "rb")  # noqa: SIM115 (only this failure means "gone")
@@ -120,50 +127,54 @@ class Agent:
             self._wire.send("gone")
             return
         with file:
-            if theirs and theirs == checksum(file, before.st_size).hexdigest():
+            if client_checksum and client_checksum == checksum(file, before.st_size).hexdigest():
                 self._wire.send("same")
                 return
             file.seek(0)
             self._wire.send("follows")
             self._wire.send_file(file, offset)
-            steady = stamp(os.fstat(file.fileno())) == stamp(before)
+            steady = size_and_mtime(os.fstat(file.fileno())) == size_and_mtime(before)
         self._wire.send({"steady": steady, "mtime_ns": before.st_mtime_ns})
 
 
-def stamp(status: os.stat_result) -> list[int]:
+def size_and_mtime(status: os.stat_result) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
 def walk(root: str, base: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """All but the folders at `root`. Links to files are followed; to folders, only at the top."""
+    """Yield the name and status of everything under `base / root` except folders.
+
+    Links to files are followed. A link to a folder is entered only if it is `root` itself.
+    """
     waiting = [root]
     while waiting:
         name = os.path.normpath(waiting.pop())
         path = base / name
-        with contextlib.suppress(FileNotFoundError):  # Checkpoints come and go.
+        # The job may delete a checkpoint during the walk.
+        with contextlib.suppress(FileNotFoundError):
             if path.is_dir() and (name == os.path.normpath(root) or not path.is_symlink()):
                 waiting += [f"{name}/{child}" for child in sorted(os.listdir(path), reverse=True)]
             else:
                 yield name, path.stat() if path.exists() else path.lstat()
 
 
-def results_at(
+def walk_results(
     root: str, outer: tuple[Path, ...] = ()
 ) -> Iterator[tuple[str, os.stat_result, str | None]]:
-    """As `walk`, but a link to a folder elsewhere is followed, or its files would be lost.
+    """Like `walk`, but also enter links to folders outside `root`, whose files would be lost.
 
-    A link to a folder inside `root` comes with its relative target. `outer` are the folders that
-    are being walked already.
+    The third item is the relative target of a link to a folder inside `root`, and otherwise None.
+    `outer` holds the folders that are already being walked, to detect cycles.
     """
     real = Path(os.path.realpath(root))
     for name, status in walk(root, Path()):
         target = Path(os.path.realpath(name)) if stat.S_ISDIR(status.st_mode) else None
         if target is None or any(target == top or target in top.parents for top in (*outer, real)):
-            yield name, status, None  # A file, or a link that leads round in a circle.
+            yield name, status, None  # A file, or a circular link.
         elif real in target.parents:
             yield name, status, os.path.relpath(target, os.path.realpath(Path(name).parent))
         else:
-            yield from results_at(name, (*outer, real))
+            yield from walk_results(name, (*outer, real))
 
 
 def free_bytes(folder: Path) -> int | None:

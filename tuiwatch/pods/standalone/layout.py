@@ -1,4 +1,4 @@
-"""The files through which the watchdog, the job and the client's agent hear of each other."""
+"""The files on a pod through which the watchdog, the job and the agent communicate."""
 
 from __future__ import annotations
 
@@ -12,21 +12,24 @@ from typing import Any
 
 class Layout:
     def __init__(self, private: Path, shared: Path) -> None:
-        # On the container's disk, since a network volume may not keep a file's mode.
+        # Private files are on the container's disk, since a network volume may not keep modes.
         self.private = private
         self.report = private / "report.json"
+        """Written by the watchdog: the shared folder, the key check and the job's environment."""
         self.presence = private / "presence.lock"
-        """Held for as long as a client is connected."""
+        """Locked for as long as a client is connected."""
         self.deadline = private / "deadline.json"
-        """An earlier deadline than the one that the pod was created with."""
+        """A deadline from the client. It counts only if it is earlier than the original one."""
         self.released = private / "released"
         """Exists once the client has no more use for the pod."""
-        # On the volume, if there is one.
+        # Shared files are on the network volume, if there is one.
         self.shared = shared
         self.work = shared / "work"
         self.run = shared / shared.name
-        """Named for the run, since that is how `tuiwatch.log` knows its id."""
+        """The job's run folder. It is named for the run, since `tuiwatch.log` reads the id from it.
+        """
         self.uploaded = shared / "uploaded.json"
+        """The size and time of each uploaded file, so that unchanged ones are not fetched back."""
         self.began = shared / "began"
         """Exists once `--setup` has succeeded."""
 
@@ -46,7 +49,7 @@ def is_held(lock: Path) -> bool:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False
-    except OSError:  # Also when there are no locks: a doubt must not end a job.
+    except OSError:  # Also if locks are unsupported: when in doubt, the job counts as running.
         return True
     return False
 

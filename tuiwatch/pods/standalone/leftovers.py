@@ -1,8 +1,8 @@
-"""Finds the processes that a job left running, also those that have let go of its output.
+"""Finds the processes that a job left running, even those that have closed its output.
 
-The client sends this file as a script, so that it works whatever the version of the pod's agent.
-It therefore imports none of its neighbours. Its arguments are the job's run folder and, if the
-processes are to get one, a signal's name.
+The client sends this file as a script, so that it works with any version of the pod's agent. It
+therefore imports no other module of this package. Its arguments are the job's run folder, then the
+names of any signals to send to the processes.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from typing import Any
 
 
 def survey(run_folder: str) -> dict[str, Any]:
-    """The job's live `processes` as (pid, name), and whether its main one and its relay run."""
+    """List the job's live processes as (pid, name), and say if its main process and relay run."""
     job = None
     with contextlib.suppress(OSError, ValueError):
         job = json.loads(Path(run_folder, "job.json").read_bytes()).get("pid")
@@ -36,7 +36,7 @@ def survey(run_folder: str) -> dict[str, Any]:
                 in_session[pid] = name
             if marker in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
                 marked[pid] = name
-    if job in in_session and job not in marked:  # A stranger has the job's number by now.
+    if job in in_session and job not in marked:  # An unrelated process has reused the job's pid.
         in_session = {}
     return {
         "processes": sorted({**in_session, **marked}.items()),
@@ -46,6 +46,7 @@ def survey(run_folder: str) -> dict[str, Any]:
 
 
 def is_relaying(run_folder: str) -> bool:
+    """Whether the relay, which starts the job and records its output, still holds its lock."""
     try:
         with Path(run_folder, "relay.lock").open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

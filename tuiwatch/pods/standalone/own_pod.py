@@ -1,4 +1,7 @@
-"""What a pod asks of RunPod about itself. Its key's rights differ between deployments."""
+"""The calls that a pod makes to RunPod about itself.
+
+What a pod's own API key may do differs between deployments, so several APIs are tried.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ import subprocess
 import urllib.request
 from typing import Any, Callable
 
-CALL_S = 30
+TIMEOUT_S = 30
 
 
 def key_works() -> bool:
@@ -21,51 +24,55 @@ def key_works() -> bool:
 
 
 class Deleter:
-    """Goes round the ways to delete this pod. Stopping it is the last resort."""
+    """Cycles through the strategies for deleting this pod. Stopping it is the last resort."""
 
     def __init__(self) -> None:
-        ways: list[Callable[[], bool]] = [
+        strategies: list[Callable[[], bool]] = [
             lambda: rest("DELETE"),
             lambda: rest("POST", "terminate"),
             lambda: "podTerminate" in graphql("mutation { podTerminate(input: {podId: %s}) }"),
             remove_with_runpodctl,
             lambda: rest("POST", "stop"),
         ]
-        self.count, self.ways = len(ways), itertools.cycle(ways)
+        self.count, self.strategies = len(strategies), itertools.cycle(strategies)
 
-    def try_next_ways(self) -> None:
-        """Until one is accepted. If this is called again, that one did not work."""
-        for way in itertools.islice(self.ways, self.count):
-            if way():
+    def try_next_strategies(self) -> None:
+        """Try each strategy at most once, until one is accepted.
+
+        If the pod is still there to call this again, that strategy did not work, so the next call
+        starts with the one after it.
+        """
+        for strategy in itertools.islice(self.strategies, self.count):
+            if strategy():
                 return
 
 
 def rest(method: str, action: str | None = None) -> bool:
-    """Whether the REST API accepted a call about this pod."""
+    """Make a REST call about this pod. True if the API accepted it."""
     url = f"{os.environ['TUIWATCH_POD_API']}/pods/{pod_id()}"
     answer = send(method, f"{url}/action", {"action": action}) if action else send(method, url)
     return answer is not None
 
 
 def graphql(query: str) -> dict[str, Any]:
-    """The data for `query`, in which `%s` stands for this pod's id. Empty if it was refused."""
+    """Run `query`, in which `%s` stands for this pod's id. Returns its data; empty if refused."""
     url = re.sub(r"/v2$", "", os.environ["TUIWATCH_POD_API"]) + "/graphql"
     answer = send("POST", url, {"query": query % json.dumps(pod_id())})
     with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError):
         reply = json.loads(answer or b"")
-        if not reply.get("errors"):  # A refusal has the status 200 too.
+        if not reply.get("errors"):  # GraphQL answers 200 even when it refuses.
             return dict(reply["data"])
-        say(f"GraphQL refused: {reply['errors']}")
+        log(f"GraphQL refused: {reply['errors']}")
     return {}
 
 
 def remove_with_runpodctl() -> bool:
-    # The version that pods come with has no `pod delete`, and later ones keep this form.
+    # The runpodctl on pods has no `pod delete`, and later versions still accept this form.
     command = ["runpodctl", "remove", "pod", pod_id()]
     try:
-        return subprocess.run(command, timeout=CALL_S, check=False).returncode == 0
+        return subprocess.run(command, timeout=TIMEOUT_S, check=False).returncode == 0
     except (OSError, subprocess.SubprocessError) as error:
-        say(f"runpodctl failed: {error}")
+        log(f"runpodctl failed: {error}")
         return False
 
 
@@ -75,7 +82,7 @@ class NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def send(method: str, url: str, body: dict[str, str] | None = None) -> bytes | None:
-    """The answer's body; None if the call failed."""
+    """Send a request with the pod's key. Returns the response's body; None if the call failed."""
     request = urllib.request.Request(
         url,
         data=json.dumps(body).encode() if body else None,
@@ -87,10 +94,10 @@ def send(method: str, url: str, body: dict[str, str] | None = None) -> bytes | N
         },
     )
     try:
-        with urllib.request.build_opener(NoRedirects).open(request, timeout=CALL_S) as response:
+        with urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT_S) as response:
             return bytes(response.read())
     except (OSError, ValueError, http.client.HTTPException) as error:
-        say(f"{method} {url} failed: {error}")
+        log(f"{method} {url} failed: {error}")
         return None
 
 
@@ -98,7 +105,7 @@ def pod_id() -> str:
     return os.environ.get("RUNPOD_POD_ID", "")
 
 
-def say(message: str) -> None:
+def log(message: str) -> None:
     """Write a line to the pod's log."""
     with contextlib.suppress(OSError, ValueError):
         print(f"tuiwatch: {message}", flush=True)

@@ -1,5 +1,5 @@
 # A pod's main process. $1 is the rest of this folder, as a base64 zip application.
-# It must never end: the provider would start it again, and go on billing.
+# This script must never exit: the provider would restart it, and go on billing.
 folder="${HOME:-/root}/.tuiwatch-pod"
 mkdir -p "$folder" && printf %s "$1" | base64 -d >"$folder/pod.pyz"
 
@@ -15,7 +15,8 @@ call() {
 }
 pod="$TUIWATCH_POD_API/pods/$RUNPOD_POD_ID"
 terminate='{"query": "mutation { podTerminate(input: {podId: \"'$RUNPOD_POD_ID'\"}) }"}'
-# Every way in turn, since a refusal may look like success. The one that works ends this shell.
+# Try every way to delete the pod in turn, since a refusal may look like success.
+# The loop ends when the pod does.
 while :; do
     call -X DELETE "$pod"
     call -d '{"action": "terminate"}' "$pod/action"

@@ -1,4 +1,7 @@
-"""Deletes the pod that it runs in, with the pod's own key, whether or not a client is left."""
+"""The watchdog: deletes the pod that it runs on, even if the user's machine is off.
+
+It uses the pod's own API key. It also keeps the pod's SSH server running.
+"""
 
 from __future__ import annotations
 
@@ -13,17 +16,17 @@ from pathlib import Path
 
 from . import leftovers, own_pod, sshd
 from .layout import Layout, is_held, read_json, write_json
-from .own_pod import say
+from .own_pod import log
 
 SSHD_CHECK_S = 30
 LINGER_S = 600
-"""For the orders of version 0.1.0, which do not say."""
-NOT_FOR_THE_JOB = ("RUNPOD_API_KEY", "PUBLIC_KEY", "PWD", "OLDPWD", "SHLVL", "_")
+"""The default for `linger_s`, which the configuration from version 0.1.0 lacks."""
+HIDDEN_FROM_JOB = ("RUNPOD_API_KEY", "PUBLIC_KEY", "PWD", "OLDPWD", "SHLVL", "_")
 
 
 class Watchdog:
     def __init__(self, private: Path) -> None:
-        self.orders = json.loads(os.environ["TUIWATCH_POD_ORDERS"])
+        self.config = json.loads(os.environ["TUIWATCH_POD_ORDERS"])
         shared = Path(os.environ["TUIWATCH_POD_WORKSPACE"], "tuiwatch")
         self.layout = Layout(private, shared / os.environ["TUIWATCH_POD_RUN"])
         self.host_key = base64.b64decode(os.environ.pop("TUIWATCH_POD_HOST_KEY")).decode()
@@ -33,51 +36,54 @@ class Watchdog:
         self.ended_at: float | None = None
 
     def run(self) -> None:
-        self.report(key_works=None)
+        self.write_report(key_works=None)
         # In threads, so that a hung install or call cannot hold up the deadline.
-        for chore in (self.keep_sshd_running, self.check_key):
-            threading.Thread(target=chore, daemon=True).start()
+        for task in (self.keep_sshd_running, self.check_key):
+            threading.Thread(target=task, daemon=True).start()
         deleter = own_pod.Deleter()
         while True:
-            reason = self.reason_to_go()
+            reason = self.deletion_reason()
             if reason:
-                say(f"deleting this pod: {reason}")
-                deleter.try_next_ways()
-            time.sleep(self.orders["retry_s" if reason else "tick_s"])
+                log(f"deleting this pod: {reason}")
+                deleter.try_next_strategies()
+            time.sleep(self.config["retry_s" if reason else "tick_s"])
 
-    def reason_to_go(self) -> str | None:
-        layout, orders = self.layout, self.orders
-        # Remembered, since the job may delete the files that say so.
+    def deletion_reason(self) -> str | None:
+        """Why the pod must be deleted now; None if it may stay."""
+        layout, config = self.layout, self.config
+        # These are remembered, since the job may delete the marker files.
         began = self.began = self.began or layout.began.exists()
         self.launched = self.launched or began or layout.job_launched()
         if layout.released.exists():
-            # The client's own request comes first, since only it can confirm the outcome.
+            # Let the client delete the pod first, since only it can confirm the deletion.
             waited = time.time() - layout.released.stat().st_mtime
-            if waited >= orders["release_s"]:
+            if waited >= config["release_s"]:
                 return "released by its client"
-        if began and orders["keep"]:
+        if began and config["keep"]:
             return None
-        if time.time() >= min(orders["deadline"], read_json(layout.deadline) or float("inf")):
+        if time.time() >= min(config["deadline"], read_json(layout.deadline) or float("inf")):
             return "its limit is reached"
         if layout.presence.exists() and is_held(layout.presence):
             self.idle_since = time.monotonic()
             return None
         if not self.launched:
-            idle = time.monotonic() - self.idle_since >= orders["idle_s"]
-            return "its bootstrap failed" if self.boot_failed else "no job came" if idle else None
-        # Asked again, because a short job may have begun and ended since.
+            idle = time.monotonic() - self.idle_since >= config["idle_s"]
+            if self.boot_failed:
+                return "its bootstrap failed"
+            return "no job came" if idle else None
+        # The marker is checked again, because a short job may have begun and ended meanwhile.
         if not began and layout.job_ended() and not layout.began.exists():
             return "its set-up failed"
-        if began and orders["volume"] and layout.job_ended() and not self.waits_for_leftovers():
+        if began and config["volume"] and layout.job_ended() and not self.waits_for_leftovers():
             return "the job has ended, and its results are on the volume"
         return None
 
     def waits_for_leftovers(self) -> bool:
-        """Whether a process of the ended job, such as a checkpoint's copy, still has time."""
+        """Whether the ended job still has processes running, and `--linger` has not yet passed."""
         found = leftovers.survey(str(self.layout.run))
         if self.ended_at is None or found["job_is_running"]:
             self.ended_at = time.monotonic()
-        has_time = time.monotonic() - self.ended_at < self.orders.get("linger_s", LINGER_S)
+        has_time = time.monotonic() - self.ended_at < self.config.get("linger_s", LINGER_S)
         return has_time and bool(found["processes"] or found["relaying"])
 
     def keep_sshd_running(self) -> None:
@@ -86,22 +92,23 @@ class Watchdog:
                 sshd.ensure_running(self.layout.private, self.host_key, os.environ["PUBLIC_KEY"])
                 self.boot_failed = False
             except (OSError, subprocess.SubprocessError) as error:
-                say(f"cannot start sshd: {error}")
+                log(f"cannot start sshd: {error}")
                 self.boot_failed = True
             time.sleep(SSHD_CHECK_S)
 
     def check_key(self) -> None:
         while not own_pod.key_works():
-            self.report(key_works=False)
-            time.sleep(self.orders["retry_s"])
-        self.report(key_works=True)
+            self.write_report(key_works=False)
+            time.sleep(self.config["retry_s"])
+        self.write_report(key_works=True)
 
-    def report(self, key_works: bool | None) -> None:
+    def write_report(self, key_works: bool | None) -> None:
+        """Write the file from which the agent learns the key check and the job's environment."""
         # Commands that come over SSH do not inherit the container's variables.
         environment = {
             name: value
             for name, value in os.environ.items()
-            if name not in NOT_FOR_THE_JOB and not name.startswith("TUIWATCH_POD_")
+            if name not in HIDDEN_FROM_JOB and not name.startswith("TUIWATCH_POD_")
         }
         report = {"shared": str(self.layout.shared), "key_works": key_works, "env": environment}
         with contextlib.suppress(OSError):

@@ -1,7 +1,7 @@
-"""How messages and files cross an SSH connection, in either direction.
+"""The wire format for messages and files between the client and the agent, in both directions.
 
-A message is a line of JSON. A file is a run of chunks, each after a message with its length, and
-then a message with the checksum, so that a file may change size while it is being sent.
+A message is a line of JSON. A file is a series of chunks, each preceded by a message with its
+length, and then a message with the checksum. So a file may change size while it is being sent.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import IO, Any, Callable
 CHUNK_BYTES = 1 << 20
 MAX_MESSAGE_BYTES = 16 << 20
 GREETING = b"tuiwatch-pod 1\n"
-"""Marks the end of whatever the pod's shell printed as it started."""
+"""The agent's first line. The client skips anything that the pod's shell printed before it."""
 
 
 class Wire:
@@ -35,7 +35,7 @@ class Wire:
     def send_file(
         self, file: IO[bytes], offset: int = 0, sent: Callable[[int], None] = lambda _: None
     ) -> None:
-        """Send what follows `offset`, and the checksum of the whole."""
+        """Send `file` from `offset` on, then the checksum of the whole file."""
         digest = checksum(file, offset)
         for chunk in iter(lambda: file.read(CHUNK_BYTES), b""):
             digest.update(chunk)
@@ -44,7 +44,7 @@ class Wire:
         self.send(digest.hexdigest())
 
     def receive_file(self, file: IO[bytes], offset: int = 0) -> bool:
-        """Add to the first `offset` bytes of `file`. False if the whole differs from its source."""
+        """Receive the rest of `file`, from `offset` on. False if its checksum does not match."""
         digest = checksum(file, offset)
         while True:
             message = self.receive()
@@ -56,7 +56,7 @@ class Wire:
 
 
 def checksum(file: IO[bytes], size: int) -> hashlib._Hash:
-    """Read up to `size` bytes."""
+    """Hash up to `size` bytes of `file`, from its current position."""
     digest = hashlib.sha256()
     for start in range(0, size, CHUNK_BYTES):
         digest.update(file.read(min(CHUNK_BYTES, size - start)))

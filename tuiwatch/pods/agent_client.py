@@ -1,4 +1,4 @@
-"""Calls to a pod, each over an SSH connection of its own."""
+"""Calls the agent on a pod (`standalone/agent.py`), with a new SSH connection for each call."""
 
 import shlex
 import subprocess
@@ -14,7 +14,7 @@ from tuiwatch.core.backoff import backoff
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.package_files import read_package_file
 from tuiwatch.core.threads import in_daemon_thread
-from tuiwatch.pods.endings import BOOTSTRAP_FAILED, EndError
+from tuiwatch.pods.deletion_reasons import BOOTSTRAP_FAILED, MustDeletePodError
 from tuiwatch.pods.standalone.wire import GREETING, Wire
 from tuiwatch.remote.ssh import LinkError, Ssh
 
@@ -24,47 +24,54 @@ _AGENT = 'python3 -I "$HOME/.tuiwatch-pod/pod.pyz"'
 _LEFTOVERS = read_package_file(Path(__file__).parent / "standalone" / "leftovers.py").decode()
 
 
-class Calls:
+class AgentClient:
+    """Each call takes an `exchange`: a blocking function that sends and receives its messages."""
+
     def __init__(self, ssh: Callable[[], Ssh], longest_wait_s: float) -> None:
         self.ssh = ssh
         self._longest_wait_s = longest_wait_s
 
-    async def once(self, name: str, talk: Callable[[Wire], T]) -> T:
-        """Make the agent's call `name`. Raises LinkError if it is cut short."""
-        return await _converse(self.ssh(), f"{_AGENT} {name}", talk)
+    async def call(self, name: str, exchange: Callable[[Wire], T]) -> T:
+        """Make the agent's call `name` once. Raises LinkError if the connection fails."""
+        return await _run_over_ssh(self.ssh(), f"{_AGENT} {name}", exchange)
 
-    async def until_answered(
-        self, name: str, talk: Callable[[Wire], T], *, tries: int | None = None
+    async def call_with_retries(
+        self, name: str, exchange: Callable[[Wire], T], *, tries: int | None = None
     ) -> T:
-        return await self._repeat(name, f"{_AGENT} {name}", talk, tries)
+        """Make the agent's call `name`, again after each failed connection.
+
+        Raises MustDeletePodError after `tries` failures; with None, it retries for ever.
+        """
+        return await self._run_with_retries(name, f"{_AGENT} {name}", exchange, tries)
 
     async def describe(self) -> dict[str, Any]:
-        facts: dict[str, Any] = await self.until_answered("describe", Wire.receive)
-        # The agent of version 0.1.0 does not say.
-        return {"has_work": facts["launched"] or facts["began"], "free_bytes": None} | facts
+        """Ask for the pod's paths and state. `Agent.describe` lists the keys."""
+        info: dict[str, Any] = await self.call_with_retries("describe", Wire.receive)
+        # The agent of version 0.1.0 does not send these two keys.
+        return {"has_work": info["launched"] or info["began"], "free_bytes": None} | info
 
-    async def leftovers(self, run_folder: str, *signals: str) -> dict[str, Any]:
-        """Run `standalone/leftovers.py` on the pod."""
+    async def survey_leftovers(self, run_folder: str, *signals: str) -> dict[str, Any]:
+        """List the job's processes with `standalone/leftovers.py`, and send them any `signals`."""
         command = shlex.join(["python3", "-I", "-c", _LEFTOVERS, run_folder, *signals])
-        found: dict[str, Any] = await self._repeat("survey", command, Wire.receive, None)
+        found: dict[str, Any] = await self._run_with_retries("survey", command, Wire.receive, None)
         return found
 
-    async def _repeat(
-        self, name: str, command: str, talk: Callable[[Wire], T], tries: int | None
+    async def _run_with_retries(
+        self, name: str, command: str, exchange: Callable[[Wire], T], tries: int | None
     ) -> T:
         for count, wait_s in enumerate(backoff(), 1):
             try:
-                return await _converse(self.ssh(), command, talk)
+                return await _run_over_ssh(self.ssh(), command, exchange)
             except LinkError as error:
                 if count == tries:
                     detail = f"the {name} failed: {error.message}"
-                    raise EndError(BOOTSTRAP_FAILED, detail) from error
+                    raise MustDeletePodError(BOOTSTRAP_FAILED, detail) from error
             await anyio.sleep(min(wait_s, self._longest_wait_s))
         raise AssertionError("the back-off has no end")
 
 
-async def _converse(ssh: Ssh, command: str, talk: Callable[[Wire], T]) -> T:
-    """Hold our side of the conversation in a thread. It needs no room on any disk."""
+async def _run_over_ssh(ssh: Ssh, command: str, exchange: Callable[[Wire], T]) -> T:
+    """Run `command` on the pod and `exchange` in a thread. This works even on a full disk."""
     try:
         process = subprocess.Popen(
             ssh.argv(command),
@@ -83,13 +90,13 @@ async def _converse(ssh: Ssh, command: str, talk: Callable[[Wire], T]) -> T:
         with process.stderr:
             stderr_tail.extend(process.stderr)
 
-    def converse() -> T:
+    def run_exchange() -> T:
         assert process.stdin
         assert process.stdout
         try:
             if not any(line.endswith(GREETING) for line in process.stdout):
                 raise EOFError
-            return talk(Wire(process.stdout, process.stdin))
+            return exchange(Wire(process.stdout, process.stdin))
         finally:
             process.stdout.close()
             with ignoring(OSError):
@@ -98,7 +105,7 @@ async def _converse(ssh: Ssh, command: str, talk: Callable[[Wire], T]) -> T:
     reader = threading.Thread(target=read_stderr, daemon=True)
     reader.start()
     try:
-        return await in_daemon_thread(converse)
+        return await in_daemon_thread(run_exchange)
     except (EOFError, BrokenPipeError, ValueError, LookupError, TypeError):
         await in_daemon_thread(lambda: reader.join(1))
         raise LinkError(ssh.explain(b"".join(stderr_tail).decode(errors="replace"))) from None

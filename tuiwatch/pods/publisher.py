@@ -1,4 +1,4 @@
-"""A pod run's news, which goes both to its journal and to its receipt."""
+"""Publishes a pod run's status and notices, both as events and in the run's receipt."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from tuiwatch.core.text import one_line
 from tuiwatch.pods.receipt import ReceiptFile
 
 
-class Messages:
+class Publisher:
     def __init__(self, run: str, publish: Callable[[RunEvent], None], file: ReceiptFile) -> None:
         self._run, self._publish, self._file = run, publish, file
         self._warned: dict[str, str] = {}
@@ -24,24 +24,26 @@ class Messages:
         self._publish(event)
 
     def warn(self, key: str, message: str) -> None:
-        """Only if it is not what was last said under that key."""
+        """Publish a warning, unless it repeats the last one under `key`."""
         if self._warned.get(key) != message:
             self._warned[key] = message
             self.publish(Notice(run=self._run, key=key, level="error", message=one_line(message)))
 
     def inform(self, key: str, message: str) -> None:
+        """Publish a plain notice, which replaces any warning under `key`."""
         self._warned.pop(key, None)
         self.publish(Notice(run=self._run, key=key, level="info", message=one_line(message)))
 
-    def withdraw(self, key: str, message: str) -> None:
-        """Say that a warning no longer holds, if there was one."""
+    def clear_warning(self, key: str, message: str) -> None:
+        """Replace the warning under `key` with `message`. Does nothing if there is no warning."""
         if key in self._file.receipt.warnings:
             self.inform(key, message)
 
-    def note_results(self, *, are_here: bool) -> None:
-        self._file.receipt.lacks_results = not are_here
+    def set_results_fetched(self, *, fetched: bool) -> None:
+        self._file.receipt.lacks_results = not fetched
         self._file.save()
 
-    def note_no_pod(self) -> None:
+    def set_no_pod(self) -> None:
+        """Note in the receipt that no pod was created, so nothing can be billing."""
         self._file.receipt.may_bill = False
         self._file.save()
