@@ -149,8 +149,9 @@ async def test_a_row_that_cannot_be_read_is_counted(tmp_path):
         ("a.json", b"[" * 100_000, "not valid JSON"),
         ("a.log", gzip.compress(b"step 1 loss 1"), "compressed"),
         ("model.bin", random.Random(0).randbytes(4000), "binary data"),
+        ("weights.out", b"\x01\x02" * 2000, "binary data"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 async def test_what_is_no_log_is_refused_with_its_name_and_cause(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
