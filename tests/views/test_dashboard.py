@@ -209,7 +209,7 @@ async def test_a_week_of_events_leaves_everything_bounded():
                 e.ItemFailed(run="sft", time=time, stage="items", item=str(seconds), error="no"),
                 *alerts.changes(app.state, time, Thresholds()),
             )
-            app._take(app._batches.take())
+            app._apply_batch(app._batches.take())
             if seconds % 7200 == 0:
                 app.draw()
         return (

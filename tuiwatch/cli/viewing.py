@@ -1,4 +1,4 @@
-"""Joins sources to the dashboard or to `--log`, and judges what no supervisor does."""
+"""Joins sources to the dashboard or to `--log`, and raises the alerts that no supervisor does."""
 
 import argparse
 import contextlib
@@ -41,7 +41,7 @@ def wants_dashboard(arguments: argparse.Namespace) -> bool:
 
 class Viewer:
     def __init__(self, arguments: argparse.Namespace, *, only_watches: bool = False) -> None:
-        """One that `only_watches` has no job of its own to wait for, or to keep stdout for."""
+        """`only_watches` is for commands that start no job, and so copy no output to stdout."""
         settings = load_settings()
         self.settings = replace(
             settings,
@@ -70,7 +70,7 @@ class Viewer:
         leaving: str | None = None,
         signals: tuple[signal.Signals, ...] = LEAVING_SIGNALS,
     ) -> None:
-        """Until `leave` is called, or the user leaves. `helpers` run meanwhile."""
+        """Show the sources until the user leaves or `leave` is called. `helpers` run meanwhile."""
         publish = functools.partial(sources.publish, self.bus, follow=True)
         if self._only_watches and not self.is_dashboard:
             helpers = (*helpers, self._leave_when_nobody_reads)
@@ -95,7 +95,9 @@ class Viewer:
         changes = alerts.changes(self.state, time.time(), self.settings.alerts)
         self.bus.publish(*changes)
         raised = [change for change in changes if isinstance(change, AlertRaised)]
-        return [alert for alert in raised if alerts.is_news(self.state, alert, self._opened_at)]
+        return [
+            alert for alert in raised if alerts.happened_since(self.state, alert, self._opened_at)
+        ]
 
     def _dashboard(self, sources: Sources, run: str | None, leaving: str | None) -> Awaitable[None]:
         with _quick_imports():
@@ -128,7 +130,7 @@ class Viewer:
         )
 
     async def _leave_when_nobody_reads(self) -> None:
-        """As in `tuiwatch --log | head -1`. The next line, which would fail, may be long due."""
+        """End with the reader, as in `tuiwatch --log | head -1`, even if no line is due."""
         poller = select.poll()
         poller.register(self._log_stream, 0)  # Errors and hang-ups are reported without asking.
         while not any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0)):
@@ -155,7 +157,7 @@ class Viewer:
 
 @contextlib.contextmanager
 def _quick_imports() -> Iterator[None]:
-    """Nothing that imports make is garbage, so the collector need never look at it."""
+    """Import with the garbage collector off, since modules are never garbage."""
     # numpy would start a thread for each core. Any job was started before this.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()
@@ -167,6 +169,6 @@ def _quick_imports() -> Iterator[None]:
 
 
 def say(text: str) -> None:
-    """A line for the user, whose terminal may be gone."""
+    """Print a line on stderr, unless the terminal has gone."""
     with ignoring(OSError):
         print(text, file=sys.stderr, flush=True)

@@ -1,8 +1,8 @@
-"""What is true now: a pure fold over events, with no I/O and no clock of its own."""
+"""The current state of runs and hosts: a pure fold over events, with no I/O and no clock."""
 
 from tuiwatch.state.hosts import Host
+from tuiwatch.state.root import State
 from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
-from tuiwatch.state.world import State
 
 __all__ = ["Host", "Run", "Series", "State"]

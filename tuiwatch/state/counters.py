@@ -1,6 +1,7 @@
-"""Whether a name counts steps or epochs, and which counter is the step when there are several.
+"""Recognises the names of step and epoch counters, and ranks them to choose the step.
 
-A running supervisor of version 0.1.0 loads this file late, so it imports nothing from tuiwatch.
+After an upgrade, a running supervisor of version 0.1.0 may import this file next to its old
+modules, so it must import nothing from tuiwatch.
 """
 
 import functools
@@ -12,7 +13,7 @@ WEAKEST_COUNTER = 1
 FRACTION_RANK = 4
 """The rank of a fraction with no name, such as `[10/64]`."""
 GLOBAL_RANK = 8
-"""From this rank on, a counter never starts again with the epoch."""
+"""Counters of this rank or higher do not restart with each epoch."""
 
 _COUNTERS = [
     (EPOCH, "epoch|ep|epochnum|currentepoch"),
@@ -31,7 +32,7 @@ _SECTION = re.compile(r"^(?:train(?:ing|er)?|global|progress|misc)/|^time/(?=[\w
 
 @functools.lru_cache(maxsize=4096)
 def counter_rank(name: str) -> int | None:
-    """None if `name` is not a counter. Of several counters, the highest rank is the step."""
+    """The rank of a counter's name, or None for any other name. The highest rank is the step."""
     bare = _SECTION.sub("", name.strip().lower())
     if "/" in bare:
         return None  # A rate, such as `ms/step`.

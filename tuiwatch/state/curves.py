@@ -1,4 +1,4 @@
-"""A run's series from every source, and which of them are shown."""
+"""A run's series from every source, and the choice of which to show."""
 
 from array import array
 from collections.abc import Sequence
@@ -11,42 +11,46 @@ from tuiwatch.state.names import canonical, describe, is_evaluation, prominence
 from tuiwatch.state.series import UNKNOWN, Series
 
 PRECEDENCE: tuple[Origin, ...] = ("log", "file", "console")
-_BULK = 6
-"""From this many like events on, whole columns are quicker than single points."""
+_BULK_THRESHOLD = 6
+"""From this many events with the same metric names, adding whole columns is faster."""
 
 
 class Curves:
+    """Keeps series by source, since a script may log, write and print the same metric."""
+
     def __init__(self, keep_points: int | None = None) -> None:
         self.keep_points = keep_points
         self._by_source: dict[Origin, dict[str, Series]] = {source: {} for source in PRECEDENCE}
         self._shown: dict[str, Series] | None = None
-        self._leading: list[Series] | None = None
+        self._by_prominence: list[Series] | None = None
 
     @property
     def shown(self) -> dict[str, Series]:
-        """One curve for each quantity: the logged one, else a file's, else the printed one."""
+        """One series per metric: from `log()` if possible, else a file, else the console."""
         if self._shown is None:
             self._shown, taken = {}, set[str]()
-            for named in self._by_source.values():
-                self._shown |= {n: s for n, s in named.items() if canonical(n) not in taken}
-                taken.update(map(canonical, named))
-                # A printed table gives `rollout/reward` as `reward`, under a heading.
-                taken.update(canonical(n.partition("/")[2]) for n in named if not is_evaluation(n))
+            for by_name in self._by_source.values():
+                self._shown |= {n: s for n, s in by_name.items() if canonical(n) not in taken}
+                taken.update(map(canonical, by_name))
+                # A printed table shows `rollout/reward` as just `reward`, so hide that name too.
+                taken.update(
+                    canonical(n.partition("/")[2]) for n in by_name if not is_evaluation(n)
+                )
         return self._shown
 
     @property
-    def leading(self) -> list[Series]:
-        """The shown curves, the most telling first."""
-        if self._leading is None:
-            self._leading = sorted(self.shown.values(), key=lambda s: prominence(s.name))
-        return self._leading
+    def by_prominence(self) -> list[Series]:
+        """The shown series, the most important first."""
+        if self._by_prominence is None:
+            self._by_prominence = sorted(self.shown.values(), key=lambda s: prominence(s.name))
+        return self._by_prominence
 
     def find(self, name: str) -> Series | None:
-        """The shown curve with this name, or else with one that means the same."""
+        """The shown series with this name, or else with an equivalent name."""
         shown = self.shown.values()
-        respelled = (s for s in shown if canonical(s.name) == canonical(name))
-        reworded = (s for s in shown if describe(s.name) == describe(name))
-        return self.shown.get(name) or next(respelled, None) or next(reworded, None)
+        same_name = (s for s in shown if canonical(s.name) == canonical(name))
+        same_meaning = (s for s in shown if describe(s.name) == describe(name))
+        return self.shown.get(name) or next(same_name, None) or next(same_meaning, None)
 
     def is_shown(self, name: str, source: Origin) -> bool:
         series = self.shown.get(name)
@@ -58,13 +62,13 @@ class Curves:
         return None if last is None else int(last)
 
     def add(self, metrics: Sequence[Metric]) -> None:
-        """Add the points of events that all have one source."""
-        named = self._by_source[metrics[0].source]
+        """Add the points of `metrics`, which must all have the same source."""
+        by_name = self._by_source[metrics[0].source]
         end = 0
-        for names, alike in groupby(map(tuple, map(attrgetter("values"), metrics))):
-            events = metrics[end : (end := end + len(list(alike)))]
-            columns = [named.get(name) or self._create(named, name) for name in names]
-            if len(events) >= _BULK:
+        for names, group in groupby(map(tuple, map(attrgetter("values"), metrics))):
+            events = metrics[end : (end := end + len(list(group)))]
+            columns = [by_name.get(name) or self._create(by_name, name) for name in names]
+            if len(events) >= _BULK_THRESHOLD:
                 _extend(columns, events)
             else:
                 for event in events:
@@ -77,17 +81,17 @@ class Curves:
                     series.forget_beyond(self.keep_points)
 
     def retract(self, event: Retraction) -> None:
-        named = self._by_source[event.source]
-        for name in [name for name in named if event.name in (None, name)]:
-            named[name].retract(event.from_step)
-            if not named[name]:
-                del named[name]
-                self._shown = self._leading = None
+        by_name = self._by_source[event.source]
+        for name in [name for name in by_name if event.name in (None, name)]:
+            by_name[name].retract(event.from_step)
+            if not by_name[name]:
+                del by_name[name]
+                self._shown = self._by_prominence = None
 
-    def _create(self, named: dict[str, Series], name: str) -> Series:
-        self._shown = self._leading = None
-        named[name] = Series(name)
-        return named[name]
+    def _create(self, by_name: dict[str, Series], name: str) -> Series:
+        self._shown = self._by_prominence = None
+        by_name[name] = Series(name)
+        return by_name[name]
 
 
 def _extend(columns: list[Series], events: Sequence[Metric]) -> None:

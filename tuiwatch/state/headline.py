@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from tuiwatch.core.events import SweepStatus, TrialStatus
 from tuiwatch.state import names
+from tuiwatch.state.root import State
 from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
-from tuiwatch.state.world import State
 
 _EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
 
@@ -21,57 +21,64 @@ class Headline:
 
 
 def headline(state: State, run: Run) -> Headline | None:
-    """The metric that was asked for, or else the likeliest one. None if no metric is fit."""
-    if goal := run.latest(SweepStatus):
+    """The requested metric, or else the best candidate. None if no metric is suitable."""
+    if sweep_status := run.latest(SweepStatus):
         best = leaderboard(state, run)[:1]
-        return Headline(goal.metric, objective(best[0]) if best else None)
+        return Headline(sweep_status.metric, objective(best[0]) if best else None)
     wanted = wanted_metric(state, run)
-    series = find_metric(run, wanted) if wanted else _likeliest(run, run.curves.leading)
+    series = find_metric(run, wanted) if wanted else _best_candidate(run, run.curves.by_prominence)
     if series:
         return Headline(series.name, series.last)
     return Headline(wanted, objective(run)) if wanted else None
 
 
 def find_metric(run: Run, name: str) -> Series | None:
-    """The series of this name. Failing that, a bare `accuracy` finds `eval/accuracy`."""
+    """The series called `name`. Failing that, a bare `accuracy` finds `eval/accuracy`."""
     wanted = names.describe(name)
     if (series := run.curves.find(name)) or wanted.split != "training":
         return series
     ending = f" {wanted.quantity}"
-    alike = [s for s in run.curves.leading if f" {_describe(run, s).quantity}".endswith(ending)]
-    return _likeliest(run, alike)
+    matches = [
+        s for s in run.curves.by_prominence if f" {_describe(run, s).quantity}".endswith(ending)
+    ]
+    return _best_candidate(run, matches)
 
 
 def wanted_metric(state: State, run: Run) -> str | None:
     """The metric that `--metric` or the run's sweep names."""
     parent = state.runs.get(run.parent or "")
-    goal = parent.latest(SweepStatus) if parent else None
-    return state.headline_metric or run.headline_metric or (goal.metric if goal else None)
+    sweep_status = parent.latest(SweepStatus) if parent else None
+    return (
+        state.headline_metric
+        or run.headline_metric
+        or (sweep_status.metric if sweep_status else None)
+    )
 
 
 def objective(trial: Run) -> float | None:
+    """A trial's objective value, or None unless the trial is complete."""
     status = trial.latest(TrialStatus)
     return status.objective if status and status.state == "complete" else None
 
 
 def leaderboard(state: State, sweep: Run) -> list[Run]:
-    """A sweep's trials: the complete ones from the best, then the others from the newest."""
-    goal = sweep.latest(SweepStatus)
-    sign = -1 if goal and goal.direction == "maximize" else 1
+    """A sweep's trials: complete ones first, best to worst, then the rest, newest first."""
+    sweep_status = sweep.latest(SweepStatus)
+    sign = -1 if sweep_status and sweep_status.direction == "maximize" else 1
 
-    def place(trial: Run) -> tuple[bool, float]:
+    def sort_key(trial: Run) -> tuple[bool, float]:
         value = objective(trial)
         return value is None, sign * (value or 0.0)
 
     newest_first = state.children(sweep)[::-1]
-    return sorted(newest_first, key=place)
+    return sorted(newest_first, key=sort_key)
 
 
-def _likeliest(run: Run, curves: Sequence[Series]) -> Series | None:
-    """The main evaluation metric, else the training loss, else the likeliest score."""
+def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
+    """The main evaluation metric, else the training loss, else the most likely score."""
     described = [(series, _describe(run, series)) for series in curves]
     candidates = [(series, name) for series, name in described if name.kind != "bookkeeping"]
-    # A loss with a longer name, such as `lm_loss`, is the whole loss only if it has no siblings.
+    # A named loss, such as `lm_loss`, is the total loss only if it is the only named loss.
     has_parts = len({name.quantity for _, name in candidates if name.kind == "named_loss"}) > 1
     kinds: list[names.Kind] = (
         ["loss", "reward", "score", "named_loss", "other"]
@@ -86,15 +93,16 @@ def _likeliest(run: Run, curves: Sequence[Series]) -> Series | None:
             ("validation", "test", "training").index(name.split),
             name.is_best_so_far,
             kinds.index(name.kind),
-            len(series) == 1,  # A closing average shares its name with the curve.
+            len(series) == 1,  # Prefer a curve to a single final average.
         )
 
     return min(candidates, key=rank)[0] if candidates else None
 
 
 def _describe(run: Run, series: Series) -> names.Description:
+    """Classify the series' name, counting episode returns and declared metrics as evaluations."""
     name = names.describe(series.name)
-    # An agent is judged by the returns of its episodes. Its loss says nothing of how well it does.
+    # In reinforcement learning, episode returns measure success and the loss does not.
     is_episode_return = name.kind == "reward" and _EPISODE.search(name.quantity)
     if name.split == "training" and (is_episode_return or series.name in run.evaluation_metrics):
         return name._replace(split="test")

@@ -1,4 +1,4 @@
-"""One machine, and its devices."""
+"""The state of one machine and its devices."""
 
 from tuiwatch.core.events import Device, DevicesSampled, HostEvent, HostSampled, LinkStatus
 from tuiwatch.core.events.devices import DeviceKind
@@ -15,13 +15,13 @@ class Host:
         self.name = name
         self.sample: HostSampled | None = None
         self.link: LinkStatus | None = None
-        """None for the viewer's own machine."""
+        """The SSH link's status. None for the viewer's own machine."""
         self.sampled: dict[tuple[DeviceKind, str], DevicesSampled] = {}
-        """The latest sample of each kind of device and each vendor."""
+        """The latest sample for each device kind and vendor."""
         self.history: dict[tuple[str, str], Series] = {}
-        """The recent past, by device id and gauge."""
+        """Recent readings, by device id and gauge name."""
         self.streaks: dict[str, Streaks] = {}
-        """By device id."""
+        """How long each device has been idle or throttled, by device id."""
         self.read_at: float | None = None
 
     @property
@@ -51,12 +51,12 @@ class Host:
                 self.read_at = event.time
                 for device in event.devices:
                     if device.read_at is None:
-                        self._remember(device, event.time or UNKNOWN)
-                        holders = frozenset(process.pid for process in users(device))
+                        self._add_to_history(device, event.time or UNKNOWN)
+                        pids = frozenset(process.pid for process in users(device))
                         streaks = self.streaks.get(device.id) or Streaks()
-                        self.streaks[device.id] = streaks.add(device, event.time or 0.0, holders)
+                        self.streaks[device.id] = streaks.add(device, event.time or 0.0, pids)
 
-    def _remember(self, device: Device, time: float) -> None:
+    def _add_to_history(self, device: Device, time: float) -> None:
         for gauge in DEVICE_GAUGES:
             if (value := getattr(device, gauge)) is not None:
                 series = self.history.get((device.id, gauge))

@@ -1,21 +1,24 @@
-"""Whether a device is free, by its readings. The queue, the screens and the alerts all ask here.
+"""Decides from its readings whether a device is free, for the queue, the views and the alerts.
 
-A driver's list of processes is not enough. It names a desktop's processes, which leave room for
-training, and it leaves out those of other containers and, under WSL, of Windows.
+The driver's process list is not enough. It includes desktop processes, which leave room for
+training, and it omits processes in other containers and, under WSL, those of Windows.
 """
 
 from tuiwatch.core.events import Device, DeviceProcess
 
 _MIB = 2**20
 NEGLIGIBLE_BYTES = 40 * _MIB
-"""Too little for a CUDA context that does any work. An idle MPS server holds about 30 MiB."""
+"""A working CUDA context holds more than this. An idle MPS server holds about 30 MiB."""
 DESKTOP_PROCESS_BYTES = 1024 * _MIB
+"""A process that both draws and computes is part of the desktop if it holds no more."""
 DISPLAY_SERVER_BYTES = 2048 * _MIB
-"""The most that a desktop's process holds, and the most if it does nothing but draw."""
+"""A process that only draws is part of the desktop if it holds no more."""
 UNLISTED_BYTES = 1536 * _MIB
-"""What an old driver's reserve or a Windows desktop may take, up to an eighth of the memory."""
+"""Unexplained memory allowed for an old driver or Windows; at most an eighth of the device."""
 QUIET_PERCENT = 10
+"""The highest utilisation of a free device."""
 DESKTOP_PERCENT = 50
+"""The highest utilisation of a free device that has a desktop, or no unexplained memory."""
 
 
 def users(device: Device) -> list[DeviceProcess]:
@@ -24,12 +27,12 @@ def users(device: Device) -> list[DeviceProcess]:
 
 
 def unlisted_use(device: Device) -> str | None:
-    """`memory` or `work`, if the device has some that no listed process explains."""
+    """`memory` or `work` if the device has use of that kind that no listed process explains."""
     unlisted_bytes = _unlisted_bytes(device)
     allowed_bytes = min(UNLISTED_BYTES, (device.memory_total_bytes or 8 * UNLISTED_BYTES) // 8)
     if unlisted_bytes is not None and unlisted_bytes > allowed_bytes:
         return "memory"
-    # Work needs memory, so without any, a moderate reading is only the driver's own.
+    # A job needs memory. With none unexplained, moderate utilisation is the driver's own.
     could_be_a_job = unlisted_bytes is None or unlisted_bytes >= NEGLIGIBLE_BYTES
     has_desktop = any(process.draws or not process.computes for process in device.processes)
     allowed_percent = QUIET_PERCENT if could_be_a_job and not has_desktop else DESKTOP_PERCENT
@@ -41,7 +44,7 @@ def is_occupied(device: Device) -> bool:
 
 
 def is_free(device: Device) -> bool | None:
-    """None if the readings are stale or missing. A tuiwatch job's lease is not considered."""
+    """Whether the device is free, ignoring leases. None if its readings are stale or missing."""
     if is_occupied(device) or device.fault in ("lost", "hung", "forbidden"):
         return False
     has_readings = device.utilization_percent is not None or device.memory_used_bytes is not None

@@ -11,22 +11,22 @@ class Phase:
     name: str
     label: str
     counting: EvaluationMark | None = None
-    """The evaluation that the label counts."""
+    """The evaluation whose progress the label shows, if any."""
 
 
 def phase_of(run: Run) -> Phase | None:
-    """None while a run waits, and once it is over."""
+    """The run's phase. None while it is queued, and once it has ended and has its results."""
     if run.finished:
         fetching = run.rental is not None and run.rental.holds_results and run.status != "lost"
         return Phase("retrieving", "retrieving results") if fetching else None
     if run.status == "queued":
         return None
     if run.named_phase and run.named_phase.name != "train":
-        return _named(run.named_phase, run.evaluation)
+        return _named_phase(run.named_phase, run.evaluation)
     if run.evaluation:
-        counted = _counted(run.evaluation)
-        last = run.training_over
-        label = f"finalizing (evaluation {counted})" if last else f"evaluating {counted}"
+        progress = _progress_text(run.evaluation)
+        is_last = run.training_over
+        label = f"finalizing (evaluation {progress})" if is_last else f"evaluating {progress}"
         return Phase("evaluating", label, run.evaluation)
     if run.training_over:
         return Phase("finalizing", "finalizing (saving model)")
@@ -34,30 +34,30 @@ def phase_of(run: Run) -> Phase | None:
 
 
 def known_phase(run: Run) -> Phase | None:
-    """As `phase_of`, but None for a log whose job may have ended long ago."""
-    only_read = run.status == "unknown" and run.started is not None and run.started.path
-    return None if only_read else phase_of(run)
+    """Like `phase_of`, but None for a run read from a log, which may have ended long ago."""
+    is_log_only = run.status == "unknown" and run.started is not None and run.started.path
+    return None if is_log_only else phase_of(run)
 
 
-def _named(mark: PhaseMark, evaluation: EvaluationMark | None) -> Phase:
+def _named_phase(mark: PhaseMark, evaluation: EvaluationMark | None) -> Phase:
     match mark.name:
         case "merge":
             return Phase("merging", "merging adapter")
         case "export":
             return Phase("exporting", f"exporting {mark.detail}" if mark.detail else "exporting")
         case "compare" if evaluation and evaluation.total:
-            return Phase("comparing", f"answering {_counted(evaluation)}", evaluation)
+            return Phase("comparing", f"answering {_progress_text(evaluation)}", evaluation)
         case "compare":
             return Phase("comparing", "comparing")
     return Phase(mark.name, mark.name)
 
 
-def _counted(evaluation: EvaluationMark) -> str:
+def _progress_text(evaluation: EvaluationMark) -> str:
     return f"{evaluation.step}/{evaluation.total}" if evaluation.total else str(evaluation.step)
 
 
 def status_text(job: JobStatus) -> str:
-    """`job exited with code 0`, and the like."""
+    """A job's status in words, such as `job exited with code 0`."""
     match job.status:
         case "exited" if job.signal:
             return f"job killed by {job.signal}"

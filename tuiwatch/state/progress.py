@@ -1,4 +1,4 @@
-"""How far work has come, and how long the rest will take."""
+"""Progress and ETA, for training steps and for stages."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ _SAMPLES = 128
 
 @dataclass(slots=True)
 class Steps:
-    """Training's progress, as one source tells it."""
+    """Training progress as reported by one source."""
 
     step: int | None = None
     total: int | None = None
@@ -20,27 +20,28 @@ class Steps:
     _samples: list[tuple[float, int]] = field(default_factory=list)
     _latest: tuple[float, int] | None = None
 
-    def rise(self, step: int | None, time: float | None) -> None:
+    def advance(self, step: int | None, time: float | None) -> None:
+        """Move forward to `step`. An earlier or unknown step is ignored."""
         if step is not None and (self.step is None or step > self.step):
             self.step = step
             if time is not None:
                 self._sample(time, step)
 
     def correct(self, step: int | None, time: float | None) -> None:
-        """Stand at exactly `step`."""
+        """Set the step, even to an earlier one. Going back restarts the rate estimate."""
         if step is None or (self.step is not None and step < self.step):
             self.step, self._samples, self._latest, self.ended = None, [], None, False
-        self.rise(step, time)
+        self.advance(step, time)
 
     @property
     def steps_per_s(self) -> float | None:
-        """Over the last ten minutes, or the last quarter of a long run; pauses included."""
+        """The step rate, pauses included, over ten minutes or a long run's last quarter."""
         if self._latest is None:
             return None
         now, step = self._latest
         earlier = [sample for sample in self._samples if sample[0] < now]
         if len(earlier) > 2:
-            del earlier[0]  # The first step pays for compiling and warming up.
+            del earlier[0]  # The first step is slowed by compilation and warm-up.
         if not earlier:
             return None
         start = now - max(_WINDOW_S, (now - earlier[0][0]) / 4)
@@ -64,7 +65,7 @@ class Steps:
 
 @dataclass(slots=True)
 class Stage:
-    """Counted work other than steps."""
+    """Progress of work that is counted in items, not in training steps."""
 
     name: str
     total: int | None = None

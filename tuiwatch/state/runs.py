@@ -1,4 +1,4 @@
-"""One run."""
+"""The state of one run: its job's status, progress, metrics, devices and alerts."""
 
 import functools
 import operator
@@ -34,10 +34,13 @@ E = TypeVar("E", bound=RunEvent)
 MAX_NOTICES = 50
 MAX_TRANSFERS = 50
 LARGEST_COUNT = 2**63
-_PACE_SAMPLES = 32
+_RATE_SAMPLES = 32
+"""How many metrics of one batch are used to estimate the step rate."""
 
 
 class Run:
+    """One run, built up from its events by `apply` and `add_metrics`."""
+
     def __init__(self, run_id: str, host: str, keep_points: int | None = None) -> None:
         self.id = run_id
         self.name = run_id
@@ -50,31 +53,33 @@ class Run:
         self.job: JobStatus | None = None
         self.running_since: float | None = None
         self.leased_devices: tuple[str, ...] = ()
-        """The ids of the devices that the queue last gave it."""
-        self.heard_at: float | None = None
-        """The time of the last metric, mark, item or output."""
+        """The ids of the devices that the queue last leased to the run."""
+        self.last_activity_at: float | None = None
+        """The time of the last metric, step, phase change, stage item or output."""
         self.longest_silence_s = 0.0
-        """The longest that it has gone without those, and then carried on."""
+        """The longest gap so far between two moments of activity."""
         self.curves = Curves(keep_points)
         self.named_phase: PhaseMark | None = None
+        """The phase that the script last set with `tuiwatch.phase`."""
         self.evaluation: EvaluationMark | None = None
+        """The evaluation in progress, if any."""
         self.stages: dict[str, Stage] = {}
         self.transfers: dict[object, events.UploadProgress | events.JudgingProgress] = {}
         self.usage = Usage()
         self.rental: RentalStatus | None = None
         self.failures: deque[FailureSeen] = deque(maxlen=20)
-        """Those that no step has come after."""
+        """Failures seen since the last training step."""
         self.notices: dict[str, Notice] = {}
         self.alerts: dict[tuple[str, str | None], AlertRaised] = {}
-        """Those that hold now, by kind and subject."""
+        """The run's active alerts, by kind and subject."""
         self.revision = 0
-        """Rises with every event, so that a view can tell that nothing has changed."""
-        # A bar's count is ahead of a file that is flushed every two minutes.
+        """Increases with every event, so that a view can skip a run that has not changed."""
+        # In order of preference. The console beats a file, which may be flushed minutes late.
         self._steps: dict[Origin, Steps] = {"log": Steps(), "console": Steps(), "file": Steps()}
         self._latest: dict[type[Event], Any] = {}
 
-    def rewound(self) -> Self:
-        """Forget all but its identity. It stays the same object, since views hold on to it."""
+    def reset(self) -> Self:
+        """Forget everything but `RunStarted`. Works in place, since views keep references."""
         started = self.started
         vars(self).update(vars(Run(self.id, self.host, self.curves.keep_points)))
         if started:
@@ -99,14 +104,14 @@ class Run:
 
     @property
     def failed(self) -> bool:
-        """Whether it ended by itself, and badly. A trial can fail with exit code 0."""
+        """Whether the job exited with an error. A trial can fail with exit code 0."""
         trial = self.latest(events.TrialStatus)
         is_failed_trial = trial is not None and trial.state == "failed"
         return self.status == "exited" and (bool(self.exit_code) or is_failed_trial)
 
     @property
     def has_job(self) -> bool:
-        """False for a run that is only read from its logs."""
+        """Whether the run's process is known. False if only its log files are."""
         return self.job is not None or self.supervised
 
     @property
@@ -116,12 +121,12 @@ class Run:
 
     @property
     def ended_at(self) -> float | None:
-        """None for a lost job too, since nobody saw it end."""
+        """When the job exited or was cancelled. None for a lost job, whose end nobody saw."""
         return self.job.time if self.job and self.status in ("exited", "cancelled") else None
 
     @property
     def waiting_for(self) -> str | None:
-        """Why it is queued: `needs 2 GPUs; GPU 0 is held by sft`."""
+        """Why the job is queued, as in `needs 2 GPUs; GPU 0 is held by sft`."""
         if self.job is None or self.status != "queued":
             return None
         need = (self.job.detail or "its turn").replace("waiting for", "needs", 1)
@@ -129,29 +134,29 @@ class Run:
 
     @property
     def loading(self) -> events.Loading | None:
-        """Set while its log is only partly read."""
+        """How much of the run's log has been read. None once all of it has."""
         loading = self.latest(events.Loading)
         return loading if loading and loading.read_bytes < loading.total_bytes else None
 
     @property
     def is_wholly_read(self) -> bool:
-        """False while its journal, or the output of a job that has ended, is still being read."""
+        """False while the run's journal, or its ended job's output, is still being read."""
         return not (self.loading or (self.job and self.job.provisional))
 
     @property
     def is_over(self) -> bool:
-        """Whether its job has ended, and nothing more is to come after that."""
+        """Whether the job has ended and no more events will come, from its pod either."""
         is_settled = self.rental is None or self.rental.is_settled
         return self.finished and self.is_wholly_read and is_settled
 
     @property
     def is_being_written(self) -> bool:
-        """Whether its log has been seen to grow, though nothing is known of its job."""
+        """Whether the run has no known job, but its log has been seen to grow."""
         return self.job is None and self.latest(events.OutputSeen) is not None
 
     @property
     def cut_off(self) -> bool:
-        """Whether the link to the machine that it runs on is down."""
+        """Whether the run is unfinished and the link to its machine is down."""
         link = self.latest(events.RunLink)
         return link is not None and link.problem is not None and not self.finished
 
@@ -165,9 +170,9 @@ class Run:
 
     @property
     def steps(self) -> Steps:
-        """Progress by the best source: the first that has a total, else the first with a step."""
-        told = [steps for steps in self._steps.values() if steps.step is not None or steps.total]
-        return next((steps for steps in told if steps.total), told[0] if told else Steps())
+        """Progress from the best source: the first with a total, else the first with a step."""
+        known = [steps for steps in self._steps.values() if steps.step is not None or steps.total]
+        return next((steps for steps in known if steps.total), known[0] if known else Steps())
 
     @property
     def step(self) -> int | None:
@@ -179,14 +184,14 @@ class Run:
 
     @property
     def training_over(self) -> bool:
-        """Whether it has ended, or has reached the whole run's total."""
+        """Whether training has been marked as ended, or has reached its total steps."""
         steps = self.steps
         reached = bool(steps.total and steps.step is not None and steps.step >= steps.total)
         return reached or any(source.ended for source in self._steps.values())
 
     @property
     def stage(self) -> Stage | None:
-        """The newest stage that is under way, else the newest."""
+        """The newest unfinished stage, or the newest stage if all have finished."""
         stages = list(self.stages.values())
         return next((s for s in reversed(stages) if not s.finished), stages[-1] if stages else None)
 
@@ -197,23 +202,23 @@ class Run:
         return self.stage.eta_s if self.stage and self.step is None else self.steps.eta_s
 
     def latest(self, kind: type[E]) -> E | None:
-        """The last event of this class."""
+        """The run's most recent event of the class `kind`."""
         return self._latest.get(kind)
 
     def add_metrics(self, metrics: Sequence[Metric]) -> None:
-        """Fold in metrics that all have one source."""
+        """Add a batch of metrics, which must all have the same source."""
         self.revision += 1
         reached = [metric.step or 0 for metric in metrics]
         if not -LARGEST_COUNT < min(reached) <= max(reached) < LARGEST_COUNT:
-            metrics = list(map(self._without_absurd_counts, metrics))
+            metrics = list(map(self._without_impossible_counts, metrics))
             reached = [metric.step or 0 for metric in metrics]
         self.curves.add(metrics)
         steps, last = self._steps[metrics[0].source], metrics[-1]
-        for metric in metrics[:: len(metrics) // _PACE_SAMPLES + 1]:
-            steps.rise(metric.step, metric.time)
-        if len(metrics) >= _PACE_SAMPLES:
+        for metric in metrics[:: len(metrics) // _RATE_SAMPLES + 1]:
+            steps.advance(metric.step, metric.time)
+        if len(metrics) >= _RATE_SAMPLES:
             furthest = metrics[reached.index(max(reached))]
-            steps.rise(furthest.step, furthest.time)
+            steps.advance(furthest.step, furthest.time)
         newest_first = metrics[::-1]
         totals = (m.total for m in newest_first if m.total is not None)
         steps.total = next((t for t in totals if 0 <= t < LARGEST_COUNT), steps.total)
@@ -221,30 +226,30 @@ class Run:
         if self.evaluation and any(map(self._ends_evaluation, metrics)):
             self.evaluation = None
         if self.failures:
-            self._carry_on(last)
-        self._hear(metrics[0])
+            self._clear_caught_failures(last)
+        self._record_activity(metrics[0])
         if len(metrics) > 1 and (times := [m.time for m in metrics if m.time is not None]):
             gap = max(map(operator.sub, times[1:], times), default=0.0)
             self.longest_silence_s = max(self.longest_silence_s, gap)
-            self.heard_at = max(times[-1], self.heard_at or 0.0)
+            self.last_activity_at = max(times[-1], self.last_activity_at or 0.0)
 
     def apply(self, event: RunEvent) -> None:
         self.revision += 1
-        event = self._without_absurd_counts(event)
+        event = self._without_impossible_counts(event)
         self._latest[type(event)] = event
         match event:
             case events.Progress() | events.EndMark() | events.Retraction():
-                self._move(event)
+                self._apply_progress(event)
             case EvaluationMark():
                 self.evaluation = event
-                self._hear(event)
+                self._record_activity(event)
             case PhaseMark():
                 if self.named_phase is None or self.named_phase.name != event.name:
                     self.evaluation = None
                 self.named_phase = event
-                self._hear(event)
+                self._record_activity(event)
             case events.OutputSeen():
-                self._hear(event)
+                self._record_activity(event)
             case events.DevicesUsed():
                 self.usage.add(event, self.step)
             case (
@@ -253,27 +258,27 @@ class Run:
                 | events.ItemFailed()
                 | events.StageFinished()
             ):
-                self._count(event)
+                self._apply_stage_event(event)
             case events.UploadProgress() | events.JudgingProgress():
                 keep_newest(self.transfers, (type(event), event.name), event, MAX_TRANSFERS)
-                self._hear(event)
+                self._record_activity(event)
             case _:
-                self._describe(event)
+                self._apply_run_info(event)
 
-    def _without_absurd_counts(self, event: E) -> E:
-        """The event, with any count that no run could reach made unknown, or else 0."""
-        absurd = {
+    def _without_impossible_counts(self, event: E) -> E:
+        """The event, with each count beyond `LARGEST_COUNT` set to None, or 0 if required."""
+        replacements = {
             field.name: 0 if field.required else None
             for field in _count_fields(type(event))
             if abs(getattr(event, field.name) or 0) >= LARGEST_COUNT
         }
-        if not absurd:
+        if not replacements:
             return event
         message = "A step or a total was too large to be true, and was left out."
-        self._describe(Notice(run=self.id, time=event.time, key="absurd", message=message))
-        return replace(event, **absurd)
+        self._apply_run_info(Notice(run=self.id, time=event.time, key="absurd", message=message))
+        return replace(event, **replacements)
 
-    def _describe(self, event: RunEvent) -> None:
+    def _apply_run_info(self, event: RunEvent) -> None:
         match event:
             case RunStarted():
                 self.started = event
@@ -297,7 +302,7 @@ class Run:
             case Notice():
                 keep_newest(self.notices, event.key or event.message, event, MAX_NOTICES)
 
-    def _move(self, event: events.Progress | events.EndMark | events.Retraction) -> None:
+    def _apply_progress(self, event: events.Progress | events.EndMark | events.Retraction) -> None:
         steps = self._steps[event.source]
         match event:
             case events.Progress():
@@ -306,9 +311,9 @@ class Run:
                 steps.total, steps.epoch = event.total, event.epoch
                 if rose and steps is self.steps:
                     self.evaluation = None
-                    self._carry_on(event)
+                    self._clear_caught_failures(event)
             case events.EndMark():
-                steps.rise(event.step, event.time)
+                steps.advance(event.step, event.time)
                 steps.ended = True
             case events.Retraction(name=name, from_step=from_step):
                 self.curves.retract(event)
@@ -316,9 +321,9 @@ class Run:
                     self._steps[event.source] = Steps()
                 elif name is None and from_step is not None and (steps.step or 0) >= from_step:
                     steps.correct(self.curves.last_step(event.source), None)
-        self._hear(event)
+        self._record_activity(event)
 
-    def _count(
+    def _apply_stage_event(
         self,
         event: events.StageStarted | events.ItemDone | events.ItemFailed | events.StageFinished,
     ) -> None:
@@ -338,27 +343,28 @@ class Run:
                 stage.failures.append(event)
             case events.StageFinished():
                 stage.finished = True
-        self._hear(event)
+        self._record_activity(event)
 
     def _ends_evaluation(self, metric: Metric) -> bool:
-        # A printed copy of what was logged comes late, perhaps after the evaluation has begun.
+        """Whether the metric shows that the evaluation in progress is over."""
+        # A printed copy of a logged metric arrives late, perhaps after the evaluation has begun.
         copy = metric.values and not any(
             self.curves.is_shown(n, metric.source) for n in metric.values
         )
         return not metric.incidental and not copy
 
-    def _carry_on(self, event: Metric | events.Progress) -> None:
-        """A step after a failure shows that the script caught it."""
+    def _clear_caught_failures(self, event: Metric | events.Progress) -> None:
+        """Forget the failures if a step follows them, which shows that the script caught them."""
         failed_at = self.failures[-1].time if self.failures else None
-        # Output is dated only to the second, so another source's step must be clearly later.
+        # Console times are only accurate to a second, so other sources must be clearly later.
         if event.source == "console" or (failed_at and event.time and event.time > failed_at + 2):
             self.failures.clear()
 
-    def _hear(self, event: Event) -> None:
+    def _record_activity(self, event: Event) -> None:
         if event.time is not None:
-            before = self.heard_at or event.time
+            before = self.last_activity_at or event.time
             self.longest_silence_s = max(self.longest_silence_s, event.time - before)
-            self.heard_at = max(event.time, before)
+            self.last_activity_at = max(event.time, before)
 
 
 @functools.cache
@@ -367,7 +373,7 @@ def _count_fields(kind: type[Event]) -> list[FieldInfo]:
 
 
 def keep_newest(kept: dict[Any, Any], key: object, value: object, limit: int) -> None:
-    """Set `key` as the newest of at most `limit` entries."""
+    """Store `value` as the newest entry of `kept`, dropping the oldest beyond `limit`."""
     kept.pop(key, None)
     kept[key] = value
     if len(kept) > limit:

@@ -1,4 +1,4 @@
-"""One curve's points."""
+"""The points of one metric or gauge."""
 
 import math
 from array import array
@@ -9,7 +9,7 @@ UNKNOWN = math.nan
 
 
 class Series:
-    """Parallel arrays, in the order logged."""
+    """Steps, times and values as parallel arrays, in the order logged."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -17,11 +17,11 @@ class Series:
         self.times = array("d")
         self.values = array("d")
         self.generation = 0
-        """Rises whenever points are taken away. While it holds still, the arrays only grow."""
-        self._forgotten = 0
+        """Increases whenever points are removed. Until then, the arrays only grow."""
+        self._dropped_count = 0
         self._first: float | None = None
         self._extremes: list[float] = []
-        self._surveyed = 0
+        self._scanned_count = 0
         self._has_nan = False
 
     def __len__(self) -> int:
@@ -29,7 +29,8 @@ class Series:
 
     @property
     def count(self) -> int:
-        return self._forgotten + len(self.values)
+        """The number of points, including those dropped to save memory."""
+        return self._dropped_count + len(self.values)
 
     @property
     def first(self) -> float:
@@ -41,20 +42,20 @@ class Series:
 
     @property
     def is_flat(self) -> bool:
-        """Whether it has one point, or one value throughout."""
+        """Whether the series has only one point, or the same value throughout."""
         if self.count == 1:
             return True
-        # The first test settles it for nearly every curve, without a look at all its points.
+        # Comparing the ends first rules out nearly every series without scanning its points.
         return self.first == self.last and self.extremes() == (self.last,) * 2 and not self._has_nan
 
     def extremes(self) -> tuple[float | None, float | None]:
         """The least and the greatest value, leaving out NaN."""
-        added = self.values[self._surveyed :]
+        added = self.values[self._scanned_count :]
         known = list(filterfalse(math.isnan, added))
         self._has_nan |= len(known) < len(added)
         if numbers := self._extremes + known:
             self._extremes = [min(numbers), max(numbers)]
-        self._surveyed = len(self.values)
+        self._scanned_count = len(self.values)
         return (self._extremes[0], self._extremes[1]) if self._extremes else (None, None)
 
     def append(self, step: float, time: float, value: float) -> None:
@@ -70,11 +71,14 @@ class Series:
                 array("d", compress(column, kept))
                 for column in (self.steps, self.times, self.values)
             )
-            self._extremes, self._surveyed, self._has_nan = [], 0, False
+            self._extremes, self._scanned_count, self._has_nan = [], 0, False
             self.generation += 1
 
     def forget_beyond(self, limit: int) -> None:
-        """Keep between `limit` and twice as many of the newest points. Summaries stay whole."""
+        """Drop old points beyond twice `limit`, down to `limit`.
+
+        `count`, `first` and `extremes` still cover the dropped points.
+        """
         if len(self.values) > 2 * limit:
             self._first = self.first
             self._drop(slice(0, len(self.values) - limit))
@@ -89,6 +93,6 @@ class Series:
         count = self.count
         for column in (self.steps, self.times, self.values):
             del column[points]
-        self._surveyed = len(self.values)
-        self._forgotten = count - len(self.values)
+        self._scanned_count = len(self.values)
+        self._dropped_count = count - len(self.values)
         self.generation += 1

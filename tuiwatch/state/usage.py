@@ -1,4 +1,4 @@
-"""What a run's devices did."""
+"""One run's use of devices: readings, energy and device-hours."""
 
 from tuiwatch.core.events import DevicesUsed, DeviceUse
 from tuiwatch.state.series import UNKNOWN, Series
@@ -13,10 +13,10 @@ class Usage:
         self.devices: dict[str, DeviceUse] = {}
         """The last reading of every device that the run has been on."""
         self.current: tuple[DeviceUse, ...] = ()
-        """The devices that it was on at the last reading."""
+        """The devices that the run was on at the last reading."""
         self.streaks: dict[str, Streaks] = {}
         self.history: dict[tuple[str, str], Series] = {}
-        """By device id and gauge."""
+        """Past readings, by device id and gauge name."""
         self.energy_wh: float | None = None
         self.device_hours: float | None = None
 

@@ -1,4 +1,4 @@
-"""`tuiwatch export`: every point, a row for each."""
+"""`tuiwatch export`: the points of runs as CSV or JSON Lines, one row per point."""
 
 import csv
 import json
@@ -19,9 +19,9 @@ def write_csv(state: State, runs: Iterable[Run], stream: TextIO) -> None:
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(COLUMNS)
     for run in runs:
-        label = _as_text(state.label(run))
+        label = _spreadsheet_safe(state.label(run))
         for name in run.series:
-            writer.writerows(_points(run, name, label, _as_text(name)))
+            writer.writerows(_points(run, name, label, _spreadsheet_safe(name)))
 
 
 def write_jsonl(state: State, runs: Iterable[Run], stream: TextIO) -> None:
@@ -39,7 +39,7 @@ def _points(run: Run, name: str, label: str, shown_name: str) -> Iterator[Point]
         yield label, shown_name, known_step, None if math.isnan(time) else time, value
 
 
-def _as_text(name: str) -> str:
-    """So that a spreadsheet does not run it as a formula."""
+def _spreadsheet_safe(name: str) -> str:
+    """The name on one line, quoted if a spreadsheet would run it as a formula."""
     name = one_line(name)
     return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -1,4 +1,4 @@
-"""Runs and devices in a few words, for the dashboard and `status` alike."""
+"""Short texts about runs and devices, shared by the dashboard and `status`."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -15,11 +15,11 @@ Tone = Literal["plain", "good", "warn", "bad", "dim"]
 
 UNKNOWN = units.UNKNOWN
 IDLE_AFTER_S = 60.0
-SLOWED = {"heat": "too hot", "hardware": "slowed", "power_brake": "power brake"}
+SLOWDOWN_LABELS = {"heat": "too hot", "hardware": "slowed", "power_brake": "power brake"}
 
 
 def value(number: float | None) -> str:
-    """In at most nine characters."""
+    """A metric's value in at most nine characters, or a dash if it is unknown."""
     if number is None or not math.isfinite(number):
         return UNKNOWN if number is None else str(number)
     size = abs(number)
@@ -30,26 +30,27 @@ def value(number: float | None) -> str:
 
 
 def measure(number: float | None, unit: str) -> str:
+    """A reading rounded to a whole number, with its unit, or a dash if it is unknown."""
     return UNKNOWN if number is None else f"{number:.0f}{unit}"
 
 
 def count(number: int) -> str:
-    """Whole up to 99,999, then `123k` and `4.5M`."""
+    """A count in full up to 99,999, and abbreviated above that: `123k`, `4.5M`."""
     for scale, unit in (10**9, "G"), (10**6, "M"):
         if number >= scale:
             return f"{number * 10 // scale / 10:g}{unit}"
     return f"{number // 1000}k" if number >= 100_000 else str(number)
 
 
-def done_of(run: Run) -> tuple[int | None, int | None]:
-    """Steps, or else the items of its stage."""
+def done_and_total(run: Run) -> tuple[int | None, int | None]:
+    """The run's step and total steps or, if it has no step, its stage's item counts."""
     if run.step is None and (stage := run.stage):
         return stage.count, stage.total
     return run.step, run.total_steps
 
 
 def progress(run: Run) -> str:
-    done, total = done_of(run)
+    done, total = done_and_total(run)
     if done is None:
         return UNKNOWN
     return f"{count(done)}/{count(total)}" if total else count(done)
@@ -61,13 +62,13 @@ def eta(run: Run) -> str:
 
 
 def headline_text(state: State, run: Run) -> str:
-    """`val_loss 1.3010`."""
+    """The run's headline metric and its value, as in `val_loss 1.3010`."""
     found = headline(state, run)
     return f"{found.name} {value(found.value)}" if found else UNKNOWN
 
 
 def indexes(placed: Mapping[str, int | None]) -> str:
-    """`0,1`, or `0-7`."""
+    """A run's device indexes, as in `0,1` or `0-7`; `2x` if only their number is known."""
     known = sorted(index for index in placed.values() if index is not None)
     if len(known) > 2 and known[-1] - known[0] == len(known) - 1:
         return f"{known[0]}-{known[-1]}"
@@ -79,8 +80,8 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
     if loading := run.loading:
         return f"reading {100 * loading.read_bytes // max(loading.total_bytes, 1)}%", "dim"
     if not run.is_wholly_read:
-        ending, tone = _ending(run)
-        return f"{ending}; still reading its output", tone
+        outcome, tone = _outcome(run)
+        return f"{outcome}; still reading its output", tone
     host = state.hosts.get(run.host)
     if run.cut_off or (host and host.unreachable and not run.finished):
         return "host unreachable", "warn"
@@ -90,10 +91,10 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
     alert = next(iter(run.alerts.values()), None)
     if run.failed and run.job and not phase:
         why = (alert.brief or alert.kind) if alert else run.job.detail
-        is_news = why and not why.startswith(("was ended by", "exited with code", "killed by"))
-        return _ending(run)[0] + (f": {why}" if is_news else ""), "bad"
+        adds_detail = why and not why.startswith(("was ended by", "exited with code", "killed by"))
+        return _outcome(run)[0] + (f": {why}" if adds_detail else ""), "bad"
     if alert and run.status == "exited" and not phase:
-        return f"{_ending(run)[0]}, but {alert.brief or alert.kind}", "bad"
+        return f"{_outcome(run)[0]}, but {alert.brief or alert.kind}", "bad"
     if alert:
         return alert.brief or alert.kind, "bad" if run.finished else "warn"
     if trial and trial.state in ("paused", "pruned"):
@@ -106,10 +107,10 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
         return (run.stage.name if run.stage else "running"), "plain"
     if phase:
         return phase.label, "plain"
-    return _ending(run)
+    return _outcome(run)
 
 
-def _ending(run: Run) -> tuple[str, Tone]:
+def _outcome(run: Run) -> tuple[str, Tone]:
     if run.job is None:
         return ("being written" if run.is_being_written else "read from its log"), "dim"
     if run.failed:
@@ -120,25 +121,25 @@ def _ending(run: Run) -> tuple[str, Tone]:
     return status_text(run.job).removeprefix("job "), "bad" if run.status == "lost" else "dim"
 
 
-def still_holds(notice: Notice, run: Run) -> bool:
-    """That its output had no metrics is nothing to tell of a run that has some from elsewhere."""
+def is_relevant(notice: Notice, run: Run) -> bool:
+    """False for the notice that the output had no metrics, once another source gave some."""
     return not (notice.key == "unrecognised" and run.series)
 
 
 def notices(run: Run) -> list[Notice]:
-    """What there is to say about a run, besides its alerts."""
-    said = [notice for notice in run.notices.values() if still_holds(notice, run)]
+    """The notices to show for a run. Alerts are separate."""
+    shown = [notice for notice in run.notices.values() if is_relevant(notice, run)]
     if run.job and run.job.provisional:
-        said.append(Notice(message="The job has ended, but its output is still being read."))
+        shown.append(Notice(message="The job has ended, but its output is still being read."))
     elif run.finished and run.headline_metric and not find_metric(run, run.headline_metric):
-        given = ", ".join(series.name for series in run.curves.leading[:10]) or "none"
+        given = ", ".join(series.name for series in run.curves.by_prominence[:10]) or "none"
         message = f"It has no metric {run.headline_metric!r} (--metric). It has: {given}."
-        said.append(Notice(message=message))
-    return said
+        shown.append(Notice(message=message))
+    return shown
 
 
 def occupants(state: State, host: Host, device: Device) -> tuple[str, Tone]:
-    """Whose the device is: runs by their names, and other processes by their owners."""
+    """Who is using the device: runs by name, and other processes by owner and command."""
     names, streaks = [], host.streaks.get(device.id)
     idle_s = streaks.idle_s(1) if streaks else 0.0
     for process in occupancy.users(device):
@@ -146,7 +147,7 @@ def occupants(state: State, host: Host, device: Device) -> tuple[str, Tone]:
             names.append(run.name)
         else:
             doing = occupancy.short_command(process) or f"pid {process.pid}"
-            doing = f"idle for {_coarse(idle_s)}" if idle_s >= IDLE_AFTER_S else doing
+            doing = f"idle for {_whole_minutes(idle_s)}" if idle_s >= IDLE_AFTER_S else doing
             names.append(f"{process.user}: {doing}" if process.user else doing)
     if not names and (holder := state.leaseholder(host, device)):
         names = [holder.name]
@@ -159,10 +160,13 @@ def occupants(state: State, host: Host, device: Device) -> tuple[str, Tone]:
     return ("free", "good") if state.is_free(host, device) else ("", "dim")
 
 
-def remarks(device: Device, now: float) -> str:
-    found = [SLOWED[why] for why in device.slowed_by if why in SLOWED][:1]
-    found += ["memory errors"] * bool(device.ecc_uncorrected)
-    found += [f"{format_duration(now - device.read_at)} old"] if device.read_at else []
+def device_warnings(device: Device, now: float) -> str:
+    """Throttling, memory errors and the age of stale readings, in a few words."""
+    found = [SLOWDOWN_LABELS[why] for why in device.slowed_by if why in SLOWDOWN_LABELS][:1]
+    if device.ecc_uncorrected:
+        found.append("memory errors")
+    if device.read_at:
+        found.append(f"{format_duration(now - device.read_at)} old")
     return ", ".join(found)
 
 
@@ -174,19 +178,19 @@ def device_name(device: Device) -> str:
 
 
 def in_order(runs: Iterable[Run]) -> list[Run]:
-    """Running ones as they started, queued ones in their turn, then the latest to end."""
+    """Running runs by start time, then queued ones, then finished ones, newest first."""
 
-    def place(run: Run) -> tuple[int, float]:
-        made_at = (run.started.time if run.started else None) or 0.0
+    def sort_key(run: Run) -> tuple[int, float]:
+        created_at = (run.started.time if run.started else None) or 0.0
         if run.finished:
-            return 3, -(run.ended_at or run.heard_at or run.running_since or made_at)
+            return 3, -(run.ended_at or run.last_activity_at or run.running_since or created_at)
         if run.status == "running":
-            return 0, run.running_since or made_at
-        return 1 if run.status == "queued" else 2, made_at
+            return 0, run.running_since or created_at
+        return 1 if run.status == "queued" else 2, created_at
 
-    return sorted(runs, key=place)
+    return sorted(runs, key=sort_key)
 
 
-def _coarse(seconds: float) -> str:
-    """To the minute, so that the screen stays still."""
+def _whole_minutes(seconds: float) -> str:
+    """A duration without seconds, so that the screen does not change every second."""
     return format_duration(seconds) if seconds >= 3600 else f"{int(seconds // 60)}m"

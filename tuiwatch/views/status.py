@@ -1,4 +1,4 @@
-"""`tuiwatch status`: the state once, as JSON or as tables."""
+"""`tuiwatch status`: a snapshot of the state, as JSON or as tables."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -24,12 +24,12 @@ def as_json(state: State, runs: Iterable[Run]) -> str:
         "notices": [notice.message for notice in state.notices.values()],
     }
     encoded = msgspec.json.format(msgspec.json.encode(json_safe(document)), indent=2).decode()
-    # JSON leaves these as they are, and a terminal would act on them.
+    # JSON does not escape DEL and the C1 control characters, and a terminal would act on them.
     return encoded.translate({code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)})
 
 
 def _run(state: State, run: Run, devices: list[str]) -> dict[str, Any]:
-    phase, job, started, leading = known_phase(run), run.job, run.started, headline(state, run)
+    phase, job, started, main_metric = known_phase(run), run.job, run.started, headline(state, run)
     trial, pod = run.latest(TrialStatus), run.latest(PodStatus)
     return {
         "id": run.id,
@@ -55,7 +55,7 @@ def _run(state: State, run: Run, devices: list[str]) -> dict[str, Any]:
         "energy_wh": run.usage.energy_wh,
         "device_hours": run.usage.device_hours,
         "devices": devices,
-        "headline": leading.name if leading else None,
+        "headline": main_metric.name if main_metric else None,
         "metrics": {name: _summary(series) for name, series in run.series.items()},
         "stages": {
             name: {"total": s.total, "done": s.done, "failed": s.failed, "finished": s.finished}
@@ -128,36 +128,32 @@ def _fields(record: msgspec.Struct, leave_out: Sequence[str] = ()) -> dict[str, 
 
 
 def as_text(state: State, runs: Sequence[Run], now: float, *, in_detail: bool) -> str:
-    """`in_detail` adds each run's series and last lines, and leaves out the machines."""
+    """The state as tables. `in_detail` adds runs' series and last lines, and omits hosts."""
     lines: list[str] = []
     for host in () if in_detail else state.hosts.values():
         lines += [*_host_lines(state, host, now), ""]
     placed = state.placements()
     rows = [
         [
-            *(
-                run.id,
-                state.label(run),
-                formatting.indexes(placed[run.id]),
-                formatting.progress(run),
-            ),
-            *(
-                formatting.eta(run),
-                formatting.headline_text(state, run),
-                formatting.activity(state, run)[0],
-            ),
+            run.id,
+            state.label(run),
+            formatting.indexes(placed[run.id]),
+            formatting.progress(run),
+            formatting.eta(run),
+            formatting.headline_text(state, run),
+            formatting.activity(state, run)[0],
         ]
         for run in runs
     ]
     header = ["ID", "RUN", "GPU", "PROGRESS", "ETA", "HEADLINE", "STATE"]
     lines += table([header, *rows]) if rows else ["No runs. Start one: tuiwatch run -- COMMAND"]
     for run in runs:
-        said = [f"alert {alert.kind}: {alert.message}" for alert in run.alerts.values()]
-        said += [notice.message for notice in formatting.notices(run)]
+        details = [f"alert {alert.kind}: {alert.message}" for alert in run.alerts.values()]
+        details += [notice.message for notice in formatting.notices(run)]
         if in_detail and run.parent not in state.runs:
-            said = [*_series_lines(run), *said, *(f"> {x}" for x in _last_lines(run))]
-        if said and (in_detail or not run.finished):
-            lines += ["", f"{state.label(run)}:", *(f"  {line}" for line in said)]
+            details = [*_series_lines(run), *details, *(f"> {x}" for x in _last_lines(run))]
+        if details and (in_detail or not run.finished):
+            lines += ["", f"{state.label(run)}:", *(f"  {line}" for line in details)]
     lines += [notice.message for notice in state.notices.values() if notice.level != "debug"]
     return "\n".join(map(one_line, lines))
 
@@ -169,7 +165,7 @@ def _last_lines(run: Run) -> Sequence[str]:
 def _series_lines(run: Run) -> list[str]:
     rows = [
         [s.name, str(s.count), *map(formatting.value, (s.first, s.last, *s.extremes()))]
-        for s in run.curves.leading
+        for s in run.curves.by_prominence
     ]
     return table([["SERIES", "POINTS", "FIRST", "LAST", "MIN", "MAX"], *rows]) if rows else []
 
@@ -193,7 +189,7 @@ def _host_lines(state: State, host: Host, now: float) -> list[str]:
             formatting.measure(device.temperature_c, "°C"),
             formatting.measure(device.power_watts, "W"),
             f"{device.problem or formatting.occupants(state, host, device)[0][:60]}  "
-            + formatting.remarks(device, now),
+            + formatting.device_warnings(device, now),
         ]
         for device in host.devices
     ]

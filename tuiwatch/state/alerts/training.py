@@ -1,4 +1,4 @@
-"""Verdicts from a run's curves, output and exit."""
+"""Alert rules for a run's metrics, output and exit status."""
 
 import math
 import re
@@ -8,26 +8,28 @@ from tuiwatch.core.events import FailureSeen, TrialStatus
 from tuiwatch.core.events.runs import Cause
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.core.units import format_duration
-from tuiwatch.state.alerts.verdict import Verdict
+from tuiwatch.state.alerts.alert import Alert
 from tuiwatch.state.names import quantity
 from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
 
 CAUGHT_WITHIN_S = 20.0
-"""How long a job that is still running has to show that it caught an error."""
+"""How long after printing an error a running job has to log a step, before an alert."""
 SLOW_PHASE_FACTOR = 3
+"""Evaluating, saving and named phases may be silent this many times longer than training."""
 _SCALER_STEPS = 10
-"""Mixed precision skips a few steps whose gradients overflow, and that is healthy."""
-_LONGEST_LOOK = 10_000
+"""Fewer non-finite gradients in a row are normal: mixed precision skips steps that overflow."""
+_MAX_POINTS_SCANNED = 10_000
 
 
-def non_finite(run: Run) -> Iterator[Verdict]:
-    for series in run.curves.leading:
+def non_finite(run: Run) -> Iterator[Alert]:
+    """An alert for the first loss or gradient norm that has become NaN or infinite."""
+    for series in run.curves.by_prominence:
         if not math.isfinite(series.last) and (start := _diverged_at(series)) is not None:
             what = "NaN" if math.isnan(series.last) else "infinite"
             step = series.steps[start]
             since = "" if math.isnan(step) else f" since step {int(step)}"
-            yield Verdict(
+            yield Alert(
                 "non_finite",
                 f"{series.name} is {what}{since.replace(' step', '')}",
                 f"{series.name} is {what}{since}. Go back to a checkpoint from before that, and "
@@ -38,18 +40,19 @@ def non_finite(run: Run) -> Iterator[Verdict]:
 
 
 def _diverged_at(series: Series) -> int | None:
-    """The index at which the values stopped being finite, if that means trouble."""
+    """The index where a loss or gradient stopped being finite. None if that is harmless."""
     measured = quantity(series.name)
     is_loss = "loss" in measured and "best" not in measured
     if not is_loss and "grad" not in measured:
         return None
-    start, floor = len(series) - 1, max(len(series) - _LONGEST_LOOK, 0)
+    start, floor = len(series) - 1, max(len(series) - _MAX_POINTS_SCANNED, 0)
     while start > floor and not math.isfinite(series.values[start - 1]):
         start -= 1
     return start if is_loss or len(series) - start >= _SCALER_STEPS else None
 
 
-def failure(run: Run, now: float) -> Iterator[Verdict]:
+def failure(run: Run, now: float) -> Iterator[Alert]:
+    """An alert that explains why the job failed, from its output or else its exit status."""
     job, seen = run.job, {failure.cause: failure for failure in reversed(run.failures)}
     if run.status == "cancelled" or (job and job.exit_code in (0, 130)):
         return
@@ -58,42 +61,48 @@ def failure(run: Run, now: float) -> Iterator[Verdict]:
         if not seen or (run.status == "running" and now - min(times, default=0) < CAUGHT_WITHIN_S):
             return
         if run.status == "running":
-            seen.pop("exception", None)  # Programs print tracebacks and carry on.
-    if verdict := _by_output(seen) or _by_exit(run, seen.get("exception")):
+            seen.pop("exception", None)  # A running job may have caught the exception.
+    if alert := _from_output(seen) or _from_exit(run, seen.get("exception")):
         seen_at = min((failure.time for failure in seen.values() if failure.time), default=None)
-        yield verdict._replace(time=run.ended_at or seen_at)
+        yield alert._replace(time=run.ended_at or seen_at)
 
 
-def _by_output(seen: dict[Cause, FailureSeen]) -> Verdict | None:
+def _from_output(seen: dict[Cause, FailureSeen]) -> Alert | None:
     if found := seen.get("device_memory"):
         advice = (
             "Try a smaller batch with gradient accumulation, mixed precision or activation "
             "checkpointing, and see whether another process holds the device."
         )
-        return Verdict("out_of_memory", "out of device memory", _said("The device", found, advice))
+        return Alert(
+            "out_of_memory",
+            "out of device memory",
+            _out_of_memory_message("The device", found, advice),
+        )
     if found := seen.get("host_memory"):
         advice = "Try fewer loader workers, less data held at once, or more memory."
         if "shared memory" in found.message:
             advice = "Give the container more of it (--shm-size), or use fewer loader workers."
-        return Verdict("out_of_memory", "out of host memory", _said("The host", found, advice))
+        return Alert(
+            "out_of_memory", "out of host memory", _out_of_memory_message("The host", found, advice)
+        )
     if found := seen.get("disk"):
         message = f"The disk is full: {_sentence(found.message)} Delete old checkpoints."
-        return Verdict("disk_full", "disk full", message, "output")
+        return Alert("disk_full", "disk full", message, "output")
     if "time_limit" in seen:
         message = (
             "Slurm ended the job at its time limit. Ask for more, or resume from a checkpoint."
         )
-        return Verdict("killed", "time limit", message)
+        return Alert("killed", "time limit", message)
     if "killed" in seen:
         return _KILLED
     if found := seen.get("collective"):
         advice = "The ranks that say so were waiting: look for the one that stopped first."
         message = f"The ranks lost each other: {_sentence(found.message)} {advice}"
-        return Verdict("crashed", "ranks timed out", message)
+        return Alert("crashed", "ranks timed out", message)
     return None
 
 
-_KILLED = Verdict(
+_KILLED = Alert(
     "killed",
     "killed",
     "The job was killed, possibly out of memory on the host. `dmesg` would confirm that; "
@@ -101,13 +110,13 @@ _KILLED = Verdict(
 )
 
 
-def _by_exit(run: Run, exception: FailureSeen | None) -> Verdict | None:
+def _from_exit(run: Run, exception: FailureSeen | None) -> Alert | None:
     job = run.job
     if job and (job.signal == "SIGKILL" or job.exit_code == 137):
         return _KILLED
     if job and job.signal in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
         message = f"The job was ended by {job.signal}. Resume it from its last checkpoint."
-        return Verdict("killed", f"killed by {job.signal}", message)
+        return Alert("killed", f"killed by {job.signal}", message)
     advice = "Its output has the rest."
     if exception and not (job and job.detail):
         last = next(f for f in reversed(run.failures) if f.cause == "exception")
@@ -115,7 +124,7 @@ def _by_exit(run: Run, exception: FailureSeen | None) -> Verdict | None:
         shown = exception if "ChildFailedError" in last.message else last
         if shown.message.startswith("KeyboardInterrupt"):
             return None
-        return Verdict("crashed", shown.message, f"{_sentence(shown.message)} {advice}")
+        return Alert("crashed", shown.message, f"{_sentence(shown.message)} {advice}")
     if job is None or not run.failed:
         return None
     how = "failed" if job.exit_code is None else f"exited with code {job.exit_code}"
@@ -124,7 +133,7 @@ def _by_exit(run: Run, exception: FailureSeen | None) -> Verdict | None:
     last_line = job.last_lines[-1].strip() if job.last_lines else ""
     why = job.detail or ("" if _is_metric_line(last_line, run) else last_line)
     message = f"The job {how}: {_sentence(why)}" if why else f"The job {how}."
-    return Verdict("crashed", why or how, f"{message} {advice}" if job.last_lines else message)
+    return Alert("crashed", why or how, f"{message} {advice}" if job.last_lines else message)
 
 
 def _is_metric_line(line: str, run: Run) -> bool:
@@ -132,17 +141,22 @@ def _is_metric_line(line: str, run: Run) -> bool:
     return any(re.search(rf"{name}['\"\s:=]+[-+.\d]", line) for name in names)
 
 
-def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Verdict]:
+def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
+    """An alert if the run has been silent for much longer than its earlier pauses."""
     trial = run.latest(TrialStatus)
-    if run.heard_at is None or not (run.step or run.series) or (trial and trial.state == "paused"):
+    if (
+        run.last_activity_at is None
+        or not (run.step or run.series)
+        or (trial and trial.state == "paused")
+    ):
         return
     allowed_s = max(limits.stalled_after, limits.stalled_factor * run.longest_silence_s)
-    named = run.named_phase is not None and run.named_phase.name != "train"
-    if run.evaluation or run.training_over or named:
+    in_named_phase = run.named_phase is not None and run.named_phase.name != "train"
+    if run.evaluation or run.training_over or in_named_phase:
         allowed_s *= SLOW_PHASE_FACTOR
-    if (silence_s := now - run.heard_at) > allowed_s:
+    if (silence_s := now - run.last_activity_at) > allowed_s:
         after = "" if run.step is None else f" after step {run.step}"
-        yield Verdict(
+        yield Alert(
             "stalled",
             f"stalled{after}",
             f"No step or output for {format_duration(silence_s)}{after}; its longest pause before "
@@ -151,7 +165,7 @@ def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Verdict]:
         )
 
 
-def _said(who: str, found: FailureSeen, advice: str) -> str:
+def _out_of_memory_message(who: str, found: FailureSeen, advice: str) -> str:
     first_sentences = ". ".join(found.message.split(". ")[:3])
     return f"{who} ran out of memory: {_sentence(first_sentences)} {advice}"
 

@@ -26,8 +26,9 @@ from tuiwatch.views.actions import Actions
 from tuiwatch.views.dashboard.canvas import Canvas
 from tuiwatch.views.dashboard.context import BackgroundTask, Context, Entry, Question
 from tuiwatch.views.dashboard.footer import footer
+from tuiwatch.views.dashboard.keys import Key, key
 from tuiwatch.views.dashboard.pages.alerts import AlertsPage
-from tuiwatch.views.dashboard.pages.base import Key, Page, key
+from tuiwatch.views.dashboard.pages.base import Page
 from tuiwatch.views.dashboard.pages.devices import DevicesPage
 from tuiwatch.views.dashboard.pages.help import HelpPage
 from tuiwatch.views.dashboard.pages.home import HomePage
@@ -97,7 +98,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self._batches = bus.subscribe()
         self._formatter = EventFormatter(self.state, interval_s=0)
         self._leaving = leaving
-        self._opened_at, self._news_at = time.time(), 0.0
+        self._opened_at, self._last_log_line_at = time.time(), 0.0
         self._is_due = False
         self._canvas = Canvas(self.draw, self._look)
         self._shared = Context(self.state, actions, self._start, self._draw_soon)
@@ -107,7 +108,7 @@ class Dashboard(App[None], inherit_bindings=False):
         yield self._canvas
 
     def on_mount(self) -> None:
-        self._take(self._batches.take())
+        self._apply_batch(self._batches.take())
         self._start(self._listen, None)
         self._tick()
         self.set_timer(IDLE_AFTER_S, threading.Thread(target=preload_charts).start)
@@ -195,10 +196,10 @@ class Dashboard(App[None], inherit_bindings=False):
         leave = dict.fromkeys(("q", "ctrl+c", "ctrl+q"), self._leave)
         return [
             *shared.pages[-1].keys(),
-            *[back] * (len(shared.pages) > 1),
+            *([back] if len(shared.pages) > 1 else []),
             key("d", lambda: self._toggle(DevicesPage), "Devices and processes", "devices"),
             key("a", lambda: self._toggle(AlertsPage), "Alerts", "alerts"),
-            key("T", self._turn_theme, "The light theme, or the dark"),
+            key("T", self._toggle_theme, "The light theme, or the dark"),
             key("?", lambda: self._toggle(HelpPage), "This help", "help"),
             Key(dict(leave), "q", "Leave. Jobs go on without the dashboard", "quit"),
         ]
@@ -212,12 +213,12 @@ class Dashboard(App[None], inherit_bindings=False):
                 HelpPage(shared, self._keys()) if kind is HelpPage else kind(shared)
             )
 
-    def _turn_theme(self) -> None:
+    def _toggle_theme(self) -> None:
         self._look = replace(self._look, light=not self._look.light)
 
     def _leave(self) -> None:
-        at_stake = any(run.supervised and not run.finished for run in self.state.runs.values())
-        if self._leaving and at_stake:
+        has_live_job = any(run.supervised and not run.finished for run in self.state.runs.values())
+        if self._leaving and has_live_job:
             self._shared.prompt = Question(
                 f"{self._leaving} y yes, any other key no", {"y": self.exit}
             )
@@ -226,9 +227,9 @@ class Dashboard(App[None], inherit_bindings=False):
 
     async def _listen(self) -> None:
         async for batch in self._batches:
-            self._take(batch)
+            self._apply_batch(batch)
 
-    def _take(self, batch: list[events.Event]) -> None:
+    def _apply_batch(self, batch: list[events.Event]) -> None:
         self.state.apply(batch)
         kinds = set(map(type, batch))
         if kinds - _ROUTINE:
@@ -238,8 +239,10 @@ class Dashboard(App[None], inherit_bindings=False):
         if kinds & _URGENT or time.time() - self._opened_at < EAGER_FOR_S:
             self._draw_soon()
 
-    def _announce(self, news: list[events.Event]) -> None:
-        recent = [event for event in news[-50:] if (event.time or math.inf) >= self._news_at]
+    def _announce(self, notable: list[events.Event]) -> None:
+        recent = [
+            event for event in notable[-50:] if (event.time or math.inf) >= self._last_log_line_at
+        ]
         lines = (
             line
             for event in sorted(recent, key=lambda event: event.time or 0)[::-1]
@@ -247,16 +250,17 @@ class Dashboard(App[None], inherit_bindings=False):
             if line.level != "debug"
         )
         if line := next(lines, None):
-            self._news_at = line.time or self._news_at
+            self._last_log_line_at = line.time or self._last_log_line_at
             text = f"[{line.label}] {line.message}", _TONES.get(line.level, "dim")
             when = f" {format_local(line.time, self.clock())} " if line.time else " "
-            self._shared.news = [(when, "dim"), text]
-        for alert in (event for event in news if isinstance(event, events.AlertRaised)):
-            if alerts.is_news(self.state, alert, self._opened_at):
+            self._shared.last_log_line = [(when, "dim"), text]
+        for alert in (event for event in notable if isinstance(event, events.AlertRaised)):
+            if alerts.happened_since(self.state, alert, self._opened_at):
                 label, settings = self._formatter.describe(alert)[0].label, self._settings
-                self._write("\a" * settings.bell)
-                notification = desktop_notification(f"{label}: {alert.brief or alert.kind}")
-                self._write(notification * settings.desktop_notifications)
+                if settings.bell:
+                    self._write("\a")
+                if settings.desktop_notifications:
+                    self._write(desktop_notification(f"{label}: {alert.brief or alert.kind}"))
 
     def _tick(self) -> None:
         if (terminal := self._terminal()) and terminal.is_gone():

@@ -2,9 +2,9 @@
 
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
@@ -13,10 +13,8 @@ from tuiwatch.core.scrollback import Scrollback
 from tuiwatch.state import Run, State
 from tuiwatch.views.actions import Actions
 from tuiwatch.views.dashboard.charts.model import Options
+from tuiwatch.views.dashboard.keys import Key
 from tuiwatch.views.dashboard.text import Line
-
-if TYPE_CHECKING:
-    from tuiwatch.views.dashboard.pages.base import Page
 
 OUTPUT_BYTES = 1 << 20
 MESSAGE_S = 8.0
@@ -34,7 +32,7 @@ class Question:
 
 @dataclass(slots=True)
 class Entry:
-    """A line being typed. `change` hears of every key."""
+    """A line being typed. `change` is called with the text after every key."""
 
     prompt: str
     text: str
@@ -48,6 +46,19 @@ class Output:
     problem: str | None = None
 
 
+class OpenPage(Protocol):
+    """What the app needs of a page. `pages.base.Page` describes each member."""
+
+    @property
+    def run_id(self) -> str | None: ...
+
+    def lines(self, width: int, height: int) -> list[Line]: ...
+
+    def keys(self) -> Sequence[Key]: ...
+
+    def click(self, x: int, y: int, *, double: bool) -> None: ...
+
+
 class Context:
     def __init__(
         self,
@@ -59,11 +70,11 @@ class Context:
         """`start` runs work in the background, ending any other of the same group."""
         self.state = state
         self.now = time.time()
-        self.pages: list[Page] = []
+        self.pages: list[OpenPage] = []
         self.compared: list[str] = []
         self.options = Options()
         self.prompt: Question | Entry | None = None
-        self.news: Line = []
+        self.last_log_line: Line = []
         """The latest line that `--log` would have printed."""
         self._actions = actions
         self._start = start
@@ -75,7 +86,7 @@ class Context:
     @property
     def message(self) -> Line:
         said_at, line = self._message
-        return line if time.monotonic() - said_at < MESSAGE_S and line else self.news
+        return line if time.monotonic() - said_at < MESSAGE_S and line else self.last_log_line
 
     def say(self, text: str, style: str = "plain") -> None:
         self._message = time.monotonic(), [(f" {text}", style)]

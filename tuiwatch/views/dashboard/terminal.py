@@ -19,7 +19,7 @@ class Terminal(LinuxDriver):
         encoding = (sys.__stderr__ or sys.stderr).encoding
         self._screen = open(os.dup(2), "w", encoding=encoding, errors="replace")  # noqa: SIM115
         # A write that raises would end Textual's writer thread, and the app would wait for it.
-        self._file = _Forgiving(self._screen)  # type: ignore[assignment]
+        self._file = _SafeWriter(self._screen)  # type: ignore[assignment]
         self._silenced = contextlib.ExitStack()
 
     def start_application_mode(self) -> None:
@@ -73,7 +73,9 @@ def _silenced(fd: int) -> Iterator[None]:
         os.close(saved)
 
 
-class _Forgiving:
+class _SafeWriter:
+    """A file that ignores write errors, as when the terminal has gone."""
+
     def __init__(self, file: TextIO) -> None:
         self._file = file
 

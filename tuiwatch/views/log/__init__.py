@@ -1,4 +1,4 @@
-"""`--log`: one plain line for each thing worth telling."""
+"""`--log`: prints events as plain lines of text."""
 
 import os
 import sys
@@ -15,11 +15,11 @@ from tuiwatch.core.locks import host_name
 from tuiwatch.core.text import one_line
 from tuiwatch.core.units import format_utc
 from tuiwatch.state import State
-from tuiwatch.views.log.event_formatter import EventFormatter, Line
+from tuiwatch.views.log.event_formatter import EventFormatter, LogLine
 
 _LEVELS: tuple[Level, ...] = ("debug", "info", "warn", "error")
 _COLOURS = {"debug": "2", "warn": "33", "error": "31"}
-_QUIET_S = 1.0
+_FLUSH_AFTER_S = 1.0
 
 
 def log_lines(
@@ -32,8 +32,8 @@ def log_lines(
 ) -> Coroutine[Any, Any, None]:
     """Print the bus's events on `stream` (stderr by default) until the bus is closed.
 
-    It subscribes when called, so nothing that is published before it is awaited gets lost.
-    A run's metrics get at most one line each `interval` seconds. Events are folded into `state`.
+    The call itself subscribes, so events published before the result is awaited are not lost. Each
+    run prints at most one metric line every `interval` seconds. Events are applied to `state`.
     """
     formatter = EventFormatter(state or State(host_name(), keep_points=1024), interval)
     return _print_all(bus.subscribe(), formatter, stream or sys.stderr, level)
@@ -45,20 +45,22 @@ async def _print_all(
     with batches:
         try:
             while True:
-                with anyio.move_on_after(_QUIET_S if formatter.holds_for_logs else None) as quiet:
+                timeout_s = _FLUSH_AFTER_S if formatter.has_pending_for_logs else None
+                with anyio.move_on_after(timeout_s) as quiet:
                     if (batch := await anext(batches, None)) is None:
                         break
-                    _write(formatter.tell(batch), stream, level)
-                if quiet.cancelled_caught:  # A log has no end to wait for.
-                    _write(formatter.release(only_logs=True), stream, level)
+                    _write(formatter.process(batch), stream, level)
+                # A run that is only read from a log never ends, so flush it once it goes quiet.
+                if quiet.cancelled_caught:
+                    _write(formatter.flush(only_logs=True), stream, level)
         finally:
-            _write([*formatter.tell(batches.take()), *formatter.release()], stream, level)
+            _write([*formatter.process(batches.take()), *formatter.flush()], stream, level)
 
 
-def _write(lines: Iterable[Line], stream: TextIO, least: Level) -> None:
-    shown = [line for line in lines if _LEVELS.index(line.level) >= _LEVELS.index(least)]
+def _write(lines: Iterable[LogLine], stream: TextIO, min_level: Level) -> None:
+    shown = [line for line in lines if _LEVELS.index(line.level) >= _LEVELS.index(min_level)]
     if shown:
-        with ignoring(OSError, ValueError):  # Nobody is reading any more.
+        with ignoring(OSError, ValueError):  # The stream or its pipe has been closed.
             colour = stream.isatty() and _colour_is_wanted()
             text = "".join(_format(line, colour) for line in shown)
             encoding = getattr(stream, "encoding", None) or "utf-8"
@@ -70,7 +72,7 @@ def _colour_is_wanted() -> bool:
     return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def _format(line: Line, colour: bool) -> str:
+def _format(line: LogLine, colour: bool) -> str:
     level = line.level.upper()
     if colour and line.level in _COLOURS:
         level = f"\x1b[{_COLOURS[line.level]}m{level}\x1b[0m"

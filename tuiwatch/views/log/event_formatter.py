@@ -1,4 +1,4 @@
-"""Events to lines, for any number of runs and hosts."""
+"""Turns the events of any number of runs and hosts into log lines."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,14 +13,17 @@ from tuiwatch.views.log.run_lines import RunLines
 GAUGES_EVERY_S = 60.0
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     time: float | None
     level: Level
     label: str
+    """The run or host that the line is about."""
     message: str
 
 
 class EventFormatter:
+    """Formats hosts' events and alerts itself, and passes each run's to its `RunLines`."""
+
     def __init__(self, state: State, interval_s: float) -> None:
         self._state = state
         self._interval_s = interval_s
@@ -28,35 +31,35 @@ class EventFormatter:
         self._gauges_at: dict[object, float] = {}
 
     @property
-    def holds_for_logs(self) -> bool:
-        """Whether a line is held back for a run that is only read from its log."""
+    def has_pending_for_logs(self) -> bool:
+        """Whether a metric line is held back for a run that is only read from its log."""
         runs = self._state.runs
-        return any(lines.held and runs[run].job is None for run, lines in self._runs.items())
+        return any(lines.pending and runs[run].job is None for run, lines in self._runs.items())
 
-    def tell(self, batch: Sequence[Event]) -> list[Line]:
-        """Fold the events into the state one by one, and give their lines."""
+    def process(self, batch: Sequence[Event]) -> list[LogLine]:
+        """Apply the events to the state one by one, and return their lines."""
         for event in batch:
             if type(event) is Metric and event.time is None and event.step is not None:
                 lines = self._lines_of(event.run)
-                lines.last_step = max(lines.last_step or 0, event.step)
-        told: list[Line] = []
+                lines.highest_step = max(lines.highest_step or 0, event.step)
+        log_lines: list[LogLine] = []
         for event in batch:
             self._state.apply((event,))
-            told += self.describe(event)
-        return told
+            log_lines += self.describe(event)
+        return log_lines
 
-    def describe(self, event: Event) -> list[Line]:
-        """The lines of an event that is part of the state already."""
-        return [Line(event.time, *line) for line in self._lines(event)]
+    def describe(self, event: Event) -> list[LogLine]:
+        """The lines for an event that has already been applied to the state."""
+        return [LogLine(event.time, *line) for line in self._lines(event)]
 
-    def release(self, *, only_logs: bool = False) -> list[Line]:
-        """The lines of the last metrics that were held back."""
+    def flush(self, *, only_logs: bool = False) -> list[LogLine]:
+        """Each run's held-back metric line. `only_logs` skips the runs that have a job."""
         state = self._state
         return [
-            Line(state.runs[run].heard_at, level, state.label(state.runs[run]), message)
+            LogLine(state.runs[run].last_activity_at, level, state.label(state.runs[run]), message)
             for run, lines in self._runs.items()
             if not (only_logs and state.runs[run].job)
-            for level, message in lines.release()
+            for level, message in lines.flush()
         ]
 
     def _lines_of(self, run: str) -> RunLines:
@@ -74,12 +77,13 @@ class EventFormatter:
             case events.RunEvent() if event.run in state.runs:
                 label = state.label(state.run(event.run))
                 yield from (
-                    (level, label, text) for level, text in self._lines_of(event.run).tell(event)
+                    (level, label, text)
+                    for level, text in self._lines_of(event.run).describe(event)
                 )
             case events.AlertRaised():
-                yield "warn", self._subject(event), f"alert {event.kind}: {event.message}"
+                yield "warn", self._alert_label(event), f"alert {event.kind}: {event.message}"
             case events.AlertCleared():
-                yield "info", self._subject(event), f"alert {event.kind} cleared"
+                yield "info", self._alert_label(event), f"alert {event.kind} cleared"
             case events.DevicesSampled() if self._gauges_are_due(event):
                 if event.problem or event.absent:
                     level: Level = "warn" if event.problem else "debug"
@@ -94,13 +98,13 @@ class EventFormatter:
             case events.EventsSkipped():
                 yield "debug", state.local_host, f"{event.count} progress events skipped"
 
-    def _subject(self, alert: events.AlertRaised | events.AlertCleared) -> str:
+    def _alert_label(self, alert: events.AlertRaised | events.AlertCleared) -> str:
         run = self._state.runs.get(alert.run or "")
         return self._state.label(run) if run else alert.host or self._state.local_host
 
     def _gauges_are_due(self, event: events.DevicesSampled) -> bool:
-        time, told_at = event.time or 0.0, self._gauges_at.get(event.topic)
-        if told_at is not None and time - told_at < GAUGES_EVERY_S:
+        time, printed_at = event.time or 0.0, self._gauges_at.get(event.topic)
+        if printed_at is not None and time - printed_at < GAUGES_EVERY_S:
             return False
         self._gauges_at[event.topic] = time
         return True

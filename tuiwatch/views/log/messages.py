@@ -1,4 +1,4 @@
-"""The words of each line. People grep them, so they are part of the contract."""
+"""The text of `--log` messages. Users grep it, so the wording must not change."""
 
 import math
 
@@ -6,7 +6,7 @@ from tuiwatch.core.events import Device, PodStatus
 from tuiwatch.core.units import format_duration, format_memory, format_utc
 from tuiwatch.state.names import is_learning_rate
 
-_FIRST = ("loss", "eval_loss", "lr", "grad_norm")
+_METRIC_ORDER = ("loss", "eval_loss", "lr", "grad_norm")
 
 
 def metrics(
@@ -18,12 +18,17 @@ def metrics(
     if (epoch := values.get("epoch", epoch)) is not None:
         parts.append(f"epoch {epoch:.2f}")
     named = [("lr" if name == "learning_rate" else name, v) for name, v in values.items()]
-    named.sort(key=lambda item: _FIRST.index(item[0]) if item[0] in _FIRST else len(_FIRST))
+    named.sort(
+        key=lambda item: (
+            _METRIC_ORDER.index(item[0]) if item[0] in _METRIC_ORDER else len(_METRIC_ORDER)
+        )
+    )
     parts += [f"{name} {number(v, is_learning_rate(name))}" for name, v in named if name != "epoch"]
     return ", ".join(parts)
 
 
 def number(value: float, scientific: bool = False) -> str:
+    """Four decimals, or scientific notation if asked for or if the value is tiny or huge."""
     if not math.isfinite(value):
         return str(value)
     fixed = f"{value:.4f}"
@@ -60,7 +65,7 @@ def pod(status: PodStatus) -> str:
             facts = _bracketed(status.gpu, status.data_center, price)
             return f"created {name}{facts}; waiting for SSH"
         case "ready":
-            return f"{name} ready{after}; watchdog armed{_limit(status)}"
+            return f"{name} ready{after}; watchdog armed{_time_limit(status)}"
         case "deleting":
             return f"deleting {name}{_bracketed(status.reason)}"
         case "deleted":
@@ -70,7 +75,7 @@ def pod(status: PodStatus) -> str:
             return f"{name} kept (--keep-pod)"
 
 
-def _limit(status: PodStatus) -> str:
+def _time_limit(status: PodStatus) -> str:
     if status.keep:
         return ", kept with no time limit once the job starts (--keep-pod)"
     return f", deletes it by {format_utc(status.deadline)} at the latest" if status.deadline else ""

@@ -1,4 +1,4 @@
-"""What there is to tell of one run, and when: tenths, throttles and phases."""
+"""Decides which of one run's events get a log line, and throttles the frequent ones."""
 
 from collections.abc import Iterator
 
@@ -9,13 +9,13 @@ from tuiwatch.core.units import format_size
 from tuiwatch.state import Run
 from tuiwatch.state.names import canonical, is_evaluation
 from tuiwatch.state.phases import phase_of, status_text
-from tuiwatch.views.formatting import still_holds
+from tuiwatch.views.formatting import is_relevant
 from tuiwatch.views.log import messages
 
-Told = tuple[Level, str]
+Message = tuple[Level, str]
 
 _UPLOAD_EVERY_S = 1.0
-_MOVES_PHASE = (
+_PHASE_EVENTS = (
     Metric,
     JobStatus,
     events.Progress,
@@ -26,7 +26,7 @@ _MOVES_PHASE = (
 
 
 class Tenths:
-    """Says when a count has reached a further tenth of its total."""
+    """Detects each time a count reaches another tenth of its total."""
 
     def __init__(self) -> None:
         self._next = 1
@@ -40,26 +40,26 @@ class Tenths:
 
 class RunLines:
     def __init__(self, run: Run, interval_s: float) -> None:
-        self.held: str | None = None
-        """The last metric's line, if it was held back."""
-        self.last_step: int | None = None
-        """As far as is known in advance: stands in for the total of a file without times."""
+        self.pending: str | None = None
+        """The latest metric line, if throttling held it back."""
+        self.highest_step: int | None = None
+        """The highest step read so far. Stands in for the total in a file without times."""
         self._run = run
         self._interval_s = interval_s
-        self._told_at: float | None = None
+        self._metric_printed_at: float | None = None
         self._progress_at: float | None = None
-        self._told_key: object = None
+        self._printed_key: object = None
         self._status: Status | None = None
-        self._steps = Tenths()
-        self._told_any = False
-        self._stages: dict[str, Tenths] = {}
+        self._step_tenths = Tenths()
+        self._has_printed_metric = False
+        self._stage_tenths: dict[str, Tenths] = {}
         self._phase: tuple[str, bool] | None = None
-        self._evaluated = 0
-        self._evaluation = Tenths()
+        self._evaluation_step = 0
+        self._evaluation_tenths = Tenths()
         self._uploads: dict[str, tuple[float, Tenths]] = {}
 
-    def tell(self, event: RunEvent) -> Iterator[Told]:
-        """`event` is already part of the state."""
+    def describe(self, event: RunEvent) -> Iterator[Message]:
+        """The messages for an event that has already been applied to the state."""
         match event:
             case Metric():
                 yield from self._metric(event)
@@ -74,53 +74,58 @@ class RunLines:
             case events.UploadProgress():
                 yield from self._upload(event)
             case _:
-                yield from self._news(event)
-        if isinstance(event, _MOVES_PHASE):
+                yield from self._other_event(event)
+        if isinstance(event, _PHASE_EVENTS):
             yield from self._phase_change()
 
-    def release(self) -> Iterator[Told]:
-        if self.held:
-            yield "info", self.held
-        self.held = None
+    def flush(self) -> Iterator[Message]:
+        if self.pending:
+            yield "info", self.pending
+        self.pending = None
 
-    def _metric(self, event: Metric) -> Iterator[Told]:
+    def _metric(self, event: Metric) -> Iterator[Message]:
         run = self._run
         values = {n: v for n, v in event.values.items() if run.curves.is_shown(n, event.source)}
         key = event.step, *map(canonical, values)
-        is_copy = self._told_key == (key, event.source != "console")
+        is_copy = self._printed_key == (key, event.source != "console")
         if (event.values and not values) or is_copy:
-            return  # It was both logged and printed.
+            return  # The script both logged and printed this metric.
         total = event.total or run.total_steps
         line = f"{run.kind}: {messages.metrics(values, event.step, total, event.epoch)}"
         evaluation = not event.incidental and any(map(is_evaluation, values))
         if self._is_due(event.time, event.step) or evaluation:
-            self.held, self._told_at, self._told_any = None, event.time, True
-            self._told_key = key, event.source == "console"
+            self.pending, self._metric_printed_at, self._has_printed_metric = None, event.time, True
+            self._printed_key = key, event.source == "console"
             yield "info", line
         else:
-            self.held = line
+            self.pending = line
 
     def _is_due(self, time: float | None, step: int | None) -> bool:
+        """Whether to print a metric: once per interval, or without times once per tenth."""
         if time is not None:
-            return self._told_at is None or not 0 <= time - self._told_at < self._interval_s
-        total = self._run.total_steps or self.last_step
-        return self._steps.reached(step or 0, total) or not self._told_any
+            return (
+                self._metric_printed_at is None
+                or not 0 <= time - self._metric_printed_at < self._interval_s
+            )
+        total = self._run.total_steps or self.highest_step
+        return self._step_tenths.reached(step or 0, total) or not self._has_printed_metric
 
-    def _progress(self, event: events.Progress) -> Iterator[Told]:
-        """A step with no values gets a line only when nothing better has had one for long."""
+    def _progress(self, event: events.Progress) -> Iterator[Message]:
+        """A line for a step without metrics, if no metric line has been printed for a while."""
         if event.time is None or not event.step:
             return
-        self._progress_at = max(self._progress_at or event.time, self._told_at or 0)
-        if event.time - self._progress_at >= max(self._interval_s, 1) * (1 + 2 * self._told_any):
+        self._progress_at = max(self._progress_at or event.time, self._metric_printed_at or 0)
+        intervals = 3 if self._has_printed_metric else 1
+        if event.time - self._progress_at >= intervals * max(self._interval_s, 1):
             self._progress_at = event.time
             yield "info", f"{self._run.kind}: {messages.metrics({}, event.step, event.total, None)}"
 
-    def _job(self, event: JobStatus) -> Iterator[Told]:
+    def _job(self, event: JobStatus) -> Iterator[Message]:
         kind = self._run.kind
-        if event.provisional:  # Its line belongs after those of the metrics that are to come.
+        if event.provisional:  # Wait for the final status, which follows the remaining metrics.
             return
         if self._run.finished:
-            yield from self.release()
+            yield from self.flush()
         if not (event.status == self._status == "queued"):
             yield "info", f"{kind}: {status_text(event)}"
         self._status = event.status
@@ -130,9 +135,9 @@ class RunLines:
         if event.detail and event.status != "queued":
             yield "error" if self._run.failed else "info", f"{kind}: {event.detail}"
 
-    def _stage(self, event: events.StageStarted | events.StageFinished) -> Iterator[Told]:
+    def _stage(self, event: events.StageStarted | events.StageFinished) -> Iterator[Message]:
         if isinstance(event, events.StageStarted):
-            self._stages[event.stage] = Tenths()
+            self._stage_tenths[event.stage] = Tenths()
             size = "started" if event.total is None else f"{event.total} to process"
             yield "info", f"{event.stage}: {size}"
             return
@@ -143,7 +148,7 @@ class RunLines:
             f"{stage.name}: {stage.done} done, {stage.failed} failed, {stage.retries} retried",
         )
 
-    def _item(self, event: events.ItemDone | events.ItemFailed) -> Iterator[Told]:
+    def _item(self, event: events.ItemDone | events.ItemFailed) -> Iterator[Message]:
         stage = self._run.stages[event.stage]
         if isinstance(event, events.ItemDone):
             yield "debug", f"{stage.name}: {event.item} done"
@@ -151,21 +156,21 @@ class RunLines:
             yield "warn", f"{stage.name}: {event.item}: {event.error}"
         else:
             yield "error", f"{stage.name}: {event.item} failed: {event.error}"
-        if self._stages.setdefault(stage.name, Tenths()).reached(stage.count, stage.total):
+        if self._stage_tenths.setdefault(stage.name, Tenths()).reached(stage.count, stage.total):
             yield "info", f"{stage.name}: {stage.count}/{stage.total}"
 
-    def _upload(self, event: events.UploadProgress) -> Iterator[Told]:
+    def _upload(self, event: events.UploadProgress) -> Iterator[Message]:
         time, known = event.time or 0.0, self._uploads.get(event.name)
-        told_at, tenths = known or (time, Tenths())
-        further = tenths.reached(event.sent_bytes, event.total_bytes)
-        if further or not known or time - told_at >= _UPLOAD_EVERY_S:
+        printed_at, tenths = known or (time, Tenths())
+        is_next_tenth = tenths.reached(event.sent_bytes, event.total_bytes)
+        if is_next_tenth or not known or time - printed_at >= _UPLOAD_EVERY_S:
             self._uploads[event.name] = time, tenths
             sizes = f"{format_size(event.sent_bytes)}/{format_size(event.total_bytes)}"
             yield "info", f"push: {event.name} {sizes}"
         if event.sent_bytes >= event.total_bytes:
             self._uploads.pop(event.name, None)
 
-    def _news(self, event: RunEvent) -> Iterator[Told]:
+    def _other_event(self, event: RunEvent) -> Iterator[Message]:
         kind = self._run.kind
         match event:
             case events.JudgingProgress(name=name, judged=judged, total=total):
@@ -173,7 +178,7 @@ class RunLines:
                     yield "info", f"compare: {name} judged {judged}/{total}"
             case events.PodStatus():
                 yield "info", f"pod: {messages.pod(event)}"
-            case events.Notice() if still_holds(event, self._run):
+            case events.Notice() if is_relevant(event, self._run):
                 yield event.level, event.message
             case events.RunLink(problem=problem):
                 yield ("warn", f"link: {problem}") if problem else ("info", "link: connected")
@@ -184,7 +189,8 @@ class RunLines:
             case events.BenchDecision():
                 yield "info", f"{kind}: {event.recommendation}: {event.rationale}"
 
-    def _phase_change(self) -> Iterator[Told]:
+    def _phase_change(self) -> Iterator[Message]:
+        """A line when the phase changes, and at each further tenth of an evaluation."""
         run, before = self._run, self._phase
         if (phase := phase_of(run)) is None:
             return
@@ -192,11 +198,11 @@ class RunLines:
         # Named phases that differ only in their detail are different phases.
         self._phase = phase.name if counting else phase.label, bool(counting) and run.training_over
         count = counting.step if counting else 0
-        fresh = self._phase != before or count < self._evaluated
-        self._evaluated = count
-        if fresh:
-            self._evaluation = Tenths()
-        further = counting and self._evaluation.reached(count, counting.total)
+        is_new_phase = self._phase != before or count < self._evaluation_step
+        self._evaluation_step = count
+        if is_new_phase:
+            self._evaluation_tenths = Tenths()
+        is_next_tenth = counting and self._evaluation_tenths.reached(count, counting.total)
         is_first_training = before is None and phase.name == "training"
-        if (fresh or further) and not is_first_training:
+        if (is_new_phase or is_next_tenth) and not is_first_training:
             yield "info", f"{run.kind}: {phase.label}"

@@ -225,7 +225,7 @@ def _legend(chart: Chart, along: Along, cursor: float | None, width: int) -> Lin
             line.append((f"+{len(chart.curves) - index} ", "dim"))
             break
         line += entry
-    line[-1] = line[-1][0].rstrip() + "  " * bool(place), line[-1][1]
+    line[-1] = line[-1][0].rstrip() + ("  " if place else ""), line[-1][1]
     return rule([*line, (place, "dim")], width)
 
 

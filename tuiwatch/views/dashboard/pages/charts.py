@@ -7,7 +7,8 @@ from typing import Any
 from tuiwatch.state import Run
 from tuiwatch.views.dashboard.charts.model import SMOOTHING
 from tuiwatch.views.dashboard.context import Context, Entry
-from tuiwatch.views.dashboard.pages.base import Key, Page, clamp, key, movement
+from tuiwatch.views.dashboard.keys import Key, key, movement
+from tuiwatch.views.dashboard.pages.base import Page, clamp
 from tuiwatch.views.dashboard.parts import charts, details
 from tuiwatch.views.dashboard.text import Line, padded, paragraph, spread
 
@@ -32,17 +33,18 @@ def chart_keys(context: Context, *, hints: bool) -> list[Key]:
     def zoom(by: int) -> None:
         change(zoom=clamp(context.options.zoom + by, MAX_ZOOM))
 
+    def hint(text: str) -> str:
+        return text if hints else ""
+
     moves: dict[str, Any] = {"left": lambda: move(-1), "right": lambda: move(1)}
     moves |= {"shift+left": lambda: move(-10), "shift+right": lambda: move(10)}
     zooms: dict[str, Any] = {"+": lambda: zoom(1), "=": lambda: zoom(1), "-": lambda: zoom(-1)}
     return [
-        Key(
-            moves, "←→", "Move a cursor that shows the values; shift goes faster", "cursor" * hints
-        ),
-        Key(zooms, "+-", "Zoom in and out, around the cursor", "zoom" * hints),
+        Key(moves, "←→", "Move a cursor that shows the values; shift goes faster", hint("cursor")),
+        Key(zooms, "+-", "Zoom in and out, around the cursor", hint("zoom")),
         key("0", lambda: change(zoom=0, cursor=None), "Zoom out, and put the cursor away"),
-        key("s", smooth, "Change the smoothing", "smooth" * hints),
-        key("l", lambda: change(log=not context.options.log), "Log scale", "log" * hints),
+        key("s", smooth, "Change the smoothing", hint("smooth")),
+        key("l", lambda: change(log=not context.options.log), "Log scale", hint("log")),
         key("t", lambda: change(by_time=not context.options.by_time), "Steps or time as x"),
     ]
 
@@ -102,11 +104,14 @@ class ChartsTab(Page):
         last_row = (len(found) - 1) // columns - rows + 1
         self._first = clamp(self._first // columns, last_row + 1) * columns
         shown = found[self._first :][: columns * rows]
-        notes = [f"/{self._filter}"] * bool(self._filter) + ["log scale"] * options.log
-        notes += [f"zoom x{2**options.zoom}"] * bool(options.zoom)
+        notes = [f"/{self._filter}"] if self._filter else []
+        if options.log:
+            notes.append("log scale")
+        if options.zoom:
+            notes.append(f"zoom x{2**options.zoom}")
         place = f"↑↓ {self._first + 1}-{self._first + len(shown)} of {len(found)} charts "
         status = spread(
-            [(f" {'  '.join(notes)}", "dim")], [(place * (shown != found), "dim")], width
+            [(f" {'  '.join(notes)}", "dim")], [(place if shown != found else "", "dim")], width
         )
         return [*charts.grid(shown, options, self._shape, width, height - 1), *numbers, status]
 

@@ -12,7 +12,8 @@ from tuiwatch.state.hosts import HISTORY_POINTS
 from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.charts.model import Chart, Curve, Options
 from tuiwatch.views.dashboard.context import Context, Question
-from tuiwatch.views.dashboard.pages.base import Key, Page, clamp, key, movement
+from tuiwatch.views.dashboard.keys import Key, key, movement
+from tuiwatch.views.dashboard.pages.base import Page, clamp
 from tuiwatch.views.dashboard.parts import charts, devices
 from tuiwatch.views.dashboard.text import Line, cell, padded, paragraph, rule, window
 
@@ -26,7 +27,7 @@ _ORDERS: dict[str, Callable[[Row], Any]] = {
     "PID": lambda row: row[1].pid,
 }
 _COLUMNS = {"DEV": 5, "PID": 9, "USER": 11, "MEMORY": 9, "BUSY": 6}
-_SLOWED = formatting.SLOWED | {
+_SLOWED = formatting.SLOWDOWN_LABELS | {
     "power_cap": "at its power cap",
     "hardware": "slowed by the hardware",
 }
@@ -43,12 +44,13 @@ class DevicesPage(Page):
 
     def keys(self) -> Sequence[Key]:
         turns = {"left": lambda: self._turn(-1), "right": lambda: self._turn(1)}
+        next_host = key("tab", self._next_host, "The next host", "host")
         return [
             Key(dict(turns), "←→", "Choose the device whose history is shown", "device"),
             movement(self._move, "Select a process", "process"),
             key("s", self._sort, "Sort the processes by the next column", "sort"),
             key("x", self._ask, "Signal the process, after a confirmation", "signal"),
-            *[key("tab", self._next_host, "The next host", "host")] * (len(self.state.hosts) > 1),
+            *([next_host] if len(self.state.hosts) > 1 else []),
         ]
 
     def click(self, x: int, y: int, *, double: bool) -> None:
@@ -101,7 +103,7 @@ class DevicesPage(Page):
         processes = self._processes(host)
         self._row = clamp(self._row, len(processes))
         header = [
-            cell(name + "↓" * (name == self._order), size, "dim", right=True)
+            cell(f"{name}↓" if name == self._order else name, size, "dim", right=True)
             for name, size in _COLUMNS.items()
         ]
         lines: list[Line] = [[(" ", "plain"), *header, ("  COMMAND", "dim")]]
@@ -179,9 +181,8 @@ def _facts(device: Device, width: int) -> Iterator[Line]:
     if device.kind == "tpu":
         timing = device.hlo_timing_us
         facts = [f"HLO queue {m(device.hlo_queue_size, '')}"]
-        facts += [f"TensorCore {m(device.tensorcore_percent, '%')}"] * bool(
-            device.tensorcore_percent
-        )
+        if device.tensorcore_percent:
+            facts.append(f"TensorCore {m(device.tensorcore_percent, '%')}")
         for name in "mean", "p50", "p90", "p95", "p999":
             bound = ">=" if timing and name in timing.at_least else ""
             facts.append(

@@ -8,7 +8,8 @@ from tuiwatch.core.text import plural
 from tuiwatch.state import Host, Run
 from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.context import Context, Entry
-from tuiwatch.views.dashboard.pages.base import Key, Page, clamp, key, movement
+from tuiwatch.views.dashboard.keys import Key, key, movement
+from tuiwatch.views.dashboard.pages.base import Page, clamp
 from tuiwatch.views.dashboard.pages.charts import chart_keys, no_charts
 from tuiwatch.views.dashboard.pages.devices import DevicesPage
 from tuiwatch.views.dashboard.pages.output import output_tail
@@ -45,7 +46,7 @@ class HomePage(Page):
         return [
             movement(self._move, "Select a run", "select"),
             key("enter", self._open, "Open it: charts, details and output", "open"),
-            *[hosts] * self._hosts_are_rows,
+            *([hosts] if self._hosts_are_rows else []),
             key("space", self._compare, "Lay its curves over those of other runs", "compare"),
             key("o", lambda: self._open("output"), "Show its output", "output"),
             key("x", self._stop, "Stop it, after a confirmation", "stop"),
@@ -71,17 +72,20 @@ class HomePage(Page):
             nothing: list[Line] = [[], [(f" No run matches {self._filter!r}.", "dim")]]
             return padded(lines + (nothing if self._filter else _WELCOME), height)
         run = self._current(runs)
-        lines += [[]] * (height > 30)
+        if height > 30:
+            lines.append([])
         rows = min(len(runs), max((height - len(lines)) // 3, 3))
         shown = [runs[index] for index in window(len(runs), runs.index(run), rows)]
         self._targets |= {(len(lines) + 1 + i, 0): each for i, each in enumerate(shown)}
         selected = run if self._host is None else None
         draw = functools.partial(run_table, self.state, shown, selected, self.context.compared)
         header, *table = panel("The runs", lambda: draw(width), width)
-        notes = [f"/{self._filter}"] * bool(self._filter)
-        notes += [f"{runs.index(run) + 1} of {len(runs)}"] * (rows < len(runs))
+        notes = [f"/{self._filter}"] if self._filter else []
+        if rows < len(runs):
+            notes.append(f"{runs.index(run) + 1} of {len(runs)}")
         lines += [spread(header, [(f"{'  '.join(notes)} ", "dim")], width), *table]
-        lines += [[]] * (height > 30)
+        if height > 30:
+            lines.append([])
         room = height - len(lines)
         about = panel("This run", lambda: self._about(run, width, room), width)
         return padded(lines + about, height)
@@ -103,7 +107,7 @@ class HomePage(Page):
         first, *rest = lines or [[(" tuiwatch", "bold")]]
         count = self._alerts()
         return [
-            spread(first, [(f" {plural(count, 'alert')} ", "warn")] * bool(count), width),
+            spread(first, [(f" {plural(count, 'alert')} ", "warn")] if count else [], width),
             *rest,
         ]
 
@@ -124,8 +128,8 @@ class HomePage(Page):
         title: Line = [
             (f" {plural(len(hosts), 'host')}", "bold"),
             (f"   {plural(sum(len(host.devices) for host in hosts), 'device')}", "plain"),
-            (f"   {down} unreachable" * bool(down), "bad"),
-            (f"   {len(shown)} shown" * (len(shown) < len(hosts)), "dim"),
+            (f"   {down} unreachable" if down else "", "bad"),
+            (f"   {len(shown)} shown" if len(shown) < len(hosts) else "", "dim"),
         ]
         blocks = [cells[at : at + rows] for at in range(0, len(cells), rows)]
         return [title, *hstack(blocks, self._column_width)]
@@ -149,7 +153,7 @@ class HomePage(Page):
         others = [self.state.runs[id] for id in self.context.compared if id in self.state.runs]
         numbers = charts.numbers_of(run, others, "", width, max(height // 10, 1))
         room = height - len(lines) - tail - len(numbers)
-        most = 1 if width < 110 else min(width // 56, 3) * (1 + (room >= 24))
+        most = 1 if width < 110 else min(width // 56, 3) * (2 if room >= 24 else 1)
         found = charts.charts_of(self.state, run, others, most=most)
         is_charted = found and (room >= 5 or not failed)
         if not is_charted:

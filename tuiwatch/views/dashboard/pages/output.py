@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from tuiwatch.state import Run
 from tuiwatch.views.dashboard.context import Context, Entry
-from tuiwatch.views.dashboard.pages.base import Key, Page, clamp, key, movement
+from tuiwatch.views.dashboard.keys import Key, key, movement
+from tuiwatch.views.dashboard.pages.base import Page, clamp
 from tuiwatch.views.dashboard.text import Line, padded, paragraph, spread
 
 _LONG_STRETCH = re.compile(r"(?<=\|)[█▉▊▋▌▍▎▏#\d ]{20,}(?=\|)|[━╸╺─]{20,}")
@@ -59,7 +60,7 @@ class OutputTab(Page):
         ]
         place = "following" if self._last is None else f"line {end} of the last {len(lines)}"
         status = spread(
-            [(f" /{self._wanted}" * bool(self._wanted), "dim")], [(f"{place} ", "dim")], width
+            [(f" /{self._wanted}" if self._wanted else "", "dim")], [(f"{place} ", "dim")], width
         )
         return [*padded(shown, height - 1), status]
 
@@ -100,7 +101,7 @@ class OutputTab(Page):
 
     def _find(self, direction: int, *, including: bool = False) -> None:
         lines = self.context.output_of(self._run).scrollback.written()
-        start = clamp(self._end() - 1, len(lines)) + direction * (not including)
+        start = clamp(self._end() - 1, len(lines)) + (0 if including else direction)
         wanted = self._wanted.casefold()
         for index in range(start, len(lines) if direction > 0 else -1, direction) if lines else ():
             if wanted and wanted in lines[index].casefold():

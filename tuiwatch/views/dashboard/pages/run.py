@@ -6,7 +6,8 @@ from tuiwatch.state import Run
 from tuiwatch.state.headline import headline
 from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.context import Context
-from tuiwatch.views.dashboard.pages.base import Key, Page, Scrolling, key
+from tuiwatch.views.dashboard.keys import Key, key
+from tuiwatch.views.dashboard.pages.base import Page, Scrolling
 from tuiwatch.views.dashboard.pages.charts import ChartsTab
 from tuiwatch.views.dashboard.pages.output import OutputTab
 from tuiwatch.views.dashboard.pages.trials import TrialsTab
@@ -63,12 +64,10 @@ class RunPage(Page):
         leading = (
             f"   {formatting.headline_text(self.state, run)}" if headline(self.state, run) else ""
         )
+        eta_text = "" if eta == formatting.UNKNOWN else f"   ETA {eta}"
         title: Line = [
             (f" {self.state.label(run)}", "bold"),
-            (
-                f"   {formatting.progress(run)}" + f"   ETA {eta}" * (eta != formatting.UNKNOWN),
-                "plain",
-            ),
+            (f"   {formatting.progress(run)}{eta_text}", "plain"),
             (leading, "plain"),
             (f"   {doing}", tone),
         ]

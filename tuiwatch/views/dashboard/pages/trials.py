@@ -9,7 +9,8 @@ from tuiwatch.state import Run
 from tuiwatch.state.headline import leaderboard, objective
 from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.context import Context
-from tuiwatch.views.dashboard.pages.base import Key, Page, clamp, key, movement
+from tuiwatch.views.dashboard.keys import Key, key, movement
+from tuiwatch.views.dashboard.pages.base import Page, clamp
 from tuiwatch.views.dashboard.parts import charts
 from tuiwatch.views.dashboard.text import Line, cell, padded, rule, window
 
@@ -62,7 +63,7 @@ class TrialsTab(Page):
         score, status = objective(trial), trial.latest(TrialStatus)
         doing, tone = formatting.activity(self.state, trial)
         if status and not trial.finished and doing == "training":
-            doing = formatting.progress(trial) + " profiling" * status.profiling
+            doing = formatting.progress(trial) + (" profiling" if status.profiling else "")
         params = "  ".join(
             f"{name} {f'{value:.3g}' if isinstance(value, float) else value}"
             for name, value in trial.config.items()

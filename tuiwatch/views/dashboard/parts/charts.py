@@ -76,7 +76,9 @@ def numbers_of(run: Run, others: Sequence[Run], named: str, width: int, rows: in
 
 
 def _matching(run: Run, named: str) -> list[Series]:
-    return [series for series in run.curves.leading if named.casefold() in series.name.casefold()]
+    return [
+        series for series in run.curves.by_prominence if named.casefold() in series.name.casefold()
+    ]
 
 
 def _overlaid(

@@ -83,7 +83,7 @@ def _setting(name: str, value: object, width: int) -> list[Line]:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     column = min(max(width // 4, 16), 36)
     body = paragraph(text[:4000], width - column, indent=0) or [[]]
-    return [[cell(f" {name}" * (not i), column, "dim"), *line] for i, line in enumerate(body)]
+    return [[cell("" if i else f" {name}", column, "dim"), *line] for i, line in enumerate(body)]
 
 
 def stages(run: Run, width: int, *, failures: bool) -> Iterator[Line]:
@@ -93,7 +93,9 @@ def stages(run: Run, width: int, *, failures: bool) -> Iterator[Line]:
 
     for stage in run.stages.values():
         counted = f"{stage.count}/{stage.total}" if stage.total is not None else str(stage.count)
-        notes = [f"{stage.failed} failed"] * bool(stage.failed) + ["finished"] * stage.finished
+        notes = [f"{stage.failed} failed"] if stage.failed else []
+        if stage.finished:
+            notes.append("finished")
         yield row(stage.name, stage.count, stage.total, ", ".join([counted, *notes]))
         for failed in stage.failures if failures else ():
             yield [(f"   {failed.item} failed: {failed.error}", "bad")]

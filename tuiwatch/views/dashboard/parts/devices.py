@@ -97,14 +97,14 @@ def _device(
     if width >= 52:
         line += _vitals(device, text)
     who, tone = formatting.occupants(state, host, device)
-    remarks = ", ".join(filter(None, [device.fault, formatting.remarks(device, now)]))
-    notes = " shared" * device.memory_shared + f" MIG x{len(device.instances)}" * bool(
-        device.instances
-    )
-    told = [(f"  {who}" * bool(who), tone), (f"  {remarks}" * bool(remarks), "warn")]
+    warnings = ", ".join(filter(None, [device.fault, formatting.device_warnings(device, now)]))
+    notes = " shared" if device.memory_shared else ""
+    if device.instances:
+        notes += f" MIG x{len(device.instances)}"
+    spans = [(f"  {who}" if who else "", tone), (f"  {warnings}" if warnings else "", "warn")]
     # A long command must not push a warning off the screen.
-    fits = length([*line, *told]) + len(notes) <= width
-    return [*line, (notes, "dim"), *(told if fits else told[::-1])]
+    fits = length([*line, *spans]) + len(notes) <= width
+    return [*line, (notes, "dim"), *(spans if fits else spans[::-1])]
 
 
 def _vitals(device: Device, style: str) -> Line:
@@ -144,7 +144,7 @@ def host_summary(state: State, host: Host, now: float, name_width: int, *, selec
     return [
         *line,
         (f" {free:>2} free" if devices else " no GPUs", "good" if free else "dim"),
-        (f" {alerts} alert{'s' * (alerts > 1)}" * bool(alerts), "warn"),
+        (f" {alerts} alert{'s' if alerts > 1 else ''}" if alerts else "", "warn"),
         (f"  {', '.join(names)}", "plain"),
     ]
 

@@ -34,7 +34,7 @@ def run_table(
     lines = [header]
     for run, label, leading in zip(runs, labels, headlines, strict=True):
         text = "bold" if run is selected else "dim" if run.finished else "plain"
-        (done, total), value = formatting.done_of(run), leading.value if leading else None
+        (done, total), value = formatting.done_and_total(run), leading.value if leading else None
         share = done / total if done is not None and total else None
         doing, tone = formatting.activity(state, run)
         diverged = value is not None and not math.isfinite(value)

@@ -1,4 +1,4 @@
-"""Every run and host that a viewer knows of."""
+"""`State`, the root of the state: every known run, host and alert."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -23,6 +23,7 @@ from tuiwatch.state.hosts import Host
 from tuiwatch.state.runs import MAX_NOTICES, Run, keep_newest
 
 AlertKey = tuple[str | None, str | None, str, str | None]
+"""An alert's identity: its run, host, kind and subject."""
 MAX_CLEARED = 100
 
 
@@ -31,86 +32,89 @@ def alert_key(alert: AlertRaised | AlertCleared) -> AlertKey:
 
 
 class State:
+    """Everything that a view shows, built up by passing events to `apply`."""
+
     def __init__(self, local_host: str = "localhost", *, keep_points: int | None = None) -> None:
-        """With `keep_points`, each series holds only its recent past, and its summary."""
+        """With `keep_points`, each series keeps only about that many points, plus a summary."""
         self.local_host = local_host
         self.runs: dict[str, Run] = {}
         self.hosts: dict[str, Host] = {}
         self.alerts: dict[AlertKey, AlertRaised] = {}
-        """Those that hold now, of runs and hosts alike."""
+        """The active alerts of all runs and hosts."""
         self.cleared: deque[tuple[AlertRaised, AlertCleared]] = deque(maxlen=MAX_CLEARED)
         self.notices: dict[str, Notice] = {}
-        """Those that belong to no run."""
+        """Notices that belong to no run."""
         self.headline_metric: str | None = None
-        """The metric that the viewer wants as every run's headline."""
+        """The metric that the user chose as every run's headline."""
         self._keep_points = keep_points
 
     def apply(self, events: Iterable[Event]) -> None:
-        for kind, alike in groupby(events, type):
+        """Update the state with events. Consecutive metrics are added in bulk, for speed."""
+        for kind, same_type in groupby(events, type):
             if kind is Metric:
-                metrics = cast(Iterable[Metric], alike)
+                metrics = cast(Iterable[Metric], same_type)
                 for (run, _), block in groupby(metrics, attrgetter("run", "source")):
                     self.run(run).add_metrics(list(block))
             else:
-                for event in alike:
+                for event in same_type:
                     self._apply(event)
 
     def run(self, run_id: str) -> Run:
-        """The run with this id. One that nobody announced goes by its id."""
+        """The run with this id. An unknown run is created, with its id as its name."""
         if run_id not in self.runs:
             self.runs[run_id] = Run(run_id, self.local_host, self._keep_points)
         return self.runs[run_id]
 
     def label(self, run: Run) -> str:
-        """`name`, or `host/name` for a run on another machine."""
+        """The run's display name: `name`, or `host/name` for a run on another machine."""
         return run.name if run.host == self.local_host else f"{run.host}/{run.name}"
 
     def children(self, run: Run) -> list[Run]:
         return [child for child in self.runs.values() if child.parent == run.id]
 
     def leaseholder(self, host: Host, device: Device) -> Run | None:
-        """The newest live run that the queue gave this device, or one of its instances."""
+        """The newest unfinished run that leased the device or one of its MIG instances."""
         ids = {device.id, *(instance.id for instance in device.instances)}
         live = (run for run in self.runs.values() if run.host == host.name and not run.finished)
         holders = [run for run in live if not ids.isdisjoint(run.leased_devices)]
         return max(holders, key=lambda run: run.running_since or 0, default=None)
 
     def is_free(self, host: Host, device: Device) -> bool | None:
-        """Whether the queue could give the device to a job. None if its readings cannot tell."""
+        """Whether the queue could give the device to a job. None if that is unknown."""
         if device.leased or self.leaseholder(host, device):
             return False
         return None if host.unreachable else occupancy.is_free(device)
 
     def placements(self) -> dict[str, dict[str, int | None]]:
-        """For each run on devices, their ids and indexes. A sweep has those of its trials.
+        """Each run's devices, as `{run id: {device id: device index}}`.
 
-        A finished run keeps those that it was on.
+        A sweep has the devices of its trials. A finished run keeps the devices that it used.
         """
-        placed: dict[str, dict[str, int | None]] = {}
+        by_run: dict[str, dict[str, int | None]] = {}
         index: dict[tuple[str, str], int] = {}
         for host in self.hosts.values():
             for device in host.devices:
                 index[host.name, device.id] = device.index
                 for process in device.processes:
                     if process.run:
-                        placed.setdefault(process.run, {})[device.id] = device.index
+                        by_run.setdefault(process.run, {})[device.id] = device.index
         for run in self.runs.values():
-            own = placed.setdefault(run.id, {})
-            own |= {id: index.get((run.host, id)) for id in run.leased_devices}
-            if run.finished or not own:
-                own |= {id: device.index for id, device in run.usage.devices.items()}
+            devices = by_run.setdefault(run.id, {})
+            devices |= {id: index.get((run.host, id)) for id in run.leased_devices}
+            if run.finished or not devices:
+                devices |= {id: device.index for id, device in run.usage.devices.items()}
         for run in self.runs.values():
             parent = self.runs.get(run.parent or "")
             if parent and (parent.finished or not run.finished):
-                placed[parent.id] |= placed[run.id]
-        return placed
+                by_run[parent.id] |= by_run[run.id]
+        return by_run
 
     def _apply(self, event: Event) -> None:
         match event:
             case RunRemoved() | RunRewound():
                 run = self.runs.pop(event.run, None)
                 if run and isinstance(event, RunRewound):
-                    self.runs[run.id] = run.rewound()
+                    self.runs[run.id] = run.reset()
                 self.alerts = {key: a for key, a in self.alerts.items() if a.run != event.run}
             case Notice(run=""):
                 keep_newest(self.notices, event.key or event.message, event, MAX_NOTICES)
