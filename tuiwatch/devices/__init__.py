@@ -1,4 +1,4 @@
-"""Accelerators and the host, turned into events."""
+"""Samples accelerators and the host, and publishes the readings as events."""
 
 from tuiwatch.devices.discovery import Discovery
 from tuiwatch.devices.event_files import EventFiles

@@ -1,4 +1,4 @@
-"""What tuiwatch needs to know of one vendor's accelerators."""
+"""`DeviceBackend`, the interface that each accelerator vendor implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from typing import ClassVar, Literal, NamedTuple
 from tuiwatch.core.events import Device, DevicesSampled
 from tuiwatch.devices.processes import ProcessTable
 
-SLOWEST_SAMPLE_S = 10.0
-"""How long to wait for a reading that is taken only once. A driver can take seconds to start."""
+ONE_OFF_TIMEOUT_S = 10.0
+"""The timeout of a sample that is not repeated. A driver can take seconds to start."""
 
 
 class Finding(NamedTuple):
@@ -24,35 +24,38 @@ class Finding(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class BackendOptions:
     detailed: bool = True
-    """False leaves out the readings that only the devices screen shows, and that cost the most."""
+    """Whether to take the expensive readings that only the devices screen shows."""
     tpu_address: str | None = None
     root: Path = Path("/")
     """Where `sys` and `proc` are found."""
 
 
 class DeviceBackend(ABC):
-    """Making one must be quick and must not fail. Its methods block, and are safe with threads."""
+    """Reads one vendor's devices.
+
+    The constructor must be quick and must not fail. The methods may block, and must be thread-safe.
+    """
 
     title: ClassVar[str]
     """What messages call its devices, as in `Cannot read the NVIDIA GPUs`."""
 
     processes: ProcessTable
-    """Knows the processes that the latest sample lists."""
+    """Identifies the processes that the latest sample lists."""
 
     @abstractmethod
     def __init__(self, options: BackendOptions) -> None: ...
 
     @property
     def may_have_devices(self) -> bool:
-        """False if it is certain to find none, so that nobody needs to sample it."""
+        """False if the machine certainly has no such devices, so that sampling can be skipped."""
         return True
 
     @abstractmethod
     def sample(self, timeout_s: float) -> DevicesSampled | None:
-        """The readings now, with the sample's `vendor` set. None while the driver is starting.
+        """The current readings, with `vendor` set. None while the driver is starting.
 
-        A device that does not answer within `timeout_s` keeps its earlier readings. Why there are
-        no devices is told in the sample, and not raised.
+        A device that does not answer within `timeout_s` keeps its earlier readings. If there are no
+        devices, the sample's `absent` or `problem` says why; nothing is raised.
         """
 
     @abstractmethod
@@ -60,14 +63,14 @@ class DeviceBackend(ABC):
         """What `doctor` reports: the driver, each device, and what to do about each fault."""
 
     def assignable_gpus(self) -> list[Device]:
-        """A new reading of the GPUs that the queue may give to a job that is started from here.
+        """Fresh readings of the GPUs that the queue may give to a job started by this process.
 
         Raises TuiwatchError if the driver is broken.
         """
         return []
 
     def pinning_variables(self, gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str]:
-        """The environment that gives a job just these of `assignable_gpus`."""
+        """Environment variables that restrict a job to `gpus`, a part of `assignable_gpus`."""
         return {}
 
     def close(self) -> None:  # noqa: B027 (most hold nothing that needs closing)

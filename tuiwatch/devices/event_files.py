@@ -1,4 +1,4 @@
-"""The TensorBoard event files that a job's processes write, as series of its run."""
+"""Finds the TensorBoard event files that a job writes, and adds their series to its run."""
 
 import contextlib
 import json
@@ -23,18 +23,18 @@ from tuiwatch.readers.files import LogFollower, is_event_file
 from tuiwatch.readers.files.search import walk
 
 POLL_S = 1.0
-LONGEST_WAIT_S = 60.0
-LAST_LOOK_S = 5.0
+MAX_SCAN_INTERVAL_S = 60.0
+FINAL_SCAN_TIMEOUT_S = 5.0
 MAX_ENTRIES = 20_000
 MAX_FOLDERS = 64
 
-_NAMED = re.compile(r"tfevents\.(?P<time>\d+)\.(?P<host>.+)\.(?P<pid>\d+)\.\d+(?:\.|$)")
+_FILE_NAME = re.compile(r"tfevents\.(?P<time>\d+)\.(?P<host>.+)\.(?P<pid>\d+)\.\d+(?:\.|$)")
 
 
 class EventFiles:
-    """Finds a file by the descriptor that holds it open, or else by the PID in its name.
+    """Finds a job's event files by its open descriptors, or by the PID in their names.
 
-    PyTorch's own writer opens its file anew for each write, so only the name gives it away.
+    PyTorch's writer reopens its file for each write, so such a file can only be found by name.
     """
 
     def __init__(
@@ -47,14 +47,14 @@ class EventFiles:
         argv: Sequence[str],
         list_file: Path | None = None,
     ) -> None:
-        """`list_file` keeps what was found for a later supervisor, which could not find it."""
+        """`list_file` saves the files found, for a later supervisor that could not find them."""
         self._run = run
         self._pids = set(pids)
         self._living_pids: list[int] = []
         self._since = since
         here = Path(cwd or ".").absolute()
         named = (here / word.rpartition("=")[2] for word in argv[1:] if len(word) < 1000)
-        self._places = [*(path for path in named if path != here), here]
+        self._search_paths = [*(path for path in named if path != here), here]
         self._files: dict[Path, list[Path]] = {}
         self._followers: dict[Path, LogFollower] = {}
         self._names: set[str] = set()
@@ -62,35 +62,42 @@ class EventFiles:
         self._listed = self._restore()
 
     async def follow(self, bus: Bus, root: int) -> None:
-        """Publish the points of the processes below `root`, until cancelled. Never raises."""
-        begun = next_look = time.monotonic()
-        with self._guarded(bus):
+        """Publish the points from `root` and its descendants, until cancelled. Never raises."""
+        started_at = next_scan = time.monotonic()
+        with self._reporting_errors(bus):
             while True:
-                if (now := time.monotonic()) >= next_look:
-                    await self.look(root)
+                if (now := time.monotonic()) >= next_scan:
+                    await self.scan(root)
                     cost_s = time.monotonic() - now
-                    next_look = now + max(min((now - begun) / 4, LONGEST_WAIT_S), 500 * cost_s)
+                    # Scan less often as the job ages, and for at most 0.2% of the time.
+                    next_scan = now + max(
+                        min((now - started_at) / 4, MAX_SCAN_INTERVAL_S), 500 * cost_s
+                    )
                 await self.read(bus)
-                await anyio.sleep(POLL_S if self._files else max(next_look - now, POLL_S))
+                await anyio.sleep(POLL_S if self._files else max(next_scan - now, POLL_S))
 
     async def finish(self, bus: Bus) -> None:
-        """Publish what was written last, or by a job too short to be looked at."""
-        with self._guarded(bus):
-            with anyio.move_on_after(LAST_LOOK_S):
-                await self.look(None)
+        """Publish the last points, including those of a job that ended before the first scan."""
+        with self._reporting_errors(bus):
+            with anyio.move_on_after(FINAL_SCAN_TIMEOUT_S):
+                await self.scan(None)
             await self.read(bus)
 
-    async def look(self, root: int | None) -> None:
+    async def scan(self, root: int | None) -> None:
+        """Search for new event files. `root` is the job's PID, or None once it has ended."""
         for path in await in_daemon_thread(lambda: sorted(self._find(root))):
             self._add(path)
         self._save()
 
     async def read(self, bus: Bus) -> None:
+        """Publish the points written since the last read."""
         for folder, files in self._files.items():
             follower = self._followers.setdefault(folder, LogFollower(self._run))
             follower.set_files(files)
             while True:
-                await bus.send(self._replacing_earlier(self._named(folder, follower.poll())))
+                await bus.send(
+                    self._with_retractions(self._with_folder_prefix(folder, follower.poll()))
+                )
                 if follower.caught_up:
                     break
 
@@ -114,12 +121,12 @@ class EventFiles:
         files = [str(path) for paths in self._files.values() for path in paths]
         listed = json.dumps({"files": files, "pids": self._living_pids})
         if self._list_file and listed != self._listed:
-            with ignoring(OSError):  # The next look tries again.
+            with ignoring(OSError):  # The next scan tries again.
                 write_atomically(self._list_file, listed.encode())
                 self._listed = listed
 
-    def _replacing_earlier(self, events: list[Event]) -> list[Event]:
-        """An earlier supervisor may have read these files too. It may also have read others."""
+    def _with_retractions(self, events: list[Event]) -> list[Event]:
+        """Retract each series before its first point, in case an earlier supervisor read it."""
         retractions: list[Event] = []
         for metric in events:
             if isinstance(metric, Metric) and not self._names.issuperset(metric.values):
@@ -130,10 +137,10 @@ class EventFiles:
                 self._names.update(metric.values)
         return retractions + events
 
-    def _named(self, folder: Path, events: list[Event]) -> list[Event]:
-        """Folders may share tags, as `train` and `validation` do. Only one keeps them bare."""
-        bare = next((f for f in self._files if f.name == "train"), next(iter(self._files)))
-        if folder == bare:
+    def _with_folder_prefix(self, folder: Path, events: list[Event]) -> list[Event]:
+        """Prefix names with their folder, except in the main one, since folders share tags."""
+        unprefixed = next((f for f in self._files if f.name == "train"), next(iter(self._files)))
+        if folder == unprefixed:
             return events
         return [
             replace(event, values={f"{folder.name}/{n}": v for n, v in event.values.items()})
@@ -147,35 +154,38 @@ class EventFiles:
         for pid in self._living_pids:
             self._pids.add(pid)
             paths = (Path(path) for _, path in open_files(pid) if "tfevents" in path)
-            found.update(path for path in paths if is_event_file(path.name) and self._is_new(path))
-        for place in self._places:
+            found.update(
+                path for path in paths if is_event_file(path.name) and self._is_recent(path)
+            )
+        for place in self._search_paths:
             for folder, _, names in walk(place, MAX_ENTRIES) if os.path.isdir(place) else ():
                 found.update(folder / name for name in names if self._is_ours(name))
         return {path.resolve() for path in found}
 
-    def _is_new(self, path: Path) -> bool:
+    def _is_recent(self, path: Path) -> bool:
         try:
-            return path.stat().st_mtime >= self._since - 2  # Or the job is only reading it.
+            return path.stat().st_mtime >= self._since - 2  # The job only reads older ones.
         except OSError:
             return False
 
     def _is_ours(self, name: str) -> bool:
-        named = _NAMED.search(name) if "tfevents" in name else None
+        """Whether an event file's name has this host, one of the job's PIDs and a recent time."""
+        named = _FILE_NAME.search(name) if "tfevents" in name else None
         if named is None or int(named["pid"]) not in self._pids or not is_event_file(name):
             return False
         return named["host"] == host_name() and int(named["time"]) >= self._since - 2
 
     @contextlib.contextmanager
-    def _guarded(self, bus: Bus) -> Iterator[None]:
+    def _reporting_errors(self, bus: Bus) -> Iterator[None]:
         try:
             yield
-        except Exception as error:  # The job comes first.
+        except Exception as error:  # A reader's failure must not affect the job.
             message = f"The job's event files could not be read: {report(error)}"
             bus.publish(Notice(run=self._run, key="event-files", message=message))
 
 
 def family(root: int) -> list[int]:
-    """A process and its descendants."""
+    """The PIDs of a process and its descendants. Empty if the process has gone."""
     try:
         return [root, *(child.pid for child in psutil.Process(root).children(recursive=True))]
     except psutil.Error:

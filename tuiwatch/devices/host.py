@@ -8,22 +8,22 @@ from pathlib import Path
 
 import psutil
 
+from tuiwatch.core.environment import home
 from tuiwatch.core.events import HostSampled
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import host_name
-from tuiwatch.core.runs import home
 from tuiwatch.devices import cgroups
 
-LIMITS_S = 30.0
+LIMITS_INTERVAL_S = 30.0
 
-# Their traffic stays on the machine, or is counted again on a real interface.
+# Traffic on these interfaces stays on the machine, or is also counted on a real interface.
 _VIRTUAL_INTERFACE = re.compile(
     r"lo\d*$|veth|docker|br-|virbr|bond|cni|cali|flannel|u?tun|wg|tailscale|.*\.\d+$"
 )
 
 
 class HostSampler:
-    """CPU and network are rates since the sample before, so the first sample has neither."""
+    """Samples the host. CPU and network are rates, so the first sample has neither."""
 
     def __init__(self, root: Path = Path("/")) -> None:
         self._root = root
@@ -34,7 +34,7 @@ class HostSampler:
         self._cpu, self._received, self._sent = Rate(), Rate(), Rate()
 
     def sample(self) -> HostSampled:
-        """Blocks for as long as the home folder's file system does."""
+        """The current readings. Blocks if the file system of tuiwatch's home hangs."""
         memory = psutil.virtual_memory()
         self._find_limits(memory.total)
         used: int | None = memory.total - memory.available
@@ -54,7 +54,7 @@ class HostSampler:
         )
 
     def _find_limits(self, machine_bytes: int) -> None:
-        if time.monotonic() - self._limits_at < LIMITS_S:
+        if time.monotonic() - self._limits_at < LIMITS_INTERVAL_S:
             return
         self._limits_at = time.monotonic()
         groups = cgroups.Cgroups(self._root)
@@ -87,7 +87,7 @@ class HostSampler:
 
 
 def disk_space(path: Path) -> tuple[int, int] | None:
-    """Used and total bytes where `path` is, or would be made. As `df`, without root's reserve."""
+    """Used and total bytes of the disk that holds, or would hold, `path`, less root's reserve."""
     for folder in (path, *path.parents):
         with ignoring(OSError):
             disk = os.statvfs(folder)
@@ -97,12 +97,13 @@ def disk_space(path: Path) -> tuple[int, int] | None:
 
 
 class Rate:
-    """How fast one counter rises against another."""
+    """The rate of a counter between consecutive readings."""
 
     def __init__(self) -> None:
         self._last: tuple[float, float] | None = None
 
     def next(self, count: float | None, clock: float) -> float | None:
+        """Add a reading, and return the rate since the last. None at first, or after a reset."""
         last, self._last = self._last, None if count is None else (count, clock)
         if count is None or last is None or clock <= last[1] or count < last[0] - 1e-6:
             return None

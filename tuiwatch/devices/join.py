@@ -1,4 +1,4 @@
-"""Which run a process belongs to."""
+"""Matches the processes on devices to the runs that they belong to."""
 
 from collections.abc import Iterable
 
@@ -20,11 +20,11 @@ _CLOCK_SLACK_S = 5.0
 
 
 class RunRoots:
-    """The process at the root of each running job of this machine, as events tell of them."""
+    """Tracks the root process of each job that is running on this machine, from events."""
 
     def __init__(self) -> None:
         self._host = host_name()
-        self._elsewhere: set[str] = set()
+        self._remote_runs: set[str] = set()
         self._running: dict[str, JobStatus] = {}
 
     def apply(self, events: Iterable[Event]) -> None:
@@ -34,7 +34,7 @@ class RunRoots:
                 if isinstance(event, JobStatus) and event.status == "running" and event.pid:
                     self._running[event.run] = event
             elif isinstance(event, RunStarted) and event.host not in (None, self._host):
-                self._elsewhere.add(event.run)
+                self._remote_runs.add(event.run)
 
     def run_of(self, identity: Identity | None) -> str | None:
         """The run whose root is the process's nearest ancestor: a trial, not its sweep."""
@@ -43,19 +43,19 @@ class RunRoots:
                 job
                 for job in self._running.values()
                 if job.pid == process.pid
-                and job.run not in self._elsewhere
-                # One that began after its job did has only been given the same PID.
+                and job.run not in self._remote_runs
+                # A process that started after the job did has merely reused its PID.
                 and (job.time is None or process.create_time() <= job.time + _CLOCK_SLACK_S)
             ]
             if jobs:
                 return max(jobs, key=lambda job: job.time or 0).run
-        return identity.sent_run if identity else None
+        return identity.remote_run if identity else None
 
     def join(self, sample: DevicesSampled, table: ProcessTable) -> DevicesSampled:
         """The sample, with each process's run filled in."""
 
-        def named(process: DeviceProcess) -> DeviceProcess:
+        def with_run(process: DeviceProcess) -> DeviceProcess:
             return replace(process, run=self.run_of(table.identity(process.pid)))
 
-        devices = (replace(d, processes=tuple(map(named, d.processes))) for d in sample.devices)
+        devices = (replace(d, processes=tuple(map(with_run, d.processes))) for d in sample.devices)
         return replace(sample, devices=tuple(devices))

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tuiwatch.core.environment import home, private_folder
 from tuiwatch.core.events import Device
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock, lock_state
-from tuiwatch.core.runs import home, private_folder
 from tuiwatch.core.text import one_line
 
 MAX_LEVELS = 8
@@ -27,7 +27,7 @@ class Holder(NamedTuple):
 
 
 def holders(gpu: str) -> dict[int, Holder]:
-    """Who holds the GPU now, by level."""
+    """The GPU's current holders, by nesting level."""
     found = {}
     for level in range(MAX_LEVELS):
         path = _path(gpu, level)
@@ -39,7 +39,7 @@ def holders(gpu: str) -> dict[int, Holder]:
 
 
 def take(gpu: str, holder: Holder, within: Collection[str]) -> Lock | None:
-    """Lock the GPU, unless it is held by any lease but those whose tokens are `within`."""
+    """Lock the GPU. None if it is held by a lease whose token is not in `within`."""
     taken = holders(gpu)
     level = next((level for level in range(MAX_LEVELS) if level not in taken), None)
     private_folder("leases")
@@ -48,7 +48,7 @@ def take(gpu: str, holder: Holder, within: Collection[str]) -> Lock | None:
     with ignoring(OSError):  # On a full disk, the lock is held all the same.
         os.lseek(lock.fd, 0, os.SEEK_END)
         os.write(lock.fd, f"\n{holder.token}\n{one_line(holder.name)}".encode())
-    # Looked at only now, so that of two who lock different levels at once, one sees the other.
+    # Check after locking: if two jobs lock different levels at once, at least one sees the other.
     if any(at != level and other.token not in within for at, other in holders(gpu).items()):
         lock.release()
         return None

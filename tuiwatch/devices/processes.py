@@ -1,4 +1,4 @@
-"""Who is behind a PID that a driver lists, and whether that PID can be trusted here."""
+"""Identifies the processes that a driver lists, whose PIDs may be from another namespace."""
 
 import os
 import signal
@@ -21,7 +21,7 @@ FOREIGN_HINT = (
     "they are."
 )
 REFRESH_S = 30.0
-"""A process can be renamed or adopted, though few are."""
+"""How often to look a PID up again, since a process can change its name or its parent."""
 
 _DEVICE_NODES = ("/dev/nvidia", "/dev/dxg", "/dev/nvgpu", "/dev/accel", "/dev/vfio/")
 _DRIVER_NODES = ("dev/nvidiactl", "dev/dxg")
@@ -38,26 +38,29 @@ class Identity:
     user: str | None
     command: str | None
     holds_device: bool
-    """It was seen to have a device open, so its PID is no coincidence."""
-    sent_run: str | None = None
-    """Its run, if it was started from another machine."""
+    """Whether it had a device open, which confirms that the driver meant this process."""
+    remote_run: str | None = None
+    """The id of its run, if that was started from another machine."""
 
 
 class ProcessTable:
-    """Looks PIDs up once, and remembers them for as long as a device lists them."""
+    """A cache of the identities of the PIDs that devices currently list."""
 
     def __init__(self, root: Path = Path("/")) -> None:
         self._known: dict[int, tuple[float, Identity | None]] = {}
-        self._contained = False
+        self._in_container = False
         with ignoring(OSError):
-            self._contained = os.readlink(root / "proc/self/ns/pid") != _HOST_NAMESPACE
-        # Without the driver's nodes, no process could show that it has one open.
-        self._needs_proof = self._contained and any((root / n).exists() for n in _DRIVER_NODES)
+            self._in_container = os.readlink(root / "proc/self/ns/pid") != _HOST_NAMESPACE
+        # In a container, a listed PID may match an unrelated process, so trust only one that has
+        # a device open. That check is possible only where the driver's device nodes exist.
+        self._requires_open_device = self._in_container and any(
+            (root / n).exists() for n in _DRIVER_NODES
+        )
         self.foreign_pids: frozenset[int] = frozenset()
-        """The listed PIDs that are no process of this namespace."""
+        """The listed PIDs that match no process in this PID namespace."""
 
     def learn(self, pid: int) -> None:
-        """Look `pid` up, if that is due. Blocks for as long as the process is stuck in a driver."""
+        """Look `pid` up, unless that was done recently. Blocks if it is stuck in a driver."""
         known = self._known.get(pid)
         if known is None or time.monotonic() - known[0] > REFRESH_S:
             self._known[pid] = time.monotonic(), self._identify(pid)
@@ -72,15 +75,16 @@ class ProcessTable:
         return known[1] if known else None
 
     def describe(self, process: DeviceProcess) -> DeviceProcess:
+        """The process with its user, command and, if its PID is trusted, its start time."""
         if (identity := self.identity(process.pid)) is None:
             return process
-        # A driver lists one namespace's PIDs, so a stranger casts doubt on the rest.
-        certain = not self.foreign_pids or (identity.holds_device and not self._contained)
+        # All of a driver's PIDs are from one namespace, so one foreign PID makes all doubtful.
+        certain = not self.foreign_pids or (identity.holds_device and not self._in_container)
         started = identity.lineage[0].create_time() if certain else None
         return replace(process, user=identity.user, command=identity.command, started=started)
 
     def send_signal(self, process: DeviceProcess, name: str) -> None:
-        """Signal the very process that was described, or raise TuiwatchError."""
+        """Signal a process from `describe`. Raises TuiwatchError if its PID may be another's."""
         pid = process.pid
         if name not in signal.Signals.__members__:
             raise TuiwatchError(f"There is no signal {name!r} on this host.")
@@ -109,20 +113,20 @@ class ProcessTable:
         except (psutil.Error, OverflowError):
             return None
         holds_device = any(path.startswith(_DEVICE_NODES) for _, path in open_files(pid))
-        if not holds_device and (self._needs_proof or pid == 1):
+        if not holds_device and (self._requires_open_device or pid == 1):
             return None
-        user = command = sent_run = None
+        user = command = remote_run = None
         with ignoring(psutil.Error):
             user = encodable(process.username())
             words = process.cmdline() or [process.name()]
             command = encodable(" ".join(words).strip()[:_LONGEST_COMMAND])
             folder = Path(process.environ().get(RUN_VARIABLE, ""))
-            sent_run = folder.name if folder.parent.name == "jobs" else None
-        return Identity(tuple(_lineage(process)), user, command, holds_device, sent_run)
+            remote_run = folder.name if folder.parent.name == "jobs" else None
+        return Identity(tuple(_lineage(process)), user, command, holds_device, remote_run)
 
 
 def open_files(pid: int, root: Path = Path("/")) -> Iterator[tuple[int, str]]:
-    """A process's descriptors and what each is open on; none if it is another user's, or gone."""
+    """A process's descriptors and their paths. Empty if it is another user's, or has gone."""
     folder = f"{root / 'proc'}/{pid}/fd"
     with ignoring(OSError):
         for name in os.listdir(folder):
@@ -133,7 +137,7 @@ def open_files(pid: int, root: Path = Path("/")) -> Iterator[tuple[int, str]]:
 def _lineage(process: psutil.Process) -> Iterator[psutil.Process]:
     with ignoring(psutil.Error):
         while True:
-            process.create_time()  # Kept by psutil, so that later questions cannot fail.
+            process.create_time()  # psutil caches this, so later calls cannot fail.
             yield process
             if (parent := process.ppid()) in (0, process.pid):
                 return

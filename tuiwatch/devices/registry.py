@@ -1,4 +1,4 @@
-"""Every vendor's back end, and what the queue asks of them together."""
+"""The list of device back ends, and the queue's questions to them."""
 
 import functools
 from collections.abc import Sequence
@@ -20,21 +20,21 @@ def create_backends(options: BackendOptions) -> list[DeviceBackend]:
 
 @functools.cache
 def shared_backends(tpu_address: str | None) -> list[DeviceBackend]:
-    """For everything in a process that needs only the main gauges."""
+    """Back ends that read only the main gauges, created once per process."""
     return create_backends(BackendOptions(detailed=False, tpu_address=tpu_address))
 
 
 def visible_gpus() -> list[Device]:
-    """The GPUs that a job started from here could use. A job cannot mix vendors: the first wins.
+    """The GPUs that a job started by this process could use, from the first vendor with any.
 
-    A GPU with a `fault` keeps its place. Blocks, but not for ever. Raises TuiwatchError if a driver
-    is broken; with no driver there are simply no GPUs.
+    Faulty GPUs stay in the list. Blocks, with a timeout. Raises TuiwatchError if a driver is
+    broken; with no driver, the list is empty.
     """
     return _first_with_gpus()[1]
 
 
 def pinning_variables(gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str]:
-    """The environment that gives a job just these of `visible_gpus`. Blocks, but not for ever."""
+    """Environment variables that restrict a job to `gpus`. Blocks, with a timeout."""
     backend = _first_with_gpus()[0]
     return backend.pinning_variables(gpus, by_uuid=by_uuid) if backend else {}
 

@@ -1,4 +1,4 @@
-"""This machine's devices and gauges as a viewer's source."""
+"""The source that publishes this machine's device and host readings to a viewer."""
 
 import contextlib
 import time
@@ -15,7 +15,7 @@ from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.source import Source
 from tuiwatch.core.threads import DaemonWorker
-from tuiwatch.devices.backend import SLOWEST_SAMPLE_S, BackendOptions, DeviceBackend
+from tuiwatch.devices.backend import ONE_OFF_TIMEOUT_S, BackendOptions, DeviceBackend
 from tuiwatch.devices.host import HostSampler
 from tuiwatch.devices.join import RunRoots
 from tuiwatch.devices.lease_files import with_leases
@@ -25,12 +25,12 @@ from tuiwatch.devices.tpu.sampler import check_address
 
 INTERVAL_S = 1.0
 FOLLOW_TIMEOUT_S = 0.4
-"""How long the other GPUs' readings wait for a slow one's."""
+"""How long a sample waits for a slow GPU before it is published with the others' readings."""
 CPU_WINDOW_S = 0.2
 
 
 class DeviceSource(Source):
-    """Publishes the devices and the host. It learns from the bus which processes are a run's."""
+    """Publishes device and host samples, with each process matched to a run on the bus."""
 
     stage = 1
 
@@ -49,8 +49,8 @@ class DeviceSource(Source):
         return host == host_name()
 
     async def signal(self, process: DeviceProcess, signal: str) -> None:
-        knowing = [table for table in self._tables if table.identity(process.pid)]
-        (knowing[0] if knowing else ProcessTable()).send_signal(process, signal)
+        tables = [table for table in self._tables if table.identity(process.pid)]
+        (tables[0] if tables else ProcessTable()).send_signal(process, signal)
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
         backends = [b for b in create_backends(self._options) if b.may_have_devices]
@@ -74,7 +74,7 @@ class DeviceSource(Source):
         async def sample() -> list[Event]:
             return [await worker.run(sampler.sample)]
 
-        if not follow:  # The CPU's share is a difference between two samples.
+        if not follow:  # CPU use is measured between two samples.
             with anyio.move_on_after(CPU_WINDOW_S), ignoring(OSError):
                 await sample()
                 await anyio.sleep_forever()
@@ -85,7 +85,7 @@ class DeviceSource(Source):
         foreign_pids = _ForeignPidNotice(backend.processes, at_once=not follow)
 
         def read() -> DevicesSampled | None:
-            found = backend.sample(FOLLOW_TIMEOUT_S if follow else SLOWEST_SAMPLE_S)
+            found = backend.sample(FOLLOW_TIMEOUT_S if follow else ONE_OFF_TIMEOUT_S)
             return found and replace(found, devices=with_leases(found.devices))
 
         async def sample() -> list[Event]:
@@ -100,16 +100,16 @@ class DeviceSource(Source):
 async def _repeat(
     bus: Bus, subject: str, sample: Callable[[], Awaitable[list[Event]]], follow: bool
 ) -> None:
-    """Publish a sample each second. A fault in one is told, and ends nothing."""
-    told = None
+    """Publish a sample each second, or once without `follow`. An error becomes a notice."""
+    last_error = None
     while True:
         try:
-            with anyio.fail_after(None if follow else 2 * SLOWEST_SAMPLE_S):
+            with anyio.fail_after(None if follow else 2 * ONE_OFF_TIMEOUT_S):
                 bus.publish(*await sample())
         except Exception as error:
-            if (message := f"Cannot read {subject}: {report(error)}") != told:
+            if (message := f"Cannot read {subject}: {report(error)}") != last_error:
                 bus.publish(Notice(key=subject, message=message))
-            told = message
+            last_error = message
         if not follow:
             return
         # On the second, so that all the gauges change in one frame.
@@ -117,20 +117,20 @@ async def _repeat(
 
 
 class _ForeignPidNotice:
-    """Tells once of PIDs that are not of this namespace."""
+    """Gives one notice if the driver lists PIDs from another PID namespace."""
 
     def __init__(self, table: ProcessTable, *, at_once: bool) -> None:
         self._table = table
         self._before: frozenset[int] | None = None if at_once else frozenset()
-        self._told = False
+        self._reported = False
 
     def poll(self) -> list[Event]:
         before, self._before = self._before, self._table.foreign_pids
-        # One that is seen only once had merely exited.
+        # A PID that is unknown in only one sample belonged to a process that had just exited.
         lasting = self._before if before is None else self._before & before
-        if self._told or not lasting:
+        if self._reported or not lasting:
             return []
-        self._told = True
-        # It matters only to someone who looks at the processes, so it is no warning.
+        self._reported = True
+        # Not a warning, since it matters only to someone who looks at the process list.
         message = f"Some processes on the GPUs cannot be seen from here. {FOREIGN_HINT}"
         return [Notice(key=FOREIGN_PIDS, level="debug", message=message)]

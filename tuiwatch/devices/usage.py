@@ -1,4 +1,4 @@
-"""What a job's devices and disk do, for its journal."""
+"""Records a job's use of devices and disk in its journal."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -8,16 +8,16 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.environment import home
 from tuiwatch.core.events import Device, DevicesUsed, DeviceUse, DiskUsed, Notice
 from tuiwatch.core.faults import report
-from tuiwatch.core.runs import home
 from tuiwatch.core.threads import DaemonWorker
 from tuiwatch.devices.host import disk_space
 from tuiwatch.devices.processes import ProcessTable
 from tuiwatch.devices.registry import shared_backends
 
-SHORTEST_S, LONGEST_S = 1.0, 5.0
-"""A young job is sampled often, so that a short one has figures; an old one, more cheaply."""
+MIN_INTERVAL_S, MAX_INTERVAL_S = 1.0, 5.0
+"""The interval grows with the job's age: short jobs get readings, and long ones stay cheap."""
 SAMPLE_TIMEOUT_S = 1.0
 
 
@@ -35,7 +35,7 @@ async def record_usage(
     The job's devices are those that it has processes on, and those `leased` to it. Never raises.
     """
     try:
-        job = _Job(pid, leased, tpu_address)
+        job = _JobDevices(pid, leased, tpu_address)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(_record_devices, bus, run, job)
             tasks.start_soon(_record_disk, bus, run, [Path(cwd or ".").absolute(), home()])
@@ -44,26 +44,28 @@ async def record_usage(
         bus.publish(Notice(run=run, key="usage", message=message))
 
 
-async def _record_devices(bus: Bus, run: str, job: "_Job") -> None:
+async def _record_devices(bus: Bus, run: str, job: "_JobDevices") -> None:
     worker = DaemonWorker("usage")
-    begun = counted = time.monotonic()
+    started_at = counted_at = time.monotonic()
     devices: tuple[DeviceUse, ...] = ()
 
     def publish() -> None:
-        nonlocal counted
-        before, counted = counted, time.monotonic()
-        bus.publish(DevicesUsed(run=run, devices=devices, interval_s=round(counted - before, 3)))
+        nonlocal counted_at
+        before, counted_at = counted_at, time.monotonic()
+        bus.publish(DevicesUsed(run=run, devices=devices, interval_s=round(counted_at - before, 3)))
 
     try:
         while True:
-            had, devices = devices, await worker.run(job.devices)
-            if devices or had:  # An empty one says that the job has left its devices.
+            previous, devices = devices, await worker.run(job.devices)
+            if devices or previous:  # An empty event marks that the job left its devices.
                 publish()
             else:
-                counted = time.monotonic()
-            await anyio.sleep(min(max((counted - begun) / 30, SHORTEST_S), LONGEST_S))
+                counted_at = time.monotonic()
+            await anyio.sleep(
+                min(max((counted_at - started_at) / 30, MIN_INTERVAL_S), MAX_INTERVAL_S)
+            )
     finally:
-        if devices:  # The last readings stand for the time since.
+        if devices:  # Count the time since the last readings.
             publish()
 
 
@@ -76,49 +78,52 @@ async def _record_disk(bus: Bus, run: str, folders: Sequence[Path]) -> None:
         ]
         return min(disks, key=_free_bytes, default=None)
 
-    worker, told = DaemonWorker("disk"), None
+    worker, published_free = DaemonWorker("disk"), None
     while True:
         disk = await worker.run(fullest)
-        if disk and (told is None or abs(_free_bytes(disk) - told) > told / 10):
-            told = _free_bytes(disk)
+        if disk and (
+            published_free is None or abs(_free_bytes(disk) - published_free) > published_free / 10
+        ):
+            published_free = _free_bytes(disk)
             bus.publish(disk)
-        await anyio.sleep(LONGEST_S)
+        await anyio.sleep(MAX_INTERVAL_S)
 
 
 def _free_bytes(disk: DiskUsed) -> int:
     return disk.total_bytes - disk.used_bytes
 
 
-class _Job:
+class _JobDevices:
     """Picks one job's devices out of the machine's."""
 
     def __init__(self, pid: int, leased: Sequence[str], tpu_address: str | None) -> None:
         self._pid = pid
         self._leased = frozenset(leased)
         self._backends = [b for b in shared_backends(tpu_address) if b.may_have_devices]
-        self._had: set[str] = set()
+        self._previous_ids: set[str] = set()
 
     def devices(self) -> tuple[DeviceUse, ...]:
         found: list[Device] = []
         for backend in self._backends:
             if sample := backend.sample(SAMPLE_TIMEOUT_S):
                 found += self._own(sample.devices, backend.processes)
-        self._had = {device.id for device in found}
+        self._previous_ids = {device.id for device in found}
         return tuple(map(use_of, found))
 
     def _own(self, devices: Sequence[Device], table: ProcessTable) -> Iterator[Device]:
         for device in devices:
             identities = filter(None, (table.identity(p.pid) for p in device.processes))
             if (
-                any(above.pid == self._pid for known in identities for above in known.lineage)
+                any(ancestor.pid == self._pid for known in identities for ancestor in known.lineage)
                 or not self._leased.isdisjoint([device.id, *(i.id for i in device.instances)])
-                # A GPU that is lost lists no processes, and that is when its job must hear of it.
-                or (device.fault in ("lost", "hung") and device.id in self._had)
+                # A lost GPU lists no processes, but its job still needs the alert.
+                or (device.fault in ("lost", "hung") and device.id in self._previous_ids)
             ):
                 yield device
 
 
 def use_of(device: Device) -> DeviceUse:
+    """The part of a device's readings that a run's journal keeps."""
     use = DeviceUse(
         id=device.id,
         index=device.index,
@@ -126,7 +131,7 @@ def use_of(device: Device) -> DeviceUse:
         fault=device.fault,
         problem=device.problem,
     )
-    if device.read_at is not None:  # Stale readings would add up to energy that nobody measured.
+    if device.read_at is not None:  # Stale readings must not count towards energy.
         return use
     return replace(
         use,

@@ -6,7 +6,7 @@ import anyio
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import DevicesUsed
-from tuiwatch.devices.usage import LONGEST_S, use_of
+from tuiwatch.devices.usage import MAX_INTERVAL_S, use_of
 from tuiwatch.remote.reconnect import keep_connected
 from tuiwatch.remote.shell_gauges import ShellGauges
 from tuiwatch.remote.ssh import Ssh
@@ -32,6 +32,6 @@ async def record_remote_usage(
                     bus.publish(
                         DevicesUsed(run=run, devices=tuple(map(use_of, own)), interval_s=interval_s)
                     )
-                await anyio.sleep(LONGEST_S)
+                await anyio.sleep(MAX_INTERVAL_S)
 
     await keep_connected(attempt, lambda problem: None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Device, DevicesSampled
 from tuiwatch.devices.backend import (
-    SLOWEST_SAMPLE_S,
+    ONE_OFF_TIMEOUT_S,
     BackendOptions,
     DeviceBackend,
     Finding,
@@ -35,7 +35,7 @@ class NvidiaBackend(DeviceBackend):
         return self._sampler.sample(timeout_s)
 
     def diagnose(self) -> Iterator[Finding]:
-        sample = self.sample(SLOWEST_SAMPLE_S)
+        sample = self.sample(ONE_OFF_TIMEOUT_S)
         if sample and sample.problem and not bindings_are_usable():
             yield Finding("PROBLEM", "pynvml", f"{sample.problem}.")
         elif sample is None or sample.problem:
@@ -50,20 +50,20 @@ class NvidiaBackend(DeviceBackend):
             yield from device_findings(sample, _ADVICE)
 
     def assignable_gpus(self) -> list[Device]:
-        """Those that `CUDA_VISIBLE_DEVICES` allows, in its order. Each MIG instance is one."""
-        sample = self.sample(SLOWEST_SAMPLE_S)
+        """The GPUs and MIG instances that `CUDA_VISIBLE_DEVICES` allows, in its order."""
+        sample = self.sample(ONE_OFF_TIMEOUT_S)
         if sample is None or sample.problem:
             problem = sample.problem if sample else _NO_ANSWER
             raise TuiwatchError(f"Cannot read the GPUs: {problem}.", hint="See `tuiwatch doctor`.")
         return allowed_by_environment(sample.devices)
 
     def pinning_variables(self, gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str]:
-        """Indexes where possible, since DeepSpeed and vLLM cannot read UUIDs.
+        """Names GPUs by index where possible, since DeepSpeed and vLLM cannot read UUIDs.
 
-        CUDA's indexes differ from the driver's on a machine with a partitioned GPU, or with one
-        that CUDA cannot open.
+        UUIDs are needed if any GPU is partitioned or faulty, because CUDA's indexes then differ
+        from the driver's.
         """
-        sample = self.sample(SLOWEST_SAMPLE_S)
+        sample = self.sample(ONE_OFF_TIMEOUT_S)
         if by_uuid or sample is None or any(gpu.fault or gpu.instances for gpu in sample.devices):
             return {"CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in gpus)}
         indexes = ",".join(str(gpu.index) for gpu in gpus)

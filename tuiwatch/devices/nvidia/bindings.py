@@ -1,4 +1,4 @@
-"""Whether `import pynvml` gives nvidia-ml-py's module, which older packages shadow or overwrite."""
+"""Checks that `import pynvml` gives nvidia-ml-py's module, which older packages can replace."""
 
 import ctypes
 import functools
@@ -17,11 +17,11 @@ _PACKAGE_FILE = "pynvml/__init__.py"
 
 @functools.cache
 def bindings_are_usable() -> bool:
-    # pynvml 13 only depends on nvidia-ml-py, and so works, but it warns whoever imports that.
+    # pynvml 13 is only a wrapper that depends on nvidia-ml-py. It works, but warns on import.
     warnings.filterwarnings("ignore", "The pynvml package is deprecated", FutureWarning)
     try:
         import pynvml
-    except Exception:  # Whatever has the name is run, and may fail in any way.
+    except Exception:  # Any module named pynvml gets imported, and may fail in any way.
         return False
     # pynvml 11 is a package that copies its submodule's names, so its `nvmlLib` stays None and no
     # process can be listed. Modules without the two names are too old, and give bytes for text.
@@ -30,7 +30,7 @@ def bindings_are_usable() -> bool:
 
 
 def driver_is_installed() -> bool:
-    """Asks without the bindings, which do not matter on a machine that has no driver."""
+    """Whether the NVIDIA driver's library loads. Works without usable bindings."""
     try:
         ctypes.CDLL("libnvidia-ml.so.1")
     except OSError:
@@ -40,7 +40,7 @@ def driver_is_installed() -> bool:
 
 @functools.cache
 def bindings_problem() -> str:
-    """Names what stands in the place of usable bindings, and says how to mend it."""
+    """A message that says why `pynvml` is unusable, and how to fix it."""
     # Reading packages' metadata takes imports that a healthy start should not pay for.
     from tuiwatch.core.installation import reinstall_command, uninstall_command
 
@@ -50,22 +50,24 @@ def bindings_problem() -> str:
         return f"the pynvml module of {_PACKAGE} is missing: run `{reinstall}`"
     file = Path(spec.origin)
     folder = file.parent.parent if spec.submodule_search_locations else file.parent
-    rivals = _rival_packages(folder)
-    labels = " and ".join(f"{name} {version}" for name, version in rivals.items())
-    problem = f"{f'the old package {labels}' if rivals else file} hides {_PACKAGE}'s pynvml module"
+    conflicts = _conflicting_packages(folder)
+    labels = " and ".join(f"{name} {version}" for name, version in conflicts.items())
+    problem = (
+        f"{f'the old package {labels}' if conflicts else file} hides {_PACKAGE}'s pynvml module"
+    )
     site_folders = [*site.getsitepackages(), site.getusersitepackages()]
     if folder.resolve() not in {Path(path).resolve() for path in site_folders}:
         return f"{problem}: remove it from {folder}, or take that folder off PYTHONPATH"
-    if not rivals:
+    if not conflicts:
         return f"{file} is too old or damaged: run `{reinstall}`"
     if sys.prefix != sys.base_prefix and not folder.is_relative_to(sys.prefix):
         # A virtual environment cannot uninstall the system's packages, but its own come first.
         return f"{problem}: run `{reinstall}`"
     # Uninstalling a package that overwrote the module deletes the module too.
-    return f"{problem}: run `{uninstall_command(*rivals)} && {reinstall}`"
+    return f"{problem}: run `{uninstall_command(*conflicts)} && {reinstall}`"
 
 
-def _rival_packages(folder: Path) -> dict[str, str]:
+def _conflicting_packages(folder: Path) -> dict[str, str]:
     """The names and versions of the other packages in `folder` that provide `pynvml`."""
     from importlib import metadata
 

@@ -1,4 +1,4 @@
-"""NVML's calls, made so that any one can fail alone, on any driver since 470."""
+"""NVML calls that fail independently of each other, for any driver since 470."""
 
 import ctypes
 import functools
@@ -31,13 +31,13 @@ ProcessList = Literal["Compute", "Graphics", "MPSCompute"]
 
 
 class Caller:
-    """Makes one GPU's calls. A call that fails gives None, and leaves its code behind."""
+    """Makes one GPU's NVML calls. A failed call returns None and records its error code."""
 
     def __init__(self) -> None:
         self.error: int | None = None
-        """Of the last call."""
+        """The last call's error code. None if it succeeded."""
         self.errors: list[int] = []
-        """Of every call since this list was last cleared."""
+        """The error codes of all failed calls since the list was last cleared."""
         self.waiting_since: float | None = None
         """When the call in progress began, on the monotonic clock. Any thread may read it."""
 
@@ -45,14 +45,15 @@ class Caller:
         """Call `nvmlDeviceGet<name>`."""
         return self.call(getattr(pynvml, f"nvmlDeviceGet{name}", _missing), *arguments)
 
-    def either(self, newer: str, older: str, *arguments: Any) -> Any:
+    def get_with_fallback(self, newer: str, older: str, *arguments: Any) -> Any:
+        """Call `nvmlDeviceGet<newer>`, or `nvmlDeviceGet<older>` if the driver lacks it."""
         value = self.get(newer, *arguments)
-        return self.get(older, *arguments) if self._too_new() else value
+        return self.get(older, *arguments) if self._driver_is_too_old() else value
 
     def memory(self, handle: Any) -> tuple[int, int] | tuple[None, None]:
         """Used and total bytes. Version 2 leaves out the driver's reserve, as nvidia-smi does."""
         memory = self.get("MemoryInfo", handle, pynvml.nvmlMemory_v2)
-        if self._too_new():
+        if self._driver_is_too_old():
             memory = self.get("MemoryInfo", handle)
         return (None, None) if memory is None else (memory.used, memory.total)
 
@@ -68,13 +69,14 @@ class Caller:
         except pynvml.NVMLError as error:
             self.error = error.value
             self.errors.append(error.value)
-        except UnicodeDecodeError:  # Names, under WSL with driver 555.
+        except UnicodeDecodeError:  # Driver 555 under WSL returns invalid names.
             self.error = NOT_SUPPORTED
         finally:
             self.waiting_since = None
         return None
 
-    def _too_new(self) -> bool:
+    def _driver_is_too_old(self) -> bool:
+        """Whether the driver lacks the last call. If so, its error is dropped from `errors`."""
         if self.error not in (NO_FUNCTION, _WRONG_VERSION):
             return False
         self.errors.pop()
@@ -86,24 +88,27 @@ def _missing(*_: Any) -> None:
 
 
 def _processes(kind: ProcessList, handle: Any) -> list[tuple[int, int | None]]:
-    # Not through pynvml, each release of which knows one size of record, and one function.
+    # Bypasses pynvml, since each of its releases supports only one function and record size.
     function, record = _process_function(kind)
-    room = 16
+    capacity = 16
     while True:
-        count, records = ctypes.c_uint(room), ctypes.create_string_buffer(room * record.size)
+        count, records = (
+            ctypes.c_uint(capacity),
+            ctypes.create_string_buffer(capacity * record.size),
+        )
         code = function(handle, ctypes.byref(count), records)
         if code == pynvml.NVML_SUCCESS:
             rows = record.iter_unpack(records.raw[: count.value * record.size])
             return [(pid, None if size == _NO_MEMORY_FIGURE else size) for pid, size in rows]
-        if code != pynvml.NVML_ERROR_INSUFFICIENT_SIZE or count.value <= room:
+        if code != pynvml.NVML_ERROR_INSUFFICIENT_SIZE or count.value <= capacity:
             raise pynvml.NVMLError(code)
-        room = 2 * count.value
+        capacity = 2 * count.value
 
 
 @functools.cache
 def _process_function(kind: ProcessList) -> tuple[Callable[..., int], struct.Struct]:
     library = pynvml.nvmlLib
-    # Early 535 drivers lengthened the record without a new version. Their symbols give them away.
+    # Early 535 drivers have a longer record under the same version. Detect them by their symbols.
     early_535 = hasattr(library, "nvmlDeviceGetConfComputeMemSizeInfo") and not hasattr(
         library, "nvmlDeviceGetRunningProcessDetailList"
     )

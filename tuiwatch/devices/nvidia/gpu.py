@@ -1,4 +1,4 @@
-"""One GPU's readings. Everything here blocks, perhaps for ever."""
+"""Reads one GPU through NVML. Any call here may block for ever."""
 
 import math
 import re
@@ -15,8 +15,8 @@ from tuiwatch.core.events.devices import Fault
 from tuiwatch.devices.nvidia.calls import NO_FUNCTION, NOT_SUPPORTED, Caller, ProcessList
 from tuiwatch.devices.nvidia.slowdowns import slowdowns
 
-SLOW_S = 4.5
-"""How often to read what seldom changes or is dear: PCIe alone takes 40 ms."""
+SLOW_INTERVAL_S = 4.5
+"""How often to take readings that seldom change or are expensive: PCIe alone takes 40 ms."""
 
 _SHARES_HOST_MEMORY = re.compile(r"GB10\b|Spark|Tegra|Jetson|Orin|Thor")
 _FELL_OFF: tuple[Fault, str] = ("lost", "lost: fell off the bus")
@@ -31,31 +31,32 @@ _FAULTS: dict[int, tuple[Fault, str]] = {
 
 
 class Gpu:
-    """Keeps the handle and the fixed facts. `learn` is told of each PID, to look it up."""
+    """One GPU's handle and cached readings. Calls `look_up_pid` for each process that it lists."""
 
-    def __init__(self, index: int, learn: Callable[[int], None], *, detailed: bool) -> None:
+    def __init__(self, index: int, look_up_pid: Callable[[int], None], *, detailed: bool) -> None:
         self.caller = Caller()
         self.blank = Device(kind="gpu", index=index, id=f"gpu-{index}", processes_known=False)
         """The GPU with no readings. Its id is the UUID, once the driver has given that."""
-        self._learn = learn
+        self._look_up_pid = look_up_pid
         self._detailed = detailed
         self._handle: Any = None
-        self._named = False
-        self._reads = 0
-        self._slow_at = -math.inf
-        self._slow = self.blank
+        self._has_uuid = False
+        self._read_count = 0
+        self._slow_read_at = -math.inf
+        self._slow_readings = self.blank
         self._instances: list[tuple[MigInstance, Any]] = []
         self._other_lists: list[ProcessList] = []
         self._process_percent: dict[int, float] | None = None
         self._process_sampled_us = 0
 
     def read(self) -> Device:
+        """The GPU's current readings, or a device with a `fault` if it cannot be read."""
         errors = self.caller.errors
         errors.clear()
         device = self._read() if self._connect() else None
         if device and pynvml.NVML_ERROR_GPU_IS_LOST not in errors:
             return device
-        self._handle, self._named, self._slow_at = None, False, -math.inf
+        self._handle, self._has_uuid, self._slow_read_at = None, False, -math.inf
         code = pynvml.NVML_ERROR_GPU_IS_LOST if device else errors[-1]
         fault, problem = _FAULTS.get(code, ("lost", f"lost: the driver answers error {code}"))
         return replace(self.blank, fault=fault, problem=problem)
@@ -64,39 +65,41 @@ class Gpu:
         get = self.caller.get
         if self._handle is None:
             self._handle = get("HandleByIndex", self.blank.index)
-        if self._handle is not None and not self._named:
+        if self._handle is not None and not self._has_uuid:
             uuid = get("UUID", self._handle)
             name = get("Name", self._handle) or self.blank.name or "NVIDIA GPU"
             self.blank = replace(self.blank, id=uuid or self.blank.id, name=name)
-            self._named, self._slow_at = uuid is not None, -math.inf
+            self._has_uuid, self._slow_read_at = uuid is not None, -math.inf
         return self._handle is not None
 
     def _read(self) -> Device | None:
         caller, handle = self.caller, self._handle
         caller.errors.clear()
         rates = caller.get("UtilizationRates", handle)
-        temperature = caller.either("TemperatureV", "Temperature", handle, 0)
+        temperature = caller.get_with_fallback("TemperatureV", "Temperature", handle, 0)
         milliwatts = caller.get("PowerUsage", handle)
         used, total = caller.memory(handle)
         if len(caller.errors) == 4 and {NOT_SUPPORTED, NO_FUNCTION}.isdisjoint(caller.errors):
-            return None
+            return None  # All four main readings failed, so the GPU is lost or forbidden.
         shared = caller.error == NOT_SUPPORTED and _SHARES_HOST_MEMORY.search(self.blank.name or "")
         if shared:
             host = psutil.virtual_memory()
             used, total = host.total - host.available, host.total
-        reasons = caller.either("CurrentClocksEventReasons", "CurrentClocksThrottleReasons", handle)
-        # The second reading is a slow one too, since the first leaves PCIe out.
-        if due := time.monotonic() - self._slow_at > SLOW_S or self._reads == 1:
-            self._slow_at = time.monotonic()
+        reasons = caller.get_with_fallback(
+            "CurrentClocksEventReasons", "CurrentClocksThrottleReasons", handle
+        )
+        # The second read takes the slow readings too, since the first skips PCIe.
+        if due := time.monotonic() - self._slow_read_at > SLOW_INTERVAL_S or self._read_count == 1:
+            self._slow_read_at = time.monotonic()
             self._read_slow()
-        self._reads += 1
+        self._read_count += 1
         instances = self._read_instances()
         if total is None and instances:  # The whole GPU's figures need privileges.
             used = _sum([instance.memory_used_bytes for instance in instances])
             total = _sum([instance.memory_total_bytes for instance in instances])
         processes, known = self._read_processes(every_list=due)
         return replace(
-            self._slow,
+            self._slow_readings,
             utilization_percent=None if rates is None else rates.gpu,
             memory_used_bytes=used,
             memory_total_bytes=total,
@@ -112,7 +115,7 @@ class Gpu:
     def _read_slow(self) -> None:
         get, handle = self.caller.get, self._handle
         self._find_instances()
-        self._slow = replace(
+        self._slow_readings = replace(
             self.blank,
             power_limit_watts=_scaled(get("EnforcedPowerLimit", handle), 1000),
             ecc_uncorrected=get("TotalEccErrors", handle, 1, pynvml.NVML_VOLATILE_ECC),
@@ -121,11 +124,11 @@ class Gpu:
             return
         self._read_process_rates()
         sent, received = (
-            get("PcieThroughput", handle, direction) if self._reads else None
+            get("PcieThroughput", handle, direction) if self._read_count else None
             for direction in (pynvml.NVML_PCIE_UTIL_TX_BYTES, pynvml.NVML_PCIE_UTIL_RX_BYTES)
         )
-        self._slow = replace(
-            self._slow,
+        self._slow_readings = replace(
+            self._slow_readings,
             fan_percent=get("FanSpeed", handle),
             sm_clock_mhz=get("ClockInfo", handle, pynvml.NVML_CLOCK_SM),
             memory_clock_mhz=get("ClockInfo", handle, pynvml.NVML_CLOCK_MEM),
@@ -154,7 +157,7 @@ class Gpu:
         instances = []
         for instance, handle in self._instances:
             used, total = self.caller.memory(handle)
-            if total is None and retry:  # Handles go stale when the GPU is partitioned anew.
+            if total is None and retry:  # Handles go stale when the GPU is repartitioned.
                 self._find_instances()
                 return self._read_instances(retry=False)
             instances.append(replace(instance, memory_used_bytes=used, memory_total_bytes=total))
@@ -172,7 +175,10 @@ class Gpu:
             self._process_sampled_us = samples[-1].timeStamp
 
     def _read_processes(self, *, every_list: bool) -> tuple[tuple[DeviceProcess, ...], bool]:
-        """The processes, and whether those are all. Lists that were empty are seldom read."""
+        """The GPU's processes, and whether the list is complete.
+
+        Without `every_list`, the MPS and graphics lists are read only if they last had entries.
+        """
         others: list[ProcessList] = ["MPSCompute", "Graphics"] if every_list else self._other_lists
         places: list[tuple[str | None, Any]] = [(i.id, handle) for i, handle in self._instances]
         places = places or [(None, self._handle)]
@@ -187,7 +193,7 @@ class Gpu:
                     self._other_lists.append(kind)
                 for pid, memory in listed or ():
                     if (pid, instance) not in found:
-                        self.caller.call(self._learn, pid)
+                        self.caller.call(self._look_up_pid, pid)
                         found[pid, instance] = DeviceProcess(
                             pid=pid,
                             memory_bytes=memory,

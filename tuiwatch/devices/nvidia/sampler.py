@@ -1,4 +1,4 @@
-"""All the GPUs, each read on a thread of its own so that one that hangs holds up no other."""
+"""Samples all NVIDIA GPUs, each on its own thread so that a hung GPU delays no other."""
 
 import math
 import threading
@@ -27,42 +27,42 @@ if bindings_are_usable():
 
 VENDOR = "nvidia"
 HUNG_AFTER_S = 3.0
-"""How long one call may take."""
+"""A GPU counts as hung once a single NVML call has taken this long."""
 STALE_AFTER_S = 2.0
-START_S = 10.0
-"""How long the driver may take to start. Without persistence mode, it does need seconds."""
-RECOUNT_S = 10.0
+START_TIMEOUT_S = 10.0
+"""How long the driver may take to start. Without persistence mode, it takes seconds."""
+RECOUNT_INTERVAL_S = 10.0
 
 
 class GpuSampler:
-    """Without `detailed`, it leaves out fans, clocks, PCIe and each process's utilisation."""
+    """Samples the GPUs. Without `detailed`, skips fans, clocks, PCIe and per-process rates."""
 
     def __init__(self, *, detailed: bool = True) -> None:
         self.table = ProcessTable()
         self.driver_version: str | None = None
         self.cuda_version: str | None = None
-        """The newest that the driver supports."""
+        """The newest CUDA version that the driver supports."""
         self._detailed = detailed
         self._lock = threading.Lock()
         self._driver = DaemonWorker("nvml")
         self._initialised = False
         self._counted_at = -math.inf
         self._counting: Future[int] | None = None
-        self._watches: list[_Watch] = []
-        self._empty: DevicesSampled | None = None
+        self._readers: list[_GpuReader] = []
+        self._no_gpus_sample: DevicesSampled | None = None
 
-    def sample(self, timeout_s: float = START_S) -> DevicesSampled | None:
+    def sample(self, timeout_s: float = START_TIMEOUT_S) -> DevicesSampled | None:
         """Blocks for about `timeout_s` at most. None while the driver is still starting."""
         if not bindings_are_usable():
             if driver_is_installed():
                 return DevicesSampled(host=host_name(), vendor=VENDOR, problem=bindings_problem())
             return DevicesSampled(host=host_name(), vendor=VENDOR, absent=NO_DRIVER)
         with self._lock:
-            self._count(0 if self._watches else timeout_s)
-            if not self._watches:
-                return self._empty and replace(self._empty, time=time.time())
+            self._count_gpus(0 if self._readers else timeout_s)
+            if not self._readers:
+                return self._no_gpus_sample and replace(self._no_gpus_sample, time=time.time())
             self._read(timeout_s)
-            devices = [watch.device() for watch in self._watches]
+            devices = [reader.device() for reader in self._readers]
             self.table.keep({process.pid for device in devices for process in device.processes})
             described = (
                 replace(device, processes=tuple(map(self.table.describe, device.processes)))
@@ -72,37 +72,44 @@ class GpuSampler:
 
     def _read(self, timeout_s: float) -> None:
         deadline = time.monotonic() + timeout_s
-        for watch in self._watches:
-            watch.begin()
-        while pending := [w.reading for w in self._watches if w.reading and not w.hung()]:
+        for reader in self._readers:
+            reader.begin()
+        while pending := [r.reading for r in self._readers if r.reading and not r.hung()]:
             left_s = deadline - time.monotonic()
             if left_s <= 0 or not wait(pending, min(left_s, 0.5)).not_done:
                 break
 
-    def _count(self, timeout_s: float) -> None:
+    def _count_gpus(self, timeout_s: float) -> None:
         if self._counting is None:
-            if time.monotonic() - self._counted_at < RECOUNT_S:
+            if time.monotonic() - self._counted_at < RECOUNT_INTERVAL_S:
                 return
-            self._counted_at, self._counting = time.monotonic(), self._driver.submit(self._start)
+            self._counted_at, self._counting = (
+                time.monotonic(),
+                self._driver.submit(self._init_and_count),
+            )
         empty = DevicesSampled(host=host_name(), vendor=VENDOR)
         try:
             count = self._counting.result(timeout_s)
         except TimeoutError:
-            if time.monotonic() - self._counted_at >= START_S:
-                self._empty = replace(empty, problem="the NVIDIA driver does not answer")
+            if time.monotonic() - self._counted_at >= START_TIMEOUT_S:
+                self._no_gpus_sample = replace(empty, problem="the NVIDIA driver does not answer")
             return
         except pynvml.NVMLError as error:
             problem = BROKEN_REASONS.get(error.value, f"the NVIDIA driver failed: {error}")
             absent = ABSENT_REASONS.get(error.value)
-            self._empty = replace(empty, absent=absent, problem=None if absent else problem)
+            self._no_gpus_sample = replace(
+                empty, absent=absent, problem=None if absent else problem
+            )
         else:
-            self._empty = replace(empty, absent="the NVIDIA driver lists no GPU")
-            # A count that falls takes no row away: those GPUs will read as lost.
-            for index in range(len(self._watches), count):
-                self._watches.append(_Watch(Gpu(index, self.table.learn, detailed=self._detailed)))
+            self._no_gpus_sample = replace(empty, absent="the NVIDIA driver lists no GPU")
+            # If the count falls, the missing GPUs stay listed and read as lost.
+            for index in range(len(self._readers), count):
+                self._readers.append(
+                    _GpuReader(Gpu(index, self.table.learn, detailed=self._detailed))
+                )
         self._counting = None
 
-    def _start(self) -> int:
+    def _init_and_count(self) -> int:
         if not self._initialised:  # Once only, since each time leaks descriptors.
             pynvml.nvmlInit()
             self._initialised = True
@@ -112,21 +119,21 @@ class GpuSampler:
         return int(pynvml.nvmlDeviceGetCount())
 
 
-class _Watch:
-    """One GPU's thread, and what it last read."""
+class _GpuReader:
+    """Reads one GPU on its own thread, and keeps the latest reading."""
 
     def __init__(self, gpu: "Gpu") -> None:
         self._gpu = gpu
         self._worker = DaemonWorker(f"gpu-{gpu.blank.index}")
         self._last: Device | None = None
-        self._last_at = self._begun_at = 0.0
+        self._last_at = self._started_at = 0.0
         self.reading: Future[Device] | None = None
 
     def begin(self) -> None:
-        """Start a reading, unless the last is still going."""
+        """Start a reading, unless the previous one is still in progress."""
         self._collect()
         if self.reading is None:
-            self._begun_at, self.reading = time.time(), self._worker.submit(self._gpu.read)
+            self._started_at, self.reading = time.time(), self._worker.submit(self._gpu.read)
 
     def hung(self) -> bool:
         since = self._gpu.caller.waiting_since
@@ -144,4 +151,4 @@ class _Watch:
     def _collect(self) -> None:
         if self.reading and self.reading.done():
             reading, self.reading = self.reading, None
-            self._last, self._last_at = reading.result(), self._begun_at
+            self._last, self._last_at = reading.result(), self._started_at

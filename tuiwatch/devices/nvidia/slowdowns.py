@@ -1,4 +1,4 @@
-"""Why a GPU's clocks are held down, from the driver's bits."""
+"""Decodes NVML's bit mask of the reasons why a GPU is throttled."""
 
 from tuiwatch.core.events.devices import Slowdown
 
@@ -11,5 +11,5 @@ _BITS: dict[Slowdown, int] = {
 
 
 def slowdowns(reasons: int) -> tuple[Slowdown, ...]:
-    """The other bits, such as that for being idle, are harmless."""
+    """The causes of throttling set in `reasons`. Harmless bits, such as idle, are ignored."""
     return tuple(why for why, bits in _BITS.items() if bits & reasons)

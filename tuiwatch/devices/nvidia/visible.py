@@ -1,4 +1,4 @@
-"""The GPUs that a process started from here could use."""
+"""Works out which GPUs `CUDA_VISIBLE_DEVICES` allows."""
 
 import functools
 import os
@@ -29,14 +29,14 @@ while cuda.cuDeviceGet(ctypes.byref(device), ordinal) == cuda.cuDeviceGetUuid(ra
 
 @functools.cache
 def shared_sampler() -> "GpuSampler":
-    """The one sampler for everything in a process that needs no more than the main gauges."""
+    """A sampler that reads only the main gauges, created once per process."""
     from tuiwatch.devices.nvidia.sampler import GpuSampler
 
     return GpuSampler(detailed=False)
 
 
 def allowed_by_environment(devices: Sequence[Device]) -> list[Device]:
-    """Those of the driver's GPUs that `CUDA_VISIBLE_DEVICES` allows, in its order."""
+    """The devices that `CUDA_VISIBLE_DEVICES` allows, in the variable's order."""
     gpus = list(devices)
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     mixed = len({gpu.name for gpu in gpus if gpu.name}) > 1
@@ -47,12 +47,15 @@ def allowed_by_environment(devices: Sequence[Device]) -> list[Device]:
 
 
 def select(gpus: Sequence[Device], chosen: str | None) -> list[Device]:
-    """Read `chosen` as CUDA reads its variable, over `gpus` in CUDA's order."""
+    """The devices that the `CUDA_VISIBLE_DEVICES` value `chosen` selects, by CUDA's rules.
+
+    `gpus` must be in CUDA's order. An invalid entry ends the list, and a repeated one empties it.
+    """
     if chosen is None:
-        return [part for gpu in gpus for part in _parts(gpu)]
+        return [part for gpu in gpus for part in _assignable_parts(gpu)]
     selected: dict[str, Device] = {}
     for entry in chosen.split(","):
-        if not (parts := _named(gpus, entry.strip())):
+        if not (parts := _matching(gpus, entry.strip())):
             break
         if any(part.id in selected for part in parts):
             return []
@@ -60,23 +63,25 @@ def select(gpus: Sequence[Device], chosen: str | None) -> list[Device]:
     return list(selected.values())
 
 
-def _named(gpus: Sequence[Device], entry: str) -> list[Device]:
+def _matching(gpus: Sequence[Device], entry: str) -> list[Device]:
+    """The devices that one entry names: an index, or a unique prefix of a GPU's or MIG's id."""
     if number := re.match(r"\+?[0-9]{1,9}", entry):
-        return _parts(gpus[int(number[0])]) if int(number[0]) < len(gpus) else []
+        return _assignable_parts(gpus[int(number[0])]) if int(number[0]) < len(gpus) else []
     if entry.startswith("GPU-"):
         matches = [gpu for gpu in gpus if gpu.id.startswith(entry)]
-        return _parts(matches[0]) if len(matches) == 1 else []
+        return _assignable_parts(matches[0]) if len(matches) == 1 else []
     instances = [
         part
         for gpu in gpus
-        for instance, part in zip(gpu.instances, _parts(gpu), strict=False)
+        for instance, part in zip(gpu.instances, _assignable_parts(gpu), strict=False)
         if (entry.startswith("MIG-") and instance.id.startswith(entry))
         or entry == f"MIG-{gpu.id}/{instance.gpu_instance}/{instance.compute_instance}"
     ]
     return instances if len(instances) == 1 else []
 
 
-def _parts(gpu: Device) -> list[Device]:
+def _assignable_parts(gpu: Device) -> list[Device]:
+    """A device for each of the GPU's MIG instances, or the GPU itself if it has none."""
     return [
         replace(
             gpu,
@@ -94,7 +99,10 @@ def _parts(gpu: Device) -> list[Device]:
 
 @functools.cache
 def _cuda_order() -> list[str]:
-    """CUDA numbers unlike GPUs fastest first. Asked in a child, since it cannot be unloaded."""
+    """The GPUs' UUIDs in CUDA's order, which puts the fastest model first.
+
+    A child process asks, since CUDA cannot be unloaded.
+    """
     everything = {k: v for k, v in os.environ.items() if k != "CUDA_VISIBLE_DEVICES"}
     with ignoring(OSError, subprocess.TimeoutExpired):
         command = [sys.executable, "-I", "-S", "-c", _LIST_IN_CUDA_ORDER]

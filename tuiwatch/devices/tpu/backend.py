@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tuiwatch.core.events import DevicesSampled
 from tuiwatch.devices.backend import (
-    SLOWEST_SAMPLE_S,
+    ONE_OFF_TIMEOUT_S,
     BackendOptions,
     DeviceBackend,
     Finding,
@@ -38,7 +38,7 @@ class TpuBackend(DeviceBackend):
         if not self.may_have_devices:
             text = "no chips were found. For a server elsewhere, give --tpu-address."
             yield Finding("absent", "TPU", text)
-        elif (sample := self.sample(SLOWEST_SAMPLE_S)).problem:
+        elif (sample := self.sample(ONE_OFF_TIMEOUT_S)).problem:
             yield Finding("PROBLEM", "TPU", f"{sample.problem}. {_ADVICE}")
         else:
             yield from device_findings(sample, {"no_metrics": _ADVICE})

@@ -1,4 +1,4 @@
-"""The TPU devices of this machine, and who has them open. Needs no workload."""
+"""Finds this machine's TPU devices and the processes that have them open, with no workload."""
 
 import os
 from collections.abc import Collection
@@ -16,13 +16,13 @@ _GIB = 2**30
 class Model:
     name: str
     hbm_bytes: int
-    """Nominal, for one device."""
+    """The nominal HBM size of one device."""
     paired: bool = False
-    """One PCI function is two devices, which share a duty cycle."""
+    """Whether each PCI function is two devices, which share a duty cycle."""
     vfio: bool = True
 
 
-# By PCI device, and where that is not enough, subsystem. Google's NICs and disks share the vendor.
+# By PCI device id and, where needed, subsystem id. Google's NICs and disks have the same vendor id.
 _MODELS: dict[tuple[int, int | None], Model] = {
     (0x27, 0x4E): Model("TPU v2", 8 * _GIB, paired=True, vfio=False),
     (0x27, 0x4F): Model("TPU v3", 16 * _GIB, paired=True, vfio=False),
@@ -43,7 +43,7 @@ class LocalDevice:
 
 
 def find_devices(root: Path = Path("/")) -> list[LocalDevice]:
-    """In the order of their nodes."""
+    """The TPU devices on the PCI bus, in the order of their device nodes."""
     folder = root / "sys/bus/pci/devices"
     try:
         addresses = sorted(os.listdir(folder))

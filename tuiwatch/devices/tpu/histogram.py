@@ -10,7 +10,7 @@ _QUANTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p999": 0.999}
 
 
 def timing(distribution: Any) -> HloTiming | None:
-    """A `Distribution` of `protos/tpu_metrics.proto`, summed up. None if it is empty."""
+    """The mean and percentiles of a `Distribution` in `tpu_metrics.proto`. None if it is empty."""
     counts = list(distribution.bucket_counts)
     if distribution.count <= 0 and not any(counts):
         return None

@@ -1,4 +1,4 @@
-"""Rows of metrics, and which device each belongs to."""
+"""TPU metrics as they are reported, and their conversion to devices."""
 
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -10,20 +10,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Readings:
-    """Any of these may lack any row."""
+    """One table per metric. Any table may lack any device."""
 
-    # By device id, which counts across the whole slice.
+    # By device id, which is numbered across the whole slice.
     total: dict[int, float] = field(default_factory=dict)
     used: dict[int, float] = field(default_factory=dict)
     duty: dict[int, float] = field(default_factory=dict)
-    """On v2 and v3, the server gives this by chip."""
-    # By ordinal, which counts on this host.
+    """The duty cycle in percent. On v2 and v3, the server reports it by chip, not by device."""
+    # By ordinal, which is numbered within this host.
     queue: dict[int, float] = field(default_factory=dict)
     timing: dict[int, HloTiming] = field(default_factory=dict)
     tensorcore: dict[int, float] = field(default_factory=dict)
 
     def devices(self, *, duty_by_chip: bool | None) -> list[Device]:
-        """A device for each id, in order. With `duty_by_chip` unknown, the rows decide it."""
+        """A device for each id, in order. If `duty_by_chip` is None, it is inferred."""
         ids = {*self.total, *self.used}
         if duty_by_chip is None:
             chips = {number // 2 for number in ids}
@@ -52,6 +52,7 @@ class Readings:
 
 
 def _by_id(rows: dict[int, T], ids: list[int]) -> dict[int, T]:
+    """Re-key a table from ordinals to device ids, unless its keys cannot be ordinals."""
     if all(0 <= ordinal < len(ids) for ordinal in rows):
         return {ids[ordinal]: value for ordinal, value in rows.items()}
     return rows

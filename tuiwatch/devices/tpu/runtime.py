@@ -1,4 +1,4 @@
-"""A client of the metric server that lives inside a TPU workload."""
+"""A gRPC client for the metric server that runs inside a TPU workload."""
 
 import math
 from collections.abc import Iterator
@@ -22,8 +22,8 @@ _METRICS = {
     "timing": "hlo.execution.timing.distribution.microseconds",
 }
 _OPTIONS = [
-    ("grpc.enable_http_proxy", 0),  # Or even 127.0.0.1 goes through `http_proxy`.
-    # gRPC gives a connection the longer of the least backoff and the current one.
+    ("grpc.enable_http_proxy", 0),  # Otherwise even 127.0.0.1 goes through `http_proxy`.
+    # gRPC's connect timeout is the longer of the minimum backoff and the current backoff.
     ("grpc.min_reconnect_backoff_ms", CONNECT_MS),
     ("grpc.initial_reconnect_backoff_ms", CONNECT_MS),
     ("grpc.max_reconnect_backoff_ms", CONNECT_MS),
@@ -76,7 +76,7 @@ def _gauge(gauge: Any) -> float | None:
 
 
 def _device(attribute: Any) -> int | None:
-    """A row's device id or ordinal. None for a label that cannot be read: that is not device 0."""
+    """A row's device id or ordinal. None, never 0, if its label cannot be read."""
     value = attribute.value
     if value.HasField("nested"):
         labels = {label.key: label.value for label in value.nested.attributes}

@@ -1,4 +1,4 @@
-"""TPU devices: the chips that were found, joined to whatever readings can be had."""
+"""Samples TPUs: the chips on the PCI bus, combined with whatever metrics are available."""
 
 import itertools
 import math
@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 
 VENDOR = "google"
 DEFAULT_ADDRESS = "localhost:8431"
-OWNERS_S = 10.0
-FALLBACK_S = 15.0
-FRUITLESS_FALLBACK_S = 60.0
+OWNERS_INTERVAL_S = 10.0
+FALLBACK_INTERVAL_S = 15.0
+EMPTY_FALLBACK_INTERVAL_S = 60.0
 
 _ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+]):(?P<port>[0-9]{1,5})")
 _THIS_MACHINE = re.compile(r"(localhost|127\.[\d.]+|\[::1]):")
@@ -42,25 +42,25 @@ def check_address(address: str) -> None:
 
 
 class TpuSampler:
-    """Asks no server unless there are chips, or `address` names one."""
+    """Samples TPUs. Contacts a metric server only if there are chips, or `address` is given."""
 
     def __init__(
         self, address: str | None = None, *, root: Path = Path("/"), fallback: bool = True
     ) -> None:
         self.address = address or DEFAULT_ADDRESS
         self.table = ProcessTable()
-        here = bool(_THIS_MACHINE.match(self.address))
-        self.local = find_devices(root) if here else []
+        is_local = bool(_THIS_MACHINE.match(self.address))
+        self.local = find_devices(root) if is_local else []
         self.wanted = bool(address or self.local)
         self._root = root
         self._client: RuntimeClient | None = None
-        self._fallback = _Fallback() if self.wanted and here and fallback else None
+        self._fallback = _TpuInfoFallback() if self.wanted and is_local and fallback else None
         self._owners: dict[str, list[int]] = {}
         self._owners_at = -math.inf
         self._most_reported = 0
 
     def sample(self, timeout_s: float = 0) -> DevicesSampled:
-        """Blocks for one call's time at most, and then `timeout_s` for `tpu-info`."""
+        """The current readings. Blocks for one gRPC call, plus `timeout_s` for `tpu-info`."""
         empty = DevicesSampled(host=host_name(), vendor=VENDOR, kind="tpu")
         if not self.wanted:
             return replace(empty, absent="no TPU chips were found")
@@ -73,8 +73,8 @@ class TpuSampler:
             reported = self._fallback.devices(timeout_s)
         self._find_owners()
         if not (devices := self._with_chips(reported, answered=readings is not None)):
-            silence = "has no readings" if readings else "does not answer"
-            return replace(empty, problem=f"the TPU metric server at {self.address} {silence}")
+            reason = "has no readings" if readings else "does not answer"
+            return replace(empty, problem=f"the TPU metric server at {self.address} {reason}")
         return replace(empty, time=time.time(), devices=devices)
 
     def close(self) -> None:
@@ -89,7 +89,7 @@ class TpuSampler:
         return self._client.read()
 
     def _find_owners(self) -> None:
-        if self.local and time.monotonic() - self._owners_at > OWNERS_S:
+        if self.local and time.monotonic() - self._owners_at > OWNERS_INTERVAL_S:
             self._owners_at = time.monotonic()
             self._owners = find_owners({d.node for d in self.local if d.node}, self._root)
             pids = set(itertools.chain(*self._owners.values()))
@@ -98,7 +98,7 @@ class TpuSampler:
             self.table.keep(pids)
 
     def _with_chips(self, reported: list[Device], *, answered: bool) -> tuple[Device, ...]:
-        """The reported devices, then as many more with no metrics as there are known to be."""
+        """The reported devices, then a "no metrics" device for each other known one."""
         self._most_reported = max(self._most_reported, len(reported))
         count = max(len(reported), len(self.local) or self._most_reported)
         taken = {device.index for device in reported}
@@ -127,7 +127,7 @@ class TpuSampler:
                     memory_total_bytes=device.memory_total_bytes
                     or (model.hbm_bytes if model else None),
                     processes=tuple(self.table.describe(DeviceProcess(pid=pid)) for pid in pids),
-                    processes_known=bool(pids),  # Another user's would not have been seen.
+                    processes_known=bool(pids),  # Other users' processes cannot be seen.
                 )
             )
         return tuple(devices)
@@ -135,27 +135,28 @@ class TpuSampler:
     def _owners_of(self, position: int, reported: int) -> list[int]:
         if self.local and reported in (0, len(self.local)):
             return self._owners.get(self.local[position].node or "", [])
-        # The counts differ, so nobody can say which id is which chip.
-        everyone = set(itertools.chain(*self._owners.values()))
-        return list(everyone) if len(everyone) == 1 and position < reported else []
+        # The counts differ, so ids cannot be matched to chips.
+        all_owners = set(itertools.chain(*self._owners.values()))
+        return list(all_owners) if len(all_owners) == 1 and position < reported else []
 
 
-class _Fallback:
-    """Runs `tpu-info` now and then, and less often while it has nothing to add."""
+class _TpuInfoFallback:
+    """Runs `tpu-info` periodically, and less often while it reports no devices."""
 
     def __init__(self) -> None:
         self._worker = DaemonWorker("tpu-info")
         self._running: Future[Readings] | None = None
-        self._begun_at = -math.inf
+        self._started_at = -math.inf
         self._devices: list[Device] = []
 
     def devices(self, timeout_s: float) -> list[Device]:
-        age_s = time.time() - self._begun_at
-        if not self._running and age_s > (FALLBACK_S if self._devices else FRUITLESS_FALLBACK_S):
-            self._begun_at = time.time()
+        age_s = time.time() - self._started_at
+        interval_s = FALLBACK_INTERVAL_S if self._devices else EMPTY_FALLBACK_INTERVAL_S
+        if not self._running and age_s > interval_s:
+            self._started_at = time.time()
             self._running = self._worker.submit(tpu_info.read) if tpu_info.is_installed() else None
         if self._running and wait([self._running], timeout_s).done:
             found = self._running.result().devices(duty_by_chip=False)
             self._running = None
-            self._devices = [replace(device, read_at=self._begun_at) for device in found]
+            self._devices = [replace(device, read_at=self._started_at) for device in found]
         return self._devices

@@ -1,6 +1,7 @@
-"""Google's `tpu-info` command, for when the metric server does not answer.
+"""Runs Google's `tpu-info` command, as a fallback when the metric server does not answer.
 
-It reads TensorCore utilisation from libtpu itself, which can crash whatever loads it.
+`tpu-info` reads TensorCore utilisation from libtpu, which can crash the process that loads it, so
+it runs as a child process.
 """
 
 import os
@@ -23,7 +24,7 @@ def is_installed() -> bool:
 
 
 def read() -> Readings:
-    """Whatever the command shows; nothing if it fails. Blocks for `TIMEOUT_S` at most."""
+    """The readings that `tpu-info` prints; empty if it fails. Blocks for `TIMEOUT_S` at most."""
     try:
         done = subprocess.run(
             ["tpu-info"],
@@ -38,7 +39,7 @@ def read() -> Readings:
 
 
 def parse(text: str) -> Readings:
-    """The tables of any version, found by their headings."""
+    """Read the tables of any version of `tpu-info`, finding columns by their headings."""
     readings = Readings()
     headings: list[str] = []
     for line in text.splitlines():
