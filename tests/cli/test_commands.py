@@ -184,3 +184,12 @@ def test_the_doctor_names_each_gap_and_what_to_do(nvml, home):
     assert ({subject: rows[subject][0] for subject in verdicts}, done.returncode) == (verdicts, 1)
     assert "dmesg" in rows["gpu 1"][1]
     assert "`alerts.staled_after`. Did you mean `stalled_after`?" in rows["settings"][1]
+
+
+def test_help_opens_with_examples_and_lists_only_the_flags_that_matter():
+    assert tuiwatch("--help").stdout.split("\n")[2] == "examples:"
+    helps = {name: tuiwatch(name, "--help").stdout for name in ("rm", "stop", "run")}
+    for flag, commands in ("--theme", {"run"}), ("--ssh", {"stop", "run"}), ("--force", {"rm"}):
+        assert {name for name, text in helps.items() if flag in text} == commands
+    accepted = tuiwatch("rm", "--theme", "light", "--tpu-address", "localhost:1", "absent")
+    assert "There is no run 'absent'" in accepted.stderr

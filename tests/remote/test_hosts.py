@@ -19,9 +19,9 @@ from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.readers.files import TextOptions
 from tuiwatch.remote import ssh
-from tuiwatch.remote.shell_gauges import ShellGauges
 from tuiwatch.remote.files import RemoteFiles
 from tuiwatch.remote.host import HostSource
+from tuiwatch.remote.shell_gauges import ShellGauges
 from tuiwatch.remote.ssh import Ssh
 from tuiwatch.state import State
 

@@ -1,4 +1,4 @@
-"""Say what was found, what was not, and what to do about each gap."""
+"""Check this machine's drivers, devices, packages and folders, and say what to do about gaps."""
 
 import argparse
 import contextlib
@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from importlib import metadata
 
 from tuiwatch import __version__
+from tuiwatch.core.environment import home, private_folder
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.installation import dependency_names, install_extra_command
 from tuiwatch.core.logs import set_up_logging, without_secrets
-from tuiwatch.core.runs import home, private_folder, run_ids
+from tuiwatch.core.runs import run_ids
 from tuiwatch.core.settings import load_settings, settings_path
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.core.units import format_size

@@ -18,7 +18,12 @@ from tuiwatch.views import export, formatting
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("target", metavar="TARGET", help="a run, a path or HOST:PATH")
-    parser.add_argument("--format", choices=("csv", "jsonl"), default="csv")
+    parser.add_argument(
+        "--format",
+        choices=("csv", "jsonl"),
+        default="csv",
+        help="the format of the rows (default: csv)",
+    )
     flags.add_reading_flags(parser)
 
 

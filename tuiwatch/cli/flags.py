@@ -2,7 +2,7 @@
 
 import argparse
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from tuiwatch.core.units import parse_duration
@@ -23,34 +23,45 @@ DEFAULTS: dict[str, Any] = {
     "metric": None,
     "stdin": False,
 }
-VALUED = (
-    "--interval",
-    "--theme",
-    "--ssh",
-    "--ssh-config",
-    "--remote-command",
-    "--tpu-address",
-    "--notify",
-)
+
+VIEW_FLAGS = ("--log", "-v", "-q", "--interval", "--theme", "--ascii")
+START_FLAGS = ("--detach", "--notify")
+SSH_FLAGS = ("--ssh", "--ssh-config", "--remote-command")
+FLAGS_WITH_A_VALUE = ("--interval", "--theme", "--notify", "--tpu-address", *SSH_FLAGS)
 
 
-def add_common_flags(parser: argparse.ArgumentParser) -> None:
-    """With no defaults, so that one given before the command's name survives the command's."""
-    group = parser.add_argument_group("flags of every command", argument_default=argparse.SUPPRESS)
-    add = group.add_argument
-    add("--log", action="store_true", help="plain lines on stderr, in place of the dashboard")
-    add("-v", "--verbose", action="store_true", help="with --log, DEBUG lines too")
-    add("-q", "--quiet", action="store_true", help="with --log, only WARN and ERROR")
-    add("--interval", type=duration, metavar="D", help="between a run's metric lines (10s)")
-    add("--no-output", action="store_true", help="with --log, do not copy the job's own output")
-    add("--detach", action="store_true", help="start the job, print its id, and return")
-    add("--notify", metavar="CMD", help="run on each alert and at the job's end")
-    add("--theme", choices=("dark", "light"), help="the dashboard's colours")
-    add("--ascii", action="store_true", help="draw with ASCII only")
-    add("--ssh", metavar="HOST", help="another machine; may be repeated")
-    add("--ssh-config", metavar="F", help="a configuration file for ssh")
-    add("--remote-command", metavar="C", help="how to run tuiwatch on the other machines")
-    add("--tpu-address", metavar="HOST:PORT", help="the TPU metric server")
+def add_common_flags(parser: argparse.ArgumentParser, listed: Collection[str]) -> None:
+    """Add the flags that every command accepts. Its help shows only those that are `listed`.
+
+    They have no defaults here, so that one given before the command's name is not overwritten.
+    """
+    group = parser.add_argument_group("common flags", argument_default=argparse.SUPPRESS)
+
+    def add(*names: str, help: str, **options: Any) -> None:
+        if names[0] not in FLAGS_WITH_A_VALUE:
+            options["action"] = "store_true"
+        group.add_argument(
+            *names, help=help if names[0] in listed else argparse.SUPPRESS, **options
+        )
+
+    add("--log", help="print plain lines on stderr in place of the dashboard")
+    add("-v", "--verbose", help="with --log, print DEBUG lines too")
+    add("-q", "--quiet", help="with --log, print only WARN and ERROR lines")
+    add(
+        "--interval",
+        type=duration,
+        metavar="D",
+        help="with --log, the least time between a run's metric lines (default: 10s)",
+    )
+    add("--no-output", help="with --log, do not copy the job's own output to stdout")
+    add("--detach", help="start the job, print its id, and return")
+    add("--notify", metavar="CMD", help="a shell command to run on each alert and at a job's end")
+    add("--theme", choices=("dark", "light"), help="the dashboard's colours (default: dark)")
+    add("--ascii", help="draw the dashboard with ASCII characters only")
+    add("--ssh", metavar="HOST", help="another machine to use, by its ssh name; may be repeated")
+    add("--ssh-config", metavar="FILE", help="the configuration file for ssh")
+    add("--remote-command", metavar="CMD", help="how to run tuiwatch on the other machines")
+    add("--tpu-address", metavar="HOST:PORT", help="the address of the TPU metric server")
 
 
 def add_metric_flag(parser: argparse.ArgumentParser) -> None:
@@ -67,9 +78,9 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="REGEX",
-        help="read metrics by its named groups; step, total and epoch are counters",
+        help="a regular expression whose named groups are metrics, or step, total and epoch",
     )
-    parser.add_argument("--no-parse", action="store_true", help="read no metrics but by --pattern")
+    parser.add_argument("--no-parse", action="store_true", help="read metrics only with --pattern")
 
 
 def duration(text: str) -> float:
@@ -80,7 +91,7 @@ def duration(text: str) -> float:
 
 
 def number(kind: type[int] | type[float], *, least: float | None = None) -> Callable[[str], Any]:
-    """A parser for numbers that are at least `least`, or else above 0."""
+    """A parser of numbers. They must be at least `least`; without that, above 0."""
 
     def parse(text: str) -> float:
         try:

@@ -170,7 +170,7 @@ class Foreground:
 
 
 def _ends_with_us() -> str | None:
-    """What would take a detached job along, if this process left."""
+    """The container or Slurm job that ends with this process, and would take the job along."""
     if os.getpid() == 1:
         return "the container"
     return "the Slurm job" if "SLURM_JOB_ID" in os.environ else None

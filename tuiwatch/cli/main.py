@@ -1,4 +1,4 @@
-"""The command line's frame. A command's module is imported only when it is used."""
+"""The command line's entry point. A command's module is imported only when it is used."""
 
 import contextlib
 import gc
@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from tuiwatch import __version__
 from tuiwatch.cli.parsing import parse
+from tuiwatch.core.environment import home
 from tuiwatch.core.errors import TuiwatchError, leaves
 from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.logs import set_up_logging
-from tuiwatch.core.runs import home
 from tuiwatch.core.text import one_line
 
 

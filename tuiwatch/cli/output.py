@@ -13,8 +13,10 @@ from tuiwatch.remote.mirror_check import why_behind
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
-    parser.add_argument("-f", "--follow", action="store_true", help="go on until the job ends")
+    parser.add_argument("run", metavar="RUN", help="a run's name or id, or HOST/NAME")
+    parser.add_argument(
+        "-f", "--follow", action="store_true", help="keep printing until the job ends"
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""The command line's words to a command's module and its arguments."""
+"""Parses the command line, and finds the module of the command that it names."""
 
 import argparse
 import importlib
@@ -7,27 +7,58 @@ import shlex
 import sys
 from collections import Counter
 from types import ModuleType
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from tuiwatch import __version__
-from tuiwatch.cli.flags import DEFAULTS, VALUED, add_common_flags
+from tuiwatch.cli.flags import (
+    DEFAULTS,
+    FLAGS_WITH_A_VALUE,
+    SSH_FLAGS,
+    START_FLAGS,
+    VIEW_FLAGS,
+    add_common_flags,
+)
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import one_line
 
+
+class Command(NamedTuple):
+    summary: str
+    common_flags: tuple[str, ...] = ()
+    """Those of the common flags that matter to it, and that its help lists."""
+
+
+_WATCHING = (*VIEW_FLAGS, *SSH_FLAGS, "--notify", "--tpu-address")
 COMMANDS = {
-    "run": "start a command and watch it",
-    "open": "watch runs, or logs that something else wrote",
-    "status": "print the state once",
-    "export": "print every point of a run",
-    "output": "print a job's own output",
-    "stop": "cancel a run",
-    "rm": "delete finished runs",
-    "sweep": "search hyperparameters over the GPUs",
-    "bench": "measure training, and say whether to train here or rent",
-    "pod": "run a job on a rented pod",
-    "doctor": "say what was found, what was not, and why",
+    "run": Command(
+        "start a command and watch it",
+        (*VIEW_FLAGS, *START_FLAGS, "--no-output", "--ssh", "--ssh-config", "--tpu-address"),
+    ),
+    "open": Command("watch runs, or logs that something else wrote", _WATCHING),
+    "status": Command("print the devices and runs once", (*SSH_FLAGS, "--tpu-address")),
+    "export": Command("print every point of a run", SSH_FLAGS),
+    "output": Command("print a job's own output", SSH_FLAGS),
+    "stop": Command("stop a running or queued job", SSH_FLAGS),
+    "rm": Command("delete finished runs"),
+    "sweep": Command("search hyperparameters over the GPUs", (*VIEW_FLAGS, *START_FLAGS)),
+    "bench": Command(
+        "measure training, and say whether to train here or rent",
+        (*VIEW_FLAGS, *START_FLAGS, "--tpu-address"),
+    ),
+    "pod": Command("run a job on a rented GPU"),
+    "doctor": Command("check this machine, and print what a bug report needs", ("--tpu-address",)),
 }
+_DESCRIPTION = """\
+examples:
+  tuiwatch                                   show this machine's GPUs and runs
+  tuiwatch run python train.py --lr 3e-4     start a job and watch it
+  tuiwatch run --gpus 2 ./finetune.sh        wait for two free GPUs first
+  tuiwatch open train                        come back to the run named train
+  tuiwatch open runs/ nohup.out              chart logs that you already have
+  tuiwatch --ssh box1 --ssh box2             show other machines too
+
+`tuiwatch COMMAND --help` describes a command."""
 _UNLISTED = ("serve",)
 _TAKE_A_COMMAND = ("run", "bench", "pod")
 _ONLY_BEFORE_THE_PROGRAM = ("--metric", "--stdin", "--min-cuda", "--linger")
@@ -71,19 +102,22 @@ def parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:
 def _parser(name: str | None, module: ModuleType) -> _Parser:
     parser = _Parser(
         prog="tuiwatch",
-        description="Which run is on which GPU or TPU, how it is doing, and what starts next.",
+        usage="tuiwatch [COMMAND] [flags]",
+        description=_DESCRIPTION,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"tuiwatch {__version__}")
-    add_common_flags(parser)
-    commands = parser.add_subparsers(title="commands", metavar="[COMMAND]")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="tuiwatch")
+    add_common_flags(parser, _WATCHING)
     for each in [name] if name else COMMANDS:
+        summary, common_flags = COMMANDS.get(each, Command(""))
         command = commands.add_parser(
-            each, help=COMMANDS.get(each), description=module.__doc__, allow_abbrev=False
+            each, help=summary, description=module.__doc__, allow_abbrev=False
         )
         if name:
             module.configure(command)
-            add_common_flags(command)
+            add_common_flags(command, common_flags)
     return parser
 
 
@@ -110,7 +144,7 @@ def _split_off_job(parser: _Parser, argv: list[str]) -> tuple[list[str], list[st
 
 
 def _positionals(parser: _Parser, words: list[str]) -> list[str] | None:
-    """The job's words among these; None if tuiwatch cannot parse them."""
+    """The words that argparse leaves for the job; None if it cannot parse them."""
     with ignoring(_ParseError):
         silent = [word for word in words if word not in ("-h", "--help")]
         return list(getattr(parser.parse_args(silent), "command", ()))
@@ -120,7 +154,7 @@ def _positionals(parser: _Parser, words: list[str]) -> list[str] | None:
 def _command_in(argv: list[str]) -> str | None:
     words = iter(argv)
     for word in words:
-        if word in VALUED:
+        if word in FLAGS_WITH_A_VALUE:
             next(words, None)
         elif not word.startswith("-"):
             return word

@@ -20,55 +20,116 @@ from tuiwatch.core.settings import load_settings
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.core.units import format_duration, format_size
 from tuiwatch.jobs.command import Command
-from tuiwatch.pods.api import KEY_VARIABLE, Access
+from tuiwatch.pods.api import KEY_VARIABLE, Credentials
 from tuiwatch.pods.destination import checked_pattern
 from tuiwatch.pods.images import cuda_version_of, vendor_of
 from tuiwatch.pods.job_spec import PodRun
-from tuiwatch.pods.pace import current_pace
 from tuiwatch.pods.plan import DEFAULT_IMAGE, Plan, find_offers
 from tuiwatch.pods.receipt import ReceiptFile
 from tuiwatch.pods.runpod import RunPod
+from tuiwatch.pods.timings import load_timings
 from tuiwatch.pods.upload import Manifest, list_files
+
+_RUN_FLAGS = (*flags.VIEW_FLAGS, *flags.START_FLAGS, "--no-output")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     run = actions.add_parser("run", help="create a pod, run a job, fetch its results, delete it")
-    run.usage = "tuiwatch pod run --gpu TYPE [flags] -- COMMAND..."
+    run.usage = "tuiwatch pod run --gpu TYPE [flags] [--] COMMAND..."
     add, count, amount = run.add_argument, flags.number(int), flags.number(float)
-    add("--gpu", action="append", required=True, metavar="TYPE", help="tried in order; or auto")
-    add("--gpus", type=count, default=1, metavar="N", help="how many of them (1)")
-    add("--min-memory", type=_gigabytes, default=0, metavar="GB", help="of each GPU, for auto")
-    add("--image", default=DEFAULT_IMAGE, help="needs python3, and sshd or apt-get")
+    add(
+        "--gpu",
+        action="append",
+        required=True,
+        metavar="TYPE",
+        help="a GPU type to rent, or auto for the cheapest; several are tried in order",
+    )
+    add("--gpus", type=count, default=1, metavar="N", help="how many GPUs the pod has (default: 1)")
+    add(
+        "--min-memory",
+        type=_gigabytes,
+        default=0,
+        metavar="GB",
+        help="with --gpu auto, the least memory that each GPU must have",
+    )
+    add(
+        "--image",
+        default=DEFAULT_IMAGE,
+        help="the container image; needs python3, and sshd or apt-get (default: PyTorch)",
+    )
     add(
         "--min-cuda",
         type=_cuda_version,
         metavar="X.Y",
         help="the oldest CUDA that the host may have, or any (default: from the image's tag)",
     )
-    add("--disk", type=count, default=50, metavar="GB", help="the container's disk (50)")
+    add(
+        "--disk",
+        type=count,
+        default=50,
+        metavar="GB",
+        help="the size of the container's disk (default: 50)",
+    )
     add("--volume", metavar="ID", help="a network volume to work on")
     add("--setup", metavar="CMD", help="a shell command to run before the job")
-    add("--env", action="append", default=[], metavar="NAME", help="a variable to give the job")
-    add("--fetch", action="append", default=[], metavar="PATH", help="results to copy back")
+    add(
+        "--env",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="one of your environment variables to give the job; may be repeated",
+    )
+    add(
+        "--fetch",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or folder of results to copy back; may be repeated",
+    )
     add(
         "--linger",
         type=flags.duration,
         metavar="D",
-        help="how long to wait for processes that the job leaves running (10m)",
+        help="how long to wait for processes that the job leaves running (default: 10m)",
     )
-    add("--max-hours", type=amount, default=6.0, metavar="H", help="delete the pod by then (6)")
-    add("--max-cost", type=amount, metavar="USD", help="delete the pod before it costs more")
-    add("--keep-pod", action="store_true", help="lift the limits once the job has started")
-    add("--ready-timeout", type=flags.duration, default=900.0, metavar="D", help="for SSH (15m)")
+    add(
+        "--max-hours",
+        type=amount,
+        default=6.0,
+        metavar="H",
+        help="delete the pod after this many hours (default: 6)",
+    )
+    add(
+        "--max-cost",
+        type=amount,
+        metavar="USD",
+        help="delete the pod before it costs more than this",
+    )
+    add(
+        "--keep-pod",
+        action="store_true",
+        help="keep the pod after the job, and lift its limits once the job has started",
+    )
+    add(
+        "--ready-timeout",
+        type=flags.duration,
+        default=900.0,
+        metavar="D",
+        help="how long to wait for the pod's SSH server (default: 15m)",
+    )
     add("--yes", "-y", action="store_true", help="do not ask before spending")
     add_job_flags(run)
-    listing = actions.add_parser("list", help="the pods that tuiwatch made")
+    listing = actions.add_parser("list", help="list the pods that tuiwatch made")
     removal = actions.add_parser("rm", help="delete a run's pod")
     removal.add_argument("run", metavar="RUN", help="a run, or a pod's id")
-    for action, handler in (run, _run), (listing, pod_account.show), (removal, pod_account.remove):
+    for action, handler in (
+        (run, _run),
+        (listing, pod_account.list_pods),
+        (removal, pod_account.remove_pod),
+    ):
         action.set_defaults(handler=handler)
-        flags.add_common_flags(action)
+        flags.add_common_flags(action, _RUN_FLAGS if action is run else ())
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -78,13 +139,13 @@ def main(arguments: argparse.Namespace) -> int:
 def _run(arguments: argparse.Namespace) -> int:
     started = identity(arguments, "tuiwatch pod run --gpu auto -- python train.py")
     refuse_local_input(arguments)
-    access = Access.from_environment()
-    _check_secrets(arguments, access.key)
+    credentials = Credentials.from_environment()
+    _check_secrets(arguments, credentials.key)
     load_settings()
     if missing := [name for name in ("ssh", "ssh-keygen") if not shutil.which(name)]:
         raise TuiwatchError(f"A pod needs {missing[0]} here.", hint="Install the OpenSSH client.")
-    plan = anyio.run(_plan, arguments, access)
-    _quote(plan, _checked_upload(plan, access.key))
+    plan = anyio.run(_plan, arguments, credentials)
+    _quote(plan, _checked_upload(plan, credentials.key))
     if not arguments.yes:
         _confirm()
     work = PodRun(name=started.name, plan=plan)
@@ -102,14 +163,14 @@ def _check_secrets(arguments: argparse.Namespace, key: str) -> None:
         raise UsageError(f"The account's {KEY_VARIABLE} may not go to a pod.")
 
 
-async def _plan(arguments: argparse.Namespace, access: Access) -> Plan:
+async def _plan(arguments: argparse.Namespace, credentials: Credentials) -> Plan:
     fetch = tuple(checked_pattern(pattern, Path.cwd()) for pattern in arguments.fetch)
-    pace, data_center = current_pace(), None
+    timings, data_center = load_timings(), None
     if arguments.linger is not None:
-        pace = replace(pace, linger_s=arguments.linger)
+        timings = replace(timings, linger_s=arguments.linger)
     cuda = arguments.min_cuda or cuda_version_of(arguments.image)
     min_cuda = None if cuda == "any" else cuda
-    async with contextlib.aclosing(RunPod(access, backoff_s=pace.backoff_s)) as provider:
+    async with contextlib.aclosing(RunPod(credentials, backoff_s=timings.backoff_s)) as provider:
         if arguments.volume and not (
             data_center := await provider.volume_data_center(arguments.volume)
         ):
@@ -145,7 +206,7 @@ async def _plan(arguments: argparse.Namespace, access: Access) -> Plan:
         max_cost_usd=arguments.max_cost,
         keep=arguments.keep_pod,
         ready_timeout_s=arguments.ready_timeout,
-        pace=pace,
+        timings=timings,
     )
 
 
@@ -170,7 +231,8 @@ def _is_unreadable(name: str) -> bool:
 def _quote(plan: Plan, manifest: Manifest) -> None:
     lines = [
         f"{plan.gpus} x {offer.gpu}: ${offer.price_usd_per_hour:.2f}/h, at most "
-        f"${plan.most_usd(offer):.2f} in {format_duration(plan.life(offer.price_usd_per_hour)[0])}"
+        f"${plan.max_cost_of(offer):.2f} in "
+        f"{format_duration(plan.lifetime(offer.price_usd_per_hour)[0])}"
         for offer in plan.offers
     ]
     lines.append(

@@ -9,9 +9,11 @@ from tuiwatch.jobs.source import is_only_being_read
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", nargs="+", metavar="RUN")
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="a run's name or id")
     parser.add_argument(
-        "--force", action="store_true", help="also one that another host may still be running"
+        "--force",
+        action="store_true",
+        help="delete a run even if another host may still be running it",
     )
 
 

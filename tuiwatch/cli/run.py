@@ -24,10 +24,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "tuiwatch run [flags] [--] COMMAND..."
     add_job_flags(parser)
     parser.add_argument(
-        "--cwd", metavar="DIR", help="with --ssh: the job's folder there (the home)"
+        "--cwd",
+        metavar="DIR",
+        help="with --ssh, the job's folder on that machine (default: its home folder)",
     )
     parser.add_argument(
-        "--gpus", type=flags.number(int), metavar="N", help="wait for N free GPUs, and pin the job"
+        "--gpus",
+        type=flags.number(int),
+        metavar="N",
+        help="wait for N free GPUs, and give the job only those",
     )
     parser.add_argument(
         "--stdin", action="store_true", help="pass the pipe or file on stdin to the job"
@@ -35,8 +40,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_job_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--name", help="the run's name (the script's stem)")
-    parser.add_argument("--kind", default="train", help="such as export or compare (train)")
+    parser.add_argument(
+        "--name", help="the run's name (default: the script's file name, without its ending)"
+    )
+    parser.add_argument(
+        "--kind",
+        default="train",
+        help="what kind of job it is, such as export or compare (default: train)",
+    )
     flags.add_metric_flag(parser)
     flags.add_reading_flags(parser)
     parser.add_argument("command", nargs="*", help=argparse.SUPPRESS)
@@ -89,7 +100,7 @@ def _run_elsewhere(arguments: argparse.Namespace, started: RunStarted, command: 
 
 
 def identity(arguments: argparse.Namespace, example: str) -> RunStarted:
-    """The run that the flags describe. Raises UsageError if they describe none."""
+    """The new run's name, kind and command. Raises UsageError if there is no command."""
     if not arguments.command:
         raise UsageError("There is no command to run.", hint=f"Put it after --, as in: {example}")
     check_patterns(arguments.pattern)
@@ -124,7 +135,7 @@ def require_program(program: str) -> None:
 
 
 def pty_size(arguments: argparse.Namespace) -> tuple[int, int]:
-    """Output that is copied to this terminal must be drawn for it."""
+    """The size of the job's terminal: that of this one, if its output is copied here."""
     is_copied = not (wants_dashboard(arguments) or arguments.no_output or arguments.detach)
     if is_copied and os.isatty(1) and all(size := os.get_terminal_size(1)):
         return size.lines, size.columns

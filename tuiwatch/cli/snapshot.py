@@ -1,4 +1,4 @@
-"""The state once, for the commands that print it and end."""
+"""Reads the state once, for the commands that print it and end."""
 
 import gc
 import time

@@ -32,7 +32,7 @@ def start(
     work: JobSpec,
     open_cleanup: Callable[[RunFolder], Cleanup] | None = None,
 ) -> tuple[Run | None, int]:
-    """Make a run, and see `work` through as `carry_out` does."""
+    """Create a run, and hand it to `launch_and_watch`."""
     viewer = Viewer(arguments)  # First, so that bad settings start nothing.
     local_devices(arguments)  # Likewise for a bad --tpu-address.
     folder, lock = RunFolder.create(started)
@@ -40,12 +40,12 @@ def start(
         with contextlib.closing(JournalWriter(folder)) as journal:
             journal.write([RunDescribed(run=folder.id, headline_metric=arguments.metric)])
     if open_cleanup is None:
-        return carry_out(arguments, viewer, folder, lock, work)
+        return launch_and_watch(arguments, viewer, folder, lock, work)
     with contextlib.closing(open_cleanup(folder)) as cleanup:
-        return carry_out(arguments, viewer, folder, lock, work, cleanup)
+        return launch_and_watch(arguments, viewer, folder, lock, work, cleanup)
 
 
-def carry_out(
+def launch_and_watch(
     arguments: argparse.Namespace,
     viewer: Viewer,
     folder: RunFolder,
@@ -53,10 +53,10 @@ def carry_out(
     work: JobSpec,
     cleanup: Cleanup | None = None,
 ) -> tuple[Run | None, int]:
-    """Returns the run, if it was watched to its end, and the code to exit with."""
+    """Returns the run, if it was watched to its end, and the command's exit code."""
     journal = JournalReader(folder)
     journal.read_all()
-    with RunHandle(folder) as handle, _telling_of_unread_stdin(arguments):
+    with RunHandle(folder) as handle, _warning_of_unread_stdin(arguments):
         launch(folder, lock, work, notify=viewer.settings.notify)
         if arguments.detach:
             anyio.run(until_under_way, handle, journal)
@@ -86,21 +86,21 @@ def exit_code(run: Run) -> int:
 
 def _after_cleanup(code: int, cleanup: Cleanup | None) -> int:
     """A job's success is not the command's until its cleanup is done."""
-    if shortfall := cleanup and cleanup.shortfall():
-        say(shortfall)
+    if unfinished := cleanup and cleanup.unfinished_work():
+        say(unfinished)
         return code or 1
     return code
 
 
 @contextlib.contextmanager
-def _telling_of_unread_stdin(arguments: argparse.Namespace) -> Iterator[None]:
+def _warning_of_unread_stdin(arguments: argparse.Namespace) -> Iterator[None]:
     """Tell at once, or else at the end, since the other end of a pipe may be slow to write."""
-    needs_no_word = arguments.stdin
-    if not needs_no_word and stdin_has_data():
-        needs_no_word = True
+    is_settled = arguments.stdin
+    if not is_settled and stdin_has_data():
+        is_settled = True
         say(UNREAD_STDIN)
     yield
-    if not needs_no_word and stdin_has_data():
+    if not is_settled and stdin_has_data():
         say(UNREAD_STDIN)
 
 

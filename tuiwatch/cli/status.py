@@ -1,4 +1,4 @@
-"""Print the state of this machine once, or that of the given runs and logs."""
+"""Print this machine's devices and runs once, or the details of the given runs and logs."""
 
 import argparse
 import time
@@ -16,8 +16,8 @@ from tuiwatch.views import formatting, status
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("targets", nargs="*", metavar="TARGET", help="a run, a path or HOST:PATH")
-    parser.add_argument("--json", action="store_true", help="for programs; has every run")
-    parser.add_argument("--all", action="store_true", help="older runs and trials too")
+    parser.add_argument("--json", action="store_true", help="print JSON, with every run")
+    parser.add_argument("--all", action="store_true", help="list older runs and trials too")
     flags.add_metric_flag(parser)
     flags.add_reading_flags(parser)
 

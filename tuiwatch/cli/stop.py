@@ -1,4 +1,4 @@
-"""Cancel a run: TERM to its process group, and after the grace KILL to every descendant."""
+"""Stop a job: send TERM to its process group, and after the grace KILL to all its processes."""
 
 import argparse
 
@@ -12,17 +12,17 @@ from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.text import one_line
 
 TIMEOUT_S = 90.0
-"""Beyond the grace: a sweep gives its trials a minute, and a pod has to be deleted."""
+"""How long to wait beyond the grace, as for a pod's results and its deletion."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
+    parser.add_argument("run", metavar="RUN", help="a run's name or id, or HOST/NAME")
     parser.add_argument(
         "--grace",
         type=flags.duration,
         default=DEFAULT_GRACE_S,
         metavar="D",
-        help="how long it has to end by itself (10s)",
+        help="how long the job has between TERM and KILL (default: 10s)",
     )
 
 

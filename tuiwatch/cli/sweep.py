@@ -8,7 +8,7 @@ import anyio
 import msgspec
 
 from tuiwatch.cli.snapshot import snapshot
-from tuiwatch.cli.start import carry_out
+from tuiwatch.cli.start import launch_and_watch
 from tuiwatch.cli.viewing import Viewer, say
 from tuiwatch.core.errors import UsageError, require_extra
 from tuiwatch.core.events import RunStarted
@@ -27,8 +27,12 @@ from tuiwatch.state.headline import leaderboard, objective
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="the sweep, in TOML")
-    parser.add_argument("--name", help="the sweep's name (the file's stem)")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="the TOML file that describes the sweep"
+    )
+    parser.add_argument(
+        "--name", help="the sweep's name (default: the file's name, without its ending)"
+    )
     parser.add_argument("--resume", metavar="RUN", help="carry on with a sweep that was cut short")
     parser.add_argument("--ray", metavar="ADDRESS", help="run the trials on this Ray cluster")
 
@@ -56,7 +60,7 @@ def main(arguments: argparse.Namespace) -> int:
             RunStarted(name=name, kind="sweep", config=config, path=str(cwd), supervised=True)
         )
     work = SweepSpec(table=table, name=name, cwd=os.fspath(cwd), ray=arguments.ray)
-    run, code = carry_out(arguments, viewer, folder, lock, work)
+    run, code = launch_and_watch(arguments, viewer, folder, lock, work)
     if run:
         _print_best(folder, sweep)
         say(f"The Optuna study: {folder.path / STUDY_FILE}")

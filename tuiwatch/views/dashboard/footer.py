@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tuiwatch.views.dashboard.context import Entry, Question
-from tuiwatch.views.dashboard.pages.base import Key
+from tuiwatch.views.dashboard.keys import Key
 from tuiwatch.views.dashboard.text import Line
 
 _ALWAYS = ("esc", "?", "q")

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from tuiwatch.views.dashboard.context import Context
-from tuiwatch.views.dashboard.pages.base import Key, Scrolling
+from tuiwatch.views.dashboard.keys import Key
+from tuiwatch.views.dashboard.pages.base import Scrolling
 from tuiwatch.views.dashboard.text import Line, cell, rule
 
 
