@@ -46,6 +46,48 @@ def test_a_fault_that_a_supervisor_survives_is_in_its_log(patch):
     assert log.read_text().count("ZeroDivisionError") == 1
 
 
+def test_a_supervisor_that_fails_before_its_job_starts_says_so(patch):
+    patch("import tuiwatch.jobs.supervisor as s; s._Supervisor.begin = lambda _: 1 / 0")
+    done = tuiwatch("run", "--", "true")
+    log = re.search(r"supervisor failed .*traceback is in (\S+supervisor\.log)", done.stderr)[1]
+    assert (done.returncode, log in tuiwatch("doctor").stdout) == (1, True)
+
+
+def test_a_fault_in_the_alert_rules_is_told_and_the_job_is_still_recorded(patch):
+    patch(
+        "import tuiwatch.state.alerts as a; changes = a.changes\n"
+        "a.changes = lambda *given: 1 / 0 if given[3:] else changes(*given)"
+    )
+    done = tuiwatch("run", "--", "sh", "-c", "echo step 1 loss 2; exit 3")
+    assert (done.returncode, done.stderr.count("Alerts may be missing")) == (3, 1)
+
+
+def test_a_viewer_that_fails_says_that_the_job_goes_on(patch):
+    patch("from tuiwatch.cli.foreground import Foreground as F; F.watch = lambda _: 1 / 0")
+    done = tuiwatch("run", "--name", "long", "--", "sleep", "600")
+    assert (done.returncode, "goes on. To come back: tuiwatch open long" in done.stderr) == (
+        1,
+        True,
+    )
+    assert tuiwatch("stop", "long").returncode == 0
+
+
+def test_a_fault_in_one_back_end_leaves_the_doctor_its_other_findings(patch):
+    patch("from tuiwatch.devices.registry import BACKENDS as B; B[0].diagnose = lambda _: 1 / 0")
+    done = tuiwatch("doctor")
+    assert re.search(r"PROBLEM .*ZeroDivisionError.*errors\.log\n(.*\n)*ok +settings", done.stdout)
+
+
+def test_a_fault_in_reading_one_log_is_named_and_hides_no_other(patch, tmp_path):
+    patch("from tuiwatch.readers.console import ConsoleReader as R; R.feed = lambda *_: 1 / 0")
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "bad.log").write_text("step 1 loss 2\n")
+    (logs / "good.csv").write_text("step,loss\n1,0.25\n")
+    done = tuiwatch("export", logs)
+    assert (done.returncode, "0.25" in done.stdout) == (1, True)
+    assert re.search(r"bad\.log could not be read .*traceback is in", done.stderr)
+
+
 def test_the_debug_log_is_asked_for_bounded_and_has_what_was_swallowed(patch, home):
     assert (tuiwatch("run", "--", "true").returncode, list(home.glob("*.log"))) == (0, [])
     (home / "debug.log").write_bytes(b"x" * LARGEST_BYTES)

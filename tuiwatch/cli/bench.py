@@ -1,4 +1,7 @@
-"""Measure training on this machine, and say whether to train here or rent."""
+"""Measure training on this machine, and say whether to train here or rent.
+
+Without a command to measure, it trains the built-in DQN and PPO workloads.
+"""
 
 import argparse
 import os
@@ -52,12 +55,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=count,
         default=10,
         metavar="N",
-        help="how many epochs to time, or how many stretches of a command's steps (default: 10)",
+        help="how many epochs to time; for a command, how many timing windows (default: 10)",
     )
     add(
         "--output",
         type=Path,
-        metavar="F",
+        metavar="FILE",
         help="where to write the JSON report (default: under benchmark_results/)",
     )
     add("--cpu-only", action="store_true", help="use no GPU")
@@ -66,7 +69,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the built-in workloads").add_argument
     add(
         "--data",
-        metavar="F",
+        metavar="FILE",
         help="OHLCV bars to train on, as DBN or CSV (default: a synthetic series)",
     )
     add(
@@ -94,7 +97,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--max-time",
         type=flags.duration,
         default=300.0,
-        metavar="D",
+        metavar="DURATION",
         help="stop the command after this long at the latest (default: 5m)",
     )
     flags.add_reading_flags(parser)

@@ -1,4 +1,4 @@
-"""Check this machine's drivers, devices, packages and folders, and say what to do about gaps."""
+"""Check this machine's drivers, devices, packages and folders, and say how to fix any problem."""
 
 import argparse
 import contextlib
@@ -9,20 +9,22 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from importlib import metadata
+from pathlib import Path
 
 from tuiwatch import __version__
 from tuiwatch.core.environment import home, private_folder
 from tuiwatch.core.errors import TuiwatchError, describe
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.installation import dependency_names, install_extra_command
 from tuiwatch.core.logs import set_up_logging, without_secrets
-from tuiwatch.core.runs import run_ids
+from tuiwatch.core.runs import RunFolder, run_ids
 from tuiwatch.core.settings import load_settings, settings_path
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.core.units import format_size
 from tuiwatch.devices.backend import BackendOptions, Finding
 from tuiwatch.devices.host import disk_space
 from tuiwatch.devices.processes import FOREIGN_HINT
-from tuiwatch.devices.registry import create_backends
+from tuiwatch.devices.registry import BACKENDS
 from tuiwatch.devices.tpu.sampler import check_address
 
 _EXTRAS = {
@@ -36,6 +38,7 @@ _VARIABLES = (
     *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "SLURM_JOB_ID", "WSL_DISTRO_NAME"),
 )
 _LITTLE_ROOM_BYTES = 10**9
+_LOGS_LISTED = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -64,17 +67,30 @@ def _for_a_bug_report() -> Iterator[Finding]:
     chosen = [f"{name}={os.environ[name]}" for name in _VARIABLES if name in os.environ]
     size = "x".join(map(str, shutil.get_terminal_size())) if sys.stdout.isatty() else "no terminal"
     yield Finding("ok", "environment", ", ".join([size, sys.stdout.encoding, *chosen]))
-    errors = set_up_logging()
-    tracebacks = f"tracebacks are in {errors}" if errors.exists() else "no error has been logged"
+    logs = ", ".join(map(str, _newest_error_logs()))
+    tracebacks = f"tracebacks are in {logs}" if logs else "no error has been logged"
     yield Finding("ok", "logs", f"{tracebacks}; TUIWATCH_DEBUG=1 writes {home() / 'debug.log'}")
+
+
+def _newest_error_logs() -> list[Path]:
+    written_at = {}
+    for path in set_up_logging(), *(RunFolder.of(run).supervisor_log for run in run_ids()):
+        with ignoring(OSError):
+            if (info := path.stat()).st_size:
+                written_at[path] = info.st_mtime
+    return sorted(written_at, key=written_at.__getitem__, reverse=True)[:_LOGS_LISTED]
 
 
 def _devices(tpu_address: str | None) -> Iterator[Finding]:
     if tpu_address is not None:
         check_address(tpu_address)
-    for backend in create_backends(BackendOptions(tpu_address=tpu_address)):
-        with contextlib.closing(backend):
-            yield from backend.diagnose()
+    for create in BACKENDS:
+        try:
+            with contextlib.closing(create(BackendOptions(tpu_address=tpu_address))) as backend:
+                yield from backend.diagnose()
+        except Exception as error:  # A bug report needs the other findings all the more.
+            yield Finding("PROBLEM", create.__name__, report(error))
+            continue
         if backend.processes.foreign_pids:
             yield Finding("absent", "processes", f"Some cannot be seen from here. {FOREIGN_HINT}")
 

@@ -50,7 +50,7 @@ def add_common_flags(parser: argparse.ArgumentParser, listed: Collection[str]) -
     add(
         "--interval",
         type=duration,
-        metavar="D",
+        metavar="DURATION",
         help="with --log, the least time between a run's metric lines (default: 10s)",
     )
     add("--no-output", help="with --log, do not copy the job's own output to stdout")
@@ -58,7 +58,11 @@ def add_common_flags(parser: argparse.ArgumentParser, listed: Collection[str]) -
     add("--notify", metavar="CMD", help="a shell command to run on each alert and at a job's end")
     add("--theme", choices=("dark", "light"), help="the dashboard's colours (default: dark)")
     add("--ascii", help="draw the dashboard with ASCII characters only")
-    add("--ssh", metavar="HOST", help="another machine to use, by its ssh name; may be repeated")
+    add(
+        "--ssh",
+        metavar="HOST",
+        help="another machine, by its ssh name; give several to watch them all",
+    )
     add("--ssh-config", metavar="FILE", help="the configuration file for ssh")
     add("--remote-command", metavar="CMD", help="how to run tuiwatch on the other machines")
     add("--tpu-address", metavar="HOST:PORT", help="the address of the TPU metric server")

@@ -66,7 +66,7 @@ class Foreground:
         self._has_cleanup = cleanup is not None
         self._missed = MissedWarnings(cleanup) if cleanup else None
         self._leaves_at_the_end = not viewer.is_dashboard
-        self._output_is_copied = viewer.is_dashboard or arguments.no_output
+        self._output_is_done = viewer.is_dashboard or arguments.no_output
         self._waits_for_reader = False
 
     async def watch(self) -> None:
@@ -78,13 +78,14 @@ class Foreground:
             sources = Sources(RunsSource([run]), local_devices(self._arguments))
         runs = next(source for source in sources.all if isinstance(source, RunsSource))
         await runs.load(run)
-        bound = _ends_with_us()
+        enclosing_job = _ends_with_us()
+        question = f"Leaving may end {enclosing_job}, and the run with it. Leave?"
         await viewer.show(
             sources,
             lambda: self._leave_at_the_end(runs),
             self._copy_output,
             selected=run,
-            leaving=bound and f"Leaving may end {bound}, and the run with it. Leave?",
+            leaving=enclosing_job and question,
             signals=(*LEAVING_SIGNALS, signal.SIGUSR1, signal.SIGUSR2),
         )
         for message in self._missed_warnings(lag_s=0):
@@ -97,11 +98,11 @@ class Foreground:
         run = viewer.state.runs.get(self._folder.id)
         record = self._handle.record() if self._has_cleanup else None
         has_ended = bool((run and run.finished) or (record and record.ended))
-        has_nobody_to_tell = has_ended and number in LEAVING_SIGNALS
-        if number == signal.SIGHUP or not forwards or has_nobody_to_tell:
+        is_too_late_to_forward = has_ended and number in LEAVING_SIGNALS
+        if number == signal.SIGHUP or not forwards or is_too_late_to_forward:
             viewer.leave()
         elif number not in LEAVING_SIGNALS and self._handle.record() is None:
-            # Kept for later, it would kill the job before that could install its handler.
+            # A queued signal would kill the job before it installs its handler.
             self._warn(f"{number.name} was not passed on, since no job has started yet.")
         else:
             self._leaves_at_the_end |= is_ending
@@ -109,14 +110,14 @@ class Foreground:
                 self._handle.send(Request(action="signal", signal=number.name))
 
     async def _copy_output(self) -> None:
-        if self._output_is_copied:
+        if self._output_is_done:
             return
-        with ignoring(OSError):  # Whoever read it has gone; the job has not.
+        with ignoring(OSError):  # Stdout was closed, and the job continues.
             async for data in read_growing(self._folder.output, self._output_may_grow):
                 self._waits_for_reader = True
                 await in_daemon_thread(lambda data=data: _write_out(data))  # type: ignore[misc]
                 self._waits_for_reader = False
-        self._output_is_copied = True
+        self._output_is_done = True
 
     def _output_may_grow(self) -> bool:
         return self._handle.is_live() or self._folder.liveness() is not Liveness.ENDED
@@ -128,7 +129,7 @@ class Foreground:
         await self._until_ended()
         quiet_until = anyio.current_time() + LINGER_S
         while anyio.current_time() < quiet_until and not (
-            self._output_is_copied and not self._handle.is_live()
+            self._output_is_done and not self._handle.is_live()
         ):
             if self._waits_for_reader:
                 quiet_until = anyio.current_time() + LINGER_S

@@ -33,7 +33,7 @@ _WATCHING = (*VIEW_FLAGS, *SSH_FLAGS, "--notify", "--tpu-address")
 COMMANDS = {
     "run": Command(
         "start a command and watch it",
-        (*VIEW_FLAGS, *START_FLAGS, "--no-output", "--ssh", "--ssh-config", "--tpu-address"),
+        (*VIEW_FLAGS, *START_FLAGS, "--no-output", *SSH_FLAGS, "--tpu-address"),
     ),
     "open": Command("watch runs, or logs that something else wrote", _WATCHING),
     "status": Command("print the devices and runs once", (*SSH_FLAGS, "--tpu-address")),

@@ -62,7 +62,12 @@ def launch_and_watch(
             anyio.run(until_under_way, handle, journal)
             print(folder.id)
             return None, 0
-        anyio.run(Foreground(arguments, viewer, handle, journal, cleanup).watch)
+        try:
+            anyio.run(Foreground(arguments, viewer, handle, journal, cleanup).watch)
+        except Exception:
+            if handle.is_live():
+                _say_how_to_come_back(folder)
+            raise
         if folder.is_deleted():
             return None, _after_cleanup(_report_deleted(handle), cleanup)
         record = handle.record()
@@ -70,7 +75,7 @@ def launch_and_watch(
     if run is None or not run.finished:
         if cleanup and record and record.exit_code is not None:  # The journal is behind.
             return None, _after_cleanup(record.exit_code, cleanup)
-        say(f"The job goes on. To come back: tuiwatch open {_reference(folder)}")
+        _say_how_to_come_back(folder)
         return None, 0
     if viewer.is_dashboard and run.job:
         for line in *run.job.last_lines, f"{run.name}: {status_text(run.job)}":
@@ -82,6 +87,10 @@ def exit_code(run: Run) -> int:
     if run.exit_code is not None:
         return run.exit_code
     return 128 + signal.SIGTERM if run.status == "cancelled" else 1
+
+
+def _say_how_to_come_back(folder: RunFolder) -> None:
+    say(f"The job goes on. To come back: tuiwatch open {_reference(folder)}")
 
 
 def _after_cleanup(code: int, cleanup: Cleanup | None) -> int:

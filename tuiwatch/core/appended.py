@@ -33,7 +33,7 @@ class AppendedFile:
         self.size = self.offset
         try:
             info = os.stat(self.path)
-            if self._keep_open and not self._holds(info):
+            if self._keep_open and not self._is_open_on(info):
                 self.close()
                 self._fd = os.open(self.path, os.O_RDONLY)
         except FileNotFoundError:
@@ -66,7 +66,7 @@ class AppendedFile:
             os.close(self._fd)
             self._fd = None
 
-    def _holds(self, info: os.stat_result) -> bool:
+    def _is_open_on(self, info: os.stat_result) -> bool:
         return self._fd is not None and os.path.samestat(info, os.fstat(self._fd))
 
     def _read_at_offset(self, count: int) -> bytes:

@@ -49,36 +49,40 @@ async def supervise(
         async with notifications:
             if not resume:
                 reserve_ending(folder)
-            await supervisor.begin()
             try:
+                await supervisor.begin()
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(supervisor.record_all, published)
                     tasks.start_soon(supervisor.poll_and_alert)
-                    status = await _run_job(spec, own, folder, resume)
+                    status = await (spec.resume if resume else spec.run)(own, folder)
                     tasks.cancel_scope.cancel()
+            except Exception as error:
+                if (ending := _status_after_error(spec, own, folder, error)) is None:
+                    raise
+                status = ending
             finally:
                 supervisor.record(published.take())
             await supervisor.finish(status)
     return status
 
 
-async def _run_job(spec: JobSpec, bus: Bus, folder: RunFolder, resume: bool) -> JobStatus:
-    try:
-        return await (spec.resume if resume else spec.run)(bus, folder)
-    except Exception as error:
-        cause = leaves(error)[0]
-        if isinstance(cause, CannotResumeError):
-            bus.publish(Notice(run=folder.id, key="resume", level="error", message=str(cause)))
-        if _is_job_running(folder):
-            if not isinstance(cause, TuiwatchError):
-                message = f"The job goes on, but its supervisor failed ({report(error)})."
-                bus.publish(Notice(run=folder.id, key="supervisor", level="error", message=message))
-            raise  # The job is still going, so this is not its end: a viewer will resume it.
-        if isinstance(cause, TuiwatchError):
-            return JobStatus(
-                run=folder.id, status="exited", exit_code=cause.exit_code, detail=describe(cause)
-            )
-        return _status_after_internal_error(spec, bus, folder, error)
+def _status_after_error(
+    spec: JobSpec, bus: Bus, folder: RunFolder, error: Exception
+) -> JobStatus | None:
+    """How the run ends. None if its job is still going: a viewer will resume supervising it."""
+    cause = leaves(error)[0]
+    if isinstance(cause, CannotResumeError):
+        bus.publish(Notice(run=folder.id, key="resume", level="error", message=str(cause)))
+    if _is_job_running(folder):
+        if not isinstance(cause, TuiwatchError):
+            message = f"The job goes on, but its supervisor failed ({report(error)})."
+            bus.publish(Notice(run=folder.id, key="supervisor", level="error", message=message))
+        return None
+    if isinstance(cause, TuiwatchError):
+        return JobStatus(
+            run=folder.id, status="exited", exit_code=cause.exit_code, detail=describe(cause)
+        )
+    return _status_after_internal_error(spec, bus, folder, error)
 
 
 def _is_job_running(folder: RunFolder) -> bool:
@@ -179,7 +183,14 @@ class _Supervisor:
             await self._bus.send(events)
 
     def _evaluate_alerts(self) -> Sequence[Event]:
-        changes = alerts.changes(self._state, time.time(), self._thresholds, self._folder.id)
+        run = self._folder.id
+        try:
+            changes = alerts.changes(self._state, time.time(), self._thresholds, run)
+        except Exception as error:  # Recording the job matters more than its alerts.
+            if "alerts" in self._state.run(run).notices:
+                return []
+            message = f"Alerts may be missing, since their rules failed ({report(error)})."
+            return [Notice(run=run, key="alerts", level="error", message=message)]
         for change in changes:
             if self._notify and isinstance(change, AlertRaised):
                 self._notifications.start_soon(self._run_notify_command, change)

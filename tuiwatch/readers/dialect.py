@@ -88,8 +88,8 @@ def _header_index(rows: Sequence[list[str]]) -> int | None:
             if header is not None:
                 break
         elif len(row) >= width and names >= most_names and not any(map(_is_number, row)):
-            repeats_width = header is not None and names == most_names and len(set(row)) < len(row)
-            if not repeats_width:
+            is_units_row = header is not None and names == most_names and len(set(row)) < len(row)
+            if not is_units_row:
                 header, most_names = index, names
     return header
 
@@ -106,7 +106,7 @@ def _is_number(cell: str) -> bool:
     return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 
 
-def shows_mark(cell: str) -> bool:
+def may_reveal_decimal_mark(cell: str) -> bool:
     """Whether the cell could show which mark its table uses for decimals."""
     return ("," in cell or "." in cell) and not _SCIENTIFIC.fullmatch(cell)
 
@@ -114,21 +114,21 @@ def shows_mark(cell: str) -> bool:
 def decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark:
     """Which mark the cells use for decimals. Raises AmbiguousNumberError if they do not say."""
     votes: Counter[DecimalMark] = Counter()
-    either: dict[str, str] = {}
+    ambiguous: dict[str, str] = {}
     for cell in cells:
-        if shows_mark(cell):
+        if may_reveal_decimal_mark(cell):
             point, comma = parse_number(cell, "."), parse_number(cell, ",")
             if point is not None and comma is not None:
-                either.setdefault("," if "," in cell else ".", cell)
+                ambiguous.setdefault("," if "," in cell else ".", cell)
             elif point is not None or comma is not None:
                 votes["." if comma is None else ","] += 1
     if votes:
         return votes.most_common(1)[0][0]
-    if "," not in either:
+    if "," not in ambiguous:
         return "."
-    if delimiter == ";" and "." not in either:  # Spreadsheets use semicolons to free the comma.
+    if delimiter == ";" and "." not in ambiguous:  # Spreadsheets use semicolons to free the comma.
         return ","
-    raise AmbiguousNumberError(either[","])
+    raise AmbiguousNumberError(ambiguous[","])
 
 
 def is_missing(cell: str) -> bool:

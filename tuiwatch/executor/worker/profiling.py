@@ -38,7 +38,7 @@ class Profile:
         """Stop, and write a Chrome trace."""
         self._profiler.stop()
         path = folder / f"trace-{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**6:06}.json"
-        # Under another name until whole: the folder may be watched, or copied as it grows.
+        # Write to a temporary name first, since the folder may be copied meanwhile.
         draft = path.with_name(f".{path.name}")
         self._profiler.export_chrome_trace(str(draft))
         draft.rename(path)

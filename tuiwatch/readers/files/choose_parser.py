@@ -19,6 +19,7 @@ _ARCHIVE_SIGNATURES = {
     b"PK\x03\x04": "is a zip archive, such as a workbook or a checkpoint: save a table as CSV",
 }
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_MAX_CONTROL_SHARE = 0.02
 _ARRAY = re.compile(r"\s*\[\s*\{")
 
 
@@ -58,7 +59,7 @@ def parser_for(
         if head.startswith(signature):
             raise UnreadableError(reason)
     # NULs alone are what a log gets when it is truncated under its writer.
-    if len(_CONTROL.findall(text)) > len(text.replace("\0", "")) / 50:
+    if len(_CONTROL.findall(text)) > len(text.replace("\0", "")) * _MAX_CONTROL_SHARE:
         raise UnreadableError("is not a log: it holds binary data")
     suffix = path.suffix.lower()
     lines = [line for line in text.splitlines()[:20] if line.strip()]

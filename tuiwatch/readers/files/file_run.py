@@ -1,7 +1,10 @@
 """One run that is read from files, and what the viewer is told about it."""
 
+from collections.abc import Callable
+
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Event, Loading, Metric, Notice, RunStarted
+from tuiwatch.core.faults import report
 from tuiwatch.core.text import encodable
 from tuiwatch.readers.files.log_format import Problem, RunReader
 from tuiwatch.readers.files.search import FoundLog
@@ -20,23 +23,37 @@ class FileRun:
         self._run = run
         path = encodable(str(found.log.path))
         self._held: list[Event] = [RunStarted(run=run, time=None, name=encodable(name), path=path)]
-        self._loading = False
+        self._loading = self._reader_failed = False
         self._reported: set[Problem] = set()
 
     @property
-    def given_up(self) -> bool:
+    def is_data_set(self) -> bool:
         """Whether so much was read without a metric that the file is taken for a data set."""
         return not self.shown and self.found.may_be_data and self.reader.progress[0] > GIVE_UP_BYTES
 
+    @property
+    def given_up(self) -> bool:
+        return self._reader_failed or self.is_data_set
+
     def poll(self, *, strict: bool) -> list[Event]:
         """With `strict`, a problem with a file that the user named raises TuiwatchError."""
-        return self._to_publish(self.reader.poll(), strict=strict)
+        return self._read(self.reader.poll, strict=strict)
 
     def close(self) -> list[Event]:
-        events = self._to_publish([] if self.given_up else self.reader.close(), strict=True)
+        events = self._read(list if self.given_up else self.reader.close, strict=True)
         if self.found.asked_for and not self.reader.progress[0]:
             events.append(Notice(run=self._run, time=None, message=f"{self.found.name} is empty."))
         return events
+
+    def _read(self, read: Callable[[], list[Event]], *, strict: bool) -> list[Event]:
+        try:
+            events = read()
+        except Exception as error:  # A bug that one log meets must not hide the others.
+            self._reader_failed = True
+            reason = f"could not be read to its end ({report(error)})"
+            message = encodable(f"{self.found.log.path} {reason}.")
+            return [Notice(key=f"reader {self._run}", message=message, cut_short=True)]
+        return self._to_publish(events, strict=strict)
 
     def _to_publish(self, events: list[Event], *, strict: bool) -> list[Event]:
         events += self._problem_notices(strict=strict)

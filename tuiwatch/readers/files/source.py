@@ -113,7 +113,7 @@ class FileSource(Source):
             ]
             problems = [problem for run in hidden for problem in run.reader.problems.values()]
             problems += [problem for problem in self._unlisted if root in problem.path.parents]
-            not_logs = {run.found.name: NO_METRIC for run in hidden if run.given_up}
+            not_logs = {run.found.name: NO_METRIC for run in hidden if run.is_data_set}
             unread: dict[str, str] = {}
             for problem in problems:
                 name = str(problem.path.relative_to(root))

@@ -79,7 +79,7 @@ class TableParser(Parser):
     def _find_decimal_mark(self, lines: list[str]) -> None:
         """Set the decimal mark once a cell shows it. The first rows may hold only integers."""
         rows = [self._split(line) for line in lines[: 10 * SAMPLE_LINES]]
-        cells = [cell for row in rows for cell in row if dialect.shows_mark(cell)]
+        cells = [cell for row in rows for cell in row if dialect.may_reveal_decimal_mark(cell)]
         try:
             mark = dialect.decimal_mark(cells, self._delimiter)
         except dialect.AmbiguousNumberError as error:
