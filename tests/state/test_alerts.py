@@ -86,7 +86,9 @@ def test_only_the_corpus_runs_that_fail_raise_an_alert(path, answer):
     kind = kinds.get(path.name, kinds.get(path.parent.name, usual))
     state = State()
     state.apply(read_console(path.read_bytes()))
-    assert [alert.kind for alert in alerts.changes(state, 0, Thresholds())] == [kind] * bool(kind)
+    assert [alert.kind for alert in alerts.changes(state, 0, Thresholds())] == (
+        [kind] if kind else []
+    )
 
 
 def test_out_of_memory_with_steps_after_it_was_caught():
