@@ -36,7 +36,7 @@ def test_a_job_runs_its_results_come_back_and_the_pod_goes(api, home, monkeypatc
         r"train: job exited with code 3",
         r"train: retrieving results",
         r"nothing at --fetch absent",
-        r"pod: deleting pod1 \(results retrieved\)",
+        r"pod: deleting pod1 \(nothing new at a --fetch path\)",
         r"pod: pod1 deleted after \d+s, about \$0.00",
     ]
     assert re.search(".*".join(lines), done.stderr, re.DOTALL), done.stderr
@@ -67,6 +67,11 @@ def test_nothing_is_spent_without_a_yes(api):
     )
     assert done.stderr.startswith("2 x NVIDIA A40: $0.80/h, at most $4.80")
     assert (done.returncode, "L4" in done.stderr, api.count("POST")) == (1, False, 0)
+
+
+def test_auto_says_what_is_out_of_stock(api):
+    done = tuiwatch("pod", "run", "--gpu", "auto", "--gpus", "99", "--", "true")
+    assert "No NVIDIA GPU type has 99 GPUs in stock" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -124,6 +129,7 @@ def test_uncollected_results_wait_and_open_carries_on_from_the_record(api, gate,
         patch.delenv("RUNPOD_API_KEY")
         done = tuiwatch("status", run)
         assert "Pod pod1 of sh is untended, and may still be billing at $0.40/h" in done.stderr
+        assert f"on the pod. To fetch them first: tuiwatch open {run}" in done.stderr
         assert "only the RUNPOD_API_KEY that made it" in done.stdout
     assert "pod: pod1 deleted" in tuiwatch("open", run, "--log").stderr
     assert (Path("model").read_text(), api.pods) == ("weights\n", {})

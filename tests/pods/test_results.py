@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -82,7 +83,7 @@ def test_leftovers_get_time_to_finish_and_then_term(api):
     copy = "env -i sh -c 'sleep 2; echo weights >out/model' >/dev/null 2>&1 &"
     job = f"mkdir out; {copy} setsid python3 server.py >/dev/null 2>&1 &"
     done = pod_run("--fetch", "out", "--linger", "4s", job=job)
-    assert (done.returncode, sorted(os.listdir("out")), api.pods) == (0, ["model", "term"], {})
+    assert (done.returncode, sorted(os.listdir("out")), api.pods) == (1, ["model", "term"], {})
     assert "Stopping what the job left running, after 4s: python3." in done.stderr
 
 
@@ -123,6 +124,28 @@ def test_a_job_that_succeeds_does_not_hide_that_its_results_were_lost(api, tmp_p
     api.remove("pod1", "console")
     assert command.exit_code() == 1
     assert command.said().count("The final results were not fetched (it is gone)") == 1
+    assert "No earlier copies were made." in command.said()
+
+
+def test_earlier_copies_are_mentioned_when_there_are_some(api, pace):
+    pace(fetch_s=0.2)
+    run = running_pod("--fetch", "model", job="touch -d '1 hour ago' model; sleep 600")
+    wait_for(Path("model").exists)
+    api.remove("pod1", "console")
+    assert "Only earlier copies are here." in finished(run).notices["fetch"].message
+
+
+def test_leaving_before_the_fetch_says_that_it_carries_on(api, gate, tmp_path, home):
+    job = f"({held_until_open(gate)}; echo weights >model) >/dev/null 2>&1 &"
+    command = Foreground(tmp_path, "--fetch", "model", "--linger", "1m", job=job)
+    command.says("Waiting up to")
+    [run] = os.listdir(home / "runs")
+    command.process.send_signal(signal.SIGTERM)
+    assert command.exit_code() == 1
+    for told in "`pod rm` discards the results", "The fetch carries on", f"tuiwatch open {run}":
+        assert told in command.said()
+    gate.open()
+    wait_for(lambda: Path("model").exists() and not api.pods)
 
 
 def test_results_are_fetched_after_the_whole_home_is_deleted(api, gate, tmp_path, home):
@@ -134,6 +157,12 @@ def test_results_are_fetched_after_the_whole_home_is_deleted(api, gate, tmp_path
     gate.open()
     assert (command.exit_code(), Path("model").read_text(), api.pods) == (0, "weights\n", {})
     assert os.listdir(home / "pods") in ([], ["owner"])
+
+
+def test_a_pod_whose_record_went_with_the_home_is_still_counted(api, home):
+    kill(supervisor_of(running_pod()))
+    shutil.rmtree(home)
+    assert "has 1 pod that tuiwatch made from another home" in tuiwatch("pod", "list").stderr
 
 
 def test_a_pod_with_no_run_folder_and_no_supervisor_is_told_of(api, tmp_path, home):

@@ -12,9 +12,9 @@ from tuiwatch.core.events import PodStatus, RunEvent
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.runs import RunFolder, find_run
-from tuiwatch.core.text import one_line
+from tuiwatch.core.text import one_line, plural
 from tuiwatch.core.units import format_duration
-from tuiwatch.pods.account import TrackedPod, list_tracked_pods
+from tuiwatch.pods.account import TrackedPod, count_marked_pods, list_tracked_pods
 from tuiwatch.pods.api import KEY_VARIABLE, Credentials
 from tuiwatch.pods.deletion_reasons import REQUESTED
 from tuiwatch.pods.provider import Provider
@@ -30,13 +30,20 @@ from tuiwatch.views.status import table
 
 
 def list_pods(arguments: argparse.Namespace) -> int:
-    async def listed() -> list[TrackedPod]:
+    async def listed() -> tuple[list[TrackedPod], int]:
         async with _provider() as provider:
-            return await list_tracked_pods(provider, load_timings())
+            found = await list_tracked_pods(provider, load_timings())
+            return found, 0 if found else await count_marked_pods(provider)
 
-    rows = [_row(tracked) for tracked in anyio.run(listed)]
+    found, foreign = anyio.run(listed)
+    rows = [_row(tracked) for tracked in found]
     header = ["POD", "RUN", "NAME", "GPU", "PRICE", "AGE", "SPENT", "STATE"]
     print("\n".join(table([header, *rows])) if rows else "tuiwatch has no pods.")
+    if foreign:
+        say(
+            f"The account has {plural(foreign, 'pod')} that tuiwatch made from another home, or "
+            "from one that was deleted. See RunPod's console."
+        )
     return 0
 
 

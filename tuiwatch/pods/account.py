@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from tuiwatch.pods.provider import Pod, Provider
-from tuiwatch.pods.records import PodRecord, all_records, run_of
+from tuiwatch.pods.records import RUN_MARKER, PodRecord, all_records, run_of
 from tuiwatch.pods.rental import Rental
 from tuiwatch.pods.timings import Timings
 
@@ -54,6 +54,11 @@ async def list_tracked_pods(provider: Provider, timings: Timings) -> list[Tracke
         else:
             found.append(TrackedPod(record, None))
     return found
+
+
+async def count_marked_pods(provider: Provider) -> int:
+    """Count the account's pods that tuiwatch created, from this home or any other."""
+    return sum(RUN_MARKER in pod.env and pod.state != "terminated" for pod in await provider.pods())
 
 
 async def _is_gone(record: PodRecord, provider: Provider, timings: Timings) -> bool:

@@ -1,6 +1,7 @@
 """The reasons for deleting a pod, as they are shown to the user."""
 
 RETRIEVED = "results retrieved"
+PATHS_MISSING = "nothing new at a --fetch path"
 INTERRUPTED = "interrupted before the job started"
 BOOTSTRAP_FAILED = "its bootstrap failed"
 REQUESTED = "requested"

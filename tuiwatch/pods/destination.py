@@ -35,15 +35,12 @@ def checked_pattern(pattern: str, work: Path) -> str:
     raise UsageError(f"--fetch {pattern!r} could not be saved: {nearest} {problem}.")
 
 
-def linked_folders(work: Path, patterns: Sequence[str]) -> list[str]:
-    """The links on `--fetch` paths that lead to a folder outside `work`, such as a scratch disk."""
-    found = []
-    for parts in (_literal_parts(PurePosixPath(pattern)) for pattern in patterns):
-        for name in itertools.accumulate(parts, os.path.join):
-            if os.path.isdir(work / name) and not _real(work / name).is_relative_to(_real(work)):
-                found.append(name)
-                break
-    return found
+def named_parts(pattern: PurePosixPath) -> list[str]:
+    """The parts of `pattern` before any `**`.
+
+    The user chose each of them, by name or by wildcard, so links among them may be followed.
+    """
+    return list(itertools.takewhile(lambda part: part != "**", pattern.parts))
 
 
 class Destination:
@@ -64,7 +61,7 @@ class Destination:
         """
         folders = PurePosixPath(name).parts[:-1]
         parent = _real(self.work.joinpath(*folders))
-        named = (_literal_parts(pattern)[: len(folders)] for pattern in self._patterns_of(name))
+        named = (folders[: len(named_parts(pattern))] for pattern in self._patterns_of(name))
         for root in self.work, *(_real(self.work.joinpath(*parts)) for parts in named):
             if parent.is_relative_to(root):
                 path = parent / PurePosixPath(name).name
@@ -76,7 +73,7 @@ class Destination:
         parts, path = PurePosixPath(name).parts, self.local_path(name)
         if path is None or "\0" in target:
             return False
-        depths = (len(p.parts) for p in self._patterns_of(name) if "**" not in p.parts)
+        depths = (len(named_parts(pattern)) for pattern in self._patterns_of(name))
         roots = (_real(self.work.joinpath(*parts[:n])) for n in depths if n < len(parts))
         reached = _real(path.parent / target)
         return ".git" not in reached.parts and any(map(reached.is_relative_to, roots))
@@ -106,10 +103,7 @@ def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 def _literal_parts(pattern: PurePosixPath) -> list[str]:
-    """The parts of `pattern` before its first wildcard.
-
-    The user typed these names, so links among them may be followed.
-    """
+    """The parts of `pattern` before its first wildcard."""
     return list(itertools.takewhile(lambda part: not glob.has_magic(part), pattern.parts))
 
 

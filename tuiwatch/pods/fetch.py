@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from tuiwatch.core.errors import describe
 from tuiwatch.core.faults import ignoring
 from tuiwatch.pods.destination import Destination, portable_name
+from tuiwatch.pods.ledger import Ledger
 from tuiwatch.pods.standalone.wire import Wire, checksum
 
 MIN_FILE_AGE_S = 5.0
@@ -23,8 +24,10 @@ Entry = dict[str, Any]
 
 @dataclass(slots=True)
 class FetchOutcome:
-    """The exceptions in one round. A file that arrived at its intended path is not listed."""
+    """What one round brought, and the exceptions in it."""
 
+    saved_sizes: list[int] = field(default_factory=list)
+    """The size in bytes of each file that the job wrote, and that was verified to be here."""
     unverified: list[str] = field(default_factory=list)
     """Files that were damaged, changed or cut short in transit. Another round may succeed."""
     unsaved: dict[str, str] = field(default_factory=dict)
@@ -35,6 +38,8 @@ class FetchOutcome:
     """Entries that are not regular files or safe links, or that match no `--fetch` pattern."""
     unmatched: list[str] = field(default_factory=list)
     """The `--fetch` patterns that matched nothing on the pod."""
+    unchanged: list[str] = field(default_factory=list)
+    """The `--fetch` patterns that matched only files that are still as they were uploaded."""
 
 
 class _CutShortError(Exception):
@@ -44,7 +49,8 @@ class _CutShortError(Exception):
 class Fetcher:
     """Copies the files that match the `--fetch` patterns, and remembers them between rounds."""
 
-    def __init__(self, work: Path, patterns: Sequence[str]) -> None:
+    def __init__(self, work: Path, patterns: Sequence[str], ledger: Ledger, run: str) -> None:
+        self._ledger, self._run = ledger, run
         self._destination = Destination(work, patterns)
         self._patterns = list(patterns)
         self._fetched: dict[str, tuple[int, int]] = {}
@@ -60,8 +66,13 @@ class Fetcher:
         """
         wire.send(self._patterns)
         entries = list(iter(wire.receive, None))
-        matched = {entry["pattern"] for entry in entries}
-        outcome = FetchOutcome(unmatched=[p for p in self._patterns if p not in matched])
+        usable = [entry for entry in entries if entry["regular"] or entry.get("link")]
+        matched = {entry["pattern"] for entry in usable}
+        written = {entry["pattern"] for entry in usable if not entry["uploaded"]}
+        outcome = FetchOutcome(
+            unmatched=[p for p in self._patterns if p not in matched],
+            unchanged=[p for p in self._patterns if p in matched - written],
+        )
         with self._lock, ignoring(_CutShortError):
             self._saved_inodes.clear()
             for name, entry in {entry["name"]: entry for entry in entries}.items():
@@ -88,9 +99,13 @@ class Fetcher:
         if path and target and self._destination.may_link(name, target):
             with ignoring(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                if path.is_symlink():
-                    path.unlink()
-                path.symlink_to(target)
+                if not path.is_symlink() and path.exists():
+                    return False
+                if not (path.is_symlink() and os.readlink(path) == target):
+                    draft = _partial_path(path, self._run)
+                    draft.unlink(missing_ok=True)
+                    draft.symlink_to(target)
+                    self._ledger.replace(draft, path)
                 return True
         return False
 
@@ -119,6 +134,8 @@ class Fetcher:
                 outcome.unverified.append(name)
                 return
             self._fetched[name] = entry["size"], entry["mtime_ns"]
+            if not entry["uploaded"]:
+                outcome.saved_sizes.append(entry["size"])
             if path != intended:
                 reason = (
                     self._failures[intended]
@@ -143,7 +160,7 @@ class Fetcher:
         ):
             # As with `a.pt` and `A.pt` on a file system that ignores case.
             raise OSError(errno.EEXIST, "another result has that name here")
-        local_checksum, partial = _checksum_of(path, entry["size"]), _partial_path(path)
+        local_checksum, partial = _checksum_of(path, entry["size"]), _partial_path(path, self._run)
         flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
         try:
             with open(os.open(partial, flags, 0o666), "r+b") as file:
@@ -157,7 +174,7 @@ class Fetcher:
                 answer = wire.receive()
                 has_arrived = answer == "follows" and _receive(wire, file, offset)
             if has_arrived:
-                _put_in_place(partial, path, entry["executable"])
+                _put_in_place(partial, path, entry["executable"], self._ledger)
         except BrokenPipeError:
             raise
         except (OSError, _CutShortError):
@@ -184,11 +201,11 @@ def _receive(wire: Wire, file: BinaryIO, offset: int) -> bool:
     return bool(wire.receive()["steady"]) and is_intact
 
 
-def _put_in_place(partial: Path, path: Path, is_executable: bool) -> None:
+def _put_in_place(partial: Path, path: Path, is_executable: bool, ledger: Ledger) -> None:
     if is_executable:
         with ignoring(OSError):  # Not every file system has modes.
             partial.chmod(partial.stat().st_mode | 0o100)
-    partial.replace(path)
+    ledger.replace(partial, path)
     with ignoring(OSError):  # Not every file system can sync a folder.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
@@ -212,10 +229,11 @@ def _checksum_of(path: Path, size_bytes: int) -> str | None:
     return None
 
 
-def _partial_path(path: Path) -> Path:
-    """The hidden file that holds a download until it is complete."""
+def _partial_path(path: Path, run: str) -> Path:
+    """The hidden file that holds a download until it is complete. No two runs share one."""
     is_short = len(os.fsencode(path.name)) <= 100  # The limit on a name counts bytes.
-    return path.with_name(f".{path.name if is_short else portable_name(path.name)}.tuiwatch-part")
+    name = path.name if is_short else portable_name(path.name)
+    return path.with_name(f".{name}.{run}.tuiwatch-part")
 
 
 def _inode(path: Path) -> tuple[int, int]:

@@ -15,13 +15,14 @@ from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Notice, UploadProgress
 from tuiwatch.core.tasks import background_tasks
+from tuiwatch.core.text import one_line
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.pods import upload
 from tuiwatch.pods.agent_client import AgentClient
 from tuiwatch.pods.deletion_reasons import BOOTSTRAP_FAILED, INTERRUPTED, MustDeletePodError
-from tuiwatch.pods.destination import linked_folders
 from tuiwatch.pods.linger import LeftoverWaiter
+from tuiwatch.pods.local_links import find_local_links
 from tuiwatch.pods.plan import Plan
 from tuiwatch.pods.publisher import Publisher
 from tuiwatch.pods.records import PodRecord
@@ -105,15 +106,21 @@ class PodJob:
             raise TuiwatchError(
                 f"--env {missing[0]} is not set here any more, so the job cannot start."
             )
-        # A link to a local folder would be broken on the pod, so it becomes an empty folder.
-        folders = linked_folders(self._work, plan.fetch)
-        await self._upload(secret, folders)
+        await self._results.note_existing_files()
+        manifest = await in_daemon_thread(lambda: upload.list_files(self._work, secret))
+        links = await in_daemon_thread(lambda: find_local_links(manifest, plan.fetch))
+        for name in *links.folders, *links.files:
+            manifest.files.pop(name, None)
+        if explanation := one_line(links.explanation()):
+            self._bus.publish(Notice(run=self._folder.id, key="links", message=explanation))
+        await self._upload(manifest)
         if self._folder.is_deleted() or self._folder.control.has_end_request():
             raise MustDeletePodError(INTERRUPTED)
         # This write must succeed, or a later supervisor could delete the pod as unused.
         self._record.is_launching = True
         self._record.save()
         # The set-up and the job share a shell, so that the set-up can activate an environment.
+        folders = [*links.folders, *filter(None, map(os.path.dirname, links.files))]
         mkdir = f"mkdir -p -- {shlex.join(folders)} && " if folders else ""
         marker = shlex.quote(info["began_marker"])
         script = f'{mkdir}{{ {plan.setup or ":"}\n}} && : >{marker} && exec "$@"'
@@ -124,11 +131,8 @@ class PodJob:
             "size": plan.command.size,
         }
 
-    async def _upload(self, secret: str, left_out: list[str]) -> None:
+    async def _upload(self, manifest: upload.Manifest) -> None:
         run = self._folder.id
-        manifest = await in_daemon_thread(lambda: upload.list_files(self._work, secret))
-        for name in left_out:
-            manifest.files.pop(name, None)
         total, published_at = manifest.total_bytes, 0.0
 
         def publish(sent: int) -> None:

@@ -21,6 +21,7 @@ from tuiwatch.pods.deletion_reasons import (
     BOOTSTRAP_FAILED,
     GONE,
     INTERRUPTED,
+    PATHS_MISSING,
     REQUESTED,
     RETRIEVED,
     MustDeletePodError,
@@ -56,7 +57,9 @@ class Lifecycle:
         self._files = LocalFiles(handle.folder, record, publisher, plan.timings)
         self._keys = self._files.keys
         self._agent = agent = AgentClient(self._keys.ssh, plan.timings.poll_s)
-        results = Results(plan, agent, publisher, self._files.fallback_dir)
+        self._results = results = Results(
+            plan, agent, publisher, handle.folder, self._files.fallback_dir
+        )
         self._job = PodJob(
             plan, record, bus=bus, handle=handle, agent=agent, publisher=publisher, results=results
         )
@@ -112,7 +115,12 @@ class Lifecycle:
     def _warn_if_unfetched(self, reason: str) -> None:
         plan = self._plan
         if self._job.may_have_launched and plan.fetch and not self._record.is_fetched:
-            place = "They are on the volume." if plan.volume else "Only earlier copies are here."
+            if plan.volume:
+                place = "They are on the volume."
+            elif self._results.may_have_copies:
+                place = "Only earlier copies are here."
+            else:
+                place = "No earlier copies were made."
             self._publisher.warn("fetch", f"The final results were not fetched ({reason}). {place}")
 
     def _keep_pod(self) -> None:
@@ -142,7 +150,8 @@ class Lifecycle:
                 await self._run_job()
         if self._plan.keep and self._record.setup_succeeded:
             return None
-        return self._limit or (RETRIEVED if self._record.setup_succeeded else BOOTSTRAP_FAILED)
+        outcome = PATHS_MISSING if self._publisher.are_paths_missing else RETRIEVED
+        return self._limit or (outcome if self._record.setup_succeeded else BOOTSTRAP_FAILED)
 
     async def _run_job(self) -> None:
         """Run the job, retrying after local errors, which must not end it or lose its results."""

@@ -44,6 +44,8 @@ class LeftoverWaiter:
         has_informed = False
         while True:
             survey = await self._agent.survey_leftovers(run_folder)
+            if has_informed and self._grace_s() is not None:  # A stop or a limit ended the wait.
+                self._publisher.set_leftovers_stopped()
             if not (survey["processes"] or survey["relaying"]):
                 return
             # The job has only lost its relay, so the wait has not begun.
@@ -72,6 +74,7 @@ class LeftoverWaiter:
         return min((request.grace_s for request in stops), default=None)
 
     def _ask_to_stop(self, survey: dict[str, Any]) -> None:
+        self._publisher.set_leftovers_stopped()
         waited = format_duration(self._plan.timings.linger_s)
         self._publisher.warn(
             "leftovers",
@@ -90,6 +93,7 @@ class LeftoverWaiter:
             await anyio.sleep(min(next(waits), self._plan.timings.poll_s, left_s))
             if not (await self._agent.survey_leftovers(run_folder))["processes"]:
                 return
+        self._publisher.set_leftovers_stopped()
         await self._agent.survey_leftovers(run_folder, "SIGKILL")
 
 

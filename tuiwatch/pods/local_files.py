@@ -85,5 +85,6 @@ class LocalFiles:
         self._publisher.warn(
             "deleted",
             "The run's folder was deleted, but its pod is still tended to the end. "
-            f"To delete the pod now: tuiwatch pod rm {self._record.run}",
+            f"To delete the pod now: tuiwatch pod rm {self._record.run} "
+            "(that discards the results that are still on it)",
         )

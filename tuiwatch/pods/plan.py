@@ -101,9 +101,8 @@ async def find_offers(
     if not chosen:
         where = f" in {data_center}" if data_center else ""
         cuda = f" with CUDA {min_cuda} or later" if min_cuda else ""
-        raise TuiwatchError(
-            f"No {vendor.upper()} type with {min_memory_gb:g} GB or more has {count} in stock"
-            f"{where}{cuda}."
-        )
+        memory = f" with {min_memory_gb:g} GB or more" if min_memory_gb else ""
+        stock = f"has {count} GPUs in stock" if count > 1 else "is in stock"
+        raise TuiwatchError(f"No {vendor.upper()} GPU type{memory} {stock}{where}{cuda}.")
     offers = (Offer(gpu.id, gpu.price_usd_per_hour * count, gpu.vendor) for gpu in chosen)
     return tuple(dict.fromkeys(offers))

@@ -43,6 +43,18 @@ class Publisher:
         self._file.receipt.lacks_results = not fetched
         self._file.save()
 
+    @property
+    def are_paths_missing(self) -> bool:
+        return self._file.receipt.lacks_paths
+
+    def set_paths_missing(self, *, missing: bool) -> None:
+        self._file.receipt.lacks_paths = missing
+        self._file.save()
+
+    def set_leftovers_stopped(self) -> None:
+        self._file.receipt.stopped_leftovers = True
+        self._file.save()
+
     def set_no_pod(self) -> None:
         """Note in the receipt that no pod was created, so nothing can be billing."""
         self._file.receipt.may_bill = False

@@ -11,6 +11,7 @@ import msgspec
 
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
+from tuiwatch.pods.records import read_pod_record
 
 RECEIPT_BYTES = 8192
 
@@ -18,6 +19,10 @@ RECEIPT_BYTES = 8192
 class Receipt(msgspec.Struct, kw_only=True):
     lacks_results: bool = False
     """A job was started, and its `--fetch` paths have not all been fetched yet."""
+    lacks_paths: bool = False
+    """The final fetch found nothing that the job had written at one of the `--fetch` paths."""
+    stopped_leftovers: bool = False
+    """Processes that the job left running were stopped before they had finished."""
     may_bill: bool = False
     """A pod was asked for, and is neither confirmed to be deleted nor kept on purpose."""
     warnings: dict[str, str] = {}
@@ -56,13 +61,21 @@ class ReceiptFile:
         if not self._read():
             return "It is not known whether the pod was deleted. See: tuiwatch pod list"
         sentences = []
+        if self.receipt.lacks_paths:
+            sentences.append("The job left nothing new at one or more of the --fetch paths.")
+        if self.receipt.stopped_leftovers:
+            sentences.append("What the job left running was stopped, so files may be cut short.")
         if self.receipt.lacks_results:
             sentences.append("The results have not been fetched.")
         if self.receipt.may_bill:
             sentences.append(
                 f"The pod may still be billing. To delete it: tuiwatch pod rm {self._run}"
             )
-        return " ".join(sentences) or None
+        lines = [" ".join(sentences)]
+        record = read_pod_record(self._run)
+        if self.receipt.lacks_results and self.receipt.may_bill and record:
+            lines.append(record.advice_on_results())
+        return "\n".join(filter(None, lines)) or None
 
     def _read(self) -> bool:
         for _ in range(3):  # A read that overlaps a write may see parts of both versions.

@@ -79,6 +79,18 @@ class PodRecord(msgspec.Struct, kw_only=True):
     def has_supervisor(self) -> bool:
         return RunFolder.of(self.run).is_live() or fallback_folder(self.run).is_live()
 
+    def advice_on_results(self) -> str:
+        """Sentences on how to get the results that the pod may hold; empty if it holds none."""
+        has_job = self.is_launching or self.setup_succeeded
+        if not has_job or self.is_fetched or self.is_kept or self.deletion_reason:
+            return ""
+        caution = "`pod rm` discards the results that are still on the pod."
+        can_open = RunFolder.of(self.run).path.is_dir()
+        if self.has_supervisor():
+            caution += " The fetch carries on in the background, and the pod is then deleted."
+            return f"{caution} To follow it: tuiwatch open {self.run}" if can_open else caution
+        return f"{caution} To fetch them first: tuiwatch open {self.run}" if can_open else caution
+
     def owns(self, pod: Pod) -> bool:
         """Whether the pod's markers show that this run created it."""
         markers = pod.env.get(RUN_MARKER), pod.env.get(OWNER_MARKER)
@@ -147,6 +159,8 @@ def orphan_warnings() -> list[str]:
                 f"Pod {record.pod_id or '(id unknown)'} of {record.name} {what} at {price}. "
                 f"To delete it: tuiwatch pod rm {record.run}"
             )
+            if advice := record.advice_on_results():
+                warnings.append(advice)
     return warnings
 
 

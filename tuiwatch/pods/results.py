@@ -1,6 +1,7 @@
 """Repeats rounds of fetching until a pod's results are saved, and warns of what prevents that."""
 
 import functools
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -9,9 +10,13 @@ import anyio
 from tuiwatch.core.backoff import backoff
 from tuiwatch.core.errors import describe
 from tuiwatch.core.faults import ignoring
+from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.text import plural
+from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.core.units import format_size
 from tuiwatch.pods.agent_client import AgentClient
 from tuiwatch.pods.fetch import Fetcher, FetchOutcome
+from tuiwatch.pods.ledger import Ledger
 from tuiwatch.pods.plan import Plan
 from tuiwatch.pods.publisher import Publisher
 from tuiwatch.remote.ssh import LinkError
@@ -22,7 +27,12 @@ ROUNDS_BEFORE_WARNING = 5
 
 class Results:
     def __init__(
-        self, plan: Plan, agent: AgentClient, publisher: Publisher, fallback_dir: Callable[[], Path]
+        self,
+        plan: Plan,
+        agent: AgentClient,
+        publisher: Publisher,
+        folder: RunFolder,
+        fallback_dir: Callable[[], Path],
     ) -> None:
         """`fallback_dir` returns the folder for files that cannot be saved where intended."""
         self._plan, self._agent, self._publisher, self._fallback_dir = (
@@ -31,7 +41,18 @@ class Results:
             publisher,
             fallback_dir,
         )
-        self._fetcher = Fetcher(Path(plan.command.cwd or "."), plan.fetch)
+        self._work = Path(plan.command.cwd or ".")
+        self._ledger = Ledger(folder.path / "fetched.jsonl")
+        self._fetcher = Fetcher(self._work, plan.fetch, self._ledger, folder.id)
+
+    @property
+    def may_have_copies(self) -> bool:
+        return self._ledger.may_have_copies
+
+    async def note_existing_files(self) -> None:
+        """Call this before the upload. A local file that changes after it is never overwritten."""
+        if self._plan.fetch:
+            await in_daemon_thread(lambda: self._ledger.note_existing(self._work, self._plan.fetch))
 
     async def fetch_at_intervals(self) -> None:
         while self._plan.fetch:
@@ -60,18 +81,43 @@ class Results:
                 publisher.warn("fetch", f"{problem}. The pod waits, and bills.")
             await anyio.sleep(timings.check_s if outcome.unsaved else min(wait_s, timings.check_s))
         publisher.clear_warning("fetch", "The results are here now.")
+        if outcome.saved_sizes:
+            publisher.inform("fetched", f"Fetched {_amount(outcome.saved_sizes)}.")
         self._warn_about(outcome)
+        publisher.set_paths_missing(missing=bool(outcome.unmatched or outcome.unchanged))
 
     async def _round(self, *, final: bool) -> FetchOutcome:
         exchange = functools.partial(
             self._fetcher.fetch, fallback_dir=self._fallback_dir(), final=final
         )
-        return await self._agent.call("fetch", exchange)
+        try:
+            return await self._agent.call("fetch", exchange)
+        finally:
+            self._warn_of_moved_files()
+
+    def _warn_of_moved_files(self) -> None:
+        work = os.path.realpath(self._work)
+        moves = [
+            f"{os.path.relpath(old, work)} is now {new.name}"
+            for new, old in self._ledger.moved_aside.copy().items()
+        ]
+        if moves:
+            self._publisher.warn(
+                "moved",
+                f"Kept {plural(len(moves), 'local file')} that changed here during the run, beside "
+                f"the pod's: {_first_few(reversed(moves))}.",
+            )
 
     def _warn_about(self, outcome: FetchOutcome) -> None:
         warn = self._publisher.warn
         if outcome.unmatched:
             warn("unmatched", f"The pod has nothing at --fetch {', '.join(outcome.unmatched)}.")
+        if outcome.unchanged:
+            warn(
+                "unchanged",
+                f"The pod has nothing new at --fetch {', '.join(outcome.unchanged)}: "
+                "only what was uploaded.",
+            )
         if outcome.refused:
             warn("refused", f"Not fetched, as no plain file: {_first_few(outcome.refused)}.")
         if outcome.saved_elsewhere:
@@ -80,6 +126,12 @@ class Results:
                 _with_reasons(outcome.saved_elsewhere),
             )
             warn("aside", f"Saved {count} in {self._fallback_dir()}, and not in place: {files}.")
+
+
+def _amount(sizes: list[int]) -> str:
+    total = sum(sizes)
+    size = format_size(total) if total >= 10**6 else plural(total, "byte")
+    return f"{plural(len(sizes), 'file')}, {size}"
 
 
 def _cannot_save(unsaved: dict[str, str]) -> str:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import glob
 import os
 import shutil
 import stat
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from .layout import Layout, read_json, write_json
+from .patterns import expand
 from .watchdog import Watchdog
 from .wire import GREETING, Wire, checksum
 
@@ -98,8 +98,7 @@ class Agent:
         os.chdir(self._layout.work)
         uploaded = read_json(self._layout.uploaded) or {}
         for pattern in wire.receive():
-            is_plain = os.path.lexists(pattern)
-            for root in [pattern] if is_plain else sorted(glob.glob(pattern, recursive=True)):
+            for root in expand(pattern, Path()):
                 for name, status, link in walk_results(root):
                     wire.send(
                         {
