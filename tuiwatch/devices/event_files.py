@@ -19,7 +19,8 @@ from tuiwatch.core.locks import host_name
 from tuiwatch.core.runs import write_atomically
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.devices.processes import open_files
-from tuiwatch.readers.files import LogFollower, is_event_file
+from tuiwatch.readers.files import TextOptions, job_log_format
+from tuiwatch.readers.files.log_format import ONLY_RUN, Log, LogFormat, RunReader
 from tuiwatch.readers.files.search import walk
 
 POLL_S = 1.0
@@ -55,8 +56,8 @@ class EventFiles:
         here = Path(cwd or ".").absolute()
         named = (here / word.rpartition("=")[2] for word in argv[1:] if len(word) < 1000)
         self._search_paths = [*(path for path in named if path != here), here]
-        self._files: dict[Path, list[Path]] = {}
-        self._followers: dict[Path, LogFollower] = {}
+        self._files: dict[tuple[Path, LogFormat], list[Path]] = {}
+        self._readers: dict[tuple[Path, LogFormat], RunReader] = {}
         self._names: set[str] = set()
         self._list_file = list_file
         self._listed = self._restore()
@@ -91,19 +92,26 @@ class EventFiles:
 
     async def read(self, bus: Bus) -> None:
         """Publish the points written since the last read."""
-        for folder, files in self._files.items():
-            follower = self._followers.setdefault(folder, LogFollower(self._run))
-            follower.set_files(files)
+        for key, files in self._files.items():
+            folder, log_format = key
+            if key not in self._readers:
+                log = Log(folder, tuple(files))
+                self._readers[key] = log_format.open(log, ONLY_RUN, self._run, TextOptions())
+            reader = self._readers[key]
+            reader.set_files(files)
             while True:
                 await bus.send(
-                    self._with_retractions(self._with_folder_prefix(folder, follower.poll()))
+                    self._with_retractions(self._with_folder_prefix(folder, reader.poll()))
                 )
-                if follower.caught_up:
+                if reader.caught_up:
                     break
 
     def _add(self, path: Path) -> None:
-        if path.parent in self._files or len(self._files) < MAX_FOLDERS:
-            files = self._files.setdefault(path.parent, [])
+        if (log_format := job_log_format(path.name)) is None:
+            return
+        key = path.parent, log_format
+        if key in self._files or len(self._files) < MAX_FOLDERS:
+            files = self._files.setdefault(key, [])
             if path not in files:
                 files.append(path)
 
@@ -139,7 +147,8 @@ class EventFiles:
 
     def _with_folder_prefix(self, folder: Path, events: list[Event]) -> list[Event]:
         """Prefix names with their folder, except in the main one, since folders share tags."""
-        unprefixed = next((f for f in self._files if f.name == "train"), next(iter(self._files)))
+        folders = [each for each, _ in self._files]
+        unprefixed = next((each for each in folders if each.name == "train"), folders[0])
         if folder == unprefixed:
             return events
         return [
@@ -153,9 +162,9 @@ class EventFiles:
         self._living_pids = family(root) if root else []
         for pid in self._living_pids:
             self._pids.add(pid)
-            paths = (Path(path) for _, path in open_files(pid) if "tfevents" in path)
+            paths = (Path(path) for _, path in open_files(pid))
             found.update(
-                path for path in paths if is_event_file(path.name) and self._is_recent(path)
+                path for path in paths if job_log_format(path.name) and self._is_recent(path)
             )
         for place in self._search_paths:
             for folder, _, names in walk(place, MAX_ENTRIES) if os.path.isdir(place) else ():
@@ -170,8 +179,8 @@ class EventFiles:
 
     def _is_ours(self, name: str) -> bool:
         """Whether an event file's name has this host, one of the job's PIDs and a recent time."""
-        named = _FILE_NAME.search(name) if "tfevents" in name else None
-        if named is None or int(named["pid"]) not in self._pids or not is_event_file(name):
+        named = _FILE_NAME.search(name)
+        if named is None or int(named["pid"]) not in self._pids or not job_log_format(name):
             return False
         return named["host"] == host_name() and int(named["time"]) >= self._since - 2
 
