@@ -181,7 +181,7 @@ def _facts(device: Device, width: int) -> Iterator[Line]:
     if device.kind == "tpu":
         timing = device.hlo_timing_us
         facts = [f"HLO queue {m(device.hlo_queue_size, '')}"]
-        if device.tensorcore_percent:
+        if device.tensorcore_percent is not None:
             facts.append(f"TensorCore {m(device.tensorcore_percent, '%')}")
         for name in "mean", "p50", "p90", "p95", "p999":
             bound = ">=" if timing and name in timing.at_least else ""
