@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tuiwatch.core import events
 from tuiwatch.core.events import Event, Metric
 from tuiwatch.core.events.runs import Level
-from tuiwatch.state import State
+from tuiwatch.state import Run, State
 from tuiwatch.views.log import messages
 from tuiwatch.views.log.run_lines import RunLines
 
@@ -33,8 +33,7 @@ class EventFormatter:
     @property
     def has_pending_for_logs(self) -> bool:
         """Whether a metric line is held back for a run that is only read from its log."""
-        runs = self._state.runs
-        return any(lines.pending and runs[run].job is None for run, lines in self._runs.items())
+        return any(lines.pending and run.job is None for run, lines in self._present_runs())
 
     def process(self, batch: Sequence[Event]) -> list[LogLine]:
         """Apply the events to the state one by one, and return their lines."""
@@ -54,13 +53,17 @@ class EventFormatter:
 
     def flush(self, *, only_logs: bool = False) -> list[LogLine]:
         """Each run's held-back metric line. `only_logs` skips the runs that have a job."""
-        state = self._state
         return [
-            LogLine(state.runs[run].last_activity_at, level, state.label(state.runs[run]), message)
-            for run, lines in self._runs.items()
-            if not (only_logs and state.runs[run].job)
+            LogLine(run.last_activity_at, level, self._state.label(run), message)
+            for run, lines in self._present_runs()
+            if not (only_logs and run.job)
             for level, message in lines.flush()
         ]
+
+    def _present_runs(self) -> Iterator[tuple[Run, RunLines]]:
+        """The state may be shared, and its other users may have removed a run from it."""
+        runs = self._state.runs
+        return ((runs[run], lines) for run, lines in self._runs.items() if run in runs)
 
     def _lines_of(self, run: str) -> RunLines:
         if run not in self._runs:
