@@ -15,6 +15,9 @@ from pathlib import Path
 
 from tuiwatch.jobs.standalone.relay import TICK_S, Output
 
+CUT_FILE = "output.cut"
+"""Says that `output.log` lacks the trial's last output. It is empty, so it fits on a full disk."""
+
 _MESSAGE_BYTES = 8192
 _SETTLE = b"\0"
 _MAX_FINAL_READS = 64
@@ -51,8 +54,10 @@ class _Copy:
         self.pipe: int | None = pipe
         self._output: Output | None = None
         self._discarded = 0
+        self._cut_file = Path(folder, CUT_FILE)
         with contextlib.suppress(OSError):  # The pipe must be drained all the same.
             self._output = Output(folder)
+            self._cut_file.unlink(missing_ok=True)  # It was an earlier attempt's.
 
     def move(self) -> bool:
         """Move one read's worth. False if there was none."""
@@ -77,6 +82,9 @@ class _Copy:
         for _ in range(_MAX_FINAL_READS):
             if not self.move():
                 break
+        if self._output and self._output.is_cut:
+            with contextlib.suppress(OSError):
+                self._cut_file.touch(0o600)
         return self._output.lost + len(self._output.backlog) if self._output else self._discarded
 
     def close(self) -> None:

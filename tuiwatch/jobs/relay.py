@@ -46,8 +46,16 @@ class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
     ended: float | None = None
     error: str | None = None
     lost_bytes: int = 0
+    output_is_cut: bool | None = None
+    """Whether `output.log` lacks the newest output. A relay of version 0.1.0 does not say."""
     children_stopped: bool = False
     """Whether children were still there when their time after the job's exit ran out."""
+
+    @property
+    def may_lack_last_output(self) -> bool:
+        """Once the relay has gone: whether it was killed, or the disk refused the output's end."""
+        is_cut = bool(self.lost_bytes) if self.output_is_cut is None else self.output_is_cut
+        return is_cut or self.exit_code is None
 
 
 def relay_source() -> str:

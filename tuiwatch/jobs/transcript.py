@@ -1,5 +1,6 @@
 """A job's `output.log` as events, resuming where an earlier supervisor stopped."""
 
+import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
@@ -11,6 +12,8 @@ from tuiwatch.core.events import Event, Notice, OutputSeen, Retraction, RunDescr
 from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder
+from tuiwatch.jobs.output_copier import CUT_FILE
+from tuiwatch.jobs.relay import read_record
 from tuiwatch.readers.console import READER_VERSION, ConsoleReader
 
 CHUNK_BYTES = 64 << 10
@@ -67,7 +70,15 @@ class Transcript:
 
     def close(self) -> list[Event]:
         """What the reader still held when the output ended."""
-        return self._read(self._reader.close)
+        return self._read(lambda: self._reader.close(is_cut=self._may_be_cut()))
+
+    def _may_be_cut(self) -> bool:
+        """Whether the job may have printed more than was read, so that its last line is partial."""
+        folder = self._folder
+        if os.path.exists(folder.path / CUT_FILE) or not os.path.exists(folder.output):
+            return True
+        record = read_record(folder)
+        return record is not None and record.may_lack_last_output
 
     def _skip_journalled_events(self) -> None:
         """Skip the journalled events, or retract them if another reader version made them."""

@@ -50,11 +50,18 @@ class Output:
         self.marked_at = -1.0
         self.backlog = bytearray()
         self.gap = self.lost = 0
+        self.gap_ends_line = False
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the file lacks the newest output, so that it may end within a line."""
+        return bool(self.backlog or self.gap)
 
     def add(self, data: bytes, now: float) -> None:
         if self.gap or len(self.backlog) > MAX_BACKLOG_BYTES:
             self.gap += len(data)
             self.lost += len(data)
+            self.gap_ends_line = data.endswith((b"\n", b"\r"))
         elif self.backlog:
             self.backlog += data
         else:
@@ -70,6 +77,8 @@ class Output:
             del self.backlog[: self._write(self.backlog)]
         if self.gap and not self.backlog:
             self.backlog += b"...[tuiwatch: the disk refused %d bytes of output]\n" % self.gap
+            if self.gap_ends_line:  # Readers skip the next line, as the rest of one that was cut.
+                self.backlog += b"\n"
             self.gap = 0
             self.retry()
 
@@ -200,7 +209,8 @@ class Relay:
                     self.tick(now)
         self.output.retry()
         with contextlib.suppress(OSError):
-            self.record.update(lost_bytes=self.output.lost + len(self.output.backlog))
+            lost_bytes = self.output.lost + len(self.output.backlog)
+            self.record.update(lost_bytes=lost_bytes, output_is_cut=self.output.is_cut)
 
     def waits_for_children(self) -> bool:
         return bool((self.kill_at or self.has_owner_pipe) and descendants())
@@ -237,7 +247,7 @@ class Relay:
         if self.kill_at is not None and now >= self.kill_at:
             for pid in descendants():
                 send(pid, signal.SIGKILL)
-        self.record.update(lost_bytes=self.output.lost)
+        self.record.update(lost_bytes=self.output.lost, output_is_cut=self.output.is_cut)
 
     def reap(self, now: float) -> None:
         with contextlib.suppress(ChildProcessError):

@@ -9,6 +9,8 @@ from tuiwatch.readers.limits import MAX_LINE_LENGTH
 BAR = "\x01"
 """Stands for the drawn part of a progress bar."""
 
+_GAP_MARKER = "tuiwatch: the disk refused "
+"""The relay writes this where output was lost, straight after the last byte that it could save."""
 _RESERVED = re.compile(r"[\x00\x01]+")
 # tqdm's closing `[00:03<00:04, ...]` ends a frame without a line break. The frame then shows at
 # once, and what is printed next is not joined to it.
@@ -28,6 +30,7 @@ class LineSplitter:
         self._decoder = OutputDecoder(encoding)
         self._tail = ""
         self._skipping = False
+        self._is_after_gap = False
 
     def feed(self, data: bytes, *, final: bool = False) -> list[str]:
         """The lines that are now complete, without escapes. Empty ones are left out."""
@@ -40,12 +43,27 @@ class LineSplitter:
             text = _CLOSED_FRAME.sub(_end_line, text)
         lines = text.split("\n")
         self._tail = "" if final else lines.pop()
+        if self._is_after_gap or _GAP_MARKER in text:
+            lines = self._without_cut_lines(lines)
         if len(self._tail) > MAX_LINE_LENGTH:
             self._tail, self._skipping = "", True
             self.too_long += 1
         kept = [line for line in lines if 0 < len(line) <= MAX_LINE_LENGTH]
         self.too_long += len(lines) - len(kept) - lines.count("")
         return kept
+
+    def drop_unfinished_line(self) -> None:
+        self._tail = ""
+
+    def _without_cut_lines(self, lines: list[str]) -> list[str]:
+        """Leave out the line on each side of a gap, since a part of a number is another number."""
+        whole = []
+        for line in lines:
+            has_gap = _GAP_MARKER in line
+            if not (has_gap or self._is_after_gap):
+                whole.append(line)
+            self._is_after_gap = has_gap
+        return whole
 
 
 def _without_controls(text: str) -> str:

@@ -19,7 +19,7 @@ from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.console.timeline import Timeline
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, MAX_SERIES
 
-READER_VERSION = 3
+READER_VERSION = 4
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (
@@ -67,8 +67,13 @@ class ConsoleReader:
         self._time = time
         return self._read(self._lines.feed(data))
 
-    def close(self) -> list[Event]:
-        """The events that were held back. Call it when the output has ended."""
+    def close(self, *, is_cut: bool = False) -> list[Event]:
+        """The events that were held back. Call it when the output has ended.
+
+        `is_cut` says that the output's end may be missing, so an unfinished line is not read.
+        """
+        if is_cut:
+            self._lines.drop_unfinished_line()
         events = self._read(self._lines.feed(b"", final=True))
         if self._named_rows.pairs:
             self._read_text(self._named_rows.finish())
