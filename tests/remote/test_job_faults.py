@@ -175,6 +175,56 @@ def test_what_the_hosts_full_disk_refused_is_told_here(box, script, gate, small_
     assert "500 logged points could not be saved" in told(run)
 
 
+def test_a_line_that_the_hosts_full_disk_cut_gives_no_point(box, script, gate, small_disk):
+    filler = small_disk(box.runs)
+    first, cut = "step 1 loss 2\n", "\nstep 2 loss 123"
+    padding = os.sysconf("SC_PAGE_SIZE") - len(first + cut)
+    job = script(f"""
+        print({first!r}, end="")
+        {gate.wait}
+        print("x" * {padding} + {cut!r} + "45.678")
+    """)
+    run, _ = start(box, job)
+    fill(filler)
+    gate.open()
+    assert list(finished(run).series["loss"].values) == [2]
+    assert RunFolder.of(run).output.read_text().endswith(cut)
+
+
+@pytest.mark.parametrize("supervisor", ["alive", "killed"])
+def test_stop_says_that_it_is_queued_while_the_host_is_unreachable(box, script, supervisor):
+    run, record = start(box, script(SURVIVES_TERM))
+    take_down(box, run)
+    if supervisor == "killed":
+        kill(supervisor_of(run))
+    done = tuiwatch("stop", run, "--grace", "1s")
+    assert (done.returncode, is_running(record.pid)) == (1, True)
+    assert "box cannot be reached" in done.stderr
+    assert "The stop is queued, and reaches" in done.stderr
+    box.wire.is_down = False
+    assert (finished(run).status, is_running(record.pid)) == ("cancelled", False)
+
+
+def test_stop_does_not_believe_a_dead_supervisor_about_the_link(box, script):
+    run, _ = start(box, script(SURVIVES_TERM))
+    take_down(box, run)
+    kill(supervisor_of(run))
+    box.wire.is_down = False
+    assert "is stopped" in tuiwatch("stop", run, "--grace", "1s").stderr
+
+
+def test_stop_explains_its_wait_on_a_silent_link(box, script):
+    run, _ = start(box, script(SURVIVES_TERM))
+    box.wire.is_silent = True
+    command = [*TUIWATCH, "stop", run, "--grace", "1s"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as stop:
+        assert stop.stderr.readline() == "The stop is queued. Waiting for box to confirm it.\n"
+        box.wire.is_silent = False
+        box.wire.cut()
+        stop.communicate()
+    assert finished(run).status == "cancelled"
+
+
 def test_a_full_disk_here_loses_nothing_and_stop_still_works(box, script, gate, home, small_disk):
     filler = small_disk(home)
     job = script(f"""

@@ -111,6 +111,7 @@ class Mirror:
             raise TuiwatchError(f"Cannot reach {self._ssh().host}: {problem}.")
         self._is_link_down = True
         self._bus.publish(RunLink(run=self._folder.id, problem=f"unreachable ({problem})"))
+        self._files.status.is_link_down = True
         self._files.status.problem = f"{self._ssh().host} cannot be reached: {problem}"
         self._files.save_record()
 
@@ -124,7 +125,7 @@ class Mirror:
             self._files.set_clock(clock_ahead_s(hello["time"]))
             if self._is_link_down and self._files.job:
                 self._bus.publish(RunLink(run=self._folder.id))
-            self._is_link_down = self._is_paused = False
+            self._is_link_down = self._files.status.is_link_down = self._is_paused = False
             self._files.status.problem = self._spec = None
             forward = functools.partial(self._forward_requests, shell, hello["requests"])
             self.is_connected = True

@@ -4,11 +4,9 @@ import os
 
 import anyio
 
-from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.detach import revive
-from tuiwatch.jobs.relay import RECORD_FILE
-from tuiwatch.remote.mirror_files import read_mirror_record
+from tuiwatch.remote.mirror_files import read_mirror_record, record_written_at
 from tuiwatch.remote.ssh import SILENCE_S
 
 POLL_S = 0.05
@@ -25,15 +23,15 @@ async def why_behind(folder: RunFolder) -> str | None:
         return None  # The host sends a job's files before it reports the job's end.
     if not (job or status.problem):
         return None  # The job has yet to start, as on a pod that is being rented.
-    written_at = _written_at(folder)
+    written_at = record_written_at(folder)
     if (caught_up := revive(folder)) is not None:
         os.close(caught_up)
     elif status.problem:
         return status.problem
     with anyio.move_on_after(WAIT_S):
-        while _written_at(folder) == written_at and folder.is_live():
+        while record_written_at(folder) == written_at and folder.is_live():
             await anyio.sleep(POLL_S)
-        if _written_at(folder) != written_at:
+        if record_written_at(folder) != written_at:
             return read_mirror_record(folder)[1].problem
         return (
             "no supervisor is copying the job from its host"
@@ -41,9 +39,3 @@ async def why_behind(folder: RunFolder) -> str | None:
             else None
         )
     return f"the copy has not caught up with its host in {WAIT_S:.0f} s"
-
-
-def _written_at(folder: RunFolder) -> int | None:
-    with ignoring(OSError):
-        return (folder.path / RECORD_FILE).stat().st_mtime_ns
-    return None

@@ -28,6 +28,8 @@ class MirrorStatus(msgspec.Struct, kw_only=True):
 
     problem: str | None = None
     """Why the copy is not kept up to date now."""
+    is_link_down: bool = False
+    """Whether the `problem` is that the host cannot be reached."""
     requests: int = 0
     """How many of the control file's requests have reached the host."""
     is_complete: bool = False
@@ -42,6 +44,12 @@ def read_mirror_record(folder: RunFolder) -> tuple[dict[str, Any], MirrorStatus]
             job.pop("awaits_room", None)
             return job, msgspec.convert(job.pop("mirror", {}), MirrorStatus)
     return {}, MirrorStatus()
+
+
+def record_written_at(folder: RunFolder) -> int | None:
+    with ignoring(OSError):
+        return (folder.path / RECORD_FILE).stat().st_mtime_ns
+    return None
 
 
 class MirrorFiles:
