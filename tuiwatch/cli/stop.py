@@ -1,4 +1,4 @@
-"""Stop a job: send TERM to its process group, and after the grace KILL to all its processes."""
+"""Stop a job: send TERM to its process group, then KILL to all of it after --grace."""
 
 import argparse
 
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--grace",
         type=flags.duration,
         default=DEFAULT_GRACE_S,
-        metavar="D",
+        metavar="DURATION",
         help="how long the job has between TERM and KILL (default: 10s)",
     )
 

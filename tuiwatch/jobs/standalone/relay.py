@@ -37,6 +37,7 @@ TICK_S = 0.1
 RECORD_BYTES = 1024
 MAX_BACKLOG_BYTES = 8 << 20
 PR_SET_CHILD_SUBREAPER = 36
+LOADER_WORKER = b"pt_data_worker\n"
 
 
 class Output:
@@ -148,6 +149,7 @@ class Relay:
         self.kill_at: float | None = None
         self.stopped = self.exited = False
         self.master: int | None = None
+        self.spared_loaders: set[int] = set()
 
     def start(self) -> bool:
         master, slave = os.openpty()
@@ -240,6 +242,8 @@ class Relay:
         self.reap(now)
         for request in self.control.requests():
             self.handle_request(request, now)
+        if self.spared_loaders:
+            self.terminate_orphaned_loaders()
         if self.linger_until is not None and now >= self.linger_until:
             self.linger_until = None
             self.record.update(children_stopped=bool(descendants()))
@@ -299,8 +303,34 @@ class Relay:
 
     def signal_group(self, number: int) -> None:
         # Once the job is reaped, its PID may belong to another process.
-        for pid in descendants() if self.exited else [-self.job.pid]:
+        targets = descendants() if self.exited else [-self.job.pid]
+        if number == signal.SIGTERM:
+            # torch raises an error when a DataLoader's worker dies, which would interrupt a save.
+            self.spared_loaders = set(filter(is_loader_worker, descendants()))
+            if self.spared_loaders:
+                members = (p for p in descendants() if self.exited or group_of(p) == self.job.pid)
+                targets = [pid for pid in members if pid not in self.spared_loaders]
+        for pid in targets:
             send(pid, number)
+
+    def terminate_orphaned_loaders(self) -> None:
+        parent_of = parents()
+        self.spared_loaders &= parent_of.keys()
+        for pid in self.spared_loaders:
+            if parent_of[pid] == os.getpid():
+                send(pid, signal.SIGTERM)
+
+
+def is_loader_worker(pid: int) -> bool:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/comm", "rb") as file:
+        return file.read() == LOADER_WORKER
+    return False
+
+
+def group_of(pid: int) -> int | None:
+    with contextlib.suppress(OSError):
+        return os.getpgid(pid)
+    return None
 
 
 def no_pagers() -> dict[str, str]:
