@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import multiprocessing
 import os
+import queue
 import signal
 import subprocess
 import sys
@@ -202,3 +204,74 @@ def fragile(trial):
     if trial.params["x"] > 0.5:
         raise ValueError("diverged")
     return (trial.params["x"] - 0.4) ** 2
+
+
+_process_pools = []
+_requests = queue.Queue()
+
+
+def _serve():
+    while True:
+        tuiwatch.log({"queued": _requests.get()})
+        _requests.task_done()
+
+
+_server = threading.Thread(target=_serve, daemon=True)
+
+
+def _save_slowly(path):
+    time.sleep(0.3)
+    Path(path).touch()
+
+
+def reusing_pools(trial):
+    k = trial.params["k"]
+    if not _process_pools:
+        _process_pools.append(multiprocessing.get_context("fork").Pool(1))
+        _server.start()
+    _requests.put(k)
+    _requests.join()
+    _pool.submit(lambda: time.sleep(0.1) or tuiwatch.log({"val_loss": k}))
+    _process_pools[0].apply_async(_save_slowly, (trial.params["checkpoint"],))
+
+
+def closing_its_streams(trial):
+    print("a tee logger closes what it wraps")
+    sys.stdout.close()
+    sys.stderr.close()
+    raise KeyError("typo")
+
+
+def returning_false(trial):
+    return False
+
+
+class UnprintableError(Exception):
+    def __str__(self):
+        raise ValueError
+
+
+def unprintable(trial):
+    raise UnprintableError
+
+
+def hungry_in_a_wrapper(trial):
+    try:
+        return hungry(trial)
+    except RuntimeError as error:
+        raise ValueError("the step failed") from error
+
+
+def saving_with_a_loader(trial):
+    import torch
+
+    asked = []
+    signal.signal(signal.SIGTERM, lambda *_: asked.append(True))
+    batches_since = 0
+    for _ in torch.utils.data.DataLoader(range(10**9), num_workers=1):
+        if not asked:
+            tuiwatch.log({"loss": 1.0})
+        elif (batches_since := batches_since + 1) > 20:  # More than were fetched ahead.
+            break
+        time.sleep(0.01)
+    print("saved")

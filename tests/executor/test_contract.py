@@ -1,12 +1,14 @@
 """What the executor promises, on one machine and on Ray alike."""
 
 import functools
+import os
 import sys
 
 import pytest
 
 from tests.support import is_running, journal, until
 from tuiwatch import Bus, TrialExecutor
+from tuiwatch.core import control
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.events import Metric
@@ -165,6 +167,55 @@ async def test_a_late_threads_points_go_to_its_own_trial(executor, ray_address, 
     assert journal(second.id).series == {}
     # A cluster's node sends a trial's files back only until the trial ends.
     assert list(journal(first.id).series) == ([] if ray_address else ["own", "global"])
+
+
+async def test_a_pool_that_trials_share_works_for_the_one_that_is_running(executor, tmp_path):
+    async with executor(1) as pool:
+        for k in 3, 2, 1:
+            params = {"k": k, "checkpoint": str(tmp_path / f"saved{k}")}
+            result = await pool.submit("models:reusing_pools", params, metric="val_loss")
+            assert (result.objective, os.path.exists(params["checkpoint"])) == (k, True)
+            assert list(journal(result.id).series["queued"].values) == [k]
+
+
+async def test_a_trial_that_closes_its_streams_does_not_fail_the_next(executor):
+    async with executor(1) as pool:
+        assert (await pool.submit("models:closing_its_streams")).error == "KeyError: 'typo'"
+        assert (await pool.submit("models:square", {"x": 2})).objective == 4
+
+
+async def test_odd_results_and_errors_are_named(executor):
+    async with executor(1) as pool:
+        assert "returned a bool" in (await pool.submit("models:returning_false")).error
+        assert (await pool.submit("models:unprintable")).error == "UnprintableError"
+
+
+async def test_the_last_exception_and_its_causes_say_whether_memory_ran_out(executor):
+    def command(code):
+        return [sys.executable, "-c", f"print('CUDA out of memory. Retrying.'); {code}"]
+
+    async with executor(1, oom_floor=8) as pool:
+        wrapped = await pool.submit("models:hungry_in_a_wrapper", {"batch_size": 16, "fits": 8})
+        typo = await pool.submit(command("raise KeyError('typo')"), {"batch_size": 16})
+        launcher = "import subprocess; subprocess.check_call('false')"
+        launched = await pool.submit(command(launcher), {"batch_size": 16})
+    assert (wrapped.success, wrapped.params["batch_size"]) == (True, 8)
+    assert (typo.error, typo.params["batch_size"]) == ("KeyError: 'typo'", 16)
+    assert launched.cause == "out_of_memory"
+
+
+@pytest.mark.parametrize("kind", ["function", "command"])
+async def test_a_stopped_trial_keeps_its_data_loader_while_it_saves(kind, monkeypatch):
+    monkeypatch.syspath_prepend(os.path.dirname(__file__))
+    code = f"import sys; sys.path[:0] = [{os.path.dirname(__file__)!r}]; import models; "
+    command = [sys.executable, "-c", code + "models.saving_with_a_loader(None)"]
+    async with TrialExecutor(1) as pool:
+        trial = pool.submit(command if kind == "command" else "models:saving_with_a_loader")
+        [run] = await running(pool)
+        await until(lambda: journal(run).series)
+        RunFolder.of(run).control.send(control.Request(action="stop"))
+        assert (await trial).cause == "stop"
+    assert printed(run)[-1] == "saved"
 
 
 async def test_nothing_of_a_trial_reaches_the_next(executor):

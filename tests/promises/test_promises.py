@@ -6,6 +6,7 @@
 import shutil
 import signal
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 
@@ -79,6 +80,8 @@ def test_a_full_disk_fails_no_print_and_hides_no_gap(small_home, place):
     if place.is_trial:
         assert (seen["trial"]["state"], seen["trial"]["objective"]) == ("failed", None)
         assert "objective is unknown" in seen["trial"]["error"]
+        assert ended(supervised)["exit_code"] == 1
+        assert "loss 0.1" in tuiwatch("sweep", "job.toml", "--resume", "job").stdout
 
 
 def test_a_stop_leaves_the_grace_to_save_in(place):
@@ -123,7 +126,7 @@ def test_a_killed_supervisor_loses_no_result(place):
     kill(supervisor_of(supervised))
     if place.is_trial:  # A trial ends with its sweep, but as it would at a stop.
         wait_for(lambda: place.has_saved("checkpoint"))
-        assert ended(run)["trial"]["objective"] is None
+        assert ended(run)["trial"] == {"state": "cancelled", "objective": None, "error": ANY}
         place.gate.touch()
         assert "loss 0.1" in tuiwatch("sweep", "job.toml", "--resume", "job").stdout
     place.gate.touch()

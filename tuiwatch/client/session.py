@@ -5,7 +5,7 @@ import contextlib
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 
 import tuiwatch
@@ -104,10 +104,14 @@ def logging_to(folder: RunFolder, hook: Callable[[], None] | None = None) -> Ite
 
 
 def keep_logging_to(session: Session, threads: Iterable[threading.Thread]) -> None:
-    """Have these threads log to `session` for as long as they live."""
-    for ended in [thread for thread in by_thread if not thread.is_alive()]:
-        del by_thread[ended]
+    """Have these threads log to `session` until they are released."""
     by_thread.update(dict.fromkeys(threads, session))
+
+
+def release_threads(*, but: Container[threading.Thread]) -> None:
+    """Have threads log to the active session again, except for those in `but`."""
+    for thread in [thread for thread in by_thread if thread not in but]:
+        del by_thread[thread]
 
 
 def rank() -> int:

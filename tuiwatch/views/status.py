@@ -6,7 +6,15 @@ from typing import Any
 import msgspec
 
 from tuiwatch.core.codec import json_safe
-from tuiwatch.core.events import AlertRaised, Device, HloTiming, HostSampled, PodStatus, TrialStatus
+from tuiwatch.core.events import (
+    AlertRaised,
+    Device,
+    HloTiming,
+    HostSampled,
+    PodStatus,
+    TrialStatus,
+)
+from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.text import one_line
 from tuiwatch.core.units import format_memory
 from tuiwatch.state import Host, Run, Series, State
@@ -26,6 +34,13 @@ def as_json(state: State, runs: Iterable[Run]) -> str:
     encoded = msgspec.json.format(msgspec.json.encode(json_safe(document)), indent=2).decode()
     # JSON does not escape DEL and the C1 control characters, and a terminal would act on them.
     return encoded.translate({code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)})
+
+
+def _trial(run: Run, trial: TrialStatus) -> dict[str, Any]:
+    # A sweep that is killed records no end for its trials.
+    was_cut_off = trial.state in ("running", "paused") and run.status in FINISHED
+    state = "cancelled" if was_cut_off else trial.state
+    return {"state": state, "objective": trial.objective, "error": trial.error}
 
 
 def _run(state: State, run: Run, devices: list[str]) -> dict[str, Any]:
@@ -61,8 +76,7 @@ def _run(state: State, run: Run, devices: list[str]) -> dict[str, Any]:
             name: {"total": s.total, "done": s.done, "failed": s.failed, "finished": s.finished}
             for name, s in run.stages.items()
         },
-        "trial": trial
-        and {"state": trial.state, "objective": trial.objective, "error": trial.error},
+        "trial": trial and _trial(run, trial),
         "pod": pod and _fields(pod, leave_out=("time", "run", "offset")),
         "alerts": _alerts(run.alerts.values()),
         "notices": [notice.message for notice in formatting.notices(run)],

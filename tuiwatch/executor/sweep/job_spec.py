@@ -63,6 +63,8 @@ class _Search:
         self.best: float | None = None
         self.ended = self.asked = 0
         self.problem: str | None = None
+        self.unscored: list[str] = []
+        """The trials whose objective tuiwatch could not record. Any of them may be the best."""
         self._stopped = False
         self._grace_s: float = sweep.grace
         self._is_running = False
@@ -90,6 +92,8 @@ class _Search:
         except OSError as error:
             self.problem = f"The study cannot be saved: {error.strerror}."
         pool.bus.publish(events.StageFinished(run=run, stage=STAGE))
+        if self.unscored and not (self.problem or self._stopped):
+            self.problem = f"No objective was recorded for {', '.join(self.unscored)}."
         if problem := self.problem or pool.problem:
             hint = f"To carry on: tuiwatch sweep FILE --resume {run}"
             raise TuiwatchError(problem, hint=None if self.folder.is_deleted() else hint)
@@ -247,6 +251,9 @@ class _SweepObserver(TrialObserver):
             return
         if result.cause == "shutdown":  # A resume runs it again.
             return
-        await in_daemon_thread(functools.partial(self._study.tell, self._trial, result))
+        if result.cause == "unrecorded":  # The study is not told, so a resume runs it again.
+            self._search.unscored.append(f"{self._search.name}/{self._trial.number}")
+        else:
+            await in_daemon_thread(functools.partial(self._study.tell, self._trial, result))
         objective = result.objective if result.success else None
         self._search.count(self._trial.number, result.state, objective, result.error)

@@ -11,11 +11,10 @@ from pathlib import Path
 from types import FrameType, MappingProxyType
 from typing import Any
 
-import psutil
 from msgspec.structs import replace
 
 from tuiwatch.client import values
-from tuiwatch.client.session import keep_logging_to, logging_to
+from tuiwatch.client.session import keep_logging_to, logging_to, release_threads
 from tuiwatch.core.errors import describe
 from tuiwatch.core.events import Notice
 from tuiwatch.core.faults import ignoring, report
@@ -23,12 +22,16 @@ from tuiwatch.executor.protocol import Message, optional
 from tuiwatch.executor.trial import Trial
 from tuiwatch.executor.worker import memory
 from tuiwatch.executor.worker.children import Children
-from tuiwatch.executor.worker.isolation import exit_forked_child, own_process_state, printing_to
+from tuiwatch.executor.worker.isolation import (
+    can_print,
+    exit_forked_child,
+    own_process_state,
+    printing_to,
+)
 from tuiwatch.executor.worker.models import Model
 from tuiwatch.executor.worker.profiling import Profile
 from tuiwatch.executor.worker.runner import BRIEF_WAIT_S, TrialExit, TrialRunner
 from tuiwatch.jobs.output_copier import OutputCopier
-from tuiwatch.readers.console.failures import cause_in
 
 _POLL_S = 0.05
 
@@ -86,9 +89,7 @@ class FunctionRunner(TrialRunner):
         if not self._is_in_call:
             return
         self._was_stopped = True
-        for process in self._children.processes():
-            with ignoring(psutil.Error):
-                process.terminate()
+        self._children.terminate()
         if _handles_term():
             signal.pthread_kill(_main_thread_id(), signal.SIGTERM)
         else:
@@ -108,6 +109,7 @@ class FunctionRunner(TrialRunner):
             raise TrialStopped if self.stop_requested.is_set() else KeyboardInterrupt
 
     def run(self) -> TrialExit:
+        release_threads(but=self._children.earlier_threads)
         with (
             printing_to(self._copier.open(self.folder.path)),
             own_process_state(self.folder.path),
@@ -125,6 +127,7 @@ class FunctionRunner(TrialRunner):
             memory.release()  # Out here, where no traceback holds on to the trial's tensors.
             self._wait_for_children()
             keep_logging_to(session, self._children.threads())
+        trial_exit.needs_restart |= not can_print()
         trial_exit.lost_bytes = self._copier.settle()
         # A trial that saves and returns when it is asked to stop has not trained to its end.
         trial_exit.interrupted |= self._was_stopped
@@ -161,11 +164,9 @@ class FunctionRunner(TrialRunner):
                 f"it called exit({error.code!r})" if code else None, exit_code=code % 256
             )
         except BaseException as error:
-            traceback.print_exception(error)
-            message = describe(error).partition("\n")[0].removesuffix(": ")
-            is_memory = type(error).__name__.endswith("MemoryError") or cause_in(message)
-            out_of_memory = is_memory in (True, "device_memory", "host_memory")
-            return TrialExit(message, out_of_memory=out_of_memory, exit_code=1)
+            with ignoring(ValueError):  # The trial may have closed stderr.
+                traceback.print_exception(error)
+            return TrialExit(_first_line(error), out_of_memory=memory.caused(error), exit_code=1)
         trial_exit.exit_code = 0
         return trial_exit
 
@@ -222,11 +223,19 @@ def _exit_of(returned: Any) -> TrialExit:
     if isinstance(returned, Mapping):
         metrics, _ = values.numbers(returned)
         return TrialExit(returned=metrics.pop("objective", None), metrics=metrics)
-    if returned is not None and (objective := values.number(returned)) is not None:
-        return TrialExit(returned=objective)
     if returned is None:
         return TrialExit()
+    # A bool says how the trial went. As a score of 0 or 1 it could win the sweep.
+    if not isinstance(returned, bool) and (objective := values.number(returned)) is not None:
+        return TrialExit(returned=objective)
     return TrialExit(f"it returned a {type(returned).__name__}, and not a number or a dict of them")
+
+
+def _first_line(error: BaseException) -> str:
+    try:
+        return describe(error).partition("\n")[0].removesuffix(": ")
+    except Exception:  # Its `__str__` is the trial's own code.
+        return type(error).__name__
 
 
 def _handles_term() -> bool:

@@ -48,6 +48,14 @@ def printing_to(descriptor: int) -> Iterator[None]:
             os.close(fd)
 
 
+def can_print() -> bool:
+    """Whether stdout and stderr are still open. A logger that tees them may have closed them."""
+    try:
+        return not (sys.stdout.closed or sys.stderr.closed)
+    except ValueError:  # The stream was detached from its buffer.
+        return False
+
+
 def exit_forked_child(code: int) -> None:
     """End a child that the trial forked. It has none of the worker's threads to return to."""
     _flush()

@@ -2,8 +2,18 @@
 
 import gc
 import os
+import re
 import sys
+from collections.abc import Sequence
 from importlib.util import find_spec
+from traceback import TracebackException
+
+from tuiwatch.core.events import FailureSeen
+from tuiwatch.readers.console.failures import cause_in
+
+CAUSES = ("device_memory", "host_memory")
+_RAISED = re.compile(r"\w*(?:Error|Exception)\b")
+_RAISED_BY_LAUNCHER = re.compile(r"ChildFailedError|CalledProcessError|ProcessExitedException")
 
 
 def device(use_gpu: bool) -> str:
@@ -19,6 +29,29 @@ def device(use_gpu: bool) -> str:
 
 def has_gpu() -> bool:
     return bool(os.environ.get("CUDA_VISIBLE_DEVICES"))
+
+
+def caused(error: BaseException) -> bool:
+    """Whether the error, or one that its traceback shows as leading to it, is a lack of memory."""
+    link: TracebackException | None = TracebackException.from_exception(error, limit=0)
+    while link is not None:
+        line = "".join(link.format_exception_only()).partition("\n")[0]
+        if line.partition(":")[0].endswith("MemoryError") or cause_in(line) in CAUSES:
+            return True
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    return False
+
+
+def fatal_failure(failures: Sequence[FailureSeen]) -> FailureSeen | None:
+    """Of the failures that a command printed, the lack of memory that ended it, if one did."""
+    of_memory = [failure for failure in failures if failure.cause in CAUSES]
+    raised = [failure for failure in of_memory if _RAISED.search(failure.message)]
+    if not of_memory:
+        return None
+    last = failures[-1]
+    if not raised and last.cause == "exception" and not _RAISED_BY_LAUNCHER.search(last.message):
+        return None  # It mentioned memory, went on, and died of something else.
+    return of_memory[0]
 
 
 def release() -> None:

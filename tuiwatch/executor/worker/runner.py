@@ -23,6 +23,7 @@ from tuiwatch.core.units import format_duration
 from tuiwatch.executor import protocol
 from tuiwatch.executor.limits import DEFAULT_LINGER_S
 from tuiwatch.executor.protocol import Message, Reply, TrainResult
+from tuiwatch.executor.worker import memory
 from tuiwatch.jobs.relay import gap_notice
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.state import State
@@ -134,6 +135,8 @@ class TrialRunner(ABC):
         self._writer.close()
         reply = self._reply(self._journal.read_all())
         reply.result.CopyFrom(self._result(trial_exit, duration_s))
+        # Only now: the result has seen these points, although the journal lacks them.
+        self._writer.note_unsaved_points()
         complete = reply.result.outcome == TrainResult.COMPLETE
         reply.code = protocol.OK if complete else protocol.FAILED
         reply.message = reply.result.error or "complete"
@@ -208,8 +211,8 @@ class TrialRunner(ABC):
             return TrainResult.UNRECORDED, error
         is_failed_command = self.request.command and trial_exit.exit_code
         failures = self._state.run(self.folder.id).failures if is_failed_command else ()
-        if memory := [f for f in failures if f.cause in ("device_memory", "host_memory")]:
-            return TrainResult.OUT_OF_MEMORY, memory[0].message
+        if failure := memory.fatal_failure(failures):
+            return TrainResult.OUT_OF_MEMORY, failure.message
         if error:
             error = failures[-1].message if failures else error
             return (
