@@ -35,7 +35,11 @@ _RUN_FLAGS = (*flags.VIEW_FLAGS, *flags.START_FLAGS, "--no-output")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
-    run = actions.add_parser("run", help="create a pod, run a job, fetch its results, delete it")
+
+    def add_action(name: str, summary: str) -> argparse.ArgumentParser:
+        return actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+
+    run = add_action("run", "create a pod, run a job, fetch its results, and delete the pod")
     run.usage = "tuiwatch pod run --gpu TYPE [flags] [--] COMMAND..."
     add, count, amount = run.add_argument, flags.number(int), flags.number(float)
     add(
@@ -62,7 +66,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--min-cuda",
         type=_cuda_version,
         metavar="X.Y",
-        help="the oldest CUDA that the host may have, or any (default: from the image's tag)",
+        help="the oldest CUDA that the host may have, or `any` (default: from the image's tag)",
     )
     add(
         "--disk",
@@ -90,7 +94,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--linger",
         type=flags.duration,
-        metavar="D",
+        metavar="DURATION",
         help="how long to wait for processes that the job leaves running (default: 10m)",
     )
     add(
@@ -109,19 +113,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--keep-pod",
         action="store_true",
-        help="keep the pod after the job, and lift its limits once the job has started",
+        help="keep the pod after the job, and lift --max-hours and --max-cost once it starts",
     )
     add(
         "--ready-timeout",
         type=flags.duration,
         default=900.0,
-        metavar="D",
+        metavar="DURATION",
         help="how long to wait for the pod's SSH server (default: 15m)",
     )
     add("--yes", "-y", action="store_true", help="do not ask before spending")
     add_job_flags(run)
-    listing = actions.add_parser("list", help="list the pods that tuiwatch made")
-    removal = actions.add_parser("rm", help="delete a run's pod")
+    listing = add_action("list", "list the pods that tuiwatch made")
+    removal = add_action("rm", "delete a run's pod, with any results that are not yet fetched")
     removal.add_argument("run", metavar="RUN", help="a run, or a pod's id")
     for action, handler in (
         (run, _run),
