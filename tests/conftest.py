@@ -20,8 +20,7 @@ def home(tmp_path_factory, monkeypatch):
     for name in "RUNPOD_API_KEY", "TUIWATCH_RUN_DIR", "SLURM_JOB_ID", "NO_COLOR", "RANK", "TMUX":
         monkeypatch.delenv(name, raising=False)
     yield root / "home"
-    if (root / "home").exists():
-        end_processes_of(root / "home")
+    end_processes_of(root / "home")
 
 
 @pytest.fixture
