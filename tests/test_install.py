@@ -170,7 +170,7 @@ def mending_command(tuiwatch, culprit):
     ids=str,
 )
 def test_an_old_pynvml_is_named_with_the_command_that_mends_it(way, packages, installer, nvml):
-    nvml.set(f"gpus 2; proc 0 {os.getpid()}")
+    nvml.idle(2, f"proc 0 {os.getpid()}")
     tuiwatch = WAYS[way](installer)
     tuiwatch.add(*packages)
     (command,) = {mending_command(tuiwatch, name.replace("==", " ")) for name in packages}
@@ -180,7 +180,7 @@ def test_an_old_pynvml_is_named_with_the_command_that_mends_it(way, packages, in
 
 
 def test_a_module_lost_with_the_package_that_overwrote_it_is_put_back(installer, nvml):
-    nvml.set(f"gpus 2; proc 0 {os.getpid()}")
+    nvml.idle(2, f"proc 0 {os.getpid()}")
     tuiwatch = installer.uv_venv()
     tuiwatch.add("nvidia-ml-py3==7.352.0")
     run("uv", "pip", "uninstall", "--python", tuiwatch.prefix, "nvidia-ml-py3")
@@ -189,7 +189,7 @@ def test_a_module_lost_with_the_package_that_overwrote_it_is_put_back(installer,
 
 
 def test_too_old_an_nvidia_ml_py_is_upgraded(installer, nvml):
-    nvml.set(f"gpus 2; proc 0 {os.getpid()}")
+    nvml.idle(2, f"proc 0 {os.getpid()}")
     tuiwatch = installer.uv_venv()
     tuiwatch.add("nvidia-ml-py==11.450.51")
     run("sh", "-c", mending_command(tuiwatch, "pynvml.py is too old"))
@@ -207,7 +207,7 @@ def test_an_old_pynvml_on_pythonpath_is_named_with_its_folder(installer, nvml, m
 
 @pytest.mark.parametrize("package", ["pynvml==12.0.0", "pynvml==13.0.1"])
 def test_a_pynvml_that_only_depends_on_nvidia_ml_py_is_left_alone(package, installer, nvml):
-    nvml.set(f"gpus 2; proc 0 {os.getpid()}")
+    nvml.idle(2, f"proc 0 {os.getpid()}")
     assert_gpus_work(installer.uv_venv(package))
 
 
