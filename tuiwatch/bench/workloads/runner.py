@@ -14,7 +14,7 @@ from tuiwatch.bench.stability import assess_stability
 from tuiwatch.bench.timing import summarize
 from tuiwatch.bench.workloads.agent import Agent
 from tuiwatch.core.errors import TuiwatchError
-from tuiwatch.readers.console.failures import cause_in
+from tuiwatch.readers.console.failures import MEMORY_CAUSES, cause_in
 
 WARMUP_EPOCHS = 2
 
@@ -84,7 +84,7 @@ def _fits(agent: Agent) -> bool:
     try:
         agent.train_epoch()
     except RuntimeError as error:
-        if cause_in(str(error)) not in ("device_memory", "host_memory"):
+        if cause_in(str(error)) not in MEMORY_CAUSES:
             raise
         return False
     return True

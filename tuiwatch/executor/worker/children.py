@@ -43,7 +43,7 @@ class Children:
 
     def unfinished(self) -> list[str]:
         """The names of the children to wait for: not daemons, idle pools or libraries' helpers."""
-        threads = [t.name for t in self.threads() if not t.daemon or _pending_results(t)]
+        threads = [t.name for t in self.threads() if not t.daemon or _pending_results(_calls(t))]
         is_daemon = {child.pid: child.daemon for child in multiprocessing.active_children()}
         names = []
         for process in self.processes():
@@ -62,7 +62,7 @@ def _worker_processes() -> set[psutil.Process]:
 def _is_idle(thread: threading.Thread) -> bool:
     """Whether the thread is waiting to be given work, in a pool or on a queue."""
     calls = _calls(thread)
-    if (pending := _pending_results(thread)) is not None:
+    if (pending := _pending_results(calls)) is not None:
         return pending == 0
     is_in_pool = next(iter(calls), None) in (
         "concurrent.futures.thread._worker",
@@ -71,9 +71,9 @@ def _is_idle(thread: threading.Thread) -> bool:
     return is_in_pool or "queue.get" in list(calls)[:2]
 
 
-def _pending_results(thread: threading.Thread) -> int | None:
-    """How many tasks a `multiprocessing.Pool` has left, if this thread collects its results."""
-    frame = _calls(thread).get("multiprocessing.pool._handle_results")
+def _pending_results(calls: dict[str, FrameType]) -> int | None:
+    """How many tasks a `multiprocessing.Pool` has left, if these calls collect its results."""
+    frame = calls.get("multiprocessing.pool._handle_results")
     return None if frame is None else len(frame.f_locals.get("cache", ()))
 
 

@@ -9,9 +9,8 @@ from importlib.util import find_spec
 from traceback import TracebackException
 
 from tuiwatch.core.events import FailureSeen
-from tuiwatch.readers.console.failures import cause_in
+from tuiwatch.readers.console.failures import MEMORY_CAUSES, cause_in
 
-CAUSES = ("device_memory", "host_memory")
 _RAISED = re.compile(r"\w*(?:Error|Exception)\b")
 _RAISED_BY_LAUNCHER = re.compile(r"ChildFailedError|CalledProcessError|ProcessExitedException")
 
@@ -36,7 +35,7 @@ def caused(error: BaseException) -> bool:
     link: TracebackException | None = TracebackException.from_exception(error, limit=0)
     while link is not None:
         line = "".join(link.format_exception_only()).partition("\n")[0]
-        if line.partition(":")[0].endswith("MemoryError") or cause_in(line) in CAUSES:
+        if line.partition(":")[0].endswith("MemoryError") or cause_in(line) in MEMORY_CAUSES:
             return True
         link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
     return False
@@ -44,7 +43,7 @@ def caused(error: BaseException) -> bool:
 
 def fatal_failure(failures: Sequence[FailureSeen]) -> FailureSeen | None:
     """Of the failures that a command printed, the lack of memory that ended it, if one did."""
-    of_memory = [failure for failure in failures if failure.cause in CAUSES]
+    of_memory = [failure for failure in failures if failure.cause in MEMORY_CAUSES]
     raised = [failure for failure in of_memory if _RAISED.search(failure.message)]
     if not of_memory:
         return None

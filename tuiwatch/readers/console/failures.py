@@ -5,6 +5,7 @@ import re
 from tuiwatch.core.events.runs import Cause
 
 MAX_MESSAGE = 600
+MEMORY_CAUSES: tuple[Cause, ...] = ("device_memory", "host_memory")
 
 _HINTS = (
     *("memory", "oom", "alloc_failed", "exhausted", "kill", "exitcode", "watchdog", "nccl"),
