@@ -12,6 +12,7 @@ from tuiwatch.core.toml import Duration, convert, read_table, read_toml
 
 AlertKind = Literal[
     "non_finite",
+    "diverged",
     "out_of_memory",
     "killed",
     "crashed",
@@ -54,6 +55,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     bell: bool = True
     desktop_notifications: bool = True
     pin_by: Literal["index", "uuid"] = "index"
+    tracer_hook: bool = True
     alerts: Thresholds = Thresholds()
 
 

@@ -113,7 +113,7 @@ class ProcessTable:
             process.create_time()
         except (psutil.Error, OverflowError):
             return None
-        holds_device = any(path.startswith(_DEVICE_NODES) for _, path in open_files(pid))
+        holds_device = holds_a_device(pid)
         if not holds_device and (self._requires_open_device or pid == 1):
             return None
         user = command = remote_run = None
@@ -124,6 +124,10 @@ class ProcessTable:
             folder = Path(process.environ().get(RUN_VARIABLE, ""))
             remote_run = folder.stem if folder.parent.name == "jobs" else None
         return Identity(tuple(_lineage(process)), user, command, holds_device, remote_run)
+
+
+def holds_a_device(pid: int) -> bool:
+    return any(path.startswith(_DEVICE_NODES) for _, path in open_files(pid))
 
 
 def open_files(pid: int, root: Path = Path("/")) -> Iterator[tuple[int, str]]:

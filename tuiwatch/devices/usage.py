@@ -1,4 +1,4 @@
-"""Records a job's use of devices and disk in its journal."""
+"""Records a job's use of devices, disk, CPU and memory in its journal."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,7 @@ from tuiwatch.core.events import Device, DevicesUsed, DeviceUse, DiskUsed, Notic
 from tuiwatch.core.faults import report
 from tuiwatch.core.threads import DaemonWorker
 from tuiwatch.devices.host import disk_space
+from tuiwatch.devices.process_usage import record_processes
 from tuiwatch.devices.processes import ProcessTable
 from tuiwatch.devices.registry import shared_backends
 
@@ -30,21 +31,22 @@ async def record_usage(
     cwd: str | None = None,
     tpu_address: str | None = None,
 ) -> None:
-    """Publish `DevicesUsed` and `DiskUsed` for the job below `pid`, until cancelled.
+    """Publish the readings of the job below `pid`, until cancelled.
 
     The job's devices are those that it has processes on, and those `leased` to it. Never raises.
     """
     try:
-        job = _JobDevices(pid, leased, tpu_address)
+        job = JobDevices(pid, leased, tpu_address)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(_record_devices, bus, run, job)
             tasks.start_soon(_record_disk, bus, run, [Path(cwd or ".").absolute(), home()])
+            tasks.start_soon(record_processes, bus, run, pid)
     except Exception as error:
         message = f"The job's devices are no longer recorded: {report(error)}"
         bus.publish(Notice(run=run, key="usage", message=message))
 
 
-async def _record_devices(bus: Bus, run: str, job: "_JobDevices") -> None:
+async def _record_devices(bus: Bus, run: str, job: "JobDevices") -> None:
     worker = DaemonWorker("usage")
     started_at = counted_at = time.monotonic()
     devices: tuple[DeviceUse, ...] = ()
@@ -93,7 +95,7 @@ def _free_bytes(disk: DiskUsed) -> int:
     return disk.total_bytes - disk.used_bytes
 
 
-class _JobDevices:
+class JobDevices:
     """Picks one job's devices out of the machine's."""
 
     def __init__(self, pid: int, leased: Sequence[str], tpu_address: str | None) -> None:

@@ -203,7 +203,7 @@ class Attempt:
 
     async def _record_usage(self) -> None:
         worker, own = self._client.worker, Bus()
-        if not (worker.devices and worker.pid):
+        if not worker.pid:
             return
         await anyio.sleep(USAGE_AFTER_S)
         record = functools.partial(

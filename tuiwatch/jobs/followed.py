@@ -20,6 +20,7 @@ from tuiwatch.core.events import (
     Metric,
     Notice,
     OutputSeen,
+    ProcessesUsed,
     Progress,
     RunRewound,
     RunStarted,
@@ -42,7 +43,7 @@ OTHER_HOST_TIMEOUT_S = 120.0
 """After this long without events, a run supervised on another host has the status `unknown`."""
 
 _STATUS_EVENTS = frozenset({JobStatus, AttemptStarted, RunRewound})
-_FREQUENT_EVENTS = (Metric, Progress, EvaluationMark, OutputSeen, DevicesUsed)
+_FREQUENT_EVENTS = (Metric, Progress, EvaluationMark, OutputSeen, DevicesUsed, ProcessesUsed)
 
 
 class FollowedRun:
@@ -259,5 +260,5 @@ def _outline(events: list[Event]) -> list[Event]:
         event
         for index, (event, kind) in enumerate(zip(events, kinds, strict=True))
         if not isinstance(event, _FREQUENT_EVENTS)
-        or (last[kind] == index and type(event) is not DevicesUsed)
+        or (last[kind] == index and type(event) not in (DevicesUsed, ProcessesUsed))
     ]

@@ -17,7 +17,7 @@ from tuiwatch.state import State
 from tuiwatch.state.summary import summarise, with_all_points
 
 SUMMARY_FILE = "summary.jsonl"
-_FORMAT = 5
+_FORMAT = 6
 """Rises when the same journal would give another summary."""
 
 

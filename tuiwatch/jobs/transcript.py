@@ -13,6 +13,7 @@ from tuiwatch.core.events import (
     Event,
     Notice,
     OutputSeen,
+    PauseAnnounced,
     Retraction,
     RunDescribed,
     RunEvent,
@@ -32,6 +33,12 @@ UNDATED = 0.0
 """The time in a mark for what an adopted job printed while nothing watched it."""
 
 _MARK = re.compile(rb"^(\d+) (\d+\.\d+);$", re.MULTILINE)
+_PAUSE = re.compile(
+    rb"(?i)\b(?:saving|checkpointing|evaluating|validating|testing|sampling|generating|uploading"
+    rb"|compiling|(?:writing|(?:runn|start)ing) (?:\w+ )?(?:checkpoint|model|eval|valid|test))"
+)
+_PAUSE_BYTES = 400
+"""How much of the output's end is searched for the words that announce a pause."""
 
 
 class Transcript:
@@ -61,6 +68,7 @@ class Transcript:
         self._marked_at: float | None = None
         self._time: float | None = None
         self._seen_at = 0.0
+        self._pause_seen_at: float | None = None
         self._reader_failed = False
         self._initial_events: list[Event] = []
         self._whole_until, self._partial_until, self._to_skip = -1, 0, 0
@@ -129,7 +137,19 @@ class Transcript:
         if is_new and self._time and self._time - self._seen_at >= OUTPUT_SEEN_INTERVAL_S:
             self._seen_at = self._time
             events.append(OutputSeen(run=self._reader.run, time=self._time))
+        if is_new and self._announces_pause(data):
+            events.append(PauseAnnounced(run=self._reader.run, time=self._time))
         return events
+
+    def _announces_pause(self, data: bytes) -> bool:
+        """Whether the latest lines speak of one. A bar that keeps doing so counts now and then."""
+        now = self._time or 0.0
+        if not _PAUSE.search(data[-_PAUSE_BYTES:]):
+            self._pause_seen_at = None
+        elif self._pause_seen_at is None or now - self._pause_seen_at >= OUTPUT_SEEN_INTERVAL_S:
+            self._pause_seen_at = now
+            return True
+        return False
 
     def _chunk_end(self) -> int:
         self._read_marks()

@@ -27,6 +27,7 @@ from tuiwatch.core.events.metrics import Origin
 from tuiwatch.core.events.runs import FINISHED, OUTSIDE_PREFIX, Status
 from tuiwatch.state.curves import Curves
 from tuiwatch.state.description import Description, describe_run
+from tuiwatch.state.pace import Pace
 from tuiwatch.state.progress import Stage, Steps
 from tuiwatch.state.series import UNKNOWN, Series
 from tuiwatch.state.usage import Usage
@@ -74,6 +75,7 @@ class Run:
         """The time of the last metric, step, phase change, stage item or output."""
         self.longest_silence_s = 0.0
         """The longest gap so far between two moments of activity."""
+        self.pace = Pace()
         self.curves = Curves(keep_points)
         self.epochs = Series("epoch")
         """The step at which each new value of the epoch was first seen."""
@@ -280,7 +282,7 @@ class Run:
 
     @property
     def eta_s(self) -> float | None:
-        if self.finished:
+        if self.finished or ("stalled", None) in self.alerts:
             return None
         return self.stage.eta_s if self.stage and self.step is None else self.steps.eta_s
 
@@ -334,10 +336,12 @@ class Run:
         if self.failures:
             self._clear_caught_failures(last)
         self._record_activity(metrics[0])
+        gap = 0.0
         if len(metrics) > 1 and (times := [m.time for m in metrics if m.time is not None]):
             gap = max(map(operator.sub, times[1:], times), default=0.0)
             self.longest_silence_s = max(self.longest_silence_s, gap)
             self.last_activity_at = max(times[-1], self.last_activity_at or 0.0)
+        self.pace.add_metrics(metrics, gap)
 
     def apply(self, event: RunEvent) -> None:
         self.revision += 1
@@ -351,17 +355,25 @@ class Run:
                 self._steps[source] = Steps(restarts=self._steps[source].restarts + 1)
                 self.evaluation = None
             case EvaluationMark():
+                if self.evaluation is None or self.evaluation.step != event.step:
+                    self.pace.add_progress(event.time)
                 self.evaluation = event
                 self._record_activity(event)
             case PhaseMark():
                 if self.named_phase is None or self.named_phase.name != event.name:
                     self.evaluation = None
                 self.named_phase = event
-                self._record_activity(event)
+                self._record_progress(event)
+            case events.TrialStatus():  # A trial that was paused has its time anew.
+                self._record_progress(event)
+            case events.PauseAnnounced():
+                self.pace.has_announced_pause = True
             case events.OutputSeen():
                 self._record_activity(event)
             case events.DevicesUsed():
                 self.usage.add(event, self.step)
+            case events.ProcessesUsed():
+                self.usage.add_processes(event)
             case (
                 events.StageStarted()
                 | events.ItemDone()
@@ -371,7 +383,7 @@ class Run:
                 self._apply_stage_event(event)
             case events.UploadProgress() | events.JudgingProgress():
                 keep_newest(self.transfers, (type(event), event.name), event, MAX_TRANSFERS)
-                self._record_activity(event)
+                self._record_progress(event)
             case _:
                 self._apply_run_info(event)
 
@@ -418,6 +430,8 @@ class Run:
                     self.running_since = event.time
                     self.started_at = self.started_at or event.time
                     self.failures.clear()
+                if event.status != "running":
+                    self.usage.end_processes()
                 self.job = event
                 self.leased_devices = event.devices or self.leased_devices
             case RentalStatus():
@@ -445,6 +459,8 @@ class Run:
         self.job = self.running_since = self.last_activity_at = None
         self.evaluation = self.named_phase = self._description = None
         self.leased_devices, self.usage.current, self.usage.devices = (), (), {}
+        self.pace = Pace()
+        self.usage.end_processes()
         self.failures.clear()
         self.alerts.clear()
         self._latest.pop(events.RunLink, None)
@@ -458,6 +474,7 @@ class Run:
         self.stages = {stage.name: Stage(**asdict(stage)) for stage in summary.stages}
         self.usage.devices = {device.id: device for device in summary.devices}
         self.usage.energy_wh, self.usage.device_hours = summary.energy_wh, summary.device_hours
+        self.usage.cpu_s, self.usage.peak_memory_bytes = summary.cpu_s, summary.peak_memory_bytes
         self.leased_devices, self.attempts = summary.leased_devices, summary.attempts
         self._earlier_restarts = summary.restarts
         self.started_at, self.running_since = summary.started_at, summary.running_since
@@ -470,6 +487,7 @@ class Run:
             case events.Progress():
                 rose = event.step is not None and event.step > (steps.step or 0)
                 steps.correct(event.step, event.time)
+                self.pace.add_step(event.source, event.step, event.time)
                 steps.total, steps.epoch = event.total, event.epoch
                 if rose and steps is self.steps:
                     self.evaluation = None
@@ -505,7 +523,7 @@ class Run:
                 stage.failures.append(event)
             case events.StageFinished():
                 stage.finished = True
-        self._record_activity(event)
+        self._record_progress(event)
 
     def _record_epochs(self, metrics: Sequence[Metric]) -> None:
         epochs = self.epochs
@@ -531,6 +549,10 @@ class Run:
         # Console times are only accurate to a second, so other sources must be clearly later.
         if event.source == "console" or (failed_at and event.time and event.time > failed_at + 2):
             self.failures.clear()
+
+    def _record_progress(self, event: Event) -> None:
+        self.pace.add_progress(event.time)
+        self._record_activity(event)
 
     def _record_activity(self, event: Event) -> None:
         if event.time is not None:

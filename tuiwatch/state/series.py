@@ -9,6 +9,7 @@ from tuiwatch.core.events.summaries import SeriesSummary
 
 UNKNOWN = math.nan
 """Stands for a missing step or time in an array."""
+OPENING_POINTS = 10
 
 
 class Point(NamedTuple):
@@ -34,6 +35,8 @@ class Series:
         """The whole series' rough shape, if this is only its summary."""
         self._dropped_count = 0
         self._first: float | None = None
+        self._opening: tuple[int, list[float]] | None = None
+        """The first values of an attempt whose start was dropped, after the attempt's number."""
         self._extremes: list[Point] = []
         self._scanned_count = 0
         self._has_nan = False
@@ -62,6 +65,14 @@ class Series:
     @property
     def first(self) -> float:
         return self.values[0] if self._first is None else self._first
+
+    @property
+    def opening(self) -> list[float]:
+        """The first few values of the newest attempt, even if they have been dropped."""
+        if self._opening and self._opening[0] == len(self.later_attempts):
+            return self._opening[1]
+        start = self.newest_attempt_start
+        return self.values[start : start + OPENING_POINTS].tolist()
 
     @property
     def last(self) -> float:
@@ -142,6 +153,7 @@ class Series:
                 for column in (self.steps, self.times, self.values)
             )
             self._extremes, self._scanned_count, self._has_nan = [], 0, False
+            self._opening = self._opening if self.has_points_in_newest_attempt else None
             self.generation += 1
 
     def forget_beyond(self, limit: int) -> None:
@@ -151,6 +163,8 @@ class Series:
         """
         if len(self.values) > 2 * limit:
             self._first = self.first
+            if len(opening := self.opening) == OPENING_POINTS:
+                self._opening = len(self.later_attempts), opening
             dropped = len(self.values) - limit
             self._drop(slice(0, dropped))
             self.later_attempts = [(max(at - dropped, 0), over) for at, over in self.later_attempts]

@@ -10,6 +10,7 @@ from tuiwatch.core import events
 from tuiwatch.core.events import Event, RunDescribed, RunSummarised
 from tuiwatch.core.events.metrics import Origin
 from tuiwatch.core.events.summaries import SeriesSummary, StageSummary
+from tuiwatch.state.alerts.divergence import diverged
 from tuiwatch.state.alerts.training import SCALER_STEPS
 from tuiwatch.state.attempts import superseded_spans
 from tuiwatch.state.outline import outline_of
@@ -50,9 +51,19 @@ def summarise(run: Run) -> list[Event]:
         *run.failures,
         *run.notices.values(),
         *run.alerts.values(),
+        *_divergence(run),
         _totals(run, _summary_of),
     ]
     return [event for event in kept if event]
+
+
+def _divergence(run: Run) -> list[Event]:
+    """Viewers judge a run that had no supervisor, but its few points here would not show this."""
+    alerts = () if run.supervised or ("diverged", None) in run.alerts else diverged(run)
+    return [
+        events.AlertRaised(run=run.id, time=a.time, kind=a.kind, message=a.message, brief=a.brief)
+        for a in alerts
+    ]
 
 
 def with_all_points(run: Run) -> RunSummarised:
@@ -88,6 +99,8 @@ def _totals(run: Run, of_series: Callable[[Origin, Series], SeriesSummary]) -> R
         leased_devices=run.leased_devices,
         energy_wh=run.usage.energy_wh,
         device_hours=run.usage.device_hours,
+        cpu_s=run.usage.cpu_s,
+        peak_memory_bytes=run.usage.peak_memory_bytes,
         attempts=run.attempts,
         restarts=run.restarts,
         started_at=run.started_at,

@@ -1,6 +1,6 @@
-"""One run's use of devices: readings, energy and device-hours."""
+"""One run's use of devices, CPU and memory: the readings, and what they add up to."""
 
-from tuiwatch.core.events import DevicesUsed, DeviceUse
+from tuiwatch.core.events import DevicesUsed, DeviceUse, ProcessesUsed
 from tuiwatch.state.series import UNKNOWN, Series
 from tuiwatch.state.streaks import Streaks
 
@@ -19,6 +19,20 @@ class Usage:
         """Past readings, by device id and gauge name."""
         self.energy_wh: float | None = None
         self.device_hours: float | None = None
+        self.cpu_percent: float | None = None
+        """Of one core, at the last reading."""
+        self.memory_bytes: int | None = None
+        self.cpu_s: float | None = None
+        self.peak_memory_bytes: int | None = None
+
+    def add_processes(self, event: ProcessesUsed) -> None:
+        self.cpu_percent = 100 * event.cpu_s / event.interval_s if event.interval_s else None
+        self.memory_bytes = event.memory_bytes
+        self.cpu_s = (self.cpu_s or 0.0) + event.cpu_s
+        self.peak_memory_bytes = max(self.peak_memory_bytes or 0, event.memory_bytes or 0) or None
+
+    def end_processes(self) -> None:
+        self.cpu_percent = self.memory_bytes = None
 
     def add(self, event: DevicesUsed, step: int | None) -> None:
         hours = event.interval_s / 3600

@@ -18,12 +18,14 @@ from tuiwatch.core.events.metrics import (
     EndMark,
     EvaluationMark,
     Metric,
+    PauseAnnounced,
     PhaseMark,
     Progress,
     Restarted,
     Retraction,
 )
 from tuiwatch.core.events.pods import PodStatus
+from tuiwatch.core.events.processes import ProcessesUsed
 from tuiwatch.core.events.runs import (
     AlertCleared,
     AlertRaised,
@@ -93,9 +95,11 @@ __all__ = [
     "Notice",
     "Operator",
     "OutputSeen",
+    "PauseAnnounced",
     "PhaseMark",
     "PodStatus",
     "PoolStats",
+    "ProcessesUsed",
     "ProfileCaptured",
     "Progress",
     "Restarted",

@@ -70,3 +70,7 @@ class EndMark(RunEvent, frozen=True, kw_only=True, tag="end"):
 
     step: int | None = None
     source: Origin = "log"
+
+
+class PauseAnnounced(RunEvent, frozen=True, kw_only=True, tag="pause"):
+    """The output speaks of saving, evaluating or other work that keeps the next step waiting."""

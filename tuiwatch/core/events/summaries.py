@@ -48,6 +48,8 @@ class RunSummarised(RunEvent, frozen=True, kw_only=True, tag="summary"):
     leased_devices: tuple[str, ...] = ()
     energy_wh: float | None = None
     device_hours: float | None = None
+    cpu_s: float | None = None
+    peak_memory_bytes: int | None = None
     attempts: int = 1
     restarts: int = 0
     started_at: float | None = None

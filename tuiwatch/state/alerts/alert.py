@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from tuiwatch.core.settings import AlertKind
 
+ASK_WHY = "`tuiwatch why` shows where its time goes."
+"""Ends the message of an alert whose cause is unknown. A supervisor puts its finding there."""
+
 
 class Alert(NamedTuple):
     """A problem that a rule finds now. It becomes an `AlertRaised` event if it is new."""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from tuiwatch.core.events import Device, DeviceUse, DiskUsed
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.core.units import format_duration, format_memory, format_size
-from tuiwatch.state.alerts.alert import Alert
+from tuiwatch.state.alerts.alert import ASK_WHY, Alert
 from tuiwatch.state.hosts import Host
 from tuiwatch.state.occupancy import is_occupied
 from tuiwatch.state.runs import Run
@@ -75,14 +75,11 @@ def underused(
     if most - least > limits.underused_gap_percent - margin:
         message = (
             f"{slowest} averaged {least:.0f}% over {span}, and another of the run's {most:.0f}%. "
-            "Look for uneven batches, or for work that only one rank does."
+            f"Look for uneven batches, or for work that only one rank does. {ASK_WHY}"
         )
         yield Alert("underused", f"{slowest} lags", message)
     elif most < limits.underused_percent + margin:
-        message = (
-            f"The run kept its devices only {most:.0f}% busy over {span}. They are probably "
-            "waiting for data: try more loader workers or a larger batch."
-        )
+        message = f"The run kept its devices only {most:.0f}% busy over {span}. {ASK_WHY}"
         yield Alert("underused", f"only {most:.0f}% busy", message)
 
 

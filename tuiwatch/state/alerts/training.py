@@ -4,10 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 
-from tuiwatch.core.events import FailureSeen, TrialStatus
+from tuiwatch.core.events import FailureSeen
 from tuiwatch.core.events.runs import Cause
-from tuiwatch.core.settings import Thresholds
-from tuiwatch.core.units import format_duration
 from tuiwatch.state.alerts.alert import Alert
 from tuiwatch.state.names import quantity
 from tuiwatch.state.runs import Run
@@ -15,8 +13,6 @@ from tuiwatch.state.series import Series
 
 CAUGHT_WITHIN_S = 20.0
 """How long after printing an error a running job has to log a step, before an alert."""
-SLOW_PHASE_FACTOR = 3
-"""Evaluating, saving and named phases may be silent this many times longer than training."""
 SCALER_STEPS = 10
 """Fewer non-finite gradients in a row are normal: mixed precision skips steps that overflow."""
 _MAX_POINTS_SCANNED = 10_000
@@ -143,31 +139,6 @@ def _from_exit(run: Run, exception: FailureSeen | None) -> Alert | None:
 def _is_metric_line(line: str, run: Run) -> bool:
     names = (re.escape(name.rpartition("/")[2]) for name in run.series)
     return any(re.search(rf"{name}['\"\s:=]+[-+.\d]", line) for name in names)
-
-
-def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
-    """An alert if the run has been silent for much longer than its earlier pauses."""
-    trial = run.latest(TrialStatus)
-    if (
-        run.last_activity_at is None
-        or not (run.step or run.series)
-        or run.is_known_only_late
-        or (trial and trial.state == "paused")
-    ):
-        return
-    allowed_s = max(limits.stalled_after, limits.stalled_factor * run.longest_silence_s)
-    in_named_phase = run.named_phase is not None and run.named_phase.name != "train"
-    if run.evaluation or run.training_over or in_named_phase:
-        allowed_s *= SLOW_PHASE_FACTOR
-    if (silence_s := now - run.last_activity_at) > allowed_s:
-        after = "" if run.step is None else f" after step {run.step}"
-        yield Alert(
-            "stalled",
-            f"stalled{after}",
-            f"No step or output for {format_duration(silence_s)}{after}; its longest pause before "
-            f"was {format_duration(run.longest_silence_s)}. It may be waiting for data or for "
-            "another rank: `py-spy dump --pid PID` shows where.",
-        )
 
 
 def _out_of_memory_message(who: str, found: FailureSeen, advice: str) -> str:

@@ -1,0 +1,74 @@
+from tests.state.test_alerts import Judge, point
+from tuiwatch import events as e
+
+
+def paced(total=1000):
+    """A run that has made a step a second up to step 10."""
+    judge = Judge()
+    judge(
+        10,
+        *(
+            e.Metric(run="run", time=t, step=t, total=total, values={"loss": 1 / t})
+            for t in range(1, 11)
+        ),
+    )
+    return judge
+
+
+def printing(until, since=20):
+    return [e.OutputSeen(run="run", time=time) for time in range(since, until, 10)]
+
+
+def test_output_alone_does_not_keep_a_run_with_a_pace_alive():
+    judge = paced()
+    assert judge.state.run("run").eta_s == 990
+    assert judge(600, *printing(600)) == []
+    assert judge(620, *printing(620, since=600)) == ["+stalled"]
+    assert judge.message.startswith("No step for 10m10s after step 10;")
+    assert judge.state.run("run").eta_s is None
+    assert judge(630, point(11, 630, loss=0.05)) == ["-stalled"]
+    assert judge.state.run("run").eta_s is not None
+
+
+def test_nor_does_a_count_of_retries_or_the_same_loss_again():
+    repeats = [point(10, time, loss=0.1, retry=time) for time in range(12, 700, 10)]
+    assert paced()(700, *repeats) == ["+stalled"]
+    judge = paced()
+    assert [change for each in repeats for change in judge(each.time, each)] == ["+stalled"]
+
+
+def test_without_a_pace_any_output_is_a_sign_of_life():
+    assert Judge()(5000, point(1, loss=1), *printing(5000)) == []
+
+
+def test_an_evaluation_that_gets_further_is_no_stall():
+    marks = [e.EvaluationMark(run="run", time=time, step=time) for time in range(20, 5000, 100)]
+    assert paced()(5000, *marks) == []
+    results = [point(10, time, val_loss=time) for time in range(20, 5000, 100)]
+    assert paced()(5000, *results) == []
+
+
+def test_an_announced_save_gets_three_times_as_long_but_only_until_the_next_step():
+    judge = paced()
+    assert judge(1700, e.PauseAnnounced(run="run", time=11)) == []
+    assert judge(1900) == ["+stalled"]
+    judge = paced()
+    assert judge(700, e.PauseAnnounced(run="run", time=11), point(11, 12, loss=1)) == ["+stalled"]
+
+
+def test_after_the_last_step_output_counts_again():
+    assert paced(total=10)(9000, *printing(9000)) == []
+
+
+def test_steps_that_come_only_from_a_file_may_be_late():
+    judge = Judge()
+    written = [
+        e.Metric(run="run", time=t, step=t, values={"loss": t}, source="file") for t in range(1, 9)
+    ]
+    assert judge(3000, *written, *printing(3000)) == []
+
+
+def test_a_paused_trial_has_its_time_anew():
+    judge = paced()
+    assert judge(5000, e.TrialStatus(run="run", time=11, state="paused")) == []
+    assert judge(5001, e.TrialStatus(run="run", time=5000, state="running")) == []

@@ -1,0 +1,40 @@
+"""The `stalled` alert: a running job that has stopped getting further."""
+
+from collections.abc import Iterator
+
+from tuiwatch.core.events import TrialStatus
+from tuiwatch.core.settings import Thresholds
+from tuiwatch.core.units import format_duration
+from tuiwatch.state.alerts.alert import ASK_WHY, Alert
+from tuiwatch.state.runs import Run
+
+SLOW_PHASE_FACTOR = 3
+"""Evaluating, saving and named phases may take this many times longer than a step."""
+
+
+def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
+    """An alert if the run's next step is long overdue. Without a pace, any output will do."""
+    trial, pace = run.latest(TrialStatus), run.pace
+    if (
+        not (run.step or run.series)
+        or run.is_known_only_late
+        or (trial and trial.state == "paused")
+    ):
+        return
+    in_named_phase = run.named_phase is not None and run.named_phase.name != "train"
+    are_steps_over = run.training_over or in_named_phase
+    if pace.is_known and not are_steps_over:
+        missing, since, longest_s = "step", pace.progressed_at, pace.longest_gap_s
+    else:
+        missing, since, longest_s = "step or output", run.last_activity_at, run.longest_silence_s
+    allowed_s = max(limits.stalled_after, limits.stalled_factor * longest_s)
+    if are_steps_over or run.evaluation or pace.has_announced_pause:
+        allowed_s *= SLOW_PHASE_FACTOR
+    if since is not None and now - since > allowed_s:
+        after = "" if run.step is None else f" after step {run.step}"
+        yield Alert(
+            "stalled",
+            f"stalled{after}",
+            f"No {missing} for {format_duration(now - since)}{after}; its longest pause before "
+            f"was {format_duration(longest_s)}. {ASK_WHY}",
+        )
