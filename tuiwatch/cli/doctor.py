@@ -30,6 +30,7 @@ from tuiwatch.devices.tpu.sampler import check_address
 _EXTRAS = {
     "torch": ("torch", "bench and profiling"),
     "optuna": ("sweep", "sweeps"),
+    "py-spy": ("why", "the stacks of `why`"),
     "ray": ("ray", "sweeps on a cluster"),
     "databento-dbn": ("dbn", "bench --data with DBN files"),
 }

@@ -53,6 +53,7 @@ COMMANDS = {
     "export": Command("print every point of runs", SSH_FLAGS),
     "output": Command("print a job's own output", SSH_FLAGS),
     "explain": Command("say how a run's output or a log is read", SSH_FLAGS),
+    "why": Command("say why a running job is stuck or slow", (*SSH_FLAGS, "--tpu-address")),
     "stop": Command("stop running or queued jobs", SSH_FLAGS),
     "wait": Command("wait until runs have ended", SSH_FLAGS),
     "edit": Command("rename runs, or change their tags, note or headline"),
@@ -73,6 +74,7 @@ examples:
   tuiwatch run --gpus 2 ./finetune.sh        wait for two free GPUs first
   tuiwatch open train                        come back to the run named train
   tuiwatch compare                           rank the runs started in this folder
+  tuiwatch why train                         say why it is stuck or slow
   tuiwatch open runs/ nohup.out              chart logs that you already have
   tuiwatch --ssh box1 --ssh box2             show other machines too
 

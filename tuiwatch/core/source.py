@@ -8,6 +8,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import DeviceProcess, Event
+from tuiwatch.core.observation import Observation, Subject
 
 
 class Source(ABC):
@@ -51,6 +52,12 @@ class Source(ABC):
         With `follow`, go on until the output ends.
         """
         raise TuiwatchError("This run has no console output.")
+
+    async def observe(self, subject: Subject) -> Observation:
+        """Sample the processes of a job on another host."""
+        raise TuiwatchError(
+            "This run's job is on another machine.", hint="Ask there, or add --ssh."
+        )
 
     async def signal(self, process: DeviceProcess, signal: str) -> None:
         """Send the signal named `signal` to a process on a host that this source reaches."""

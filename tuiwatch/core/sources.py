@@ -9,6 +9,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import DeviceProcess, DevicesSampled, Event, JobStatus, RunStarted
+from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.source import Source
 
 _RECALLED = frozenset({RunStarted, JobStatus, DevicesSampled})
@@ -55,6 +56,9 @@ class Sources:
 
     def output(self, run: str, *, follow: bool, tail_bytes: int | None) -> AsyncIterator[bytes]:
         return self._owner(run).output(run, follow=follow, tail_bytes=tail_bytes)
+
+    async def observe(self, subject: Subject) -> Observation:
+        return await self._owner(subject.run).observe(subject)
 
     async def signal(self, host: str, process: DeviceProcess, signal: str) -> None:
         if (source := next((source for source in self.all if source.reaches(host)), None)) is None:

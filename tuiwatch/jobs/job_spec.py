@@ -6,6 +6,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.ending import read_ending
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus
+from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.runs import RunFolder
 
 
@@ -31,6 +32,12 @@ class JobSpec(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
     def recorded_ending(self, folder: RunFolder) -> JobStatus | None:
         """How the run ended, if that is its job's exit and the relay has recorded it."""
         return None
+
+    async def observe(self, subject: Subject) -> Observation:
+        """Sample the running job's processes. Raises TuiwatchError."""
+        from tuiwatch.jobs.observing import observe  # Most jobs never need it.
+
+        return await observe(subject)
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         """Run the job, publishing as the run `folder.id`, and return how it ended."""

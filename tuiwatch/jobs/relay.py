@@ -19,6 +19,7 @@ from tuiwatch.core.rewritten import read_rewritten
 from tuiwatch.core.runs import RUN_VARIABLE, RunFolder
 from tuiwatch.core.scrollback import Scrollback
 from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.jobs.tracing import prepare_hook
 
 RELAY_FILE = Path(__file__).parent / "standalone" / "relay.py"
 _RUN_FIRST_LINE = "import json, sys; exec(compile(json.loads(input()), sys.argv[1], 'exec'))"
@@ -65,6 +66,11 @@ def relay_source() -> str:
     return read_package_file(RELAY_FILE).decode()
 
 
+def is_relay_command(argv: Sequence[str]) -> bool:
+    """Whether a process is a relay: one of ours, or one that was sent here over SSH."""
+    return _RUN_FIRST_LINE in argv or any(word.endswith("relay.py") for word in argv[1:4])
+
+
 async def start_relay(
     folder: RunFolder,
     argv: Sequence[str],
@@ -93,6 +99,8 @@ async def start_relay(
         "pass_fds": list(pass_fds),
         "hold": list(hold),
     }
+    if tracing := prepare_hook(folder):
+        spec["tracing"] = tracing
     if owner_pipe is not None:
         spec |= {"lifeline": owner_pipe, "grace_s": grace_s, "linger_s": linger_s}
 

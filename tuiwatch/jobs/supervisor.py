@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import time
 from collections.abc import Sequence
 
 import anyio
@@ -16,10 +15,11 @@ from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import Thresholds
+from tuiwatch.jobs.alerting import Alerting
 from tuiwatch.jobs.job_spec import CannotResumeError, JobSpec
 from tuiwatch.jobs.notify import notify_alert, notify_end
 from tuiwatch.jobs.orphan import find_orphan
-from tuiwatch.state import State, alerts
+from tuiwatch.state import State
 
 _log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ async def supervise(
     """
     own = Bus()
     notifications = anyio.create_task_group()
-    supervisor = _Supervisor(bus, folder, notify, thresholds or Thresholds(), notifications)
+    supervisor = _Supervisor(bus, folder, spec, notify, thresholds or Thresholds(), notifications)
     with own.subscribe() as published, contextlib.closing(supervisor):
         async with notifications:
             if not resume:
@@ -53,7 +53,7 @@ async def supervise(
                 await supervisor.begin()
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(supervisor.record_all, published)
-                    tasks.start_soon(supervisor.poll_and_alert)
+                    tasks.start_soon(supervisor.poll_and_alert, tasks)
                     status = await (spec.resume if resume else spec.run)(own, folder)
                     tasks.cancel_scope.cancel()
             except Exception as error:
@@ -106,6 +106,7 @@ class _Supervisor:
         self,
         bus: Bus,
         folder: RunFolder,
+        spec: JobSpec,
         notify: str | None,
         thresholds: Thresholds,
         notifications: TaskGroup,
@@ -113,9 +114,9 @@ class _Supervisor:
         self._bus = bus
         self._folder = folder
         self._notify = notify
-        self._thresholds = thresholds
         self._notifications = notifications
         self._state = State(keep_points=KEEP_POINTS)
+        self._alerting = Alerting(self._state, folder.id, thresholds, spec.observe)
         self._writer = JournalWriter(folder)
         self._journal_reader = JournalReader(folder, ignore=[self._writer.path.name])
         self._last_status: JobStatus | None = None
@@ -141,11 +142,11 @@ class _Supervisor:
             self._writer.write(own)
         self._bus.publish(*events)
 
-    async def poll_and_alert(self) -> None:
+    async def poll_and_alert(self, tasks: TaskGroup) -> None:
         while True:
             await anyio.sleep(TICK_S)
             await self._read_other_writers()
-            self.record(self._evaluate_alerts())
+            self.record(self._evaluate_alerts(tasks))
 
     async def finish(self, status: JobStatus) -> None:
         await self._read_other_writers()
@@ -182,15 +183,8 @@ class _Supervisor:
                     self._last_status = event
             await self._bus.send(events)
 
-    def _evaluate_alerts(self) -> Sequence[Event]:
-        run = self._folder.id
-        try:
-            changes = alerts.changes(self._state, time.time(), self._thresholds, run)
-        except Exception as error:  # Recording the job matters more than its alerts.
-            if "alerts" in self._state.run(run).notices:
-                return []
-            message = f"Alerts may be missing, since their rules failed ({report(error)})."
-            return [Notice(run=run, key="alerts", level="error", message=message)]
+    def _evaluate_alerts(self, tasks: TaskGroup | None = None) -> Sequence[Event]:
+        changes = self._alerting.changes(tasks)
         for change in changes:
             if self._notify and isinstance(change, AlertRaised):
                 self._notifications.start_soon(self._run_notify_command, change)

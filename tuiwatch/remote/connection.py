@@ -46,6 +46,7 @@ def clock_ahead_s(host_time: float) -> float:
 class Connection:
     def __init__(self, shell: Shell, hello: Hello) -> None:
         self.version = hello.version
+        self.can_observe = hello.can_observe
         self.clock_ahead_s = clock_ahead_s(hello.time)
         self._shell = shell
         self._numbers = itertools.count(1)

@@ -3,9 +3,10 @@
 import contextlib
 import functools
 from collections.abc import AsyncIterator, Callable
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import anyio
+import msgspec
 from msgspec.structs import replace
 
 from tuiwatch import __version__
@@ -17,6 +18,7 @@ from tuiwatch.core.events import Device, DeviceProcess, Event, JournalRead, Link
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import shifted
 from tuiwatch.core.masking import mask_text
+from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
 from tuiwatch.core.tasks import background_tasks
@@ -80,6 +82,12 @@ class HostSource(Source):
     @contextlib.asynccontextmanager
     async def finding(self, name: str) -> AsyncIterator[str]:
         """Stay connected, to act on the run of this name. Gives its id."""
+        async with self.connected():
+            yield (await self._connected().call(Call(action="find", run=name))).decode()
+
+    @contextlib.asynccontextmanager
+    async def connected(self) -> AsyncIterator[Self]:
+        """Stay connected, to make calls without watching the host."""
 
         async def ignore(frame: Frame, payload: bytes) -> None:
             pass
@@ -92,7 +100,7 @@ class HostSource(Source):
                     functools.partial(connection.listen, ignore), connection.keep_alive
                 ):
                     self._connection = connection
-                    yield (await connection.call(Call(action="find", run=name))).decode()
+                    yield self
         except LinkError as error:
             raise TuiwatchError(f"Cannot reach {self._name}: {error.message}.") from error
 
@@ -106,6 +114,13 @@ class HostSource(Source):
 
     async def request(self, run: str, request: Request) -> None:
         await self._connected().call(Call(action="request", run=run, request=request))
+
+    async def observe(self, subject: Subject) -> Observation:
+        if not (connection := self._connected()).can_observe:
+            problem = f"The tuiwatch on {self._name} is too old to sample a job."
+            raise TuiwatchError(problem, hint="Upgrade it. Its jobs go on meanwhile.")
+        answer = await connection.call(Call(action="observe", subject=subject))
+        return msgspec.json.decode(answer, type=Observation)
 
     async def signal(self, process: DeviceProcess, signal: str) -> None:
         await self._connected().call(Call(action="signal", process=process, signal=signal))

@@ -3,13 +3,17 @@
 import functools
 
 import anyio
+from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus
+from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.job_spec import JobSpec
+from tuiwatch.jobs.relay import read_record
+from tuiwatch.remote.host import HostSource
 from tuiwatch.remote.mirror import Mirror
 from tuiwatch.remote.ssh import Ssh
 from tuiwatch.remote.usage import record_remote_usage
@@ -26,6 +30,11 @@ class RemoteCommand(JobSpec, frozen=True, kw_only=True, tag="remote"):
 
     def recorded_ending(self, folder: RunFolder) -> JobStatus | None:
         return self.command.recorded_ending(folder)
+
+    async def observe(self, subject: Subject, remote_command: str | None = None) -> Observation:
+        record = read_record(RunFolder.of(subject.run))
+        async with HostSource(self.ssh, remote_command).connected() as host:
+            return await host.observe(replace(subject, pid=record.relay_pid if record else None))
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         command = self.command

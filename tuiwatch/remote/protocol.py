@@ -11,6 +11,7 @@ import msgspec
 
 from tuiwatch.core.control import Request
 from tuiwatch.core.events import DeviceProcess, JournalRead
+from tuiwatch.core.observation import Subject
 
 VERSION = 1
 """Rises only when an older end could not follow. New fields and events are ignored."""
@@ -22,11 +23,22 @@ class Hello(msgspec.Struct, frozen=True, kw_only=True):
     protocol: int
     version: str
     time: float
+    can_observe: bool = False
+    """An earlier version would leave that call unanswered."""
 
 
 class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     action: Literal[
-        "watch", "ping", "load", "find", "is_live", "request", "signal", "output", "cancel"
+        "watch",
+        "ping",
+        "load",
+        "find",
+        "is_live",
+        "request",
+        "signal",
+        "output",
+        "cancel",
+        "observe",
     ]
     number: int = 0
     run: str | None = None
@@ -40,6 +52,7 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     process: DeviceProcess | None = None
     signal: str | None = None
     tail_bytes: int | None = None
+    subject: Subject | None = None
 
 
 class Frame(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -22,6 +22,7 @@ from tuiwatch.core.sources import Sources
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices import DeviceSource, Discovery, NamedJob
 from tuiwatch.jobs.followed import FollowedRun
+from tuiwatch.jobs.observing import observe
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import StoredRuns, find_run, is_outside_id, require_run
 from tuiwatch.remote.protocol import GREETING, HEARTBEAT_S, VERSION, Call, Frame, Hello
@@ -75,7 +76,7 @@ class Server:
         self._calls: dict[int, anyio.CancelScope] = {}
 
     async def serve(self) -> None:
-        hello = Hello(protocol=VERSION, version=__version__, time=time.time())
+        hello = Hello(protocol=VERSION, version=__version__, time=time.time(), can_observe=True)
         await _write(GREETING + msgspec.json.encode(hello) + b"\n")
         unread = b""
         async with anyio.create_task_group() as tasks:
@@ -123,6 +124,8 @@ class Server:
                 await owner.request(run, call.request)
             case "signal" if call.process and call.signal:
                 await sources.signal(host_name(), call.process, call.signal)
+            case "observe" if call.subject:
+                return msgspec.json.encode(await observe(call.subject, self._tpu_address))
             case "output":
                 async for data in owner.output(run, follow=call.follow, tail_bytes=call.tail_bytes):
                     await self._send(Frame(number=call.number, more=True), data)

@@ -15,6 +15,8 @@ but SIGKILL ends it early. It reads a JSON object on stdin, and returns once the
               lifeline, no process of the job outlives the relay
     grace_s   with a lifeline: the time from TERM to KILL (optional; none)
     linger_s  with a lifeline: how long the job's children may go on after it (optional; none)
+    tracing   `hook`, a folder with a `sitecustomize.py` that names the relay as the job's tracer,
+              and `py_spy`, the program that a `stacks` request starts (optional)
 """
 
 from __future__ import annotations
@@ -38,6 +40,8 @@ RECORD_BYTES = 1024
 MAX_BACKLOG_BYTES = 8 << 20
 PR_SET_CHILD_SUBREAPER = 36
 LOADER_WORKER = b"pt_data_worker\n"
+TRACER_VARIABLE = "TUIWATCH_TRACER"
+SAMPLES_PER_S = 25
 
 
 class Output:
@@ -159,11 +163,18 @@ class Relay:
         termios.tcsetattr(slave, termios.TCSANOW, modes)
         stdin, inherited = self.spec.get("stdin"), self.spec.get("pass_fds", [])
 
+        env = {**os.environ, **no_pagers(), **self.spec.get("env", {})}
+        if tracing := self.spec.get("tracing"):
+            env["PYTHONPATH"] = os.pathsep.join(
+                filter(None, [tracing["hook"], env.get("PYTHONPATH")])
+            )
+            env[TRACER_VARIABLE] = str(os.getpid())
+
         def spawn(command: list[str]) -> subprocess.Popen[bytes]:
             return subprocess.Popen(
                 command,
                 cwd=self.cwd,
-                env={**os.environ, **no_pagers(), **self.spec.get("env", {})},
+                env=env,
                 stdin=subprocess.DEVNULL if stdin is None else stdin,
                 pass_fds=inherited,
                 stdout=slave,
@@ -292,6 +303,23 @@ class Relay:
                 send(self.job.pid, number)
         elif request.get("action") == "signal" and number:
             self.signal_group(number)
+        elif request.get("action") == "stacks" and "tracing" in self.spec:
+            self.start_py_spy(request.get("seconds"), request.get("pipe"))
+
+    def start_py_spy(self, seconds: object, pipe: object) -> None:
+        """Its arguments are fixed, since as our child it may read all of the job's memory."""
+        if not (isinstance(seconds, int) and isinstance(pipe, str)) or os.fork():
+            return
+        try:  # In the child, where a slow disk cannot keep the pty waiting.
+            os.dup2(os.open(os.path.basename(pipe), os.O_WRONLY | os.O_NONBLOCK), 2)
+            os.set_blocking(2, True)
+            for fd in self.spec.get("hold", ()):
+                with contextlib.suppress(OSError):
+                    os.close(fd)
+            command = py_spy_command(self.spec["tracing"]["py_spy"], os.getppid(), seconds)
+            os.execv(command[0], command)
+        finally:
+            os._exit(1)
 
     def stop(self, now: float, grace_s: float) -> None:
         # A trial's stop comes by both pipe and control file. A second TERM could interrupt a save.
@@ -319,6 +347,15 @@ class Relay:
         for pid in self.spared_loaders:
             if parent_of[pid] == os.getpid():
                 send(pid, signal.SIGTERM)
+
+
+def py_spy_command(py_spy: str, root: int, seconds: int) -> list[str]:
+    """It never pauses the job, reads no variables, and prints the profile on standard error."""
+    return [
+        *(py_spy, "record", "--nonblocking", "--subprocesses", "--idle", "--full-filenames"),
+        *("--pid", str(root), "--duration", str(seconds), "--rate", str(SAMPLES_PER_S)),
+        *("--format", "speedscope", "--output", "/dev/stderr"),
+    ]
 
 
 def is_loader_worker(pid: int) -> bool:

@@ -1,0 +1,117 @@
+"""Sample a running job for a few seconds, and say where its time goes or where it is stuck."""
+
+import argparse
+import functools
+import math
+import sys
+import time
+
+import anyio
+import msgspec
+
+from tuiwatch.cli import flags
+from tuiwatch.cli.targets import Targets, label_among_stored
+from tuiwatch.cli.viewing import say
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.errors import TuiwatchError, UsageError
+from tuiwatch.core.events import Event
+from tuiwatch.core.locks import host_name
+from tuiwatch.core.observation import DEFAULT_SECONDS, LONGEST_SECONDS, Observation, Subject
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.sources import Sources
+from tuiwatch.core.tasks import background_tasks
+from tuiwatch.core.text import one_line, plural
+from tuiwatch.jobs.detach import read_config
+from tuiwatch.state import Run, State
+from tuiwatch.state.diagnosis import Finding, diagnose, subject_of
+from tuiwatch.views.why import as_json, finding_lines
+
+POLL_S = 0.05
+KEEP_POINTS = 16
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "run", metavar="RUN", help="a running job's name, label or id, or HOST/NAME"
+    )
+    parser.add_argument(
+        "--seconds",
+        type=_seconds,
+        default=DEFAULT_SECONDS,
+        metavar="N",
+        help=f"how long to sample; it should span some steps (default: {DEFAULT_SECONDS})",
+    )
+    parser.add_argument("--json", action="store_true", help="print the finding as JSON")
+
+
+def _seconds(text: str) -> int:
+    if not 0 < (seconds := flags.duration(text)) <= LONGEST_SECONDS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not from 1 to {LONGEST_SECONDS} seconds")
+    return math.ceil(seconds)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    finding = anyio.run(_why, arguments)
+    if arguments.json:
+        print(as_json(finding))
+    else:
+        print("\n".join(text for text, _ in finding_lines(finding)))
+    return 0
+
+
+async def _why(arguments: argparse.Namespace) -> Finding:
+    targets = Targets(arguments, [arguments.run], accepts_logs=False)
+    bus, sources = Bus(), targets.sources
+    state = State(host_name(), keep_points=KEEP_POINTS)
+
+    async def fold() -> None:
+        batch: list[Event]
+        async for batch in batches:
+            state.apply(batch)
+
+    with bus.subscribe() as batches:
+        async with background_tasks(functools.partial(sources.publish, bus, follow=True), fold):
+            while not (all(source.caught_up for source in sources.all) and _is_known(state)):
+                await anyio.sleep(POLL_S)
+            await anyio.sleep(POLL_S)
+            label_among_stored(state, targets.stored)
+            run = _the_run(state, targets, arguments.run)
+            subject = subject_of(run, label := one_line(state.label(run)), arguments.seconds)
+            if sys.stderr.isatty():
+                say(f"Sampling {label} for {arguments.seconds}s...")
+            observation = await observe_anywhere(arguments, sources, run, subject)
+    return diagnose(observation, run, time.time())
+
+
+def _is_known(state: State) -> bool:
+    """A job that was started a moment ago has no status yet."""
+    return all(run.job or not run.supervised for run in state.runs.values())
+
+
+def _the_run(state: State, targets: Targets, reference: str) -> Run:
+    named = [
+        r for r in state.runs.values() if r.parent not in state.runs or r.id in targets.run_ids
+    ]
+    runs = [run for run in named if run.status == "running"] or named[:1]
+    if not runs:
+        raise TuiwatchError(f"{one_line(reference)} is no longer there.")
+    if len(runs) > 1:
+        hint = f"Choose one: {one_line(', '.join(state.label(run) for run in runs[:5]))}."
+        raise UsageError(f"{one_line(reference)} means {plural(len(runs), 'run')}.", hint=hint)
+    return runs[0]
+
+
+async def observe_anywhere(
+    arguments: argparse.Namespace, sources: Sources, run: Run, subject: Subject
+) -> Observation:
+    """Sample the job on its own host, which must have tuiwatch if it is not this one."""
+    if (folder := RunFolder.of(run.id)).remote_marker.exists():
+        from tuiwatch.remote.job import RemoteCommand
+
+        job = msgspec.convert(read_config(folder).work, RemoteCommand)
+        return await job.observe(subject, arguments.remote_command)
+    if run.host != host_name():
+        return await sources.observe(subject)
+    from tuiwatch.jobs.observing import observe
+
+    return await observe(subject, arguments.tpu_address)

@@ -1,0 +1,84 @@
+"""A supervisor's alerts: it raises them, finds their cause, and acts on them."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+
+from anyio.abc import TaskGroup
+from msgspec.structs import replace
+
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import AlertCleared, AlertRaised, Event, Notice
+from tuiwatch.core.faults import report
+from tuiwatch.core.observation import DEFAULT_SECONDS, Observation, Subject
+from tuiwatch.core.settings import Thresholds
+from tuiwatch.core.units import format_local
+from tuiwatch.state import State, alerts
+from tuiwatch.state.alerts.alert import ASK_WHY
+from tuiwatch.state.diagnosis import FINDING_KEY, Finding, diagnose, subject_of
+
+DIAGNOSED_KINDS = ("stalled", "underused")
+
+Observer = Callable[[Subject], Awaitable[Observation]]
+
+
+class Alerting:
+    """An alert whose cause can be looked for is held back for those few seconds."""
+
+    def __init__(self, state: State, run: str, thresholds: Thresholds, observe: Observer) -> None:
+        self._state, self._run, self._thresholds = state, run, thresholds
+        self._observe = observe
+        self._findings: dict[str, Finding | None] = {}
+        """By kind, for the alerts that are about to be raised. None if nothing could be found."""
+        self._is_diagnosing = False
+
+    def changes(self, tasks: TaskGroup | None) -> Sequence[Event]:
+        """The events that bring the run's alerts up to date. Causes are looked for in `tasks`."""
+        try:
+            changes = alerts.changes(self._state, time.time(), self._thresholds, self._run)
+        except Exception as error:  # Recording the job matters more than its alerts.
+            if "alerts" in self._state.run(self._run).notices:
+                return []
+            message = f"Alerts may be missing, since their rules failed ({report(error)})."
+            return [Notice(run=self._run, key="alerts", level="error", message=message)]
+        findings, self._findings = self._findings, {}
+        events: list[Event] = []
+        for change in changes:
+            if isinstance(change, AlertCleared):
+                events += [change, *self._kept_finding(change)]
+            elif not isinstance(change, AlertRaised) or change.kind not in DIAGNOSED_KINDS:
+                events.append(change)
+            elif change.kind in findings or tasks is None:
+                events.append(_with_finding(change, findings.get(change.kind)))
+            elif not self._is_diagnosing:
+                self._is_diagnosing = True
+                tasks.start_soon(self._diagnose, change.kind)
+        return events
+
+    async def _diagnose(self, kind: str) -> None:
+        run, finding = self._state.run(self._run), None
+        try:
+            observation = await self._observe(subject_of(run, run.name, DEFAULT_SECONDS))
+            finding = diagnose(observation, run, time.time(), is_stalled=kind == "stalled")
+        except TuiwatchError:
+            pass  # The job has ended or is out of reach. Its alert must not wait for that.
+        except Exception as error:
+            report(error)
+        self._findings[kind], self._is_diagnosing = finding, False
+
+    def _kept_finding(self, cleared: AlertCleared) -> list[Notice]:
+        """By the morning, the job may have recovered or timed out."""
+        raised = self._state.run(self._run).alerts.get((cleared.kind, cleared.subject))
+        if raised is None or raised.kind not in DIAGNOSED_KINDS or ASK_WHY in raised.message:
+            return []
+        message = f"It was {raised.kind} at {format_local(raised.time)}: {raised.message}"
+        key = f"{FINDING_KEY} {raised.kind}"
+        return [Notice(run=self._run, key=key, level="info", message=message)]
+
+
+def _with_finding(alert: AlertRaised, finding: Finding | None) -> AlertRaised:
+    if finding is None:
+        return alert
+    message = alert.message.replace(ASK_WHY, " ".join([finding.summary, *finding.advice]))
+    state = "stalled" if alert.kind == "stalled" else "slow"
+    brief = f"{state}: {finding.brief}" if finding.brief else alert.brief
+    return replace(alert, message=message, brief=brief)
