@@ -8,6 +8,8 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -86,3 +88,13 @@ class Installer:
     def wheel(self):
         run(sys.executable, "-m", "build", "--wheel", "--outdir", self.folder, ROOT)
         return next(self.folder.glob("*.whl"))
+
+
+def source_at(commit, folder):
+    """The project as it was at the commit. Skips the test if there is no history."""
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs a clone with the project's history")
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder

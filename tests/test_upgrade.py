@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.environments import ROOT, Installed, Installer, run
+from tests.environments import Installed, Installer, run, source_at
 from tests.readers.answers import CORPUS
 from tests.support import finished, journal, kill, supervisor_of, wait_for
 from tuiwatch.jobs.stored import find_run, require_run
@@ -54,15 +53,7 @@ def installer(tmp_path, monkeypatch):
 @pytest.fixture(params=RELEASES)
 def released(request, tmp_path):
     """A release's source."""
-    source = tmp_path / "released"
-    source.mkdir()
-    archive = subprocess.run(
-        ["git", "-C", ROOT, "archive", RELEASES[request.param]], capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip("needs a clone with the project's history")
-    subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
-    return source
+    return source_at(RELEASES[request.param], tmp_path / "released")
 
 
 def install(source, prefix):

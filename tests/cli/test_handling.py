@@ -107,7 +107,11 @@ def test_several_runs_are_exported_by_their_labels(train, succeed):
 
 @pytest.mark.parametrize(
     ("line", "offered"),
-    [("tuiwatch comp", ["compare", "completion"]), ("tuiwatch rm fi", ["fine", "first"])],
+    [
+        ("tuiwatch comp", ["compare", "completion"]),
+        ("tuiwatch rm fi", ["fine", "first"]),
+        ("tuiwatch run --after fi", ["fine", "first"]),
+    ],
 )
 def test_bash_completes_commands_and_run_names(line, offered, monkeypatch):
     store("first"), store("fine"), store("other")

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.jobs.queueing import pinned, waiting_for
 from tests.support import (
     TUIWATCH,
     detach,
@@ -28,19 +29,10 @@ def queue(count, command, name="job", **options):
     return detach("run", "--name", name, "--gpus", count, "--", *command, **options)
 
 
-def pinned(run):
-    output = RunFolder.of(run).output
-    return wait_for(lambda: output.exists() and output.read_text()).split()[0].split(",")
-
-
 def holder(script, gate=None):
     waits = gate.wait if gate else "__import__('time').sleep(600)"
     shows = "print(os.environ['CUDA_VISIBLE_DEVICES'], os.environ.get('CUDA_DEVICE_ORDER'))"
     return script(f"import os; {shows}\n{waits}", f"{id(gate)}.py")
-
-
-def waiting_for(run):
-    return status(run)["runs"][0]["waiting_for"]
 
 
 def test_jobs_wait_their_turn_and_say_what_for(nvml, script, gate):
@@ -53,8 +45,8 @@ def test_jobs_wait_their_turn_and_say_what_for(nvml, script, gate):
         "needs 1 GPU; number 2 in the queue, behind large; GPU 0 is held by first; "
         "GPU 1 is kept for large"
     )
-    # The lease shows even where its run is not listed.
-    assert [device["free"] for device in status(small)["devices"]] == [False, True]
+    # The lease and the larger job's claim show even where their runs are not listed.
+    assert [device["free"] for device in status(small)["devices"]] == [False, False]
     gate.open()
     assert pinned(large) == ["0", "1"]
     wait_for(lambda: journal(small).waiting_for == "needs 1 GPU; GPUs 0,1 are held by large")

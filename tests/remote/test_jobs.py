@@ -105,3 +105,17 @@ def test_a_job_is_continued_on_its_host(box, script):
     continued = finished(run)
     assert (continued.host, continued.attempts, continued.exit_code) == ("box", 2, 0)
     assert list(continued.series["loss"].steps) == [1, 2]
+
+
+def test_jobs_here_and_on_a_host_wait_for_each_other(box, script, gate):
+    detach("run", "--name", "prep", "--", *script(gate.wait))
+    flags = ["run", *box.flags, "--after", "prep"]
+    there = detach(*flags, "--name", "train", "--", "true")
+    here = detach("run", "--after", "box/train", "--", "true")
+    stopped, killed = detach(*flags, "--", "true"), detach(*flags, "--", "true")
+    assert journal(there).waiting_for == "needs prep to succeed"
+    assert tuiwatch("stop", stopped).returncode == 0
+    kill(supervisor_of(killed))
+    gate.open()
+    assert [finished(run).exit_code for run in (there, here, stopped)] == [0, 0, None]
+    assert status(killed)["runs"][0]["status"] == "lost"

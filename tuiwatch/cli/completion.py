@@ -33,6 +33,8 @@ class _Completer(BaseCompleter):
     def __call__(self, *, prefix: str, action: argparse.Action, **context: Any) -> list[str]:
         if action.dest in ("tag", "untag"):
             return _tags()
+        if action.metavar in ("N", "SIZE"):
+            return []
         if action.metavar == "PID":
             return _python_pids()
         runs = _run_references(prefix) if action.metavar in ("RUN", "TARGET", "A", "B") else []

@@ -1,4 +1,4 @@
-"""Rename runs, or change their tags, their note or their headline metric."""
+"""Rename runs, or change their tags, their note, their headline metric or their priority."""
 
 import argparse
 import re
@@ -9,7 +9,7 @@ from tuiwatch.core.annotations import annotate
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.runs import RunFolder, update_identity
-from tuiwatch.jobs.stored import StoredRuns
+from tuiwatch.jobs.stored import Selection, StoredRuns
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--untag", action="append", default=[], metavar="TAG", help="a tag to take away"
     )
     flags.add_metric_flag(parser)
+    flags.add_priority_flag(parser)
     flags.add_yes_flag(parser)
     parser.epilog = "An empty --note or --metric takes back the one that `edit` gave."
 
@@ -32,11 +33,13 @@ def main(arguments: argparse.Namespace) -> int:
         "metric": arguments.metric,
     }
     annotates = any(value not in (None, []) for value in annotations.values())
-    if not (annotates or arguments.name):
-        hint = "Give --name, --note, --tag, --untag or --metric."
+    if not (annotates or arguments.name or arguments.priority is not None):
+        hint = "Give --name, --note, --tag, --untag, --metric or --priority."
         raise UsageError("There is nothing to change.", hint=hint)
     stored = StoredRuns()
     selections = {reference: stored.require(reference) for reference in arguments.runs}
+    if arguments.priority is not None:
+        selections = {each: _queued(each, selections[each]) for each in selections}
     runs = distinct_runs(selections.values())
     if any(each.could_surprise for each in selections.values()) and not arguments.yes:
         confirm("Edit", listing(stored, runs), selections)
@@ -46,12 +49,32 @@ def main(arguments: argparse.Namespace) -> int:
                 annotate(RunFolder.of(run.run), **annotations)
             if arguments.name:
                 _rename(stored, run, arguments.name)
+            if arguments.priority is not None:
+                from tuiwatch.jobs.reordering import set_priority
+
+                set_priority(RunFolder.of(run.run), arguments.priority)
         except OSError as error:
             raise TuiwatchError(f"Cannot edit the run {run.run}: {describe(error)}.") from error
     edited = StoredRuns()
     for line in listing(edited, [edited.by_id[r.run] for r in runs if r.run in edited.by_id]):
         print(f"Edited {line}")
     return 0
+
+
+def _queued(reference: str, selection: Selection) -> Selection:
+    """The selection's runs that a priority applies to. Raises UsageError if there are none."""
+    from tuiwatch.jobs.reordering import why_without_priority  # Other edits load no devices.
+
+    reasons = [why_without_priority(RunFolder.of(run.run)) for run in selection.runs]
+    if all(reasons):
+        message = (
+            f"No run of {reference} waits for GPUs, so a priority would change nothing."
+            if selection.is_pattern
+            else f"{reference} {reasons[0]}, so a priority would change nothing."
+        )
+        raise UsageError(message)
+    queued = [run for run, reason in zip(selection.runs, reasons, strict=True) if not reason]
+    return selection._replace(runs=queued)
 
 
 def _rename(stored: StoredRuns, run: RunStarted, name: str) -> None:

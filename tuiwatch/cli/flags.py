@@ -1,6 +1,7 @@
 """Flags that several commands take."""
 
 import argparse
+import contextlib
 import math
 from collections.abc import Callable, Collection
 from typing import Any
@@ -21,6 +22,7 @@ DEFAULTS: dict[str, Any] = {
     "tpu_address": None,
     "notify": None,
     "metric": None,
+    "priority": None,
     "stdin": False,
     "tag": (),
     "note": None,
@@ -28,6 +30,7 @@ DEFAULTS: dict[str, Any] = {
     "no_parse": False,
 }
 
+HIGHEST_PRIORITY = 10**9
 VIEW_FLAGS = ("--log", "-v", "-q", "--interval", "--theme", "--ascii")
 START_FLAGS = ("--detach", "--notify")
 SSH_FLAGS = ("--ssh", "--ssh-config", "--remote-command")
@@ -111,6 +114,15 @@ def add_metric_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_priority_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--priority",
+        type=priority,
+        metavar="N",
+        help="the priority in the queue for GPUs: higher goes first, and below 0 last (default: 0)",
+    )
+
+
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--pattern",
@@ -126,6 +138,14 @@ def one_line_text(text: str) -> str:
     if not (text.strip() and text.isprintable()):
         raise argparse.ArgumentTypeError(f"{text!r} is not some text on one line")
     return text.strip()
+
+
+def priority(text: str) -> int:
+    with contextlib.suppress(ValueError):
+        if abs(value := int(text)) <= HIGHEST_PRIORITY:
+            return value
+    bounds = f"from {-HIGHEST_PRIORITY} to {HIGHEST_PRIORITY}"
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number {bounds}")
 
 
 def duration(text: str) -> float:

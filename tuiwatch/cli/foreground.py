@@ -28,7 +28,7 @@ LINGER_S = 10.0
 """How long `--log` waits, after the job's end, for its last output and its `--notify`."""
 
 
-async def until_under_way(handle: RunHandle, journal: JournalReader) -> None:
+async def until_under_way(handle: RunHandle, journal: JournalReader) -> JobStatus:
     """Wait for the run's first status, so that jobs queue in the order typed.
 
     Raises TuiwatchError if the job cannot start.
@@ -39,7 +39,7 @@ async def until_under_way(handle: RunHandle, journal: JournalReader) -> None:
         for status in (event for event in journal.read_all() if isinstance(event, JobStatus)):
             if status.status in ("exited", "lost") and status.detail:
                 raise TuiwatchError(status.detail, exit_code=status.exit_code or 1)
-            return
+            return status
         if handle.folder.is_deleted():
             raise TuiwatchError(f"The run's folder, {handle.folder.path}, was deleted.")
         if not is_supervised:

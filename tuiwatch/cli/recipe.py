@@ -9,6 +9,7 @@ from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import AttemptStarted, RunStarted
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal_search import find_events
+from tuiwatch.core.priority import read_standing
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.detach import SupervisorConfig, read_config
 from tuiwatch.state import Run, State
@@ -26,6 +27,8 @@ class Recipe:
     flags: dict[str, Any] = field(default_factory=dict)
     """Values of the flags of `run`, by their names in its namespace."""
     reads_stdin: bool = False
+    had_to_wait: bool = False
+    """Whether it was started with `--after`."""
     left_out: tuple[str, ...] = ()
     """The arguments that only attempts which logged nothing had. They may be why. Unmasked."""
     numbered_keys: list[str] = field(default_factory=list)
@@ -54,6 +57,7 @@ def recipe_of(state: State, run: Run, *, continues: bool) -> Recipe:
         recipe.flags["name"] = run.name
     if config:
         _add_work(recipe, label, config)
+    recipe.flags["priority"] = read_standing(RunFolder.of(run.id)).priority or None
     if not os.path.isdir(recipe.cwd):
         raise TuiwatchError(f"{label} ran in {recipe.cwd}, which is no longer there.")
     return recipe
@@ -120,9 +124,11 @@ def _add_work(recipe: Recipe, label: str, config: SupervisorConfig) -> None:
     if command.get("argument_fds"):
         hint = "Start it with `tuiwatch run` again."
         raise UsageError(f"{label} read a <(...) argument, which is gone.", hint=hint)
+    recipe.had_to_wait = bool(command.get("after"))
     recipe.reads_stdin = command.get("stdin_fd") is not None
     recipe.flags |= {
         "gpus": command.get("gpus"),
+        "gpu_memory": command.get("gpu_memory_bytes"),
         "pattern": command["patterns"],
         "no_parse": not command["parse"],
         "tpu_address": command["tpu_address"],

@@ -6,6 +6,7 @@ import time
 
 from tuiwatch.cli import flags
 from tuiwatch.cli.choosing import confirm, listing
+from tuiwatch.cli.queueing import awaited_runs
 from tuiwatch.cli.recipe import Recipe, recipe_of
 from tuiwatch.cli.run import add_run_flags, prepare
 from tuiwatch.cli.start import start, start_in
@@ -33,7 +34,7 @@ _FILES_NAMED = 5
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "tuiwatch rerun RUN [--continue] [flags] [-- MORE...]"
     parser.epilog = (
-        "A flag that is not given is as it was for the run, except for --tag and --note."
+        "A flag that is not given is as it was for the run, except for --after, --tag and --note."
     )
     parser.add_argument("run", metavar="RUN", help="a run's name, label or id, or SWEEP/best")
     parser.add_argument(
@@ -65,6 +66,8 @@ def main(arguments: argparse.Namespace) -> int:
         confirm(verb, listing(stored, selection.runs), {arguments.run: selection})
     started, work = prepare(arguments, recipe.cwd)
     say(one_line(f"tuiwatch: running {shlex.join(mask_command(arguments.command))}"))
+    if recipe.had_to_wait and run.running_since is None and not arguments.after:
+        _warn(arguments, "This run does not wait for another, unless you give --after again.")
     if changed := changed_since(folder):
         named = ", ".join(changed[:_FILES_NAMED]) + (", …" if changed[_FILES_NAMED:] else "")
         _warn(arguments, f"The code has changed since {state.label(run)} started: {named}.")
@@ -104,8 +107,11 @@ def _fill_in(arguments: argparse.Namespace, recipe: Recipe) -> None:
         raise UsageError("The run read its stdin.", hint="Pipe that in again, and give --stdin.")
     is_moved = arguments.ssh and arguments.ssh != recipe.flags.get("ssh")
     for flag, value in recipe.flags.items():
-        is_of_the_place = flag in ("gpus", "cwd", "ssh_config")
-        if not (getattr(arguments, flag) or (is_moved and is_of_the_place)):
+        is_of_the_place = flag in ("gpus", "gpu_memory", "priority", "cwd", "ssh_config")
+        is_given = (
+            arguments.priority is not None if flag == "priority" else getattr(arguments, flag)
+        )
+        if not (is_given or (is_moved and is_of_the_place)):
             setattr(arguments, flag, value)
 
 
@@ -115,6 +121,8 @@ def _check_can_continue(arguments: argparse.Namespace, run: Run, label: str) -> 
         raise UsageError(f"{label} is a trial, whose result belongs to its sweep.", hint=hint)
     if arguments.ssh not in ([], [run.host]):
         raise UsageError(f"{label} ran on {run.host}, and can be continued only there.")
+    if run.id in awaited_runs(arguments):
+        raise UsageError(f"{label} cannot wait for itself.", hint="Give --after another run.")
     if not run.finished:
         hint = f"Wait for it (tuiwatch wait {run.id}), or stop it first."
         raise TuiwatchError(f"{label} has not ended.", hint=hint)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tuiwatch.cli import flags
 from tuiwatch.cli.inheritance import duplicate_stdin, named_descriptors
+from tuiwatch.cli.queueing import add_queue_flags, awaited_runs, gpu_count
 from tuiwatch.cli.start import start
 from tuiwatch.cli.viewing import wants_dashboard
 from tuiwatch.core.errors import TuiwatchError, UsageError
@@ -34,12 +35,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="with --ssh, the job's folder on that machine (default: its home folder)",
     )
-    parser.add_argument(
-        "--gpus",
-        type=flags.number(int),
-        metavar="N",
-        help="wait for N free GPUs, and give the job only those",
-    )
+    add_queue_flags(parser)
     parser.add_argument(
         "--stdin", action="store_true", help="pass the pipe or file on stdin to the job"
     )
@@ -76,7 +72,9 @@ def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, Job
         patterns=tuple(arguments.pattern),
         parse=not arguments.no_parse,
         size=pty_size(arguments),
-        gpus=arguments.gpus or 0,
+        gpus=gpu_count(arguments),
+        gpu_memory_bytes=arguments.gpu_memory,
+        after=awaited_runs(arguments),
         tpu_address=arguments.tpu_address,
     )
     if arguments.ssh:
@@ -84,8 +82,8 @@ def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, Job
     if arguments.cwd:
         raise UsageError("--cwd goes with --ssh. Here, a job keeps the current folder.")
     require_program(arguments.command[0], folder)
-    if arguments.gpus:
-        anyio.run(leases.require_gpus, arguments.gpus)
+    if command.gpus:
+        anyio.run(leases.require_gpus, command.gpus, command.gpu_memory_bytes)
     command = replace(
         command,
         cwd=folder,
@@ -105,13 +103,6 @@ def _prepare_elsewhere(
         raise UsageError("A job runs on one host, but --ssh names several.")
     host = arguments.ssh[0]
     refuse_local_input(arguments)
-    if arguments.gpus:
-        hint = (
-            f"Queue it there: ssh {host} tuiwatch run --detach --gpus {arguments.gpus} -- COMMAND"
-        )
-        raise UsageError(
-            "--gpus cannot go with --ssh, since a host keeps its own queue.", hint=hint
-        )
     work = RemoteCommand(ssh=ssh_to(arguments, host), command=command)
     return replace(started, host=host, path=arguments.cwd), work
 

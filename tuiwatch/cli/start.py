@@ -17,6 +17,7 @@ from tuiwatch.core.annotations import annotate
 from tuiwatch.core.events import RunDescribed, RunStarted
 from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.locks import Lock
+from tuiwatch.core.priority import Standing, write_standing
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.text import one_line
 from tuiwatch.jobs.detach import launch
@@ -58,7 +59,9 @@ def start_in(
 
 
 def record_flags(arguments: argparse.Namespace, folder: RunFolder) -> None:
-    """Store the run's `--metric`, `--tag` and `--note`."""
+    """Store the run's `--metric`, `--tag`, `--note` and `--priority`."""
+    if arguments.priority is not None:
+        write_standing(folder, Standing(priority=arguments.priority))
     if arguments.metric:
         with contextlib.closing(JournalWriter(folder)) as journal:
             journal.write([RunDescribed(run=folder.id, headline_metric=arguments.metric)])
@@ -80,7 +83,9 @@ def launch_and_watch(
     with RunHandle(folder) as handle, _warning_of_unread_stdin(arguments):
         launch(folder, lock, work, notify=viewer.settings.notify)
         if arguments.detach:
-            anyio.run(until_under_way, handle, journal)
+            first = anyio.run(until_under_way, handle, journal)
+            if first.status == "cancelled" and first.detail:
+                say(one_line(f"tuiwatch: cancelled: {first.detail}"))
             print(folder.id)
             return None, 0
         try:
@@ -99,7 +104,8 @@ def launch_and_watch(
         _say_how_to_come_back(folder)
         return None, 0
     if viewer.is_dashboard and run.job:
-        for line in *run.job.last_lines, f"{run.name}: {status_text(run.job)}":
+        why = f" ({run.job.detail})" if run.status == "cancelled" and run.job.detail else ""
+        for line in *run.job.last_lines, f"{run.name}: {status_text(run.job)}{why}":
             say(one_line(line))
     return run, _after_cleanup(exit_code(run), cleanup)
 

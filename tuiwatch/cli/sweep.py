@@ -7,8 +7,9 @@ from pathlib import Path
 import anyio
 import msgspec
 
+from tuiwatch.cli import flags
 from tuiwatch.cli.snapshot import snapshot
-from tuiwatch.cli.start import launch_and_watch
+from tuiwatch.cli.start import launch_and_watch, record_flags
 from tuiwatch.cli.viewing import Viewer, say
 from tuiwatch.core.errors import UsageError, require_extra
 from tuiwatch.core.events import RunStarted
@@ -37,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--resume", metavar="RUN", help="carry on with a sweep that was cut short")
     parser.add_argument("--ray", metavar="ADDRESS", help="run the trials on this Ray cluster")
+    flags.add_priority_flag(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -44,6 +46,8 @@ def main(arguments: argparse.Namespace) -> int:
     sweep = check_sweep(table, arguments.file)
     cwd = working_folder(sweep, arguments.file)
     require_extra("optuna", "sweep", "A sweep")
+    if arguments.ray and arguments.priority is not None:
+        raise UsageError("--priority cannot go with --ray, since a cluster keeps its own queue.")
     if arguments.ray:
         require_extra("ray", "ray", "Running on a cluster")
     else:
@@ -61,6 +65,7 @@ def main(arguments: argparse.Namespace) -> int:
         folder, lock = RunFolder.create(
             RunStarted(name=name, kind="sweep", config=config, path=str(cwd), supervised=True)
         )
+    record_flags(arguments, folder)
     work = SweepSpec(table=table, name=name, cwd=os.fspath(cwd), ray=arguments.ray)
     run, code = launch_and_watch(arguments, viewer, folder, lock, work)
     if run:

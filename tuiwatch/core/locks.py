@@ -40,6 +40,19 @@ class Lock:
         os.close(fd)
         return None
 
+    @classmethod
+    def acquire_shared(cls, path: Path) -> Self | None:
+        """Keep `acquire` from the lock, along with others. `lock_state` does not show this."""
+        fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(fd)
+            return None
+        except OSError:
+            pass  # This file system has no locks.
+        return cls(fd)
+
     def release(self) -> None:
         """Close this process's descriptor; a child may still hold the lock. Safe to repeat."""
         if self.fd >= 0:

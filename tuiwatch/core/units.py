@@ -7,6 +7,8 @@ import time
 _SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 _PART = re.compile(rf"({_NUMBER})\s*(ms|[smhd])\s*")
+_BYTES = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+_SIZE = re.compile(rf"({_NUMBER})\s*([kmgt])i?b?")
 _YEAR_10000 = 253_402_300_800
 
 UNKNOWN = "-"
@@ -20,6 +22,24 @@ def parse_duration(text: str) -> float:
     if not cleaned or _PART.sub("", cleaned):
         raise ValueError(f"{text!r} is not a duration such as 90s, 30m or 6h")
     return sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(cleaned))
+
+
+def parse_gpu_memory(text: str) -> int:
+    """Bytes in `10G`, `10GB`, `10GiB` or `512M`, all in powers of 1024. Raises ValueError."""
+    found = _SIZE.fullmatch(text.strip().lower())
+    size_bytes = float(found[1]) * _BYTES[found[2]] if found else 0
+    if not _BYTES["m"] <= size_bytes < 2**63:
+        raise ValueError(f"{text!r} is not a size of at least 1M with its unit, such as 10G")
+    return int(size_bytes)
+
+
+def format_gpu_memory(size_bytes: int) -> str:
+    """`512M`, `10G` or `79.64G`, rounded down so that a job may ask for the size that is shown."""
+    if size_bytes < _BYTES["g"]:
+        return f"{size_bytes // _BYTES['m']}M"
+    # Parsing drops a fraction of a byte, which must not turn 1.1G into 1.09G.
+    whole, hundredths = divmod((size_bytes + 1) * 100 // _BYTES["g"], 100)
+    return f"{whole}.{hundredths:02}".rstrip("0").rstrip(".") + "G"
 
 
 def format_duration(seconds: float) -> str:

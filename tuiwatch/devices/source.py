@@ -21,6 +21,7 @@ from tuiwatch.devices.join import RunRoots
 from tuiwatch.devices.lease_files import with_leases
 from tuiwatch.devices.processes import FOREIGN_HINT, ProcessTable
 from tuiwatch.devices.registry import create_backends
+from tuiwatch.devices.ticket_files import with_reservations
 from tuiwatch.devices.tpu.sampler import check_address
 
 INTERVAL_S = 1.0
@@ -86,7 +87,7 @@ class DeviceSource(Source):
 
         def read() -> DevicesSampled | None:
             found = backend.sample(FOLLOW_TIMEOUT_S if follow else ONE_OFF_TIMEOUT_S)
-            return found and replace(found, devices=with_leases(found.devices))
+            return found and replace(found, devices=with_reservations(with_leases(found.devices)))
 
         async def sample() -> list[Event]:
             if (found := await worker.run(read)) is None:

@@ -12,7 +12,6 @@ from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices import EventFiles, record_usage
-from tuiwatch.jobs import leases
 from tuiwatch.jobs.code.recording import recording_code
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.job_spec import JobSpec
@@ -26,6 +25,7 @@ from tuiwatch.jobs.relay import (
     start_relay,
 )
 from tuiwatch.jobs.transcript import Transcript
+from tuiwatch.jobs.waiting import wait_for_turn
 
 EVENT_FILES_LIST = "event-files.json"
 POLL_S = 0.5
@@ -43,6 +43,10 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
     parse: bool = True
     size: tuple[int, int] = PTY_SIZE
     gpus: int = 0
+    gpu_memory_bytes: int | None = None
+    """Its share of each of its GPUs. None for whole GPUs."""
+    after: tuple[str, ...] = ()
+    """The ids of the runs that must succeed before it starts."""
     tpu_address: str | None = None
     argument_fds: tuple[int, ...] = ()
     """The descriptors that `argv` names, as with a shell's `<(...)`."""
@@ -59,9 +63,11 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
         return final_status(folder, record) if record and record.ended else None
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        lease = await self._lease(bus, folder) if self.gpus else leases.Lease()
-        if lease is None:
-            return JobStatus(run=folder.id, status="cancelled")
+        lease = await wait_for_turn(
+            bus, folder, after=self.after, gpus=self.gpus, memory_bytes=self.gpu_memory_bytes
+        )
+        if isinstance(lease, JobStatus):
+            return lease
         async with recording_code(bus.publish, folder, self.argv, self.cwd) as recording:
             with lease:  # From here on only the relay holds it, so it ends with the job.
                 await start_relay(
@@ -121,32 +127,6 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
                 status = replace(status, time=last_active_at)
         await files.finish(bus)
         return status
-
-    async def _lease(self, bus: Bus, folder: RunFolder) -> leases.Lease | None:
-        """Wait in the queue for GPUs. None if the run was stopped or deleted meanwhile."""
-
-        def queued(wait: leases.Wait) -> None:
-            bus.publish(
-                JobStatus(
-                    run=folder.id, status="queued", detail=wait.need, blocked_by=wait.blocked_by
-                )
-            )
-
-        async def cancel_when_stopped() -> None:
-            await folder.control.until_stopped()
-            waiting.cancel()
-
-        async def cancel_when_deleted() -> None:
-            while not folder.is_deleted():
-                await anyio.sleep(POLL_S)
-            waiting.cancel()
-
-        lease, started = None, folder.started()
-        with anyio.CancelScope() as waiting:
-            async with background_tasks(cancel_when_stopped, cancel_when_deleted):
-                name = started.name if started else folder.id
-                lease = await leases.acquire(self.gpus, name=name, on_wait=queued)
-        return lease
 
     async def read_output(self, bus: Bus, folder: RunFolder) -> JobStatus:
         """Publish the events of the folder's output, for as long as its relay's lock is held."""

@@ -1,30 +1,30 @@
-"""Gives GPUs to jobs, first come first served, and says what a job that waits is waiting for."""
+"""Gives GPUs to jobs, by priority and then in order of arrival."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import anyio
 
 from tuiwatch.core.errors import UsageError
-from tuiwatch.core.events import Device
+from tuiwatch.core.events import Device, JobStatus
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.settings import load_known_settings
 from tuiwatch.core.text import plural
 from tuiwatch.core.threads import in_daemon_thread
+from tuiwatch.core.units import format_gpu_memory
 from tuiwatch.devices import lease_files, visible_gpus
-from tuiwatch.devices.lease_files import Holder
 from tuiwatch.devices.registry import pinning_variables
-from tuiwatch.jobs.tickets import Waiter, ticket, waiters_before
-from tuiwatch.state import occupancy
+from tuiwatch.devices.sharing import Holder
+from tuiwatch.jobs.obstacles import explain, obstacle
+from tuiwatch.jobs.tickets import Ticket, announce_change, ticket
 
 POLL_S = 0.5
+FAR_BACK_POLL_S = 1.5
+"""For a job that has more waiters ahead of it than there are GPUs."""
 LEASES_VARIABLE = "TUIWATCH_LEASES"
 """The tokens of the leases that a process was started within, from the outermost."""
-_LONGEST_COMMAND = 40
-_ANOTHER_JOB = "another tuiwatch job"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,21 +33,36 @@ class Wait:
     """What the job waits for, such as `waiting for 2 GPUs`."""
     blocked_by: str | None = None
     """What is in its way, such as `GPU 0 is held by sft`."""
+    place: int | None = None
+    priority: int | None = None
+
+    def status_of(self, run: str) -> JobStatus:
+        priority = f"priority {self.priority}" if self.priority else None
+        return JobStatus(
+            run=run,
+            status="queued",
+            detail=self.need,
+            blocked_by="; ".join(filter(None, [self.blocked_by, priority])) or None,
+            place=self.place,
+            priority=self.priority,
+        )
 
 
 class Lease:
     """A claim on some GPUs, held while any process has its `fds` open. It may have no GPUs."""
 
     def __init__(
-        self, locks: Mapping[str, Lock] | None = None, env: Mapping[str, str] | None = None
+        self,
+        locks: Mapping[str, Sequence[Lock]] | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> None:
-        self._locks = dict(locks or {})
-        self.devices = tuple(self._locks)
-        self.fds = tuple(lock.fd for lock in self._locks.values())
+        self._locks = [lock for of_one_gpu in (locks or {}).values() for lock in of_one_gpu]
+        self.devices = tuple(locks or ())
+        self.fds = tuple(lock.fd for lock in self._locks)
         self.env = dict(env or {})
 
     def release(self) -> None:
-        for lock in self._locks.values():
+        for lock in self._locks:
             lock.release()
 
     def __enter__(self) -> Self:
@@ -61,8 +76,8 @@ async def usable_gpus() -> list[Device]:
     return [gpu for gpu in await in_daemon_thread(visible_gpus) if gpu.fault is None]
 
 
-async def require_gpus(count: int) -> list[Device]:
-    """The usable GPUs. Raises UsageError if there are fewer than `count`."""
+async def require_gpus(count: int, memory_bytes: int | None = None) -> list[Device]:
+    """The usable GPUs that can hold `memory_bytes`. Raises UsageError if fewer than `count`."""
     gpus = await usable_gpus()
     if count > len(gpus):
         narrowed = "CUDA_VISIBLE_DEVICES" in os.environ
@@ -71,84 +86,99 @@ async def require_gpus(count: int) -> list[Device]:
             f"use{' within CUDA_VISIBLE_DEVICES' if narrowed else ''}.",
             hint="Ask for fewer, or see `tuiwatch doctor`.",
         )
-    return gpus
+    rooms = [lease_files.room_on(gpu, _claim("", memory_bytes)) for gpu in gpus]
+    large = [gpu for gpu, room in zip(gpus, rooms, strict=True) if room.is_large_enough]
+    if count > len(large):
+        sizes = sorted({room.capacity_bytes for room in rooms if room.capacity_bytes})
+        have = f"have {', '.join(map(format_gpu_memory, sizes))}" if sizes else "report no size"
+        raise UsageError(
+            f"The job needs {describe_need(count, memory_bytes)}, but "
+            f"{f'only {len(large)}' if large else 'none'} can hold that: the GPUs that it can use "
+            f"{have}.",
+            hint="Lower --gpu-memory, or leave it out to get whole GPUs.",
+        )
+    return large
 
 
-async def acquire(count: int, *, name: str, on_wait: Callable[[Wait], None]) -> Lease:
-    """Wait for `count` free GPUs for the job `name`. `on_wait` gets each new reason to wait."""
-    gpus = await require_gpus(count)
-    within = [token for token in os.environ.get(LEASES_VARIABLE, "").split(",") if token]
-    waiter = Waiter(name, frozenset(gpu.id for gpu in gpus), within[-1] if within else "")
-    last_wait = None
-    with ticket(waiter) as place:
+def describe_need(count: int, memory_bytes: int | None) -> str:
+    """`2 GPUs`, or `10G of 1 GPU`."""
+    gpus = plural(count, "GPU")
+    if memory_bytes is None:
+        return gpus
+    return f"{format_gpu_memory(memory_bytes)} of {'each of ' if count > 1 else ''}{gpus}"
+
+
+async def acquire(
+    count: int,
+    *,
+    name: str,
+    on_wait: Callable[[Wait], None],
+    memory_bytes: int | None = None,
+    run: str | None = None,
+    pause: Callable[[float], Awaitable[None]] = anyio.sleep,
+) -> Lease:
+    """Wait for `count` free GPUs for the job `name`, or for `memory_bytes` of each.
+
+    The job has the priority of `run`. `on_wait` gets each new reason to wait. `pause` sleeps
+    between two looks, and may raise to give up.
+    """
+    candidates = await require_gpus(count, memory_bytes)
+    claim, need = _claim(name, memory_bytes), f"waiting for {describe_need(count, memory_bytes)}"
+    within = claim.within[-1] if claim.within else ""
+    last_wait = last_obstacles = None
+    with ticket(name, (gpu.id for gpu in candidates), within=within, run=run) as own:
         while True:
-            ahead = [other for other in waiters_before(place) if other.gpus & waiter.gpus]
-            obstacles = {gpu.id: _obstacle(gpu, ahead, within) for gpu in gpus}
+            gpus = await usable_gpus()
+            if is_prompted := own.is_stale():
+                own.refresh()
+            obstacles = {gpu.id: obstacle(gpu, claim, own.ahead) for gpu in gpus}
             free = [gpu for gpu in gpus if obstacles[gpu.id] is None]
-            if len(free) >= count and (lease := await _take(free[:count], name, within)):
+            if len(free) >= count and (lease := await _take(_fullest(free, claim)[:count], claim)):
                 return lease
-            queued_ahead = [other for other in ahead if other.within == waiter.within]
-            blocked_by = _explain(gpus, obstacles, queued_ahead)
+            if obstacles != last_obstacles and not is_prompted:
+                announce_change()  # Those behind do not watch the GPUs for themselves.
+            last_obstacles = obstacles
+            ahead = [other for other in own.ahead if other.within == within]
+            blocked_by = explain(gpus, obstacles, ahead)
             if len(gpus) < count:
                 blocked_by = f"only {len(gpus)} can be used now: see `tuiwatch doctor`"
-            wait = Wait(f"waiting for {plural(count, 'GPU')}", blocked_by)
+            wait = Wait(need, blocked_by, len(ahead) + 1, own.waiter.priority)
             if wait != last_wait:
                 on_wait(last_wait := wait)
-            await anyio.sleep(POLL_S)
-            gpus = await usable_gpus()
+            await _until_worth_a_look(own, count, pause)
 
 
-def _obstacle(gpu: Device, ahead: Sequence[Waiter], within: Sequence[str]) -> str | None:
-    """What keeps a job from this GPU, in words that follow `GPU 0 is`."""
-    holders = list(lease_files.holders(gpu.id).values())
-    if other_holders := [holder for holder in holders if holder.token not in within]:
-        return f"held by {other_holders[0].name or _ANOTHER_JOB}"
-    if holders:
-        # It belongs to the job that this one was started within, whose processes may be on it.
-        ahead = [waiter for waiter in ahead if waiter.within == within[-1]]
-    elif not occupancy.is_free(gpu):
-        return _describe_use(gpu)
-    if first := next((waiter for waiter in ahead if gpu.id in waiter.gpus), None):
-        return f"kept for {first.name or _ANOTHER_JOB}"
-    return None
+async def _until_worth_a_look(
+    own: Ticket, count: int, pause: Callable[[float], Awaitable[None]]
+) -> None:
+    """Reading the GPUs is costly, so a job that others keep from starting waits for a change."""
+    rivals = [other for other in own.ahead if other.competes_with(own.waiter)]
+    could_start = len(own.waiter.gpus.difference(*(other.gpus for other in rivals))) >= count
+    interval_s = POLL_S if len(rivals) <= len(own.waiter.gpus) else FAR_BACK_POLL_S
+    await pause(interval_s)
+    while not (could_start or own.is_stale()):
+        await pause(interval_s)
 
 
-def _describe_use(gpu: Device) -> str:
-    if users := occupancy.users(gpu):
-        command = (occupancy.short_command(users[0]) or "")[:_LONGEST_COMMAND]
-        known = ": ".join(filter(None, [users[0].user, command]))
-        return f"used by process {users[0].pid}" + (f" ({known})" if known else "")
-    if unlisted := occupancy.unlisted_use(gpu):
-        return f"in use ({unlisted} that no listed process explains)"
-    return "not answering"
+def _claim(name: str, memory_bytes: int | None) -> Holder:
+    within = tuple(token for token in os.environ.get(LEASES_VARIABLE, "").split(",") if token)
+    return Holder(os.urandom(6).hex(), name, memory_bytes, within)
 
 
-def _explain(
-    gpus: Sequence[Device], obstacles: Mapping[str, str | None], queued_ahead: Sequence[Waiter]
-) -> str | None:
-    """Why a job waits: `number 2 in the queue, behind big; GPUs 0,1 are held by sft`."""
-    indexes: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for gpu in gpus:
-        if obstacle := obstacles[gpu.id]:
-            indexes[obstacle][str(gpu.index)] = None
-    reasons = [
-        f"GPU {','.join(listed)} is {obstacle}"
-        if len(listed) == 1
-        else f"GPUs {','.join(listed)} are {obstacle}"
-        for obstacle, listed in indexes.items()
-    ]
-    if queued_ahead:
-        last = queued_ahead[-1].name or _ANOTHER_JOB
-        reasons.insert(0, f"number {len(queued_ahead) + 1} in the queue, behind {last}")
-    return "; ".join(reasons) or None
+def _fullest(gpus: Sequence[Device], claim: Holder) -> list[Device]:
+    """Shares are packed tightly, which keeps whole GPUs free for the jobs that need them."""
+    if claim.memory_bytes is None:
+        return list(gpus)
+    return sorted(gpus, key=lambda gpu: lease_files.room_on(gpu, claim).left_bytes or 0)
 
 
-async def _take(gpus: Sequence[Device], name: str, within: Sequence[str]) -> Lease | None:
+async def _take(gpus: Sequence[Device], claim: Holder) -> Lease | None:
     by_uuid = load_known_settings().pin_by == "uuid"
     env = await in_daemon_thread(lambda: pinning_variables(gpus, by_uuid=by_uuid))
-    holder = Holder(os.urandom(6).hex(), name)
-    locks = {gpu.id: lock for gpu in gpus if (lock := lease_files.take(gpu.id, holder, within))}
-    lease = Lease(locks, env | {LEASES_VARIABLE: ",".join([*within, holder.token])})
+    # A new token for each try: another job may be deleting the share that a failed try left.
+    claim = claim._replace(token=os.urandom(6).hex())
+    locks = {gpu.id: taken for gpu in gpus if (taken := lease_files.take(gpu, claim))}
+    lease = Lease(locks, env | {LEASES_VARIABLE: ",".join([*claim.within, claim.token])})
     if len(locks) < len(gpus):
         lease.release()
         return None

@@ -1,70 +1,102 @@
-"""This machine's queue for GPUs. A place in it is a file lock, so it ends with its holder."""
+"""Holds a place in this machine's queue for GPUs, and notices cheaply when the queue changes."""
 
 import contextlib
 import os
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from urllib.parse import quote, unquote
 
 from tuiwatch.core.environment import private_folder
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.locks import Lock, host_name, lock_state
+from tuiwatch.core.locks import Lock, lock_state
+from tuiwatch.devices.ticket_files import (
+    Waiter,
+    details_path,
+    queue_folder,
+    read_queue,
+    write_details,
+)
+
+REREAD_S = 120.0
+"""How often the queue is read unprompted, since older versions announce no changes."""
+_CHANGES_FILE = ".changed"
 
 
-@dataclass(frozen=True, slots=True)
-class Waiter:
-    name: str
-    gpus: frozenset[str]
-    """The GPUs that it could take."""
-    within: str = ""
-    """The token of the lease that it was started within, if any."""
+class Ticket:
+    """A place in the queue. `waiter` and `ahead` are as they were at the last `refresh`."""
+
+    def __init__(self, waiter: Waiter) -> None:
+        self.waiter = waiter
+        self.ahead: list[Waiter] = []
+        """The earlier waiters that could take one of its GPUs, from the first."""
+        self._changes_path = queue_folder() / _CHANGES_FILE
+        self._changed_at_ns: int | None = None
+        self._read_at: float | None = None
+        self._watched: list[Path] = []
+
+    def is_stale(self) -> bool:
+        """Whether the queue may have changed. The cost does not grow with the queue's length."""
+        return (
+            self._read_at is None
+            or time.monotonic() - self._read_at > REREAD_S
+            or self._last_change_ns() != self._changed_at_ns
+            or any(lock_state(path) == "free" for path in self._watched)
+        )
+
+    def refresh(self) -> None:
+        is_new = self._read_at is None
+        self._changed_at_ns, self._read_at = self._last_change_ns(), time.monotonic()
+        waiters, abandoned = read_queue()
+        for name in abandoned:
+            _discard(name)
+        own = self.waiter.ticket
+        index = next((i for i, each in enumerate(waiters) if each.ticket == own), len(waiters))
+        if abandoned or (is_new and waiters[index + 1 :]):
+            announce_change()
+        self.waiter = waiters[index] if index < len(waiters) else self.waiter
+        self.ahead = [other for other in waiters[:index] if other.gpus & self.waiter.gpus]
+        # A waiter that is killed announces nothing. The next in line notices, as do all it blocks.
+        rivals = [other for other in self.ahead if other.competes_with(self.waiter)]
+        firsts = (next((w for w in rivals if gpu in w.gpus), None) for gpu in self.waiter.gpus)
+        watched = {other.ticket for other in (*waiters[:index][-1:], *firsts) if other}
+        self._watched = [queue_folder() / name for name in watched]
+
+    def _last_change_ns(self) -> int | None:
+        try:
+            return os.stat(self._changes_path).st_mtime_ns
+        except OSError:
+            return None
 
 
 @contextlib.contextmanager
-def ticket(waiter: Waiter) -> Iterator[Path]:
-    """Hold a place at the end of the queue."""
-    queue = private_folder("queue") / host_name()
-    queue.mkdir(exist_ok=True)
-    path = queue / f"{time.time_ns():020}-{os.urandom(4).hex()}"
+def ticket(name: str, gpus: Iterable[str], *, within: str, run: str | None) -> Iterator[Ticket]:
+    """Hold a place at the end of those with the run's priority."""
+    private_folder("queue")
+    queue_folder().mkdir(exist_ok=True)
+    path = queue_folder() / f"{time.time_ns():020}-{os.urandom(4).hex()}"
     draft = path.with_name(f".{path.name}")
     lock = Lock.acquire(draft)
     assert lock, "a new ticket's lock cannot be held already"
-    # Version 0.1.0 takes each word for a GPU's id, and so passes over the last two.
-    name = quote(waiter.name, errors="replace")
-    words = [*waiter.gpus, f"name={name}", f"within={waiter.within}"]
+    waiter = Waiter(path.name, name, frozenset(gpus), within, run)
     with lock:
         try:
-            _details(path).write_text("\n".join(words))
-            yield draft.rename(path)  # Only once locked, or it would look abandoned.
+            write_details(waiter)
+            draft.rename(path)  # Only once locked, or it would look abandoned.
+            yield Ticket(waiter)
         finally:
-            _discard(path)
+            _discard(path.name)
+            announce_change()
 
 
-def waiters_before(own: Path) -> list[Waiter]:
-    """The waiters ahead of the ticket `own`, in queue order."""
-    waiters = []
-    for name in sorted(os.listdir(own.parent)):
-        if not name.startswith(".") and name < own.name:
-            other = own.with_name(name)
-            if lock_state(other) == "free":
-                _discard(other)
-            with ignoring(FileNotFoundError):
-                waiters.append(_parse(_details(other).read_text().split()))
-    return waiters
+def announce_change() -> None:
+    """Have every waiter look at the queue and the GPUs again."""
+    path, now_ns = queue_folder() / _CHANGES_FILE, time.time_ns()
+    with ignoring(OSError):
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+        # A time needs no room on the disk. The kernel's own would be too coarse.
+        os.utime(path, ns=(now_ns, now_ns))
 
 
-def _parse(words: list[str]) -> Waiter:
-    fields = dict(word.split("=", 1) for word in words if "=" in word)
-    gpus = frozenset(word for word in words if "=" not in word)
-    return Waiter(unquote(fields.get("name", "")), gpus, fields.get("within", ""))
-
-
-def _details(path: Path) -> Path:
-    return path.with_name(f".{path.name}.gpus")
-
-
-def _discard(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    _details(path).unlink(missing_ok=True)
+def _discard(name: str) -> None:
+    (queue_folder() / name).unlink(missing_ok=True)
+    details_path(name).unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from tuiwatch.core.tasks import background_tasks
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.relay import read_record
+from tuiwatch.jobs.waiting import wait_for_turn
 from tuiwatch.remote.host import HostSource
 from tuiwatch.remote.mirror import Mirror
 from tuiwatch.remote.ssh import Ssh
@@ -38,6 +39,10 @@ class RemoteCommand(JobSpec, frozen=True, kw_only=True, tag="remote"):
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         command = self.command
+        if not _may_have_started(folder):
+            turn = await wait_for_turn(bus, folder, after=command.after)
+            if isinstance(turn, JobStatus):
+                return turn
         spec = {"command": command.argv, "cwd": command.cwd, "size": command.size}
         earlier = len(folder.earlier_attempts())
         remote_folder = f"{folder.id}.{earlier + 1}" if earlier else folder.id
@@ -59,8 +64,15 @@ class RemoteCommand(JobSpec, frozen=True, kw_only=True, tag="remote"):
         return status
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
+        if self.command.after and not _may_have_started(folder):
+            # It counted as ended while it had no supervisor, so `stop` may have passed over it.
+            return await self.command.resume(bus, folder)
         # Unlike a local job, it needs none of the user's environment, so it can still start.
         return await self.run(bus, folder)
+
+
+def _may_have_started(folder: RunFolder) -> bool:
+    return folder.remote_marker.exists() or read_record(folder) is not None
 
 
 async def _until_abandoned(mirror: Mirror, folder: RunFolder) -> None:

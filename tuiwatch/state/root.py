@@ -108,14 +108,18 @@ class State:
 
     def leaseholder(self, host: Host, device: Device) -> Run | None:
         """The newest unfinished run that leased the device or one of its MIG instances."""
+        return next(reversed(self.leaseholders(host, device)), None)
+
+    def leaseholders(self, host: Host, device: Device) -> list[Run]:
+        """The unfinished runs that leased the device or one of its instances, oldest first."""
         ids = {device.id, *(instance.id for instance in device.instances)}
         live = (run for run in self.runs.values() if run.host == host.name and not run.finished)
         holders = [run for run in live if not ids.isdisjoint(run.leased_devices)]
-        return max(holders, key=lambda run: run.running_since or 0, default=None)
+        return sorted(holders, key=lambda run: run.running_since or 0)
 
     def is_free(self, host: Host, device: Device) -> bool | None:
         """Whether the queue could give the device to a job. None if that is unknown."""
-        if device.leased or self.leaseholder(host, device):
+        if device.leased or device.held_for or self.leaseholder(host, device):
             return False
         return None if host.unreachable else occupancy.is_free(device)
 

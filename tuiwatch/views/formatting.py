@@ -68,7 +68,14 @@ def done_and_total(run: Run) -> tuple[int | None, int | None]:
     return run.step, run.total_steps
 
 
+def queue_place(run: Run) -> int | None:
+    """The run's place in the queue for GPUs, from 1."""
+    return run.job.place if run.job else None
+
+
 def progress(run: Run) -> str:
+    if place := queue_place(run):
+        return f"place {place}"
     done, total = done_and_total(run)
     if done is None:
         return UNKNOWN
@@ -147,6 +154,8 @@ def _outcome(run: Run) -> tuple[str, Tone]:
         return f"failed ({how})" if how else "failed", "bad"
     if run.status == "exited":
         return ("done", "good") if run.exit_code == 0 else ("ended", "dim")
+    if run.status == "cancelled" and run.job.detail and not run.parent:
+        return f"cancelled: {run.job.detail}", "dim"
     return status_text(run.job).removeprefix("job "), "bad" if run.status == "lost" else "dim"
 
 
@@ -178,12 +187,19 @@ def occupants(state: State, host: Host, device: Device) -> tuple[str, Tone]:
             doing = occupancy.short_command(process) or f"pid {process.pid}"
             doing = f"idle for {_whole_minutes(idle_s)}" if idle_s >= IDLE_AFTER_S else doing
             names.append(f"{process.user}: {doing}" if process.user else doing)
-    if not names and (holder := state.leaseholder(host, device)):
-        names = [state.label(holder).removeprefix(f"{holder.host}/")]
-    if names:
+    holders = [
+        state.label(run).removeprefix(f"{run.host}/") for run in state.leaseholders(host, device)
+    ]
+    if device.shared_bytes:
+        booked = units.format_gpu_memory(device.shared_bytes)
+        sharers = f"{', '.join(holders) or 'shared'} ({booked} booked)"
+        names = [sharers, *(name for name in names if name not in holders)]
+    if names := names or holders[-1:]:
         return ", ".join(dict.fromkeys(names)), "plain"
     if device.leased:
         return "held by a job", "plain"
+    if device.held_for:
+        return f"held for {device.held_for}", "dim"
     if occupancy.is_occupied(device):
         return "in use", "dim"
     return ("free", "good") if state.is_free(host, device) else ("", "dim")
@@ -207,15 +223,15 @@ def device_name(device: Device) -> str:
 
 
 def in_order(runs: Iterable[Run]) -> list[Run]:
-    """Running runs by start time, then queued ones, then finished ones, newest first."""
+    """Running runs by start time, then queued ones by place, then finished ones, newest first."""
 
-    def sort_key(run: Run) -> tuple[int, float]:
+    def sort_key(run: Run) -> tuple[float, ...]:
         created_at = run.created_at
         if run.finished:
             return 3, -(run.ended_at or run.last_activity_at or run.running_since or created_at)
         if run.status == "running":
             return 0, run.running_since or created_at
-        return 1 if run.status == "queued" else 2, created_at
+        return 1 if run.status == "queued" else 2, queue_place(run) or math.inf, created_at
 
     return sorted(runs, key=sort_key)
 

@@ -78,6 +78,8 @@ def _run(state: State, run: Run, devices: list[str]) -> dict[str, Any]:
         and {"commit": code.commit, "branch": code.branch, "dirty": code.changed_files > 0},
         "status": run.status,
         "waiting_for": run.waiting_for,
+        "queue_place": formatting.queue_place(run),
+        "priority": job.priority if job else None,
         "exit_code": run.exit_code,
         "detail": job.detail if job else None,
         "last_lines": job.last_lines if job else (),

@@ -88,6 +88,10 @@ class Device(Record, frozen=True, kw_only=True):
     """False if some processes may be hidden, so that an empty list does not mean a free device."""
     leased: bool = False
     """Whether a tuiwatch job holds it, or one of its instances, through the queue."""
+    shared_bytes: int | None = None
+    """How much of its memory the jobs that share it have booked with `--gpu-memory`."""
+    held_for: str | None = None
+    """The name of the queued job for which it is kept idle, until that job has all its GPUs."""
     hlo_queue_size: int | None = None
     hlo_timing_us: HloTiming | None = None
     fault: Fault | None = None

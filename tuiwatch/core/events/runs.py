@@ -112,6 +112,10 @@ class JobStatus(RunEvent, frozen=True, kw_only=True, tag="job"):
     """What a queued job waits for, or why a job could not go on."""
     blocked_by: str | None = None
     """While queued: the jobs, processes or place in the queue that keep it waiting."""
+    place: int | None = None
+    """While in the queue for GPUs: its place there, from 1."""
+    priority: int | None = None
+    """While queued: its priority. None if it needs no GPUs, or its version knows no priorities."""
     provisional: bool = False
     """The job has ended, but its output is still being read. The same status will follow."""
     exits_silently: bool = False

@@ -5,13 +5,17 @@ from tuiwatch.executor.backends.base import Backend, ResourceRequest, WorkerSett
 
 
 def choose_backend(
-    name: str, ray_address: str | None, resources: ResourceRequest, settings: WorkerSettings
+    name: str,
+    ray_address: str | None,
+    resources: ResourceRequest,
+    settings: WorkerSettings,
+    run: str | None = None,
 ) -> Backend:
-    """`name` is what other jobs are told holds the GPUs."""
+    """`name` is what other jobs are told holds the GPUs. It queues with the priority of `run`."""
     if ray_address is None:
         from tuiwatch.executor.backends.local import LocalBackend
 
-        return LocalBackend(name, resources, settings)
+        return LocalBackend(name, resources, settings, run)
     require_extra("ray", "ray", "Running on a cluster")
     from tuiwatch.executor.backends.cluster import RayBackend
 

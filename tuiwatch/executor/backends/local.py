@@ -19,8 +19,15 @@ from tuiwatch.jobs import leases
 class LocalBackend(Backend):
     """A lease lasts from a worker's first start until all that share it have retired."""
 
-    def __init__(self, name: str, resources: ResourceRequest, settings: WorkerSettings) -> None:
+    def __init__(
+        self,
+        name: str,
+        resources: ResourceRequest,
+        settings: WorkerSettings,
+        run: str | None = None,
+    ) -> None:
         self._name = name
+        self._run = run
         self._resources = resources
         self._settings = settings
         self._layout = Layout(0)
@@ -68,7 +75,7 @@ class LocalBackend(Backend):
                     async with self._in_queue:
                         count = self._layout.gpus_per_share
                         self._leases[share] = await leases.acquire(
-                            count, name=self._name, on_wait=self._on_wait
+                            count, name=self._name, on_wait=self._on_wait, run=self._run
                         )
                         self._reason = None
         finally:

@@ -50,7 +50,7 @@ class SweepSpec(JobSpec, frozen=True, kw_only=True, tag="sweep"):
             functools.partial(Study, folder.path / STUDY_FILE, self.name, sweep)
         )
         settings = WorkerSettings(cwd=self.cwd, grace_s=sweep.grace, linger_s=sweep.linger)
-        backend = choose_backend(self.name, self.ray, sweep.resources, settings)
+        backend = choose_backend(self.name, self.ray, sweep.resources, settings, folder.id)
         pool = Pool(backend, bus, SharedState(variables=dict(sweep.variables)))
         async with (
             recording_code(bus.publish, folder, _words_naming_code(sweep), self.cwd),
@@ -208,11 +208,8 @@ class _Search:
         reasons = [worker.waiting or "" for worker in stats.workers]
         waits = all(reason.startswith("waiting") for reason in reasons)
         if not self._is_running and waits and pool.wait and pool.wait != self._reported_wait:
-            need, blocked_by = pool.wait.need, pool.wait.blocked_by
             self._reported_wait = pool.wait
-            pool.bus.publish(
-                JobStatus(run=run, status="queued", detail=need, blocked_by=blocked_by)
-            )
+            pool.bus.publish(pool.wait.status_of(run))
         elif not self._is_running and (not all(reasons) or self.ended):
             self._is_running = True
             pool.bus.publish(JobStatus(run=run, status="running", pid=os.getpid()))

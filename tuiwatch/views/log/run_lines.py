@@ -50,6 +50,7 @@ class RunLines:
         self._progress_at: float | None = None
         self._printed_key: object = None
         self._status: Status | None = None
+        self._need: str | None = None
         self._step_tenths = Tenths()
         self._has_printed_metric = False
         self._attempt = 1
@@ -129,9 +130,10 @@ class RunLines:
             return
         if self._run.finished:
             yield from self.flush()
-        if not (event.status == self._status == "queued"):
+        is_same_wait = event.status == self._status == "queued" and event.detail == self._need
+        if not is_same_wait:
             yield "info", f"{kind}: {status_text(event)}"
-        self._status = event.status
+        self._status, self._need = event.status, event.detail
         if event.blocked_by:
             yield "info", f"{kind}: waiting: {event.blocked_by}"
         yield from (("error", f"{kind}: > {line}") for line in event.last_lines)
