@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import anyio
 
@@ -49,6 +49,14 @@ class CommandRunManager:
 
     async def set_note(self, run: Run, note: str) -> None:
         await self._run("edit", _stored_id(run), f"--note={note}")
+
+    async def set_priority(self, run: Run, priority: str) -> None:
+        await self._run("edit", _stored_id(run), f"--priority={priority}")
+
+    async def move(self, run: Run, by: Literal[-1, 1]) -> list[str]:
+        from tuiwatch.jobs.reordering import move
+
+        return [await in_daemon_thread(lambda: move(_stored_id(run), run.name, by))]
 
     async def remove(self, run: Run) -> None:
         await self._run("rm", _stored_id(run))

@@ -1,7 +1,7 @@
 """What a view may do, beyond showing the state."""
 
 from collections.abc import AsyncIterator, Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 from tuiwatch.core.code_changes import CodeChanges
 from tuiwatch.core.control import Request
@@ -37,6 +37,12 @@ class RunManager(Protocol):
     async def set_tags(self, run: Run, tags: Sequence[str]) -> None: ...
 
     async def set_note(self, run: Run, note: str) -> None: ...
+
+    async def set_priority(self, run: Run, priority: str) -> None:
+        """`priority` is as the user typed it."""
+
+    async def move(self, run: Run, by: Literal[-1, 1]) -> list[str]:
+        """Move a queued run one place back, or with -1 forward. Returns sentences for the user."""
 
     async def remove(self, run: Run) -> None: ...
 

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Iterator
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Literal
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import ActiveBinding, BindingType
 
 from tuiwatch.state import Run
 from tuiwatch.state.run_filter import RunFilter
@@ -20,6 +21,7 @@ from tuiwatch.views.dashboard.parts.runs import SORT_KEYS, RunTable, sorted_runs
 from tuiwatch.views.dashboard.screens.base import GLOBAL_KEYS, Command, MainScreen
 from tuiwatch.views.dashboard.screens.preview import RunPreview
 from tuiwatch.views.dashboard.screens.run_actions import (
+    QUEUE_KEYS,
     RUN_KEYS,
     ChartActions,
     RunActions,
@@ -40,6 +42,8 @@ _WELCOME: list[Line] = [
     [("    tuiwatch open FOLDER              ", "accent"), ("reads logs that you have", "dim")],
 ]
 _LEAST_RUN_ROWS = 4
+_QUEUE_ACTIONS = frozenset(binding.action for binding in QUEUE_KEYS)
+_ACTIONS_ON_RESULTS = frozenset({"mark", "go_to('compare')", "open('output')"})
 
 
 class HostList(Lines, can_focus=True):
@@ -68,6 +72,7 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         key("S", "reverse", "Sort the other way round"),
         key("tab,shift+tab", "switch_list", "Move between the hosts and the runs"),
         *RUN_KEYS,
+        *QUEUE_KEYS,
         *chart_keys(in_footer=False),
         *(binding for binding in GLOBAL_KEYS if binding.key != "c"),
     ]
@@ -83,6 +88,17 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         self._machines = Machines("Devices")
         self._listed: list[Run] = []
         self._filter, self._sorting, self._host = "", Sorting(), 0
+        self._not_in_footer = _QUEUE_ACTIONS
+
+    @property
+    def active_bindings(self) -> dict[str, ActiveBinding]:
+        """The footer has no room for every key, so a queued run's take the place of others."""
+        return {
+            name: active._replace(binding=replace(active.binding, show=False))
+            if active.binding.action in self._not_in_footer
+            else active
+            for name, active in super().active_bindings.items()
+        }
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
@@ -98,6 +114,7 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         room = self.app.size.height - (3 if has_status else 2) - (1 if self._search.display else 0)
         room -= self._update_machines(room)
         room -= self._update_runs(room)
+        self._update_footer()
         if run := self.current_run():
             self.subject = charts.subject_of(self.state, run, self.context.marked)
             self._preview.show_run(self.context, run, self.subject, room)
@@ -157,6 +174,11 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
             self.context.toggle_marks([run])
             self.draw()
 
+    def action_move_in_queue(self, by: Literal[-1, 1]) -> None:
+        if run := self.current_run():
+            self._runs.wanted = run.id
+        super().action_move_in_queue(by)
+
     def action_adopt(self) -> None:
         if (run := self.current_run()) is None:
             return
@@ -207,6 +229,14 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         self._sorting = sorting
         self.draw()
         self._runs.reveal_cursor()
+
+    def _update_footer(self) -> None:
+        run = self.current_run()
+        has_priority = run and run.job and run.job.priority is not None
+        left_out = _ACTIONS_ON_RESULTS if has_priority else _QUEUE_ACTIONS
+        if left_out != self._not_in_footer:
+            self._not_in_footer = left_out
+            self.refresh_bindings()
 
     def _update_machines(self, room: int) -> int:
         """Returns the rows that the panel takes."""

@@ -6,7 +6,7 @@ import shlex
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, UsageError
@@ -31,6 +31,13 @@ RUN_KEYS = [
     key("C", "screen.rerun(True)", "Continue the run, as a further attempt"),
     key("delete", "screen.remove_run", "Remove the run, after a confirmation"),
     key("W", "screen.report", "Save a report, as a page or a figure"),
+]
+QUEUE_KEYS = [
+    key(
+        "K,shift+up", "screen.move_in_queue(-1)", "Move a queued run forward in the queue", "sooner"
+    ),
+    key("J,shift+down", "screen.move_in_queue(1)", "Move a queued run back in the queue", "later"),
+    key("P", "screen.prioritise", "Set a queued run's priority", "priority"),
 ]
 
 
@@ -105,7 +112,7 @@ class ChartActions(DashboardScreen):
 
 
 class RunActions(DashboardScreen):
-    """For a screen that has `RUN_KEYS`."""
+    """For a screen that has `RUN_KEYS`, and perhaps `QUEUE_KEYS`."""
 
     def reported(self) -> Comparison:
         """What a report is of: the marked runs, or else the current one. Raises UsageError."""
@@ -165,6 +172,21 @@ class RunActions(DashboardScreen):
                 done="Note saved.",
             )
 
+    def action_move_in_queue(self, by: Literal[-1, 1]) -> None:
+        if run := self._queued_run():
+            self.context.act(lambda: self.context.manager.move(run, by))
+
+    async def action_prioritise(self) -> None:
+        if run := self._queued_run():
+            await self._ask(
+                f"The priority of {self.state.label(run)}",
+                str(run.job.priority) if run.job and run.job.priority else "",
+                lambda text: self.context.manager.set_priority(run, text),
+                hint="A whole number. Higher goes first, and the default is 0.",
+                done="Priority saved.",
+                needs_text=True,
+            )
+
     async def action_rerun(self, continues: bool) -> None:
         if (run := self.current_run()) and not (continues and self._refuses_live_job(run)):
             verb, example = ("Continue", "--resume ckpt.pt") if continues else ("Rerun", "--lr 0.1")
@@ -193,6 +215,13 @@ class RunActions(DashboardScreen):
             hint="End it in .html for a page, or in .png, .svg or .pdf for a figure.",
             needs_text=True,
         )
+
+    def _queued_run(self) -> Run | None:
+        run = self.current_run()
+        if run and run.status != "queued":
+            self.context.say(f"{self.state.label(run)} is not queued.")
+            return None
+        return run
 
     def _refuses_live_job(self, run: Run) -> bool:
         if is_live := run.has_job and not run.finished:
