@@ -15,6 +15,7 @@ NAMES = (
     "keys",
     "client",
     "overhead",
+    "why",
     "trials",
     "hosts",
     "prediction",

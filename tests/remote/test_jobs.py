@@ -119,3 +119,30 @@ def test_jobs_here_and_on_a_host_wait_for_each_other(box, script, gate):
     gate.open()
     assert [finished(run).exit_code for run in (there, here, stopped)] == [0, 0, None]
     assert status(killed)["runs"][0]["status"] == "lost"
+
+
+def test_a_job_on_a_host_is_retried_also_by_a_revived_supervisor_and_stopped_on_an_alert(
+    box, script, gate
+):
+    job = script(f"""
+        import sys, time
+        with open("starts", "a") as starts:
+            start = starts.tell() + starts.write(".")
+        print(f"step {{start}} loss {{'nan' if start == 3 else 1}}", sys.argv[1:], flush=True)
+        if start == 2:
+            {gate.wait}
+        time.sleep(999) if start == 3 else sys.exit(1)
+    """)
+    flags = "--retries", 2, "--retry-args", "again", "--stop-on", "non_finite"
+    run = detach("run", *box.flags, *flags, "--", *job)
+    wait_for(lambda: journal(run).step == 2)
+    kill(supervisor_of(run))
+    status(run)
+    gate.open()
+    ended = finished(run)
+    assert (ended.attempts, ended.job.stopped_by, ended.series["loss"].count) == (
+        3,
+        "non_finite",
+        3,
+    )
+    assert tuiwatch("output", run).stdout.count("['again']") == 2

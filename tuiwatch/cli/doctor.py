@@ -18,7 +18,7 @@ from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.installation import dependency_names, install_extra_command
 from tuiwatch.core.logs import set_up_logging, without_secrets
 from tuiwatch.core.runs import RunFolder, run_ids
-from tuiwatch.core.settings import load_settings, settings_path
+from tuiwatch.core.settings import load_known_settings, load_settings, settings_path
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.core.units import format_size
 from tuiwatch.devices.backend import BackendOptions, Finding
@@ -26,6 +26,7 @@ from tuiwatch.devices.host import disk_space
 from tuiwatch.devices.processes import FOREIGN_HINT
 from tuiwatch.devices.registry import BACKENDS
 from tuiwatch.devices.tpu.sampler import check_address
+from tuiwatch.jobs.tracing import yama_restricts, yama_scope
 
 _EXTRAS = {
     "torch": ("torch", "bench and profiling"),
@@ -110,6 +111,10 @@ def _software() -> Iterator[Finding]:
         else:
             command = install_extra_command(extra, package)
             yield Finding("absent", package, f"for {purpose}: {command}")
+    if yama_restricts() and load_known_settings().tracer_hook:
+        yield Finding("ok", "Yama", "jobs get a hook, so that their relay may read their stacks")
+    elif yama_restricts() or yama_scope() in ("2", "3"):
+        yield Finding("absent", "Yama", "it forbids reading stacks, so `why` prints a sudo command")
     if path := shutil.which("ssh"):
         yield Finding("ok", "ssh", path)
     else:

@@ -23,6 +23,7 @@ DEFAULTS: dict[str, Any] = {
     "notify": None,
     "metric": None,
     "priority": None,
+    "stop_on": (),
     "stdin": False,
     "tag": (),
     "note": None,

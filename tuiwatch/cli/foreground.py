@@ -113,7 +113,8 @@ class Foreground:
         if self._output_is_done:
             return
         with ignoring(OSError):  # Stdout was closed, and the job continues.
-            async for data in read_growing(self._folder.output, self._output_may_grow):
+            output = read_growing(self._folder.output, self._output_may_grow, has_successors=True)
+            async for data in output:
                 self._waits_for_reader = True
                 await in_daemon_thread(lambda data=data: _write_out(data))  # type: ignore[misc]
                 self._waits_for_reader = False

@@ -15,7 +15,9 @@ import anyio
 from tuiwatch.core.code_changes import CodeChanges
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.locks import host_name
+from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.sources import Sources
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.state import Run
 
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 
 class CommandRunManager:
     def __init__(self, arguments: argparse.Namespace) -> None:
+        self.sources = Sources()
+        """Those that are shown. Their links reach the jobs of other hosts."""
         self._arguments = arguments
         self._environment = dict(os.environ)
         """As the user had it. The dashboard changes some variables, which a rerun must not get."""
@@ -78,6 +82,11 @@ class CommandRunManager:
         flags += [f"--remote-command={given.remote_command}"] if given.remote_command else []
         targets = (_target(result.run) for result in comparison.results)
         return await self._run("report", *flags, *filter(None, targets))
+
+    async def observe(self, run: Run, subject: Subject) -> Observation:
+        from tuiwatch.cli.observing import observe_anywhere
+
+        return await observe_anywhere(self._arguments, self.sources, run, subject)
 
     async def code_changes(self, a: Run, b: Run) -> CodeChanges:
         from tuiwatch.jobs.code.changes import code_changes

@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from types import ModuleType
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from tuiwatch import __version__
 from tuiwatch.cli.flags import (
@@ -56,7 +56,7 @@ COMMANDS = {
     "why": Command("say why a running job is stuck or slow", (*SSH_FLAGS, "--tpu-address")),
     "stop": Command("stop running or queued jobs", SSH_FLAGS),
     "wait": Command("wait until runs have ended", SSH_FLAGS),
-    "edit": Command("rename runs, or change their tags, note or headline"),
+    "edit": Command("rename runs, or change their tags, note, headline or priority"),
     "rm": Command("delete finished runs"),
     "sweep": Command("search hyperparameters over the GPUs", (*VIEW_FLAGS, *START_FLAGS)),
     "bench": Command(
@@ -81,7 +81,10 @@ examples:
 `tuiwatch COMMAND --help` describes a command."""
 _UNLISTED = ("serve",)
 _TAKE_A_COMMAND = ("run", "bench", "pod")
-_ONLY_BEFORE_THE_PROGRAM = ("--metric", "--stdin", "--min-cuda", "--linger", "--tag", "--note")
+_ONLY_BEFORE_THE_PROGRAM = (
+    *("--metric", "--stdin", "--min-cuda", "--linger", "--tag", "--note"),
+    *("--after", "--priority", "--gpu-memory", "--stop-on", "--retries", "--retry-args"),
+)
 """Every flag that `run`, `bench` or `pod run` has gained since version 0.1.0 belongs here."""
 
 
@@ -95,6 +98,14 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise _ParseError(self, message)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """argparse would take the `--resume` of `--retry-args --resume` for a flag of ours."""
+        words = list(sys.argv[1:] if args is None else args)
+        while "--retry-args" in words[:-1]:
+            at = words.index("--retry-args")
+            words[at : at + 2] = [f"--retry-args={words[at + 1]}"]
+        return super().parse_known_args(words, namespace)
 
 
 def parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:

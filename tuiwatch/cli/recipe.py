@@ -133,4 +133,7 @@ def _add_work(recipe: Recipe, label: str, config: SupervisorConfig) -> None:
         "no_parse": not command["parse"],
         "tpu_address": command["tpu_address"],
         "notify": config.notify,
+        "stop_on": list(config.stop_on),
+        "retries": command.get("retries") or None,
+        "retry_args": command.get("retry_args") if command.get("retries") else None,
     }

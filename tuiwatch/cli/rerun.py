@@ -108,9 +108,8 @@ def _fill_in(arguments: argparse.Namespace, recipe: Recipe) -> None:
     is_moved = arguments.ssh and arguments.ssh != recipe.flags.get("ssh")
     for flag, value in recipe.flags.items():
         is_of_the_place = flag in ("gpus", "gpu_memory", "priority", "cwd", "ssh_config")
-        is_given = (
-            arguments.priority is not None if flag == "priority" else getattr(arguments, flag)
-        )
+        given = getattr(arguments, flag)
+        is_given = given is not None if flag in ("priority", "retries", "retry_args") else given
         if not (is_given or (is_moved and is_of_the_place)):
             setattr(arguments, flag, value)
 

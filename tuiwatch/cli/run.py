@@ -8,6 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.cli import flags
+from tuiwatch.cli.acting import add_acting_flags, check_retries
 from tuiwatch.cli.inheritance import duplicate_stdin, named_descriptors
 from tuiwatch.cli.queueing import add_queue_flags, awaited_runs, gpu_count
 from tuiwatch.cli.start import start
@@ -36,6 +37,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         help="with --ssh, the job's folder on that machine (default: its home folder)",
     )
     add_queue_flags(parser)
+    add_acting_flags(parser)
     parser.add_argument(
         "--stdin", action="store_true", help="pass the pipe or file on stdin to the job"
     )
@@ -75,8 +77,11 @@ def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, Job
         gpus=gpu_count(arguments),
         gpu_memory_bytes=arguments.gpu_memory,
         after=awaited_runs(arguments),
+        retries=arguments.retries or 0,
+        retry_args=tuple(arguments.retry_args or ()),
         tpu_address=arguments.tpu_address,
     )
+    check_retries(arguments, reads_a_pipe=bool(arguments.stdin or named_descriptors(command.argv)))
     if arguments.ssh:
         return _prepare_elsewhere(arguments, started, command)
     if arguments.cwd:

@@ -26,7 +26,7 @@ from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.relay import final_status
 from tuiwatch.jobs.stored import StoredRuns
 from tuiwatch.state import Run
-from tuiwatch.state.phases import status_text
+from tuiwatch.state.phases import ending_text, status_text
 
 
 def start(
@@ -81,7 +81,7 @@ def launch_and_watch(
     journal = JournalReader(folder)
     journal.read_all()
     with RunHandle(folder) as handle, _warning_of_unread_stdin(arguments):
-        launch(folder, lock, work, notify=viewer.settings.notify)
+        launch(folder, lock, work, notify=viewer.settings.notify, stop_on=arguments.stop_on)
         if arguments.detach:
             first = anyio.run(until_under_way, handle, journal)
             if first.status == "cancelled" and first.detail:
@@ -104,14 +104,14 @@ def launch_and_watch(
         _say_how_to_come_back(folder)
         return None, 0
     if viewer.is_dashboard and run.job:
-        why = f" ({run.job.detail})" if run.status == "cancelled" and run.job.detail else ""
-        for line in *run.job.last_lines, f"{run.name}: {status_text(run.job)}{why}":
+        for line in *run.job.last_lines, f"{run.name}: {ending_text(run.job)}":
             say(one_line(line))
     return run, _after_cleanup(exit_code(run), cleanup)
 
 
 def exit_code(run: Run) -> int:
-    if run.exit_code is not None:
+    is_stopped_by_alert = run.job is not None and run.job.stopped_by is not None
+    if run.exit_code or (run.exit_code == 0 and not is_stopped_by_alert):
         return run.exit_code
     return 128 + signal.SIGTERM if run.status == "cancelled" else 1
 

@@ -41,7 +41,13 @@ async def host(folder: RunFolder, *, resume: bool) -> None:
         tasks.start_soon(_ignore_term_while_queued, bus.subscribe(), folder.id)
         thresholds = load_known_settings().alerts
         await supervise(
-            bus, folder, work, notify=config.notify, thresholds=thresholds, resume=resume
+            bus,
+            folder,
+            work,
+            notify=config.notify,
+            thresholds=thresholds,
+            stop_on=config.stop_on,
+            resume=resume,
         )
         tasks.cancel_scope.cancel()
 

@@ -75,6 +75,7 @@ class Viewer:
         signals: tuple[signal.Signals, ...] = LEAVING_SIGNALS,
     ) -> None:
         """Show the sources until the user leaves or `leave` is called. `helpers` run meanwhile."""
+        self._manager.sources = sources
         publish = functools.partial(sources.publish, self.bus, follow=True)
         if self._only_watches and not self.is_dashboard:
             helpers = (*helpers, self._leave_when_nobody_reads)

@@ -16,7 +16,7 @@ from tuiwatch.core.locks import host_name
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import one_line
 from tuiwatch.state import Run, State
-from tuiwatch.state.phases import status_text
+from tuiwatch.state.phases import ending_text
 
 TIMED_OUT = 124
 """The exit code of `timeout`."""
@@ -43,7 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
         _awaited(targets, state), key=lambda run: run.ended_at or run.last_activity_at or 0
     )
     for run in runs:
-        how = status_text(run.job) if run.finished and run.job else "has not ended yet"
+        how = ending_text(run.job) if run.finished and run.job else "has not ended yet"
         say(one_line(f"{state.label(run)}: {how}"))
     if not (runs and all(run.finished for run in runs)):
         return TIMED_OUT

@@ -7,21 +7,17 @@ import sys
 import time
 
 import anyio
-import msgspec
 
 from tuiwatch.cli import flags
+from tuiwatch.cli.observing import observe_anywhere
 from tuiwatch.cli.targets import Targets, label_among_stored
 from tuiwatch.cli.viewing import say
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, UsageError
-from tuiwatch.core.events import Event
 from tuiwatch.core.locks import host_name
-from tuiwatch.core.observation import DEFAULT_SECONDS, LONGEST_SECONDS, Observation, Subject
-from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.sources import Sources
+from tuiwatch.core.observation import DEFAULT_SECONDS, LONGEST_SECONDS
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import one_line, plural
-from tuiwatch.jobs.detach import read_config
 from tuiwatch.state import Run, State
 from tuiwatch.state.diagnosis import Finding, diagnose, subject_of
 from tuiwatch.views.why import as_json, finding_lines
@@ -65,7 +61,6 @@ async def _why(arguments: argparse.Namespace) -> Finding:
     state = State(host_name(), keep_points=KEEP_POINTS)
 
     async def fold() -> None:
-        batch: list[Event]
         async for batch in batches:
             state.apply(batch)
 
@@ -99,19 +94,3 @@ def _the_run(state: State, targets: Targets, reference: str) -> Run:
         hint = f"Choose one: {one_line(', '.join(state.label(run) for run in runs[:5]))}."
         raise UsageError(f"{one_line(reference)} means {plural(len(runs), 'run')}.", hint=hint)
     return runs[0]
-
-
-async def observe_anywhere(
-    arguments: argparse.Namespace, sources: Sources, run: Run, subject: Subject
-) -> Observation:
-    """Sample the job on its own host, which must have tuiwatch if it is not this one."""
-    if (folder := RunFolder.of(run.id)).remote_marker.exists():
-        from tuiwatch.remote.job import RemoteCommand
-
-        job = msgspec.convert(read_config(folder).work, RemoteCommand)
-        return await job.observe(subject, arguments.remote_command)
-    if run.host != host_name():
-        return await sources.observe(subject)
-    from tuiwatch.jobs.observing import observe
-
-    return await observe(subject, arguments.tpu_address)

@@ -4,16 +4,23 @@ import os
 from pathlib import Path
 from typing import Self
 
+from tuiwatch.core.faults import ignoring
+
 
 class AppendedFile:
     """A file that only grows. One that is not there yet reads as empty."""
 
-    def __init__(self, path: Path, offset: int = 0, *, keep_open: bool = False) -> None:
-        """With `keep_open` it can be read after it is deleted, and must be closed."""
+    def __init__(
+        self, path: Path, offset: int = 0, *, keep_open: bool = False, stays: bool = False
+    ) -> None:
+        """With `keep_open` it can be read after it is deleted, and must be closed.
+
+        A file that replaces it is taken for a longer copy, unless it `stays` with the open one.
+        """
         self.path = path
         self.offset = self.size = offset
         self.modified: float | None = None
-        self._keep_open = keep_open
+        self._keep_open, self._stays = keep_open, stays
         self._fd: int | None = None
         self._unfinished_line = b""
 
@@ -32,7 +39,9 @@ class AppendedFile:
         """Update `size` and `modified`. Raises OSError, except for a missing file."""
         self.size = self.offset
         try:
-            info = os.stat(self.path)
+            info = (
+                os.fstat(self._fd) if self._stays and self._fd is not None else os.stat(self.path)
+            )
             if self._keep_open and not self._is_open_on(info):
                 self.close()
                 self._fd = os.open(self.path, os.O_RDONLY)
@@ -55,6 +64,16 @@ class AppendedFile:
             raise
         self.offset += len(data)
         return data
+
+    def move_on_if_replaced(self) -> bool:
+        """For a file that is held open: once it is read to its end, start on its successor."""
+        with ignoring(OSError):
+            is_read = self._fd is not None and self.offset >= os.fstat(self._fd).st_size
+            if is_read and not self._is_open_on(os.stat(self.path)):
+                self.close()
+                self.offset = self.size = 0
+                return True
+        return False
 
     def read_lines(self) -> list[bytes]:
         """The new lines that are complete, without their line breaks."""

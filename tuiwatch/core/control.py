@@ -24,6 +24,8 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     grace_s: float = DEFAULT_GRACE_S
     signal: str | None = None
     """The signal's name, since numbers differ between systems."""
+    by: str | None = None
+    """For a stop that no user asked for: the kind of the alert that did, or `retry`."""
 
     @property
     def ends(self) -> bool:
@@ -44,6 +46,10 @@ class Control:
     def reset(self) -> None:
         # The newline claims a disk block, so that a job can be stopped on a full disk.
         self.path.write_bytes(b"\n")
+
+    def stopping_alert(self) -> str | None:
+        """The kind of the alert for which the run was first asked to end, if it was for one."""
+        return next((request.by for request in self.so_far() if request.ends), None)
 
     def send(self, request: Request) -> None:
         with self.path.open("ab", buffering=0) as file:

@@ -12,14 +12,19 @@ SHORTEST_POLL_S, LONGEST_POLL_S = 0.1, 1.0
 
 
 async def read_growing(
-    path: Path, may_grow: Callable[[], bool], tail_bytes: int | None = None
+    path: Path,
+    may_grow: Callable[[], bool],
+    tail_bytes: int | None = None,
+    *,
+    has_successors: bool = False,
 ) -> AsyncGenerator[bytes, None]:
     """Yield the file's bytes. With `tail_bytes`, skip all but that much of any unread part.
 
-    A file that is deleted is followed further, since its writer may not have noticed.
+    A file that is deleted is followed further, since its writer may not have noticed. With
+    `has_successors`, a file that takes its name is a further attempt's, and follows it whole.
     """
     wait_s = SHORTEST_POLL_S
-    with AppendedFile(path, keep_open=True) as file:
+    with AppendedFile(path, keep_open=True, stays=has_successors) as file:
         while True:
             more = may_grow()  # Before reading: once this is false, the file is complete.
             file.refresh()
@@ -33,6 +38,8 @@ async def read_growing(
                 wait_s = SHORTEST_POLL_S
                 yield data
                 await anyio.lowlevel.checkpoint()
+            if has_successors and file.move_on_if_replaced():
+                continue
             if not more:
                 return
             await anyio.sleep(wait_s)

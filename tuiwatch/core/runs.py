@@ -107,6 +107,11 @@ class RunFolder:
         return self.path / "relay.lock"
 
     @property
+    def retry_lock(self) -> Path:
+        """Held by the supervisor while the job's exit need not be the run's end."""
+        return self.path / "retry.lock"
+
+    @property
     def remote_marker(self) -> Path:
         """Exists while the run has a job on another machine, which outlives any lock here."""
         return self.path / "elsewhere"
@@ -151,6 +156,9 @@ class RunFolder:
 
     def has_relay(self) -> bool:
         return lock_state(self.relay_lock) == "held"
+
+    def may_be_retried(self) -> bool:
+        return lock_state(self.retry_lock) == "held"
 
     def started(self) -> RunStarted | None:
         """The run's identity; None while the folder is being made or removed."""

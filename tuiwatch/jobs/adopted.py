@@ -21,7 +21,7 @@ from tuiwatch.devices.outside.ending import TAIL_BYTES, ending_of
 from tuiwatch.devices.outside.output import Chunk, OutsideOutput
 from tuiwatch.devices.outside.places import Places
 from tuiwatch.devices.outside.process import OutsideJob
-from tuiwatch.jobs.command import EVENT_FILES_LIST
+from tuiwatch.jobs.attempts import EVENT_FILES_LIST
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.orphan import ADOPTED_FILE, POLL_S, is_alive, send_signals
 from tuiwatch.jobs.relay import last_sign_of_life

@@ -1,15 +1,18 @@
 """A supervisor's alerts: it raises them, finds their cause, and acts on them."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
+import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
+from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import AlertCleared, AlertRaised, Event, Notice
-from tuiwatch.core.faults import report
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.observation import DEFAULT_SECONDS, Observation, Subject
+from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.core.units import format_local
 from tuiwatch.state import State, alerts
@@ -24,8 +27,18 @@ Observer = Callable[[Subject], Awaitable[Observation]]
 class Alerting:
     """An alert whose cause can be looked for is held back for those few seconds."""
 
-    def __init__(self, state: State, run: str, thresholds: Thresholds, observe: Observer) -> None:
-        self._state, self._run, self._thresholds = state, run, thresholds
+    def __init__(
+        self,
+        state: State,
+        folder: RunFolder,
+        thresholds: Thresholds,
+        stop_on: Collection[str],
+        observe: Observer,
+    ) -> None:
+        """An alert that is to stop the job is raised even if the settings turn it off."""
+        self._state, self._run, self._control = state, folder.id, folder.control
+        self._thresholds = replace(thresholds, off=thresholds.off - set(stop_on))
+        self._stop_on = stop_on
         self._observe = observe
         self._findings: dict[str, Finding | None] = {}
         """By kind, for the alerts that are about to be raised. None if nothing could be found."""
@@ -44,7 +57,7 @@ class Alerting:
         events: list[Event] = []
         for change in changes:
             if isinstance(change, AlertCleared):
-                events += [change, *self._kept_finding(change)]
+                events += [] if self._ended_it(change) else [change, *self._kept_finding(change)]
             elif not isinstance(change, AlertRaised) or change.kind not in DIAGNOSED_KINDS:
                 events.append(change)
             elif change.kind in findings or tasks is None:
@@ -54,15 +67,32 @@ class Alerting:
                 tasks.start_soon(self._diagnose, change.kind)
         return events
 
+    def stop_if_asked(self) -> None:
+        """Stop a running job that has one of the alerts of `--stop-on`."""
+        run = self._state.run(self._run)
+        kind = next((kind for kind, _ in run.alerts if kind in self._stop_on), None)
+        if kind and run.status == "running" and not self._control.has_end_request():
+            with ignoring(OSError):  # The run was deleted.
+                self._control.send(Request(action="stop", by=kind))
+
+    def _ended_it(self, alert: AlertCleared) -> bool:
+        """Such an alert stays, unless the job is to be retried."""
+        if alert.kind not in self._stop_on or self._state.run(self._run).status == "queued":
+            return False
+        return self._control.stopping_alert() == alert.kind
+
     async def _diagnose(self, kind: str) -> None:
         run, finding = self._state.run(self._run), None
+        # Even with no finding, the wait lets the output of a link that was down catch up.
+        earliest = anyio.current_time() + DEFAULT_SECONDS
         try:
             observation = await self._observe(subject_of(run, run.name, DEFAULT_SECONDS))
             finding = diagnose(observation, run, time.time(), is_stalled=kind == "stalled")
         except TuiwatchError:
-            pass  # The job has ended or is out of reach. Its alert must not wait for that.
+            pass  # The job has ended or is out of reach. The alert is due all the same.
         except Exception as error:
             report(error)
+        await anyio.sleep_until(earliest)
         self._findings[kind], self._is_diagnosing = finding, False
 
     def _kept_finding(self, cleared: AlertCleared) -> list[Notice]:

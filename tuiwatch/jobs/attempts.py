@@ -15,15 +15,27 @@ from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.journal_search import last_status
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.code.snapshot import SNAPSHOT_FILE
-from tuiwatch.jobs.command import EVENT_FILES_LIST
 from tuiwatch.jobs.orphan import ADOPTED_FILE
 from tuiwatch.jobs.output_copier import CUT_FILE
 from tuiwatch.jobs.relay import RECORD_FILE
 from tuiwatch.jobs.transcript import COUNTING_FILE, MARKS_FILE
 
+EVENT_FILES_LIST = "event-files.json"
+
 
 def begin_attempt(folder: RunFolder, command: Sequence[str], ending: JobStatus | None) -> None:
     """The caller holds the owner lock. `ending` is how the last attempt ended. Raises OSError."""
+    set_attempt_aside(folder)
+    events: list[Event] = [AttemptStarted(run=folder.id, command=tuple(command))]
+    journalled = last_status(folder)
+    if ending and not (journalled and journalled.status in FINISHED):
+        events.insert(0, ending)
+    with contextlib.closing(JournalWriter(folder)) as journal:
+        journal.write(events)
+
+
+def set_attempt_aside(folder: RunFolder) -> RunFolder:
+    """Returns the folder that now has the attempt's files. Raises OSError."""
     earlier = folder.attempts / str(len(folder.earlier_attempts()) + 1)
     earlier.mkdir(parents=True)
     names = [RECORD_FILE, MARKS_FILE, COUNTING_FILE, CUT_FILE, ENDING_FILE]
@@ -32,12 +44,7 @@ def begin_attempt(folder: RunFolder, command: Sequence[str], ending: JobStatus |
     for path in (*paths, *(folder.path / name for name in names)):
         _move_if_there(path, earlier)
     folder.control.reset()
-    events: list[Event] = [AttemptStarted(run=folder.id, command=tuple(command))]
-    journalled = last_status(folder)
-    if ending and not (journalled and journalled.status in FINISHED):
-        events.insert(0, ending)
-    with contextlib.closing(JournalWriter(folder)) as journal:
-        journal.write(events)
+    return RunFolder(earlier)
 
 
 def _move_if_there(path: Path, into: Path) -> None:

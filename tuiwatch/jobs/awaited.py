@@ -75,6 +75,8 @@ async def _read_as_a_viewer(followed: FollowedRun, state: State) -> None:
 
 
 def _failure_of(run: Run) -> str | None:
+    if run.job and run.job.stopped_by:
+        return f"was {run.job.detail}"
     if run.status == "cancelled":
         return "was stopped" if run.running_since else "was cancelled"
     if run.status == "lost":

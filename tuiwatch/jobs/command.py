@@ -3,6 +3,7 @@
 import functools
 import os
 import time
+from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
 from msgspec.structs import replace
@@ -12,9 +13,11 @@ from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices import EventFiles, record_usage
+from tuiwatch.jobs.attempts import EVENT_FILES_LIST
 from tuiwatch.jobs.code.recording import recording_code
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.job_spec import JobSpec
+from tuiwatch.jobs.leases import Lease
 from tuiwatch.jobs.orphan import RELAY_KILLED, find_orphan, follow_orphan
 from tuiwatch.jobs.relay import (
     PTY_SIZE,
@@ -24,10 +27,10 @@ from tuiwatch.jobs.relay import (
     read_record,
     start_relay,
 )
+from tuiwatch.jobs.retries import no_more_retries, run_with_retries
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.jobs.waiting import wait_for_turn
 
-EVENT_FILES_LIST = "event-files.json"
 POLL_S = 0.5
 OUTPUT_WAIT_S = 1.0
 """How long after a job's exit its status is held back, while a child keeps the output open."""
@@ -47,6 +50,11 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
     """Its share of each of its GPUs. None for whole GPUs."""
     after: tuple[str, ...] = ()
     """The ids of the runs that must succeed before it starts."""
+    retries: int = 0
+    """How often it may still be started again."""
+    retry_args: tuple[str, ...] = ()
+    is_retry: bool = False
+    """Whether this supervisor has just begun the attempt, so that none of its output is known."""
     tpu_address: str | None = None
     argument_fds: tuple[int, ...] = ()
     """The descriptors that `argv` names, as with a shell's `<(...)`."""
@@ -68,29 +76,63 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
         )
         if isinstance(lease, JobStatus):
             return lease
-        async with recording_code(bus.publish, folder, self.argv, self.cwd) as recording:
-            with lease:  # From here on only the relay holds it, so it ends with the job.
-                await start_relay(
-                    folder,
-                    self.argv,
-                    cwd=self.cwd,
-                    env=lease.env,
-                    size=self.size,
-                    stdin=self.stdin_fd,
-                    pass_fds=self.argument_fds,
-                    hold=lease.fds,
-                )
-            for fd in self.inherited_fds:
+        with lease:
+            attempt = functools.partial(self._attempt, bus, folder, lease)
+            return await self.with_retries(bus, folder, attempt, lease.release)
+
+    async def with_retries(
+        self,
+        bus: Bus,
+        folder: RunFolder,
+        attempt: Callable[["Command"], Awaitable[JobStatus]],
+        release: Callable[[], None] = lambda: None,
+    ) -> JobStatus:
+        """Call `attempt` with this command, and then with that of each retry that is needed."""
+
+        def nth(argv: Sequence[str], number: int) -> Awaitable[JobStatus]:
+            left = self.retries - number
+            return attempt(replace(self, argv=tuple(argv), retries=left, is_retry=number > 0))
+
+        return await run_with_retries(
+            bus,
+            folder,
+            nth,
+            self.argv,
+            retries=self.retries,
+            retry_args=self.retry_args,
+            release=release,
+        )
+
+    @staticmethod
+    async def _attempt(bus: Bus, folder: RunFolder, lease: Lease, command: "Command") -> JobStatus:
+        async with recording_code(bus.publish, folder, command.argv, command.cwd) as recording:
+            await start_relay(
+                folder,
+                command.argv,
+                cwd=command.cwd,
+                env=lease.env,
+                size=command.size,
+                stdin=command.stdin_fd,
+                pass_fds=command.argument_fds,
+                hold=lease.fds,
+            )
+            if (
+                not command.retries
+            ):  # From here on only the relay holds it, so it ends with the job.
+                lease.release()
+            for fd in command.inherited_fds:
                 os.close(fd)
             # `run --detach` returns at the `running` status, and the user may then edit the code.
             await recording.wait()
-            return await self.follow(bus, folder, lease.devices)
+            return await command.follow(bus, folder, lease.devices)
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
         if read_record(folder) is None:
             # Its environment was never recorded, so it cannot be started as it was meant to be.
             detail = "its supervisor was killed while it was queued, so it never started"
             return JobStatus(run=folder.id, status="lost", detail=detail)
+        if self.retries:
+            bus.publish(no_more_retries(folder))
         return await self.follow(bus, folder)
 
     async def follow(self, bus: Bus, folder: RunFolder, devices: tuple[str, ...] = ()) -> JobStatus:
@@ -134,7 +176,9 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
             return await self._read_output(bus, folder, handle)
 
     async def _read_output(self, bus: Bus, folder: RunFolder, handle: RunHandle) -> JobStatus:
-        transcript = Transcript(folder, patterns=self.patterns, parse=self.parse)
+        transcript = Transcript(
+            folder, patterns=self.patterns, parse=self.parse, is_new=self.is_retry
+        )
         status = None
         reported_gap = reported_caught_up = False
         wait_s = POLL_S / 10  # Short at first, so that a short job's end is seen quickly.
@@ -151,7 +195,11 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
             output_outlives_job = (
                 record and record.ended and time.time() - record.ended > OUTPUT_WAIT_S
             )
-            if output_outlives_job and self.ends_the_run and not status:
+            if (
+                output_outlives_job
+                and self.ends_the_run
+                and not (status or folder.may_be_retried())
+            ):
                 bus.publish(status := final_status(folder, record))
             if not reported_caught_up:
                 reported_caught_up = True

@@ -31,6 +31,7 @@ class SupervisorConfig(msgspec.Struct, frozen=True, kw_only=True):
     work: dict[str, Any]
     """The `JobSpec`, as plain data."""
     notify: str | None = None
+    stop_on: tuple[str, ...] = ()
 
 
 def launch(
@@ -39,10 +40,11 @@ def launch(
     spec: JobSpec,
     *,
     notify: str | None = None,
+    stop_on: Sequence[str] = (),
     stdout: int = subprocess.DEVNULL,
 ) -> None:
     """Hand `spec` and the folder's owner `lock` to a new supervisor."""
-    config = SupervisorConfig(work=msgspec.to_builtins(spec), notify=notify)
+    config = SupervisorConfig(work=msgspec.to_builtins(spec), notify=notify, stop_on=tuple(stop_on))
     with lock:
         try:
             # json, unlike msgspec, keeps arguments that are not valid UTF-8.
@@ -89,6 +91,8 @@ def ending_ahead_of_journal(folder: RunFolder, after_s: float = JOURNAL_LAG_S) -
     """The record of a job that ended `after_s` ago, if only its output is left to read."""
     record = read_record(folder)
     if not (record and record.ended and time.time() - record.ended > after_s):
+        return None
+    if folder.may_be_retried():
         return None
     with ignoring(OSError, ValueError):
         if read_config(folder).work["work"] in _SPECS_THAT_END_WITH_THEIR_JOB:

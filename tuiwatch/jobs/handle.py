@@ -27,16 +27,19 @@ class RunHandle:
             os.close(self._fds.popitem()[1])
 
     def hold_new_files(self) -> None:
-        """Open the files that have appeared since the last call, such as the relay's."""
+        """Open the files that have appeared since the last call, as a relay's or a retry's do."""
         folder = self.folder
         wanted = dict.fromkeys(
             [folder.owner_lock, folder.relay_lock, folder.path / RECORD_FILE], os.O_RDONLY
         )
         wanted[folder.control.path] = os.O_WRONLY | os.O_APPEND
         for path, mode in wanted.items():
-            if path.name not in self._fds:
-                with ignoring(OSError):
+            with ignoring(OSError):
+                held = self._fds.get(path.name)
+                if held is None or not os.path.samestat(os.stat(path), os.fstat(held)):
                     self._fds[path.name] = os.open(path, mode)
+                    if held is not None:
+                        os.close(held)
 
     def record(self) -> JobRecord | None:
         record, fd = read_record(self.folder), self._fds.get(RECORD_FILE)
@@ -56,6 +59,7 @@ class RunHandle:
         return self.is_supervised() or self.may_have_relay()
 
     def send(self, request: Request) -> None:
+        self.hold_new_files()
         os.write(self._fds[self.folder.control.path.name], encode_request(request))
 
     def _is_held(self, name: str) -> bool:

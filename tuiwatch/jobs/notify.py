@@ -10,7 +10,7 @@ import anyio
 from tuiwatch.core.events import AlertRaised
 from tuiwatch.core.text import one_line
 from tuiwatch.state import Run
-from tuiwatch.state.phases import status_text
+from tuiwatch.state.phases import ending_text
 
 TIMEOUT_S = 60.0
 _STDERR_TAIL_BYTES = 200
@@ -24,7 +24,7 @@ async def notify_alert(command: str, alert: AlertRaised, run: Run | None) -> str
 
 async def notify_end(command: str, run: Run) -> str | None:
     """Run `command` for a job's end. Returns what went wrong, if anything did."""
-    message = status_text(run.job) if run.job else None
+    message = ending_text(run.job) if run.job else None
     return await _notify(command, {"EVENT": "end", "MESSAGE": message} | _run_details(run))
 
 

@@ -158,14 +158,16 @@ def final_status(folder: RunFolder, record: JobRecord | None) -> JobStatus:
         return JobStatus(run=folder.id, status="lost")
     failed = record.exit_code != 0 and not record.stopped
     lines = last_lines(folder) if failed else ()
-    read_stdin = any(_READ_STDIN.search(line) for line in lines)
+    stdin_hint = _NO_STDIN if any(_READ_STDIN.search(line) for line in lines) else None
+    alert = folder.control.stopping_alert() if record.stopped else None
     return JobStatus(
         run=folder.id,
         time=record.ended,
         status="cancelled" if record.stopped else "exited",
         exit_code=record.exit_code,
         signal=record.signal,
-        detail=record.error or (_NO_STDIN if read_stdin else None),
+        detail=f"stopped by the alert {alert}" if alert else record.error or stdin_hint,
+        stopped_by=alert,
         last_lines=lines,
     )
 

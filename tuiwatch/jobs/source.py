@@ -126,7 +126,10 @@ class RunsSource(Source):
             async for data in read_growing(attempt.output, lambda: False):
                 yield data
         chunks = read_growing(
-            folder.output, lambda: follow and folder.liveness() is not Liveness.ENDED, tail_bytes
+            folder.output,
+            lambda: follow and folder.liveness() is not Liveness.ENDED,
+            tail_bytes,
+            has_successors=True,
         )
         async with contextlib.aclosing(chunks):
             async for data in chunks:

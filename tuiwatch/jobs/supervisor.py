@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import anyio
 from anyio.abc import TaskGroup
@@ -23,7 +23,7 @@ from tuiwatch.state import State
 
 _log = logging.getLogger(__name__)
 
-TICK_S = 1.0
+TICK_S, QUEUED_TICK_S = 1.0, 3.0
 KEEP_POINTS = 1024
 """Alert rules need only a series' recent past, and a supervisor must stay small for weeks."""
 
@@ -35,6 +35,7 @@ async def supervise(
     *,
     notify: str | None = None,
     thresholds: Thresholds | None = None,
+    stop_on: Collection[str] = (),
     resume: bool = False,
 ) -> JobStatus:
     """Run the job of `spec` to its end. The caller holds the folder's owner lock.
@@ -44,7 +45,9 @@ async def supervise(
     """
     own = Bus()
     notifications = anyio.create_task_group()
-    supervisor = _Supervisor(bus, folder, spec, notify, thresholds or Thresholds(), notifications)
+    supervisor = _Supervisor(
+        bus, folder, spec, notify, thresholds or Thresholds(), stop_on, notifications
+    )
     with own.subscribe() as published, contextlib.closing(supervisor):
         async with notifications:
             if not resume:
@@ -109,6 +112,7 @@ class _Supervisor:
         spec: JobSpec,
         notify: str | None,
         thresholds: Thresholds,
+        stop_on: Collection[str],
         notifications: TaskGroup,
     ) -> None:
         self._bus = bus
@@ -116,10 +120,12 @@ class _Supervisor:
         self._notify = notify
         self._notifications = notifications
         self._state = State(keep_points=KEEP_POINTS)
-        self._alerting = Alerting(self._state, folder.id, thresholds, spec.observe)
+        self._alerting = Alerting(self._state, folder, thresholds, stop_on, spec.observe)
         self._writer = JournalWriter(folder)
         self._journal_reader = JournalReader(folder, ignore=[self._writer.path.name])
         self._last_status: JobStatus | None = None
+        self._has_caught_up = False
+        """Until then, a revived supervisor's alerts may be about a past that is over."""
 
     async def begin(self) -> None:
         if started := self._folder.started():
@@ -130,6 +136,10 @@ class _Supervisor:
     async def record_all(self, published: Subscription) -> None:
         async for batch in published:
             self.record(batch)
+            self._has_caught_up |= any(isinstance(event, Loading) for event in batch)
+            if any(isinstance(event, JobStatus) and event.last_attempt for event in batch):
+                await self._read_other_writers()
+                self.record(self._evaluate_alerts())  # Before the retry makes them past.
             await self._bus.send(())
 
     def record(self, events: Sequence[Event]) -> None:
@@ -144,9 +154,12 @@ class _Supervisor:
 
     async def poll_and_alert(self, tasks: TaskGroup) -> None:
         while True:
-            await anyio.sleep(TICK_S)
+            is_queued = self._state.run(self._folder.id).status == "queued"
+            await anyio.sleep(QUEUED_TICK_S if is_queued else TICK_S)
             await self._read_other_writers()
             self.record(self._evaluate_alerts(tasks))
+            if self._has_caught_up:
+                self._alerting.stop_if_asked()
 
     async def finish(self, status: JobStatus) -> None:
         await self._read_other_writers()

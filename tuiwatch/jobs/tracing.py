@@ -45,12 +45,19 @@ def may_trace(pid: int) -> bool:
     return True
 
 
+def yama_scope() -> str | None:
+    """None if the kernel has no Yama."""
+    with ignoring(OSError):
+        return YAMA_SCOPE.read_text().strip()
+    return None
+
+
 def yama_restricts() -> bool:
     """Whether Yama keeps this user's processes apart, unless one has named another as tracer."""
     with ignoring(OSError):
         capabilities = re.search(r"CapEff:\s*(\w+)", OWN_STATUS.read_text())
         is_exempt = capabilities is not None and int(capabilities[1], 16) & _CAP_SYS_PTRACE
-        return YAMA_SCOPE.read_text().strip() == "1" and not is_exempt
+        return yama_scope() == "1" and not is_exempt
     return False
 
 

@@ -51,10 +51,12 @@ class Transcript:
         patterns: Sequence[str] = (),
         parse: bool = True,
         from_end: bool = False,
+        is_new: bool = False,
         reader: ConsoleReader | None = None,
     ) -> None:
         """`from_end` leaves out what is there already, which was another attempt's.
 
+        `is_new` skips nothing, though the journal may not show the new attempt yet.
         With a `reader` of the caller's, all of the output is read, and nothing is stored.
         """
         self._folder = folder
@@ -72,7 +74,7 @@ class Transcript:
         self._reader_failed = False
         self._initial_events: list[Event] = []
         self._whole_until, self._partial_until, self._to_skip = -1, 0, 0
-        if self._stores and not from_end:
+        if self._stores and not (from_end or is_new):
             self._skip_journalled_events()
         self._output = AppendedFile(folder.output)
         if from_end:
@@ -133,11 +135,11 @@ class Transcript:
             return []
         self._set_chunk_time(self._output.modified or 0.0)
         events = self._read(lambda: self._reader.feed(data, self._time))
-        is_new = self.offset > self._partial_until
-        if is_new and self._time and self._time - self._seen_at >= OUTPUT_SEEN_INTERVAL_S:
+        is_unread = self.offset > self._partial_until
+        if is_unread and self._time and self._time - self._seen_at >= OUTPUT_SEEN_INTERVAL_S:
             self._seen_at = self._time
             events.append(OutputSeen(run=self._reader.run, time=self._time))
-        if is_new and self._announces_pause(data):
+        if is_unread and self._announces_pause(data):
             events.append(PauseAnnounced(run=self._reader.run, time=self._time))
         return events
 

@@ -1,12 +1,14 @@
 """The job of `tuiwatch run --ssh`: a command on another host, mirrored here."""
 
 import functools
+import itertools
 
 import anyio
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.events import JobStatus
+from tuiwatch.core.events import AttemptStarted, JobStatus
+from tuiwatch.core.journal_search import find_events
 from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
@@ -38,11 +40,14 @@ class RemoteCommand(JobSpec, frozen=True, kw_only=True, tag="remote"):
             return await host.observe(replace(subject, pid=record.relay_pid if record else None))
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        command = self.command
         if not _may_have_started(folder):
-            turn = await wait_for_turn(bus, folder, after=command.after)
+            turn = await wait_for_turn(bus, folder, after=self.command.after)
             if isinstance(turn, JobStatus):
                 return turn
+        attempt = functools.partial(self._attempt, bus, folder)
+        return await self.command.with_retries(bus, folder, attempt)
+
+    async def _attempt(self, bus: Bus, folder: RunFolder, command: Command) -> JobStatus:
         spec = {"command": command.argv, "cwd": command.cwd, "size": command.size}
         earlier = len(folder.earlier_attempts())
         remote_folder = f"{folder.id}.{earlier + 1}" if earlier else folder.id
@@ -68,7 +73,18 @@ class RemoteCommand(JobSpec, frozen=True, kw_only=True, tag="remote"):
             # It counted as ended while it had no supervisor, so `stop` may have passed over it.
             return await self.command.resume(bus, folder)
         # Unlike a local job, it needs none of the user's environment, so it can still start.
-        return await self.run(bus, folder)
+        done = _retries_so_far(folder)
+        argv = done[-1].command if done else self.command.argv
+        command = replace(self.command, argv=argv, retries=max(self.command.retries - len(done), 0))
+        return await replace(self, command=command).run(bus, folder)
+
+
+def _retries_so_far(folder: RunFolder) -> list[AttemptStarted]:
+    """Since the user last started or continued the run."""
+    attempts = (
+        e for e in find_events(folder, AttemptStarted)[::-1] if isinstance(e, AttemptStarted)
+    )
+    return list(itertools.takewhile(lambda attempt: attempt.is_retry, attempts))[::-1]
 
 
 def _may_have_started(folder: RunFolder) -> bool:

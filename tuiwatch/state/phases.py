@@ -56,6 +56,12 @@ def _progress_text(evaluation: EvaluationMark) -> str:
     return f"{evaluation.step}/{evaluation.total}" if evaluation.total else str(evaluation.step)
 
 
+def ending_text(job: JobStatus) -> str:
+    """`status_text`, with the reason if it was not the user who cancelled the job."""
+    is_explained = job.status == "cancelled" and job.detail
+    return f"{status_text(job)} ({job.detail})" if is_explained else status_text(job)
+
+
 def status_text(job: JobStatus) -> str:
     """A job's status in words, such as `job exited with code 0`."""
     match job.status:

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from tuiwatch.core.code_changes import CodeChanges
 from tuiwatch.core.control import Request
 from tuiwatch.core.events import DeviceProcess
+from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.state import Run
 from tuiwatch.state.comparison import Comparison
 
@@ -51,5 +52,8 @@ class RunManager(Protocol):
 
     async def save_report(self, comparison: Comparison, path: str) -> list[str]:
         """Write the comparison as `tuiwatch report` does. Returns sentences for the user."""
+
+    async def observe(self, run: Run, subject: Subject) -> Observation:
+        """Sample a running job's processes, on whichever host they are."""
 
     async def code_changes(self, a: Run, b: Run) -> CodeChanges: ...

@@ -42,6 +42,23 @@ def hours(number: float | None) -> str:
     return UNKNOWN if number is None else f"{number:.{2 if number >= 0.1 else 3}f}"
 
 
+def cpu_use(run: Run) -> str | None:
+    """`340% of a core, 1h12m in all`."""
+    now, total_s = run.usage.cpu_percent, run.usage.cpu_s
+    parts = [
+        None if now is None else f"{now:.0f}% of a core",
+        None if total_s is None else f"{format_duration(total_s)} in all",
+    ]
+    return ", ".join(filter(None, parts)) or None
+
+
+def memory_use(run: Run) -> str | None:
+    """`12.1 GB, at most 14.0 GB`."""
+    now, peak = run.usage.memory_bytes, run.usage.peak_memory_bytes
+    parts = [now and units.format_size(now), peak and f"at most {units.format_size(peak)}"]
+    return ", ".join(part for part in parts if part) or None
+
+
 def commit_text(code: CodeRecorded) -> str:
     """`main 4f2a91c, 2 files changed`."""
     place = " ".join(filter(None, [code.branch, code.commit[:7] if code.commit else "(no commit)"]))
@@ -124,15 +141,8 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
     phase, pod, trial = known_phase(run), run.latest(PodStatus), run.latest(TrialStatus)
     if pod and pod.state == "deleting":
         return "deleting its pod", "warn"
-    alert = next(iter(run.alerts.values()), None)
-    if run.failed and run.job and not phase:
-        why = (alert.brief or alert.kind) if alert else run.job.detail
-        adds_detail = why and not why.startswith(("was ended by", "exited with code", "killed by"))
-        return _outcome(run)[0] + (f": {why}" if adds_detail else ""), "bad"
-    if alert and run.status == "exited" and not phase:
-        return f"{_outcome(run)[0]}, but {alert.brief or alert.kind}", "bad"
-    if alert:
-        return alert.brief or alert.kind, "bad" if run.finished else "warn"
+    if trouble := _trouble(run, has_phase=phase is not None):
+        return trouble
     if trial and trial.state in ("paused", "pruned"):
         return trial.state, "dim"
     if run.waiting_for:
@@ -144,6 +154,23 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
     if phase:
         return phase.label, "plain"
     return _outcome(run)
+
+
+def _trouble(run: Run, *, has_phase: bool) -> tuple[str, Tone] | None:
+    job, alert = run.job, next(iter(run.alerts.values()), None)
+    brief = (alert.brief or alert.kind) if alert else None
+    if job and (kind := job.stopped_by):
+        cause = next((a.brief for a in run.alerts.values() if a.kind == kind and a.brief), "")
+        return f"stopped ({kind}): {cause.removeprefix(f'{kind}: ')}".removesuffix(": "), "bad"
+    if job and job.last_attempt:
+        return ": ".join(filter(None, [job.detail, brief])), "warn"
+    if job and run.failed and not has_phase:
+        why = brief or job.detail
+        adds_detail = why and not why.startswith(("was ended by", "exited with code", "killed by"))
+        return _outcome(run)[0] + (f": {why}" if adds_detail else ""), "bad"
+    if brief and run.status == "exited" and not has_phase:
+        return f"{_outcome(run)[0]}, but {brief}", "bad"
+    return (brief, "bad" if run.finished else "warn") if brief else None
 
 
 def _outcome(run: Run) -> tuple[str, Tone]:

@@ -81,6 +81,8 @@ class AttemptStarted(RunEvent, frozen=True, kw_only=True, tag="attempt"):
     """The command of this attempt, if it has one."""
     starts_over: bool = False
     """Whether it is known to train from nothing, and so supersedes every earlier point."""
+    is_retry: bool = False
+    """Whether `--retries` began it."""
 
 
 class RunRemoved(RunEvent, frozen=True, kw_only=True, tag="removed"):
@@ -128,6 +130,10 @@ class JobStatus(RunEvent, frozen=True, kw_only=True, tag="job"):
     """The ids of the devices leased to the job."""
     last_lines: tuple[str, ...] = ()
     """The end of a failed job's output."""
+    stopped_by: str | None = None
+    """If cancelled: the kind of the alert for which `--stop-on` stopped it."""
+    last_attempt: "JobStatus | None" = None
+    """While queued for a retry: how the attempt before it ended."""
 
 
 class RunLink(RunEvent, frozen=True, kw_only=True, tag="run_link"):

@@ -1,6 +1,6 @@
 """Holds a job's pty, copies its output to disk, and records its exit.
 
-The job ends or blocks if nobody drains its pty, so this process does nothing else, and nothing
+The job ends or blocks if nobody drains its pty, so this process does little else, and nothing
 but SIGKILL ends it early. It reads a JSON object on stdin, and returns once the job has started:
 
     folder    where `output.log`, `marks.txt`, `job.json` and `relay.lock` go

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from tuiwatch.core.events import FailureSeen
+from tuiwatch.core.events import FailureSeen, JobStatus
 from tuiwatch.core.events.runs import Cause
 from tuiwatch.state.alerts.alert import Alert
 from tuiwatch.state.names import quantity
@@ -53,16 +53,17 @@ def _diverged_at(series: Series) -> int | None:
 
 def failure(run: Run, now: float) -> Iterator[Alert]:
     """An alert that explains why the job failed, from its output or else its exit status."""
-    job, seen = run.job, {failure.cause: failure for failure in reversed(run.failures)}
-    if run.status == "cancelled" or (job and (job.exit_code in (0, 130) or job.crashed is False)):
+    retried = run.job.last_attempt if run.job else None
+    job, seen = retried or run.job, {failure.cause: failure for failure in reversed(run.failures)}
+    if job and (job.status == "cancelled" or job.exit_code in (0, 130) or job.crashed is False):
         return
-    if not run.finished:
+    if not (run.finished or retried):
         times = [failure.time for failure in run.failures if failure.time]
         if not seen or (run.status == "running" and now - min(times, default=0) < CAUGHT_WITHIN_S):
             return
         if run.status == "running":
             seen.pop("exception", None)  # A running job may have caught the exception.
-    if alert := _from_output(seen) or _from_exit(run, seen.get("exception")):
+    if alert := _from_output(seen) or _from_exit(run, job, seen.get("exception")):
         seen_at = min((failure.time for failure in seen.values() if failure.time), default=None)
         yield alert._replace(time=run.ended_at or seen_at)
 
@@ -110,8 +111,7 @@ _KILLED = Alert(
 )
 
 
-def _from_exit(run: Run, exception: FailureSeen | None) -> Alert | None:
-    job = run.job
+def _from_exit(run: Run, job: JobStatus | None, exception: FailureSeen | None) -> Alert | None:
     if job and (job.signal == "SIGKILL" or job.exit_code == 137):
         return _KILLED
     if job and job.signal in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
@@ -125,7 +125,7 @@ def _from_exit(run: Run, exception: FailureSeen | None) -> Alert | None:
         if shown.message.startswith("KeyboardInterrupt"):
             return None
         return Alert("crashed", shown.message, f"{_sentence(shown.message)} {advice}")
-    if job is None or not run.failed:
+    if job is None or not (run.failed or job.exit_code):
         return None
     how = "failed" if job.exit_code is None else f"exited with code {job.exit_code}"
     if job.signal:

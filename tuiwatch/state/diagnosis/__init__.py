@@ -12,7 +12,7 @@ from tuiwatch.state.diagnosis.finding import Finding
 from tuiwatch.state.diagnosis.ranks import blame_ranks
 from tuiwatch.state.diagnosis.stuck import find_block
 from tuiwatch.state.diagnosis.without_stacks import how_to_get_stacks, judge_without_stacks
-from tuiwatch.state.phases import status_text
+from tuiwatch.state.phases import ending_text
 from tuiwatch.state.runs import Run
 
 __all__ = ["FINDING_KEY", "Finding", "diagnose", "subject_of"]
@@ -35,7 +35,7 @@ def subject_of(run: Run, label: str, seconds: int) -> Subject:
         )
         alerts = (alert.message for alert in run.alerts.values())
         known = " ".join([*alerts, *kept]) or None
-        raise TuiwatchError(f"{label} is not running: {status_text(job)}.", hint=known)
+        raise TuiwatchError(f"{label} is not running: {ending_text(job)}.", hint=known)
     if run.latest(SweepStatus):
         raise TuiwatchError(f"{label} is a sweep.", hint="Ask about one of its trials.")
     if run.rental:

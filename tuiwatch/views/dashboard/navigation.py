@@ -19,6 +19,7 @@ _SCREENS = {
     "alerts": "alerts.AlertsScreen",
     "trial": "run.RunScreen",
     "diff": "diff.DiffScreen",
+    "why": "why.WhyScreen",
 }
 """Where each lives in `screens`. They are imported on first use, which keeps the start quick."""
 _PAUSE_S = 0.03

@@ -122,6 +122,8 @@ def _facts(state: State, run: Run, now: float, width: int) -> Iterator[Line]:
         "ended": run.ended_at and format_local(run.ended_at),
         "ran for": duration_s and format_duration(duration_s),
         "pace": _pace(run),
+        "cpu": formatting.cpu_use(run),
+        "memory": formatting.memory_use(run),
         "devices": (placed := state.placements()[run.id]) and formatting.indexes(placed),
         "device-hours": usage.device_hours and f"{usage.device_hours:.3f}",
         "energy": usage.energy_wh and f"{usage.energy_wh:.1f} Wh",

@@ -40,6 +40,7 @@ from tuiwatch.views.dashboard.screens.base import (
 from tuiwatch.views.dashboard.screens.overview import FILTER_EXAMPLE
 from tuiwatch.views.dashboard.screens.run_actions import (
     RUN_KEYS,
+    WHY_HELP,
     ChartActions,
     RunActions,
     chart_keys,
@@ -86,6 +87,7 @@ class CompareScreen(MainScreen, ChartActions, RunActions):
         key("i", "invert", "Invert the direction: lower is better, or higher"),
         key("u", "unmark", "Unmark every run"),
         key("enter", "open", "Open the run"),
+        key("w", "why", WHY_HELP),
         key("x", "stop", "Stop the run, after a confirmation"),
         *RUN_KEYS,
         *chart_keys(in_footer=False),

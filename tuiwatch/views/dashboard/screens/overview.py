@@ -23,6 +23,7 @@ from tuiwatch.views.dashboard.screens.preview import RunPreview
 from tuiwatch.views.dashboard.screens.run_actions import (
     QUEUE_KEYS,
     RUN_KEYS,
+    WHY_HELP,
     ChartActions,
     RunActions,
     chart_keys,
@@ -43,7 +44,7 @@ _WELCOME: list[Line] = [
 ]
 _LEAST_RUN_ROWS = 4
 _QUEUE_ACTIONS = frozenset(binding.action for binding in QUEUE_KEYS)
-_ACTIONS_ON_RESULTS = frozenset({"mark", "go_to('compare')", "open('output')"})
+_ACTIONS_ON_RESULTS = frozenset({"mark", "why", "go_to('compare')", "open('output')"})
 
 
 class HostList(Lines, can_focus=True):
@@ -62,6 +63,7 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         key("enter", "open", "Open the run: its charts, details and output", "open"),
         key("space", "mark", "Mark the run, to lay its curves over those of others", "overlay"),
         key("c", "go_to('compare')", "Compare the runs", "compare"),
+        key("w", "why", WHY_HELP, "why"),
         key("o", "open('output')", "Show the run's output", "output"),
         key("x", "stop", "Stop the run, after a confirmation", "stop"),
         key("A", "adopt", "Adopt a job that tuiwatch did not start, as a lasting run"),

@@ -19,7 +19,12 @@ from tuiwatch.views.dashboard.parts import charts
 from tuiwatch.views.dashboard.parts.details import details
 from tuiwatch.views.dashboard.screens.base import BACK, GLOBAL_KEYS, Command, DashboardScreen
 from tuiwatch.views.dashboard.screens.charts_tab import ChartsTab
-from tuiwatch.views.dashboard.screens.run_actions import RUN_KEYS, ChartActions, RunActions
+from tuiwatch.views.dashboard.screens.run_actions import (
+    RUN_KEYS,
+    WHY_HELP,
+    ChartActions,
+    RunActions,
+)
 from tuiwatch.views.dashboard.screens.trials_tab import TrialsTab
 from tuiwatch.views.dashboard.text import Line, paragraph, spread
 from tuiwatch.views.dashboard.widgets.bars import KeyFooter, SearchBar, TabBar
@@ -34,6 +39,7 @@ class RunScreen(ChartActions, RunActions):
         key("tab", "turn(1)", "Go to the next tab", "next"),
         key("shift+tab", "turn(-1)", "Go to the tab before"),
         key("o", "show_tab('output')", "Show the run's output"),
+        key("w", "why", WHY_HELP),
         key("x", "stop", "Stop the run, after a confirmation"),
         *RUN_KEYS,
         BACK,

@@ -23,6 +23,7 @@ from tuiwatch.views.dashboard.text import clamp
 MAX_ZOOM = 24
 _CURSOR_STEPS = 50
 
+WHY_HELP = "Say why the job is stuck or slow, from a few seconds of samples"
 RUN_KEYS = [
     key("E,f2", "screen.rename", "Rename the run"),
     key("number_sign", "screen.tag", "Tag the run"),
@@ -131,6 +132,10 @@ class RunActions(DashboardScreen):
             self.context.request, run, Request(action="stop"), f"Stopping {label}."
         )
         self.navigator.confirm(f"Stop {label}?", stop)
+
+    async def action_why(self) -> None:
+        if run := self.current_run():
+            await self.navigator.show("why", run)
 
     def action_stop(self) -> None:
         self.ask_to_stop(self.current_run())

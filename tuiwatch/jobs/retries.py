@@ -1,0 +1,142 @@
+"""`--retries`: starts a job again after a failure, within the same run."""
+
+import functools
+import time
+from collections.abc import Awaitable, Callable, Sequence
+
+import anyio
+from msgspec.structs import replace
+
+from tuiwatch.core.backoff import backoff
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import POLL_S, Control, Request
+from tuiwatch.core.ending import reserve_ending
+from tuiwatch.core.errors import describe
+from tuiwatch.core.events import AttemptStarted, JobStatus, Notice
+from tuiwatch.core.faults import ignoring
+from tuiwatch.core.locks import Lock
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.tasks import background_tasks
+from tuiwatch.core.units import format_local
+from tuiwatch.jobs.attempts import set_attempt_aside
+from tuiwatch.jobs.relay import JobRecord, read_record
+from tuiwatch.state.phases import status_text
+
+FIRST_WAIT_S, LONGEST_WAIT_S = 2.0, 300.0
+RETRIED_ALERT = "stalled"
+"""A job that was stopped for any other alert would only raise it again."""
+_LEFTOVERS = "retry"
+"""Marks the request that ends what a failed attempt has left running."""
+_LEFTOVERS_WAIT_S = 1.0
+
+Attempt = Callable[[Sequence[str], int], Awaitable[JobStatus]]
+"""Runs the job with these arguments, as the retry of this number. The first attempt is 0."""
+
+
+async def run_with_retries(
+    bus: Bus,
+    folder: RunFolder,
+    attempt: Attempt,
+    argv: Sequence[str],
+    *,
+    retries: int,
+    retry_args: Sequence[str],
+    release: Callable[[], None] = lambda: None,
+) -> JobStatus:
+    """How the last attempt ended. `release` is called once a job has ended and none will follow.
+
+    No earlier attempt gets a finished status, so whatever waits for the run goes on waiting.
+    """
+    is_there_already = retry_args and tuple(argv[-len(retry_args) :]) == tuple(retry_args)
+    retry_argv = (*argv, *(() if is_there_already else retry_args))
+    waits = backoff(FIRST_WAIT_S, LONGEST_WAIT_S, jitter=0)
+    for number in range(retries):
+        with _hold_retry_lock(folder) as lock:
+            watch = functools.partial(_watch_the_end, folder, lock, release)
+            async with background_tasks(watch):
+                status = await attempt(retry_argv if number else argv, number)
+            if not _deserves_retry(folder, read_record(folder)):
+                return status
+            retry = f"retry {number + 1} of {retries}"
+            if ending := await _prepare(bus, folder, status, retry, next(waits)):
+                return ending
+            bus.publish(AttemptStarted(run=folder.id, command=retry_argv, is_retry=True))
+    return await attempt(retry_argv if retries else argv, retries)
+
+
+def no_more_retries(folder: RunFolder) -> Notice:
+    message = (
+        "The job will not be retried, since its first supervisor was killed, and only that had "
+        f"its environment. If it fails: tuiwatch rerun --continue {folder.id}"
+    )
+    return Notice(run=folder.id, key="retries", message=message)
+
+
+def _hold_retry_lock(folder: RunFolder) -> Lock:
+    with ignoring(OSError):  # The job starts all the same.
+        return Lock.acquire(folder.retry_lock) or Lock(-1)
+    return Lock(-1)
+
+
+def _deserves_retry(folder: RunFolder, record: JobRecord | None) -> bool:
+    """Not if it never started, or if nobody knows how it ended."""
+    if record is None or record.pid is None or record.exit_code is None:
+        return False
+    causes = {request.by for request in folder.control.so_far() if request.ends}
+    is_failure = record.stopped or record.exit_code != 0
+    return is_failure and causes <= {RETRIED_ALERT, _LEFTOVERS}
+
+
+async def _watch_the_end(folder: RunFolder, lock: Lock, release: Callable[[], None]) -> None:
+    """An attempt lasts for as long as a child keeps its output open, which may be for ever."""
+    while not ((record := read_record(folder)) and record.ended):
+        await anyio.sleep(2 * POLL_S)
+    if not _deserves_retry(folder, record):
+        lock.release()
+        release()
+        return
+    await anyio.sleep(_LEFTOVERS_WAIT_S)
+    if not record.stopped:  # A rank that hangs on would keep its GPU's memory from the retry.
+        with ignoring(OSError):
+            folder.control.send(Request(action="stop", by=_LEFTOVERS))
+
+
+async def _prepare(
+    bus: Bus, folder: RunFolder, ended: JobStatus, retry: str, wait_s: float
+) -> JobStatus | None:
+    """Wait, and clear the folder. Returns the run's ending if there is to be no retry after all."""
+    number, due = len(folder.earlier_attempts()) + 1, time.time() + wait_s
+    how = ended.detail if ended.stopped_by else status_text(ended).removeprefix("job ")
+    last_line = f": {ended.last_lines[-1].strip()}" if ended.last_lines else "."
+    bus.publish(
+        Notice(
+            run=folder.id,
+            key=f"attempt {number}",
+            message=f"Attempt {number} ended ({how}){last_line}",
+        ),
+        JobStatus(
+            run=folder.id,
+            status="queued",
+            detail=f"{retry} at {format_local(due, time.time())}",
+            last_attempt=ended,
+        ),
+    )
+    cancelled = JobStatus(run=folder.id, status="cancelled", exit_code=ended.exit_code)
+    with anyio.move_on_after(wait_s):
+        while not (folder.is_deleted() or _has_users_stop(folder.control)):
+            await anyio.sleep(POLL_S)
+        return replace(cancelled, time=time.time())
+    try:
+        earlier = set_attempt_aside(folder)
+    except OSError as error:
+        message = f"The job could not be retried: {describe(error)}."
+        bus.publish(Notice(run=folder.id, key="retries", level="error", message=message))
+        return replace(ended, time=time.time())
+    reserve_ending(folder)
+    if _has_users_stop(earlier.control):  # It came at the last moment.
+        folder.control.send(Request(action="stop"))
+    return None
+
+
+def _has_users_stop(control: Control) -> bool:
+    return any(request.ends and request.by is None for request in control.so_far())
