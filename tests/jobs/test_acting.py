@@ -72,6 +72,26 @@ def test_a_diverged_job_is_stopped_frees_its_gpu_and_has_not_succeeded(nvml, scr
     assert finished(after).job.detail.startswith("bad was stopped by the alert diverged")
 
 
+def test_a_job_that_ends_before_it_is_stopped_has_not_succeeded_either(script):
+    job = script("for step in range(9): print(f'step {step} loss', 1 if step < 5 else 'nan')")
+    assert tuiwatch("run", "--log", "--stop-on", "non_finite", "--", *job).returncode == 143
+    assert status()["runs"][0]["detail"] == "it ended with the alert non_finite"
+    assert tuiwatch("rerun", "job", "--log", "--stop-on", "none").returncode == 0
+
+
+def test_a_lost_gpu_is_given_up_for_a_retry_and_keeps_no_other_from_small_jobs(nvml, flaky, gate):
+    nvml.idle(2)
+    job = flaky(f"exec({gate.wait!r}); sys.exit(start == 1)")
+    run = detach("run", "--gpus", 1, "--retries", 1, "--", *job)
+    large = detach("run", "--gpus", 2, "--", "true")
+    nvml.add("fail 0 * GPU_IS_LOST")
+    gate.open()
+    assert finished(run).exit_code == 0
+    assert [line.split()[-1] for line in starts_of(run)] == ["0", nvml.uuid(1)]
+    nvml.idle(2)
+    assert finished(large).exit_code == 0
+
+
 def test_an_alert_stops_nothing_unless_asked(script):
     run = detach("run", "--stop-on", "stalled", "--", *script(DIVERGES))
     wait_for(lambda: journal(run).alerts)
@@ -88,7 +108,7 @@ def test_a_revived_supervisor_still_stops_the_job_but_says_that_it_cannot_retry(
     """)
     run = detach("run", "--stop-on", "non_finite", "--retries", 1, "--", *job)
     kill(supervisor_of(run))
-    assert "will not be retried" in status(run)["runs"][0]["notices"][0]
+    assert "gets no more retries" in status(run)["runs"][0]["notices"][0]
     gate.open()
     assert finished(run).job.stopped_by == "non_finite"
 
@@ -141,8 +161,10 @@ def test_a_stall_is_stopped_and_retried_and_its_finding_is_kept(flaky):
     assert "stuck waiting at job.py" in run.notices["finding stalled"].message
 
 
-def test_what_a_failed_attempt_left_running_is_ended_first(flaky, tmp_path):
-    leave = f"print(subprocess.Popen(['sleep', '999']).pid, file=open('{tmp_path}/left', 'w'))"
+@pytest.mark.parametrize("output", ["None", "subprocess.DEVNULL"])
+def test_what_a_failed_attempt_left_running_is_ended_first(flaky, tmp_path, output):
+    child = f"subprocess.Popen(['sleep', '999'], stdout={output}, stderr={output})"
+    leave = f"print({child}.pid, file=open('{tmp_path}/left', 'w'))"
     run = detach("run", "--retries", 1, "--", *flaky(f"if start == 1: {leave}; sys.exit(1)"))
     assert finished(run).exit_code == 0
     assert not is_running(int((tmp_path / "left").read_text()))

@@ -1,6 +1,7 @@
 """Verdicts on made-up observations, for the devices and the jobs that no test can have."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.state.test_alerts import job, point
 from tuiwatch import events as e
@@ -93,7 +94,7 @@ def test_the_rank_in_another_collective_is_the_suspect_unless_it_is_one_against_
     assert why(*ranks, silent_s=60).ranks == (0,)
     assert why(*ranks[:2], silent_s=60).summary == (
         "The ranks wait for each other in different places: "
-        "rank 0 at train.py:21, rank 1 at train.py:22."
+        "rank 0 in barrier at train.py:21, rank 1 in all_reduce at train.py:22."
     )
 
 
@@ -132,6 +133,37 @@ def test_one_long_step_is_too_little_to_go_by():
 def test_a_long_call_into_a_numeric_library_is_computing():
     fitting = (own(5), installed("xgboost/core.py", "update"))
     assert why(process({fitting: 125}, SPINNING), silent_s=None).verdict == "compute"
+
+
+def test_a_busy_gpu_does_not_clear_a_job_that_waits_in_a_lock():
+    finding = why(process({(own(4, "with lock:"),): 125}, FROZEN), loads=[100], silent_s=None)
+    assert (finding.verdict, finding.shares) == ("blocked", {"waiting": 1.0})
+    assert finding.summary == "The job stood still for all 5s, waiting in `main` (train.py:4)."
+
+
+def test_a_job_that_keeps_waking_is_not_stuck_until_its_pace_says_so():
+    asking = process({(own(4, "reply = server.recv(64)"),): 125}, FROZEN | {"wakeups": 50})
+    assert why(asking, silent_s=None).verdict == "unknown"
+    assert why(asking, silent_s=60).verdict == "blocked"
+
+
+def test_a_hang_that_begins_among_the_samples_is_judged_by_the_later_ones():
+    def hanging(frames, rank):
+        [thread] = (whole := process({FORWARD: 40, frames: 85}, rank=rank)).threads
+        return replace(whole, threads=(replace(thread, last=thread.stacks[1]),), state="sleeping")
+
+    finding = why(hanging(BACKWARD, 0), hanging(SLEEP, 1), silent_s=3.5, step_s=0.1)
+    assert (finding.verdict, finding.ranks) == ("hung_rank", (1,))
+
+
+def test_a_wait_for_a_thread_that_loads_is_a_wait_for_data():
+    getting = Frame(function="wait", file="/usr/lib/python3.12/threading.py", line=1)
+    whole = process({(own(9), getting): 100, FORWARD: 25})
+    reading = Stack(frames=(own(2, "x = np.load(path)", "produce"),), count=125)
+    finding = why(
+        replace(whole, threads=(*whole.threads, Thread(is_main=False, stacks=(reading,))))
+    )
+    assert (finding.verdict, finding.where) == ("data", "train.py:2")
 
 
 def test_lightnings_first_process_is_rank_0():

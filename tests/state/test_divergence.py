@@ -37,6 +37,7 @@ DIVERGED = {
     "at once": growing(30, 1.3, 18_224),
     "a jump that stays": learning(200) + flat(60, 40),
     "chaos": learning(200) + flat(80, 5000, noise=1.5),
+    "slowly from the first point": growing(600, 1.3, 3e15),
     "few epochs": [2.1, 1.6, 1.3, 1.3, 9.0, 160.0, 2400.0, 18_224.0],
     "sinking slowly from far up": learning(100) + growing(60, 20_000, 18_000),
     "back to chance": learning(300, start=6.9) + flat(200, 6.9, noise=0.02),
@@ -48,6 +49,11 @@ HEALTHY = {
     "a spike as the last point": [*learning(100), 900.0],
     "a new task": learning(200, end=0.05) + learning(200, end=0.05),
     "a new phase on another scale": learning(200, 0.02, 0.001) + learning(200, 5, 1, noise=0.01),
+    "a new task that is learned slowly": learning(300, 1, 0.02)
+    + [
+        level * noise
+        for level, noise in zip(growing(600, 4.6, 3.9), flat(600, 1, 0.03), strict=True)
+    ],
     "running totals": [
         sum(learning(200)[: at + 1]) / (1 + epoch) for epoch in range(3) for at in range(200)
     ],
@@ -105,6 +111,22 @@ def test_a_restart_is_judged_by_its_own_start():
     judge(200, *(point(at, loss=v) for at, v in enumerate(learning(200, 0.1, 0.01), 1)))
     assert judge(201, e.Restarted(run="run")) == []
     assert watched(flat(200, 9), judge=judge) == []
+
+
+def test_a_resumed_run_is_still_judged_by_where_its_training_began():
+    judge = Judge()
+    judge(200, *(point(at, loss=v) for at, v in enumerate(learning(200, 2, 0.02), 1)))
+    judge(201, e.AttemptStarted(run="run"), job("running", time=201))
+    assert watched(flat(50, 0.02) + flat(200, 0.3), judge=judge) == []
+
+
+def test_a_named_phase_and_a_term_that_is_warmed_up_may_raise_the_loss():
+    values, judge = learning(100, 1, 0.02) + flat(200, 30), Judge()
+    points = [point(at, loss=v) for at, v in enumerate(values, 1)]
+    tuning = e.PhaseMark(run="run", time=100.5, name="finetune")
+    assert judge(300, *points[:100], tuning, *points[100:]) == []
+    assert judge(340, *(point(at, loss=9000) for at in range(301, 341))) == ["+diverged"]
+    assert watched(values, beta=1.0) == []
 
 
 def test_a_supervisor_that_has_dropped_the_early_points_still_sees_and_keeps_it():

@@ -1,5 +1,8 @@
+import pytest
+
 from tests.state.test_alerts import Judge, point
 from tuiwatch import events as e
+from tuiwatch.jobs.other_work import OtherWork
 
 
 def paced(total=1000):
@@ -50,10 +53,34 @@ def test_an_evaluation_that_gets_further_is_no_stall():
 
 def test_an_announced_save_gets_three_times_as_long_but_only_until_the_next_step():
     judge = paced()
-    assert judge(1700, e.PauseAnnounced(run="run", time=11)) == []
+    assert judge(1700, e.OtherWorkSeen(run="run", time=11, is_announced=True)) == []
     assert judge(1900) == ["+stalled"]
     judge = paced()
-    assert judge(700, e.PauseAnnounced(run="run", time=11), point(11, 12, loss=1)) == ["+stalled"]
+    saving = e.OtherWorkSeen(run="run", time=11, is_announced=True)
+    assert judge(700, saving, point(11, 12, loss=1)) == ["+stalled"]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_work"),
+    [
+        ("\rMap:  {n}%|██  | {n}/800 [00:{n}<00:32,  2.00it/s]", True),
+        ("\rmodel.safetensors: {n}.0M/4.9G [00:{n}<09:00, 9MB/s]", True),
+        ("\r{n}it [00:{n},  2.00it/s]", True),
+        ("collecting rollouts: episode {n} of 900 done\n", True),
+        ("evaluated {n} examples\n", True),
+        ("wrote predictions for file {n}.wav\n", True),
+        ("\r 10%|█  | 10/100 [00:{n}<00:32,  2.00it/s]", False),
+        ("Connection failed. Retrying {n}/1000\n", False),
+        ("waiting for rank 1 ({n}/600 s)\n", False),
+        ("[monitor] mem {n}/80 GB\n", False),
+        ("01/{n}/2027 10:00:{n} still here\n", False),
+    ],
+)
+def test_a_rising_count_is_progress_unless_it_counts_trouble(line, is_work):
+    work = OtherWork("run")
+    chunks = ((line.format(n=n).encode(), 10.0 * n) for n in range(2, 70))
+    seen = [event for chunk in chunks for event in work.events(*chunk, has_steps=False)]
+    assert paced()(700, *seen) == ([] if is_work else ["+stalled"])
 
 
 def test_after_the_last_step_output_counts_again():

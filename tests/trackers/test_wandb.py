@@ -13,7 +13,7 @@ from tuiwatch.readers.files import FileSource, TextOptions
 from tuiwatch.readers.files.wandb.blocks import BLOCK_BYTES
 from tuiwatch.readers.files.wandb.parser import WandbParser
 from tuiwatch.readers.limits import SeriesLimit
-from tuiwatch.state.alerts.training import stalled
+from tuiwatch.state.alerts.stall import stalled
 
 pytestmark = pytest.mark.anyio
 

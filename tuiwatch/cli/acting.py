@@ -17,7 +17,6 @@ def add_acting_flags(parser: argparse.ArgumentParser) -> None:
         "--stop-on",
         type=_kinds,
         action="extend",
-        default=[],
         metavar="KIND,...",
         help="stop the job when such an alert is raised, as in non_finite,diverged,stalled",
     )
@@ -47,6 +46,8 @@ def check_retries(arguments: argparse.Namespace, *, reads_a_pipe: bool) -> None:
 
 
 def _kinds(text: str) -> list[str]:
+    if text == "none":  # It drops the kinds that `rerun` would keep.
+        return []
     kinds = [kind.strip() for kind in text.split(",")]
     for kind in kinds:
         if kind not in KINDS:

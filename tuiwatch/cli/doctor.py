@@ -26,7 +26,7 @@ from tuiwatch.devices.host import disk_space
 from tuiwatch.devices.processes import FOREIGN_HINT
 from tuiwatch.devices.registry import BACKENDS
 from tuiwatch.devices.tpu.sampler import check_address
-from tuiwatch.jobs.tracing import yama_restricts, yama_scope
+from tuiwatch.jobs.tracing import find_py_spy, yama_restricts, yama_scope
 
 _EXTRAS = {
     "torch": ("torch", "bench and profiling"),
@@ -106,7 +106,8 @@ def _version(package: str) -> str | None:
 
 def _software() -> Iterator[Finding]:
     for package, (extra, purpose) in _EXTRAS.items():
-        if version := _version(package):
+        # py-spy is a program, which may come from elsewhere or be missing beside its package.
+        if version := find_py_spy() if package == "py-spy" else _version(package):
             yield Finding("ok", package, version)
         else:
             command = install_extra_command(extra, package)

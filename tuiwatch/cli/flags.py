@@ -23,7 +23,7 @@ DEFAULTS: dict[str, Any] = {
     "notify": None,
     "metric": None,
     "priority": None,
-    "stop_on": (),
+    "stop_on": None,
     "stdin": False,
     "tag": (),
     "note": None,

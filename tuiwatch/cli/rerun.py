@@ -29,6 +29,7 @@ from tuiwatch.state.run_settings import setting_text
 ENDING_S = 10.0
 """How long a run that has just ended has to let go of its folder."""
 _FILES_NAMED = 5
+_MAY_BE_EMPTY = ("priority", "retries", "retry_args", "stop_on")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -109,7 +110,7 @@ def _fill_in(arguments: argparse.Namespace, recipe: Recipe) -> None:
     for flag, value in recipe.flags.items():
         is_of_the_place = flag in ("gpus", "gpu_memory", "priority", "cwd", "ssh_config")
         given = getattr(arguments, flag)
-        is_given = given is not None if flag in ("priority", "retries", "retry_args") else given
+        is_given = given is not None if flag in _MAY_BE_EMPTY else given
         if not (is_given or (is_moved and is_of_the_place)):
             setattr(arguments, flag, value)
 

@@ -81,7 +81,7 @@ def launch_and_watch(
     journal = JournalReader(folder)
     journal.read_all()
     with RunHandle(folder) as handle, _warning_of_unread_stdin(arguments):
-        launch(folder, lock, work, notify=viewer.settings.notify, stop_on=arguments.stop_on)
+        launch(folder, lock, work, notify=viewer.settings.notify, stop_on=arguments.stop_on or ())
         if arguments.detach:
             first = anyio.run(until_under_way, handle, journal)
             if first.status == "cancelled" and first.detail:

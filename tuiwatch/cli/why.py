@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _seconds(text: str) -> int:
-    if not 0 < (seconds := flags.duration(text)) <= LONGEST_SECONDS:
+    if not 1 <= (seconds := flags.duration(text)) <= LONGEST_SECONDS:
         raise argparse.ArgumentTypeError(f"{text!r} is not from 1 to {LONGEST_SECONDS} seconds")
     return math.ceil(seconds)
 

@@ -41,6 +41,8 @@ class Stack(Record, frozen=True, kw_only=True):
 class Thread(Record, frozen=True, kw_only=True):
     is_main: bool
     stacks: tuple[Stack, ...]
+    last: Stack | None = None
+    """Where the samples ended, with the count of those in a row that found it there."""
 
 
 class Process(Record, frozen=True, kw_only=True):

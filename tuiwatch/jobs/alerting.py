@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
-from tuiwatch.core.events import AlertCleared, AlertRaised, Event, Notice
+from tuiwatch.core.events import AlertCleared, AlertRaised, Event, JobStatus, Notice
 from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.observation import DEFAULT_SECONDS, Observation, Subject
 from tuiwatch.core.runs import RunFolder
@@ -20,6 +20,8 @@ from tuiwatch.state.alerts.alert import ASK_WHY
 from tuiwatch.state.diagnosis import FINDING_KEY, Finding, diagnose, subject_of
 
 DIAGNOSED_KINDS = ("stalled", "underused")
+LASTING_S = 3.0
+"""An alert must be this old to stop the job, so that a step that recovers does not."""
 
 Observer = Callable[[Subject], Awaitable[Observation]]
 
@@ -70,10 +72,19 @@ class Alerting:
     def stop_if_asked(self) -> None:
         """Stop a running job that has one of the alerts of `--stop-on`."""
         run = self._state.run(self._run)
-        kind = next((kind for kind, _ in run.alerts if kind in self._stop_on), None)
+        lasting = (a for a in run.alerts.values() if time.time() - (a.time or 0) >= LASTING_S)
+        kind = next((alert.kind for alert in lasting if alert.kind in self._stop_on), None)
         if kind and run.status == "running" and not self._control.has_end_request():
             with ignoring(OSError):  # The run was deleted.
                 self._control.send(Request(action="stop", by=kind))
+
+    def overruled(self, status: JobStatus) -> JobStatus:
+        """A job has not succeeded just because it ended before it could be stopped."""
+        kinds = (kind for kind, _ in self._state.run(self._run).alerts if kind in self._stop_on)
+        if status.status != "exited" or status.exit_code or not (kind := next(kinds, None)):
+            return status
+        detail = f"it ended with the alert {kind}"
+        return replace(status, status="cancelled", stopped_by=kind, detail=detail)
 
     def _ended_it(self, alert: AlertCleared) -> bool:
         """Such an alert stays, unless the job is to be retried."""

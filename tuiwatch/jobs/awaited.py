@@ -76,9 +76,10 @@ async def _read_as_a_viewer(followed: FollowedRun, state: State) -> None:
 
 def _failure_of(run: Run) -> str | None:
     if run.job and run.job.stopped_by:
-        return f"was {run.job.detail}"
+        return f"was stopped by the alert {run.job.stopped_by}"
     if run.status == "cancelled":
-        return "was stopped" if run.running_since else "was cancelled"
+        has_run = run.running_since or run.exit_code is not None  # Only its ending may be read.
+        return "was stopped" if has_run else "was cancelled"
     if run.status == "lost":
         return "was lost"
     if run.job and run.job.signal:

@@ -71,14 +71,25 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
         return final_status(folder, record) if record and record.ended else None
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        lease = await wait_for_turn(
-            bus, folder, after=self.after, gpus=self.gpus, memory_bytes=self.gpu_memory_bytes
+        wait = functools.partial(
+            wait_for_turn, bus, folder, gpus=self.gpus, memory_bytes=self.gpu_memory_bytes
         )
-        if isinstance(lease, JobStatus):
-            return lease
-        with lease:
-            attempt = functools.partial(self._attempt, bus, folder, lease)
-            return await self.with_retries(bus, folder, attempt, lease.release)
+        lease = Lease()
+
+        async def attempt(command: Command) -> JobStatus:
+            nonlocal lease
+            if not command.is_retry or await lease.has_lost_a_gpu():
+                lease.release()
+                turn = await wait(after=() if command.is_retry else self.after)
+                if isinstance(turn, JobStatus):
+                    return turn
+                lease = turn
+            return await self._attempt(bus, folder, lease, command)
+
+        try:
+            return await self.with_retries(bus, folder, attempt, lambda: lease.release())
+        finally:
+            lease.release()
 
     async def with_retries(
         self,

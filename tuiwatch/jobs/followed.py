@@ -19,6 +19,7 @@ from tuiwatch.core.events import (
     Loading,
     Metric,
     Notice,
+    OtherWorkSeen,
     OutputSeen,
     ProcessesUsed,
     Progress,
@@ -43,7 +44,15 @@ OTHER_HOST_TIMEOUT_S = 120.0
 """After this long without events, a run supervised on another host has the status `unknown`."""
 
 _STATUS_EVENTS = frozenset({JobStatus, AttemptStarted, RunRewound})
-_FREQUENT_EVENTS = (Metric, Progress, EvaluationMark, OutputSeen, DevicesUsed, ProcessesUsed)
+_FREQUENT_EVENTS = (
+    Metric,
+    Progress,
+    EvaluationMark,
+    OutputSeen,
+    DevicesUsed,
+    ProcessesUsed,
+    OtherWorkSeen,
+)
 
 
 class FollowedRun:

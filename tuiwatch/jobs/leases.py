@@ -61,6 +61,10 @@ class Lease:
         self.fds = tuple(lock.fd for lock in self._locks)
         self.env = dict(env or {})
 
+    async def has_lost_a_gpu(self) -> bool:
+        usable = await usable_gpus() if self.devices else []
+        return not {gpu.id for gpu in usable}.issuperset(self.devices)
+
     def release(self) -> None:
         for lock in self._locks:
             lock.release()
@@ -129,6 +133,8 @@ async def acquire(
     with ticket(name, (gpu.id for gpu in candidates), within=within, run=run) as own:
         while True:
             gpus = await usable_gpus()
+            # A job that the working GPUs are too few for must not keep them from others.
+            own.ask_for(frozenset(gpu.id for gpu in candidates if len(gpus) >= count))
             if is_prompted := own.is_stale():
                 own.refresh()
             obstacles = {gpu.id: obstacle(gpu, claim, own.ahead) for gpu in gpus}
@@ -145,7 +151,7 @@ async def acquire(
             wait = Wait(need, blocked_by, len(ahead) + 1, own.waiter.priority)
             if wait != last_wait:
                 on_wait(last_wait := wait)
-            await _until_worth_a_look(own, count, pause)
+            await (_until_worth_a_look(own, count, pause) if own.waiter.gpus else pause(POLL_S))
 
 
 async def _until_worth_a_look(

@@ -1,6 +1,7 @@
 """`--retries`: starts a job again after a failure, within the same run."""
 
 import functools
+import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -19,6 +20,7 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.units import format_local
 from tuiwatch.jobs.attempts import set_attempt_aside
+from tuiwatch.jobs.leftovers import end_leftovers
 from tuiwatch.jobs.relay import JobRecord, read_record
 from tuiwatch.state.phases import status_text
 
@@ -28,6 +30,7 @@ RETRIED_ALERT = "stalled"
 _LEFTOVERS = "retry"
 """Marks the request that ends what a failed attempt has left running."""
 _LEFTOVERS_WAIT_S = 1.0
+_ERROR = re.compile(r"(?i)error|exception|fault")
 
 Attempt = Callable[[Sequence[str], int], Awaitable[JobStatus]]
 """Runs the job with these arguments, as the retry of this number. The first attempt is 0."""
@@ -66,8 +69,8 @@ async def run_with_retries(
 
 def no_more_retries(folder: RunFolder) -> Notice:
     message = (
-        "The job will not be retried, since its first supervisor was killed, and only that had "
-        f"its environment. If it fails: tuiwatch rerun --continue {folder.id}"
+        "The job gets no more retries, since its first supervisor was killed, and only that had "
+        f"its environment. After a failure, this retries it: tuiwatch rerun --continue {folder.id}"
     )
     return Notice(run=folder.id, key="retries", message=message)
 
@@ -96,7 +99,7 @@ async def _watch_the_end(folder: RunFolder, lock: Lock, release: Callable[[], No
         release()
         return
     await anyio.sleep(_LEFTOVERS_WAIT_S)
-    if not record.stopped:  # A rank that hangs on would keep its GPU's memory from the retry.
+    if not record.stopped:  # A rank may hang on for ever.
         with ignoring(OSError):
             folder.control.send(Request(action="stop", by=_LEFTOVERS))
 
@@ -107,7 +110,8 @@ async def _prepare(
     """Wait, and clear the folder. Returns the run's ending if there is to be no retry after all."""
     number, due = len(folder.earlier_attempts()) + 1, time.time() + wait_s
     how = ended.detail if ended.stopped_by else status_text(ended).removeprefix("job ")
-    last_line = f": {ended.last_lines[-1].strip()}" if ended.last_lines else "."
+    errors = [line.strip() for line in ended.last_lines if _ERROR.search(line)]
+    last_line = f": {errors[-1]}" if errors else "."
     bus.publish(
         Notice(
             run=folder.id,
@@ -122,7 +126,8 @@ async def _prepare(
         ),
     )
     cancelled = JobStatus(run=folder.id, status="cancelled", exit_code=ended.exit_code)
-    with anyio.move_on_after(wait_s):
+    await end_leftovers(folder)
+    with anyio.move_on_after(due - time.time()):
         while not (folder.is_deleted() or _has_users_stop(folder.control)):
             await anyio.sleep(POLL_S)
         return replace(cancelled, time=time.time())

@@ -65,7 +65,7 @@ async def supervise(
                 status = ending
             finally:
                 supervisor.record(published.take())
-            await supervisor.finish(status)
+            status = await supervisor.finish(status)
     return status
 
 
@@ -161,16 +161,20 @@ class _Supervisor:
             if self._has_caught_up:
                 self._alerting.stop_if_asked()
 
-    async def finish(self, status: JobStatus) -> None:
+    async def finish(self, status: JobStatus) -> JobStatus:
         await self._read_other_writers()
         # One write, so that whoever sees the end also sees the alerts that it raised.
         new_status = [status] if self._is_new_status(status) else []
         self._state.apply(new_status)
         alert_changes = self._evaluate_alerts()
+        self._state.apply(alert_changes)
+        if (overruled := self._alerting.overruled(status)) is not status:
+            self._state.apply(new_status := [status := overruled])
         write_ending(self._folder, self._writer, [*new_status, *alert_changes])
         self._bus.publish(*new_status, *alert_changes)
         if self._notify:
             self._notifications.start_soon(self._run_notify_command, status)
+        return status
 
     def close(self) -> None:
         self._writer.close()

@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tuiwatch.core.environment import private_folder
@@ -60,6 +61,14 @@ class Ticket:
         firsts = (next((w for w in rivals if gpu in w.gpus), None) for gpu in self.waiter.gpus)
         watched = {other.ticket for other in (*waiters[:index][-1:], *firsts) if other}
         self._watched = [queue_folder() / name for name in watched]
+
+    def ask_for(self, gpus: frozenset[str]) -> None:
+        """Change which GPUs it could take, and keep its place."""
+        if gpus != self.waiter.gpus:
+            self.waiter, self._read_at = replace(self.waiter, gpus=gpus), None
+            with ignoring(OSError):
+                write_details(self.waiter)
+            announce_change()
 
     def _last_change_ns(self) -> int | None:
         try:

@@ -11,9 +11,10 @@ from tuiwatch.core.appended import AppendedFile
 from tuiwatch.core.events import (
     AttemptStarted,
     Event,
+    Metric,
     Notice,
     OutputSeen,
-    PauseAnnounced,
+    Progress,
     Retraction,
     RunDescribed,
     RunEvent,
@@ -21,6 +22,7 @@ from tuiwatch.core.events import (
 from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.jobs.other_work import OtherWork
 from tuiwatch.jobs.output_copier import CUT_FILE
 from tuiwatch.jobs.relay import read_record
 from tuiwatch.readers.console import READER_VERSION, ConsoleReader, Counting
@@ -33,12 +35,6 @@ UNDATED = 0.0
 """The time in a mark for what an adopted job printed while nothing watched it."""
 
 _MARK = re.compile(rb"^(\d+) (\d+\.\d+);$", re.MULTILINE)
-_PAUSE = re.compile(
-    rb"(?i)\b(?:saving|checkpointing|evaluating|validating|testing|sampling|generating|uploading"
-    rb"|compiling|(?:writing|(?:runn|start)ing) (?:\w+ )?(?:checkpoint|model|eval|valid|test))"
-)
-_PAUSE_BYTES = 400
-"""How much of the output's end is searched for the words that announce a pause."""
 
 
 class Transcript:
@@ -70,7 +66,7 @@ class Transcript:
         self._marked_at: float | None = None
         self._time: float | None = None
         self._seen_at = 0.0
-        self._pause_seen_at: float | None = None
+        self._other_work = OtherWork(self._reader.run)
         self._reader_failed = False
         self._initial_events: list[Event] = []
         self._whole_until, self._partial_until, self._to_skip = -1, 0, 0
@@ -139,19 +135,10 @@ class Transcript:
         if is_unread and self._time and self._time - self._seen_at >= OUTPUT_SEEN_INTERVAL_S:
             self._seen_at = self._time
             events.append(OutputSeen(run=self._reader.run, time=self._time))
-        if is_unread and self._announces_pause(data):
-            events.append(PauseAnnounced(run=self._reader.run, time=self._time))
+        if is_unread:
+            has_steps = any(isinstance(event, Metric | Progress) for event in events)
+            events += self._other_work.events(data, self._time, has_steps=has_steps)
         return events
-
-    def _announces_pause(self, data: bytes) -> bool:
-        """Whether the latest lines speak of one. A bar that keeps doing so counts now and then."""
-        now = self._time or 0.0
-        if not _PAUSE.search(data[-_PAUSE_BYTES:]):
-            self._pause_seen_at = None
-        elif self._pause_seen_at is None or now - self._pause_seen_at >= OUTPUT_SEEN_INTERVAL_S:
-            self._pause_seen_at = now
-            return True
-        return False
 
     def _chunk_end(self) -> int:
         self._read_marks()

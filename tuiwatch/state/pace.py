@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 
-from tuiwatch.core.events import Metric
+from tuiwatch.core.events import Metric, OtherWorkSeen
 from tuiwatch.core.events.metrics import Origin
 from tuiwatch.state.names import is_evaluation, is_measure
 
@@ -24,6 +24,7 @@ class Pace:
         self._recent_gaps: deque[float] = deque(maxlen=_RECENT_GAPS)
         self._steps: dict[Origin, int] = {}
         self._prompt_steps = 0
+        self._is_undated = False
         self._values: dict[str, float] = {}
 
     @property
@@ -57,13 +58,24 @@ class Pace:
         self.add_progress(time)
         return True
 
+    def add_other_work(self, event: OtherWorkSeen) -> None:
+        self.has_announced_pause |= event.is_announced
+        if event.has_advanced:
+            self.add_progress(event.time)
+
     def add_progress(self, time: float | None) -> None:
+        self._is_undated = time is None
         if time is None:
             return
         if self.progressed_at is not None and (gap := time - self.progressed_at) > 0:
             self._recent_gaps.append(gap)
             self.longest_gap_s = max(self.longest_gap_s, gap)
         self.progressed_at = max(time, self.progressed_at or time)
+
+    def add_output(self, time: float | None) -> None:
+        """Progress that was made unwatched may be as late as the output that follows it."""
+        if self._is_undated:
+            self.add_progress(time)
 
     def _pass_over_history(self, metrics: Sequence[Metric], gap_s: float) -> Sequence[Metric]:
         """Count all before the last step as progress, and return the few that are left to judge."""

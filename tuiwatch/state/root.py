@@ -149,11 +149,19 @@ class State:
                 by_run[parent.id] |= by_run[run.id]
         return by_run
 
+    def _drop_alerts(self, event: RunEvent) -> None:
+        """Those of an earlier attempt are kept among the cleared."""
+        for key in [key for key, alert in self.alerts.items() if alert.run == event.run]:
+            alert = self.alerts.pop(key)
+            if isinstance(event, AttemptStarted):
+                end = AlertCleared(time=event.time, run=alert.run, kind=alert.kind, subject=key[3])
+                self.cleared.append((alert, end))
+
     def _apply(self, event: Event) -> None:
         if isinstance(event, RunStarted | RunDescribed | AttemptStarted | RunRemoved | RunRewound):
             self._labels = {}
         if isinstance(event, AttemptStarted | RunRemoved | RunRewound):
-            self.alerts = {key: a for key, a in self.alerts.items() if a.run != event.run}
+            self._drop_alerts(event)
         match event:
             case RunRemoved() | RunRewound():
                 run = self.runs.pop(event.run, None)

@@ -103,9 +103,10 @@ class Run(RunFacts):
                 self._record_progress(event)
             case events.TrialStatus():  # A trial that was paused has its time anew.
                 self._record_progress(event)
-            case events.PauseAnnounced():
-                self.pace.has_announced_pause = True
+            case events.OtherWorkSeen():
+                self.pace.add_other_work(event)
             case events.OutputSeen():
+                self.pace.add_output(event.time)
                 self._record_activity(event)
             case events.DevicesUsed():
                 self.usage.add(event, self.step)

@@ -53,9 +53,9 @@ def cpu_use(run: Run) -> str | None:
 
 
 def memory_use(run: Run) -> str | None:
-    """`12.1 GB, at most 14.0 GB`."""
+    """`12.1 GB, highest seen 14.0 GB`."""
     now, peak = run.usage.memory_bytes, run.usage.peak_memory_bytes
-    parts = [now and units.format_size(now), peak and f"at most {units.format_size(peak)}"]
+    parts = [now and units.format_size(now), peak and f"highest seen {units.format_size(peak)}"]
     return ", ".join(part for part in parts if part) or None
 
 

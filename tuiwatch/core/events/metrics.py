@@ -72,5 +72,10 @@ class EndMark(RunEvent, frozen=True, kw_only=True, tag="end"):
     source: Origin = "log"
 
 
-class PauseAnnounced(RunEvent, frozen=True, kw_only=True, tag="pause"):
-    """The output speaks of saving, evaluating or other work that keeps the next step waiting."""
+class OtherWorkSeen(RunEvent, frozen=True, kw_only=True, tag="other_work"):
+    """The output shows work that keeps the next step waiting."""
+
+    is_announced: bool = False
+    """It speaks of saving, evaluating or the like."""
+    has_advanced: bool = False
+    """A count in it has risen, as that of a progress bar does."""

@@ -55,7 +55,7 @@ async def _observe(
             await anyio.sleep(max(began + subject.seconds - time.monotonic(), 0))
     processes = await worker.run(watch.finish)
     if not processes:
-        raise TuiwatchError("The job ended before it could be sampled.")
+        raise TuiwatchError("The job ended before the sampling was over.")
     if not loads and any(holds_a_device(process.pid) for process in processes):
         loads["its device"] = []  # In a container, the driver may not say which one it is.
     return Observation(

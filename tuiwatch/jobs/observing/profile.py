@@ -1,6 +1,7 @@
 """Turns py-spy's speedscope profile into stacks, with the text of the user's own lines."""
 
 import functools
+import itertools
 import linecache
 import os
 import re
@@ -48,6 +49,9 @@ def parse_profile(text: str) -> dict[int, tuple[Thread, ...]]:
     def frame(pid: int, index: int) -> Frame:
         return _with_source(pid, profile.shared.frames[index])
 
+    def stack(pid: int, indexes: tuple[int, ...], count: int) -> Stack:
+        return Stack(frames=tuple(frame(pid, index) for index in indexes), count=count)
+
     def is_call(index: int) -> bool:
         """py-spy puts the names of the thread and its processes among the frames."""
         return bool(profile.shared.frames[index].file)
@@ -56,15 +60,11 @@ def parse_profile(text: str) -> dict[int, tuple[Thread, ...]]:
         if not (named := _THREAD.match(thread.name)):
             continue
         pid = int(named[1])
-        counts = Counter(tuple(filter(is_call, sample)) for sample in thread.samples)
-        stacks = tuple(
-            Stack(frames=tuple(frame(pid, index) for index in indexes), count=count)
-            for indexes, count in counts.most_common()
-            if indexes
-        )
-        if stacks:
+        if samples := [calls for each in thread.samples if (calls := tuple(filter(is_call, each)))]:
+            stacks = tuple(stack(pid, *counted) for counted in Counter(samples).most_common())
+            last = stack(pid, samples[-1], len(list(next(itertools.groupby(samples[::-1]))[1])))
             is_main = named[2] == named[1] or thread.name.endswith('"MainThread"')
-            threads[pid].append(Thread(is_main=is_main, stacks=stacks))
+            threads[pid].append(Thread(is_main=is_main, stacks=stacks, last=last))
     return {pid: tuple(found) for pid, found in threads.items()}
 
 

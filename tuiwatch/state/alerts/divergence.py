@@ -1,5 +1,6 @@
 """The `diverged` alert: a training loss that rose a long way, and stays there."""
 
+import bisect
 import itertools
 import math
 import re
@@ -9,14 +10,14 @@ from collections.abc import Iterator, Sequence
 from tuiwatch.state.alerts.alert import Alert
 from tuiwatch.state.names import describe
 from tuiwatch.state.runs import Run
-from tuiwatch.state.series import Series
+from tuiwatch.state.series import OPENING_POINTS, Series
 
 RISE = 10.0
 """How many times its best level the loss must be."""
-ABOVE_START = 2.0
-"""And how many times the level that it began at. A new phase or task may well go back to that."""
+ABOVE_START, ABOVE_START_AT_THE_END = 10.0, 2.0
+"""And how many times the level that it began at. A new task may well be as high as that."""
 BACK_AT_START = 0.5
-"""A loss that only loses what it had learned must last `_COLLAPSE_FACTOR` times as long."""
+"""From here up to that, a rise must last `_COLLAPSE_FACTOR` times as long."""
 EXPLODED = 1000.0
 """No new phase begins this many times higher than the first."""
 LASTING_POINTS = (10, 100)
@@ -24,6 +25,8 @@ LASTING_POINTS = (10, 100)
 POINTS_AT_THE_END = 3
 """Enough for a run that has ended, since that can no longer recover."""
 _COLLAPSE_FACTOR = 3
+_SURE_TREND = 2.0
+"""In standard errors."""
 _LEVEL_POINTS = 5
 _MAX_POINTS_SCANNED = 1024
 
@@ -33,6 +36,7 @@ _GAME = re.compile(
     r"|exploration|\w*gan|adv|adversarial|disc|discriminator|dis|generator|fake|wasserstein)\b"
     r"|\b(?:[dg]|gen|value|pg) ?loss|\b(?:loss|err) ?(?:[dg]|gen)\b"
 )
+_ANNEALED = re.compile(r"\b(?:kld?|beta|anneal\w*)\b")
 
 
 def diverged(run: Run) -> Iterator[Alert]:
@@ -59,64 +63,76 @@ def _is_game(run: Run) -> bool:
     return any(name.kind == "reward" or _GAME.search(name.quantity.lower()) for name in names)
 
 
+def _is_annealed(run: Run) -> bool:
+    """A loss rises by design while the weight of one of its terms is warmed up."""
+    return any(_ANNEALED.search(describe(name).quantity.lower()) for name in run.series)
+
+
 def _is_still_high(loss: Series) -> bool:
     """False once it has recovered or restarted, or is not finite, which has its own alert."""
     if not (loss.has_points_in_newest_attempt and math.isfinite(loss.last)):
         return False
-    latest = loss.values[max(len(loss) - LASTING_POINTS[0], loss.newest_attempt_start) :]
-    level, first = statistics.median(_finite(latest)), loss.opening[0]
-    return level > BACK_AT_START * first and level > RISE / 2 * min(_lowest(loss), first)
+    start = loss.newest_attempt_start
+    level = statistics.median(_finite(loss.values[max(len(loss) - LASTING_POINTS[0], start) :]))
+    # A supervisor may have dropped the lowest point long ago.
+    lowest = _best_level(loss, start, loss.opening) if start else loss.extremes()[0] or 0.0
+    return level > BACK_AT_START * loss.opening[0] and level > RISE / 2 * lowest
 
 
-def _lowest(loss: Series) -> float:
-    """Of the newest attempt. A supervisor may have dropped that point long ago."""
-    return _best_level(loss) if loss.later_attempts else loss.extremes()[0] or 0.0
+def _stretch(loss: Series, run: Run) -> tuple[int, int, list[float]]:
+    """The newest attempt, or its named phase: its first index, its length and its first values."""
+    start, phase = loss.newest_attempt_start, run.named_phase
+    if phase and phase.time and start < len(loss) and loss.times[start] < phase.time:
+        start = bisect.bisect_left(loss.times, phase.time, start)
+        return start, len(loss) - start, loss.values[start : start + OPENING_POINTS].tolist()
+    return start, len(loss) - start if start else loss.count, loss.opening
 
 
 def _judge(loss: Series, run: Run) -> Alert | None:
-    opening = loss.opening
+    start, count, opening = _stretch(loss, run)
     if len(opening) <= POINTS_AT_THE_END or not math.isfinite(loss.last):
         return None
-    start = loss.newest_attempt_start
-    count = len(loss) - start if start else loss.count
+    # A resumed attempt begins low, but the training did not.
+    first = max(opening[0], loss.first)
     lasting = min(max(count // 10, LASTING_POINTS[0]), LASTING_POINTS[1])
     latest = _finite(loss.values[max(len(loss) - lasting, start) :])
-    if run.finished and min(latest[-POINTS_AT_THE_END:]) > ABOVE_START * opening[0]:
+    above_start = ABOVE_START_AT_THE_END if run.finished else ABOVE_START
+    if run.finished and min(latest[-POINTS_AT_THE_END:]) > above_start * first:
         lasting = POINTS_AT_THE_END
-    if count <= lasting or (floor := min(latest[-lasting:])) < BACK_AT_START * opening[0]:
+    if count <= lasting or (floor := min(latest[-lasting:])) < BACK_AT_START * first:
         return None  # Nearly every healthy run leaves here, at little cost.
-    best = _best_level(loss)
-    if not 0 < best * RISE < floor or _is_a_sum(opening) or _is_game(run):
+    best = _best_level(loss, start, opening)
+    if not 0 < best * RISE < floor or _is_a_sum(opening, floor, count) or _is_game(run):
         return None
-    risen_at = _start_of_rise(loss, above=best * RISE)
+    risen_at = _start_of_rise(loss, start, above=best * RISE)
     # If it rose at once, the first points are already part of the rise.
-    began = max(opening[: max(risen_at - start, 1)] if count == len(loss) - start else opening)
+    began = max(
+        first, *(opening[: max(risen_at - start, 1)] if count == len(loss) - start else opening)
+    )
     high = _finite(loss.values[max(risen_at, len(loss) - _MAX_POINTS_SCANNED) :])
-    is_exploded = floor > EXPLODED * began
-    if floor > ABOVE_START * began:
-        is_recovering = _falls(high, by=0.5 if is_exploded else 1.0)
-        if is_recovering and not (is_exploded and run.finished):
-            return None
-    elif len(high) < _COLLAPSE_FACTOR * max(lasting, LASTING_POINTS[0]) or _falls(high, by=1.0):
-        return None
-    return _alert(loss, best, risen_at)
+    if floor > EXPLODED * began:
+        is_diverged = run.finished or not _falls(high, by=0.5)
+    else:
+        is_lasting = len(high) >= _COLLAPSE_FACTOR * max(lasting, LASTING_POINTS[0])
+        is_far = floor > above_start * began
+        is_diverged = (is_far or is_lasting) and not (_trends_down(high) or _is_annealed(run))
+    return _alert(loss, best, risen_at) if is_diverged else None
 
 
-def _best_level(loss: Series) -> float:
+def _best_level(loss: Series, start: int, opening: Sequence[float]) -> float:
     """The lowest median of a few points in a row. 0 for a loss that can be negative."""
-    start = loss.newest_attempt_start
     stride = (len(loss) - start) // _MAX_POINTS_SCANNED + 1
     values = _finite(loss.values[start::stride])
-    if min(values, default=0.0) < 0 or not (opening := _finite(loss.opening)):
+    if min(values, default=0.0) < 0 or not (opening := _finite(opening)):
         return 0.0
     blocks = (values[at : at + _LEVEL_POINTS] for at in range(0, len(values), _LEVEL_POINTS))
     levels = [statistics.median(block) for block in blocks if len(block) == _LEVEL_POINTS]
     return min([opening[0], *levels])
 
 
-def _start_of_rise(loss: Series, *, above: float) -> int:
+def _start_of_rise(loss: Series, start: int, *, above: float) -> int:
     """The index of the first of the last points that are all `above`."""
-    start, at = loss.newest_attempt_start, len(loss)
+    at = len(loss)
     while at > start and not loss.values[at - 1] <= above:
         at -= 1
     return at
@@ -129,10 +145,22 @@ def _falls(values: Sequence[float], *, by: float) -> bool:
     return last[3 * third // 4] < by * first[third // 4]
 
 
-def _is_a_sum(opening: Sequence[float]) -> bool:
+def _trends_down(values: Sequence[float]) -> bool:
+    """A new task may be learned so slowly that only many points show it."""
+    if _falls(values, by=1.0):
+        return True
+    try:
+        slope = statistics.correlation(range(len(values)), list(map(math.log, values)))
+    except statistics.StatisticsError:  # They are all the same.
+        return False
+    return slope * math.sqrt(len(values)) < -_SURE_TREND
+
+
+def _is_a_sum(opening: Sequence[float], level: float, count: int) -> bool:
     """Some scripts print an epoch's running total, which rises steadily from the first point."""
     rises = [b - a for a, b in itertools.pairwise(opening)]
-    return all(rise > 0 for rise in rises) and rises[-1] <= 2 * rises[0]
+    is_steady = all(rise > 0 for rise in rises) and rises[-1] <= 2 * rises[0]
+    return is_steady and level <= opening[0] + 2 * count * max(rises)
 
 
 def _finite(values: Sequence[float]) -> list[float]:

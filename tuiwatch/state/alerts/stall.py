@@ -10,6 +10,7 @@ from tuiwatch.state.runs import Run
 
 SLOW_PHASE_FACTOR = 3
 """Evaluating, saving and named phases may take this many times longer than a step."""
+_BUFFERING = "Python holds back what it prints into a pipe or a file, unless PYTHONUNBUFFERED=1."
 
 
 def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
@@ -32,9 +33,11 @@ def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
         allowed_s *= SLOW_PHASE_FACTOR
     if since is not None and now - since > allowed_s:
         after = "" if run.step is None else f" after step {run.step}"
+        before = format_duration(longest_s) if longest_s >= 1 else "under 1s"
+        buffering = "" if pace.is_known else f" {_BUFFERING}"
         yield Alert(
             "stalled",
             f"stalled{after}",
             f"No {missing} for {format_duration(now - since)}{after}; its longest pause before "
-            f"was {format_duration(longest_s)}. {ASK_WHY}",
+            f"was {before}.{buffering} {ASK_WHY}",
         )

@@ -61,6 +61,6 @@ def diagnose(
     return replace(
         finding,
         advice=advice,
-        shares=case.profile.shares,
+        shares=case.shares,
         evidence=tuple(evidence_of(case, suspects)),
     )

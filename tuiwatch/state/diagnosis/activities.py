@@ -20,7 +20,11 @@ _LOADER = re.compile(
     + r"|/(?:webdataset|litdata|streaming|ffcv|grain|PIL|albumentations|nvidia/dali)/"
     + r"|/accelerate/data_loader|/tensorflow/python/data/|/trainers/data_adapters/"
 )
-_OWN_LOADER = re.compile(r"(?:get|load|next|read|fetch)_?(?:batch|batches|data|sample|image)s?")
+_OWN_LOADER = re.compile(
+    r"(?:get|load|next|read|fetch|make|iter)_?(?:batch|batches|data|sample|image|shard|example)s?"
+    r"|(?:mini)?batches|(?:data_?)?loader|(?:data|batch)_(?:gen|iter)\w*|collate\w*|prefetch\w*"
+)
+_LOADING_LINE = re.compile(r"\b(?:(?:np|numpy|pickle)\.load\w*|imread|(?:pd|pandas)\.read_\w+)\(")
 _SAVER = re.compile(
     _PACKAGE % r"torch/serialization|torch/distributed/checkpoint/|safetensors/|orbax/"
     + r"|/flax/training/checkpoints|/keras/src/saving/|/tensorflow/python/checkpoint/"
@@ -50,7 +54,9 @@ _WAIT = re.compile(
     r"/python[\d.t]+/(?:threading|queue|selectors|socket|ssl|subprocess|multiprocessing/"
     r"(?:connection|synchronize|queues|popen_\w+|pool)|concurrent/futures/_base)\.py"
 )
-_WAITING_LINE = re.compile(r"\b(?:sleep|input)\(|\.(?:acquire|wait|recv|accept|flock)\(")
+_WAITING_LINE = re.compile(
+    r"(?i)\b(?:sleep|input)\(|\.(?:acquire|wait|recv|accept|flock)\(|^with \S*lock\w*:"
+)
 _DEBUGGER = re.compile(r"/(?:pdb|bdb)\.py$|/(?:ipdb|pudb|debugpy)/")
 
 
@@ -114,7 +120,7 @@ def _beyond_user_code(frames: Sequence[Frame]) -> Sequence[Frame]:
 
 def _is_loading(frame: Frame) -> bool:
     if frame.is_users:
-        return bool(_OWN_LOADER.fullmatch(bare_name(frame)))
+        return bool(_OWN_LOADER.fullmatch(bare_name(frame)) or _LOADING_LINE.search(frame.source))
     is_torch_load = frame.file.endswith("torch/serialization.py") and frame.function == "load"
     return is_torch_load or bool(_LOADER.search(frame.file))
 

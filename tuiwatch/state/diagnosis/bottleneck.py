@@ -15,6 +15,8 @@ Overhead = Literal["data", "checkpoint", "logging", "compile"]
 LEAST_OVERHEAD = 0.25
 """With 125 samples a share is uncertain by about 0.04, and most healthy jobs are below 0.15."""
 LEAST_SAMPLES = 15
+_DOMINANT_SHARE = 0.5
+_WAITING_CPU_PERCENT = 15.0
 OVERHEADS: tuple[Overhead, ...] = ("data", "checkpoint", "logging", "compile")
 ADVICE: dict[Activity, str] = {
     "data": "Use more loader workers, keep the data on a faster disk, or prepare it beforehand.",
@@ -35,7 +37,8 @@ def find_bottleneck(case: Case) -> Finding:
         step = format_duration(case.step_s or 0.0)
         return _unknown(case, f"it stayed {profile.place.with_function}, but a step takes {step}")
     # Python runs ahead of a GPU, so whatever it does costs nothing while the GPU has work.
-    if (load := case.load) is not None and load >= BUSY_DEVICE_PERCENT:
+    is_unexplained = profile.activity == "waiting" and not case.is_advancing
+    if (load := case.load) is not None and load >= BUSY_DEVICE_PERCENT and not is_unexplained:
         return _computing(case, f"{case.devices_word} {load:.0f}% busy")
     overhead = max(OVERHEADS, key=lambda activity: shares.get(activity, 0.0))
     if (share := shares.get(overhead, 0.0)) >= LEAST_OVERHEAD:
@@ -68,6 +71,11 @@ def _overhead(case: Case, overhead: Overhead, share: float) -> Finding:
             who = "the loader worker" if workers == 1 else f"the {workers} loader workers"
             who = who if len(busy) == workers else f"{len(busy)} of {who}"
             summary = f"{spent}; {who} {are} busy {place.with_function}"
+            cpu = [w.cpu_percent or 0.0 for trainer in case.trainers for w in trainer.workers]
+            if max(cpu) < _WAITING_CPU_PERCENT:
+                advice = (
+                    "The workers hardly use the CPU: keep the data nearer, or use more of them."
+                )
         elif not workers:
             summary = f"{spent}, which the training process loads itself {place.with_function}"
             advice = "Load in worker processes (num_workers), or prepare the data beforehand."
@@ -78,10 +86,14 @@ def _overhead(case: Case, overhead: Overhead, share: float) -> Finding:
 def _waits(case: Case) -> Finding:
     waiting = case.profile.during(case.profile.activity)
     share = waiting.samples * waiting.place.share / case.profile.samples
-    summary = (
-        f"{percent(share)} of the time goes to waiting {waiting.place.with_function}, "
-        "but the stacks do not show for what."
-    )
+    spent = f"{percent(share)} of the time goes to waiting {waiting.place.with_function}"
+    summary = f"{spent}, but the stacks do not show for what."
+    if others := merged(trainer.others_at_work() for trainer in case.trainers):
+        place = others.place
+        summary = f"{spent}, while other threads or processes are {place.with_function}."
+        if others.activity == "data":
+            brief = f"{percent(share)} {DOING['data']}"
+            return Finding("data", summary, brief, where=place.where, advice=(ADVICE["data"],))
     advice = "Look at what that line waits for: a thread, a process, a disk or a server."
     return Finding("unknown", summary, where=waiting.place.where, advice=(advice,))
 
@@ -90,7 +102,9 @@ def _how_it_computes(case: Case) -> str:
     shares = case.profile.shares
     spent = f"{percent(shares.get('compute', 0.0))} of the time goes to computing"
     if shared := shares.get("communication"):
-        spent += f" and {percent(shared)} to collectives"
+        return f"{spent} and {percent(shared)} to collectives"
+    if (place := case.profile.place).share >= _DOMINANT_SHARE:
+        return f"{spent}, and {percent(place.share)} is {place.with_function}"
     return spent
 
 
@@ -111,7 +125,8 @@ def _computing(case: Case, how: str) -> Finding:
         if not (case.load or is_numeric(place.frames)):
             return Finding("unknown", summary, where=place.where, advice=(_longer(case),))
         return Finding("compute", summary, where=place.where, advice=tuple(advice))
-    held = "Nothing holds the job up" if not advice else "The job is computing"
+    is_known_work = case.are_devices_busy or is_numeric(place.frames)
+    held = "Nothing holds the job up" if is_known_work and not advice else "The job is at work"
     return Finding("compute", f"{held}: {how}.", where=place.where, advice=tuple(advice))
 
 

@@ -3,7 +3,10 @@
 import math
 import statistics
 
-from tuiwatch.core.observation import Observation
+from msgspec.structs import replace
+
+from tuiwatch.core.observation import Observation, Thread
+from tuiwatch.state.diagnosis.activities import Activity, activity_of
 from tuiwatch.state.diagnosis.profile import merged
 from tuiwatch.state.diagnosis.roles import find_trainers
 from tuiwatch.state.runs import Run
@@ -12,14 +15,14 @@ BUSY_DEVICE_PERCENT = 80.0
 OVERDUE_FACTOR = 3
 JOURNAL_LAG_S = 2.5
 """How long a printed step may take to be known."""
+STILL_SAMPLES = 50
+"""A stack that the last samples all found, for 2 s, is where the job has stopped."""
 
 
 class Case:
     def __init__(self, observation: Observation, run: Run, now: float, *, is_stalled: bool) -> None:
         self.observation = observation
         self.seconds = observation.seconds
-        self.trainers = find_trainers(observation)
-        self.profile = merged(trainer.profile for trainer in self.trainers)
         self.step = run.step
         pace = run.pace
         self.silent_s = None if pace.progressed_at is None else max(now - pace.progressed_at, 0.0)
@@ -30,19 +33,44 @@ class Case:
         self._is_stalled = is_stalled
         loads = (device.utilization_percent for device in observation.devices)
         self.loads = [load for load in loads if load is not None]
+        self.is_printing = now - (run.last_activity_at or 0.0) < self.seconds
+        self.is_training_over = run.training_over
+        self.trainers = find_trainers(observation)
+        self._has_just_stopped = False
+        if self._is_late and (self.silent_s or 0.0) < self.seconds:
+            still = find_trainers(_as_it_ended(observation))
+            if all(trainer.profile and trainer.profile.is_fixed for trainer in still):
+                self.trainers, self._has_just_stopped, self.is_printing = still, True, False
+        self.profile = merged(trainer.profile for trainer in self.trainers)
+
+    @property
+    def shares(self) -> dict[Activity, float]:
+        """A process that did not run at all was not computing, whatever its line looks like."""
+        shares = self.profile.shares
+        is_frozen = all(trainer.is_frozen for trainer in self.trainers)
+        if is_frozen and not self.are_devices_busy and (idle := shares.pop("compute", 0.0)):
+            shares["waiting"] = shares.get("waiting", 0.0) + idle
+        return shares
+
+    @property
+    def _is_late(self) -> bool:
+        if self.silent_s is None or self.usual_gap_s is None:
+            return False
+        return self.silent_s > max(OVERDUE_FACTOR * self.usual_gap_s, JOURNAL_LAG_S)
 
     @property
     def is_advancing(self) -> bool:
         """Whether the run got further in the later part of the sampled time."""
-        return self.silent_s is not None and self.silent_s < max(self.seconds / 2, JOURNAL_LAG_S)
+        is_recent = self.silent_s is not None and self.silent_s < max(
+            self.seconds / 2, JOURNAL_LAG_S
+        )
+        return is_recent and not self._has_just_stopped
 
     @property
     def is_overdue(self) -> bool:
         """Whether, by its pace, the next step should have come long ago."""
-        if self.silent_s is None or self.usual_gap_s is None:
-            return self._is_stalled
-        allowed_s = max(OVERDUE_FACTOR * self.usual_gap_s, self.seconds, JOURNAL_LAG_S)
-        return self._is_stalled or self.silent_s > allowed_s
+        is_late_throughout = self._is_late and (self.silent_s or 0.0) > self.seconds
+        return self._is_stalled or self._has_just_stopped or is_late_throughout
 
     @property
     def is_within_a_long_step(self) -> bool:
@@ -67,3 +95,16 @@ class Case:
         devices = self.observation.devices
         kind = "TPU" if devices and devices[0].name.startswith("TPU") else "GPU"
         return f"the {kind}s are" if len(devices) > 1 else f"the {kind} is"
+
+
+def _as_it_ended(observation: Observation) -> Observation:
+    """Without the samples from before each thread came to a stand. A save is no stand."""
+
+    def ending(thread: Thread) -> Thread:
+        last = thread.last
+        if last and last.count >= STILL_SAMPLES and activity_of(last.frames) != "checkpoint":
+            return replace(thread, stacks=(last,))
+        return thread
+
+    processes = (replace(p, threads=tuple(map(ending, p.threads))) for p in observation.processes)
+    return replace(observation, processes=tuple(processes))

@@ -28,6 +28,9 @@ def evidence_of(case: Case, suspects: Sequence[Trainer]) -> Iterator[str]:
         is_fed = any(trainer.profile.shares.get("data", 0.0) >= _LEAST_SHARE for trainer in group)
         if is_fed and (fetching := merged(map(worker_profile, workers))):
             yield from _profile_lines(plural(len(workers), "loader worker"), fetching)
+        is_waiting = any(trainer.profile.activity == "waiting" for trainer in group)
+        if is_waiting and (others := merged(trainer.others_at_work() for trainer in group)):
+            yield from _profile_lines("its other threads and children", others)
     yield f"Processes, over {case.seconds:g}s:"
     lines = list(_process_lines(case, suspects))
     yield from lines[:_MOST_PROCESSES]
@@ -43,7 +46,11 @@ def _steps_and_devices(case: Case) -> Iterator[str]:
     else:
         at = "" if case.step is None else f", at step {case.step}"
         gap_s = case.usual_gap_s
-        usual = "" if gap_s is None else f"; that usually takes {format_duration(max(gap_s, 1))}"
+        usual = (
+            ""
+            if gap_s is None
+            else f"; that usually takes at most {format_duration(max(gap_s, 1))}"
+        )
         yield f"It last got further {format_duration(case.silent_s)} ago{at}{usual}."
     loads = [
         f"{device.name} "

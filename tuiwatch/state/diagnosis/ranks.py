@@ -79,7 +79,7 @@ def _holds_them_still(case: Case, suspects: Sequence[Trainer]) -> Finding:
         return Finding(activity, sentence(summary), doing, ranks, place.where, (ADVICE[activity],))
     is_in_one_place = all(suspect.profile.is_fixed for suspect in suspects)
     is_working = any(s.uses_cpu for s in suspects) and (
-        own.activity == "data" or is_numeric(own.place.frames)
+        own.activity == "data" or case.is_printing or is_numeric(own.place.frames)
     )
     if is_in_one_place and not (is_working or case.is_within_a_long_step):
         return _hung(case, suspects)

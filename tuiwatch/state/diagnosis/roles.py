@@ -37,6 +37,11 @@ class Trainer:
         return self.process.state in ("stopped", "tracing-stop")
 
     @property
+    def is_running(self) -> bool:
+        """Whether its main thread was mostly on a CPU, or waiting for one."""
+        return self.process.state == "running"
+
+    @property
     def uses_cpu(self) -> bool:
         return any(map(_uses_cpu, [self.process, *self.workers, *self.children]))
 
@@ -49,6 +54,16 @@ class Trainer:
     @property
     def is_frozen(self) -> bool:
         return not (self.uses_cpu or self.wakes)
+
+    def others_at_work(self) -> Profile:
+        """The user's code in its other threads and in its children, such as a pool's."""
+        threads = [thread for thread in self.process.threads if not thread.is_main]
+        threads += (thread for child in self.children for thread in child.threads)
+        profiles = (Profile(map(_without_parents_frames, thread.stacks)) for thread in threads)
+        own = set(self.profile.stacks)
+        return merged(
+            profile.only(_has_user_code) for profile in profiles if own.isdisjoint(profile.stacks)
+        )
 
     def busy_workers(self) -> list[Profile]:
         """For each worker that was seen fetching: the samples in which it was."""
@@ -75,13 +90,17 @@ def find_trainers(observation: Observation) -> list[Trainer]:
 
 
 def worker_profile(worker: Process) -> Profile:
-    """A forked worker still has its parent's frames, outside of its own loop."""
+    return Profile(map(_without_parents_frames, _main_profile(worker).stacks))
 
-    def own_part(stack: Stack) -> Stack:
-        loops = [at for at, frame in enumerate(stack.frames) if _is_worker_loop(frame)]
-        return Stack(frames=stack.frames[loops[-1] if loops else 0 :], count=stack.count)
 
-    return Profile(map(own_part, _main_profile(worker).stacks))
+def _without_parents_frames(stack: Stack) -> Stack:
+    """A forked process still has them, outside of its own start."""
+    starts = [at for at, frame in enumerate(stack.frames) if bare_name(frame) == "_bootstrap"]
+    return Stack(frames=stack.frames[starts[-1] if starts else 0 :], count=stack.count)
+
+
+def _has_user_code(frames: Sequence[Frame]) -> bool:
+    return any(frame.is_users for frame in frames)
 
 
 def _ranks(candidates: Sequence[Process], by_pid: dict[int, Process]) -> dict[int | None, Process]:
@@ -117,7 +136,7 @@ def _training_profile(process: Process) -> Profile:
     if main and main.share_of(_joins_a_thread) < 1:
         return main
     threads = (Profile(thread.stacks) for thread in process.threads if not thread.is_main)
-    with_user_code = [p for p in threads if p.share_of(lambda fs: any(f.is_users for f in fs))]
+    with_user_code = [p for p in threads if p.share_of(_has_user_code)]
     return max(with_user_code, key=lambda profile: len(profile.stacks), default=main)
 
 
@@ -169,7 +188,8 @@ def _only_waits(process: Process) -> bool:
 
 
 def _joins_a_thread(frames: Sequence[Frame]) -> bool:
-    is_join = any(f.file.endswith("/threading.py") and bare_name(f) == "join" for f in frames)
+    joins = ("join", "_shutdown")
+    is_join = any(f.file.endswith("/threading.py") and bare_name(f) in joins for f in frames)
     return is_join or (is_wait(frames) and any("/concurrent/futures/" in f.file for f in frames))
 
 

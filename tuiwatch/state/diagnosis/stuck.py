@@ -35,15 +35,16 @@ def _is_stuck(case: Case, trainer: Trainer) -> bool:
     profile = trainer.profile
     if case.is_advancing or case.is_within_a_long_step or not profile.is_fixed:
         return False
-    if trainer.is_frozen and not case.are_devices_busy:
+    if trainer.is_frozen and (profile.activity == "waiting" or not case.are_devices_busy):
         return True
     if profile.activity in ("data", "checkpoint", "compile", "startup"):
         return False  # It shows signs of life, and such work may take long.
     if wait_for_ranks(profile.place.frames) or case.are_devices_busy:
         return case.is_overdue
-    if not trainer.uses_cpu:  # It wakes, but only to wait again.
-        return case.is_overdue or case.usual_gap_s is None
+    if not trainer.is_running:  # It wakes only to wait again, or waits for others that run.
+        return case.is_overdue and not is_numeric(profile.place.frames)
     is_one_call = not (trainer.wakes or trainer.children or is_numeric(profile.place.frames))
+    is_one_call &= not (case.is_training_over or case.is_printing)
     return is_one_call and case.silent_s is not None and (case.is_overdue or not case.usual_gap_s)
 
 
@@ -63,10 +64,10 @@ def find_block(case: Case) -> Finding | None:
         return None
     if trainers[0].rank is not None and case.profile.share_of(wait_for_ranks) > 0.5:
         return _all_ranks_wait(case)
-    return _blocked(trainers[0], "every rank" if trainers[1:] else "the job")
+    return _blocked(case, trainers[0], "every rank" if trainers[1:] else "the job")
 
 
-def _blocked(trainer: Trainer, who: str) -> Finding:
+def _blocked(case: Case, trainer: Trainer, who: str) -> Finding:
     place = stuck_place(trainer)
     if trainer.profile.activity == "data":
         stuck = "a loader worker is stuck" if trainer.busy_workers() else "it is stuck"
@@ -78,11 +79,15 @@ def _blocked(trainer: Trainer, who: str) -> Finding:
         if trainer.workers and not trainer.busy_workers():
             summary = f"{who} waits for data at {place.where}, but its loader's workers are idle"
             advice = "A worker may have died or lost a batch: look for a full /dev/shm."
-    elif trainer.uses_cpu:
-        summary = f"{who} is stuck in one call {place.with_function}, which keeps the CPU busy"
-        advice = "Look at that line for a loop or a pattern that never ends."
+    elif trainer.is_running:
+        summary = f"{who} makes no step, and stays {place.with_function} with the CPU busy"
+        advice = "Unless that line is meant to take long, look there for a loop that never ends."
     else:
-        summary = f"{who} is stuck waiting {place.with_function}"
+        # Without a pace, one long step looks the same.
+        stuck = "is stuck" if case.is_overdue else f"stood still for all {case.seconds:g}s,"
+        summary = f"{who} {stuck} waiting {place.with_function}"
+        if others := trainer.others_at_work():
+            summary += f"; another thread or process is {others.place.with_function}"
         advice = "Look at what that line waits for: a lock, a file, a server or another process."
     if trainer.process.state == "disk-sleep":
         advice = "It is waiting inside the kernel, as for a network file system that is down."
@@ -101,7 +106,7 @@ def _all_ranks_wait(case: Case) -> Finding:
         advice = "Its output may say why. A rank that runs out of data early leaves the others so."
         return Finding("hung_rank", sentence(f"{ended}; {waiting}"), ended, gone, None, (advice,))
     if len({stuck_place(trainer).where for trainer in trainers}) > 1:
-        first, last = (f"{named(ranks_of([t]))} at {stuck_place(t).where}" for t in _unlike(case))
+        first, last = map(_whereabouts, _unlike(case))
         summary = f"The ranks wait for each other in different places: {first}, {last}."
         advice = "Every rank must make the same collective calls in the same order."
     else:
@@ -112,6 +117,12 @@ def _all_ranks_wait(case: Case) -> Finding:
     return Finding(
         "blocked", summary, f"all ranks wait at {place.where}", (), place.where, (advice,)
     )
+
+
+def _whereabouts(trainer: Trainer) -> str:
+    place = stuck_place(trainer)
+    call = f" in {wait}" if (wait := wait_for_ranks(place.frames)) else ""
+    return f"{named(ranks_of([trainer]))}{call} at {place.where}"
 
 
 def _unlike(case: Case) -> tuple[Trainer, Trainer]:

@@ -19,8 +19,15 @@ def judge_without_stacks(case: Case) -> Finding:
             summary = f"{stuck}: no rank runs, and the others do not wait in `{wait}`"
             return Finding("hung_rank", sentence(summary), stuck, ranks)
         wait = trainers[0].process.kernel_wait
-        summary = "The job did not run at all" + (f": it waits in `{wait}`." if wait else ".")
-        return Finding("blocked", summary, "not running at all")
+        summary = f"The job stood still for all {case.seconds:g}s" + (
+            f", waiting in `{wait}`." if wait else "."
+        )
+        return Finding("blocked", summary, "standing still")
+    running = [trainer for trainer in trainers if not trainer.is_frozen]
+    if is_still and len(running) < len(trainers) > 1:
+        ranks = ranks_of(running)
+        summary = f"Only {they(ranks, 'runs', 'run')}, and without stacks it is not known at what."
+        return Finding("unknown", summary, ranks=ranks)
     if case.are_devices_busy and case.is_advancing:
         summary = f"Nothing holds the job up: {case.devices_word} {case.load:.0f}% busy."
         return Finding("compute", summary)
@@ -45,4 +52,6 @@ def how_to_get_stacks(case: Case, suspect: Trainer) -> tuple[str, ...]:
             )
         case "failed":
             return (f"py-spy failed ({observation.stack_error}). Try it alone: {dump}",)
+        case None:
+            return (f"py-spy got no stack of it; it may be starting or ending. Try: {dump}",)
     return (f"Reading its stacks is not permitted. This shows them: sudo {dump}",)

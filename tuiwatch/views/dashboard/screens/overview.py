@@ -236,6 +236,7 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         run = self.current_run()
         has_priority = run and run.job and run.job.priority is not None
         left_out = _ACTIONS_ON_RESULTS if has_priority else _QUEUE_ACTIONS
+        left_out |= {"go_to('compare')"} if self.is_small else set()  # It has a tab.
         if left_out != self._not_in_footer:
             self._not_in_footer = left_out
             self.refresh_bindings()
