@@ -1,6 +1,7 @@
 """Makes events of values that have their step and series, and of evaluations' progress."""
 
 from collections.abc import Container
+from typing import NamedTuple
 
 from tuiwatch.core.events import EvaluationMark, Event, Metric, RunDescribed
 from tuiwatch.readers.console.clock import Clock
@@ -10,6 +11,12 @@ from tuiwatch.readers.limits import MAX_SERIES
 from tuiwatch.state.names import Split, is_evaluation
 
 
+class _Frame(NamedTuple):
+    names: list[str]
+    is_full: bool
+    step: int | None
+
+
 class Publisher:
     def __init__(self, run: str, clock: Clock, naming: Naming, events: list[Event]) -> None:
         self.has_values = False
@@ -17,6 +24,7 @@ class Publisher:
         """The series of evaluations whose names do not say so."""
         self._run, self._clock, self._naming, self._events = run, clock, naming, events
         self._shown_in_bar: dict[str, str] = {}
+        self._last_frame: _Frame | None = None
         self._mark: tuple[int, int | None] | None = None
         self._has_mark_ended = False
 
@@ -59,6 +67,7 @@ class Publisher:
         if not frame.values:
             return
         outlet, shown = self._naming.outlet(frame, split, "bar"), self._shown_in_bar
+        self._forget_replaced_values(frame, outlet)
         texts = [frame.numbers[curve.slot] for curve in frame.reading.curves]
         changed = {n: t for n, t in zip(outlet.names, texts, strict=True) if shown.get(n) != t}
         if not changed:
@@ -72,6 +81,21 @@ class Publisher:
             halves = set(map(_is_a_result, changed))
             only = {name for name in outlet.names if _is_a_result(name) in halves}
         self.values(frame, outlet, self._clock.now(), is_incidental=split is not None, only=only)
+
+    def _forget_replaced_values(self, frame: Record, outlet: Outlet) -> None:
+        """A pass's result is a new point even if it equals the last pass's."""
+        is_full, step = frame.size is not None and frame.count == frame.size, self._clock.step
+        before, self._last_frame = self._last_frame, _Frame(outlet.names, is_full, step)
+        if before is None or not is_full:
+            return
+        if before.is_full and before.step != step:  # Only the last frame of each pass is printed.
+            fresh = set(outlet.names)
+        elif set(before.names) < set(outlet.names):  # The last frame adds the results.
+            fresh = set(outlet.names) - set(before.names)
+        else:
+            return
+        for name in fresh:
+            self._shown_in_bar.pop(name, None)
 
     def evaluation_progress(self, record: Record, count: int) -> None:
         last, size = self._mark, record.size

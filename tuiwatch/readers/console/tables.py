@@ -47,7 +47,7 @@ class Columns:
         """`line` with its column's name before each number, or None if it is not a row."""
         prefix = line[: _prefix_length(line)] if self._has_prefix else ""
         row, bar = _split_at_bar(line[len(prefix) :])
-        cells = _cells(row) if _BORDER.search(row) else row.split()
+        cells = _cells(row) if _BORDER.search(row) else self._without_remark(row.split())
         if len(cells) != len(self.names):
             cells = _cells(row)
         words = tuple(word for name in self.names for word in name.split())
@@ -58,6 +58,8 @@ class Columns:
         numeric = [bool(_NUMERIC.fullmatch(cell)) for cell in cells]
         if len(cells) != len(self.names) or 2 * sum(numeric) <= sum(map(bool, cells)):
             return None
+        if counter_rank(self.names[0]) is not None and _NAME.fullmatch(cells[0]):
+            return None  # A row of another table that is as wide, since it lacks the counter.
         named = [
             f'"{name}": {cell}'
             for name, cell, is_number in zip(self.names, cells, numeric, strict=True)
@@ -68,6 +70,13 @@ class Columns:
             self.names = ()  # The rows that follow are of classes or tasks, not of later steps.
             named.insert(0, "evaluation")
         return f"{prefix} {' | '.join(named)}{bar}"
+
+    def _without_remark(self, words: list[str]) -> list[str]:
+        """A full row may go on with a mark or some words, such as `<- best`."""
+        cells, remark = words[: len(self.names)], "".join(words[len(self.names) :])
+        if not (self._counted and remark) or re.search(r"\d", remark):
+            return words
+        return cells if all(map(_NUMERIC.fullmatch, cells)) else words
 
     def _cells_by_place(self, row: str) -> list[str]:
         """The cells of a row with blanks or a mark at its end, each under the name it overlaps."""
