@@ -98,9 +98,9 @@ def _finest(counters: Sequence[Candidate]) -> Candidate | None:
 
 
 def _finer_than(step: Candidate, regular: Sequence[Candidate]) -> Candidate | None:
-    """A leading column that counts on through the rows where a mere fraction stands still."""
+    """A leading column that counts on through the rows where a mere fraction or index stands."""
     rows = len(step.behaviour.values)
-    if step.rank != FRACTION_RANK or 2 * step.behaviour.moves >= rows - 1:
+    if step.rank not in (0, FRACTION_RANK) or 2 * step.behaviour.moves >= rows - 1:
         return None
     return next((c for c in regular if c.is_leading and c.behaviour.moves == rows - 1), None)
 

@@ -252,8 +252,10 @@ class Clock:
             return self._earlier.end_of(epoch)
         if counter is None:
             self._has_points_by_epoch |= bool(record.values)
-            return epoch if self._counts_by_epoch else None
-        if counter is not self.bar and self._has_only_epochs(record, epoch):
+            return epoch if self._counts_by_epoch or self._has_only_epochs(record, epoch) else None
+        # Lines that a pipe holds back come late. A bar for each epoch still tells where those end.
+        is_dated_by_bar = counter is self.bar and counter.per_epoch
+        if not is_dated_by_bar and self._has_only_epochs(record, epoch):
             return epoch
         if counter.per_epoch and counter.size and self.step is not None:
             finished = epoch + 1 if epochs.from_zero else epoch

@@ -23,6 +23,8 @@ class Topic(Enum):
     """Of an outlet: why it has several lines at one step."""
     LAG = auto()
     """Of an outlet: by how many steps its lines begin before their counter."""
+    STRAY_HEADING = auto()
+    """Of a line's number: the heading above it is not its own, since training goes on from it."""
     APART = auto()
     """Of a name and a voice: that voice needs a series of its own."""
     ALSO_IN_TRAINING = auto()

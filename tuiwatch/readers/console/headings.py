@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from tuiwatch.readers.console.clock import Clock
+from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.wording import EVALUATION
@@ -10,10 +11,12 @@ from tuiwatch.state.names import Split
 
 
 class Headings:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, findings: Findings) -> None:
         self.current: Split | None = None
         """The split of the evaluation's heading that is in force."""
-        self._clock = clock
+        self._clock, self._findings = clock, findings
+        self._opening: tuple[Record, Hashable] | None = None
+        """The last covered line and its kind, if it was the run's first with an epoch."""
         self._covered: set[Hashable] = set()
         self._tick = 0
         self._training_counts: dict[Hashable, int | None] = {}
@@ -33,7 +36,19 @@ class Headings:
             return None
         if reading.split or not self._covers(record, kind, has_trained=has_trained):
             self.current = None
+        self._look_for_stray_heading(record, kind)
         return self.current
+
+    def _look_for_stray_heading(self, record: Record, kind: Hashable) -> None:
+        """A message such as `Sanity check passed` may be the last before training begins."""
+        if self._opening and self.current is None:
+            first, its_kind = self._opening
+            if kind is its_kind and record.line == first.line + 1:
+                self._findings.add(Topic.STRAY_HEADING, first.line)
+        if self._findings.get(Topic.STRAY_HEADING, record.line):
+            self.current = None
+        is_opening = self.current and record.epoch is not None and self._clock.epochs.number is None
+        self._opening = (record, kind) if is_opening else None
 
     def _covers(self, record: Record, kind: Hashable, *, has_trained: bool) -> bool:
         clock, count, epoch = self._clock, record.count, record.epoch

@@ -32,7 +32,7 @@ class Interpreter:
         self._findings = findings
         self._bars = Bars(self.clock, findings)
         self._late = LateLines(self.clock, self._publish_uncounted)
-        self._headings = Headings(self.clock)
+        self._headings = Headings(self.clock, findings)
         self._repeats: dict[Hashable, Repeats] = {}
         self._has_trained = False
         self._has_counted_values = False

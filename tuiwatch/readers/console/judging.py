@@ -64,6 +64,8 @@ def _counts_own_batches(roles: Roles, split: Split | None, returns: int) -> bool
     if split in (None, "training") or roles.step is None or roles.layout.bar or len(roles.rows) < 3:
         return None
     step = roles.seen[roles.step]
+    if roles.epoch and not step.moves and roles.seen[roles.epoch].moves == len(roles.rows) - 1:
+        return False  # One line for each epoch, at its last training batch.
     if step.moves >= 2 and not step.falls and returns >= step.moves:
         return False
     return True if 0 < 2 * returns < step.rises and step.falls else None
