@@ -3,7 +3,70 @@
 import pytest
 
 from tests.readers.answers import fold, points, read_console
-from tests.readers.test_behaviour import A, B, curve, read, steps_of, text_of
+from tests.readers.test_behaviour import LOSS, OTHER, A, B, curve, read, steps_of, text_of
+
+CURVES = {
+    "result in a message": ("Epoch {i}: new best accuracy {a}, saving", {"new best accuracy": A}),
+    "old and new value": (
+        "Epoch {i}: val_loss improved from {b} to {a}, saving model to best.h5",
+        {"val_loss": A},
+    ),
+    "message beside a real line": ("epoch {i} loss {a}\nNew best score: {b}", {"loss": A}),
+    "value before its average": (
+        " {i}: {a}1, {a} avg loss",
+        {"avg loss": A, "column 2": curve([float(f"{a}1") for a in LOSS])},
+    ),
+    "two lone numbers": ("Epoch: {i}\n{a}\n{b}", {"column 1": A, "column 1 (2)": B}),
+    "bare rows beside an evaluation": (
+        "{i} {a}\nval acc {b}",
+        {"column 2": A, "val acc": B},
+    ),
+    "bare rows beside the loss": ("{i} {b}\nstep {i} loss {a}", {"loss": A}),
+    "step after the value": ("{a}, {i}", {"column 1": A}),
+    "matrix": ("step {i} loss {a}\nout tensor([[{b}, {a}, {b}],\n  [{a}, {b}, {a}]])", {"loss": A}),
+    "shortened array": ("step {i} loss {a}\nout: [{b}, {a}, ..., {b}]", {"loss": A}),
+    "command on a bar": (
+        "{i}/12 [====>.....] [ loss={a} ]run.sh: Killed  python a.py --lr 0.{i} --depth {i}",
+        {"loss": A},
+    ),
+}
+
+
+@pytest.mark.parametrize(("template", "curves"), CURVES.values(), ids=CURVES)
+def test_the_curves_are_found_and_nothing_else(template, curves):
+    text = text_of(template)
+    assert points(read(text)) == curves
+    assert read_console(*text) == read_console(text)
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["Result {i}:\nScore: {a}", "     [{a}, {b}, {b}],", "{i}\n{i}0\n{a}\n{i}5"],
+    ids=["ranking", "rows of a matrix", "ticks of an axis"],
+)
+def test_a_program_that_trains_nothing_has_no_curve(template):
+    assert read(text_of(template)).series == {}
+
+
+def test_the_first_announcement_may_be_worded_otherwise():
+    text = "Metric loss improved. New best score: 3.5\n"
+    text += text_of("Metric loss improved by 0.{i} >= min_delta = 0.0. New best score: {a}")
+    assert [list(series.values) for series in read(text).series.values()] == [[3.5, *LOSS]]
+
+
+def test_announcements_are_taken_back_when_a_line_of_training_comes():
+    text = text_of("New best score: {b}") + text_of("step {i} loss {a}")
+    assert points(read(text)) == {"loss": A}
+
+
+def test_a_short_run_in_unknown_words_shows_if_it_only_falls():
+    lines = text_of("vuelta {i}, desvío: {a}").splitlines(keepends=True)
+    assert points(read("".join(lines[:4]))) == {"desvío": A[:4]}
+
+
+def test_a_whole_number_before_the_step_labels_the_run():
+    runs = (text_of(f"Ridge {size} Step: {{i}} wobble: {{a}}") for size in (10, 30, 20))
+    assert read("".join(runs)).series.keys() == {"wobble"}
 
 
 @pytest.mark.parametrize("remark", ["★", "<- best"])
@@ -50,3 +113,9 @@ def test_an_evaluation_at_each_epochs_last_batch_is_not_a_batch_of_its_own():
 def test_a_counter_beside_an_index_that_seldom_moves_is_the_step():
     text = "".join(text_of(f"[{epoch}] {{i}}0 IoU: {{a}}") for epoch in range(2))
     assert steps_of(text, "IoU") == list(range(10, 241, 10))
+
+
+def test_a_step_that_a_message_quotes_is_no_curve():
+    quoted = zip((900, 300, 700, 200, 800, 400), OTHER, strict=False)
+    text = "".join(f"Search ended with best loss {b}, on iteration {i}\n" for i, b in quoted)
+    assert "iteration" not in read(text).series

@@ -1,8 +1,10 @@
 """What the kinds of line in an output have shown so far. Each is judged in its light."""
 
 from tuiwatch.readers.console.layout import Layout
-from tuiwatch.readers.console.reading import Reading
+from tuiwatch.readers.console.reading import Curve, Reading
+from tuiwatch.readers.console.wording import EVALUATION
 from tuiwatch.readers.limits import MAX_SERIES
+from tuiwatch.state.names import describe
 
 _MOST_WITNESSES = 100
 
@@ -17,6 +19,7 @@ class Context:
         """The unknown words that have proved to count epochs."""
         self._training: set[str] = set()
         self._with_known_words: set[str] = set()
+        self._with_training_loss: set[str] = set()
         self._counting: set[str] = set()
 
     @property
@@ -27,6 +30,10 @@ class Context:
     @property
     def has_known_words(self) -> bool:
         return bool(self._with_known_words)
+
+    @property
+    def has_training_loss(self) -> bool:
+        return bool(self._with_training_loss)
 
     @property
     def counts(self) -> bool:
@@ -45,6 +52,7 @@ class Context:
         for witnesses, is_one in (
             (self._training, reading.curves and (has_measure or has_counter)),
             (self._with_known_words, reading.curves and has_measure),
+            (self._with_training_loss, any(map(_is_training_loss, reading.curves))),
             (self._counting, has_counter and not reading.curves and not is_other_work),
         ):
             if not is_one:
@@ -56,5 +64,12 @@ class Context:
         return before != self._facts
 
     @property
-    def _facts(self) -> tuple[bool, bool, bool, int]:
-        return self.trains, self.has_known_words, self.counts, len(self.epoch_names)
+    def _facts(self) -> tuple[int, ...]:
+        words = self.has_known_words, self.has_training_loss
+        return self.trains, *words, self.counts, len(self.epoch_names)
+
+
+def _is_training_loss(curve: Curve) -> bool:
+    named = describe(curve.name)
+    is_training = named.split == "training" and curve.split not in EVALUATION
+    return is_training and named.kind in ("loss", "named_loss")

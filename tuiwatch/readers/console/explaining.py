@@ -22,6 +22,7 @@ _BARS = {
 _BY_HINT = {
     Hint.IDENTIFIER: "an id or a label",
     Hint.ASIDE: "left out",
+    Hint.ANNOUNCED: "left out",
     Hint.COUNTER: "a counter that is not the step",
 }
 
@@ -86,7 +87,7 @@ def _doubt(kind: Kind) -> str:
         return "It looks like source code, a command or a model's summary."
     if layout.looks_like_settings:
         return "It looks like settings."
-    if all(column.hint is Hint.ASIDE for column in layout.columns) or layout.is_prose:
+    if all(c.hint in (Hint.ASIDE, Hint.ANNOUNCED) for c in layout.columns) or layout.is_prose:
         return "It looks like a message."
     if kind.count < 3:
         return "It was printed too seldom to show whether its numbers move."

@@ -15,6 +15,7 @@ from tuiwatch.readers.console.lines import BAR, WRAPPED
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOT
 from tuiwatch.readers.console.wording import (
     ANNOUNCEMENT,
+    CHANGE,
     CODE,
     EVALUATION,
     LABEL_WORD,
@@ -149,7 +150,9 @@ def layout_of(key: str) -> Layout:
     skeleton, layout.words = skeletons.build(texts)
     layout.is_code = bool(LIBRARY_MESSAGE.search(key, 0, 200))
     layout.has_timestamp = bool(_STAMPED.search(key, 0, 80))
-    _Analysis(layout, skeletons.without_cut_number(skeleton) if BAR in key else skeleton).run()
+    if BAR in key:
+        skeleton = skeletons.without_glued_settings(skeletons.without_cut_number(skeleton))
+    _Analysis(layout, skeleton).run()
     return layout
 
 
@@ -223,7 +226,7 @@ class _Analysis:
         self.is_announcing |= announces and not item.sign
         is_before_fraction = after is not None and after.total_slot is not None and not after.name
         if self.is_announcing or announces or item.is_part_of_a_word:
-            self._add(item, item.name, Hint.ASIDE)
+            self._take_aside(item)
         elif item.name.lower() == "epochs" and item.total_slot is not None:
             self._add_counter(item, EPOCH)
         elif rank is not None:
@@ -237,6 +240,21 @@ class _Analysis:
             self._take_named(item)
         else:
             self._take_unnamed(before, item, after)
+
+    @functools.cached_property
+    def _change(self) -> re.Match[str] | None:
+        return CHANGE.search(self.skeleton, 0, 300)
+
+    def _take_aside(self, item: Field) -> None:
+        change = self._change
+        is_new_value = change is not None and change["value"] == chr(FIRST_SLOT + item.slot)
+        name = change["name"] if change and is_new_value else item.name
+        is_stated = is_new_value or not (change or item.is_part_of_a_word or item.total_slot)
+        if is_stated and hint_of(name, item.unit) in MEASURES:
+            # It has no label, since one curve may be announced in several wordings.
+            self.layout.columns.append(Column(item.slot, name, Hint.ANNOUNCED, split=self.split))
+        else:
+            self._add(item, item.name, Hint.ASIDE)
 
     def _take_named(self, item: Field) -> None:
         name, hint = item.name, hint_of(item.name, item.unit)

@@ -15,12 +15,15 @@ from tuiwatch.state.counters import EPOCH, counter_rank, has_counter_word, is_ru
 from tuiwatch.state.names import Split, describe, is_learning_rate
 
 _ROWS_FOR_A_SETTING = 8
+_RISES_WITHOUT_WORDS = 10
 
 
 class Roles:
     def __init__(self, layout: Layout, rows: Sequence[list[str]], context: Context) -> None:
         self.layout, self.rows, self.context = layout, rows, context
-        self.columns = [column for column in layout.columns if column.hint is not Hint.ASIDE]
+        has_better = layout.has_measure or context.has_known_words
+        left_out = (Hint.ASIDE, Hint.ANNOUNCED) if has_better else (Hint.ASIDE,)
+        self.columns = [column for column in layout.columns if column.hint not in left_out]
         self.seen = {column: _behaviour(rows, column.slot, column.scale) for column in self.columns}
         self._has_measure = layout.has_measure
         self._leading = set(itertools.takewhile(self._may_lead, self.columns))
@@ -44,6 +47,14 @@ class Roles:
     def is_a_lone_number(self) -> bool:
         columns = self.layout.columns
         return len(columns) == 1 and not (columns[0].name or columns[0].label)
+
+    @property
+    def is_a_row_of_numbers(self) -> bool:
+        """Whether it has no word at all, and a step that has kept time for a while."""
+        if self.layout.bar or any(column.name or column.label for column in self.layout.columns):
+            return False
+        is_steady = self.step is not None and self.seen[self.step].is_regular
+        return is_steady and self.counter_rises >= _RISES_WITHOUT_WORDS
 
     def is_known(self, column: Column) -> bool:
         """Whether another kind of line has a curve of this name."""
@@ -99,6 +110,8 @@ class Roles:
         behaviour = self.seen[column]
         if column.slot in self._named_by and column.hint in MEASURES:  # As in `loss[300] = 0.5`.
             return behaviour.is_regular and len(set(behaviour.values)) > MOST_GROUPS
+        if behaviour.is_regular and not any(other.name for other in self.columns):
+            return True  # In a row of bare numbers, the step may stand anywhere.
         return (
             column.hint in (Hint.UNKNOWN, Hint.BOOKKEEPING, Hint.IDENTIFIER)
             and behaviour.is_whole
@@ -150,10 +163,18 @@ class Roles:
     def _unnamed_values(self, columns: Sequence[Column]) -> Sequence[Column]:
         """Where names are known, only a value between the step and the named ones may lack one."""
         if any(column.hint in MEASURES for column in columns):
-            return ()
-        if not self.context.has_known_words or self.is_a_lone_number:
+            return columns[:1] if self.step and self._is_averaged(*columns[:2]) else ()
+        if not self.context.has_known_words or self.is_a_lone_number or self.is_a_row_of_numbers:
             return columns
         return columns[:1] if self.has_named_counter and any(c.name for c in columns) else ()
+
+    def _is_averaged(self, column: Column, average: Column | None = None) -> bool:
+        """Whether the measure after it follows it closely, as in `7: 0.52, 0.61 avg loss`."""
+        if average is None or average.hint not in MEASURES or self.seen[column].is_whole:
+            return False
+        pairs = list(zip(self.seen[column].values, self.seen[average].values, strict=True))
+        close = sum(abs(value - mean) <= abs(mean) / 2 for value, mean in pairs)
+        return len(pairs) >= 3 and 4 * close >= 3 * len(pairs)
 
     def _is_label(self, column: Column) -> bool:
         """Whether it is a whole number, of few values, that stands between a name and its value."""
@@ -166,12 +187,14 @@ class Roles:
         behaviour = self.seen[column]
         if column.hint is Hint.COUNTER:  # Its name may mislead, as an episode's `steps` does.
             is_measured = not behaviour.is_whole and behaviour.falls > 0
-            may_mislead = bool(column.name) and column.rank != EPOCH
+            may_mislead = bool(column.name) and column.rank != EPOCH and not self.layout.is_prose
             return may_mislead and (behaviour.is_erratic or is_measured)
         if column.hint is Hint.IDENTIFIER or (column.is_paired and behaviour.is_whole):
             return False
         if behaviour.is_whole and self._is_a_size(column):
             return False
+        if column.hint is Hint.ANNOUNCED:
+            return not behaviour.is_whole
         if column.hint in MEASURES or is_learning_rate(column.name):
             return True
         if self.layout.is_on_a_bar:  # Its frames are too many and too alike to wait for.
@@ -182,7 +205,9 @@ class Roles:
         if not behaviour.moves:
             return self._is_shown_while_constant(column)
         # As in `client 17 loss 0.5`. A running total, such as the frames seen, is a curve.
-        may_label = column in self._leading and not column.has_sign and self._has_measure
+        is_before_step = self.step is not None and column.slot < self.step.slot
+        stands_as_label = column in self._leading and not column.has_sign
+        may_label = stands_as_label and (self._has_measure or is_before_step)
         is_total = not behaviour.falls and behaviour.moves > max(len(self.rows) / 4, 2)
         return is_total or not may_label
 

@@ -49,6 +49,14 @@ _NAMED_VALUE = re.compile(rf"[A-Za-z]{{2}}['\"]?\s*[:= ]\s*{SLOT}")
 _UNCLOSED_FRAME = re.compile(
     rf"\[(?:\||{SLOT})[^\[\]]*(?:\[[^\]]*\][^\[\]]*)*?[=:] ?{SLOT}[.eE+-]*\Z"
 )
+_GLUED_SETTINGS = re.compile(r"\w\(\w+=|\s--\w+[ =]")
+"""A dump of arguments, or a command line."""
+_INNER_ROW = rf"\[(?:[-\s,.]|{SLOT})*\]"
+_ARRAY = re.compile(
+    rf"\[{{1,8}}\s*{_INNER_ROW}(?:,?\s*{_INNER_ROW}){{2,}}|\[{{2,8}}(?:[-\s,.]|{SLOT})*\],?\s*\Z"
+    rf"|\A\s+{_INNER_ROW}(?:,|\].*)\s*\Z|\[(?:[\s,]|{SLOT})*\.\.\.(?:[\s,]|{SLOT})*"
+)
+"""A matrix, its first row or a later one, or a list that is too long to be printed whole."""
 _ELIDED = re.compile(rf"{SLOT}[.eE+-]*…")
 
 
@@ -78,6 +86,8 @@ def build(texts: Sequence[str]) -> tuple[str, list[tuple[int, str]]]:
         slots = itertools.count(FIRST_SLOT)
         skeleton = SLOTS.sub(lambda _: chr(next(slots)), skeleton)
     skeleton = _SPELLED_DURATION.sub("|", _WRAPPER.sub(r"\1\2", skeleton))
+    if "[" in skeleton and len(skeleton) < 2000:
+        skeleton = _ARRAY.sub("|", skeleton)
     return _without_prefix(_without_glued_message(skeleton)), list(zip(places, words, strict=True))
 
 
@@ -86,6 +96,13 @@ def without_cut_number(frame: str) -> str:
     if len(frame) < 2000 and _UNCLOSED_FRAME.search(frame):
         frame = frame[: [*SLOTS.finditer(frame)][-1].start()]
     return _ELIDED.sub("", frame)
+
+
+def without_glued_settings(frame: str) -> str:
+    """A bar has no newline, so what is printed next may stand at the end of its frame."""
+    value = _NAMED_VALUE.search(frame, 0, 300)
+    settings = _GLUED_SETTINGS.search(frame, value.end(), 1000) if value else None
+    return frame[: settings.start()] if settings else frame
 
 
 def plain_number(text: str) -> str:

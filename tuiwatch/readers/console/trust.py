@@ -21,6 +21,10 @@ def gives_curves(roles: Roles, returns: int, *, gave_curves: bool) -> bool:
     layout = roles.layout
     if layout.is_on_a_bar or not roles.values:
         return bool(roles.values)
+    if announced := [column for column in roles.values if column.hint is Hint.ANNOUNCED]:
+        # The first message may be worded otherwise, since it has no earlier value to name.
+        has_moved = any(roles.seen[c].moves >= 2 or roles.is_known(c) for c in announced)
+        return has_moved and not layout.is_code
     if measures := [column for column in roles.values if _is_measure(roles, column)]:
         return _measures_are_training(roles, measures, returns)
     if layout.is_code and not _is_periodic(roles):
@@ -82,6 +86,8 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], returns: in
         return is_clear or has_decimals
     if is_clear and (moves >= (2 if layout.is_prose else 1) or returns >= 2):
         return True
+    if _is_a_ranking(roles, measures):
+        return False
     if returns >= 2 and (context.trains or context.counts):
         return moves >= (5 if layout.is_prose else 2)
     # A list of search results has scores too, each beside an id.
@@ -105,13 +111,18 @@ def _unknown_values_are_training(roles: Roles, returns: int, *, gave_curves: boo
             return bool(with_decimals or (telling and len(roles.rows) >= 5))
         if is_spelled_out or not layout.is_prose:
             return has_telling_decimals
-    if layout.is_prose:
+    if layout.is_prose or (roles.is_a_lone_number and _is_mostly_whole(roles)):
         return False
     if roles.is_a_lone_number and context.has_known_words:
         # As `print(loss)` gives in each epoch. A clock has a trend too, but never falls.
         is_in_step = len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER and 2 * returns >= len(roles.rows)
         falling = [column for column in with_decimals if seen[column].falls]
         return is_in_step and bool(falling) and (gave_curves or _has_trend(roles, falling))
+    if roles.is_a_lone_number and _is_measured_each_epoch(roles, with_decimals, returns):
+        return True
+    if roles.is_a_row_of_numbers and context.has_known_words:
+        may_be_loss = not (context.has_training_loss or _numbers_its_rows(roles, returns))
+        return may_be_loss and (gave_curves or _has_trend(roles, with_decimals))
     has_company = context.trains or (context.counts and has_telling_decimals)
     is_array = any(column.name.endswith(" (4)") for column in roles.values)
     is_configuration = layout.looks_like_settings or any(c.hint in TOTALS for c in roles.columns)
@@ -123,7 +134,21 @@ def _unknown_values_are_training(roles: Roles, returns: int, *, gave_curves: boo
         and any(_is_varied(roles, c) for c in with_decimals)
     ):
         return roles.step is None or roles.step_wraps is None
-    return not context.has_known_words and _learns_without_any_word(roles, telling, gave_curves)
+    if context.has_known_words or _numbers_its_rows(roles, returns):
+        return False
+    return _learns_without_any_word(roles, telling, gave_curves)
+
+
+def _is_measured_each_epoch(roles: Roles, columns: Sequence[Column], returns: int) -> bool:
+    """Where only the epochs have a name, a number after each is their result, or else a clock."""
+    is_in_step = roles.context.counts and 2 * (returns + 1) >= len(roles.rows)
+    return is_in_step and any(3 * roles.seen[c].falls > roles.seen[c].moves for c in columns)
+
+
+def _numbers_its_rows(roles: Roles, returns: int) -> bool:
+    """Tables and histograms count from the start again, as steps do, but under no epoch."""
+    falls = roles.seen[roles.step].falls if roles.step else 0
+    return falls >= 2 and not (roles.epoch or (roles.context.counts and returns == falls))
 
 
 def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curves: bool) -> bool:
@@ -132,14 +157,30 @@ def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curve
     is_plain = len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER and not roles.layout.odd_words
     if not (roles.counter_rises >= 2 or is_plain):
         return False
-    if step and seen[step].falls >= 2 and not roles.epoch:
-        return False  # Tables and histograms number their rows too.
     has_step_and_name = step is not None and any(column.name for column in telling)
     if has_step_and_name and _is_periodic(roles):
         return True
     if not (has_step_and_name or _is_periodic(roles)):
         telling = [column for column in telling if not seen[column].is_whole]
-    return bool(telling) and (gave_curves or _has_trend(roles, telling))
+    # A run may be too short for a trend. Then its value has to fall at every step.
+    only_falls = step is not None and any(
+        seen[c].falls == len(roles.rows) - 1 >= 3 and not seen[c].is_whole for c in telling
+    )
+    return bool(telling) and (gave_curves or only_falls or _has_trend(roles, telling))
+
+
+def _is_mostly_whole(roles: Roles) -> bool:
+    """Lone numbers of all origins are one kind. Counts and ids outnumber the odd fraction."""
+    values = roles.seen[roles.columns[0]].values
+    return 2 * sum(value.is_integer() for value in values) > len(values)
+
+
+def _is_a_ranking(roles: Roles, measures: Sequence[Column]) -> bool:
+    """Results are listed from the highest score down, and training takes a score up."""
+    return all(
+        "score" in column.name.lower() and roles.seen[column].falls >= 4 * roles.seen[column].rises
+        for column in measures
+    )
 
 
 def _is_varied(roles: Roles, column: Column) -> bool:

@@ -31,6 +31,8 @@ class Hint(Enum):
     TOTAL_EPOCHS = "epochs"
     ASIDE = "aside"
     """Never a curve: a running average in brackets, or a number in an announcement."""
+    ANNOUNCED = "announced"
+    """A measure in a message such as `new best loss`. It is a curve only if no line has another."""
     UNKNOWN = "unknown"
 
 
@@ -50,6 +52,11 @@ ANNOUNCEMENT = re.compile(
     r"(?i)(?<![a-z_])(?:sav(?:e|ed|ing)|(?:im|unim)prov\w+|(?:de|in)creas(?:ed|ing)|new best|early"
     r"|stopping|(?:load|restor)(?:ed|ing)|reducing)(?![a-z_])"
 )
+CHANGE = re.compile(
+    rf"(?P<name>[^\W\d][\w/@-]{{0,40}}(?: [\w/@-]{{1,40}})?) (?:improved|(?:de|in)creased)"
+    rf"[ :(]+(?:from )?(?:{SLOT}|-?inf)%? *(?:to|-+>|→) *(?P<value>{SLOT})"
+)
+"""An announcement that has a measure's old value and its new one."""
 OTHER_WORK = re.compile(
     r"(?i)\b(?:load(?:ing)?\b|(?:down|up)load|generat(?:e|ing)|tokeniz|map\b|filter|writ|sav|extract"
     r"|pars|fetch|pack|cach|scan|convert|resolv|(?:pre)?process|prepar|build|read|copy|format|apply"
