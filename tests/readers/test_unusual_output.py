@@ -111,8 +111,9 @@ def test_an_evaluation_at_each_epochs_last_batch_is_not_a_batch_of_its_own():
 
 
 def test_a_counter_beside_an_index_that_seldom_moves_is_the_step():
-    text = "".join(text_of(f"[{epoch}] {{i}}0 IoU: {{a}}") for epoch in range(2))
-    assert steps_of(text, "IoU") == list(range(10, 241, 10))
+    rows = [(epoch, batch) for epoch in range(2) for batch in range(10, 201, 10)]
+    text = "".join(f"[{epoch}] {batch} IoU: {batch / 400:.3f}\n" for epoch, batch in rows)
+    assert steps_of(text, "IoU") == list(range(10, 401, 10))
 
 
 def test_a_step_that_a_message_quotes_is_no_curve():
