@@ -120,3 +120,16 @@ def test_a_step_that_a_message_quotes_is_no_curve():
     quoted = zip((900, 300, 700, 200, 800, 400), OTHER, strict=False)
     text = "".join(f"Search ended with best loss {b}, on iteration {i}\n" for i, b in quoted)
     assert "iteration" not in read(text).series
+
+
+def test_an_evaluations_row_may_come_after_the_next_header():
+    evaluation = "Class  Images  mAP@.5: 100%|██| 3/3 [00:01<00:00, 2it/s]"
+    epoch = f"{{i}}  {{a}}  {{b}}\n{evaluation}\nEpoch  box  total\nall  80  0.{{i}}5"
+    run = read("Epoch  box  total\n" + text_of(epoch))
+    assert points(run)["mAP@.5"] == curve([float(f"0.{i}5") for i in range(1, 13)])
+
+
+def test_a_long_curve_of_bare_numbers_outlives_the_first_known_word():
+    rows = [f"{step} {1 / step:.6f}\n" for step in range(1, 13_001)]
+    rows.insert(12_500, "epoch 1 loss 0.5\n")
+    assert read("".join(rows)).series["column 2"].count == 13_000

@@ -14,6 +14,8 @@ MAX_KINDS = 2000
 _MAX_ROWS = HISTORY_ROWS + 64
 """Once the history is full, only rows that hold a surprise are added."""
 _MOST_VARIANTS = 100
+_SETTLED_AFTER = 12_000
+"""Lines of one kind. The history keeps no more than this of all kinds together."""
 _COUNTING_OR_MEASURING = Hint.COUNTER, Hint.MEASURE, Hint.SCORE
 
 
@@ -91,6 +93,8 @@ class Kinds:
             kind.count == 1 and kind.seen_at == self._training_lines and not kind.last_numbers
         )
         reading = judge(kind.layout, kind.rows, kind.returns, kind.reading, self._context)
+        if kind.count > _SETTLED_AFTER and kind.reading.curves and not reading.curves:
+            return  # Its points can no longer be taken back, so the curve would only break off.
         if reading != kind.reading:
             kind.reading = reading
             if not is_first:

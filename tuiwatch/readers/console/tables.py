@@ -1,5 +1,6 @@
 """Tables in console output, rewritten as lines of `name: value`."""
 
+import copy
 import functools
 import re
 
@@ -27,6 +28,9 @@ class Columns:
         self._counted = self._has_prefix = False
         self._spans: list[range] = []
         """Where each name stands, in a header that is padded with spaces."""
+        self._awaits_result = False
+        self._overtaken: Columns | None = None
+        """An evaluation's table whose row had not come when the next header did."""
 
     def learn(self, line: str) -> str | None:
         """Take `line`, or its bar's description, as the header if it is one.
@@ -37,7 +41,11 @@ class Columns:
         description, bar = _split_at_bar(line[start:])
         if not (names := _header(description)):
             return None
-        self.names, self._has_prefix = names, start > 0
+        self._overtaken = None
+        # A bar and a header may go to different streams, and so arrive out of order.
+        if self._awaits_result and not bar:
+            self._overtaken = copy.copy(self)
+        self.names, self._has_prefix, self._awaits_result = names, start > 0, bool(bar)
         spans = [range(*found.span()) for found in re.finditer(r"\S+(?: \S+)*", description)]
         self._spans = spans if len(spans) == len(names) and "\t" not in description else []
         self._counted = any(counter_rank(name) is not None for name in names)
@@ -45,6 +53,13 @@ class Columns:
 
     def rewrite(self, line: str) -> str | None:
         """`line` with its column's name before each number, or None if it is not a row."""
+        if row := self._as_row(line):
+            self._awaits_result, self._overtaken = False, None
+        elif self._overtaken and (row := self._overtaken.rewrite(line)):
+            self._overtaken = None
+        return row
+
+    def _as_row(self, line: str) -> str | None:
         prefix = line[: _prefix_length(line)] if self._has_prefix else ""
         row, bar = _split_at_bar(line[len(prefix) :])
         cells = _cells(row) if _BORDER.search(row) else self._without_remark(row.split())
