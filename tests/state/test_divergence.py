@@ -59,6 +59,7 @@ HEALTHY = {
     ],
     "a bound that is negative": [value - 3 for value in learning(100)] + flat(50, 40),
     "noise near zero": learning(300, end=1e-5) + flat(300, 1e-3, noise=1),
+    "an easy first batch": [0.00023, *flat(40, 0.004, noise=0.2)],
     "a start at zero": [0.0] * 12 + flat(100, 0.05),
 }
 

@@ -32,7 +32,7 @@ _MAX_POINTS_SCANNED = 1024
 
 # The losses of agents and of adversaries rise and fall by orders of magnitude in a healthy run.
 _GAME = re.compile(
-    r"\b(?:policy|actor|critic|td|q|qf|vf|surrogate|advantages?|episodes?|ep len|rollout|epsilon"
+    r"\b(?:policy|actor|critic|td|q|qf|vf|surrogate|advantages?|episodes?|ep len|rollout|epsilon|ε"
     r"|exploration|\w*gan|adv|adversarial|disc|discriminator|dis|generator|fake|wasserstein)\b"
     r"|\b(?:[dg]|gen|value|pg) ?loss|\b(?:loss|err) ?(?:[dg]|gen)\b"
 )
@@ -112,6 +112,8 @@ def _judge(loss: Series, run: Run) -> Alert | None:
     high = _finite(loss.values[max(risen_at, len(loss) - _MAX_POINTS_SCANNED) :])
     if floor > EXPLODED * began:
         is_diverged = run.finished or not _falls(high, by=0.5)
+    elif count - len(high) < POINTS_AT_THE_END:  # A first batch or two may just have been easy.
+        is_diverged = _falls(high[::-1], by=1 / RISE)
     else:
         is_lasting = len(high) >= _COLLAPSE_FACTOR * max(lasting, LASTING_POINTS[0])
         is_far = floor > above_start * began
