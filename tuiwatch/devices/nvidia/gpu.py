@@ -48,6 +48,10 @@ class Gpu:
         self._process_percent: dict[int, float] | None = None
         self._process_sampled_us = 0
 
+    @property
+    def waiting_since(self) -> float | None:
+        return self.caller.waiting_since
+
     def read(self) -> Device:
         """The GPU's current readings, or a device with a `fault` if it cannot be read."""
         errors = self.caller.errors

@@ -3,13 +3,14 @@
 import math
 import threading
 import time
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 
 from msgspec.structs import replace
 
-from tuiwatch.core.events import Device, DevicesSampled
+from tuiwatch.core.events import DevicesSampled
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.threads import DaemonWorker
+from tuiwatch.devices.device_reader import DeviceReader, read_together
 from tuiwatch.devices.nvidia.bindings import (
     NO_ANSWER,
     NO_DRIVER,
@@ -27,9 +28,6 @@ if bindings_are_usable():
     from tuiwatch.devices.nvidia.gpu import Gpu
 
 VENDOR = "nvidia"
-HUNG_AFTER_S = 3.0
-"""A GPU counts as hung once a single NVML call has taken this long."""
-STALE_AFTER_S = 2.0
 START_TIMEOUT_S = 10.0
 """How long the driver may take to start. Without persistence mode, it takes seconds."""
 RECOUNT_INTERVAL_S = 10.0
@@ -49,7 +47,7 @@ class GpuSampler:
         self._initialised = False
         self._counted_at = -math.inf
         self._counting: Future[int] | None = None
-        self._readers: list[_GpuReader] = []
+        self._readers: list[DeviceReader] = []
         self._no_gpus_sample: DevicesSampled | None = None
 
     def sample(self, timeout_s: float = START_TIMEOUT_S) -> DevicesSampled | None:
@@ -62,8 +60,7 @@ class GpuSampler:
             self._count_gpus(0 if self._readers else timeout_s)
             if not self._readers:
                 return self._no_gpus_sample and replace(self._no_gpus_sample, time=time.time())
-            self._read(timeout_s)
-            devices = [reader.device() for reader in self._readers]
+            devices = read_together(self._readers, timeout_s)
             self.table.keep({process.pid for device in devices for process in device.processes})
             described = (
                 replace(device, processes=tuple(map(self.table.describe, device.processes)))
@@ -71,14 +68,13 @@ class GpuSampler:
             )
             return DevicesSampled(host=host_name(), vendor=VENDOR, devices=tuple(described))
 
-    def _read(self, timeout_s: float) -> None:
-        deadline = time.monotonic() + timeout_s
-        for reader in self._readers:
-            reader.begin()
-        while pending := [r.reading for r in self._readers if r.reading and not r.hung()]:
-            left_s = deadline - time.monotonic()
-            if left_s <= 0 or not wait(pending, min(left_s, 0.5)).not_done:
-                break
+    def count(self, timeout_s: float) -> int | None:
+        """How many GPUs there are, without reading them. None while the driver is starting."""
+        if not bindings_are_usable():
+            return 0
+        with self._lock:
+            self._count_gpus(0 if self._no_gpus_sample else timeout_s)
+            return len(self._readers) if self._no_gpus_sample else None
 
     def _count_gpus(self, timeout_s: float) -> None:
         if self._counting is None:
@@ -103,9 +99,8 @@ class GpuSampler:
             self._no_gpus_sample = replace(empty, absent="the NVIDIA driver lists no GPU")
             # If the count falls, the missing GPUs stay listed and read as lost.
             for index in range(len(self._readers), count):
-                self._readers.append(
-                    _GpuReader(Gpu(index, self.table.learn, detailed=self._detailed))
-                )
+                gpu = Gpu(index, self.table.learn, detailed=self._detailed)
+                self._readers.append(DeviceReader(gpu, gpu.read))
         self._counting = None
 
     def _init_and_count(self) -> int:
@@ -116,38 +111,3 @@ class GpuSampler:
             if cuda := Caller().call(pynvml.nvmlSystemGetCudaDriverVersion):
                 self.cuda_version = f"{cuda // 1000}.{cuda % 1000 // 10}"
         return int(pynvml.nvmlDeviceGetCount())
-
-
-class _GpuReader:
-    """Reads one GPU on its own thread, and keeps the latest reading."""
-
-    def __init__(self, gpu: "Gpu") -> None:
-        self._gpu = gpu
-        self._worker = DaemonWorker(f"gpu-{gpu.blank.index}")
-        self._last: Device | None = None
-        self._last_at = self._started_at = 0.0
-        self.reading: Future[Device] | None = None
-
-    def begin(self) -> None:
-        """Start a reading, unless the previous one is still in progress."""
-        self._collect()
-        if self.reading is None:
-            self._started_at, self.reading = time.time(), self._worker.submit(self._gpu.read)
-
-    def hung(self) -> bool:
-        since = self._gpu.caller.waiting_since
-        return since is not None and time.monotonic() - since > HUNG_AFTER_S
-
-    def device(self) -> Device:
-        self._collect()
-        device = self._last or self._gpu.blank
-        if self._last and time.time() - self._last_at > STALE_AFTER_S:
-            device = replace(device, read_at=self._last_at)
-        if self.hung():
-            device = replace(device, fault="hung", problem="hung: the driver does not answer")
-        return device
-
-    def _collect(self) -> None:
-        if self.reading and self.reading.done():
-            reading, self.reading = self.reading, None
-            self._last, self._last_at = reading.result(), self._started_at
