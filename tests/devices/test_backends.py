@@ -10,9 +10,18 @@ import pytest
 from tests.support import status
 from tuiwatch.devices.registry import BACKENDS
 
+
+def two_amd_gpus(fixture):
+    tree = fixture("amd")
+    tree.add("mi210", bus=0x63).add_process(os.getpid())
+    tree.add("radeon", bus=0x03)
+    return {}
+
+
 # Each sets up two devices or more, and gives the back end's options.
 HARDWARE = {
     "NvidiaBackend": lambda fixture: fixture("nvml").idle(2, f"proc 0 {os.getpid()}") or {},
+    "AmdBackend": two_amd_gpus,
     "TpuBackend": lambda fixture: {"tpu_address": fixture("tpu_server").start()},
 }
 

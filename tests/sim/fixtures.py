@@ -1,11 +1,14 @@
 """Fixtures that stand in for hardware. The READMEs beside this file describe the simulators."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.sim.amd.tree import AmdTree
 
 HERE = Path(__file__).parent
 
@@ -65,6 +68,26 @@ def nvml_libraries(tmp_path_factory):
 @pytest.fixture
 def nvml(nvml_libraries, tmp_path_factory, monkeypatch):
     return Nvml(nvml_libraries, tmp_path_factory.mktemp("gpus"), monkeypatch)
+
+
+@pytest.fixture
+def amd(tmp_path, nvml, monkeypatch):
+    """An empty sysfs tree below `tmp_path`, on a machine with no NVIDIA driver."""
+    nvml.set("fail * Init DRIVER_NOT_LOADED")
+    for name in "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES":
+        monkeypatch.delenv(name, raising=False)
+    return AmdTree(tmp_path)
+
+
+@pytest.fixture
+def amd_machine(amd):
+    """The same, for a test that runs commands with the tree as their /sys."""
+    if (
+        not shutil.which("unshare")
+        or subprocess.run(amd.inside("true"), capture_output=True).returncode
+    ):
+        pytest.skip("needs permission to mount over /sys in a namespace (unshare --mount)")
+    return amd
 
 
 class TpuServer:

@@ -69,8 +69,11 @@ class DeviceBackend(ABC):
         """
         return []
 
-    def pinning_variables(self, gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str]:
-        """Environment variables that restrict a job to `gpus`, a part of `assignable_gpus`."""
+    def pinning_variables(self, gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str | None]:
+        """Environment variables that restrict a job to `gpus`, a part of `assignable_gpus`.
+
+        A variable whose value is None must be unset.
+        """
         return {}
 
     def close(self) -> None:  # noqa: B027 (most hold nothing that needs closing)

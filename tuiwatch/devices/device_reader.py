@@ -13,6 +13,7 @@ from tuiwatch.core.threads import DaemonWorker
 HUNG_AFTER_S = 3.0
 """A GPU counts as hung once a single call to its driver has taken this long."""
 STALE_AFTER_S = 2.0
+HUNG = "hung: the driver does not answer"
 
 
 class ReadableGpu(Protocol):
@@ -51,7 +52,7 @@ class DeviceReader:
         if self._last and time.time() - self._last_at > STALE_AFTER_S:
             device = replace(device, read_at=self._last_at)
         if self.hung():
-            device = replace(device, fault="hung", problem="hung: the driver does not answer")
+            device = replace(device, fault="hung", problem=HUNG)
         return device
 
     def _collect(self) -> None:

@@ -24,8 +24,8 @@ FOREIGN_HINT = (
 REFRESH_S = 30.0
 """How often to look a PID up again, since a process can change its name or its parent."""
 
-_DEVICE_NODES = ("/dev/nvidia", "/dev/dxg", "/dev/nvgpu", "/dev/accel", "/dev/vfio/")
-_DRIVER_NODES = ("dev/nvidiactl", "dev/dxg")
+_DEVICE_NODES = ("/dev/nvidia", "/dev/dxg", "/dev/kfd", "/dev/nvgpu", "/dev/accel", "/dev/vfio/")
+_DRIVER_NODES = ("dev/nvidiactl", "dev/dxg", "dev/kfd")
 _HOST_NAMESPACE = "pid:[4026531836]"  # The kernel's PROC_PID_INIT_INO.
 _LONGEST_COMMAND = 1000
 

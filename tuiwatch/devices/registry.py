@@ -4,12 +4,14 @@ import functools
 from collections.abc import Sequence
 
 from tuiwatch.core.events import Device
+from tuiwatch.devices.amd.backend import AmdBackend
 from tuiwatch.devices.backend import BackendOptions, DeviceBackend
 from tuiwatch.devices.nvidia.backend import NvidiaBackend
 from tuiwatch.devices.tpu.backend import TpuBackend
 
 BACKENDS: list[type[DeviceBackend]] = [
     NvidiaBackend,
+    AmdBackend,
     TpuBackend,
 ]
 
@@ -33,8 +35,8 @@ def visible_gpus() -> list[Device]:
     return _first_with_gpus()[1]
 
 
-def pinning_variables(gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str]:
-    """Environment variables that restrict a job to `gpus`. Blocks, with a timeout."""
+def pinning_variables(gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str | None]:
+    """Environment variables that restrict a job to `gpus`; None unsets one. May block a while."""
     backend = _first_with_gpus()[0]
     return backend.pinning_variables(gpus, by_uuid=by_uuid) if backend else {}
 

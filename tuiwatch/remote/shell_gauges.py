@@ -1,4 +1,4 @@
-"""The gauges of a host with nothing installed, from `nvidia-smi` and `/proc`."""
+"""The gauges of a host with nothing installed, from `nvidia-smi`, sysfs and `/proc`."""
 
 import math
 import re
@@ -10,6 +10,8 @@ from tuiwatch.core.events import Device, DeviceProcess, DevicesSampled, HostSamp
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.masking import mask_text
 from tuiwatch.core.package_files import read_package_file
+from tuiwatch.devices.amd.backend import VENDOR
+from tuiwatch.devices.amd.printed import PrintedGpus
 from tuiwatch.devices.host import Rate
 from tuiwatch.devices.nvidia.slowdowns import slowdowns
 from tuiwatch.remote.ssh import SILENCE_S, Shell
@@ -22,26 +24,44 @@ _LOST = re.compile(r"\[(GPU is lost|GPU requires reset|Unknown Error)\]")
 _NO_HANDLE = re.compile(r"Unable to determine the device handle for GPU ?(?:(\d+): )?(\S+?): (.*)")
 _MIB = 2**20
 
+Samples = tuple[HostSampled, *tuple[DevicesSampled, ...]]
+
 
 class ShellGauges:
     def __init__(self, host: str) -> None:
         self._host = host
         self._cpu = Rate()
         self._known: dict[int, Device] = {}
+        self._amd = PrintedGpus()
         self._shell: Shell | None = None
+        self.mode = MODE
+        """How the host was last read, in words."""
 
-    async def sample(self, shell: Shell) -> tuple[HostSampled, DevicesSampled]:
+    async def sample(self, shell: Shell) -> Samples:
         if shell is not self._shell:
             await shell.ask(read_package_file(_SCRIPT).decode())
             self._shell = shell
-        return self.read((await shell.ask("gauges", 2 * SILENCE_S)).decode(errors="replace"))
+        return self.read((await shell.ask(self.command(), 2 * SILENCE_S)).decode(errors="replace"))
 
-    def read(self, text: str) -> tuple[HostSampled, DevicesSampled]:
+    def command(self) -> str:
+        """The call of the script's function that prints the next text for `read`."""
+        return " ".join(["gauges", *self._amd.choose_resting_cards()])
+
+    def read(self, text: str) -> Samples:
         parts = re.split(r"^#(\w+)\n", text, flags=re.MULTILINE)
         sections = {
             name: body.splitlines() for name, body in zip(parts[1::2], parts[2::2], strict=True)
         }
-        return self._host_sample(sections), self._gpus(sections)
+        host, nvidia = self._host_sample(sections), self._gpus(sections)
+        if not (devices := self._amd.read(sections.get("amd", ()), len(self._known))):
+            return host, nvidia
+        self.mode = "nvidia-smi, sysfs and /proc" if "gpus" in sections else "sysfs and /proc"
+        details = _details(sections)
+        described = tuple(
+            replace(device, processes=tuple(_describe(p, details) for p in device.processes))
+            for device in devices
+        )
+        return host, nvidia, DevicesSampled(host=self._host, vendor=VENDOR, devices=described)
 
     def _host_sample(self, sections: dict[str, list[str]]) -> HostSampled:
         sample = HostSampled(host=self._host)
@@ -132,8 +152,7 @@ def _gpu(line: str) -> Device | None:
 
 def _processes(sections: dict[str, list[str]]) -> tuple[dict[str, list[DeviceProcess]], bool]:
     """The processes by their GPU's UUID, and whether the list is complete."""
-    rows = (line.split("\t") for line in sections.get("processes", ()))
-    details = {row[0]: row[1:] for row in rows if len(row) == 4}
+    details = _details(sections)
     found: dict[str, list[DeviceProcess]] = {}
     known = True
     for line in filter(None, sections.get("apps", ())):
@@ -141,17 +160,25 @@ def _processes(sections: dict[str, list[str]]) -> tuple[dict[str, list[DevicePro
         if len(cells) != 3 or not cells[1].isdecimal():
             known &= bool(_NO_HANDLE.match(line))
             continue
-        user, run, command = (text.strip() or None for text in details.get(cells[1], ("", "", "")))
-        memory = _whole(_number(cells[2]), _MIB)
-        process = DeviceProcess(
-            pid=int(cells[1]),
-            user=user,
-            command=command and mask_text(command),
-            run=run and run.partition(".")[0],  # A later attempt's folder is `ID.N`.
-            memory_bytes=memory,
-        )
-        found.setdefault(cells[0], []).append(process)
+        process = DeviceProcess(pid=int(cells[1]), memory_bytes=_whole(_number(cells[2]), _MIB))
+        found.setdefault(cells[0], []).append(_describe(process, details))
     return found, known
+
+
+def _details(sections: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The user, the run and the command of each process, by its PID."""
+    rows = (line.split("\t") for line in sections.get("processes", ()))
+    return {row[0]: row[1:] for row in rows if len(row) == 4}
+
+
+def _describe(process: DeviceProcess, details: dict[str, list[str]]) -> DeviceProcess:
+    user, run, command = (text.strip() or None for text in details.get(str(process.pid), [""] * 3))
+    return replace(
+        process,
+        user=user,
+        command=command and mask_text(command),
+        run=run and run.partition(".")[0],  # A later attempt's folder is `ID.N`.
+    )
 
 
 def _number(cell: str) -> float | None:

@@ -22,9 +22,17 @@ async def record_remote_usage(
         async with ssh().shell() as shell:
             connected()
             before = anyio.current_time()
-            while not (sample := (await gauges.sample(shell))[1]).absent:
+            while True:
+                _, *samples = await gauges.sample(shell)
+                if all(sample.absent for sample in samples):
+                    return
                 own = [
-                    d for d in sample.devices if every_gpu or any(p.run == run for p in d.processes)
+                    device
+                    for sample in samples
+                    for device in sample.devices
+                    # A container's sysfs also shows the AMD GPUs of the host's other tenants.
+                    if (every_gpu and device.fault != "forbidden")
+                    or any(process.run == run for process in device.processes)
                 ]
                 now = anyio.current_time()
                 interval_s, before = round(now - before, 3), now

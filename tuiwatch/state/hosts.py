@@ -25,8 +25,16 @@ class Host:
         self.read_at: float | None = None
 
     @property
+    def samples(self) -> list[DevicesSampled]:
+        """The latest samples, in the order of their devices' numbers."""
+        return sorted(
+            self.sampled.values(),
+            key=lambda each: (each.kind, [d.index for d in each.devices[:1]], each.known_vendor),
+        )
+
+    @property
     def devices(self) -> list[Device]:
-        return [device for key in sorted(self.sampled) for device in self.sampled[key].devices]
+        return [device for sample in self.samples for device in sample.devices]
 
     @property
     def unreachable(self) -> bool:

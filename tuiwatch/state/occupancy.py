@@ -15,6 +15,8 @@ DISPLAY_SERVER_BYTES = 2048 * _MIB
 """A process that only draws is part of the desktop if it holds no more."""
 UNLISTED_BYTES = 1536 * _MIB
 """Unexplained memory allowed for an old driver or Windows; at most an eighth of the device."""
+UNLISTED_DESKTOP_BYTES = DISPLAY_SERVER_BYTES + DESKTOP_PROCESS_BYTES
+"""The same for a desktop whose processes are not listed; at most a quarter of the device."""
 QUIET_PERCENT = 10
 """The highest utilisation of a free device."""
 DESKTOP_PERCENT = 50
@@ -30,11 +32,13 @@ def unlisted_use(device: Device) -> str | None:
     """`memory` or `work` if the device has use of that kind that no listed process explains."""
     unlisted_bytes = _unlisted_bytes(device)
     allowed_bytes = min(UNLISTED_BYTES, (device.memory_total_bytes or 8 * UNLISTED_BYTES) // 8)
+    if device.drives_display and device.memory_total_bytes:
+        allowed_bytes = min(UNLISTED_DESKTOP_BYTES, device.memory_total_bytes // 4)
     if unlisted_bytes is not None and unlisted_bytes > allowed_bytes:
         return "memory"
     # A job needs memory. With none unexplained, moderate utilisation is the driver's own.
     could_be_a_job = unlisted_bytes is None or unlisted_bytes >= NEGLIGIBLE_BYTES
-    has_desktop = any(process.draws or not process.computes for process in device.processes)
+    has_desktop = device.drives_display or any(p.draws or not p.computes for p in device.processes)
     allowed_percent = QUIET_PERCENT if could_be_a_job and not has_desktop else DESKTOP_PERCENT
     return "work" if (device.utilization_percent or 0) > allowed_percent else None
 
@@ -48,7 +52,8 @@ def is_free(device: Device) -> bool | None:
     if is_occupied(device) or device.fault in ("lost", "hung", "forbidden"):
         return False
     has_readings = device.utilization_percent is not None or device.memory_used_bytes is not None
-    if device.read_at is not None or device.fault or not (device.processes_known or has_readings):
+    is_troubled = device.fault or device.problem
+    if device.read_at is not None or is_troubled or not (device.processes_known or has_readings):
         return None
     return True
 

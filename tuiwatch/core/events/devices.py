@@ -61,8 +61,9 @@ class Device(Record, frozen=True, kw_only=True):
     kind: DeviceKind
     index: int
     id: str
-    """A GPU's UUID. Unique on its host, and the same from sample to sample."""
+    """A GPU's UUID, if it has one. Unique on its host, and the same from sample to sample."""
     name: str | None = None
+    pci_address: str | None = None
     utilization_percent: float | None = None
     """For a TPU, its duty cycle."""
     tensorcore_percent: float | None = None
@@ -70,7 +71,7 @@ class Device(Record, frozen=True, kw_only=True):
     memory_used_bytes: int | None = None
     memory_total_bytes: int | None = None
     memory_shared: bool = False
-    """The board has no memory of its own, so the figures are the host's."""
+    """The board has no memory of its own, so the figures are the host's, or the part it lends."""
     temperature_c: float | None = None
     power_watts: float | None = None
     power_limit_watts: float | None = None
@@ -82,7 +83,13 @@ class Device(Record, frozen=True, kw_only=True):
     ecc_corrected: int | None = None
     ecc_uncorrected: int | None = None
     slowed_by: tuple[Slowdown, ...] = ()
+    asleep: bool = False
+    """Whether it is powered down. Its sensors are then not read, since that would wake it."""
+    drives_display: bool = False
+    """Set only where the driver does not list the desktop's processes."""
     instances: tuple[MigInstance, ...] = ()
+    partition_mode: str | None = None
+    """How an AMD board is divided into its `instances`, such as `CPX`. None for MIG."""
     processes: tuple[DeviceProcess, ...] = ()
     processes_known: bool = True
     """False if some processes may be hidden, so that an empty list does not mean a free device."""
@@ -96,7 +103,7 @@ class Device(Record, frozen=True, kw_only=True):
     hlo_timing_us: HloTiming | None = None
     fault: Fault | None = None
     problem: str | None = None
-    """The fault in words, such as `lost: fell off the bus`."""
+    """The fault in words, such as `lost: fell off the bus`. Without a fault, a passing trouble."""
     read_at: float | None = None
     """Set only when the readings are stale: when they were taken."""
 

@@ -57,7 +57,7 @@ class NvidiaBackend(DeviceBackend):
             raise TuiwatchError(f"Cannot read the GPUs: {problem}.", hint="See `tuiwatch doctor`.")
         return allowed_by_environment(sample.devices)
 
-    def pinning_variables(self, gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str]:
+    def pinning_variables(self, gpus: Sequence[Device], *, by_uuid: bool) -> dict[str, str | None]:
         """Names GPUs by index where possible, since DeepSpeed and vLLM cannot read UUIDs.
 
         UUIDs are needed if any GPU is partitioned or faulty, because CUDA's indexes then differ

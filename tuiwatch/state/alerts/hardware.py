@@ -88,7 +88,7 @@ def _of_device(
 ) -> Iterator[Alert]:
     name = f"{device.kind} {device.index}"
     if device.fault in ("lost", "hung"):
-        advice = "Look for Xid errors in `dmesg`; it may need a reset or a reboot."
+        advice = "Look for Xid or amdgpu errors in `dmesg`; it may need a reset or a reboot."
         message = f"{name} is {device.problem or device.fault}. {advice}"
         yield Alert("device_lost", f"{name} {device.fault}", message, device.id)
         return

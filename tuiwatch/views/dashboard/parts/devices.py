@@ -57,7 +57,8 @@ class DeviceTable:
         text = "dim" if stale else "plain"
         name = f" {formatting.device_name(device)}" if self._has_names else ""
         first: Line = [(f"{device.index:>{self._digits}}", "dim"), (name, text)]
-        if device.fault and not device.read_at:
+        # An AMD GPU that may not be used can still be read.
+        if device.fault and not device.read_at and not _is_only_withheld(device):
             gap = " " * (self._columns["name"].width + self.table.gap - length(first))
             tone = "dim" if device.fault == "no_metrics" else "bad"
             return [*first, (gap + (device.problem or device.fault), tone)]
@@ -90,10 +91,15 @@ class DeviceTable:
 
     def _users(self, host: Host, device: Device) -> Line:
         warnings = ", ".join(
-            filter(None, [device.fault, formatting.device_warnings(device, self._now)])
+            filter(
+                None,
+                [device.fault or device.problem, formatting.device_warnings(device, self._now)],
+            )
         )
         notes = ["shared"] if device.memory_shared else []
-        notes += [f"MIG x{len(device.instances)}"] if device.instances else []
+        notes += ["asleep"] if device.asleep else []
+        if device.instances:
+            notes.append(f"{device.partition_mode or 'MIG'} x{len(device.instances)}")
         who = formatting.occupants(self._state, host, device)
         spans: Line = [(" ".join(notes), "dim"), who, (warnings, "warn")]
         spans = [(f"{text}  ", tone) for text, tone in spans if text]
@@ -111,6 +117,10 @@ def in_blocks(rows: Sequence[Line], blocks: int, width: int) -> list[Line]:
     if blocks == 1 or not rows:
         return list(rows)
     return hstack([rows[at : at + tall] for at in range(0, len(rows), tall)], width // blocks)
+
+
+def _is_only_withheld(device: Device) -> bool:
+    return device.fault == "forbidden" and device.memory_total_bytes is not None
 
 
 def _vitals(device: Device, style: str) -> tuple[Line, Line]:
@@ -159,9 +169,14 @@ def facts(device: Device, width: int) -> list[Line]:
             "PCIe": f"↑{rate(device.pcie_tx_bytes_per_s)} ↓{rate(device.pcie_rx_bytes_per_s)}",
             "ECC": f"{m(device.ecc_corrected, '')} corrected, {m(device.ecc_uncorrected, '')} not",
         }
-    for instance in device.instances:
-        memory = format_memory(instance.memory_used_bytes, instance.memory_total_bytes)
-        found[f"MIG {instance.index}:"] = memory or formatting.UNKNOWN
+    if device.pci_address and not device.id.startswith(device.pci_address):
+        found["bus"] = device.pci_address
+    if device.partition_mode:
+        found[f"{device.partition_mode} x{len(device.instances)}:"] = "gauges are the whole board's"
+    else:
+        for instance in device.instances:
+            memory = format_memory(instance.memory_used_bytes, instance.memory_total_bytes)
+            found[f"MIG {instance.index}:"] = memory or formatting.UNKNOWN
     entries: list[Line] = [[(f"{_SLOWED[why]}  ", "warn")] for why in device.slowed_by]
     entries += [[(f"{name} ", "dim"), (f"{text}  ", "plain")] for name, text in found.items()]
     return flowed([*entries, [(f"{device.id}  ", "dim")]], width - 1)
