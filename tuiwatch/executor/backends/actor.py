@@ -7,6 +7,7 @@ from collections import deque
 
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.tasks import ChangeNotifier
+from tuiwatch.devices.visibility import no_gpu_variables
 from tuiwatch.executor import protocol
 from tuiwatch.executor.backends import folder_copy
 from tuiwatch.executor.backends.base import WorkerDiedError, WorkerSettings
@@ -31,7 +32,8 @@ class WorkerActor:
         if not os.path.isdir(settings.cwd):
             raise WorkerDiedError(f"could not start: {host_name()} has no folder {settings.cwd}")
         gpus = ",".join(map(str, ray.get_gpu_ids()))
-        self._worker = await WorkerProcess.start(settings, {"CUDA_VISIBLE_DEVICES": gpus})
+        env = {"CUDA_VISIBLE_DEVICES": gpus} if gpus else no_gpu_variables()
+        self._worker = await WorkerProcess.start(settings, env)
         return f"{host_name()}/{ray.get_runtime_context().get_node_id()[:6]}", gpus or None
 
     async def call(self, data: bytes) -> bytes:

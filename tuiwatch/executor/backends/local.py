@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import anyio
 
+from tuiwatch.devices.visibility import no_gpu_variables
 from tuiwatch.executor.backends.base import (
     Backend,
     Layout,
@@ -45,7 +46,7 @@ class LocalBackend(Backend):
 
     async def start(self, index: int, on_wait: OnWait) -> Worker:
         if not self._layout.shares:
-            return await WorkerProcess.start(self._settings, {"CUDA_VISIBLE_DEVICES": ""})
+            return await WorkerProcess.start(self._settings, no_gpu_variables())
         lease = await self._lease(index, on_wait)
         worker = await WorkerProcess.start(self._settings, lease.env, lease.fds)
         worker.devices, worker.gpu = lease.devices, ",".join(lease.devices)

@@ -55,7 +55,7 @@ class WorkerProcess(Worker):
     async def start(
         cls,
         settings: WorkerSettings,
-        env: Mapping[str, str] | None = None,
+        env: Mapping[str, str | None] | None = None,
         hold: Sequence[int] = (),
     ) -> Self:
         """Returns once the worker serves. The descriptors in `hold` stay open while it lives."""
@@ -95,7 +95,7 @@ class WorkerProcess(Worker):
             self._owner.release()
 
     async def _spawn(
-        self, settings: WorkerSettings, env: Mapping[str, str] | None, hold: Sequence[int]
+        self, settings: WorkerSettings, env: Mapping[str, str | None] | None, hold: Sequence[int]
     ) -> None:
         # -P keeps the user's own `queue.py` away from the worker's imports.
         command = [sys.executable, "-P", "-m", "tuiwatch.executor.worker", str(self.folder.path)]

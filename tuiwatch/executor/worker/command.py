@@ -12,6 +12,7 @@ from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Notice
 from tuiwatch.core.faults import ignoring
 from tuiwatch.devices.processes import family
+from tuiwatch.devices.visibility import no_gpu_variables
 from tuiwatch.executor.worker.runner import BRIEF_WAIT_S, TrialExit, TrialRunner
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.relay import JobRecord, close_owner_pipe, read_record, start_relay
@@ -40,7 +41,7 @@ class CommandRunner(TrialRunner):
         start = functools.partial(
             start_relay,
             cwd=os.getcwd(),
-            env={} if self.request.use_gpu else {"CUDA_VISIBLE_DEVICES": ""},
+            env={} if self.request.use_gpu else no_gpu_variables(),
             owner_pipe=read_end,
             grace_s=self.grace_s,
             linger_s=self.linger_s,

@@ -1,7 +1,6 @@
 """The worker's device, and its memory."""
 
 import gc
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from importlib.util import find_spec
 from traceback import TracebackException
 
 from tuiwatch.core.events import FailureSeen
+from tuiwatch.devices.visibility import was_given_gpus
 from tuiwatch.readers.console.failures import MEMORY_CAUSES, cause_in
 
 _RAISED = re.compile(r"\w*(?:Error|Exception)\b")
@@ -17,17 +17,13 @@ _RAISED_BY_LAUNCHER = re.compile(r"ChildFailedError|CalledProcessError|ProcessEx
 
 def device(use_gpu: bool) -> str:
     """Where a trial should train."""
-    if not (use_gpu and has_gpu()):
+    if not (use_gpu and was_given_gpus()):
         return "cpu"
     if find_spec("torch") is None:
         return "cuda"
     import torch
 
     return "cuda" if torch.cuda.is_available() else "cpu"
-
-
-def has_gpu() -> bool:
-    return bool(os.environ.get("CUDA_VISIBLE_DEVICES"))
 
 
 def caused(error: BaseException) -> bool:
