@@ -21,6 +21,7 @@ from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.core.units import format_utc
 from tuiwatch.devices import record_usage
+from tuiwatch.devices.visibility import no_gpu_variables
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.state import State
@@ -47,7 +48,7 @@ class Benchmark(JobSpec, frozen=True, kw_only=True, tag="bench"):
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         if self.cpu_only:
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+            os.environ.update(no_gpu_variables())
         try:
             measurement = await self._measure(bus, folder)
         except StoppedError:

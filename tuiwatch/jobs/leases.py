@@ -17,6 +17,7 @@ from tuiwatch.core.units import format_gpu_memory
 from tuiwatch.devices import lease_files, visible_gpus
 from tuiwatch.devices.registry import pinning_variables
 from tuiwatch.devices.sharing import Holder
+from tuiwatch.devices.visibility import narrowing_variables
 from tuiwatch.jobs.obstacles import explain, obstacle
 from tuiwatch.jobs.tickets import Ticket, announce_change, ticket
 
@@ -54,7 +55,7 @@ class Lease:
     def __init__(
         self,
         locks: Mapping[str, Sequence[Lock]] | None = None,
-        env: Mapping[str, str] | None = None,
+        env: Mapping[str, str | None] | None = None,
     ) -> None:
         self._locks = [lock for of_one_gpu in (locks or {}).values() for lock in of_one_gpu]
         self.devices = tuple(locks or ())
@@ -84,10 +85,10 @@ async def require_gpus(count: int, memory_bytes: int | None = None) -> list[Devi
     """The usable GPUs that can hold `memory_bytes`. Raises UsageError if fewer than `count`."""
     gpus = await usable_gpus()
     if count > len(gpus):
-        narrowed = "CUDA_VISIBLE_DEVICES" in os.environ
+        narrowed = " and ".join(narrowing_variables())
         raise UsageError(
             f"The job needs {plural(count, 'GPU')}, but this machine has {len(gpus)} that it can "
-            f"use{' within CUDA_VISIBLE_DEVICES' if narrowed else ''}.",
+            f"use{f' within {narrowed}' if narrowed else ''}.",
             hint="Ask for fewer, or see `tuiwatch doctor`.",
         )
     rooms = [lease_files.room_on(gpu, _claim("", memory_bytes)) for gpu in gpus]

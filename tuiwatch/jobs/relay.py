@@ -76,7 +76,7 @@ async def start_relay(
     argv: Sequence[str],
     *,
     cwd: str | None = None,
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     size: tuple[int, int] = PTY_SIZE,
     stdin: int | None = None,
     pass_fds: Sequence[int] = (),

@@ -172,6 +172,8 @@ class HostSource(Source):
 
     async def _sample(self, shell: Shell, bus: Bus, follow: bool) -> None:
         bus.publish(*await self._gauges.sample(shell))
+        if self._gauges.mode != shell_gauges.MODE:
+            bus.publish(LinkStatus(host=self._name, state="connected", mode=self._gauges.mode))
         while True:
             await anyio.sleep(shell_gauges.INTERVAL_S if follow else _CPU_WINDOW_S)
             bus.publish(*await self._gauges.sample(shell))
@@ -196,6 +198,7 @@ class HostSource(Source):
         everything = None in self._loaded
         watch = Call(
             action="watch",
+            vendors=True,
             run=self._only,
             follow=follow,
             everything=everything,

@@ -47,6 +47,8 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     everything: bool = False
     summaries: bool = False
     """Whether the viewer takes `RunSummarised` in place of an ended run's points."""
+    vendors: bool = False
+    """Whether the viewer keeps the samples of several GPU vendors apart."""
     since: tuple[JournalRead, ...] = ()
     request: Request | None = None
     process: DeviceProcess | None = None

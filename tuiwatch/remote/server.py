@@ -25,6 +25,7 @@ from tuiwatch.jobs.followed import FollowedRun
 from tuiwatch.jobs.observing import observe
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import StoredRuns, find_run, is_outside_id, require_run
+from tuiwatch.remote.merged_vendors import MergedVendors
 from tuiwatch.remote.protocol import GREETING, HEARTBEAT_S, VERSION, Call, Frame, Hello
 
 GIVE_UP_S = 60.0
@@ -74,6 +75,7 @@ class Server:
         self._stream = zlib.compressobj(3)
         self._sending = anyio.Lock()
         self._calls: dict[int, anyio.CancelScope] = {}
+        self._merged: MergedVendors | None = None
 
     async def serve(self) -> None:
         hello = Hello(protocol=VERSION, version=__version__, time=time.time(), can_observe=True)
@@ -134,6 +136,7 @@ class Server:
         return b""
 
     async def _watch(self, call: Call) -> None:
+        self._merged = None if call.vendors else MergedVendors()
         only: list[str] | None = None
         outside: list[Source] = [Discovery()]
         if call.run and (job := _outside_job(call.run)):
@@ -164,11 +167,14 @@ class Server:
             batch = batches.take()
             if batch or caught_up != sent_caught_up:
                 sent_caught_up = caught_up
-                await self._send(Frame(caught_up=caught_up), codec.encode(batch))
+                await self._send(Frame(caught_up=caught_up), self._encode(batch))
             await anyio.sleep(BATCH_INTERVAL_S if len(batch) < 1000 else 0)
 
     async def _send_events(self, events: list[Event]) -> None:
-        await self._send(Frame(), codec.encode(events))
+        await self._send(Frame(), self._encode(events))
+
+    def _encode(self, events: list[Event]) -> bytes:
+        return codec.encode(list(map(self._merged.convert, events)) if self._merged else events)
 
     async def _send(self, frame: Frame, payload: bytes = b"") -> None:
         async with self._sending:

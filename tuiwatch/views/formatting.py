@@ -244,8 +244,12 @@ def device_warnings(device: Device, now: float) -> str:
 
 def device_name(device: Device) -> str:
     """`H100` for `NVIDIA H100 80GB HBM3`."""
-    words = [w for w in (device.name or "").split() if w not in ("NVIDIA", "GeForce", "Tesla")]
-    series = 2 if words[:1] in (["RTX"], ["GTX"], ["TPU"], ["Quadro"], ["TITAN"]) else 1
+    words = (device.name or "").split()
+    if words[:2] in (["AMD", "APU"], ["AMD", "GPU"]) or words[1:3] == ["Radeon", "Graphics"]:
+        return "AMD APU" if device.memory_shared else "AMD GPU"  # Its model is unknown.
+    brands = "NVIDIA", "GEFORCE", "TESLA", "AMD", "RADEON", "INSTINCT", "AI", "PRO"
+    words = [w for at, w in enumerate(words) if w.upper() not in brands or "RTX" in words[:at]]
+    series = 2 if words[:1] in (["RTX"], ["GTX"], ["RX"], ["TPU"], ["Quadro"], ["TITAN"]) else 1
     return " ".join(words[:series]).split("-")[0] or device.kind.upper()
 
 

@@ -128,7 +128,7 @@ def _alerts(alerts: Iterable[AlertRaised]) -> list[dict[str, str]]:
 def _devices(state: State, host: Host) -> list[dict[str, Any]]:
     return [
         _device(state, host, device) | {"vendor": sample.known_vendor}
-        for _, sample in sorted(host.sampled.items())
+        for sample in host.samples
         for device in sample.devices
     ]
 

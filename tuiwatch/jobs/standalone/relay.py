@@ -5,7 +5,7 @@ but SIGKILL ends it early. It reads a JSON object on stdin, and returns once the
 
     folder    where `output.log`, `marks.txt`, `job.json` and `relay.lock` go
     command   the job's arguments
-    cwd, env  its folder, and variables to add to the relay's own (both optional)
+    cwd, env  its folder, and variables to add to the relay's own; null unsets one (both optional)
     size      the pty's [rows, columns]
     stdin     a descriptor for the job to read, in place of /dev/null (optional)
     pass_fds  descriptors for the job to inherit, under the same numbers (optional)
@@ -164,6 +164,7 @@ class Relay:
         stdin, inherited = self.spec.get("stdin"), self.spec.get("pass_fds", [])
 
         env = {**os.environ, **no_pagers(), **self.spec.get("env", {})}
+        env = {name: value for name, value in env.items() if value is not None}
         if tracing := self.spec.get("tracing"):
             env["PYTHONPATH"] = os.pathsep.join(
                 filter(None, [tracing["hook"], env.get("PYTHONPATH")])
