@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # Most tests wait on other processes, so more workers than cores still pay.
 PYTEST = $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: demo test test-elsewhere test-promises test-screens test-why test-frameworks test-ray test-install lint format protos screenshots benchmarks bytecode
+.PHONY: demo test test-elsewhere test-promises test-screens test-why test-slurm test-frameworks test-ray test-install lint format protos screenshots benchmarks bytecode
 
 demo: $(VENV)/.dev
 	PATH="$(abspath $(BIN)):$$PATH" tuiwatch run -- python examples/train.py
@@ -25,6 +25,9 @@ test-screens: bytecode
 # These jobs keep the cores busy, and more of them at once would change where their time goes.
 test-why: bytecode
 	$(BIN)/pytest -n 2 tests/why
+
+test-slurm: bytecode
+	$(PYTEST) -m slurm
 
 # Processes start in half the time with it, and Python may have been told not to write it.
 bytecode: $(VENV)/.dev

@@ -22,7 +22,7 @@ NAMES = (
 )
 
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HF_HUB_OFFLINE": "1"}
-os.environ |= {"LANG": "C.UTF-8", "WANDB_SILENT": "true"}
+os.environ |= {"LANG": "C.UTF-8", "WANDB_SILENT": "true", "TUIWATCH_NO_SLURM": "1"}
 for name in sys.argv[1:] or NAMES:
     if name not in NAMES:
         sys.exit(f"There is no benchmark {name!r}. Choose from: {', '.join(NAMES)}.")

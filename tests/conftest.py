@@ -11,12 +11,13 @@ pytest_plugins = ["tests.sim.fixtures", "tests.remote.fixtures", "tests.outside.
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """Keeps every test away from the user's runs, settings and accounts."""
+    """Keeps every test away from the user's runs, settings, accounts and cluster."""
     root = tmp_path_factory.mktemp("user")
     monkeypatch.setenv("TUIWATCH_HOME", str(root / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(root / "config"))
     # Nothing listens there, so no test can reach the real service by accident.
     monkeypatch.setenv("RUNPOD_API_URL", "http://127.0.0.1:1/v2")
+    monkeypatch.setenv("TUIWATCH_NO_SLURM", "1")
     for name in "RUNPOD_API_KEY", "TUIWATCH_RUN_DIR", "SLURM_JOB_ID", "NO_COLOR", "RANK", "TMUX":
         monkeypatch.delenv(name, raising=False)
     yield root / "home"

@@ -10,6 +10,7 @@ from tuiwatch import Bus
 from tuiwatch.core.events import Metric, Notice
 from tuiwatch.core.locks import host_name
 from tuiwatch.devices import EventFiles
+from tuiwatch.devices.job_logs import JobLogs
 from tuiwatch.readers.files.follower import ParsedFormat
 from tuiwatch.readers.files.formats.event_files import EventFileFormat
 from tuiwatch.readers.files.registry import FORMATS
@@ -39,12 +40,11 @@ def event_file_named_for_job(folder, suffix=""):
 
 
 async def joined_points(folder):
+    since = time.time() - 60
     files = EventFiles(
         "run",
-        [os.getpid()],
-        since=time.time() - 60,
-        cwd=str(folder),
-        argv=["train.py"],
+        JobLogs([os.getpid()], since=since, cwd=str(folder), argv=["train.py"]),
+        since=since,
         list_file=folder / "found.json",
     )
     bus = Bus()

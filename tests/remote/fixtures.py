@@ -87,6 +87,7 @@ class Box:
         self.environment = {
             "HOME": self.home,
             "TUIWATCH_HOME": self.runs,
+            "TUIWATCH_NO_SLURM": "1",
             "PATH": f"{self.bin}:/usr/bin:/bin",
         } | (environment or {})
         (self.bin / "python3").symlink_to(os.path.realpath(sys.executable))

@@ -14,6 +14,7 @@ from tests.readers.format_writers import append, mlflow_database, table, wandb_f
 from tests.support import wait_for
 from tuiwatch import Bus
 from tuiwatch.devices import EventFiles
+from tuiwatch.devices.job_logs import JobLogs
 
 pytestmark = pytest.mark.anyio
 
@@ -22,7 +23,8 @@ A, B = [(1, 1.5), (2, 0.5)], [(1, 2.5), (2, 2.0)]
 
 async def joined(folder, *arguments, since, pids=None, **options):
     pids, argv = pids or [os.getpid()], ["python", "train.py", *arguments]
-    files, bus = EventFiles("run", pids, since=since, cwd=str(folder), argv=argv, **options), Bus()
+    logs = JobLogs(pids, since=since, cwd=str(folder), argv=argv)
+    files, bus = EventFiles("run", logs, since=since, **options), Bus()
     with bus.subscribe() as batches:
         await files.finish(bus)
         return fold(batches.take())

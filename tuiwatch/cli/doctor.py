@@ -27,6 +27,7 @@ from tuiwatch.devices.processes import FOREIGN_HINT
 from tuiwatch.devices.registry import BACKENDS
 from tuiwatch.devices.tpu.sampler import check_address
 from tuiwatch.jobs.tracing import find_py_spy, yama_restricts, yama_scope
+from tuiwatch.slurm.cluster import has_slurm
 
 _EXTRAS = {
     "torch": ("torch", "bench and profiling"),
@@ -117,6 +118,9 @@ def _software() -> Iterator[Finding]:
         yield Finding("ok", "Yama", "jobs get a hook, so that their relay may read their stacks")
     elif yama_restricts() or yama_scope() in ("2", "3"):
         yield Finding("absent", "Yama", "it forbids reading stacks, so `why` prints a sudo command")
+    if path := shutil.which("squeue"):
+        is_on = has_slurm()
+        yield Finding("ok" if is_on else "absent", "Slurm", path if is_on else "turned off")
     if path := shutil.which("ssh"):
         yield Finding("ok", "ssh", path)
     else:

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,12 @@ from tuiwatch.core.errors import TuiwatchError, leaves
 from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.logs import set_up_logging
 from tuiwatch.core.text import one_line
+
+_NAME_RUNS = (
+    *("open", "status", "compare", "diff", "report", "export", "output", "explain", "why"),
+    *("stop", "wait", "edit", "rm"),
+)
+"""The commands that may name a Slurm job which no viewer has seen yet."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,6 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             from tuiwatch.remote.scratch import remove_abandoned
 
             remove_abandoned()
+        if module.__name__.removeprefix("tuiwatch.cli.") in _NAME_RUNS and shutil.which("squeue"):
+            from tuiwatch.slurm.sources import find_new_jobs
+
+            find_new_jobs()
         code = int(module.main(arguments))
         with ignoring(OSError) if sys.stdout.isatty() else contextlib.nullcontext():
             sys.stdout.flush()

@@ -1,6 +1,7 @@
 """Watch runs, or files and folders of logs that something else wrote."""
 
 import argparse
+import contextlib
 import os
 
 import anyio
@@ -9,6 +10,8 @@ from tuiwatch.cli import flags
 from tuiwatch.cli.sources import local_devices
 from tuiwatch.cli.targets import Targets
 from tuiwatch.cli.viewing import Viewer
+from tuiwatch.core.control import GAUGES_REQUEST_S, Request
+from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.faults import ignoring
 
 POLL_S = 0.1
@@ -43,5 +46,14 @@ def main(arguments: argparse.Namespace) -> int:
                 viewer.leave()
                 return
 
-    anyio.run(viewer.show, sources, leave_at_the_end)
+    async def watch_gauges() -> None:
+        """Of one Slurm job. Each of many would need a step of its own."""
+        while True:
+            runs = list(viewer.state.runs.values())
+            if len(runs) == 1 and runs[0].slurm_job and runs[0].status == "running":
+                with contextlib.suppress(TuiwatchError):  # Its host is out of reach.
+                    await sources.request(runs[0].id, Request(action="gauges"))
+            await anyio.sleep(GAUGES_REQUEST_S)
+
+    anyio.run(viewer.show, sources, leave_at_the_end, watch_gauges)
     return 0

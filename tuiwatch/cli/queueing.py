@@ -63,7 +63,11 @@ def awaited_runs(arguments: argparse.Namespace) -> tuple[str, ...]:
                 f"There is no run {reference!r} that was started from this machine.",
                 hint=f"If it was started there, queue there too: {there} -- COMMAND",
             )
-    return tuple(run.run for run in distinct_runs(map(stored.require, arguments.after)))
+    runs = distinct_runs(map(stored.require, arguments.after))
+    if job := next((run.slurm_job for run in runs if run.slurm_job), None):
+        hint = f"Try: tuiwatch wait {job} && tuiwatch run -- COMMAND"
+        raise UsageError(f"--after cannot wait for the Slurm job {job}.", hint=hint)
+    return tuple(run.run for run in runs)
 
 
 def _gpu_flags(arguments: argparse.Namespace) -> list[str]:

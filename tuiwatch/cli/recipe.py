@@ -78,6 +78,8 @@ def _read_config(run: str) -> SupervisorConfig | None:
 
 
 def _refuse_other_work(label: str, run: Run, work: str | None) -> None:
+    if run.slurm_job:
+        raise UsageError(f"{label} is a Slurm job.", hint="Submit it again with sbatch.")
     hints = {
         "sweep": f"To train its best trial again: tuiwatch rerun {run.id}/best",
         "bench": "Run `tuiwatch bench` again.",

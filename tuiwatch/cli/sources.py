@@ -9,6 +9,7 @@ from tuiwatch.core.source import Source
 from tuiwatch.core.sources import Sources
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import find_run, is_outside_id
+from tuiwatch.slurm.sources import slurm_sources, source_of
 
 
 def local_devices(arguments: argparse.Namespace) -> Source:
@@ -31,7 +32,7 @@ def whole_machine(
     from tuiwatch.devices import Discovery
 
     runs = RunsSource(summaries=summaries or for_dashboard, then_all=for_dashboard)
-    sources = Sources(runs, local_devices(arguments), Discovery())
+    sources = Sources(*slurm_sources(), runs, local_devices(arguments), Discovery())
     if hosts := dict.fromkeys([*settings.hosts, *arguments.ssh]):
         from tuiwatch.cli.hosts import host_source
 
@@ -56,7 +57,7 @@ def outside_job(arguments: argparse.Namespace, reference: str) -> Source | None:
 async def one_run(arguments: argparse.Namespace, name: str) -> AsyncIterator[tuple[Source, str]]:
     """The run that `name` means, here or on another host, and the source that can act on it."""
     if folder := find_run(name):
-        yield RunsSource([folder.id]), folder.id
+        yield source_of(folder.id), folder.id
         return
     if job := outside_job(arguments, name):
         yield job, name

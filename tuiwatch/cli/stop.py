@@ -18,9 +18,9 @@ from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import one_line
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.jobs.relay import read_record
-from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import Selection, StoredRuns
 from tuiwatch.remote.delivery import Delivery
+from tuiwatch.slurm.sources import source_of
 
 TIMEOUT_S = 90.0
 """How long to wait beyond the grace, as for a pod's results and its deletion."""
@@ -77,16 +77,20 @@ async def _stop_all(arguments: argparse.Namespace) -> int:
 
 async def _local_jobs(stored: StoredRuns, selections: dict[str, Selection]) -> list[_Job]:
     """The live ones. The queued come first, or they would take the GPUs that the others free."""
-    runs, source = distinct_runs(selections.values()), RunsSource()
+    runs = distinct_runs(selections.values())
+    sources = {run.run: source_of(run.run) for run in runs}
     # First, since asking whether a job lives revives its supervisor.
     deliveries = {run.run: Delivery.of(RunFolder.of(run.run)) for run in runs}
-    live = [run for run in runs if await source.is_live(run.run)]
+    live = [run for run in runs if await sources[run.run].is_live(run.run)]
     for reference, selection in selections.items():
         if selection.runs and not any(run in live for run in selection.runs):
             say(one_line(_nothing_to_stop(reference, selection)))
     live.sort(key=lambda run: read_record(RunFolder.of(run.run)) is not None)
     labels = stored.labels(live)
-    return [_Job(source, run.run, one_line(labels[run.run]), deliveries[run.run]) for run in live]
+    return [
+        _Job(sources[run.run], run.run, one_line(labels[run.run]), deliveries[run.run])
+        for run in live
+    ]
 
 
 def _nothing_to_stop(reference: str, selection: Selection) -> str:

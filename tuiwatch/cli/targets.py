@@ -22,6 +22,7 @@ from tuiwatch.core.sources import Sources
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import LIST_HINT, StoredRuns
+from tuiwatch.slurm.sources import slurm_sources
 from tuiwatch.state import Run, State
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class Targets:
         elif self.run_ids:
             runs = RunsSource(self.run_ids, summaries=summaries, known=self.stored.by_id)
             self.sources.all.insert(0, runs)
+        self.sources.all[:0] = slurm_sources(self.run_ids)
         if self.paths or self._single_logs:
             from tuiwatch.readers.files import FileSource
 

@@ -43,9 +43,13 @@ def main(arguments: argparse.Namespace) -> int:
         _awaited(targets, state), key=lambda run: run.ended_at or run.last_activity_at or 0
     )
     for run in runs:
-        how = ending_text(run.job) if run.finished and run.job else "has not ended yet"
+        how = (
+            ending_text(run.job)
+            if (run.finished or run.is_over) and run.job
+            else "has not ended yet"
+        )
         say(one_line(f"{state.label(run)}: {how}"))
-    if not (runs and all(run.finished for run in runs)):
+    if not (runs and all(run.finished or run.is_over for run in runs)):
         return TIMED_OUT
     # A script that tuiwatch did not start can end well without a known code.
     failures = (run for run in runs if run.failed or run.status != "exited")

@@ -14,13 +14,18 @@ from tuiwatch.core.faults import ignoring
 
 DEFAULT_GRACE_S = 10.0
 POLL_S = 0.2
+GAUGES_REQUEST_S = 3.0
+"""How often a viewer repeats its request for `gauges`."""
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
     """One line of the control file. The relay reads `stop` and `signal` for itself."""
 
-    action: Literal["stop", "signal", "pause", "resume", "profile", "release"]
-    """`profile` turns the profiler on, or off if it is on. `release` deletes a pod at once."""
+    action: Literal["stop", "signal", "pause", "resume", "profile", "release", "gauges"]
+    """`profile` turns the profiler on, or off if it is on. `release` deletes a pod at once.
+
+    `gauges` says that someone watches a Slurm job. It never goes into a control file.
+    """
     grace_s: float = DEFAULT_GRACE_S
     signal: str | None = None
     """The signal's name, since numbers differ between systems."""

@@ -40,13 +40,17 @@ def shifted(event: Event, seconds: float) -> Event:
 class JournalWriter:
     """Appends to a file of its own. Safe with threads; a forked child needs a new one."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        self.path = folder.events / f"{os.getpid()}-{os.urandom(3).hex()}.jsonl"
+    def __init__(self, folder: RunFolder, *, name: str | None = None) -> None:
+        """Writers that take turns under a lock can give a `name`, and so continue one file."""
+        self.path = folder.events / (name or f"{os.getpid()}-{os.urandom(3).hex()}.jsonl")
         self._run = folder.id
         self._lock = threading.RLock()
         self._fd = -1
-        self._unsaved = bytearray(b'{"event":"journal","format":%d}\n' % FORMAT)
-        self._points_by_line = deque([0])
+        header = (
+            b"" if name and self.path.exists() else b'{"event":"journal","format":%d}\n' % FORMAT
+        )
+        self._unsaved = bytearray(header)
+        self._points_by_line = deque([0] if header else [])
         """How many points each unsaved line holds."""
         self._dropped = self._dropped_points = 0
         self._count_file: Path | None = None

@@ -113,7 +113,7 @@ class RunFolder:
 
     @property
     def remote_marker(self) -> Path:
-        """Exists while the run has a job on another machine, which outlives any lock here."""
+        """Exists while the run has a job on another machine or in Slurm, which no lock shows."""
         return self.path / "elsewhere"
 
     @property

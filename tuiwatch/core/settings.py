@@ -24,6 +24,7 @@ AlertKind = Literal[
     "ecc",
     "disk_full",
     "lost",
+    "time_limit",
 ]
 Percent = Annotated[float, msgspec.Meta(ge=0, le=100)]
 
@@ -56,6 +57,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     desktop_notifications: bool = True
     pin_by: Literal["index", "uuid"] = "index"
     tracer_hook: bool = True
+    slurm: bool = True
+    slurm_interval: Duration = Duration(60)
     alerts: Thresholds = Thresholds()
 
 

@@ -54,6 +54,11 @@ def format_duration(seconds: float) -> str:
     return f"{minutes // 60}h{minutes % 60:02}m"
 
 
+def format_coarsely(seconds: float) -> str:
+    """`12m`, `1h12m`: without seconds, so that the screen does not change every second."""
+    return format_duration(seconds) if seconds >= 3600 else f"{int(seconds // 60)}m"
+
+
 def format_hours(hours: float) -> str:
     """`2.22 h`; under an hour, `12m30s`."""
     if hours < 1:

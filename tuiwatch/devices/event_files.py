@@ -27,7 +27,7 @@ from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.runs import write_atomically
 from tuiwatch.core.text import encodable, plural
 from tuiwatch.core.threads import in_daemon_thread
-from tuiwatch.devices.job_logs import JobLogs
+from tuiwatch.devices.job_logs import LogFinder
 from tuiwatch.devices.tracked_runs import TrackedRun, logs_of
 from tuiwatch.readers.files import TextOptions, job_log_format
 from tuiwatch.readers.files.combined import CombinedReader
@@ -50,11 +50,9 @@ class EventFiles:
     def __init__(
         self,
         run: str,
-        pids: Iterable[int],
+        logs: LogFinder,
         *,
         since: float,
-        cwd: str | None,
-        argv: Sequence[str],
         list_file: Path | None = None,
         earlier_lists: Iterable[Path] = (),
     ) -> None:
@@ -63,7 +61,7 @@ class EventFiles:
         `earlier_lists` are those of the run's earlier attempts, whose tracked runs it may resume.
         """
         self._run = run
-        self._logs = JobLogs(pids, since=since, cwd=cwd, argv=argv)
+        self._logs = logs
         self._files: dict[tuple[Path, LogFormat], list[Path]] = {}
         self._tracked: list[TrackedRun] = []
         self._in_doubt: list[TrackedRun] = []
@@ -89,6 +87,13 @@ class EventFiles:
                 await self.read(bus)
                 has_files = self._files or self._tracked or self._resumable
                 await anyio.sleep(POLL_S if has_files else max(next_scan - now, POLL_S))
+
+    async def poll(self, bus: Bus, *, scans: bool) -> None:
+        """One round of `follow`, for a job whose processes are elsewhere. Never raises."""
+        with self._reporting_errors(bus):
+            if scans:
+                await self.scan(None)
+            await self.read(bus)
 
     async def finish(self, bus: Bus) -> None:
         """Publish the last points, including those of a job that ended before the first scan."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import psutil
 
@@ -20,7 +20,7 @@ from tuiwatch.readers.files.tree import Folder, Tree
 MAX_ENTRIES = 20_000
 
 _CLOCK_SLACK_S = 2.0
-_EVENT_FILE_NAME = re.compile(r"tfevents\.(?P<time>\d+)\.(?P<host>.+)\.(?P<pid>\d+)\.\d+(?:\.|$)")
+EVENT_FILE_NAME = re.compile(r"tfevents\.(?P<time>\d+)\.(?P<host>.+)\.(?P<pid>\d+)\.\d+(?:\.|$)")
 _WANDB_LOG = "logs/debug.log"
 _WANDB_PID = re.compile(rb"INFO +\S+:(\d+) \[")
 _HEAD_BYTES = 8192
@@ -32,6 +32,13 @@ class Found(NamedTuple):
     tracked: list[TrackedRun]
     in_doubt: list[TrackedRun]
     """Further runs that may be the job's."""
+
+
+class LogFinder(Protocol):
+    pids: set[int]
+    living_pids: list[int]
+
+    def find(self, root: int | None, known: Sequence[TrackedRun]) -> Found: ...
 
 
 class JobLogs:
@@ -89,7 +96,7 @@ class JobLogs:
 
     def _names_the_job(self, path: Path) -> bool:
         """Whether the file is recent, and its name or wandb's log has one of the job's PIDs."""
-        if named := _EVENT_FILE_NAME.search(path.name):
+        if named := EVENT_FILE_NAME.search(path.name):
             is_recent = int(named["time"]) >= self._since
             return is_recent and named["host"] == host_name() and int(named["pid"]) in self.pids
         if is_wandb_file(path.name) and self._is_recent(path):

@@ -6,7 +6,7 @@ process as well, it joins neither: another job's curves are worse than none.
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -60,7 +60,8 @@ class TrackedRun(NamedTuple):
 
 
 class TrackedRuns:
-    def __init__(self) -> None:
+    def __init__(self, is_contested: Callable[[Job, RunOrigin], bool] | None = None) -> None:
+        self._is_contested = is_contested or fits_another_process
         self._contested: set[TrackedRun] = set()
         """Those that once fitted another process, which may have ended since."""
 
@@ -81,7 +82,7 @@ class TrackedRuns:
             origin = candidates[run]
             # The process that wrote a finished run may be gone, so none would contest it.
             is_alone = sum(other.store == run.store for other in fitting) == 1
-            if _fits_another_process(job, origin):
+            if self._is_contested(job, origin):
                 self._contested.add(run)
             elif not origin.is_over or (is_alone and not job.is_alive):
                 found[run.store] = run
@@ -175,7 +176,7 @@ def _agree(given: object, noted: object) -> bool:
     return not (is_a_word and str(noted).isalnum()) or str(given).lower() == str(noted).lower()
 
 
-def _fits_another_process(job: Job, origin: RunOrigin) -> bool:
+def fits_another_process(job: Job, origin: RunOrigin) -> bool:
     earliest = job.started_at - _STARTS_ITS_RUN_WITHIN_S
     for process in psutil.process_iter():
         with ignoring(psutil.Error):

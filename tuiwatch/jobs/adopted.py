@@ -17,15 +17,17 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices import EventFiles, record_usage
+from tuiwatch.devices.job_logs import JobLogs
 from tuiwatch.devices.outside.ending import TAIL_BYTES, ending_of
 from tuiwatch.devices.outside.output import Chunk, OutsideOutput
 from tuiwatch.devices.outside.places import Places
 from tuiwatch.devices.outside.process import OutsideJob
 from tuiwatch.jobs.attempts import EVENT_FILES_LIST
+from tuiwatch.jobs.copied_output import append_output, drop_unrecorded_output
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.orphan import ADOPTED_FILE, POLL_S, is_alive, send_signals
 from tuiwatch.jobs.relay import last_sign_of_life
-from tuiwatch.jobs.transcript import MARKS_FILE, UNDATED, Transcript
+from tuiwatch.jobs.transcript import Transcript
 
 _RETRY_S = 1.0
 
@@ -61,10 +63,8 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
         bus.publish(JobStatus(run=run, time=job.started_at, status="running", pid=job.pid))
         files = EventFiles(
             run,
-            [job.pid],
+            JobLogs([job.pid], since=job.started_at, cwd=job.cwd, argv=job.argv),
             since=job.started_at,
-            cwd=job.cwd,
-            argv=job.argv,
             list_file=folder.path / EVENT_FILES_LIST,
         )
         usage = functools.partial(
@@ -86,7 +86,7 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
     async def _read_output(self, bus: Bus, folder: RunFolder) -> None:
         text = (folder.path / ADOPTED_FILE).read_bytes()
         copied = msgspec.convert(json.loads(text), _Copied)
-        _drop_unrecorded_output(folder, copied)
+        drop_unrecorded_output(folder, copied.size)
         transcript = Transcript(folder, patterns=self.patterns, parse=self.parse)
         has_caught_up = False
         with OutsideOutput(folder.id, self.job, copied.places) as output:
@@ -135,21 +135,9 @@ def _append(folder: RunFolder, copied: _Copied, chunk: Chunk) -> None:
         if chunk.time is None or chunk.notices:  # The place where reading begins may have moved.
             _save(folder, copied)
         return
-    with (folder.path / MARKS_FILE).open("a") as marks:
-        marks.write(f"{copied.size} {chunk.time or UNDATED:.3f};\n")
-    _drop_unrecorded_output(folder, copied)
-    with folder.output.open("ab") as output:
-        output.write(chunk.data)
-    size = copied.size + len(chunk.data)
+    size = append_output(folder, copied.size, chunk.data, chunk.time)
     _save(folder, replace(copied, size=size))
     copied.size = size
-
-
-def _drop_unrecorded_output(folder: RunFolder, copied: _Copied) -> None:
-    """What was appended after the last save will be read again, and must not be there twice."""
-    with ignoring(FileNotFoundError):
-        if folder.output.stat().st_size > copied.size:
-            os.truncate(folder.output, copied.size)
 
 
 def _save(folder: RunFolder, copied: _Copied) -> None:

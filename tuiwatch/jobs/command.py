@@ -13,6 +13,7 @@ from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices import EventFiles, record_usage
+from tuiwatch.devices.job_logs import JobLogs
 from tuiwatch.jobs.attempts import EVENT_FILES_LIST
 from tuiwatch.jobs.code.recording import recording_code
 from tuiwatch.jobs.handle import RunHandle
@@ -157,10 +158,8 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
         )
         files = EventFiles(
             run,
-            [record.pid],
+            JobLogs([record.pid], since=record.started, cwd=self.cwd, argv=self.argv),
             since=record.started,
-            cwd=self.cwd,
-            argv=self.argv,
             list_file=folder.path / EVENT_FILES_LIST,
             earlier_lists=[each.path / EVENT_FILES_LIST for each in folder.earlier_attempts()],
         )

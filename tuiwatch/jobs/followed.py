@@ -81,7 +81,7 @@ class FollowedRun:
         self._journal: JournalReader | SummaryReader
         if journal:
             self._journal = journal
-        elif summary and lock_state(folder.owner_lock) != "held":
+        elif summary and lock_state(folder.owner_lock) != "held" and not self._is_in_slurm():
             self._journal = SummaryReader(folder, started)
         else:
             self._journal = JournalReader(folder, position=since.files if since else None)
@@ -136,6 +136,8 @@ class FollowedRun:
             self.is_deleted = self.folder.is_deleted()  # If not, it is being deleted now.
         elif self._journalled and self._journalled.status in FINISHED and not self._is_remote():
             self.is_dormant = True
+        elif self.started.slurm_job:  # Only Slurm can say what has become of it.
+            self.is_dormant = not self._is_remote()
         elif owner == "free":
             await bus.send(self._without_supervisor())
         elif time.time() - self._last_event_at > OTHER_HOST_TIMEOUT_S:
@@ -210,6 +212,9 @@ class FollowedRun:
 
     def _is_remote(self) -> bool:
         return self.folder.remote_marker.exists()
+
+    def _is_in_slurm(self) -> bool:
+        return self.started.slurm_job is not None and self._is_remote()
 
     def _provisional_ending(self, after_s: float) -> list[Event]:
         """The job's exit from the relay's record, while the supervisor is still reading output."""

@@ -107,6 +107,11 @@ class RunsSource(Source):
     async def request(self, run: str, request: Request) -> None:
         folder = RunFolder.of(run)
         started = folder.started()
+        if request.action == "gauges":
+            return
+        if started and started.slurm_job:
+            hint = f"On a login node of its cluster: scancel {started.slurm_job}"
+            raise TuiwatchError(f"{started.name} is a Slurm job, and out of reach.", hint=hint)
         if started and not started.supervised and not started.parent:
             raise TuiwatchError(
                 f"tuiwatch did not start {started.name}, so it cannot control it.",

@@ -20,6 +20,7 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
 from tuiwatch.core.sources import Sources
 from tuiwatch.core.tasks import background_tasks
+from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.devices import DeviceSource, Discovery, NamedJob
 from tuiwatch.jobs.followed import FollowedRun
 from tuiwatch.jobs.observing import observe
@@ -27,6 +28,7 @@ from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import StoredRuns, find_run, is_outside_id, require_run
 from tuiwatch.remote.merged_vendors import MergedVendors
 from tuiwatch.remote.protocol import GREETING, HEARTBEAT_S, VERSION, Call, Frame, Hello
+from tuiwatch.slurm.sources import find_new_jobs, slurm_sources, source_of
 
 GIVE_UP_S = 60.0
 """A viewer that has been silent for this long has gone, whatever sshd thinks."""
@@ -112,13 +114,14 @@ class Server:
         sources, run = self._sources, call.run or ""
         # A run that is not being watched can be acted on all the same.
         watching = next((source for source in sources.all if source.owns(run)), None)
-        owner = watching or _outside_job(run) or RunsSource([run])
+        owner = watching or _outside_job(run) or source_of(run)
         match call.action:
             case "watch":
                 await self._watch(call)
             case "load":
                 await sources.load(call.run)
             case "find":
+                await in_daemon_thread(find_new_jobs)
                 return (run if _outside_job(run) else require_run(run).id).encode()
             case "is_live":
                 return b"yes" if await owner.is_live(run) else b""
@@ -142,6 +145,7 @@ class Server:
         if call.run and (job := _outside_job(call.run)):
             only, outside = [], [job]
         elif call.run:
+            await in_daemon_thread(find_new_jobs)
             only, outside = [run.run for run in StoredRuns().require(call.run).runs], []
         runs = _ServedRuns(
             only,
@@ -149,7 +153,9 @@ class Server:
             outline=call.follow and not only,
             summaries=call.summaries and not call.follow,
         )
-        self._sources = Sources(runs, DeviceSource(self._tpu_address), *outside)
+        self._sources = Sources(
+            *slurm_sources(only), runs, DeviceSource(self._tpu_address), *outside
+        )
         if call.everything:
             await runs.load(None)
         if not call.follow:

@@ -1,5 +1,6 @@
 """A run's headline: the metric that says how well it did."""
 
+import math
 import re
 import weakref
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 
 from tuiwatch.core.events import SweepStatus, TrialStatus
 from tuiwatch.state import names
+from tuiwatch.state.direction import direction_of
 from tuiwatch.state.root import State
 from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
@@ -27,6 +29,9 @@ def headline(state: State, run: Run) -> Headline | None:
     if sweep_status := run.latest(SweepStatus):
         best = leaderboard(state, run)[:1]
         return Headline(sweep_status.metric, objective(best[0]) if best else None)
+    if run.is_array:
+        tasks = leaderboard(state, run)
+        return headline(state, tasks[0]) if tasks else None
     wanted = wanted_metric(state, run)
     series = find_metric(run, wanted) if wanted else _likeliest(run)
     if series:
@@ -52,6 +57,9 @@ def wanted_metric(state: State, run: Run) -> str | None:
     return (
         state.headline_metric
         or run.headline_metric
+        or (
+            parent.headline_metric if (parent := state.parent_of(run)) and parent.is_array else None
+        )
         or (sweep_status.metric if sweep_status else None)
     )
 
@@ -69,6 +77,8 @@ def objective(trial: Run) -> float | None:
 
 def leaderboard(state: State, sweep: Run) -> list[Run]:
     """A sweep's trials: complete ones first, best to worst, then the rest, newest first."""
+    if sweep.is_array:
+        return sorted(state.children(sweep), key=lambda task: _task_rank(state, task))
     sweep_status = sweep.latest(SweepStatus)
     sign = -1 if sweep_status and sweep_status.direction == "maximize" else 1
 
@@ -78,6 +88,15 @@ def leaderboard(state: State, sweep: Run) -> list[Run]:
 
     newest_first = state.children(sweep)[::-1]
     return sorted(newest_first, key=sort_key)
+
+
+def _task_rank(state: State, task: Run) -> tuple[bool, float, int]:
+    """An array's tasks go by their headlines, if it is known which way is better."""
+    main = headline(state, task)
+    if main is None or main.value is None or not math.isfinite(main.value):
+        return True, 0.0, task.own_config.get("task", 0)
+    sign = {"min": 1, "max": -1, None: 0}[direction_of(main.name)]
+    return False, sign * main.value, task.own_config.get("task", 0)
 
 
 def _likeliest(run: Run) -> Series | None:

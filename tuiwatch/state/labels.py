@@ -66,7 +66,7 @@ def _words_by_id(namesakes: Sequence[Run]) -> dict[str, list[str]]:
         given = [key for key in shown if run.settings.get(key) is not None]
         words[run.id] = [_word(key, texts[run.id][key]) for key in given or shown]
         if not is_unique:
-            words[run.id].append(ID_MARK + run.id[:_ID_LENGTH])
+            words[run.id].append(ID_MARK + (run.slurm_job or run.id[:_ID_LENGTH]))
     return words
 
 
@@ -94,7 +94,8 @@ def matches_words(run: Run, words: str) -> bool:
 
 def _matches_word(run: Run, word: str) -> bool:
     key, equals, text = word.partition("=")
-    if word.startswith(ID_MARK) and word != ID_MARK and run.id.startswith(word[1:]):
+    is_its_id = word[1:] == run.slurm_job if run.slurm_job else run.id.startswith(word[1:])
+    if word.startswith(ID_MARK) and word != ID_MARK and is_its_id:
         return True
     if _matches_value(run, ARGUMENTS, word) or _matches_value(run, SCRIPT, word):
         return True

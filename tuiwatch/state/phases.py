@@ -57,14 +57,16 @@ def _progress_text(evaluation: EvaluationMark) -> str:
 
 
 def ending_text(job: JobStatus) -> str:
-    """`status_text`, with the reason if it was not the user who cancelled the job."""
-    is_explained = job.status == "cancelled" and job.detail
+    """`status_text`, with the reason where that is not an exit code or the user's own stop."""
+    is_explained = job.status in ("cancelled", "unknown") and job.detail
     return f"{status_text(job)} ({job.detail})" if is_explained else status_text(job)
 
 
 def status_text(job: JobStatus) -> str:
     """A job's status in words, such as `job exited with code 0`."""
     match job.status:
+        case "exited" if job.slurm_ending:
+            return f"job ended as {job.slurm_ending}"
         case "exited" if job.signal:
             return f"job killed by {job.signal}"
         case "exited" if job.exit_code is not None:

@@ -43,6 +43,11 @@ class Steps:
         return self._samples
 
     @property
+    def stepped_at(self) -> float | None:
+        """When the latest step with a known time was made."""
+        return self._latest[0] if self._latest else None
+
+    @property
     def steps_per_s(self) -> float | None:
         """The step rate, pauses included, over ten minutes or a long run's last quarter."""
         if self._latest is None:

@@ -19,6 +19,7 @@ from tuiwatch.core.events import (
 from tuiwatch.core.events.base import RentalStatus
 from tuiwatch.core.events.metrics import Origin
 from tuiwatch.core.events.runs import FINISHED, OUTSIDE_PREFIX, Status
+from tuiwatch.core.units import format_local
 from tuiwatch.state.curves import Curves
 from tuiwatch.state.description import Description, describe_run
 from tuiwatch.state.pace import Pace
@@ -116,6 +117,15 @@ class RunFacts:
         return self.started.parent if self.started else None
 
     @property
+    def slurm_job(self) -> str | None:
+        return self.started.slurm_job if self.started else None
+
+    @property
+    def is_array(self) -> bool:
+        """Whether it stands for the tasks of a Slurm array, which are its children."""
+        return self.slurm_job is not None and self.kind == "array"
+
+    @property
     def supervised(self) -> bool:
         return self.started is not None and self.started.supervised
 
@@ -151,6 +161,8 @@ class RunFacts:
         started = self.started
         if started is None or started.supervised or started.command or started.parent:
             return None
+        if started.slurm_job:
+            return None
         # A tracker's file may tell how its job ended, but a job's run knows when it was made.
         return started.path if self.job is None or started.time is None else None
 
@@ -174,6 +186,8 @@ class RunFacts:
         """Why the job is queued, as in `needs 2 GPUs; GPU 0 is held by sft`."""
         if self.job is None or self.status != "queued":
             return None
+        if (slurm := self.latest(events.SlurmStatus)) and (start := slurm.expected_start):
+            return f"{self.job.detail}; expected to start at {format_local(start, slurm.time)}"
         need = (self.job.detail or "its turn").replace("waiting for", "needs", 1)
         return f"{need}; {self.job.blocked_by}" if self.job.blocked_by else need
 
@@ -192,7 +206,9 @@ class RunFacts:
     def is_over(self) -> bool:
         """Whether the job has ended and no more events will come, from its pod either."""
         is_settled = self.rental is None or self.rental.is_settled
-        return self.finished and self.is_wholly_read and is_settled
+        slurm = self.latest(events.SlurmStatus)
+        has_ended = self.finished or (slurm is not None and slurm.is_forgotten)
+        return has_ended and self.is_wholly_read and is_settled
 
     @property
     def is_being_written(self) -> bool:
@@ -260,7 +276,7 @@ class RunFacts:
 
     @property
     def eta_s(self) -> float | None:
-        if self.finished or ("stalled", None) in self.alerts:
+        if self.is_over or self.finished or ("stalled", None) in self.alerts:
             return None
         return self.stage.eta_s if self.stage and self.step is None else self.steps.eta_s
 

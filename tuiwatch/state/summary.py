@@ -22,6 +22,7 @@ _LATEST_KEPT: tuple[type[events.RunEvent], ...] = (
     events.SweepStatus,
     events.TrialStatus,
     events.PodStatus,
+    events.SlurmStatus,
     events.BenchDecision,
     events.ProfileCaptured,
     events.RunLink,

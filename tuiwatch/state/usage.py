@@ -8,6 +8,10 @@ MAX_POINTS = 4096
 GAUGES = ("utilization_percent", "memory_used_bytes", "power_watts")
 
 
+def device_label(device: DeviceUse) -> str:
+    return f"{device.node or ''} {device.kind} {device.index}".lstrip()
+
+
 class Usage:
     def __init__(self) -> None:
         self.devices: dict[str, DeviceUse] = {}
@@ -36,6 +40,8 @@ class Usage:
 
     def add(self, event: DevicesUsed, step: int | None) -> None:
         hours = event.interval_s / 3600
+        if not (hours or event.devices) and self.device_hours is None:
+            self.history = {}  # The watching has ended, and a gap must not pass for idleness.
         self.current = event.devices
         self.streaks = {
             device.id: (self.streaks.get(device.id) or Streaks()).add(device, event.time or 0.0)
@@ -43,14 +49,15 @@ class Usage:
         }
         for device in event.devices:
             self.devices[device.id] = device
-            self.device_hours = (self.device_hours or 0.0) + hours
-            if device.power_watts is not None:
+            if hours:
+                self.device_hours = (self.device_hours or 0.0) + hours
+            if hours and device.power_watts is not None:
                 self.energy_wh = (self.energy_wh or 0.0) + device.power_watts * hours
             for gauge in GAUGES:
                 if (value := getattr(device, gauge)) is not None:
                     series = self.history.get((device.id, gauge))
                     if series is None:
-                        series = Series(f"{device.kind} {device.index}")
+                        series = Series(device_label(device))
                         self.history[device.id, gauge] = series
                     series.append(UNKNOWN if step is None else step, event.time or UNKNOWN, value)
                     series.thin_beyond(MAX_POINTS)

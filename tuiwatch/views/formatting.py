@@ -5,13 +5,22 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from tuiwatch.core import units
-from tuiwatch.core.events import CodeRecorded, Device, Notice, PodStatus, SweepStatus, TrialStatus
+from tuiwatch.core.events import (
+    CodeRecorded,
+    Device,
+    Notice,
+    PodStatus,
+    SlurmStatus,
+    SweepStatus,
+    TrialStatus,
+)
 from tuiwatch.core.text import plural
 from tuiwatch.core.units import format_duration
 from tuiwatch.state import Host, Run, State, occupancy
 from tuiwatch.state.headline import find_metric, headline
-from tuiwatch.state.phases import known_phase, status_text
+from tuiwatch.state.phases import Phase, known_phase, status_text
 from tuiwatch.state.series import Point
+from tuiwatch.views.slurm import ENDED_BY_SLURM, state_word, task_counts, whereabouts
 
 Tone = Literal["plain", "good", "warn", "bad", "dim", "heading"]
 
@@ -80,6 +89,9 @@ def count(number: int) -> str:
 
 def done_and_total(run: Run) -> tuple[int | None, int | None]:
     """The run's step and total steps or, if it has no step, its stage's item counts."""
+    if (slurm := run.latest(SlurmStatus)) and slurm.tasks:
+        total = sum(slurm.tasks.values())
+        return total - sum(slurm.tasks.get(state, 0) for state in ("RUNNING", "PENDING")), total
     if run.step is None and (stage := run.stage):
         return stage.count, stage.total
     return run.step, run.total_steps
@@ -128,6 +140,13 @@ def indexes(placed: Mapping[str, int | None]) -> str:
     return ",".join(map(str, known)) or (f"{len(placed)}x" if placed else UNKNOWN)
 
 
+def devices_of(run: Run, placed: Mapping[str, int | None]) -> str:
+    """As `indexes`. Of a Slurm job's GPUs only the number is known."""
+    if slurm := run.latest(SlurmStatus):
+        return f"{slurm.gpus}x" if slurm.gpus else UNKNOWN
+    return indexes(placed)
+
+
 def activity(state: State, run: Run) -> tuple[str, Tone]:
     """What the run is doing, or what is wrong with it."""
     if loading := run.loading:
@@ -145,6 +164,8 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
         return trouble
     if trial and trial.state in ("paused", "pruned"):
         return trial.state, "dim"
+    if (slurm := run.latest(SlurmStatus)) and (doing := _in_slurm(run, slurm, phase)):
+        return doing
     if run.waiting_for:
         return f"queued: {run.waiting_for}", "dim"
     if phase and (sweep := run.latest(SweepStatus)):
@@ -156,9 +177,29 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
     return _outcome(run)
 
 
+def _in_slurm(run: Run, slurm: SlurmStatus, phase: Phase | None) -> tuple[str, Tone] | None:
+    if slurm.tasks:
+        reason = f" ({slurm.reason})" if slurm.reason and run.status == "queued" else ""
+        return task_counts(slurm) + reason, "good" if slurm.state == "COMPLETED" else "plain"
+    if run.status == "queued":
+        return f"pending: {(run.waiting_for or '').removeprefix('Slurm: ')}", "dim"
+    if run.status == "unknown":
+        return "gone from Slurm, ending unknown", "dim"
+    if run.status != "running":
+        return None
+    is_training = phase and slurm.state == "RUNNING" and (run.step is not None or run.series)
+    doing = phase.label if phase and is_training else state_word(slurm.state)
+    return f"{doing} {whereabouts(slurm, slurm.time or 0.0)}", "plain"
+
+
 def _trouble(run: Run, *, has_phase: bool) -> tuple[str, Tone] | None:
     job, alert = run.job, next(iter(run.alerts.values()), None)
     brief = (alert.brief or alert.kind) if alert else None
+    if (slurm := run.latest(SlurmStatus)) and run.finished:
+        if slurm.tasks:
+            return (task_counts(slurm), "bad") if run.failed else None
+        if slurm.state in ENDED_BY_SLURM:
+            return state_word(slurm.state), "bad"
     if job and (kind := job.stopped_by):
         cause = next((a.brief for a in run.alerts.values() if a.kind == kind and a.brief), "")
         return f"stopped ({kind}): {cause.removeprefix(f'{kind}: ')}".removesuffix(": "), "bad"
@@ -212,7 +253,7 @@ def occupants(state: State, host: Host, device: Device) -> tuple[str, Tone]:
             names.append(state.label(run).removeprefix(f"{run.host}/"))
         else:
             doing = occupancy.short_command(process) or f"pid {process.pid}"
-            doing = f"idle for {_whole_minutes(idle_s)}" if idle_s >= IDLE_AFTER_S else doing
+            doing = f"idle for {units.format_coarsely(idle_s)}" if idle_s >= IDLE_AFTER_S else doing
             names.append(f"{process.user}: {doing}" if process.user else doing)
     holders = [
         state.label(run).removeprefix(f"{run.host}/") for run in state.leaseholders(host, device)
@@ -265,8 +306,3 @@ def in_order(runs: Iterable[Run]) -> list[Run]:
         return 1 if run.status == "queued" else 2, queue_place(run) or math.inf, created_at
 
     return sorted(runs, key=sort_key)
-
-
-def _whole_minutes(seconds: float) -> str:
-    """A duration without seconds, so that the screen does not change every second."""
-    return format_duration(seconds) if seconds >= 3600 else f"{int(seconds // 60)}m"

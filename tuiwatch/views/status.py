@@ -1,6 +1,7 @@
 """`tuiwatch status`: a snapshot of the state, as JSON or as tables."""
 
 import shlex
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from tuiwatch.core.events import (
     HloTiming,
     HostSampled,
     PodStatus,
+    SlurmStatus,
     SweepStatus,
     TrialStatus,
 )
@@ -24,6 +26,7 @@ from tuiwatch.state.headline import headline, leaderboard, objective, sweep_of
 from tuiwatch.state.phases import known_phase
 from tuiwatch.state.run_settings import setting_text
 from tuiwatch.views import formatting
+from tuiwatch.views import slurm as slurm_views
 from tuiwatch.views.tables import table
 
 
@@ -58,6 +61,7 @@ def _trial(run: Run, trial: TrialStatus) -> dict[str, Any]:
 def _run(state: State, run: Run, devices: list[str]) -> dict[str, Any]:
     phase, job, started, main_metric = known_phase(run), run.job, run.started, headline(state, run)
     trial, pod, code = run.latest(TrialStatus), run.latest(PodStatus), state.code_of(run)
+    slurm = run.latest(SlurmStatus)
     return {
         "id": run.id,
         "name": run.name,
@@ -103,6 +107,7 @@ def _run(state: State, run: Run, devices: list[str]) -> dict[str, Any]:
         },
         "trial": trial and _trial(run, trial),
         "pod": pod and _fields(pod, leave_out=("time", "run", "offset")),
+        "slurm": slurm and slurm_views.record(slurm, time.time()),
         "alerts": _alerts(run.alerts.values()),
         "notices": [notice.message for notice in formatting.notices(run)],
     }
@@ -176,9 +181,9 @@ def as_text(state: State, runs: Sequence[Run], now: float, *, in_detail: bool) -
     placed = state.placements()
     rows = [
         [
-            run.id,
+            run.slurm_job or run.id,
             state.label(run),
-            formatting.indexes(placed[run.id]),
+            formatting.devices_of(run, placed[run.id]),
             formatting.progress(run),
             formatting.eta(run),
             formatting.headline_text(state, run),
@@ -208,8 +213,9 @@ def _last_lines(run: Run) -> Sequence[str]:
 
 
 def _fact_lines(state: State, run: Run) -> list[str]:
-    code = state.code_of(run)
+    code, slurm = state.code_of(run), run.latest(SlurmStatus)
     facts = {
+        "slurm": slurm and slurm_views.description(slurm, time.time()),
         "command": shlex.join(run.command),
         "code": code and formatting.commit_text(code),
         "attempts": run.all_attempts > 1 and str(run.all_attempts),

@@ -45,6 +45,7 @@ from tuiwatch.core.events.runs import (
     RunRewound,
     RunStarted,
 )
+from tuiwatch.core.events.slurm import SlurmStatus
 from tuiwatch.core.events.stages import (
     ItemDone,
     ItemFailed,
@@ -112,6 +113,7 @@ __all__ = [
     "RunRewound",
     "RunStarted",
     "RunSummarised",
+    "SlurmStatus",
     "StageFinished",
     "StageStarted",
     "SweepStatus",

@@ -170,6 +170,8 @@ class DeviceUse(Record, frozen=True, kw_only=True):
     ecc_uncorrected: int | None = None
     fault: Fault | None = None
     problem: str | None = None
+    node: str | None = None
+    """Only for a job that may span several."""
 
 
 class DevicesUsed(RunEvent, frozen=True, kw_only=True, tag="usage"):
@@ -177,7 +179,10 @@ class DevicesUsed(RunEvent, frozen=True, kw_only=True, tag="usage"):
 
     devices: tuple[DeviceUse, ...]
     interval_s: float
-    """The time that these readings stand for; energy and device-hours add up from it."""
+    """The time that these readings stand for; energy and device-hours add up from it.
+
+    It is 0 for readings that are taken only while someone watches.
+    """
 
 
 class DiskUsed(RunEvent, frozen=True, kw_only=True, tag="disk"):

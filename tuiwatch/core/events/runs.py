@@ -35,6 +35,8 @@ class RunStarted(RunEvent, frozen=True, kw_only=True, tag="run"):
     """The file or folder of a run that something else wrote; else the job's working folder."""
     supervised: bool = False
     """Whether a supervisor raises this run's alerts. If not, each viewer does."""
+    slurm_job: str | None = None
+    """The id of its job, if that is Slurm's."""
 
 
 class RunDescribed(RunEvent, frozen=True, kw_only=True, tag="described"):
@@ -132,6 +134,8 @@ class JobStatus(RunEvent, frozen=True, kw_only=True, tag="job"):
     """The end of a failed job's output."""
     stopped_by: str | None = None
     """If cancelled: the kind of the alert for which `--stop-on` stopped it."""
+    slurm_ending: str | None = None
+    """Slurm's word for an ending that has no exit code, such as `TIMEOUT`."""
     last_attempt: "JobStatus | None" = None
     """While queued for a retry: how the attempt before it ended."""
 

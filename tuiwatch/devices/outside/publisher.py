@@ -14,6 +14,7 @@ from tuiwatch.core.tasks import ChangeNotifier, background_tasks
 from tuiwatch.core.text import encodable
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.devices.event_files import EventFiles
+from tuiwatch.devices.job_logs import JobLogs
 from tuiwatch.devices.outside.ending import TAIL_BYTES, ending_of
 from tuiwatch.devices.outside.output import OutsideOutput
 from tuiwatch.devices.outside.places import Places, find_places
@@ -58,7 +59,8 @@ class JobPublisher:
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
         job, own = self.job, Bus()
-        files = EventFiles(job.id, [job.pid], since=job.started_at, cwd=job.cwd, argv=job.argv)
+        logs = JobLogs([job.pid], since=job.started_at, cwd=job.cwd, argv=job.argv)
+        files = EventFiles(job.id, logs, since=job.started_at)
         with own.subscribe() as batches:
 
             async def relay() -> None:

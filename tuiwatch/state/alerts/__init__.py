@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tuiwatch.core.events import AlertCleared, AlertRaised, Event, JobStatus
 from tuiwatch.core.settings import Thresholds
-from tuiwatch.state.alerts import divergence, hardware, stall, training
+from tuiwatch.state.alerts import divergence, hardware, slurm, stall, training
 from tuiwatch.state.alerts.alert import Alert
 from tuiwatch.state.root import AlertKey, State
 from tuiwatch.state.runs import Run
@@ -106,12 +106,14 @@ def _evaluate(
 
 def _of_run(state: State, run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
     yield from training.non_finite(run)
-    yield from training.failure(run, now)
+    ended_by_slurm = slurm.ending(run)
+    yield from [ended_by_slurm] if ended_by_slurm else training.failure(run, now)
     yield from divergence.diverged(run)
     if run.status == "running":
         host = state.hosts.get(run.host)
         if not (run.cut_off or (host and host.unreachable)):
             yield from stall.stalled(run, now, limits)
+        yield from slurm.time_limit(run)
         yield from hardware.of_run(run, now, limits)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tuiwatch.core.events import TrialStatus
+from tuiwatch.core.events import SlurmStatus, TrialStatus
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.core.units import format_duration
 from tuiwatch.state.alerts.alert import ASK_WHY, Alert
@@ -22,6 +22,11 @@ def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
         or (trial and trial.state == "paused")
     ):
         return
+    if run.slurm_job:
+        if not ((slurm := run.latest(SlurmStatus)) and slurm.state == "RUNNING"):
+            return
+        # Its output is read only while a viewer is open, and it may have ended since.
+        now = min(now, slurm.time or now)
     in_named_phase = run.named_phase is not None and run.named_phase.name != "train"
     are_steps_over = run.training_over or in_named_phase
     if pace.is_known and not are_steps_over:
@@ -34,10 +39,10 @@ def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
     if since is not None and now - since > allowed_s:
         after = "" if run.step is None else f" after step {run.step}"
         before = format_duration(longest_s) if longest_s >= 1 else "under 1s"
-        buffering = "" if pace.is_known else f" {_BUFFERING}"
+        advice = ASK_WHY if pace.is_known else f"{_BUFFERING} {ASK_WHY}"
         yield Alert(
             "stalled",
             f"stalled{after}",
             f"No {missing} for {format_duration(now - since)}{after}; its longest pause before "
-            f"was {before}.{buffering} {ASK_WHY}",
+            f"was {before}. {_BUFFERING if run.slurm_job else advice}",
         )

@@ -38,6 +38,9 @@ def subject_of(run: Run, label: str, seconds: int) -> Subject:
         raise TuiwatchError(f"{label} is not running: {ending_text(job)}.", hint=known)
     if run.latest(SweepStatus):
         raise TuiwatchError(f"{label} is a sweep.", hint="Ask about one of its trials.")
+    if run.slurm_job:
+        hint = f"`srun --overlap --jobid=ID --pty sh` gives a shell beside it. {ASK_THERE}"
+        raise TuiwatchError(f"{label} runs on Slurm's nodes, and cannot be sampled.", hint=hint)
     if run.rental:
         raise TuiwatchError(f"{label} runs on a pod, which has no tuiwatch.", hint=ASK_THERE)
     return Subject(run=run.id, pid=job.pid, leased_devices=run.leased_devices, seconds=seconds)

@@ -10,7 +10,7 @@ from typing import Any
 from textual.app import App
 from textual.worker import Worker
 
-from tuiwatch.core.control import Request
+from tuiwatch.core.control import GAUGES_REQUEST_S, Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.faults import report
 from tuiwatch.core.scrollback import Scrollback
@@ -55,6 +55,7 @@ class Context:
         self._actions, self._manager = actions, manager
         self._draw_soon = draw_soon
         self._output: Output | None = None
+        self._gauges_asked_at: dict[str, float] = {}
         self._loaded: set[str | None] = set()
 
     @property
@@ -113,6 +114,13 @@ class Context:
             self._loaded.add(wanted)
             self.act(lambda: self.actions.load(wanted))
 
+    def watch_gauges(self, run: Run) -> None:
+        """A Slurm job's gauges are read only for as long as they are asked for now and then."""
+        is_due = self.now - self._gauges_asked_at.get(run.id, 0.0) >= GAUGES_REQUEST_S
+        if self._actions and run.slurm_job and run.status == "running" and is_due:
+            self._gauges_asked_at[run.id] = self.now
+            self._start(functools.partial(self._ask_for_gauges, run))
+
     def request(self, run: Run, request: Request, done: str) -> None:
         self.act(lambda: self.actions.request(run.id, request), done)
 
@@ -126,6 +134,10 @@ class Context:
 
     def _start(self, work: Callable[[], Awaitable[None]], **options: Any) -> Worker[Any]:
         return self._app.run_worker(work, **options)
+
+    async def _ask_for_gauges(self, run: Run) -> None:
+        with contextlib.suppress(TuiwatchError):  # Its host is out of reach, which is shown.
+            await self.actions.request(run.id, Request(action="gauges"))
 
     async def _follow(self, output: Output) -> None:
         try:

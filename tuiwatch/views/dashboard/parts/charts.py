@@ -54,7 +54,7 @@ def subject_of(state: State, run: Run, marked: Sequence[Run] = ()) -> Subject:
     """The run among the marked ones. A sweep stands for its best trials."""
     leading = headline(state, run)
     first = leading.name if leading else ""
-    if run.latest(SweepStatus):
+    if run.latest(SweepStatus) or run.is_array:
         trials = (trial for trial in leaderboard(state, run) if trial.series)
         return overlay_of(state, list(itertools.islice(trials, BEST_TRIALS)), first)
     runs = list(dict.fromkeys([*marked, run]))

@@ -21,8 +21,10 @@ from tuiwatch.state.direction import direction_of
 from tuiwatch.state.headline import headline
 from tuiwatch.state.phases import status_text
 from tuiwatch.state.run_settings import flatten, is_incidental, setting_text
+from tuiwatch.state.usage import device_label
 from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.text import Line, bar, cell, flowed, gauge, paragraph, rule
+from tuiwatch.views.slurm import description
 
 _SHORTEST_WAIT_S = 5.0
 """Any job may take this long to start, without having been kept waiting."""
@@ -40,6 +42,7 @@ def details(state: State, run: Run, now: float, width: int) -> list[Line]:
         "Alerts": troubles(run, width),
         "Run": list(_facts(state, run, now, width)),
         "Pod": pod_line(run, now),
+        "Cluster": slurm_lines(run, now),
         "Stages": list(stages(run, width, failures=True)),
         "Profile": list(_profile(run, width)),
         "Config": [line for item in run.config.items() for line in _setting(*item, width)],
@@ -176,25 +179,28 @@ def pod_line(run: Run, now: float) -> list[Line]:
     ]
     head: Line = [(f" pod {pod.pod or pod.name} ", "bold"), (pod.state, "accent")]
     lines = [[*head, ("".join(f"  {part}" for part in parts if part), "plain")]]
-    for use in run.usage.current if pod.state == "ready" and not run.cut_off else ():
-        busy, memory = (
-            use.utilization_percent,
-            format_memory(use.memory_used_bytes, use.memory_total_bytes),
-        )
+    return lines + (_gauges(run) if pod.state == "ready" and not run.cut_off else [])
+
+
+def slurm_lines(run: Run, now: float) -> list[Line]:
+    if (slurm := run.latest(events.SlurmStatus)) is None:
+        return []
+    return [[(" Slurm ", "bold"), (description(slurm, now), "plain")], *_gauges(run)]
+
+
+def _gauges(run: Run) -> list[Line]:
+    lines: list[Line] = []
+    for use in run.usage.current:
+        busy = use.utilization_percent
         readings = (
             formatting.measure(busy, "%"),
-            memory,
+            format_memory(use.memory_used_bytes, use.memory_total_bytes),
             formatting.measure(use.temperature_c, "°C"),
             formatting.measure(use.power_watts, "W"),
         )
         meter = gauge(None if busy is None else busy / 100, 10, "good")
-        lines.append(
-            [
-                (f" {use.kind} {use.index}  ", "dim"),
-                *meter,
-                (f"  {'  '.join(filter(None, readings))}", "plain"),
-            ]
-        )
+        figures = "  ".join(filter(None, readings))
+        lines.append([(f" {device_label(use)}  ", "dim"), *meter, (f"  {figures}", "plain")])
     return lines
 
 

@@ -63,7 +63,9 @@ class RunTable:
             max([4, *(width_of(each.name) for each in found)]), max(width // 8, 10)
         )
         self._count_width = max([8, *(len(formatting.progress(run)) for run in sample)])
-        gpu_width = max([3, *(len(formatting.indexes(self._placed[run.id])) for run in sample)])
+        gpu_width = max(
+            [3, *(len(formatting.devices_of(run, self._placed[run.id])) for run in sample)]
+        )
         headline_width = self._metric_width + 1 + self._value_width
         fixed = 3 + gpu_width + self._count_width + _ETA_WIDTH + headline_width + 5 * gap
         room = width - fixed - _LEAST_STATE_WIDTH
@@ -101,7 +103,7 @@ class RunTable:
                 (f"{look.marker} ", look.style) if look else ("  ", text),
                 (_shortened(state.label(run), columns[0].width - 2), text),
             ],
-            "GPU": [(formatting.indexes(self._placed[run.id]), text)],
+            "GPU": [(formatting.devices_of(run, self._placed[run.id]), text)],
             "progress": [
                 *progress,
                 cell(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from tuiwatch.core.events import SweepStatus, TrialStatus, WorkerStats
 from tuiwatch.core.units import format_duration
 from tuiwatch.state import Run, State
-from tuiwatch.state.headline import objective
+from tuiwatch.state.headline import headline, objective
 from tuiwatch.state.run_settings import setting_text
 from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.charts.model import Look
@@ -20,8 +20,8 @@ _STATE_WIDTH = 16
 class TrialTable:
     def __init__(self, state: State, sweep: Run, trials: Sequence[Run], width: int) -> None:
         self._state, self._trials = state, trials
-        goal, sample = sweep.latest(SweepStatus), trials[:_SAMPLED_TRIALS]
-        metric = goal.metric if goal else "objective"
+        goal, sample = headline(state, sweep), trials[:_SAMPLED_TRIALS]
+        metric = self._metric = goal.name if goal else "objective"
         columns = [
             Column("", 6 + min(max([6, *(width_of(trial.name) for trial in trials)]), 30)),
             Column(metric, max(min(width_of(metric), 16), 9), right=True),
@@ -40,6 +40,8 @@ class TrialTable:
     def row(self, index: int, looks: Mapping[str, Look]) -> Line:
         trial = self._trials[index]
         score, status, look = objective(trial), trial.latest(TrialStatus), looks.get(trial.id)
+        if trial.slurm_job and (series := trial.curves.find(self._metric)):
+            score = series.last
         doing, tone = formatting.activity(self._state, trial)
         if status and not trial.finished and doing == "training":
             doing = formatting.progress(trial) + (" profiling" if status.profiling else "")

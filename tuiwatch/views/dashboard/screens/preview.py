@@ -52,6 +52,7 @@ class RunPreview(Vertical):
         last_lines = run.job.last_lines if run.job else ()
         printed = context.output_of(run).scrollback.written() or last_lines
         facts = [*details.pod_line(run, context.now), *details.decision_card(run, width)]
+        facts += details.slurm_lines(run, context.now)[: max(room // 3, 1)]
         if not run.series or room > 16:
             facts += list(details.stages(run, width, failures=False))[-3:]
         has_output = printed and (room >= _OUTPUT_FROM_HEIGHT or (last_lines and room > 12))

@@ -16,7 +16,7 @@ from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.keys import key
 from tuiwatch.views.dashboard.parts import charts
-from tuiwatch.views.dashboard.parts.details import details
+from tuiwatch.views.dashboard.parts.details import details, slurm_lines
 from tuiwatch.views.dashboard.screens.base import BACK, GLOBAL_KEYS, Command, DashboardScreen
 from tuiwatch.views.dashboard.screens.charts_tab import ChartsTab
 from tuiwatch.views.dashboard.screens.run_actions import (
@@ -28,7 +28,7 @@ from tuiwatch.views.dashboard.screens.run_actions import (
 from tuiwatch.views.dashboard.screens.trials_tab import TrialsTab
 from tuiwatch.views.dashboard.text import Line, paragraph, spread
 from tuiwatch.views.dashboard.widgets.bars import KeyFooter, SearchBar, TabBar
-from tuiwatch.views.dashboard.widgets.lines import Lines
+from tuiwatch.views.dashboard.widgets.lines import Lines, set_height
 from tuiwatch.views.dashboard.widgets.output import OutputView
 from tuiwatch.views.dashboard.widgets.text_view import TextView
 
@@ -50,6 +50,7 @@ class RunScreen(ChartActions, RunActions):
         super().__init__(context)
         self._run: Run | None = None
         self._title = Lines("The title", classes="line")
+        self._slurm = Lines("The job's nodes")
         self._notes = Lines("The notes", classes="fill")
         self._trials = TrialsTab(context)
         self._charts = ChartsTab(context)
@@ -67,7 +68,7 @@ class RunScreen(ChartActions, RunActions):
         self._search = SearchBar()
 
     def compose(self) -> ComposeResult:
-        yield self._title
+        yield from (self._title, self._slurm)
         yield Horizontal(self._tab_bar, self._notes, classes="line")
         yield from (self._switcher, self._search, KeyFooter())
 
@@ -86,6 +87,7 @@ class RunScreen(ChartActions, RunActions):
         self._run = run
         has_trials = run.kind == "sweep" or bool(self.state.children(run))
         self._tabs["trials"].display = has_trials
+        self._tabs["trials"].label = "Tasks" if run.slurm_job else "Trials"
         self._charts.start_over(metric or "")
         self._details.jump_to(x=0, y=0)
         self.action_show_tab(tab or ("trials" if has_trials else "charts"))
@@ -102,6 +104,12 @@ class RunScreen(ChartActions, RunActions):
         for each in dict.fromkeys([run, *self.subject.runs]):
             context.load(each)
         self._title.show_lines([self._title_line(run)])
+        if self.is_current:
+            context.watch_gauges(run)
+        on_nodes = slurm_lines(run, context.now)[: self.app.size.height // 4]
+        on_nodes = [] if self._switcher.current == "details" else on_nodes
+        self._slurm.show_lines(on_nodes)
+        set_height(self._slurm, len(on_nodes))
         match self._switcher.current:
             case "trials":
                 self._trials.show_sweep(run, self.subject)

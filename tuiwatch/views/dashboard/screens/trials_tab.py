@@ -37,9 +37,14 @@ class TrialsTab(Vertical):
         self._workers = Lines("The workers", classes="panel")
         self._charts = ChartGrid(2)
         self._trials: list[Run] = []
+        self._is_array = False
 
     def compose(self) -> ComposeResult:
         yield from (self.rows, self._workers, self._charts)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        """A Slurm array's tasks can be neither paused nor profiled."""
+        return not (self._is_array and action in ("pause", "profile"))
 
     def current(self) -> Run | None:
         return None if self.rows.cursor is None else self._trials[self.rows.cursor]
@@ -50,6 +55,9 @@ class TrialsTab(Vertical):
             self._shared.state,
             self._shared.options,
         )
+        if sweep.is_array != self._is_array:
+            self._is_array = sweep.is_array
+            self.refresh_bindings()
         width, height = screen.inner_width, self.app.size.height - 3
         workers = worker_lines(state, sweep)[: max(height // 5, 1)]
         self._workers.set_titles([("Workers", "bold"), (pool_counts(sweep), "dim")])
@@ -66,7 +74,9 @@ class TrialsTab(Vertical):
         set_height(self.rows, rows + screen.frame_height)
         table = TrialTable(state, sweep, trials, width - 1)
         self.rows.show_rows(
-            table.table, lambda index: table.row(index, subject.looks), [("Trials", "bold")]
+            table.table,
+            lambda index: table.row(index, subject.looks),
+            [("Tasks" if sweep.is_array else "Trials", "bold")],
         )
 
     def on_row_list_moved(self) -> None:

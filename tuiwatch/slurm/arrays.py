@@ -1,0 +1,79 @@
+"""An array as one job, whose state follows from those of its tasks."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from tuiwatch.slurm.job import ENDED, UNKNOWN, WAITING, Job, task_count
+
+
+def count_unexplained(array: Job, rows: Sequence[Job]) -> int:
+    """How many of the tasks that were waiting are neither waiting still nor among `rows`."""
+    was_waiting = sum(count for state, count in array.unstarted.items() if state in WAITING)
+    in_ranges = sum(task_count(row.task or "") for row in rows if row.is_range)
+    new = sum(not row.is_range and row.key not in array.tasks for row in rows)
+    return max(was_waiting - in_ranges - new, 0)
+
+
+def whole_array(before: Job | None, rows: Sequence[Job], now: float) -> Job:
+    """`rows` are its tasks and ranges that Slurm has just told of."""
+    template = before or rows[0]
+    assert template.array, "only an array's rows come here"
+    tasks = template.tasks | {row.key: row.state for row in rows if not row.is_range}
+    unstarted = Counter({s: n for s, n in template.unstarted.items() if s not in WAITING})
+    for row in (row for row in rows if row.is_range):
+        unstarted[row.state] = task_count(row.task or "")
+    if before and (missed := count_unexplained(before, rows)):
+        unstarted[UNKNOWN] += missed
+    waiting = next((row for row in rows if row.state in WAITING), None)
+    failure = next((row for row in rows if row.state in ENDED and row.exit_code), template)
+    starts = [row.started_at for row in rows if row.has_started and row.started_at]
+    starts += filter(None, [before.started_at] if before and before.state not in WAITING else [])
+    state = _state_of({*tasks.values(), *unstarted})
+    is_unsettled = any(row.state == UNKNOWN and not row.is_forgotten for row in rows)
+    ends = (row.ended_at or 0 for row in [*rows, template] if row.state in ENDED)
+    return replace(
+        template,
+        key=template.array,
+        number=template.array,
+        task=None,
+        state=state,
+        listed_at=now,
+        reason=waiting.reason if waiting else None,
+        nodes=None,
+        used_s=None,
+        started_at=waiting.started_at
+        if waiting and state in WAITING
+        else min(starts, default=None),
+        ended_at=max(ends, default=None) if state in ENDED else None,
+        restarts=0,
+        exit_code=failure.exit_code if failure is not template or before else None,
+        signal=None,
+        is_forgotten=state == UNKNOWN and not is_unsettled,
+        tasks=tasks,
+        unstarted=dict(unstarted),
+    )
+
+
+def task_from_accounting(array: Job, row: Job) -> Job:
+    """A task that began and ended between two queries has its array's name and files."""
+    return replace(
+        row,
+        name=array.name,
+        gpus=array.gpus,
+        submitted_at=array.submitted_at,
+        folder=array.folder,
+        command=array.command,
+        output_patterns=array.output_patterns,
+    )
+
+
+def _state_of(states: set[str]) -> str:
+    if states - ENDED - WAITING - {UNKNOWN}:
+        return "RUNNING"
+    if states & WAITING:
+        return "PENDING"
+    if states - {"COMPLETED", "CANCELLED", UNKNOWN}:
+        return "FAILED"
+    return next(state for state in (UNKNOWN, "CANCELLED", "COMPLETED") if state in states)

@@ -1,0 +1,150 @@
+"""Copies a Slurm job's output into its run, where it survives the truncation of a requeue."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.devices.outside.interleaving import by_counter
+from tuiwatch.devices.outside.log_file import LogFile
+from tuiwatch.jobs.copied_output import append_output
+from tuiwatch.slurm.job import ENDED, Job
+from tuiwatch.slurm.statuses import REQUEUED
+
+CHUNK_BYTES = 8 << 20
+LATE_WRITES_S = 120.0
+"""A file that was written this long after the job's end has gone to a later job."""
+CLOCK_SLACK_S = 5.0
+LIVE_S = 15.0
+"""What was written since a look that is no older than this is dated by the file's time."""
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+class Copied(msgspec.Struct, kw_only=True):
+    """How far the copy has come. It is plain data, from which the next viewer carries on."""
+
+    files: list[LogFile] = []
+    size: int = 0
+    looked_at: float = 0.0
+    rewritten_at: float | None = None
+    """When a file was found truncated. Only a later answer of Slurm's can say why it was."""
+
+
+@dataclass(slots=True)
+class Problem:
+    key: str
+    message: str
+
+
+class OutputCopy:
+    def __init__(self, folder: RunFolder, copied: Copied) -> None:
+        self._folder, self.copied = folder, copied
+        self.problems: list[Problem] = []
+        """Those that the last `copy` found."""
+
+    def copy(self, job: Job, paths: list[str], *, until_requeue: bool = False) -> Iterator[bytes]:
+        """Yields each chunk once it is appended. The caller saves `copied`. Raises OSError."""
+        copied, self.problems = self.copied, []
+        known = {file.path: file for file in copied.files}
+        copied.files = [
+            known.get(path) or LogFile(path=path, descriptor="", inode=0) for path in paths
+        ]
+        is_live, copied.looked_at = time.time() - copied.looked_at < LIVE_S, time.time()
+        finished: set[str] = set()
+        while unfinished := [file for file in copied.files if file.path not in finished]:
+            parts, modified = [], 0.0
+            for file in unfinished:
+                data, has_more, written_at = self._read(job, file, until_requeue=until_requeue)
+                finished |= set() if has_more else {file.path}
+                if data:
+                    parts.append(data)
+                    modified = max(modified, written_at)
+            if data := _merged(parts):
+                is_last = len(finished) == len(copied.files)
+                self._append(data, min(modified, time.time()), is_live=is_live, is_last=is_last)
+                yield data
+
+    def begin_attempt(self) -> None:
+        """With `--open-mode=append` the files go on, and else they are found to be rewritten."""
+        self.copied.size, self.copied.rewritten_at = 0, 0.0
+
+    def _read(self, job: Job, file: LogFile, *, until_requeue: bool) -> tuple[bytes, bool, float]:
+        """The next chunk, whether more is waiting, and when the file was last written."""
+        try:
+            with open(os.open(file.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as opened:
+                info = os.fstat(fd := opened.fileno())
+                if not stat.S_ISREG(info.st_mode):
+                    return self._skip(
+                        "output", f"Its output goes to {file.path}, which is no file."
+                    )
+                if until_requeue:
+                    return (*self._read_until_requeue(file, fd), info.st_mtime)
+                if not self._is_the_jobs(job, file, fd, info.st_mtime):
+                    return b"", False, 0.0
+                whole_lines = len(self.copied.files) > 1 and not job.is_over
+                return (*file.read(fd, CHUNK_BYTES, whole_lines=whole_lines), info.st_mtime)
+        except FileNotFoundError:
+            if file.offset or until_requeue:
+                return b"", False, 0.0
+            hint = "Its folder must exist before the job starts, and be shared with this machine."
+            return self._skip("output", f"Its output file, {file.path}, is not there. {hint}")
+        except OSError as error:
+            return self._skip("output", f"Cannot read {file.path}: {error.strerror}.")
+
+    def _is_the_jobs(self, job: Job, file: LogFile, fd: int, modified: float) -> bool:
+        """Jobs may share a file's name, and each truncates the file when it starts."""
+        copied, ended_at = self.copied, job.ended_at if job.state in ENDED else None
+        if modified < (job.started_at or 0) - CLOCK_SLACK_S:
+            return False
+        is_rewritten = file.is_rewritten(fd)
+        is_late = ended_at is not None and modified > ended_at + LATE_WRITES_S
+        if is_late or (is_rewritten and job.is_over and copied.size):
+            self._skip("later", f"{file.path} was written again later, so the rest is left out.")
+            return False
+        if not is_rewritten:
+            return True
+        if copied.size and (copied.rewritten_at or 0.0) == 0.0:
+            copied.rewritten_at = time.time()
+        if copied.size and job.listed_at < (copied.rewritten_at or 0.0):
+            return False
+        if copied.size:
+            self._skip("truncated", f"{file.path} was truncated, so some output may be missing.")
+        file.rewind()
+        copied.rewritten_at = None
+        return True
+
+    def _read_until_requeue(self, file: LogFile, fd: int) -> tuple[bytes, bool]:
+        """The rest of an attempt that is over, unless the next one has truncated the file."""
+        if file.is_rewritten(fd):
+            return b"", False
+        before = file.offset
+        data, has_more = file.read(fd, CHUNK_BYTES, whole_lines=False)
+        if found := REQUEUED.search(data):
+            file.offset = before
+            return file.read(fd, found.end(), whole_lines=False)[0], False
+        return data, has_more
+
+    def _skip(self, key: str, message: str) -> tuple[bytes, bool, float]:
+        self.problems.append(Problem(key, message))
+        return b"", False, 0.0
+
+    def _append(self, data: bytes, modified: float, *, is_live: bool, is_last: bool) -> None:
+        """Of what was written unwatched, only the last line has a known time."""
+        text = data.rstrip(b"\r\n")
+        dated_from = 0 if is_live else max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        dated_from = dated_from if is_last else len(data)
+        for part, moment in (data[:dated_from], None), (data[dated_from:], modified):
+            if part:
+                self.copied.size = append_output(self._folder, self.copied.size, part, moment)
+
+
+def _merged(parts: list[bytes]) -> bytes:
+    if len(parts) < 2:
+        return b"".join(parts)
+    stdout, stderr = (_LINE.findall(part.decode(errors="surrogateescape")) for part in parts)
+    return "".join(by_counter(stdout, stderr)).encode(errors="surrogateescape")

@@ -1,0 +1,187 @@
+"""Slurm as a viewer's source. It keeps the jobs' run folders, which `RunsSource` then reads."""
+
+import functools
+import time
+from collections.abc import AsyncIterator, Collection
+
+import anyio
+from anyio.abc import TaskGroup
+
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.control import GAUGES_REQUEST_S, Request
+from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.events import Notice
+from tuiwatch.core.faults import report
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.source import Source
+from tuiwatch.core.tasks import background_tasks
+from tuiwatch.core.threads import DaemonWorker, in_daemon_thread
+from tuiwatch.jobs.source import RunsSource
+from tuiwatch.slurm import commands
+from tuiwatch.slurm.asking import Asking
+from tuiwatch.slurm.cluster import cluster_folder
+from tuiwatch.slurm.gauges import show_gauges
+from tuiwatch.slurm.job import Job
+from tuiwatch.slurm.keeper import Keeper, is_journalled
+from tuiwatch.slurm.records import Records, read_job
+
+POLL_S = 2.0
+OTHER_VIEWER_S = 2 * POLL_S
+"""How long a command waits for the viewer that holds a run to journal Slurm's latest answer."""
+WATCHED_S = 5 * GAUGES_REQUEST_S
+"""Gauges are read for this long after each request for them."""
+HURRY_S = 60.0
+"""Slurm is asked sooner for at most this long, after a sign that a job has changed."""
+
+
+class SlurmSource(Source):
+    """The user's jobs; with `only`, just those runs and their tasks."""
+
+    stage = -1
+
+    def __init__(self, only: Collection[str] | None = None) -> None:
+        self._only = only
+        self._cluster = cluster_folder()
+        self._asking = Asking(self._cluster)
+        self._worker = DaemonWorker("slurm")
+        self._jobs = functools.cache(lambda: list(Records(self._cluster).jobs().values()))
+        self._keepers: dict[str, Keeper] = {}
+        self._signs: dict[str, float] = {}
+        """When each run first showed that Slurm has news of it."""
+        self._notices: dict[str, str | None] = {}
+        self._following: tuple[Bus, TaskGroup] | None = None
+        self._gauges: dict[tuple[str, int], anyio.CancelScope] = {}
+
+    def owns(self, run: str) -> bool:
+        started = RunFolder.of(run).started()
+        return started is not None and started.slurm_job is not None
+
+    async def publish(self, bus: Bus, *, follow: bool) -> None:
+        try:
+            await self._worker.run(self._asking.ask_if_due)
+            await self._worker.run(self._asking.wait_briefly)
+            await self._catch_up(bus)
+            self.caught_up = True
+            async with anyio.create_task_group() as tasks:
+                self._following = bus, tasks
+                while follow:
+                    await anyio.sleep(POLL_S)
+                    await self._update(bus)
+        finally:
+            self._following = None
+            await self._let_go(list(self._keepers))
+
+    async def is_live(self, run: str) -> bool:
+        folder = RunFolder.of(run)
+        if self._following is None and folder.remote_marker.exists():
+            await self._update(Bus())
+        return folder.remote_marker.exists()
+
+    async def request(self, run: str, request: Request) -> None:
+        job = read_job(RunFolder.of(run))
+        if request.action == "gauges":
+            return self._watch_gauges(run, job)
+        if not request.ends:
+            raise TuiwatchError("A Slurm job can only be stopped.")
+        if job is None or Records(self._cluster).runs.get(job.key) != run:
+            raise TuiwatchError("That job has ended, or belongs to another cluster.")
+        try:
+            await in_daemon_thread(lambda: commands.cancel(job.key))
+        except commands.SlurmError as error:
+            raise TuiwatchError(f"Job {job.key} could not be cancelled: {error}.") from error
+        self._signs[run] = time.monotonic()
+        return None
+
+    async def output(
+        self, run: str, *, follow: bool, tail_bytes: int | None
+    ) -> AsyncIterator[bytes]:
+        copy = SlurmSource([run])
+        await copy.publish(Bus(), follow=False)
+        keep = functools.partial(copy.publish, Bus(), follow=True)
+        async with background_tasks(*([keep] if follow and self._following is None else [])):
+            async for data in RunsSource([run]).output(run, follow=follow, tail_bytes=tail_bytes):
+                yield data
+
+    async def _catch_up(self, bus: Bus) -> None:
+        deadline = anyio.current_time() + OTHER_VIEWER_S
+        held_by_others = await self._update(bus)
+        if self._signs:  # The files are ahead of the last answer.
+            await self._worker.run(self._asking.wait_briefly)
+            held_by_others = await self._update(bus)
+        while not all(map(is_journalled, held_by_others)) and anyio.current_time() < deadline:
+            await anyio.sleep(POLL_S / 10)
+            held_by_others = await self._update(bus)
+
+    async def _update(self, bus: Bus) -> list[RunFolder]:
+        """Returns the runs that other viewers keep."""
+        held_by_others = []
+        unfinished = await self._worker.run(self._unfinished_runs)
+        self._jobs.cache_clear()
+        for folder in unfinished:
+            try:
+                if not await self._update_run(folder):
+                    held_by_others.append(folder)
+            except Exception as error:  # One job's trouble must not hide the others.
+                await self._let_go([folder.id])
+                if not folder.is_deleted():
+                    self._notify(bus, folder.id, f"Its run is not up to date: {report(error)}.")
+        going_on = {folder.id for folder in unfinished if folder.remote_marker.exists()}
+        await self._let_go(self._keepers.keys() - going_on)
+        self._signs = {run: at for run, at in self._signs.items() if run in going_on}
+        sooner = any(time.monotonic() - at < HURRY_S for at in self._signs.values())
+        await self._worker.run(lambda: self._asking.ask_if_due(sooner=sooner))
+        problem = self._asking.problem()
+        self._notify(bus, "", problem and f"Slurm's jobs are shown as they last were: {problem}.")
+        return held_by_others
+
+    async def _update_run(self, folder: RunFolder) -> bool:
+        """False if another viewer has the run."""
+        take_over = functools.partial(Keeper.take_over, folder, self._jobs)
+        if (keeper := self._keepers.get(folder.id) or await self._worker.run(take_over)) is None:
+            return False
+        self._keepers[folder.id] = keeper
+        await keeper.update(self._worker)
+        if keeper.expects_news:
+            self._signs.setdefault(folder.id, time.monotonic())
+        return True
+
+    def _unfinished_runs(self) -> list[RunFolder]:
+        """An array comes after its tasks, so that it has not ended before they have."""
+        runs = Records(self._cluster).runs
+        named = {key for key, run in runs.items() if self._only is None or run in self._only}
+        wanted = [key for key in runs if key in named or key.partition("_")[0] in named]
+        folders = (RunFolder.of(runs[key]) for key in sorted(wanted, key=lambda k: "_" not in k))
+        return [folder for folder in folders if folder.remote_marker.exists()]
+
+    async def _let_go(self, runs: Collection[str]) -> None:
+        """On the worker, which may still be writing for them. A hung file system is not awaited."""
+        keepers = [self._keepers.pop(run) for run in runs]
+        closings = [self._worker.submit(keeper.close) for keeper in keepers]
+        with anyio.move_on_after(1, shield=True):
+            while not all(closing.done() for closing in closings):
+                await anyio.sleep(0.005)
+
+    def _notify(self, bus: Bus, run: str, message: str | None) -> None:
+        if message != self._notices.get(run):
+            self._notices[run] = message
+            text = message or "Slurm answers again."
+            bus.publish(
+                Notice(run=run, key="slurm", message=text, level="warn" if message else "info")
+            )
+
+    def _watch_gauges(self, run: str, job: Job | None) -> None:
+        """A step that failed is not tried again while the requests go on."""
+        if not (self._following and job and job.state == "RUNNING" and job.gpus and job.nodes):
+            return
+        (bus, tasks), attempt = self._following, (run, job.restarts)
+
+        async def show() -> None:
+            with self._gauges[attempt]:
+                await show_gauges(bus, RunFolder.of(run), job)
+                await anyio.sleep_forever()
+            del self._gauges[attempt]
+
+        if attempt not in self._gauges:
+            self._gauges[attempt] = anyio.CancelScope()
+            tasks.start_soon(show)
+        self._gauges[attempt].deadline = anyio.current_time() + WATCHED_S
