@@ -11,7 +11,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import GAUGES_REQUEST_S, Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Notice
-from tuiwatch.core.faults import report
+from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
 from tuiwatch.core.tasks import background_tasks
@@ -74,7 +74,11 @@ class SlurmSource(Source):
     async def is_live(self, run: str) -> bool:
         folder = RunFolder.of(run)
         if self._following is None and folder.remote_marker.exists():
-            await self._update(Bus())
+            try:
+                await self._update(Bus())
+            finally:
+                await self._let_go(list(self._keepers))
+            await anyio.sleep(POLL_S / 4 if self._signs else 0)  # Its caller asks in a loop.
         return folder.remote_marker.exists()
 
     async def request(self, run: str, request: Request) -> None:
@@ -89,7 +93,8 @@ class SlurmSource(Source):
             await in_daemon_thread(lambda: commands.cancel(job.key))
         except commands.SlurmError as error:
             raise TuiwatchError(f"Job {job.key} could not be cancelled: {error}.") from error
-        self._signs[run] = time.monotonic()
+        with ignoring(OSError):  # It tells every viewer to ask Slurm sooner.
+            RunFolder.of(run).control.send(request)
         return None
 
     async def output(
@@ -141,7 +146,7 @@ class SlurmSource(Source):
             return False
         self._keepers[folder.id] = keeper
         await keeper.update(self._worker)
-        if keeper.expects_news:
+        if keeper.expects_news or folder.control.has_end_request():
             self._signs.setdefault(folder.id, time.monotonic())
         return True
 
