@@ -15,6 +15,7 @@ NAMES = (
     "keys",
     "client",
     "overhead",
+    "waiting",
     "why",
     "trials",
     "hosts",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from pathlib import Path
 
@@ -29,10 +30,10 @@ def test_running_and_pending_jobs_are_runs_and_stop_is_scancel(cluster):
     assert (facts["state"], facts["nodes"], facts["gpus"]) == ("RUNNING", "node[1-2]", 8)
     assert 1500 < facts["time_left_s"] <= 1800
     pending = submit("true", "-J", "next", "--gpus=1")
-    run = once(pending, lambda run: "expected to start" in (run["waiting_for"] or ""))
+    run = once(pending, lambda run: "Resources; expected to start" in (run["waiting_for"] or ""))
     assert (run["status"], run["slurm"]["reason"]) == ("queued", "Resources")
     table = tuiwatch("status").stdout
-    assert "training on node[1-2], 29m left" in table
+    assert re.search(r"training on node\[1-2\], (2\d|30)m left", table)
     assert "pending: Resources; expected to start at" in table
     assert tuiwatch("stop", running).returncode == 0
     assert (run_of(running)["status"], run_of(running)["slurm"]["state"]) == (

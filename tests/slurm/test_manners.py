@@ -73,6 +73,15 @@ def test_all_viewers_share_one_query_and_one_copy_of_the_points(controller, monk
     assert controller.queries == [""]
 
 
+def test_a_job_can_be_named_just_after_it_was_submitted(controller):
+    write_settings("")
+    once("7", bool)
+    controller.lists(JobID=8, JobArrayID=8)
+    assert status("8")["runs"][0]["slurm"]["job_id"] == "8"
+    assert status("sft")["runs"][0]["slurm"]["job_id"] == "8"
+    assert len(controller.queries) == 2
+
+
 def test_the_setting_turns_it_off(controller):
     write_settings("slurm = false")
     assert status()["runs"] == []

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from tests.state.test_alerts import Judge, job, point
+from tests.support import status
 from tuiwatch import events as e
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.state import State, alerts
@@ -105,6 +106,12 @@ def test_it_says_from_where_to_where_and_clears_on_recovery():
         "loss rose from about 1.3 to 18,224, and has been high since step 51."
     )
     assert judge(80, *(point(at, loss=v) for at, v in enumerate(values[60:], 61))) == ["-diverged"]
+
+
+def test_a_log_that_nothing_writes_any_more_counts_as_ended(tmp_path):
+    lines = (f"epoch {at} loss {value}\n" for at, value in enumerate(DIVERGED["few epochs"], 1))
+    (tmp_path / "old.log").write_text("".join(lines))
+    assert status(tmp_path / "old.log")["runs"][0]["alerts"][0]["kind"] == "diverged"
 
 
 def test_a_restart_is_judged_by_its_own_start():

@@ -5,7 +5,7 @@ import sys
 import psutil
 import pytest
 
-from tests.support import journal, wait_for
+from tests.support import journal, wait_for, write_settings
 from tests.why.conftest import JOBS, line_of, started, why
 
 ONE, RANKS = JOBS / "one_process.py", JOBS / "ranks.py"
@@ -75,3 +75,13 @@ def test_healthy_ranks_have_no_suspect_until_one_is_stopped(torchrun, tmp_path):
     found = why(run, "--seconds", 2)
     assert (found["verdict"], found["ranks"]) == ("hung_rank", [1]), found
     assert found["advice"] == [f"To go on: kill -CONT {second.pid}"]
+
+
+def test_an_underused_gpu_is_explained_unasked(nvml):
+    nvml.idle(1)
+    write_settings('[alerts]\nunderused_after = "3s"')
+    run = started(sys.executable, ONE, "data", 2)
+    nvml.add(f"gpu 0 util=10; proc 0 {journal(run).job.pid} mem=4096")
+    [alert] = wait_for(lambda: list(journal(run).alerts.values()))
+    assert (alert.kind, alert.brief[:6]) == ("underused", "slow: ")
+    assert line_of("slow", ONE) in alert.message

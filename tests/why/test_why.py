@@ -63,6 +63,18 @@ def test_a_job_that_trains_in_a_thread_is_followed_there(script):
     assert is_stuck_there(why(started(*job)), job)
 
 
+def test_it_works_for_a_script_that_only_logs(script):
+    job = script("""
+        import ctypes, threading, tuiwatch
+        ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1), 0, 0, 0)
+        tuiwatch.log({"loss": 1.0}, step=1)
+        threading.Event().wait()  # stuck
+    """)
+    subprocess.Popen(job)
+    wait_for(lambda: any(run["step"] for run in status()["runs"]))
+    assert is_stuck_there(why("job"), job)
+
+
 def test_it_works_for_an_adopted_job(stuck_job, tmp_path):
     # Under Yama, a job that tuiwatch did not start has to allow it by itself.
     allow = "import ctypes; ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1), 0, 0, 0)"

@@ -1,7 +1,9 @@
 """The command line's entry point. A command's module is imported only when it is used."""
 
+import argparse
 import contextlib
 import gc
+import itertools
 import logging
 import os
 import shutil
@@ -46,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if module.__name__.removeprefix("tuiwatch.cli.") in _NAME_RUNS and shutil.which("squeue"):
             from tuiwatch.slurm.sources import find_new_jobs
 
-            find_new_jobs()
+            find_new_jobs(_references(arguments))
         code = int(module.main(arguments))
         with ignoring(OSError) if sys.stdout.isatty() else contextlib.nullcontext():
             sys.stdout.flush()
@@ -62,6 +64,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 130
         print(f"tuiwatch: {one_line(report(raised))}", file=sys.stderr)
         return error.exit_code if isinstance(error, TuiwatchError) else 1
+
+
+def _references(arguments: argparse.Namespace) -> list[str]:
+    """The runs of this machine that the command names."""
+    given = {} if arguments.ssh else vars(arguments)
+    several = (given.get(name) or () for name in ("targets", "runs"))
+    return [*itertools.chain(*several), *filter(None, map(given.get, ("run", "target")))]
 
 
 def _orphan_warnings() -> list[str]:

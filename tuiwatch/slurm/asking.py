@@ -27,11 +27,11 @@ class Asking:
         self._interval_s = load_known_settings().slurm_interval
         self._own_problem: str | None = None
 
-    def ask_if_due(self, *, sooner: bool = False) -> None:
-        """Start a query, without waiting for it."""
+    def ask_if_due(self, *, sooner: bool = False) -> bool:
+        """Start a query, without waiting for it. False if it was not yet due."""
         interval_s = min(SOONEST_S, self._interval_s) if sooner else self._interval_s
         if self._age_s() < interval_s:
-            return
+            return False
         try:
             private_folder("slurm")
             self._cluster.mkdir(exist_ok=True)
@@ -42,6 +42,12 @@ class Asking:
             self._own_problem = None
         except OSError as error:
             self._own_problem = describe(error)
+        return True
+
+    def ask_soon(self) -> None:
+        """Start a query as soon as manners allow. Blocks until then."""
+        time.sleep(max(min(SOONEST_S, self._interval_s) - self._age_s(), 0.0))
+        self.ask_if_due(sooner=True)
 
     def wait_briefly(self) -> None:
         while self._is_querying() and self._age_s() < PATIENCE_S:

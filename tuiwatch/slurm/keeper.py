@@ -36,6 +36,7 @@ OTHER_HOST_TIMEOUT_S = 120.0
 SCAN_INTERVALS_S = (5.0, 300.0)
 """Trackers' files are looked for at intervals of a tenth of the job's age, within these."""
 _TAIL_BYTES = 8192
+_TRACEBACK = b"Traceback (most recent call last)"
 _BUFFERING = (
     "Its output file is empty. Python holds back what it prints to a file: put "
     "`export PYTHONUNBUFFERED=1` in the batch script."
@@ -119,7 +120,8 @@ class Keeper:
             self._journal.write([JobStatus(run=run, time=job.started_at, status="running")])
         for data in self._copy.copy(job, paths):
             self._save()
-            self.expects_news |= ENDING.search(data[-_TAIL_BYTES:]) is not None
+            tail = data[-_TAIL_BYTES:]
+            self.expects_news |= bool(ENDING.search(tail)) or _TRACEBACK in tail
             self._parse()
         self._parse()
         self.expects_news |= bool(place.copied.rewritten_at)

@@ -146,8 +146,10 @@ class SlurmSource(Source):
             return False
         self._keepers[folder.id] = keeper
         await keeper.update(self._worker)
-        if keeper.expects_news or folder.control.has_end_request():
+        if keeper.expects_news or _was_just_stopped(folder):
             self._signs.setdefault(folder.id, time.monotonic())
+        else:
+            self._signs.pop(folder.id, None)
         return True
 
     def _unfinished_runs(self) -> list[RunFolder]:
@@ -190,3 +192,9 @@ class SlurmSource(Source):
             self._gauges[attempt] = anyio.CancelScope()
             tasks.start_soon(show)
         self._gauges[attempt].deadline = anyio.current_time() + WATCHED_S
+
+
+def _was_just_stopped(folder: RunFolder) -> bool:
+    with ignoring(OSError):
+        return time.time() - folder.control.path.stat().st_mtime < HURRY_S
+    return False

@@ -1,12 +1,20 @@
 """The door to Slurm for commands and links. Without Slurm, it loads nothing more."""
 
-from collections.abc import Collection
+import os
+import re
+from collections.abc import Collection, Iterable
 
+from tuiwatch.core.errors import UsageError
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
 from tuiwatch.jobs.source import RunsSource
+from tuiwatch.jobs.stored import StoredRuns
 from tuiwatch.slurm.asking import Asking
 from tuiwatch.slurm.cluster import cluster_folder, has_slurm
+
+_JOB_ID = re.compile(r"\d{1,10}(?:_\d+)?")
+_ID_OR_NAME = re.compile(r"[\w.+-]+")
 
 
 def slurm_sources(only: Collection[str] | None = None) -> list[Source]:
@@ -27,12 +35,26 @@ def source_of(run: str) -> Source:
     return RunsSource([run])
 
 
-def find_new_jobs() -> None:
+def find_new_jobs(references: Iterable[str] = ()) -> None:
     """Give new jobs their runs, so that a command can name them. It waits only briefly."""
-    if has_slurm():
-        asking = Asking(cluster_folder())
-        asking.ask_if_due()
+    if not has_slurm():
+        return
+    asking = Asking(cluster_folder())
+    has_asked = asking.ask_if_due()
+    asking.wait_briefly()
+    if not has_asked and any(map(_may_be_a_new_job, references)):  # As just after `sbatch`.
+        asking.ask_soon()
         asking.wait_briefly()
+
+
+def _may_be_a_new_job(reference: str) -> bool:
+    if os.path.lexists(reference) or not _ID_OR_NAME.fullmatch(reference):
+        return False
+    with ignoring(UsageError):
+        found = StoredRuns().select(reference).runs
+        is_id = _JOB_ID.fullmatch(reference)
+        return not any(run.slurm_job == reference or not is_id for run in found)
+    return False
 
 
 def _is_unfinished_job(run: str) -> bool:

@@ -45,6 +45,7 @@ with tempfile.NamedTemporaryFile() as checkpoint:
         loss = forward(batch).square().mean()
         loss.backward()
         optimizer.step()
+        optimizer.zero_grad()
         print(f"step {step} loss {loss.item():.6f}", flush=True)
         for _ in range(4 if trouble == "checkpoint" else 0):
             torch.save(optimizer.state_dict(), checkpoint.name)  # saving

@@ -96,8 +96,9 @@ def _judge(loss: Series, run: Run) -> Alert | None:
     first = max(opening[0], loss.first)
     lasting = min(max(count // 10, LASTING_POINTS[0]), LASTING_POINTS[1])
     latest = _finite(loss.values[max(len(loss) - lasting, start) :])
-    above_start = ABOVE_START_AT_THE_END if run.finished else ABOVE_START
-    if run.finished and min(latest[-POINTS_AT_THE_END:]) > above_start * first:
+    has_ended = run.finished or (run.log_path is not None and not run.is_being_written)
+    above_start = ABOVE_START_AT_THE_END if has_ended else ABOVE_START
+    if has_ended and min(latest[-POINTS_AT_THE_END:]) > above_start * first:
         lasting = POINTS_AT_THE_END
     if count <= lasting or (floor := min(latest[-lasting:])) < BACK_AT_START * first:
         return None  # Nearly every healthy run leaves here, at little cost.
@@ -111,7 +112,7 @@ def _judge(loss: Series, run: Run) -> Alert | None:
     )
     high = _finite(loss.values[max(risen_at, len(loss) - _MAX_POINTS_SCANNED) :])
     if floor > EXPLODED * began:
-        is_diverged = run.finished or not _falls(high, by=0.5)
+        is_diverged = has_ended or not _falls(high, by=0.5)
     elif count - len(high) < POINTS_AT_THE_END:  # A first batch or two may just have been easy.
         is_diverged = _falls(high[::-1], by=1 / RISE)
     else:
