@@ -5,13 +5,16 @@ BIN = $(VENV)/bin
 # Most tests wait on other processes, so more workers than cores still pay.
 PYTEST = $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: demo test test-elsewhere test-promises test-screens test-why test-slurm test-frameworks test-ray test-install lint format protos screenshots benchmarks bytecode
+.PHONY: demo test test-queue test-elsewhere test-promises test-screens test-why test-slurm test-frameworks test-ray test-install lint format protos screenshots benchmarks bytecode
 
 demo: $(VENV)/.dev
 	PATH="$(abspath $(BIN)):$$PATH" tuiwatch run -- python examples/train.py
 
 test: bytecode
-	$(PYTEST) --ignore tests/remote --ignore tests/pods --ignore tests/why
+	$(PYTEST) --ignore tests/remote --ignore tests/pods --ignore tests/queue --ignore tests/why
+
+test-queue: bytecode
+	$(PYTEST) tests/queue
 
 test-elsewhere: bytecode
 	$(PYTEST) tests/remote tests/pods

@@ -1,6 +1,6 @@
 """Reordering the GPU queue from the screen, on a real terminal."""
 
-from tests.jobs.queueing import come_to_stand, submit
+from tests.queue.queueing import come_to_stand, submit
 from tests.support import journal, wait_for
 from tests.terminal import Terminal
 

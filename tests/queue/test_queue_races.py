@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from tests.environments import source_at
-from tests.jobs.queueing import come_to_stand, pinned, submit
+from tests.queue.queueing import come_to_stand, pinned, submit
 from tests.support import TUIWATCH, finished, journal, kill, supervisor_of, tuiwatch, wait_for
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.runs import RunFolder

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.jobs.queueing import pinned, waiting_for
+from tests.queue.queueing import pinned, waiting_for
 from tests.support import (
     TUIWATCH,
     detach,

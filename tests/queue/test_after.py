@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.jobs.queueing import comes_to_wait, pinned, submit, waiting_for
+from tests.queue.queueing import comes_to_wait, pinned, submit, waiting_for
 from tests.support import detach, finished, journal, kill, status, supervisor_of, tuiwatch, wait_for
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.relay import read_record

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.jobs.queueing import SLEEPS, comes_to_wait, pinned, submit, waiting_for
+from tests.queue.queueing import SLEEPS, comes_to_wait, pinned, submit, waiting_for
 from tests.support import TUIWATCH, detach, journal, kill, status, supervisor_of, tuiwatch, wait_for
 from tuiwatch.core.runs import run_ids
 from tuiwatch.core.units import format_gpu_memory, parse_gpu_memory

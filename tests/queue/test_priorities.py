@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.jobs.queueing import come_to_stand, comes_to_wait, pinned, submit
+from tests.queue.queueing import come_to_stand, comes_to_wait, pinned, submit
 from tests.support import detach, finished, journal, kill, status, supervisor_of, tuiwatch
 from tuiwatch.core.priority import Standing, write_standing
 from tuiwatch.core.runs import RunFolder
