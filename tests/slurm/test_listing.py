@@ -68,6 +68,7 @@ def test_output_files_are_found_in_every_version(jobs):
         ("FAILED", "3:0", ("exited", 3, None)),
         ("FAILED", "9", ("exited", 137, "SIGKILL")),
         ("FAILED", "0:9", ("exited", 137, "SIGKILL")),
+        ("FAILED", "4021", ("exited", None, None)),
         ("FAILED", "0:125", ("exited", None, None)),
         ("TIMEOUT", "0:0", ("exited", None, None)),
         ("OUT_OF_MEMORY", "0:125", ("exited", None, None)),

@@ -1,11 +1,13 @@
 """How often Slurm is asked, and what a controller in trouble does. Here `squeue` is a script."""
 
+import json
 import os
 import subprocess
 import time
 
 import pytest
 
+from tests.readers.format_writers import event_file
 from tests.slurm.conftest import once, run_of
 from tests.support import TUIWATCH, status, tuiwatch, wait_for, write_settings
 from tuiwatch.slurm.listing import FIELD_END, ROW_END, SQUEUE_FIELDS
@@ -29,13 +31,17 @@ class Controller:
         version = '[ "$1" = --version ] && exec echo slurm 20.11.4'
         self.program("squeue", f'{version}\necho "$SQUEUE_STATES" >> queries\n{script}')
 
-    def lists(self, **changes):
+    def lists(self, *others, **changes):
+        rows = "".join(map(self._row, [changes, *others]))
+        (self.folder / "next").write_text(rows)
+        (self.folder / "next").replace(self.folder / "listing")
+
+    def _row(self, changes):
         job = {"JobID": 7, "JobArrayID": 7, "Name": "sft", "State": "RUNNING", "NodeList": "n1"}
         job |= {"StartTime": self._started, "SubmitTime": 5, "WorkDir": self.folder}
         job |= {"TimeLimit": "2:00:00", "TimeUsed": "1:00:00", "tres-per-job": "gpu:2"} | changes
         row = "".join(f"{job.get(field, 'N/A')}{FIELD_END}" for field in SQUEUE_FIELDS)
-        (self.folder / "next").write_text(f"{row}{ROW_END}\n")
-        (self.folder / "next").replace(self.folder / "listing")
+        return f"{row}{ROW_END}\n"
 
     def prints(self, text):
         with self.output.open("a") as output:
@@ -80,6 +86,79 @@ def test_a_job_can_be_named_just_after_it_was_submitted(controller):
     assert status("8")["runs"][0]["slurm"]["job_id"] == "8"
     assert status("sft")["runs"][0]["slurm"]["job_id"] == "8"
     assert len(controller.queries) == 2
+
+
+def test_stop_takes_a_name_for_the_job_that_was_just_submitted(controller):
+    write_settings("")
+    once("7", bool)
+    controller.lists({"JobID": 8, "JobArrayID": 8, "SubmitTime": 6})
+    controller.program("scancel", 'echo "$@" > cancelled; exit 1')
+    assert "scancel 8 failed" in tuiwatch("stop", "sft").stderr
+    assert (controller.folder / "cancelled").read_text() == "8\n"
+
+
+def test_a_job_whose_id_has_gone_to_another_is_neither_merged_with_it_nor_cancelled(controller):
+    first = once("7", bool)
+    controller.lists(Name="precious", SubmitTime=6)
+    wait_for(lambda: len(status()["runs"]) == 2)
+    wait_for(lambda: status(first["id"])["runs"][0]["status"] == "unknown")
+    assert "ended already" in tuiwatch("stop", "sft").stderr
+
+
+@pytest.mark.parametrize("mode", ["w", "a"])
+def test_jobs_that_take_turns_in_one_file_get_only_their_own_points(controller, mode):
+    log, later = (
+        controller.folder / "train.log",
+        {"JobID": 8, "JobArrayID": 8, "StdOut": "train.log"},
+    )
+    controller.lists(later | {"State": "PENDING"}, StdOut="train.log")
+    log.write_text("step 1 loss 3\nstep 2 loss 2\n")
+    once("7", lambda run: run["step"] == 2)
+    now = int(time.time())
+    controller.lists(later | {"StartTime": now}, StdOut="train.log", State="COMPLETED", EndTime=now)
+    wait_for(
+        lambda: (
+            json.loads(tuiwatch("status", "--json", "8").stdout)["runs"][0]["status"] == "running"
+        )
+    )
+    with log.open(mode) as file:
+        file.write("".join(f"step {step} loss 9.{step}\n" for step in (1, 2, 3)))
+    second, first = once("8", lambda run: run["step"] == 3), run_of("7")
+    assert [(run["metrics"]["loss"]["count"], run["attempts"]) for run in (first, second)] == [
+        (2, 1),
+        (3, 1),
+    ]
+
+
+def test_jobs_that_write_one_file_at_once_get_no_points_but_a_notice(controller):
+    controller.lists({"JobID": 8, "JobArrayID": 8, "StdOut": "both.log"}, StdOut="both.log")
+    (controller.folder / "both.log").write_text("step 1 loss 3\nstep 1 loss 9\n")
+    run = once("7", lambda run: run["notices"])
+    assert (run["metrics"], run_of("8")["metrics"]) == ({}, {})
+    assert "Job 8 writes to" in run["notices"][0]
+
+
+def test_without_accounting_jobs_that_ran_unwatched_are_found_by_their_files(controller):
+    array = {"JobID": 9, "JobArrayID": "9_[0-2]", "ArrayJobID": 9, "ArrayTaskID": "0-2"}
+    controller.lists(array | {"State": "PENDING", "NodeList": ""}, State="PENDING", NodeList="")
+    once("9", bool)
+    controller.prints("step 1 loss 3\n")
+    (controller.folder / "slurm-9_1.out").write_text("step 5 loss 2\n")
+    controller.answer("true")
+    assert once("7", lambda run: run["status"] == "unknown")["step"] == 1
+    assert once("9_1", lambda run: run["status"] == "unknown")["step"] == 5
+    assert once("9", lambda run: run["status"] == "unknown")["slurm"]["tasks"] == {"UNKNOWN": 3}
+
+
+def test_a_trackers_file_waits_until_slurm_has_said_who_else_runs(controller):
+    write_settings("")
+    once("7", bool)
+    name = f"events.out.tfevents.{int(time.time()) + 1}.n1.1.0"
+    (path := event_file(controller.folder, "runs", [(1, 2.0)])).rename(path.with_name(name))
+    controller.lists({"JobID": 8, "JobArrayID": 8})
+    assert run_of("7")["metrics"] == {}
+    once("8", bool)
+    assert run_of("7")["metrics"] == {}
 
 
 def test_the_setting_turns_it_off(controller):

@@ -45,10 +45,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             from tuiwatch.remote.scratch import remove_abandoned
 
             remove_abandoned()
-        if module.__name__.removeprefix("tuiwatch.cli.") in _NAME_RUNS and shutil.which("squeue"):
+        command = module.__name__.removeprefix("tuiwatch.cli.")
+        if command in _NAME_RUNS and shutil.which("squeue"):
             from tuiwatch.slurm.sources import find_new_jobs
 
-            find_new_jobs(_references(arguments))
+            find_new_jobs(_references(arguments), wants_newest=command in ("stop", "wait", "open"))
         code = int(module.main(arguments))
         with ignoring(OSError) if sys.stdout.isatty() else contextlib.nullcontext():
             sys.stdout.flush()

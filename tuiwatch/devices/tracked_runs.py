@@ -66,11 +66,17 @@ class TrackedRuns:
         """Those that once fitted another process, which may have ended since."""
 
     def find(
-        self, job: Job, folders: Sequence[Folder], held: Sequence[Path], known: Sequence[TrackedRun]
+        self,
+        job: Job,
+        folders: Sequence[Folder],
+        held: Sequence[Path],
+        known: Sequence[TrackedRun],
+        can_judge: Callable[[float], bool] = lambda started_at: True,
     ) -> tuple[list[TrackedRun], list[TrackedRun]]:
         """The job's runs, `known` among them, and the others that may be the job's. Blocks."""
         found = {run.store: run for run in known}
         candidates = dict(_candidates(job, [*folders, *_folders_elsewhere(job, held)], found))
+        candidates = {run: o for run, o in candidates.items() if can_judge(o.started_at)}
         open_folders = {path.parent for path in held}
         for run in candidates:
             if run.store == HYDRA_CONFIG and Path(run.path).parent.parent in open_folders:

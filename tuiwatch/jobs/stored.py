@@ -64,7 +64,8 @@ class StoredRuns:
             return Selection([])
         if reference in self.by_id:
             return Selection([self.by_id[reference]])
-        if slurm_jobs := [run for run in self.by_id.values() if run.slurm_job == reference]:
+        ids = reference, f"{reference}+0"  # The second is the start of a heterogeneous job.
+        if slurm_jobs := [run for run in self.by_id.values() if run.slurm_job in ids]:
             return Selection(slurm_jobs[-1:], passed_over=len(slurm_jobs) - 1)
         if reference.startswith(OUTSIDE_PREFIX) and (adopted := self._adopted(reference)):
             return Selection([adopted])

@@ -121,7 +121,7 @@ class Server:
             case "load":
                 await sources.load(call.run)
             case "find":
-                await in_daemon_thread(lambda: find_new_jobs([call.run or ""]))
+                await in_daemon_thread(lambda: find_new_jobs([run], wants_newest=True))
                 return (run if _outside_job(run) else require_run(run).id).encode()
             case "is_live":
                 return b"yes" if await owner.is_live(run) else b""
@@ -145,7 +145,9 @@ class Server:
         if call.run and (job := _outside_job(call.run)):
             only, outside = [], [job]
         elif call.run:
-            await in_daemon_thread(lambda: find_new_jobs([call.run or ""]))
+            await in_daemon_thread(
+                lambda: find_new_jobs([call.run or ""], wants_newest=call.follow)
+            )
             only, outside = [run.run for run in StoredRuns().require(call.run).runs], []
         runs = _ServedRuns(
             only,

@@ -1,11 +1,12 @@
 """An array as one job, whose state follows from those of its tasks."""
 
+import getpass
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tuiwatch.slurm.job import ENDED, UNKNOWN, WAITING, Job, task_count
+from tuiwatch.slurm.job import ENDED, UNKNOWN, WAITING, Job, task_count, task_indexes
 
 
 def count_unexplained(array: Job, rows: Sequence[Job]) -> int:
@@ -53,6 +54,7 @@ def whole_array(before: Job | None, rows: Sequence[Job], now: float) -> Job:
         is_forgotten=state == UNKNOWN and not is_unsettled,
         tasks=tasks,
         unstarted=dict(unstarted),
+        waiting_ranges=next((r.task or "" for r in rows if r.is_range and r.state in WAITING), ""),
     )
 
 
@@ -67,6 +69,26 @@ def task_from_accounting(array: Job, row: Job) -> Job:
         command=array.command,
         output_patterns=array.output_patterns,
     )
+
+
+def tasks_by_their_files(array: Job, rows: Sequence[Job]) -> Iterator[Job]:
+    """Without accounting, only its output file shows that a task has run between two queries."""
+    listed = {index for row in rows for index in task_indexes(row.task or "")}
+    for index in task_indexes(array.waiting_ranges):
+        bare = Job(
+            key=f"{array.key}_{index}",
+            number="",
+            array=array.key,
+            task=index,
+            state=UNKNOWN,
+            listed_at=array.listed_at,
+            is_forgotten=True,
+        )
+        task = task_from_accounting(array, bare)
+        if index not in listed and task.has_written(
+            getpass.getuser(), since=array.submitted_at or 0
+        ):
+            yield task
 
 
 def _state_of(states: set[str]) -> str:

@@ -6,6 +6,8 @@ import re
 
 import msgspec
 
+from tuiwatch.core.faults import ignoring
+
 UNKNOWN = "UNKNOWN"
 WAITING = frozenset(
     {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD"}
@@ -55,6 +57,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For a whole array: the state of each task that has a run, by its key."""
     unstarted: dict[str, int] = {}
     """For a whole array: how many of its other tasks are in each state."""
+    waiting_ranges: str = ""
 
     @property
     def is_range(self) -> bool:
@@ -71,6 +74,20 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def has_started(self) -> bool:
         return self.state not in WAITING and bool(self.nodes and self.started_at)
+
+    def has_written(self, user: str, *, since: float) -> bool:
+        """Whether a file that has the job's own id in its name shows that it has run."""
+        with ignoring(OSError):
+            own = (path for path in self.output_paths(user) if self._is_named_in(path))
+            return any(os.stat(path).st_mtime >= since for path in own)
+        return False
+
+    def _is_named_in(self, path: str) -> bool:
+        below = path.removeprefix(self.folder)
+        numbers = {int(number) for number in re.findall(r"\d+", below)}
+        return {int(part) for part in re.findall(r"\d+", self.key)} <= numbers or (
+            self.number.isdecimal() and int(self.number) in numbers
+        )
 
     def was_running_at(self, moment: float, slack_s: float = 2.0) -> bool:
         end = self.ended_at if self.state in ENDED else None
@@ -118,9 +135,13 @@ def node_names(nodes: str | None) -> list[str]:
     return names
 
 
+def task_indexes(ranges: str) -> list[str]:
+    """2, 3, 4 and 5 for `2-5%2`."""
+    return _numbers(ranges.partition("%")[0])
+
+
 def task_count(ranges: str) -> int:
-    """4 for `2-5%2`."""
-    return len(_numbers(ranges.partition("%")[0]))
+    return len(task_indexes(ranges))
 
 
 def _numbers(ranges: str) -> list[str]:

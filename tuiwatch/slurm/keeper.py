@@ -4,7 +4,7 @@ import getpass
 import json
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import msgspec
@@ -24,6 +24,7 @@ from tuiwatch.jobs.copied_output import drop_unrecorded_output
 from tuiwatch.jobs.relay import last_lines
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.slurm.job import WAITING, Job
+from tuiwatch.slurm.neighbours import Neighbours
 from tuiwatch.slurm.output_copy import Copied, OutputCopy
 from tuiwatch.slurm.records import read_job
 from tuiwatch.slurm.statuses import ENDING, job_status, slurm_status, with_ending_from_output
@@ -38,7 +39,7 @@ SCAN_INTERVALS_S = (5.0, 300.0)
 _TAIL_BYTES = 8192
 _TRACEBACK = b"Traceback (most recent call last)"
 _BUFFERING = (
-    "Its output file is empty. Python holds back what it prints to a file: put "
+    "Its output file is empty. If Python prints there, it holds that back: put "
     "`export PYTHONUNBUFFERED=1` in the batch script."
 )
 
@@ -62,22 +63,22 @@ def is_journalled(folder: RunFolder) -> bool:
 
 
 class Keeper:
-    def __init__(self, folder: RunFolder, lock: Lock, jobs: Callable[[], Sequence[Job]]) -> None:
+    def __init__(self, folder: RunFolder, lock: Lock, neighbours: Neighbours) -> None:
         self.expects_news = False
         """Whether the job's files show that Slurm has more to say than it last did."""
-        self._folder, self._lock, self._jobs = folder, lock, jobs
+        self._folder, self._lock, self._neighbours = folder, lock, neighbours
         self._journal = JournalWriter(folder, name=JOURNAL_FILE)
         self._place = _read_place(folder)
         self._saved = b""
-        self._copy = OutputCopy(folder, self._place.copied)
+        self._copy = OutputCopy(folder, self._place.copied, neighbours)
         self._transcript: Transcript | None = None
         self._trackers: tuple[SlurmLogs, EventFiles, Unjournalled] | None = None
         self._next_scan_at = 0.0
         drop_unrecorded_output(folder, self._place.copied.size)
 
     @classmethod
-    def take_over(cls, folder: RunFolder, jobs: Callable[[], Sequence[Job]]) -> Self | None:
-        """None if another viewer has the run. `jobs` gives all of the user's. Raises OSError."""
+    def take_over(cls, folder: RunFolder, neighbours: Neighbours) -> Self | None:
+        """None if another viewer has the run. Raises OSError."""
         if (state := lock_state(folder.owner_lock)) == "held":
             return None
         if (
@@ -86,7 +87,7 @@ class Keeper:
         ):
             return None
         lock = Lock.acquire(folder.owner_lock)
-        return cls(folder, lock, jobs) if lock else None
+        return cls(folder, lock, neighbours) if lock else None
 
     async def update(self, worker: DaemonWorker) -> None:
         """Bring the journal up to date. Files are read on `worker`. Raises OSError."""
@@ -100,6 +101,7 @@ class Keeper:
         if self._place.has_started:
             await self._read_trackers(job, is_last=job.is_over)
         await worker.run(lambda: self._record_state(job))
+        self.expects_news |= bool(self._trackers and self._trackers[0].undecided_since)
 
     def close(self) -> None:
         self._journal.close()
@@ -111,9 +113,12 @@ class Keeper:
         place, run = self._place, self._folder.id
         if job.is_array:
             return
-        paths = job.output_paths(getpass.getuser())
-        if not (job.has_started or place.has_started):
-            self.expects_news = job.state in WAITING and _has_just_begun(job, paths)
+        paths = job.output_paths(user := getpass.getuser())
+        has_run_unseen = job.is_forgotten and job.has_written(user, since=job.submitted_at or 0)
+        if not (job.has_started or place.has_started or has_run_unseen):
+            self.expects_news = job.state in WAITING and job.has_written(user, since=job.listed_at)
+            if job.is_forgotten and paths:
+                self._notify("unrecognised", f"If it has run, its output went to {paths[0]}.")
             return
         if not place.has_started:
             place.has_started, place.status = True, ("running", None)
@@ -130,8 +135,15 @@ class Keeper:
                 problem.key if problem.key != "output" else "unrecognised", problem.message
             )
         if not paths:
-            self._notify("unrecognised", "It is an interactive job, so it has no output file.")
-        elif not (place.copied.size or self._copy.problems or job.is_over):
+            self._notify(
+                "unrecognised", "It has no batch script of its own, and so no output file."
+            )
+        elif not (
+            place.copied.size
+            or self._copy.problems
+            or job.is_over
+            or any(place.copied.sizes.values())
+        ):
             self._notify("unrecognised", _BUFFERING)
         elif place.copied.size and not self._copy.problems and "unrecognised" in place.notices:
             self._notify("unrecognised", "No metric has been found in its output so far.")
@@ -171,7 +183,7 @@ class Keeper:
     async def _read_trackers(self, job: Job, *, is_last: bool) -> None:
         folder, bus = self._folder, Bus()
         if self._trackers is None:
-            logs = SlurmLogs(job, folder.output, self._jobs)
+            logs = SlurmLogs(job, folder.output, self._neighbours.jobs)
             files = EventFiles(
                 folder.id,
                 logs,
@@ -183,7 +195,8 @@ class Keeper:
             self._next_scan_at = 0.0
         logs, files, unjournalled = self._trackers
         logs.job = job if job.has_started else logs.job
-        is_scan_due = (now := time.time()) >= self._next_scan_at
+        is_answered = logs.undecided_since is not None and job.listed_at > logs.undecided_since
+        is_scan_due = (now := time.time()) >= self._next_scan_at or is_answered
         if is_scan_due:
             shortest_s, longest_s = SCAN_INTERVALS_S
             age_s = now - (job.started_at or now)
@@ -222,6 +235,7 @@ class Keeper:
         self.expects_news = job.state == "COMPLETING"
         self._save()
         if listed.is_over:
+            self._copy.leave_files(listed)
             self._folder.remote_marker.unlink(missing_ok=True)
             if read_job(self._folder) != listed:  # It was requeued just now.
                 self._folder.remote_marker.touch()
@@ -253,10 +267,3 @@ def _read_place(folder: RunFolder) -> _Place:
     with ignoring(OSError, ValueError):
         return msgspec.convert(json.loads((folder.path / PLACE_FILE).read_bytes()), _Place)
     return _Place()
-
-
-def _has_just_begun(job: Job, paths: Sequence[str]) -> bool:
-    """A file with the job's own number appears when the job starts."""
-    with ignoring(OSError):
-        return any(job.key in path and os.stat(path).st_mtime > job.listed_at for path in paths[:1])
-    return False

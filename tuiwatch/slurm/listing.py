@@ -93,12 +93,15 @@ def _listed_job(facts: Mapping[str, str], now: float) -> Job:
         signal=signal,
         folder=facts.get("WorkDir", ""),
         command=facts.get("Command"),
-        output_patterns=() if facts.get("BatchFlag") == "0" else _output_patterns(facts),
+        output_patterns=_output_patterns(facts),
     )
 
 
 def _output_patterns(facts: Mapping[str, str]) -> tuple[str, ...]:
     """Up to 23.11, the default that `squeue` shows for an array's task is not the one in use."""
+    # Of a heterogeneous job, only the first part runs the script.
+    if facts.get("BatchFlag") == "0" or facts["JobArrayID"].partition("+")[2] not in ("", "0"):
+        return ()
     folder = facts.get("WorkDir", "")
     shown_default = os.path.join(folder, f"slurm-{facts['JobID']}.out")
     default = "slurm-%A_%a.out" if "ArrayTaskID" in facts else "slurm-%j.out"
@@ -122,7 +125,9 @@ def _exit_of(text: str | None) -> tuple[int | None, int | None]:
     code, colon, signal = (text or "").partition(":")
     if (number := _whole(code)) is None:
         return None, None
-    return (number, _whole(signal) or None) if colon else (number >> 8 & 255, number & 127 or None)
+    if colon:
+        return number, _whole(signal) or None
+    return (0, number & 127) if number & 127 else (number >> 8 & 255, None)
 
 
 def _seconds(text: str | None) -> int | None:

@@ -14,6 +14,7 @@ from tuiwatch.devices.outside.interleaving import by_counter
 from tuiwatch.devices.outside.log_file import LogFile
 from tuiwatch.jobs.copied_output import append_output
 from tuiwatch.slurm.job import ENDED, Job
+from tuiwatch.slurm.neighbours import Neighbours
 from tuiwatch.slurm.statuses import REQUEUED
 
 CHUNK_BYTES = 8 << 20
@@ -22,6 +23,7 @@ LATE_WRITES_S = 120.0
 CLOCK_SLACK_S = 5.0
 LIVE_S = 15.0
 """What was written since a look that is no older than this is dated by the file's time."""
+_MOST_SIZES = 64
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -33,6 +35,8 @@ class Copied(msgspec.Struct, kw_only=True):
     looked_at: float = 0.0
     rewritten_at: float | None = None
     """When a file was found truncated. Only a later answer of Slurm's can say why it was."""
+    sizes: dict[str, list[tuple[float, int]]] = {}
+    """For a file that another job may take over: its size at the latest looks."""
 
 
 @dataclass(slots=True)
@@ -42,7 +46,8 @@ class Problem:
 
 
 class OutputCopy:
-    def __init__(self, folder: RunFolder, copied: Copied) -> None:
+    def __init__(self, folder: RunFolder, copied: Copied, neighbours: Neighbours) -> None:
+        self._neighbours = neighbours
         self._folder, self.copied = folder, copied
         self.problems: list[Problem] = []
         """Those that the last `copy` found."""
@@ -87,7 +92,13 @@ class OutputCopy:
                 if not self._is_the_jobs(job, file, fd, info.st_mtime):
                     return b"", False, 0.0
                 whole_lines = len(self.copied.files) > 1 and not job.is_over
-                return (*file.read(fd, CHUNK_BYTES, whole_lines=whole_lines), info.st_mtime)
+                if not (file.offset or self.copied.size or job.restarts):
+                    self._pass_over_earlier_job(job, file, fd, info.st_size)
+                left = self._own_size(job, file, info) - file.offset
+                if left <= 0:
+                    return b"", False, 0.0
+                data, has_more = file.read(fd, min(left, CHUNK_BYTES), whole_lines=whole_lines)
+                return data, has_more and left > CHUNK_BYTES, info.st_mtime
         except FileNotFoundError:
             if file.offset or until_requeue:
                 return b"", False, 0.0
@@ -96,10 +107,37 @@ class OutputCopy:
         except OSError as error:
             return self._skip("output", f"Cannot read {file.path}: {error.strerror}.")
 
+    def _own_size(self, job: Job, file: LogFile, info: os.stat_result) -> int:
+        """How much of the file is surely this job's."""
+        tenure = self._neighbours.tenure(job, file.path)
+        sizes = self.copied.sizes.setdefault(file.path, [])
+        if info.st_mtime < tenure.until:
+            sizes.clear()
+            return info.st_size
+        if tenure.successor:
+            other = tenure.successor.key
+            self._skip("shared", f"Job {other} writes to {file.path} too, so the rest is left out.")
+        elif not sizes or sizes[-1][1] != info.st_size:
+            sizes[:] = [*sizes[-_MOST_SIZES:], (info.st_mtime, info.st_size)]
+        return max((size for written_at, size in sizes if written_at < tenure.until), default=0)
+
+    def _pass_over_earlier_job(self, job: Job, file: LogFile, fd: int, size: int) -> None:
+        """With `--open-mode=append`, the file begins with what the last job left there."""
+        earlier = self._neighbours.left_at(file.path)
+        is_alike_again = earlier is not None and size == earlier.offset and job.is_over
+        if earlier and earlier.offset and not (is_alike_again or earlier.is_rewritten(fd)):
+            file.offset, file.digest = earlier.offset, earlier.digest
+            self._skip("earlier", f"The start of {file.path} is an earlier job's, and is left out.")
+
+    def leave_files(self, job: Job) -> None:
+        for file in self.copied.files:
+            if file.offset and job.number not in os.path.basename(file.path):
+                self._neighbours.leave(file)
+
     def _is_the_jobs(self, job: Job, file: LogFile, fd: int, modified: float) -> bool:
         """Jobs may share a file's name, and each truncates the file when it starts."""
         copied, ended_at = self.copied, job.ended_at if job.state in ENDED else None
-        if modified < (job.started_at or 0) - CLOCK_SLACK_S:
+        if modified < (job.started_at or job.submitted_at or 0) - CLOCK_SLACK_S:
             return False
         is_rewritten = file.is_rewritten(fd)
         is_late = ended_at is not None and modified > ended_at + LATE_WRITES_S
@@ -115,6 +153,7 @@ class OutputCopy:
         if copied.size:
             self._skip("truncated", f"{file.path} was truncated, so some output may be missing.")
         file.rewind()
+        copied.sizes.pop(file.path, None)
         copied.rewritten_at = None
         return True
 

@@ -16,7 +16,7 @@ from tuiwatch.core.errors import describe
 from tuiwatch.core.faults import ignoring
 from tuiwatch.slurm import arrays, commands
 from tuiwatch.slurm.asking import PROBLEM_FILE, STAMP_FILE
-from tuiwatch.slurm.job import UNKNOWN, Job
+from tuiwatch.slurm.job import UNKNOWN, WAITING, Job
 from tuiwatch.slurm.records import Records
 
 
@@ -24,13 +24,25 @@ def query(cluster: Path) -> None:
     """Bring the jobs' records up to date. Raises SlurmError and OSError."""
     records = Records(cluster)
     known = records.jobs()
-    rows = {job.key: _while_completing(job, known) for job in commands.list_jobs()}
+    listing = commands.list_jobs()
+    for job in listing:
+        for key in filter(None, {job.key, job.array}):
+            if key in known and _is_another_job(job, known[key]):
+                records.retire(known.pop(key))
+    rows = {job.key: _while_completing(job, known) for job in listing}
     listed = {*rows, *(job.array for job in rows.values() if job.array)}
     _record(records, known, rows, with_arrays=False)
     records.save(listed)  # Accounting may be slow, and must not hold the listed jobs back.
     rows |= _those_not_listed(known, rows)
     _record(records, known, rows, with_arrays=True)
     records.save(listed)
+
+
+def _is_another_job(job: Job, before: Job) -> bool:
+    """A requeue gives a job a new time of submission too."""
+    is_resubmitted = job.submitted_at != before.submitted_at and not job.restarts
+    is_alike = (job.name, job.folder, job.command) == (before.name, before.folder, before.command)
+    return is_resubmitted and not (is_alike and job.array)
 
 
 def _while_completing(job: Job, known: Mapping[str, Job]) -> Job:
@@ -60,6 +72,10 @@ def _those_not_listed(known: Mapping[str, Job], rows: Mapping[str, Job]) -> dict
         array = with_missed_tasks.get(row.array or "")
         if array and row.is_over and not (row.key in array.tasks or row.key in rows):
             found[row.key] = arrays.task_from_accounting(array, row)
+    for array in with_missed_tasks.values() if has_answered and not answers else ():
+        found |= {
+            task.key: task for task in arrays.tasks_by_their_files(array, by_array[array.key])
+        }
     return found
 
 
@@ -67,7 +83,10 @@ def _after_leaving(job: Job, accounted: Job | None, has_answered: bool) -> Job:
     """Accounting lags, so a job that it still shows as running is asked about again."""
     if accounted is None or not accounted.is_over:
         is_forgotten = has_answered and accounted is None
-        return replace(job, state=UNKNOWN, reason=None, is_forgotten=is_forgotten)
+        started_at = None if job.state in WAITING else job.started_at  # That was an estimate.
+        return replace(
+            job, state=UNKNOWN, reason=None, started_at=started_at, is_forgotten=is_forgotten
+        )
     return replace(
         job,
         state=accounted.state,

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from tuiwatch.core import codec
 from tuiwatch.core.environment import private_folder
@@ -13,7 +14,7 @@ from tuiwatch.core.events import RunStarted
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.text import encodable
-from tuiwatch.slurm.job import Job
+from tuiwatch.slurm.job import UNKNOWN, Job
 
 RECORD_FILE = "slurm.json"
 
@@ -30,16 +31,27 @@ class Records:
 
     def __init__(self, cluster: Path) -> None:
         self._cluster = cluster
-        self._index = cluster / "runs.json"
+        self._index = self.index_of(cluster)
         self.runs: dict[str, str] = {}
         """The id of each job's run, by the job's key."""
         with ignoring(OSError, ValueError):
             self.runs = msgspec.json.decode(self._index.read_bytes(), type=dict[str, str])
 
+    @staticmethod
+    def index_of(cluster: Path) -> Path:
+        return cluster / "runs.json"
+
     def jobs(self) -> dict[str, Job]:
         """By their keys, without those whose runs were deleted."""
-        found = (read_job(RunFolder.of(run)) for run in self.runs.values())
-        return {job.key: job for job in found if job}
+        found = {key: read_job(RunFolder.of(run)) for key, run in self.runs.items()}
+        return {key: job for key, job in found.items() if job and job.key == key}
+
+    def retire(self, job: Job) -> None:
+        """Its id has gone to another job, as after a controller lost its state. Raises OSError."""
+        if not job.is_over:
+            self.put(replace(job, state=UNKNOWN, reason=None, is_forgotten=True))
+        run = self.runs.pop(job.key)
+        self.runs[f"retired {run}"] = run
 
     def put(self, job: Job) -> None:
         """An array comes before its tasks. A run that was deleted stays so. Raises OSError."""

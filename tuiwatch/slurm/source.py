@@ -1,6 +1,7 @@
 """Slurm as a viewer's source. It keeps the jobs' run folders, which `RunsSource` then reads."""
 
 import functools
+import math
 import time
 from collections.abc import AsyncIterator, Collection
 
@@ -23,6 +24,7 @@ from tuiwatch.slurm.cluster import cluster_folder
 from tuiwatch.slurm.gauges import show_gauges
 from tuiwatch.slurm.job import Job
 from tuiwatch.slurm.keeper import Keeper, is_journalled
+from tuiwatch.slurm.neighbours import Neighbours
 from tuiwatch.slurm.records import Records, read_job
 
 POLL_S = 2.0
@@ -32,6 +34,7 @@ WATCHED_S = 5 * GAUGES_REQUEST_S
 """Gauges are read for this long after each request for them."""
 HURRY_S = 60.0
 """Slurm is asked sooner for at most this long, after a sign that a job has changed."""
+_ELSEWHERE = "`tuiwatch rm --force` deletes its run all the same."
 
 
 class SlurmSource(Source):
@@ -44,7 +47,7 @@ class SlurmSource(Source):
         self._cluster = cluster_folder()
         self._asking = Asking(self._cluster)
         self._worker = DaemonWorker("slurm")
-        self._jobs = functools.cache(lambda: list(Records(self._cluster).jobs().values()))
+        self._neighbours = Neighbours(self._cluster)
         self._keepers: dict[str, Keeper] = {}
         self._signs: dict[str, float] = {}
         """When each run first showed that Slurm has news of it."""
@@ -88,11 +91,14 @@ class SlurmSource(Source):
         if not request.ends:
             raise TuiwatchError("A Slurm job can only be stopped.")
         if job is None or Records(self._cluster).runs.get(job.key) != run:
-            raise TuiwatchError("That job has ended, or belongs to another cluster.")
+            raise TuiwatchError(
+                "That job has ended, or belongs to another cluster.", hint=_ELSEWHERE
+            )
         try:
             await in_daemon_thread(lambda: commands.cancel(job.key))
         except commands.SlurmError as error:
-            raise TuiwatchError(f"Job {job.key} could not be cancelled: {error}.") from error
+            hint = "If the controller was only slow, it may still do so."
+            raise TuiwatchError(f"scancel {job.key} failed: {error}.", hint=hint) from error
         with ignoring(OSError):  # It tells every viewer to ask Slurm sooner.
             RunFolder.of(run).control.send(request)
         return None
@@ -121,7 +127,6 @@ class SlurmSource(Source):
         """Returns the runs that other viewers keep."""
         held_by_others = []
         unfinished = await self._worker.run(self._unfinished_runs)
-        self._jobs.cache_clear()
         for folder in unfinished:
             try:
                 if not await self._update_run(folder):
@@ -141,7 +146,7 @@ class SlurmSource(Source):
 
     async def _update_run(self, folder: RunFolder) -> bool:
         """False if another viewer has the run."""
-        take_over = functools.partial(Keeper.take_over, folder, self._jobs)
+        take_over = functools.partial(Keeper.take_over, folder, self._neighbours)
         if (keeper := self._keepers.get(folder.id) or await self._worker.run(take_over)) is None:
             return False
         self._keepers[folder.id] = keeper
@@ -153,11 +158,15 @@ class SlurmSource(Source):
         return True
 
     def _unfinished_runs(self) -> list[RunFolder]:
-        """An array comes after its tasks, so that it has not ended before they have."""
+        """Oldest first, since a job may append to an earlier one's file. Arrays end last."""
         runs = Records(self._cluster).runs
         named = {key for key, run in runs.items() if self._only is None or run in self._only}
-        wanted = [key for key in runs if key in named or key.partition("_")[0] in named]
-        folders = (RunFolder.of(runs[key]) for key in sorted(wanted, key=lambda k: "_" not in k))
+        wanted = {key for key in runs if key in named or key.partition("_")[0] in named}
+        wanted |= self._neighbours.sharing_with(wanted) & runs.keys()
+        started = {job.key: job.started_at or math.inf for job in self._neighbours.jobs()}
+        folders = (
+            RunFolder.of(runs[k]) for k in sorted(wanted, key=lambda k: started.get(k, math.inf))
+        )
         return [folder for folder in folders if folder.remote_marker.exists()]
 
     async def _let_go(self, runs: Collection[str]) -> None:

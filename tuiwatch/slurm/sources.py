@@ -35,25 +35,31 @@ def source_of(run: str) -> Source:
     return RunsSource([run])
 
 
-def find_new_jobs(references: Iterable[str] = ()) -> None:
-    """Give new jobs their runs, so that a command can name them. It waits only briefly."""
+def find_new_jobs(references: Iterable[str] = (), *, wants_newest: bool = False) -> None:
+    """Give new jobs their runs, so that a command can name them. It waits only briefly.
+
+    With `wants_newest`, a name that an earlier job has is not taken to mean that one unasked.
+    """
     if not has_slurm():
         return
     asking = Asking(cluster_folder())
     has_asked = asking.ask_if_due()
     asking.wait_briefly()
-    if not has_asked and any(map(_may_be_a_new_job, references)):  # As just after `sbatch`.
+    if not has_asked and any(_may_be_a_new_job(each, wants_newest) for each in references):
         asking.ask_soon()
         asking.wait_briefly()
 
 
-def _may_be_a_new_job(reference: str) -> bool:
+def _may_be_a_new_job(reference: str, wants_newest: bool) -> bool:
     if os.path.lexists(reference) or not _ID_OR_NAME.fullmatch(reference):
         return False
     with ignoring(UsageError):
         found = StoredRuns().select(reference).runs
-        is_id = _JOB_ID.fullmatch(reference)
-        return not any(run.slurm_job == reference or not is_id for run in found)
+        if _JOB_ID.fullmatch(reference):
+            return not any((run.slurm_job or "").removesuffix("+0") == reference for run in found)
+        return not found or (
+            wants_newest and bool(found[0].slurm_job) and found[0].name == reference
+        )
     return False
 
 

@@ -30,7 +30,9 @@ _DETAILS = {
 
 def with_ending_from_output(job: Job, tail: bytes) -> Job:
     """The output tells what Slurm has forgotten, and a memory kill that it calls a failure."""
-    if job.state in ("FAILED", UNKNOWN) and job.is_over and _MEMORY_KILL.search(tail):
+    # A job with an exit code of its own has outlived any step that was killed.
+    may_be_killed = job.state in ("FAILED", UNKNOWN) and job.exit_code in (None, 0, 137)
+    if may_be_killed and job.is_over and _MEMORY_KILL.search(tail):
         return replace(job, state="OUT_OF_MEMORY", is_forgotten=False)
     own = [found for found in ENDING.finditer(tail) if found[1].decode() == job.number]
     if job.is_forgotten and own:
@@ -43,7 +45,8 @@ def with_ending_from_output(job: Job, tail: bytes) -> Job:
 def slurm_status(run: str, job: Job) -> SlurmStatus:
     is_waiting, is_live = job.state in WAITING, job.state not in (*ENDED, UNKNOWN)
     has_limit = is_live and job.limit_s is not None and not job.is_array
-    expected_at = job.started_at if is_waiting else None
+    is_held = "held" in (job.reason or "").lower()
+    expected_at = job.started_at if is_waiting and not is_held else None
     return SlurmStatus(
         run=run,
         time=job.listed_at,
@@ -61,7 +64,8 @@ def slurm_status(run: str, job: Job) -> SlurmStatus:
 
 def job_status(run: str, job: Job) -> JobStatus:
     if job.state in WAITING:
-        detail = f"Slurm: {job.reason or job.state.lower()}"
+        plain = "no reason yet" if job.state == "PENDING" else job.state.lower()
+        detail = f"Slurm: {job.reason or plain}"
         return JobStatus(run=run, time=job.listed_at, status="queued", detail=detail)
     if job.state == UNKNOWN:
         why = "accounting does not know it" if job.is_forgotten else "accounting has not answered"

@@ -41,11 +41,13 @@ class SlurmLogs:
         self.living_pids: list[int] = []
         self._output, self._read_others = output, others
         self._others: Sequence[Job] = ()
+        self.undecided_since: float | None = None
+        """When a file was begun that a job may have written which Slurm has not told of yet."""
         self._tracked = TrackedRuns(is_contested=self._may_be_anothers)
 
     def find(self, root: int | None, known: Sequence[TrackedRun]) -> Found:
         """Blocks."""
-        job, here = self.job, Path(self.job.folder)
+        job, here, self.undecided_since = self.job, Path(self.job.folder), None
         self._others = [
             other
             for other in self._read_others()
@@ -59,7 +61,7 @@ class SlurmLogs:
         local = tracked_runs.Job(
             job.started_at or 0, argv, here, os.environ, frozenset(), not job.is_over
         )
-        runs = self._tracked.find(local, folders, (), known)
+        runs = self._tracked.find(local, folders, (), known, can_judge=self._can_judge)
         return Found(sorted({path.resolve() for path in files}), *runs)
 
     def _is_the_jobs(self, path: Path) -> bool:
@@ -78,7 +80,12 @@ class SlurmLogs:
         ]
         if len(fitting) > 1:
             fitting = [job for job in fitting if _is_named_in(path.parent, job)]
-        return fitting == [self.job]
+        return fitting == [self.job] and self._can_judge(moment + 1)
+
+    def _can_judge(self, begun_at: float) -> bool:
+        if is_undecided := begun_at > self.job.listed_at and not self.job.is_over:
+            self.undecided_since = begun_at
+        return not is_undecided
 
     def _wandb_files_in_output(self) -> Iterator[Path]:
         """wandb prints where it saves a run."""

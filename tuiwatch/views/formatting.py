@@ -90,8 +90,8 @@ def count(number: int) -> str:
 def done_and_total(run: Run) -> tuple[int | None, int | None]:
     """The run's step and total steps or, if it has no step, its stage's item counts."""
     if (slurm := run.latest(SlurmStatus)) and slurm.tasks:
-        total = sum(slurm.tasks.values())
-        return total - sum(slurm.tasks.get(state, 0) for state in ("RUNNING", "PENDING")), total
+        ran = (slurm.tasks.get(state, 0) for state in ("COMPLETED", "FAILED", *ENDED_BY_SLURM))
+        return sum(ran), sum(slurm.tasks.values())
     if run.step is None and (stage := run.stage):
         return stage.count, stage.total
     return run.step, run.total_steps
@@ -180,7 +180,8 @@ def activity(state: State, run: Run) -> tuple[str, Tone]:
 def _in_slurm(run: Run, slurm: SlurmStatus, phase: Phase | None) -> tuple[str, Tone] | None:
     if slurm.tasks:
         reason = f" ({slurm.reason})" if slurm.reason and run.status == "queued" else ""
-        return task_counts(slurm) + reason, "good" if slurm.state == "COMPLETED" else "plain"
+        counts = task_counts(slurm).replace(" pending", f" pending{reason}")
+        return counts, "good" if slurm.state == "COMPLETED" else "plain"
     if run.status == "queued":
         return f"pending: {(run.waiting_for or '').removeprefix('Slurm: ')}", "dim"
     if run.status == "unknown":
