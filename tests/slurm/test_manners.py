@@ -1,6 +1,5 @@
 """How often Slurm is asked, and what a controller in trouble does. Here `squeue` is a script."""
 
-import json
 import os
 import subprocess
 import time
@@ -115,12 +114,10 @@ def test_jobs_that_take_turns_in_one_file_get_only_their_own_points(controller, 
     log.write_text("step 1 loss 3\nstep 2 loss 2\n")
     once("7", lambda run: run["step"] == 2)
     now = int(time.time())
+    controller.lists(later | {"StartTime": now}, StdOut="train.log", State="COMPLETING")
+    assert once("8", lambda run: run["status"] == "running")["metrics"] == {}
     controller.lists(later | {"StartTime": now}, StdOut="train.log", State="COMPLETED", EndTime=now)
-    wait_for(
-        lambda: (
-            json.loads(tuiwatch("status", "--json", "8").stdout)["runs"][0]["status"] == "running"
-        )
-    )
+    once("7", lambda run: run["status"] == "exited")
     with log.open(mode) as file:
         file.write("".join(f"step {step} loss 9.{step}\n" for step in (1, 2, 3)))
     second, first = once("8", lambda run: run["step"] == 3), run_of("7")

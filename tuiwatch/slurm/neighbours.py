@@ -12,13 +12,13 @@ from typing import NamedTuple
 import msgspec
 
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.runs import write_atomically
+from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.devices.outside.log_file import LogFile
 from tuiwatch.slurm.job import WAITING, Job
 from tuiwatch.slurm.records import Records
 
 FRESH_S = 3.0
-"""An answer of Slurm's that is younger than this is taken for the present."""
+"""At a first look, an answer younger than this stands for the present, or nothing would show."""
 
 
 class Tenure(NamedTuple):
@@ -34,6 +34,7 @@ class Neighbours:
         self._cluster = cluster
         self._read_at_ns: int | None = None
         self._jobs: list[Job] = []
+        self._runs: dict[str, str] = {}
         self._writers: defaultdict[str, list[Job]] = defaultdict(list)
 
     def jobs(self) -> list[Job]:
@@ -43,7 +44,9 @@ class Neighbours:
                 saved_at_ns := Records.index_of(self._cluster).stat().st_mtime_ns
             ) != self._read_at_ns:
                 self._read_at_ns, self._writers = saved_at_ns, defaultdict(list)
-                self._jobs = [j for j in Records(self._cluster).jobs().values() if not j.is_array]
+                records = Records(self._cluster)
+                self._runs = records.runs
+                self._jobs = [job for job in records.jobs().values() if not job.is_array]
                 for job in self._jobs:
                     for path in job.output_paths(getpass.getuser()):
                         self._writers[path].append(job)
@@ -55,7 +58,7 @@ class Neighbours:
         groups = ({job.key for job in writers} for writers in self._writers.values())
         return {key for group in groups if group & keys for key in group}
 
-    def tenure(self, job: Job, path: str) -> Tenure:
+    def tenure(self, job: Job, path: str, *, is_first_look: bool = False) -> Tenure:
         """A job that waits for the same file may have begun since Slurm last answered."""
         self.jobs()
         rivals = [other for other in self._writers[path] if other.key != job.key]
@@ -70,12 +73,13 @@ class Neighbours:
         ]
         if first := min(later, key=lambda other: other.started_at or 0, default=None):
             return Tenure(max(first.started_at or 0, begun_at), first)
+        # Where an earlier job's part ends is known only once that job's ending is recorded.
+        earlier = (self._runs[other.key] for other in rivals if other.has_started)
+        if not job.is_over and any(RunFolder.of(run).remote_marker.exists() for run in earlier):
+            return Tenure(0.0)
         is_awaited = any(other.state in WAITING for other in rivals)
-        return (
-            Tenure(job.listed_at)
-            if is_awaited and time.time() - job.listed_at > FRESH_S
-            else Tenure()
-        )
+        is_fresh = is_first_look and time.time() - job.listed_at < FRESH_S
+        return Tenure(job.listed_at) if is_awaited and not is_fresh else Tenure()
 
     def leave(self, file: LogFile) -> None:
         """Note where a job's part of a file ends, for a later job that appends to it."""

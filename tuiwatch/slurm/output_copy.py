@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
+from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.devices.outside.interleaving import by_counter
 from tuiwatch.devices.outside.log_file import LogFile
@@ -48,6 +50,7 @@ class Problem:
 class OutputCopy:
     def __init__(self, folder: RunFolder, copied: Copied, neighbours: Neighbours) -> None:
         self._neighbours = neighbours
+        self._is_live = False
         self._folder, self.copied = folder, copied
         self.problems: list[Problem] = []
         """Those that the last `copy` found."""
@@ -59,7 +62,7 @@ class OutputCopy:
         copied.files = [
             known.get(path) or LogFile(path=path, descriptor="", inode=0) for path in paths
         ]
-        is_live, copied.looked_at = time.time() - copied.looked_at < LIVE_S, time.time()
+        self._is_live, copied.looked_at = time.time() - copied.looked_at < LIVE_S, time.time()
         finished: set[str] = set()
         while unfinished := [file for file in copied.files if file.path not in finished]:
             parts, modified = [], 0.0
@@ -71,7 +74,7 @@ class OutputCopy:
                     modified = max(modified, written_at)
             if data := _merged(parts):
                 is_last = len(finished) == len(copied.files)
-                self._append(data, min(modified, time.time()), is_live=is_live, is_last=is_last)
+                self._append(data, min(modified, time.time()), is_last=is_last)
                 yield data
 
     def begin_attempt(self) -> None:
@@ -109,7 +112,7 @@ class OutputCopy:
 
     def _own_size(self, job: Job, file: LogFile, info: os.stat_result) -> int:
         """How much of the file is surely this job's."""
-        tenure = self._neighbours.tenure(job, file.path)
+        tenure = self._neighbours.tenure(job, file.path, is_first_look=not self._is_live)
         sizes = self.copied.sizes.setdefault(file.path, [])
         if info.st_mtime < tenure.until:
             sizes.clear()
@@ -117,7 +120,7 @@ class OutputCopy:
         if tenure.successor:
             other = tenure.successor.key
             self._skip("shared", f"Job {other} writes to {file.path} too, so the rest is left out.")
-        elif not sizes or sizes[-1][1] != info.st_size:
+        if not sizes or sizes[-1][1] != info.st_size:
             sizes[:] = [*sizes[-_MOST_SIZES:], (info.st_mtime, info.st_size)]
         return max((size for written_at, size in sizes if written_at < tenure.until), default=0)
 
@@ -132,7 +135,19 @@ class OutputCopy:
     def leave_files(self, job: Job) -> None:
         for file in self.copied.files:
             if file.offset and job.number not in os.path.basename(file.path):
-                self._neighbours.leave(file)
+                with ignoring(OSError):
+                    self._neighbours.leave(self._past_the_doubt(job, file))
+
+    def _past_the_doubt(self, job: Job, file: LogFile) -> LogFile:
+        """What was written between two looks, as the next job began, goes to neither job."""
+        until = self._neighbours.tenure(job, file.path).until
+        sizes = self.copied.sizes.get(file.path, ())
+        end = next((size for at, size in sizes if until <= at < until + CLOCK_SLACK_S), 0)
+        file = replace(file)
+        with open(file.path, "rb") as opened:
+            if end > file.offset and not file.is_rewritten(opened.fileno()):
+                file.read(opened.fileno(), end - file.offset, whole_lines=True)
+        return file
 
     def _is_the_jobs(self, job: Job, file: LogFile, fd: int, modified: float) -> bool:
         """Jobs may share a file's name, and each truncates the file when it starts."""
@@ -172,10 +187,10 @@ class OutputCopy:
         self.problems.append(Problem(key, message))
         return b"", False, 0.0
 
-    def _append(self, data: bytes, modified: float, *, is_live: bool, is_last: bool) -> None:
+    def _append(self, data: bytes, modified: float, *, is_last: bool) -> None:
         """Of what was written unwatched, only the last line has a known time."""
         text = data.rstrip(b"\r\n")
-        dated_from = 0 if is_live else max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        dated_from = 0 if self._is_live else max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
         dated_from = dated_from if is_last else len(data)
         for part, moment in (data[:dated_from], None), (data[dated_from:], modified):
             if part:
