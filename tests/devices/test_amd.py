@@ -303,6 +303,48 @@ def test_a_job_on_one_partition_leaves_the_others_free(amd, local):
     assert list(map(is_free, local.assignable_gpus())) == [False] + [True] * 7
 
 
+@pytest.mark.parametrize("has_sizes", [True, False])
+def test_unexplained_memory_makes_all_of_a_boards_partitions_busy(amd, local, has_sizes):
+    busy, _ = (amd.add("mi300", bus, partitions=8) for bus in (5, 6))
+    for node in () if has_sizes else busy.nodes:
+        shutil.rmtree(node / "mem_banks")
+    busy.set(gpu_busy_percent=95, mem_info_vram_used=150 * GIB)
+    busy.add_process(os.getpid(), 20 * GIB)
+    assert list(map(is_free, local.assignable_gpus())) == [False] * 8 + [True] * 8
+    busy.set(mem_info_vram_used=21 * GIB)
+    assert list(map(is_free, local.assignable_gpus())) == [False] + [True] * 15
+
+
+def test_unexplained_work_makes_all_of_a_boards_partitions_busy(amd, local):
+    amd.add("mi300", bus=5, partitions=8).set(gpu_busy_percent=95)
+    assert list(map(is_free, local.assignable_gpus())) == [False] * 8
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_card_without_a_kfd_node_is_not_free(amd, read, local, others):
+    shutil.rmtree(amd.add("radeon", bus=3).nodes[0])
+    if others:
+        amd.add("mi210", bus=4)
+    devices = read()
+    assert list(map(is_free, devices)) == [True] * others + [False]
+    assert "ROCm does not list it" in devices[-1].problem
+    assert buses(local.assignable_gpus()) == [4] * others
+    assert re.search("absent.*no KFD node", str(list(local.diagnose())[-1]))
+
+
+def test_a_missing_dev_kfd_withholds_no_gpu(amd, local):
+    amd.add("mi210", bus=3)
+    (amd.root / "dev/kfd").unlink()
+    assert list(map(is_free, local.assignable_gpus())) == [True]
+
+
+def test_an_inherited_ordinal_narrows_nothing(amd, local, monkeypatch):
+    for bus in 3, 4:
+        amd.add("mi210", bus)
+    monkeypatch.setenv("GPU_DEVICE_ORDINAL", "1")
+    assert buses(local.assignable_gpus()) == [3, 4]
+
+
 def test_an_apu_is_handed_out_only_if_it_is_alone_or_asked_for(amd, local, monkeypatch):
     amd.add("apu", bus=0xC4)
     assert buses(local.assignable_gpus()) == [0xC4]

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -75,6 +77,33 @@ def test_jobs_share_a_sleeping_gpu_while_their_sizes_fit(amd, run, waiting_job, 
     assert json.loads(run("status", "--json"))["devices"][0]["shared_bytes"] == 20 * GIB
     gate.open()
     assert [finished(id).exit_code for id in ids] == [0] * 3
+
+
+def test_a_job_keeps_off_a_board_with_unexplained_memory(amd, run):
+    busy, _ = (amd.add("mi300", bus, partitions=8) for bus in (5, 6))
+    busy.set(gpu_busy_percent=95, mem_info_vram_used=150 * GIB)
+    busy.add_process(os.getpid(), 20 * GIB)
+    id = run("run", "--detach", "--gpus", 2, "--", *SHOW)
+    assert variables_of(run, id) == {"ROCR_VISIBLE_DEVICES": "8,9"}
+
+
+def test_status_has_the_dashboards_marks(amd, run):
+    amd.add("mi300", 3, partitions=8)
+    amd.add("radeon", 4).sleep()
+    amd.add("apu", 5)
+    rows = [line for line in run("status").splitlines() if line.startswith("  gpu ")]
+    assert [re.split(" {2,}", row)[-2:] for row in rows] == [
+        [mark, "free"] for mark in ("CPX x8", "asleep", "shared")
+    ]
+
+
+def test_a_share_too_large_for_a_partition_is_refused_as_such(amd, run):
+    card = amd.add("mi300", 3, partitions=8)
+    command = "run", "--gpu-memory", "100G", "--", "true"
+    assert "are partitions, which have 24G" in run(*command, code=2)
+    for node in card.nodes:
+        shutil.rmtree(node / "mem_banks")
+    assert "are partitions, which report no size of their own" in run(*command, code=2)
 
 
 def test_a_job_waits_out_a_reset(amd, run):

@@ -96,6 +96,9 @@ async def require_gpus(count: int, memory_bytes: int | None = None) -> list[Devi
     if count > len(large):
         sizes = sorted({room.capacity_bytes for room in rooms if room.capacity_bytes})
         have = f"have {', '.join(map(format_gpu_memory, sizes))}" if sizes else "report no size"
+        if all(gpu.partition_mode for gpu in gpus):
+            # The rows of `status` show the whole board's memory, which would contradict this.
+            have = f"are partitions, which {have}{'' if sizes else ' of their own'}"
         raise UsageError(
             f"The job needs {describe_need(count, memory_bytes)}, but "
             f"{f'only {len(large)}' if large else 'none'} can hold that: the GPUs that it can use "

@@ -30,7 +30,7 @@ def users(device: Device) -> list[DeviceProcess]:
 
 def unlisted_use(device: Device) -> str | None:
     """`memory` or `work` if the device has use of that kind that no listed process explains."""
-    unlisted_bytes = _unlisted_bytes(device)
+    unlisted_bytes = unlisted_memory(device)
     allowed_bytes = min(UNLISTED_BYTES, (device.memory_total_bytes or 8 * UNLISTED_BYTES) // 8)
     if device.drives_display and device.memory_total_bytes:
         allowed_bytes = min(UNLISTED_DESKTOP_BYTES, device.memory_total_bytes // 4)
@@ -41,6 +41,13 @@ def unlisted_use(device: Device) -> str | None:
     has_desktop = device.drives_display or any(p.draws or not p.computes for p in device.processes)
     allowed_percent = QUIET_PERCENT if could_be_a_job and not has_desktop else DESKTOP_PERCENT
     return "work" if (device.utilization_percent or 0) > allowed_percent else None
+
+
+def unlisted_memory(device: Device) -> int | None:
+    """The bytes in use that no listed process explains. None if that cannot be told."""
+    if device.memory_used_bytes is None or device.memory_shared:
+        return None
+    return device.memory_used_bytes - sum(p.memory_bytes or 0 for p in device.processes)
 
 
 def is_occupied(device: Device) -> bool:
@@ -56,6 +63,15 @@ def is_free(device: Device) -> bool | None:
     if device.read_at is not None or is_troubled or not (device.processes_known or has_readings):
         return None
     return True
+
+
+def marks(device: Device) -> str:
+    """What to know before reading a device's gauges and users, such as `asleep CPX x8`."""
+    found = ["shared"] if device.memory_shared else []
+    found += ["asleep"] if device.asleep else []
+    if device.instances:
+        found.append(f"{device.partition_mode or 'MIG'} x{len(device.instances)}")
+    return " ".join(found)
 
 
 def short_command(process: DeviceProcess) -> str | None:
@@ -75,9 +91,3 @@ def _is_harmless(process: DeviceProcess) -> bool:
     if process.draws:
         return (held_bytes or 0) <= DESKTOP_PROCESS_BYTES
     return held_bytes is not None and 0 < held_bytes < NEGLIGIBLE_BYTES
-
-
-def _unlisted_bytes(device: Device) -> int | None:
-    if device.memory_used_bytes is None or device.memory_shared:
-        return None
-    return device.memory_used_bytes - sum(p.memory_bytes or 0 for p in device.processes)

@@ -21,7 +21,7 @@ from tuiwatch.core.events import (
 from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.text import one_line
 from tuiwatch.core.units import format_memory
-from tuiwatch.state import Host, Run, Series, State
+from tuiwatch.state import Host, Run, Series, State, occupancy
 from tuiwatch.state.headline import headline, leaderboard, objective, sweep_of
 from tuiwatch.state.phases import known_phase
 from tuiwatch.state.run_settings import setting_text
@@ -260,6 +260,12 @@ def _series_lines(run: Run) -> list[str]:
     return table([["SERIES", "POINTS", "FIRST", "LAST", "MIN", "MAX"], *rows]) if rows else []
 
 
+def _device_notes(state: State, host: Host, device: Device, now: float) -> str:
+    who = device.problem or formatting.occupants(state, host, device)[0][:60]
+    notes = occupancy.marks(device), who, formatting.device_warnings(device, now)
+    return "  ".join(filter(None, notes))
+
+
 def _host_lines(state: State, host: Host, now: float) -> list[str]:
     sample, parts = host.sample, [host.name]
     if sample:
@@ -278,8 +284,7 @@ def _host_lines(state: State, host: Host, now: float) -> list[str]:
             or formatting.UNKNOWN,
             formatting.measure(device.temperature_c, "°C"),
             formatting.measure(device.power_watts, "W"),
-            f"{device.problem or formatting.occupants(state, host, device)[0][:60]}  "
-            + formatting.device_warnings(device, now),
+            _device_notes(state, host, device, now),
         ]
         for device in host.devices
     ]

@@ -9,6 +9,7 @@ from tuiwatch.core.events import Device
 from tuiwatch.devices.amd.sampler import Sample
 from tuiwatch.devices.amd.visible import allowed_by
 from tuiwatch.devices.visibility import HIP_VARIABLE, ROCR_VARIABLE
+from tuiwatch.state import occupancy
 
 
 def assignable(sample: Sample, *, has_nvidia_card: bool) -> list[Device]:
@@ -30,15 +31,21 @@ def assignable(sample: Sample, *, has_nvidia_card: bool) -> list[Device]:
 def _parts(device: Device) -> Iterator[Device]:
     if not device.instances:
         yield device
+    # The gauges are the whole board's, so by them one job would make every partition busy. Only
+    # the use that no listed process explains counts against each, as it may be on any of them.
+    unlisted_bytes = occupancy.unlisted_memory(device)
+    unlisted_percent = None if occupancy.users(device) else device.utilization_percent
     for instance in device.instances:
-        # The gauges are the whole board's, so by them one job would make every partition busy.
+        processes = tuple(p for p in device.processes if p.instance == instance.id)
+        own_bytes = sum(process.memory_bytes or 0 for process in processes)
+        used_bytes = None if unlisted_bytes is None else own_bytes + max(unlisted_bytes, 0)
         yield replace(
             device,
             id=instance.id,
-            utilization_percent=None,
-            memory_used_bytes=None,
+            utilization_percent=unlisted_percent,
+            memory_used_bytes=used_bytes,
             memory_total_bytes=instance.memory_total_bytes,
             power_watts=None,
             instances=(),
-            processes=tuple(p for p in device.processes if p.instance == instance.id),
+            processes=processes,
         )

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from tuiwatch.core.events import Device
 from tuiwatch.devices.amd.files import Files
 from tuiwatch.devices.amd.kfd import KFD_DEVICE
+from tuiwatch.devices.amd.machine import WITHOUT_NODE
 from tuiwatch.devices.amd.sampler import Sample
 from tuiwatch.devices.backend import Finding
 
 _RESET_ADVICE = "Look for amdgpu's errors in `dmesg`; it may need a reset or a reboot."
+_NODE_ADVICE = "If ROCm supports this chip, look for kfd's errors in `dmesg`."
 _CONTAINER_ADVICE = "Start a container with --device /dev/kfd --device /dev/dri."
 _ACCESS_ADVICE = f"Join the group that owns /dev/kfd, usually `render`. {_CONTAINER_ADVICE}"
 
@@ -22,7 +24,10 @@ def findings(files: Files, sample: Sample, assignable: Sequence[Device]) -> Iter
     queued = {gpu.pci_address for gpu in assignable}
     for device in sample.devices:
         subject = f"gpu {device.index}"
-        if device.fault == "forbidden" and sample.counted:
+        if device.problem == WITHOUT_NODE:
+            text = f"{device.name} ({device.id}) has no KFD node, so ROCm cannot use it."
+            yield Finding("absent", subject, f"{text} {_NODE_ADVICE}")
+        elif device.fault == "forbidden" and sample.counted:
             text = f"{device.name} ({device.id}) was not given to this container or job."
             yield Finding("absent", subject, text)
         elif device.fault == "forbidden":

@@ -39,6 +39,8 @@ class Topology:
     nodes: tuple[Node, ...] = ()
     has_hidden_nodes: bool = False
     """Whether a cgroup denies some nodes, which then do not even say which card they are of."""
+    is_listed: bool = False
+    """Whether KFD lists any node, if only a CPU's."""
 
     @property
     def counted(self) -> list[Node]:
@@ -48,7 +50,8 @@ class Topology:
 
 def read_topology(files: Files) -> Topology:
     nodes, has_hidden_nodes = [], False
-    for name in files.matching(_NODES, r"\d+"):
+    names = files.matching(_NODES, r"\d+")
+    for name in names:
         folder = f"{_NODES}/{name}"
         if (gpu_id := files.number(f"{folder}/gpu_id")) == 0:  # A CPU.
             continue
@@ -66,7 +69,7 @@ def read_topology(files: Files) -> Topology:
                 is_permitted=_may_use(files, facts.get("drm_render_minor")),
             )
             nodes.append(node)
-    return Topology(tuple(nodes), has_hidden_nodes)
+    return Topology(tuple(nodes), has_hidden_nodes, is_listed=bool(names))
 
 
 def read_processes(files: Files) -> dict[int, list[DeviceProcess]] | None:

@@ -12,6 +12,7 @@ from tuiwatch.devices.amd.gpu import Gpu
 from tuiwatch.devices.amd.kfd import Node, Topology, read_processes, read_topology
 
 FORBIDDEN = "forbidden: no permission to use it"
+WITHOUT_NODE = "forbidden: ROCm does not list it"
 
 
 class Machine:
@@ -77,13 +78,8 @@ class Machine:
                 size = None if is_unknown else process.memory_bytes
                 instance = id if is_divided else None
                 processes.append(replace(process, memory_bytes=size, instance=instance))
-        is_denied = (
-            not any(node.is_permitted for node in nodes)
-            if nodes
-            else self.topology.has_hidden_nodes
-        )
-        if is_denied and not device.fault:
-            device = replace(device, fault="forbidden", problem=FORBIDDEN)
+        if not device.fault and (problem := self._why_unusable(nodes)):
+            device = replace(device, fault="forbidden", problem=problem)
         are_listed = bool(nodes) and all(node.gpu_id for node in nodes)
         return replace(
             device,
@@ -92,6 +88,14 @@ class Machine:
             processes=tuple(processes),
             processes_known=are_listed and self._processes is not None,
         )
+
+    def _why_unusable(self, nodes: Sequence[Node]) -> str | None:
+        """What keeps ROCm from the card that has these nodes."""
+        if nodes:
+            return None if any(node.is_permitted for node in nodes) else FORBIDDEN
+        if self.topology.has_hidden_nodes:
+            return FORBIDDEN
+        return WITHOUT_NODE if self.topology.is_listed else None
 
     def _processes_on(self, node: Node) -> list[DeviceProcess]:
         return (self._processes or {}).get(node.gpu_id or 0, [])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tuiwatch.core.events import Device
 from tuiwatch.core.units import format_memory
-from tuiwatch.state import Host, State
+from tuiwatch.state import Host, State, occupancy
 from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.parts.hosts import rate
 from tuiwatch.views.dashboard.table import Column, Table
@@ -96,12 +96,8 @@ class DeviceTable:
                 [device.fault or device.problem, formatting.device_warnings(device, self._now)],
             )
         )
-        notes = ["shared"] if device.memory_shared else []
-        notes += ["asleep"] if device.asleep else []
-        if device.instances:
-            notes.append(f"{device.partition_mode or 'MIG'} x{len(device.instances)}")
         who = formatting.occupants(self._state, host, device)
-        spans: Line = [(" ".join(notes), "dim"), who, (warnings, "warn")]
+        spans: Line = [(occupancy.marks(device), "dim"), who, (warnings, "warn")]
         spans = [(f"{text}  ", tone) for text, tone in spans if text]
         # A long command must not push a warning off the screen.
         return spans if length(spans) <= self._columns["users"].width + 2 else spans[::-1]
