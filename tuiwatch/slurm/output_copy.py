@@ -26,6 +26,8 @@ CLOCK_SLACK_S = 5.0
 LIVE_S = 15.0
 """What was written since a look that is no older than this is dated by the file's time."""
 _MOST_SIZES = 64
+_JOB_ID = re.compile(r"%\d*[jJA]")
+"""No later job gets a file whose name has one of these placeholders."""
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -133,8 +135,8 @@ class OutputCopy:
             self._skip("earlier", f"The start of {file.path} is an earlier job's, and is left out.")
 
     def leave_files(self, job: Job) -> None:
-        for file in self.copied.files:
-            if file.offset and job.number not in os.path.basename(file.path):
+        for pattern, file in zip(job.output_patterns, self.copied.files, strict=False):
+            if file.offset and not _JOB_ID.search(pattern):
                 with ignoring(OSError):
                     self._neighbours.leave(self._past_the_doubt(job, file))
 
