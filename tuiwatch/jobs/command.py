@@ -128,9 +128,8 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
                 pass_fds=command.argument_fds,
                 hold=lease.fds,
             )
-            if (
-                not command.retries
-            ):  # From here on only the relay holds it, so it ends with the job.
+            if not command.retries:
+                # From here on only the relay holds it, so it ends with the job.
                 lease.release()
             for fd in command.inherited_fds:
                 os.close(fd)
