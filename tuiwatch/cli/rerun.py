@@ -18,7 +18,7 @@ from tuiwatch.core.locks import Lock, host_name
 from tuiwatch.core.masking import mask_command
 from tuiwatch.core.runs import Liveness, RunFolder, update_identity
 from tuiwatch.core.text import one_line
-from tuiwatch.jobs.attempts import begin_attempt
+from tuiwatch.jobs.attempts import begin_attempt, with_arguments_once
 from tuiwatch.jobs.code.changes import changed_since
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.stored import StoredRuns
@@ -102,8 +102,10 @@ def _warn_of_overwriting(arguments: argparse.Namespace, recipe: Recipe, label: s
 def _fill_in(arguments: argparse.Namespace, recipe: Recipe) -> None:
     """Give each flag that the user left out the value that it had."""
     more, command = tuple(arguments.command), recipe.command
-    is_there_already = arguments.continues and more and command[-len(more) :] == more
-    arguments.command = [*command, *(() if is_there_already else more)]
+    if arguments.continues:
+        arguments.command = list(with_arguments_once(command, more))
+    else:
+        arguments.command = [*command, *more]
     if recipe.reads_stdin and not arguments.stdin:
         raise UsageError("The run read its stdin.", hint="Pipe that in again, and give --stdin.")
     is_moved = arguments.ssh and arguments.ssh != recipe.flags.get("ssh")

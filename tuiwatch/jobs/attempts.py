@@ -47,6 +47,12 @@ def set_attempt_aside(folder: RunFolder) -> RunFolder:
     return RunFolder(earlier)
 
 
+def with_arguments_once(command: Sequence[str], more: Sequence[str]) -> tuple[str, ...]:
+    """An earlier attempt may have added them already, as it does a flag such as `--resume`."""
+    is_there_already = tuple(command[-len(more) :]) == tuple(more)
+    return (*command, *(() if is_there_already else more))
+
+
 def _move_if_there(path: Path, into: Path) -> None:
     with contextlib.suppress(FileNotFoundError):
         path.rename(into / path.name)

@@ -19,7 +19,7 @@ from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.units import format_local
-from tuiwatch.jobs.attempts import set_attempt_aside
+from tuiwatch.jobs.attempts import set_attempt_aside, with_arguments_once
 from tuiwatch.jobs.leftovers import end_leftovers
 from tuiwatch.jobs.relay import JobRecord, read_record
 from tuiwatch.state.phases import status_text
@@ -50,8 +50,7 @@ async def run_with_retries(
 
     No earlier attempt gets a finished status, so whatever waits for the run goes on waiting.
     """
-    is_there_already = retry_args and tuple(argv[-len(retry_args) :]) == tuple(retry_args)
-    retry_argv = (*argv, *(() if is_there_already else retry_args))
+    retry_argv = with_arguments_once(argv, retry_args)
     waits = backoff(FIRST_WAIT_S, LONGEST_WAIT_S, jitter=0)
     for number in range(retries):
         with _hold_retry_lock(folder) as lock:
