@@ -1,16 +1,18 @@
 """The rows that `wandb.log` wrote, as metrics at the steps that the script meant."""
 
+import contextlib
 import fnmatch
-from collections.abc import Iterable, Iterator
-from typing import Any
+
+from google.protobuf.message import DecodeError
 
 from tuiwatch.core.events import Metric
-from tuiwatch.readers.files.json_logs import parse_json
-from tuiwatch.readers.files.tracked_values import numbers_in
+from tuiwatch.readers.files.wandb.items import parse_record, row_of
 from tuiwatch.readers.limits import MAX_SERIES
 from tuiwatch.state.counters import EPOCH, counter_rank
 
 _MAX_GLOBS = 100
+_MAX_NAMES = 2 * MAX_SERIES
+_MAX_UNREAD_SUMMARIES = 64
 _LARGEST_STEP = 2**63
 
 
@@ -24,7 +26,10 @@ class History:
         self._counts: dict[str, int | None] = {}
         """The latest value of each step metric. One that has had a fraction is no longer here."""
         self._summary: dict[str, float] = {}
+        self._unread_summaries: dict[frozenset[str], bytes] = {}
         self._logged: set[str] = set()
+        self._epoch_names: list[str] = []
+        self._no_series: set[str] = set()
 
     def define(self, step_metric: str, *, name: str = "", glob: str = "") -> None:
         if not step_metric or step_metric.startswith("_"):
@@ -38,35 +43,59 @@ class History:
         self._counts.setdefault(step_metric, None)
         self._known.clear()
 
-    def update_summary(self, items: Iterable[Any]) -> None:
-        if len(self._summary) < MAX_SERIES:
-            self._summary |= _row_of(items)
+    def update_summary(self, keys: frozenset[str], record: bytes) -> None:
+        """wandb repeats each row in the summary, so a record is read only if none replaces it."""
+        self._unread_summaries.pop(keys, None)
+        self._unread_summaries[keys] = record
+        if len(self._unread_summaries) > _MAX_UNREAD_SUMMARIES:
+            self._read_summaries()
 
     def take_results(self, time: float | None) -> list[Metric]:
         """What the script put in `run.summary` and never logged. It has no step."""
+        self._read_summaries()
         summary, self._summary = self._summary, {}
         names = (name for name in summary if name not in self._logged and name[:1] != "_")
         values = {name: summary[name] for name in names}
         return [Metric(run=self._run, time=time, values=values, source="file")] if values else []
 
-    def metrics(self, history: Any) -> Iterator[Metric]:
-        """One for each step that the row's values count in."""
-        row = _row_of(history.items)
-        if len(self._logged) < MAX_SERIES:
-            self._logged.update(row)
-        time, own_step = row.pop("_timestamp", None), row.pop("_step", history.step.number)
+    def metrics(self, row: dict[str, float], row_number: int) -> list[Metric]:
+        """One for each step that the row's values count in. It takes `row` apart."""
+        if not self._logged.issuperset(row):
+            self._note_names(row)
+        time, own_step = row.pop("_timestamp", None), _as_step(row.pop("_step", row_number))
         row.pop("_runtime", None)
-        epoch = next((row[name] for name in row if counter_rank(name) == EPOCH), None)
-        self._take_counts(row)
+        epoch = next((row[name] for name in self._epoch_names if name in row), None)
         by_step: dict[int | None, dict[str, float]] = {}
-        for name, value in row.items():
-            if counter_rank(name) != EPOCH and not name.startswith("_wandb"):
-                step = self._counts.get(self._step_metric_of(name), _as_step(own_step))
+        if self._counts:
+            self._take_counts(row)
+        for name in self._no_series.intersection(row):
+            del row[name]
+        if self._counts:
+            for name, value in row.items():
+                step = self._counts.get(self._step_metric_of(name), own_step)
                 by_step.setdefault(step, {})[name] = value
-        for step, values in by_step.items():
-            yield Metric(
-                run=self._run, time=time, values=values, step=step, epoch=epoch, source="file"
-            )
+        elif row:
+            by_step[own_step] = row
+        return [
+            Metric(run=self._run, time=time, values=values, step=step, epoch=epoch, source="file")
+            for step, values in by_step.items()
+        ]
+
+    def _note_names(self, row: dict[str, float]) -> None:
+        for name in row:
+            if name not in self._logged and len(self._logged) < _MAX_NAMES:
+                self._logged.add(name)
+                if counter_rank(name) == EPOCH:
+                    self._epoch_names.append(name)
+                if counter_rank(name) == EPOCH or name.startswith("_wandb"):
+                    self._no_series.add(name)
+
+    def _read_summaries(self) -> None:
+        for record in self._unread_summaries.values():
+            if len(self._summary) < MAX_SERIES:
+                with contextlib.suppress(DecodeError):
+                    self._summary |= row_of(parse_record(record).summary.updated)
+        self._unread_summaries.clear()
 
     def _take_counts(self, row: dict[str, float]) -> None:
         for name in [name for name in self._counts if name in row]:
@@ -84,24 +113,6 @@ class History:
             if len(self._known) < MAX_SERIES:
                 self._known[name] = known
         return known
-
-
-def value_of(item: Any) -> Any:
-    typed = item.WhichOneof("typed")
-    return getattr(item, typed) if typed else parse_json(item.json)
-
-
-def _row_of(items: Iterable[Any]) -> dict[str, float]:
-    row: dict[str, float] = {}
-    media: list[str] = []
-    for item in items:
-        name = ".".join(item.nested_key) or item.key
-        if name.endswith("._type"):  # Its other keys, such as `width`, describe an image.
-            media.append(name.removesuffix("_type"))
-        else:
-            row |= numbers_in(value_of(item), name)
-    prefixes = tuple(media)
-    return {n: v for n, v in row.items() if not n.startswith(prefixes)} if media else row
 
 
 def _as_step(value: float) -> int | None:

@@ -1,31 +1,31 @@
 """A `.wandb` file's records as events: the run's name, config, history, output and ending."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tuiwatch.core.events import Event, JobStatus, Metric, Notice, Retraction, RunDescribed
+from tuiwatch.core.events import Event, JobStatus, Notice, Retraction, RunDescribed
 from tuiwatch.core.protobuf import message_class
 from tuiwatch.readers.console import ConsoleReader
 from tuiwatch.readers.files.log_format import TextOptions
 from tuiwatch.readers.files.parser import Parser
 from tuiwatch.readers.files.tail import CHUNK_BYTES
 from tuiwatch.readers.files.wandb.blocks import Records
-from tuiwatch.readers.files.wandb.history import History, value_of
+from tuiwatch.readers.files.wandb.history import History
+from tuiwatch.readers.files.wandb.items import flat_row_of, parse_record, row_of, value_of
 from tuiwatch.readers.limits import SeriesLimit
-
-_RECORD = "wandb", "tuiwatch.wandb.Record"
 
 
 class WandbParser(Parser):
     """Until a row with a number is logged, the curves are those that the job printed."""
 
+    chunk_bytes = 1 << 20
+
     def __init__(self, run: str, name: str, limit: SeriesLimit, options: TextOptions) -> None:
         super().__init__(run, name)
         self._limit = limit
-        self._record = message_class(*_RECORD)
         self._records = Records(self.skip)
         self._history = History(run)
         self._console: ConsoleReader | None = ConsoleReader(
@@ -38,13 +38,20 @@ class WandbParser(Parser):
 
     def feed(self, data: bytes, time: float | None) -> list[Event]:
         events: list[Event] = []
+        parse_flat = message_class("wandb", "tuiwatch.wandb.FlatRecord").FromString
         for record in self._records.feed(data):
             try:
-                parsed = self._record.FromString(record)
+                match (flat := parse_flat(record)).WhichOneof("kind"):
+                    case "history":
+                        self._limit.pass_on(self._logged(flat.history, record), events)
+                    case "summary":
+                        items = flat.summary.items
+                        keys = frozenset(items.keys[:] + items.nested_keys[:])
+                        self._history.update_summary(keys, record)
+                    case _:
+                        self._limit.pass_on(self._events_of(parse_record(record)), events)
             except DecodeError:
                 self.skip("it is not a record")
-            else:
-                self._limit.pass_on(self._events_of(parsed), events)
         return events + self.skipped()
 
     def close(self) -> list[Event]:
@@ -55,15 +62,11 @@ class WandbParser(Parser):
 
     def _events_of(self, record: Any) -> Iterator[Event]:
         match record.WhichOneof("kind"):
-            case "history":
-                yield from self._logged(list(self._history.metrics(record.history)))
             case "metric":
                 defined = record.metric
                 self._history.define(defined.step_metric, name=defined.name, glob=defined.glob)
             case "tensorboard":
                 self._history.define("global_step", glob="*")
-            case "summary":
-                self._history.update_summary(record.summary.updated)
             case "console":
                 yield from self._printed(record.console)
             case "config":
@@ -84,14 +87,16 @@ class WandbParser(Parser):
         config, name = _config_of(run.config), run.name or Path(self.name).stem
         yield RunDescribed(run=self.run, time=None, name=name, config=config, file_lags=True)
 
-    def _logged(self, metrics: list[Metric]) -> Iterator[Event]:
-        if metrics and self._console and not self._keeps_console:
+    def _logged(self, flat: Any, record: bytes) -> Sequence[Event]:
+        row = flat_row_of(flat.items) or row_of(parse_record(record).history.items)
+        if not (metrics := self._history.metrics(row, flat.step.number)):
+            return ()
+        self._latest_at = metrics[0].time or self._latest_at
+        if self._console and not self._keeps_console:
             self._console = None
             if self._has_read_console:
-                yield Retraction(run=self.run, time=None, source="console")
-        for metric in metrics:
-            self._latest_at = metric.time or self._latest_at
-            yield metric
+                return [Retraction(run=self.run, time=None, source="console"), *metrics]
+        return metrics
 
     def _printed(self, console: Any) -> Iterator[Event]:
         self._latest_at = _seconds(console.time) or self._latest_at
@@ -107,13 +112,13 @@ class WandbParser(Parser):
 
 def console_output(path: Path) -> Iterator[bytes]:
     """What the job printed, in pieces. Raises OSError or UnreadableError."""
-    record_class, records = message_class(*_RECORD), Records(skip=lambda _: None)
+    records = Records(skip=lambda _: None)
     with open(path, "rb") as file:
         while data := file.read(CHUNK_BYTES):
             printed = bytearray()
             for record in records.feed(data):
                 try:
-                    printed += record_class.FromString(record).console.text
+                    printed += parse_record(record).console.text
                 except DecodeError:
                     continue
             yield bytes(printed)
