@@ -15,6 +15,7 @@ def home(tmp_path_factory, monkeypatch):
     root = tmp_path_factory.mktemp("user")
     monkeypatch.setenv("TUIWATCH_HOME", str(root / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(root / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(root / "cache"))
     # Nothing listens there, so no test can reach the real service by accident.
     monkeypatch.setenv("RUNPOD_API_URL", "http://127.0.0.1:1/v2")
     monkeypatch.setenv("TUIWATCH_NO_SLURM", "1")

@@ -11,8 +11,8 @@ from tuiwatch.core.events import Metric, Notice
 from tuiwatch.core.locks import host_name
 from tuiwatch.devices import EventFiles
 from tuiwatch.devices.job_logs import JobLogs
-from tuiwatch.readers.files.follower import ParsedFormat
 from tuiwatch.readers.files.formats.event_files import EventFileFormat
+from tuiwatch.readers.files.formats.parsed import ParsedFormat
 from tuiwatch.readers.files.registry import FORMATS
 
 pytestmark = pytest.mark.anyio

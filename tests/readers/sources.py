@@ -6,6 +6,7 @@ import anyio
 import pytest
 
 from tuiwatch import Bus
+from tuiwatch.core.tasks import background_tasks
 from tuiwatch.readers.files import FileSource, TextOptions, source
 from tuiwatch.remote import files as remote_files
 from tuiwatch.state import State
@@ -36,8 +37,14 @@ def source_of(request, monkeypatch):
 
 async def read(logs):
     bus, state = Bus(), State()
+
+    async def fold():
+        async for batch in batches:
+            state.apply(batch)
+
     with bus.subscribe() as batches:
-        await logs.publish(bus, follow=False)
+        async with background_tasks(fold):
+            await logs.publish(bus, follow=False)
         state.apply(batches.take())
     return state
 

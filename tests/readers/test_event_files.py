@@ -1,11 +1,15 @@
+import math
 import random
 import struct
 
 import pytest
 
+from tests.readers import sources
 from tests.readers.answers import CORPUS, fold, points
+from tuiwatch.core.events.blocks import MetricBlock
 from tuiwatch.core.protobuf import message_class
-from tuiwatch.readers.files import tfrecords
+from tuiwatch.readers.files import FileSource, TextOptions, tfrecords
+from tuiwatch.readers.files.scalar_blocks import TensorBoardBlockParser
 from tuiwatch.readers.files.tensorboard import TensorBoardParser
 from tuiwatch.readers.limits import SeriesLimit
 
@@ -17,10 +21,34 @@ def record(data):
     return length + tfrecords.masked_crc(length) + data + tfrecords.masked_crc(data)
 
 
-def read_event_file(data, chunk):
-    parser = TensorBoardParser("run", "events", SeriesLimit("run"))
+def events_in(data, chunk, parser_class):
+    parser = parser_class("run", "events", SeriesLimit("run"))
     fed = [e for at in range(0, len(data), chunk) for e in parser.feed(data[at : at + chunk], None)]
-    return fold(fed + parser.close())
+    return fed + parser.close()
+
+
+def read_event_file(data, chunk, parser_class=TensorBoardParser):
+    return fold(events_in(data, chunk, parser_class))
+
+
+def scalar(step, tag, number, time=0.0):
+    event = message_class("tensorboard", "tuiwatch.tensorboard.Event")(step=step, wall_time=time)
+    event.summary.values.add(tag=tag, simple=number)
+    return record(event.SerializeToString())
+
+
+def training(seed, steps, time=1.79e9):
+    """With an epoch, rare and repeated tags, NaN, and now and then a record of another kind."""
+    rng, records = random.Random(seed), []
+    for step in steps:
+        tags = ["loss", "epoch", "lr", *["val/acc"] * (step % 50 == 0), *["loss"] * (seed % 2)]
+        for tag in tags:
+            time += rng.random()
+            number = step // 100 if tag == "epoch" else rng.choice([*range(99), math.nan])
+            records.append(scalar(step, tag, number, time))
+        if rng.random() < 0.002:
+            records.append(scalar(step, "long" * 50, 1.0, time))
+    return b"".join(records)
 
 
 @pytest.mark.parametrize("chunk", [1, 37, 4000])
@@ -68,3 +96,48 @@ def test_reading_in_bulk_gives_the_points_that_were_written(seed):
     for chunk in 1000, 40_000, len(data):
         run = read_event_file(data, chunk)
         assert (points(run), run.notices) == (written, {})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_give_the_same_run_as_single_events(seed):
+    data = training(seed, range(3000))
+    for chunk in 50_000, len(data):
+        events = events_in(data, chunk, TensorBoardBlockParser)
+        blocks = [event for event in events if type(event) is MetricBlock]
+        assert sum(len(block.steps) for block in blocks) > 2500
+        run, plain = fold(events), read_event_file(data, chunk)
+        assert list(run.series) == list(plain.series)
+        for name, series in run.series.items():
+            for column in "steps", "times", "values":
+                assert bytes(getattr(series, column)) == bytes(getattr(plain.series[name], column))
+        assert (run.step, run.steps.epoch, run.epochs.steps) == (2999, 29, plain.epochs.steps)
+        assert run.last_activity_at == plain.last_activity_at
+        assert run.longest_silence_s == plain.longest_silence_s
+        assert run.steps.steps_per_s == pytest.approx(plain.steps.steps_per_s, rel=0.05)
+
+
+def test_two_records_with_the_same_damage_do_not_hide_each_other():
+    records = [bytearray(scalar(200, "loss", 1.0, 1.79e9)) for _ in range(2000)]
+    for damaged in records[700], records[900]:
+        damaged[-5] ^= 1
+    run = read_event_file(b"".join(records), 10**6, TensorBoardBlockParser)
+    assert run.series["loss"].values.tolist() == [1.0] * 1998
+    assert "Skipped 2 records" in next(iter(run.notices.values())).message
+
+
+@pytest.mark.anyio
+async def test_blocks_are_renamed_with_their_folder_and_can_begin_an_attempt(tmp_path):
+    for folder, number, steps, time in (
+        ("train", 1, range(3000), 1.79e9),
+        ("train", 2, range(2000, 5000), 1.80e9),
+        ("validation", 1, range(3000), 1.79e9),
+    ):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        path = tmp_path / folder / f"events.out.tfevents.{number}.box"
+        path.write_bytes(training(0, steps, time))
+    options = TextOptions(takes_blocks=True, uses_cache=True)
+    [plain] = (await sources.read(FileSource([tmp_path]))).runs.values()
+    for _ in range(2):
+        [run] = (await sources.read(FileSource([tmp_path], options))).runs.values()
+        assert (run.all_attempts, len(run.series["validation/loss"])) == (2, 3000)
+        assert repr(points(run)) == repr(points(plain))

@@ -7,12 +7,13 @@ import shutil
 import anyio
 import pytest
 
+from tests.readers import format_writers
 from tests.readers.answers import CORPUS, cases, check, check_steps, points, summary
 from tests.support import until
 from tuiwatch import Bus
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Loading
-from tuiwatch.readers.files import FileSource
+from tuiwatch.readers.files import FileSource, source
 from tuiwatch.state import State
 
 pytestmark = pytest.mark.anyio
@@ -238,3 +239,14 @@ async def test_a_column_that_names_the_split_parts_the_series(tmp_path, name, te
     (tmp_path / name).write_text(text)
     [run] = await runs_in(tmp_path / name)
     assert {n: list(zip(s.steps, s.values, strict=True)) for n, s in run.series.items()} == wanted
+
+
+async def test_each_of_many_quiet_logs_is_still_followed(tmp_path, following, monkeypatch):
+    monkeypatch.setattr(source, "POLL_S", 0.01)
+    monkeypatch.setattr(source, "QUIET_POLLS", 2)
+    paths = [format_writers.table(tmp_path, f"run{index}", [(1, 0.5)]) for index in range(7)]
+    now = following(tmp_path)
+    await until(lambda: len(now()) == len(paths))
+    for path in paths:
+        format_writers.append(path, b"2,0.25\n")
+        await until(lambda name=path.name: now()[name] == {"loss": [(1, 0.5), (2, 0.25)]})

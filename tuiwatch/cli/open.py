@@ -26,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     viewer = Viewer(arguments, only_watches=True)
     viewer.state.headline_metric = arguments.metric
-    sources = Targets(arguments, arguments.targets).sources
+    needs_each_event = not viewer.is_dashboard
+    sources = Targets(arguments, arguments.targets, needs_each_event=needs_each_event).sources
     with ignoring(OSError):
         viewer.state.working_folder = os.getcwd()
     named = list(sources.all)

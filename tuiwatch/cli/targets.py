@@ -40,11 +40,13 @@ class Targets:
         summaries: bool = False,
         accepts_logs: bool = True,
         keeps_logs_without_metrics: bool = False,
+        needs_each_event: bool = False,
         stored: StoredRuns | None = None,
     ) -> None:
         """Raises UsageError for a target that is not there.
 
-        With `summaries`, finished runs come with their figures but not all of their points.
+        With `summaries`, finished runs come with their figures but not all of their points. With
+        `needs_each_event`, no points come in blocks or from a cache.
         """
         self.stored = stored or StoredRuns()
         self.run_ids: list[str] = []
@@ -53,6 +55,7 @@ class Targets:
         self._single_logs: dict[str, Path] = {}
         """The logs that are named by an id or a label, by their ids."""
         self._keeps_logs_without_metrics = keeps_logs_without_metrics
+        self._needs_each_event = needs_each_event
         self.sources = Sources()
         for target in dict.fromkeys(targets):
             if accepts_logs:
@@ -65,7 +68,12 @@ class Targets:
             parse = not arguments.no_parse
             self.sources.all.insert(0, RereadSource(self.run_ids, arguments.pattern, parse=parse))
         elif self.run_ids:
-            runs = RunsSource(self.run_ids, summaries=summaries, known=self.stored.by_id)
+            runs = RunsSource(
+                self.run_ids,
+                summaries=summaries or not needs_each_event,
+                with_points=not summaries,
+                known=self.stored.by_id,
+            )
             self.sources.all.insert(0, runs)
         self.sources.all[:0] = slurm_sources(self.run_ids)
         if self.paths or self._single_logs:
@@ -120,8 +128,13 @@ class Targets:
     def _text_options(self, arguments: argparse.Namespace) -> "TextOptions":
         from tuiwatch.readers.files import TextOptions
 
-        parse = not arguments.no_parse
-        return TextOptions(arguments.pattern, parse, self._keeps_logs_without_metrics)
+        return TextOptions(
+            arguments.pattern,
+            not arguments.no_parse,
+            self._keeps_logs_without_metrics,
+            takes_blocks=not self._needs_each_event,
+            uses_cache=not self._needs_each_event,
+        )
 
     def _add_run(self, arguments: argparse.Namespace, reference: str) -> None:
         if runs := self.stored.select(reference).runs:

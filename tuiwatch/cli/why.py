@@ -56,7 +56,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 async def _why(arguments: argparse.Namespace) -> Finding:
-    targets = Targets(arguments, [arguments.run], accepts_logs=False)
+    targets = Targets(arguments, [arguments.run], accepts_logs=False, needs_each_event=True)
     bus, sources = Bus(), targets.sources
     state = State(host_name(), keep_points=KEEP_POINTS)
 

@@ -38,16 +38,18 @@ class RunsSource(Source):
         only: Collection[str] | None = None,
         *,
         summaries: bool = False,
+        with_points: bool = False,
         then_all: bool = False,
         known: Mapping[str, RunStarted] | None = None,
     ) -> None:
         """With `summaries`, ended runs come as those, until `load` asks for one's points.
 
-        With `then_all`, the older runs follow unasked. `known` saves reading each `run.json`.
+        `with_points` asks for those of all. With `then_all`, the older runs follow unasked. `known`
+        saves reading each `run.json`.
         """
         self._then_all = then_all
         self._wanted_in_full: set[str] = set()
-        self._summaries = summaries
+        self._summaries, self._with_points = summaries, with_points
         self._only = only
         self._everything = False
         self._known: dict[str, RunStarted] = dict(known or {})
@@ -209,7 +211,7 @@ class RunsSource(Source):
         ]
         for started in sorted(new, key=_age):
             self._followed[started.run] = self._open_run(started)
-            if started.run in self._wanted_in_full:
+            if self._with_points or started.run in self._wanted_in_full:
                 self._followed[started.run].ask_for_points()
         bus.publish(*sorted(new, key=_age, reverse=True))
 

@@ -1,7 +1,7 @@
-"""`summary.jsonl`: a finished run's figures, so that listing it reads no journal.
+"""A finished run's figures and points, so that listing or drawing it reads no journal.
 
-The file is derived. If it is missing, stale or damaged it is made again, and if it cannot be
-written the figures come from the journal each time.
+Their files are derived. One that is missing, stale or damaged is made again, and if it cannot be
+written its content comes from the journal each time.
 """
 
 import os
@@ -13,11 +13,15 @@ from tuiwatch.core.events import Event, RunRewound, RunStarted
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalReader, Position
 from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.jobs import stored_points
 from tuiwatch.state import State
-from tuiwatch.state.summary import summarise, with_all_points
+from tuiwatch.state.summary import summarise, whole_history
 
 SUMMARY_FILE = "summary.jsonl"
-_FORMAT = 6
+POINTS_FILE = "points.bin"
+LONG_JOURNAL_BYTES = 1 << 20
+"""A shorter journal is read in a moment, and gets no points file."""
+_FORMAT = 7
 """Rises when the same journal would give another summary."""
 
 
@@ -52,15 +56,14 @@ class SummaryReader:
         return self._journal.position if self._gives_journal else {}
 
     def ask_for_points(self) -> None:
-        """Have later polls read the journal, and then give every point in one event."""
+        """Have a later poll give every point, in one event."""
         self._owes_points = not self._has_given_points
 
     def poll(self) -> list[Event]:
         if self._gives_journal:
             return self._journal.poll()
-        if not self._has_given_summary and self._state is None and (summary := self._load()):
-            self._has_given_summary = True
-            return summary
+        if not self.caught_up and self._state is None and (loaded := self._load_what_is_owed()):
+            return loaded
         if not self.caught_up:
             return self._read_further()
         if _fingerprint(self._folder) == self._fingerprint:
@@ -74,13 +77,20 @@ class SummaryReader:
             events += self.poll()
         return events
 
-    def _load(self) -> list[Event]:
-        try:
-            with open(f"{self._folder.path}/{SUMMARY_FILE}", "rb") as file:
-                header, lines = file.readline(), file.read()
-        except OSError:
-            return []
-        return codec.decode(lines)[0] if header == self._header(lines) else []
+    def _load_what_is_owed(self) -> list[Event]:
+        events: list[Event] = []
+        if not self._has_given_summary and (lines := self._load(SUMMARY_FILE)):
+            events, self._has_given_summary = codec.decode(lines)[0], True
+        if self._has_given_summary and self._owes_points and (data := self._load(POINTS_FILE)):
+            events += stored_points.decode(data)
+            self._owes_points, self._has_given_points = False, True
+        return events
+
+    def _load(self, name: str) -> bytes | None:
+        with ignoring(OSError), open(f"{self._folder.path}/{name}", "rb") as file:
+            header, data = file.readline(), file.read()
+            return data if header == self._header(data) else None
+        return None
 
     def _read_further(self) -> list[Event]:
         """Read the journal's next part. Once it is all read, return what is owed."""
@@ -90,31 +100,34 @@ class SummaryReader:
         self._state.apply(self._journal.poll())
         if not self._journal.caught_up:
             return []
-        run, self._state = self._state.run(self._folder.id), None
-        events = [] if self._has_given_summary else self._saved(summarise(run))
+        state, self._state = self._state, None
+        run = state.run(self._folder.id)
+        events: list[Event] = []
+        if not self._has_given_summary:
+            self._save(SUMMARY_FILE, codec.encode(events := summarise(run)))
         if self._owes_points:
-            events.append(with_all_points(run))
+            events += (history := whole_history(state, run))
+            if self._journal.progress[1] >= LONG_JOURNAL_BYTES:
+                self._save(POINTS_FILE, stored_points.encode(history))
         self._has_given_points |= self._owes_points
         self._has_given_summary, self._owes_points = True, False
         return events
 
-    def _saved(self, summary: list[Event]) -> list[Event]:
+    def _save(self, name: str, data: bytes) -> None:
         if not self._journal.has_unread_files:
-            lines = codec.encode(summary)
             with ignoring(OSError):
-                write_atomically(self._folder.path / SUMMARY_FILE, self._header(lines) + lines)
-        return summary
+                write_atomically(self._folder.path / name, self._header(data) + data)
 
-    def _header(self, lines: bytes) -> bytes:
-        """It names the journal that the lines are of, and shows whether they are whole."""
+    def _header(self, data: bytes) -> bytes:
+        """It names the journal that the data are of, and shows whether they are whole."""
         header = b'{"event":"summary_of","format":%d,"journal":"%s","crc32":%d}\n'
-        return header % (_FORMAT, self._fingerprint, zlib.crc32(lines))
+        return header % (_FORMAT, self._fingerprint, zlib.crc32(data))
 
 
 def _fingerprint(folder: RunFolder) -> bytes:
     """Differs if any journal file does, or the version that reads them."""
-    files = []
+    files = []  # The time of the last change, unlike that of the last write, cannot be set back.
     with ignoring(OSError), os.scandir(f"{folder.path}/events") as entries:
-        files = [(entry.name, (s := entry.stat()).st_size, s.st_mtime_ns) for entry in entries]
+        files = [(entry.name, (s := entry.stat()).st_size, s.st_ctime_ns) for entry in entries]
     total_bytes = sum(size for _, size, _ in files)
     return b"%d-%08x" % (total_bytes, zlib.crc32(ascii((__version__, sorted(files))).encode()))

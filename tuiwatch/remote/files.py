@@ -1,5 +1,6 @@
 """`HOST:PATH`: logs on another machine, copied here as they grow and read like any others."""
 
+import dataclasses
 import functools
 import shlex
 from collections.abc import AsyncIterator, Callable
@@ -28,7 +29,9 @@ POLL_S = 1.0
 
 class RemoteFiles(Source):
     def __init__(self, ssh: Ssh, path: str, options: TextOptions) -> None:
-        self._ssh, self._path, self._options = ssh, path or ".", options
+        self._ssh, self._path = ssh, path or "."
+        # Each viewer's copies have other paths, so no later one could use their cache.
+        self._options = dataclasses.replace(options, uses_cache=False)
         self._name = encodable(f"{ssh.host}:{self._path}")
         relative = self._path.removeprefix("~/") if self._path != "~" else "."
         self._quoted = shlex.quote(relative if relative.startswith("/") else f"./{relative}")

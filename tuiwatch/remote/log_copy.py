@@ -4,7 +4,7 @@ import functools
 import shutil
 from pathlib import Path
 
-from tuiwatch.core.events import Metric
+from tuiwatch.core.events.blocks import has_points
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.readers.files.choose_parser import parser_for
@@ -145,4 +145,4 @@ class LogCopy:
 
 async def _has_metric(parser: Parser, data: bytes) -> bool:
     events = await in_daemon_thread(functools.partial(parser.feed, data, None))
-    return any(type(event) is Metric for event in events)
+    return has_points(events)

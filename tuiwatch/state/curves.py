@@ -6,6 +6,7 @@ from itertools import groupby
 from operator import attrgetter, itemgetter
 
 from tuiwatch.core.events import Metric, Retraction
+from tuiwatch.core.events.blocks import MetricBlock
 from tuiwatch.core.events.metrics import Origin
 from tuiwatch.core.events.summaries import SeriesSummary
 from tuiwatch.state.names import canonical, describe, is_evaluation, prominence
@@ -97,7 +98,19 @@ class Curves:
                 for series in columns:
                     series.forget_beyond(self.keep_points)
         if self.file_lags and metrics[0].source == "console":
-            self._prefer_what_is_printed(metrics[-1])
+            self._prefer_what_is_printed(metrics[-1].time)
+
+    def add_block(self, block: MetricBlock) -> None:
+        by_name = self._by_source[block.source]
+        for name, column in block.columns.items():
+            series = by_name.get(name) or self._create(by_name, name)
+            series.steps += column.steps
+            series.times += column.times
+            series.values += column.values
+            if self.keep_points:
+                series.forget_beyond(self.keep_points)
+        if self.file_lags and block.source == "console":
+            self._prefer_what_is_printed(block.times[-1])
 
     def restore(self, summaries: Iterable[SeriesSummary]) -> None:
         self._shown = self._by_prominence = None
@@ -121,12 +134,12 @@ class Curves:
                 del by_name[name]
                 self._shown = self._by_prominence = None
 
-    def _prefer_what_is_printed(self, newest: Metric) -> None:
+    def _prefer_what_is_printed(self, printed_at: float | None) -> None:
         """From the moment when the file proves to be far behind the output."""
-        if newest.time is None or self._precedence != PRECEDENCE:
+        if printed_at is None or self._precedence != PRECEDENCE:
             return
         latest = (series.times[-1] for series in self._by_source["file"].values())
-        if newest.time - max(latest, default=newest.time) > _LONGEST_LAG_S:
+        if printed_at - max(latest, default=printed_at) > _LONGEST_LAG_S:
             self._precedence = "log", "console", "file"
             self._shown = self._by_prominence = None
 

@@ -3,11 +3,16 @@
 import itertools
 from collections import deque
 from dataclasses import dataclass, field
+from typing import Self
+
+from msgspec.structs import asdict
 
 from tuiwatch.core.events import ItemFailed
+from tuiwatch.core.events.summaries import StageSummary
 
 _WINDOW_S = 600.0
 _SAMPLES = 128
+_FAILURES = 5
 _SKIPPING_FACTOR = 5
 """First steps that went by this many times faster than the latest were skipped, not trained."""
 
@@ -103,7 +108,13 @@ class Stage:
     failed: int = 0
     retries: int = 0
     finished: bool = False
-    failures: deque[ItemFailed] = field(default_factory=lambda: deque(maxlen=5))
+    failures: deque[ItemFailed] = field(default_factory=lambda: deque(maxlen=_FAILURES))
+
+    @classmethod
+    def from_summary(cls, summary: StageSummary) -> Self:
+        stage = cls(**asdict(summary))
+        stage.failures = deque(summary.failures, _FAILURES)
+        return stage
 
     @property
     def count(self) -> int:

@@ -22,6 +22,7 @@ from tuiwatch.core.events import (
     RunRewound,
     RunStarted,
 )
+from tuiwatch.core.events.blocks import MetricBlock
 from tuiwatch.state import occupancy
 from tuiwatch.state.hosts import Host
 from tuiwatch.state.labels import labels_of
@@ -64,6 +65,9 @@ class State:
                 metrics = cast(Iterable[Metric], same_type)
                 for (run, _), block in groupby(metrics, attrgetter("run", "source")):
                     self.run(run).add_metrics(list(block))
+            elif kind is MetricBlock:
+                for each in cast(Iterable[MetricBlock], same_type):
+                    self.run(each.run).add_block(each)
             else:
                 for event in same_type:
                     self._apply(event)

@@ -3,10 +3,10 @@
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self, TypeVar
 
-from msgspec.structs import FieldInfo, asdict, fields, replace
+from msgspec.structs import FieldInfo, fields, replace
 
 from tuiwatch.core import events
 from tuiwatch.core.events import (
@@ -21,10 +21,12 @@ from tuiwatch.core.events import (
     RunStarted,
 )
 from tuiwatch.core.events.base import RentalStatus
+from tuiwatch.core.events.blocks import MetricBlock
+from tuiwatch.state.block_rows import telling_rows
 from tuiwatch.state.pace import Pace
 from tuiwatch.state.progress import Stage, Steps
 from tuiwatch.state.run_facts import RunFacts
-from tuiwatch.state.series import UNKNOWN, Series
+from tuiwatch.state.series import UNKNOWN, Series, known
 
 E = TypeVar("E", bound=RunEvent)
 
@@ -37,7 +39,7 @@ _RATE_SAMPLES = 32
 
 
 class Run(RunFacts):
-    """One run, built up from its events by `apply` and `add_metrics`."""
+    """One run, built up from its events by `apply`, `add_metrics` and `add_block`."""
 
     def reset(self) -> Self:
         """Forget what its journal said. Works in place, since views keep references."""
@@ -54,27 +56,35 @@ class Run(RunFacts):
         reached = [metric.step or 0 for metric in metrics]
         if not -LARGEST_COUNT < min(reached) <= max(reached) < LARGEST_COUNT:
             metrics = list(map(self._without_impossible_counts, metrics))
-            reached = [metric.step or 0 for metric in metrics]
         self.curves.add(metrics)
+        self._record_epochs((m.step, m.epoch) for m in metrics if m.epoch is not None)
+        self._follow(metrics, [m.time for m in metrics if m.time is not None])
+
+    def add_block(self, block: MetricBlock) -> None:
+        self.revision += 1
+        self.curves.add_block(block)
+        self._record_epochs(zip(block.steps, block.epochs, strict=False))
+        self._follow(telling_rows(block), known(block.times))
+
+    def _follow(self, metrics: Sequence[Metric], times: Sequence[float]) -> None:
+        """Follow the progress. `metrics` may be only some of the rows, but `times` are of all."""
         steps, last = self._steps[metrics[0].source], metrics[-1]
         for metric in metrics[:: len(metrics) // _RATE_SAMPLES + 1]:
             steps.advance(metric.step, metric.time)
         if len(metrics) >= _RATE_SAMPLES:
-            furthest = metrics[reached.index(max(reached))]
+            furthest = max(metrics, key=lambda metric: metric.step or 0)
             steps.advance(furthest.step, furthest.time)
         newest_first = metrics[::-1]
         totals = (m.total for m in newest_first if m.total is not None)
         steps.total = next((t for t in totals if 0 <= t < LARGEST_COUNT), steps.total)
         steps.epoch = next((m.epoch for m in newest_first if m.epoch is not None), steps.epoch)
-        if last.epoch is not None:
-            self._record_epochs(metrics)
         if self.evaluation and any(map(self._ends_evaluation, metrics)):
             self.evaluation = None
         if self.failures:
             self._clear_caught_failures(last)
         self._record_activity(metrics[0])
         gap = 0.0
-        if len(metrics) > 1 and (times := [m.time for m in metrics if m.time is not None]):
+        if len(metrics) > 1 and times:
             gap = max(map(operator.sub, times[1:], times), default=0.0)
             self.longest_silence_s = max(self.longest_silence_s, gap)
             self.last_activity_at = max(times[-1], self.last_activity_at or 0.0)
@@ -201,7 +211,7 @@ class Run(RunFacts):
         self.usage.history = {(id, name): Series.from_summary(s) for id, name, s in summary.gauges}
         self.epochs = Series.from_summary(summary.epochs) if summary.epochs else self.epochs
         self._steps["log"] = Steps(summary.step, summary.total, summary.epoch)
-        self.stages = {stage.name: Stage(**asdict(stage)) for stage in summary.stages}
+        self.stages = {stage.name: Stage.from_summary(stage) for stage in summary.stages}
         self.usage.devices = {device.id: device for device in summary.devices}
         self.usage.energy_wh, self.usage.device_hours = summary.energy_wh, summary.device_hours
         self.usage.cpu_s, self.usage.peak_memory_bytes = summary.cpu_s, summary.peak_memory_bytes
@@ -255,11 +265,10 @@ class Run(RunFacts):
                 stage.finished = True
         self._record_progress(event)
 
-    def _record_epochs(self, metrics: Sequence[Metric]) -> None:
+    def _record_epochs(self, steps_and_epochs: Iterable[tuple[float | None, float]]) -> None:
         epochs = self.epochs
-        for metric in metrics:
-            step, epoch = metric.step, metric.epoch
-            if step is None or epoch is None or not math.isfinite(epoch):
+        for step, epoch in steps_and_epochs:
+            if step is None or not math.isfinite(step + epoch):
                 continue
             if not epochs or (epoch > epochs.last and step > epochs.steps[-1]):
                 epochs.append(step, UNKNOWN, epoch)

@@ -12,6 +12,11 @@ UNKNOWN = math.nan
 OPENING_POINTS = 10
 
 
+def known(numbers: "array[float]") -> "array[float]":
+    """Those that are not NaN. A sum is the quickest way to see that none is."""
+    return array("d", filterfalse(math.isnan, numbers)) if math.isnan(sum(numbers)) else numbers
+
+
 class Point(NamedTuple):
     value: float
     step: int | None
@@ -116,11 +121,10 @@ class Series:
     def extreme_points(self) -> tuple[Point | None, Point | None]:
         """The first points that have the least and the greatest value, leaving out NaN."""
         added = self.values[self._scanned_count :]
-        # A sum is the quickest way to see that there is no NaN.
-        known = list(filterfalse(math.isnan, added)) if math.isnan(sum(added)) else added
-        self._has_nan |= len(known) < len(added)
-        if known:
-            places = (self._scanned_count + added.index(pick(known)) for pick in (min, max))
+        numbers = known(added)
+        self._has_nan |= len(numbers) < len(added)
+        if numbers:
+            places = (self._scanned_count + added.index(pick(numbers)) for pick in (min, max))
             points = [*self._extremes, *map(self.point, places)]
             self._extremes = [pick(points, key=lambda point: point.value) for pick in (min, max)]
         self._scanned_count = len(self.values)

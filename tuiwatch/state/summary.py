@@ -14,6 +14,7 @@ from tuiwatch.state.alerts.divergence import diverged
 from tuiwatch.state.alerts.training import SCALER_STEPS
 from tuiwatch.state.attempts import superseded_spans
 from tuiwatch.state.outline import outline_of
+from tuiwatch.state.root import State
 from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
 
@@ -48,6 +49,8 @@ def summarise(run: Run) -> list[Event]:
         attempt and replace(attempt, time=None),
         described,
         *(run.latest(kind) for kind in _LATEST_KEPT),
+        run.named_phase,
+        *run.transfers.values(),
         run.job,
         *run.failures,
         *run.notices.values(),
@@ -67,8 +70,14 @@ def _divergence(run: Run) -> list[Event]:
     ]
 
 
-def with_all_points(run: Run) -> RunSummarised:
-    """Applied after the run's summary, this gives it every point."""
+def whole_history(state: State, run: Run) -> list[Event]:
+    """Applied after the run's summary, these give it its past alerts and every point."""
+    past_alerts = [event for pair in state.cleared if pair[0].run == run.id for event in pair]
+    raised_again = list(run.alerts.values()) if past_alerts else []
+    return [*past_alerts, *raised_again, _with_all_points(run)]
+
+
+def _with_all_points(run: Run) -> RunSummarised:
     return replace(
         _totals(run, _whole),
         has_all_points=True,
@@ -93,6 +102,7 @@ def _totals(run: Run, of_series: Callable[[Origin, Series], SeriesSummary]) -> R
                 failed=stage.failed,
                 retries=stage.retries,
                 finished=stage.finished,
+                failures=tuple(stage.failures),
             )
             for stage in run.stages.values()
         ),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tuiwatch.core.events.base import Record, RunEvent
 from tuiwatch.core.events.devices import DeviceUse
 from tuiwatch.core.events.metrics import Origin
+from tuiwatch.core.events.stages import ItemFailed
 
 
 class SeriesSummary(Record, frozen=True, kw_only=True, array_like=True):
@@ -29,13 +30,14 @@ class StageSummary(Record, frozen=True, kw_only=True):
     failed: int
     retries: int
     finished: bool
+    failures: tuple[ItemFailed, ...] = ()
 
 
 class RunSummarised(RunEvent, frozen=True, kw_only=True, tag="summary"):
     """Stands in for a run's points, progress, stages and device readings. Never journalled."""
 
     has_all_points: bool = False
-    """True for one that was asked for to draw charts. That one is never stored or sent."""
+    """True for one that was asked for to draw charts. That one is never sent."""
     gauges: tuple[tuple[str, str, SeriesSummary], ...] = ()
     """With all points: the device readings, each with its device's id and its gauge's name."""
     epochs: SeriesSummary | None = None

@@ -1,22 +1,29 @@
-"""Decodes an event file's plain scalar records with numpy, several times faster than protobuf."""
+"""Decodes an event file's plain scalar records with numpy, many times faster than protobuf."""
 
 import functools
 from dataclasses import dataclass
 from typing import Any
 
+import google_crc32c
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from tuiwatch.readers.files.tfrecords import CRC_BYTES, HEADER_BYTES, MASK_OFFSET, masked_crc
+from tuiwatch.readers.files.tfrecords import (
+    CRC_BYTES,
+    HEADER_BYTES,
+    MASK_OFFSET,
+    is_intact,
+    masked_crc,
+)
 
 Offsets = NDArray[np.intp]
 
 _SHORT = 128
 """Below this many bytes, every length inside a record takes one byte."""
 _STEP_BYTES = 8
-_CRC32C_POLYNOMIAL = 0x82F63B78
 _PADDING = bytes(2 * _SHORT)
+_SAMPLED_TAGS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,14 +32,18 @@ class Scalars:
 
     records: Offsets
     """The index of each entry's record."""
-    times: list[float]
+    times: NDArray[np.float64]
     steps: NDArray[np.int64]
-    tags: list[bytes]
-    values: list[float]
-    changes: list[int]
-    """The entries that begin a step, or come after a record of another kind."""
-    checked: frozenset[int]
-    """The starts of the other records that are known to be intact."""
+    tags: Offsets
+    """Indexes into the list of tags that comes with it."""
+    values: NDArray[np.float32]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, entries: slice) -> "Scalars":
+        columns = self.records, self.times, self.steps, self.tags, self.values
+        return Scalars(*(column[entries] for column in columns))  # type: ignore[arg-type]
 
 
 class Chunk:
@@ -41,53 +52,55 @@ class Chunk:
         self._data = data + _PADDING  # So that a look past a record's end stays inside.
         self._bytes = np.frombuffer(self._data, np.uint8)
 
-    def short_records(self) -> tuple[list[int], list[int]]:
+    def short_records(self) -> tuple[Offsets, Offsets]:
         """The starts and ends of the short, whole records that the chunk begins with."""
-        at = np.flatnonzero(self._at_each_byte("<u8")[: self._size] - np.uint64(1) < _SHORT - 1)
-        at = at[self._at_each_byte("<u4")[at + 8] == _header_crcs()[self._bytes[at]]]
-        ends = at + HEADER_BYTES + self._bytes[at]
+        # A short length is one byte and seven zeros, and those always fill an aligned word.
+        words = np.frombuffer(self._data, "<u4", self._size // 4)
+        before = np.flatnonzero(words[1:] == 0)
+        word = words[before]
+        at = 4 * before + (word >= 1 << 8) + (word >= 1 << 16) + (word >= 1 << 24)
+        at = at[self._at_each_byte("<u8")[at] - np.uint64(1) < _SHORT - 1]
+        at = at[self._at_each_byte("<u4")[at + 8] == _header_crcs().take(self._bytes.take(at))]
+        ends = at + HEADER_BYTES + self._bytes.take(at)
         follows = at == np.concatenate([[0], ends[:-1] + CRC_BYTES])
         count = int(np.argmin(np.append(follows & (ends + CRC_BYTES <= self._size), False)))
-        return (at[:count] + HEADER_BYTES).tolist(), ends[:count].tolist()
+        return at[:count] + HEADER_BYTES, ends[:count]
 
-    def scalars(self, record_starts: list[int], record_ends: list[int]) -> Scalars:
-        """Decode the records that are intact and have the usual byte layout of one scalar."""
-        raw, starts, ends = self._bytes, np.array(record_starts), np.array(record_ends)
+    def intact(self, starts: Offsets, ends: Offsets) -> NDArray[np.bool_]:
+        """Which records pass their checksum."""
+        if self._are_all_intact(starts, ends):
+            return np.ones(len(starts), np.bool_)
+        each = zip(starts.tolist(), ends.tolist(), strict=True)
+        return np.array([is_intact(self._data, start, end) for start, end in each])
+
+    def scalars(
+        self, starts: Offsets, ends: Offsets, intact: NDArray[np.bool_]
+    ) -> tuple[Scalars, list[bytes]]:
+        """Decode the intact records that have the usual byte layout of one scalar."""
+        byte_at = self._bytes.take
         steps, at = self._steps(starts + 9)
         size = ends - at
-        intact = ends - starts < _SHORT
-        intact[intact] = self._intact(starts[intact], ends[intact])
-        plain = intact & (size > 11) & (raw[starts] == 9) & (raw[ends - 5] == 0x15)
+        plain = intact & (ends - starts < _SHORT) & (size > 11)
+        plain &= (byte_at(starts) == 9) & (byte_at(ends - 5) == 0x15)
         # A summary, its one value, and that value's tag: each a field's key and a length.
         for offset, key, rest in (0, 0x2A, 2), (2, 0x0A, 4), (4, 0x0A, 11):
-            plain &= (raw[at + offset] == key) & (raw[at + offset + 1] == size - rest)
-        plain &= raw[ends - 6] != 0  # numpy would drop a NUL from the end of a tag.
+            plain &= self._at_each_byte("<u2")[at + offset] == (size - rest) << 8 | key
+        plain &= byte_at(ends - 6) != 0  # numpy would drop a NUL from the end of a tag.
         picked = np.flatnonzero(plain)
-        steps, lengths = steps[picked], size[picked] - 11
-        width = int(lengths.max(initial=1))
-        tags = sliding_window_view(raw, width)[at[picked] + 6]
-        tags *= np.arange(width) < lengths[:, None]  # Zeroes the bytes after each tag.
-        changes = (np.diff(steps, prepend=-1) != 0) | (np.diff(picked, prepend=-2) != 1)
-        return Scalars(
-            records=picked,
-            times=self._at_each_byte("<f8")[starts[picked] + 1].tolist(),
-            steps=steps,
-            tags=tags.view(f"S{width}")[:, 0].tolist(),
-            values=self._at_each_byte("<f4")[ends[picked] - 4].tolist(),
-            changes=np.flatnonzero(changes).tolist(),
-            checked=frozenset(starts[intact & ~plain].tolist()),
-        )
+        indexes, tags = self._tags(at[picked] + 6, size[picked] - 11)
+        times = self._at_each_byte("<f8")[starts[picked] + 1]
+        values = self._at_each_byte("<f4")[ends[picked] - 4]
+        return Scalars(picked, times, steps[picked], indexes, values), tags
 
     def _at_each_byte(self, kind: str) -> NDArray[Any]:
-        """A view whose item `i` is the number of type `kind` that begins at byte `i`."""
-        return np.ndarray(len(self._data) - 7, kind, self._data, strides=(1,))
+        return _at_each_byte(self._data, kind)
 
     def _steps(self, at: Offsets) -> tuple[NDArray[np.int64], Offsets]:
         """Each step, and where its field ends. Step 0 has no field."""
-        has_more = self._bytes[at] == 0x10
+        has_more = self._bytes.take(at) == 0x10
         steps, at = np.zeros(len(at), np.int64), at + has_more
         for shift in range(0, 7 * _STEP_BYTES, 7):
-            byte = np.where(has_more, self._bytes[at], np.uint8(0))
+            byte = self._bytes.take(at) * has_more
             steps |= (byte & 0x7F).astype(np.int64) << shift
             at, has_more = at + has_more, byte >= 0x80
             if not has_more.any():
@@ -95,38 +108,47 @@ class Chunk:
         # Longer and negative steps are left to protobuf, by giving them an impossible end.
         return steps, np.where(has_more, self._size, at)
 
-    def _intact(self, starts: Offsets, ends: Offsets) -> NDArray[np.bool_]:
-        """Which records pass their checksum. Calling google-crc32c for each is twice as slow."""
-        # Two bytes of every record at a time, each record moved up to end in the last column.
+    def _tags(self, starts: Offsets, lengths: Offsets) -> tuple[Offsets, list[bytes]]:
+        """Each entry's index among the distinct tags, and those."""
+        width = int(lengths.max(initial=1))
+        padded = sliding_window_view(self._bytes, width)[starts]
+        padded *= np.tri(width + 1, width, -1, np.uint8).take(lengths, axis=0)
+        tags = padded.view(f"S{width}")[:, 0]
+        # Sorting them all is slow, and the first few usually have every tag.
+        distinct = np.array(sorted(set(tags[:_SAMPLED_TAGS].tolist())), tags.dtype)
+        indexes = distinct.searchsorted(tags)
+        if len(tags) and distinct.take(indexes, mode="clip").tobytes() != tags.tobytes():
+            distinct = np.array(sorted(set(tags.tolist())), tags.dtype)
+            indexes = distinct.searchsorted(tags)
+        return indexes, distinct.tolist()
+
+    def _are_all_intact(self, starts: Offsets, ends: Offsets) -> bool:
+        """Checks consecutive records at once, since a call for each would be most of the cost.
+
+        A CRC is linear. So a record, followed by what its CRC differs from that of as many zeros,
+        counts as zeros in the CRC of anything longer.
+        """
+        if (starts[1:] != ends[:-1] + CRC_BYTES + HEADER_BYTES).any():
+            return False
         lengths = ends - starts
-        width = int(lengths.max(initial=0) + 1) // 2 * 2
-        crc, padded = np.zeros(len(starts), np.uint32), np.roll(self._bytes, _SHORT)
-        rows = sliding_window_view(padded, max(width, 2))[ends + _SHORT - width]
-        rows *= np.arange(rows.shape[1]) >= (width - lengths)[:, None]  # Zeroes the padding.
-        pairs, of_zeros = _crc_tables()
-        for column in np.ascontiguousarray(rows.view("<u2").T):
-            crc = pairs.take(crc.astype(np.uint16) ^ column) ^ (crc >> 16)
-        # A CRC is linear: from 0, zeros in front change nothing, and its start can be added after.
-        crc ^= of_zeros[lengths]
-        masked = (crc >> 15 | crc << 17) + np.uint32(MASK_OFFSET)
-        return np.asarray(masked == self._at_each_byte("<u4")[ends])
+        of_zeros = np.zeros(int(lengths.max()) + 1, np.uint32)
+        for length in np.flatnonzero(np.bincount(lengths)).tolist():
+            of_zeros[length] = google_crc32c.value(bytes(length))
+        rotated = self._at_each_byte("<u4")[ends] - np.uint32(MASK_OFFSET)
+        copy = bytearray(self._data)
+        _at_each_byte(copy, "<u4")[ends] = (rotated << 15 | rotated >> 17) ^ of_zeros.take(lengths)
+        _at_each_byte(copy, "<u8")[starts - HEADER_BYTES] = 0
+        _at_each_byte(copy, "<u4")[starts - CRC_BYTES] = 0
+        records = bytes(memoryview(copy)[starts[0] : ends[-1] + CRC_BYTES])
+        return bool(google_crc32c.value(records) == google_crc32c.value(bytes(len(records))))
+
+
+def _at_each_byte(data: bytes | bytearray, kind: str) -> NDArray[Any]:
+    """A view whose item `i` is the number of type `kind` that begins at byte `i`."""
+    return np.ndarray(len(data) - 7, kind, data, strides=(1,))
 
 
 @functools.cache
 def _header_crcs() -> NDArray[np.uint32]:
     headers = (masked_crc(length.to_bytes(8, "little")) for length in range(_SHORT))
     return np.frombuffer(b"".join(headers), "<u4")
-
-
-@functools.cache
-def _crc_tables() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """What each pair of bytes adds, and the CRC of each number of zeros."""
-    table, pairs = np.arange(1 << 8, dtype=np.uint32), np.arange(1 << 16, dtype=np.uint32)
-    for _ in range(8):
-        table = np.where(table & 1, (table >> 1) ^ np.uint32(_CRC32C_POLYNOMIAL), table >> 1)
-    for _ in range(2):
-        pairs = table[pairs & 0xFF] ^ (pairs >> 8)
-    of_zeros = [0xFFFFFFFF]
-    for _ in range(_SHORT):
-        of_zeros.append(int(table[of_zeros[-1] & 0xFF]) ^ (of_zeros[-1] >> 8))
-    return pairs, ~np.array(of_zeros, np.uint32)

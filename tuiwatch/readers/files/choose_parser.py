@@ -12,6 +12,7 @@ from tuiwatch.readers.files.json_logs import JsonDocumentParser, JsonLinesParser
 from tuiwatch.readers.files.log_format import TextOptions
 from tuiwatch.readers.files.parser import Parser, UnreadableError
 from tuiwatch.readers.files.table import TableParser
+from tuiwatch.readers.files.tail import CHUNK_BYTES
 from tuiwatch.readers.limits import SeriesLimit
 
 WANDB_SUFFIX = ".wandb"
@@ -57,6 +58,10 @@ def parser_for(
     from tuiwatch.readers.files import tfrecords  # Most commands need no checksums.
 
     if is_event_file(path.name) or tfrecords.length_in(head[: tfrecords.HEADER_BYTES]):
+        if options.takes_blocks and len(head) >= CHUNK_BYTES:
+            from tuiwatch.readers.files.scalar_blocks import TensorBoardBlockParser
+
+            return TensorBoardBlockParser(run, path.name, limit)
         from tuiwatch.readers.files.tensorboard import TensorBoardParser  # It loads protobuf.
 
         return TensorBoardParser(run, path.name, limit)

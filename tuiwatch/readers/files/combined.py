@@ -1,18 +1,23 @@
 """Reads the logs and config files of one training as one run, with no curve twice."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from tuiwatch.core.events import Event, Metric, Progress, Restarted, Retraction, RunDescribed
+from tuiwatch.core.events.blocks import MetricBlock
 from tuiwatch.core.events.metrics import Origin
 from tuiwatch.readers.files.configs import LIGHTNING_CONFIG, ULTRALYTICS_CONFIG, Configs
 from tuiwatch.readers.files.event_folders import HYPERPARAMETERS_PREFIX, Renaming
 from tuiwatch.readers.files.log_format import RunReader, TextOptions
 from tuiwatch.readers.files.trainings import Part
 from tuiwatch.state.names import canonical
+
+T = TypeVar("T")
 
 _ULTRALYTICS_TABLE = "results.csv"
 
@@ -44,7 +49,7 @@ class CombinedReader(RunReader):
         for rank, (part, key) in enumerate(parts):
             found = part.found
             if (member := self._members.get((found.log.path, key))) is None:
-                reader = found.format.open(found.log, key, self._run, self._options)
+                reader = found.format.open(found.log, key, self._run, self._options_of(part))
                 member = self._members[found.log.path, key] = _Member(part, reader)
             member.reader.set_files(found.log.files)
             member.rank = rank
@@ -74,6 +79,12 @@ class CombinedReader(RunReader):
         self._collect_problems()
         return events
 
+    def _options_of(self, part: Part) -> TextOptions:
+        """`_metric` takes the steps off the few results of `add_hparams`, one by one."""
+        if part.renaming.prefix == HYPERPARAMETERS_PREFIX:
+            return dataclasses.replace(self._options, takes_blocks=False, uses_cache=False)
+        return self._options
+
     def _in_order(self) -> list[_Member]:
         return sorted(self._members.values(), key=lambda member: member.rank)
 
@@ -102,20 +113,26 @@ class CombinedReader(RunReader):
     def _note_names(self, member: _Member, events: list[Event]) -> None:
         """For the day when a second member comes."""
         metrics = [event for event in events if type(event) is Metric]
+        series = {(e.source, name) for e in events if type(e) is MetricBlock for name in e.columns}
         for source in {metric.source for metric in metrics}:
-            for name in set[str]().union(*(m.values for m in metrics if m.source == source)):
-                if (source, name) not in member.names:
-                    list(self._claim(member, source, name))
+            names = set[str]().union(*(m.values for m in metrics if m.source == source))
+            series.update((source, name) for name in names)
+        for source, name in series - member.names.keys():
+            list(self._claim(member, source, name))
 
     def _with_epochs_as_total(self, events: list[Event]) -> list[Event]:
         epochs = self._configs.by_name.get(ULTRALYTICS_CONFIG, {}).get("epochs")
         if type(epochs) is not int:
             return events
-        return [replace(e, total=epochs) if type(e) is Metric else e for e in events]
+        return [
+            replace(e, total=epochs) if isinstance(e, Metric | MetricBlock) else e for e in events
+        ]
 
     def _translate(self, member: _Member, event: Event) -> Iterator[Event]:
         if type(event) is Metric:
             yield from self._metric(member, event)
+        elif type(event) is MetricBlock:
+            yield from self._block(member, event)
         elif type(event) is Retraction:
             yield from self._retractions(member, event)
         elif type(event) is Restarted and not self._leads(member, event.source):
@@ -127,17 +144,32 @@ class CombinedReader(RunReader):
             yield event
 
     def _metric(self, member: _Member, metric: Metric) -> Iterator[Event]:
-        values = {}
-        for name, value in metric.values.items():
-            if (metric.source, name) not in member.names:
-                yield from self._claim(member, metric.source, name)
-            if (shown := member.names[metric.source, name]) is not None:
-                values[shown] = value
+        values = yield from self._renamed(member, metric.source, metric.values)
         # `add_hparams` puts its results at step 0, for want of a step.
         has_no_step = member.part.renaming.prefix == HYPERPARAMETERS_PREFIX and not metric.step
         if values or metric.total:
             step = metric.step if values and not has_no_step else None
             yield replace(metric, values=values, step=step)
+
+    def _block(self, member: _Member, block: MetricBlock) -> Iterator[Event]:
+        if columns := (yield from self._renamed(member, block.source, block.columns)):
+            yield replace(block, columns=columns)
+        elif block.total:
+            yield Metric(
+                run=self._run, time=None, values={}, total=block.total, source=block.source
+            )
+
+    def _renamed(
+        self, member: _Member, source: Origin, by_name: Mapping[str, T]
+    ) -> Generator[Retraction, None, dict[str, T]]:
+        """Returns the member's own curves by their names in the run, once it has claimed them."""
+        renamed = {}
+        for name, points in by_name.items():
+            if (source, name) not in member.names:
+                yield from self._claim(member, source, name)
+            if (shown := member.names[source, name]) is not None:
+                renamed[shown] = points
+        return renamed
 
     def _claim(self, member: _Member, source: Origin, name: str) -> Iterator[Retraction]:
         renaming: Renaming = member.part.renaming

@@ -1,9 +1,12 @@
 """One run that is read from files, and what the viewer is told about it."""
 
+import math
+import time
 from collections.abc import Callable
 
 from tuiwatch.core.errors import TuiwatchError
-from tuiwatch.core.events import Event, Loading, Metric, Notice, RunStarted
+from tuiwatch.core.events import Event, Loading, Notice, RunStarted
+from tuiwatch.core.events.blocks import has_points
 from tuiwatch.core.faults import report
 from tuiwatch.core.text import encodable
 from tuiwatch.readers.files.combined import CombinedReader
@@ -25,6 +28,9 @@ class FileRun:
         self.training = training
         self.reader = CombinedReader(run, options)
         self.shown = False
+        self.changed_at = -math.inf
+        """When it last had news, by the monotonic clock. Its first reading does not count."""
+        self._has_caught_up = False
         self._run, self._key = run, key
         path = encodable(str(training.path))
         self._held: list[Event] = [RunStarted(run=run, time=None, name=encodable(name), path=path)]
@@ -69,7 +75,12 @@ class FileRun:
 
     def poll(self, *, strict: bool) -> list[Event]:
         """With `strict`, a problem with a file that the user named raises TuiwatchError."""
-        return self._read(self.reader.poll, strict=strict)
+        events = self._read(self.reader.poll, strict=strict)
+        if not self._has_caught_up:
+            self._has_caught_up = self.reader.caught_up
+        elif events:
+            self.changed_at = time.monotonic()
+        return events
 
     def close(self) -> list[Event]:
         events = self._read(list if self.given_up else self.reader.close, strict=True)
@@ -99,7 +110,7 @@ class FileRun:
     def _to_publish(self, events: list[Event], *, strict: bool) -> list[Event]:
         events += self._problem_notices(strict=strict)
         if not self.shown:
-            self.shown = self.found.asked_for or any(type(event) is Metric for event in events)
+            self.shown = self.found.asked_for or has_points(events)
             if not self.shown:
                 self._held[1:] = (self._held[1:] + events)[-_MAX_HELD:]
                 return []

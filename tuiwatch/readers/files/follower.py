@@ -8,10 +8,10 @@ from pathlib import Path
 from tuiwatch.core.events import Event, OutputSeen, Retraction
 from tuiwatch.readers.files.choose_parser import is_event_file, is_wandb_file, parser_for
 from tuiwatch.readers.files.json_logs import JsonDocumentParser
-from tuiwatch.readers.files.log_format import Log, LogFormat, Problem, RunReader, TextOptions
+from tuiwatch.readers.files.log_format import Problem, RunReader, TextOptions
 from tuiwatch.readers.files.parser import Parser, UnreadableError
 from tuiwatch.readers.files.restarts import FileRestarts
-from tuiwatch.readers.files.tail import RewrittenError, Tail
+from tuiwatch.readers.files.tail import CHUNK_BYTES, RewrittenError, Tail
 from tuiwatch.readers.limits import SeriesLimit
 
 QUIET_S = 2.0
@@ -21,20 +21,13 @@ after all, it is read again from the start."""
 
 
 @dataclass(slots=True)
-class _File:
+class FollowedFile:
     tail: Tail
     parser: Parser | None = None
     closed: bool = False
     failed: bool = False
     seen_whole: bool = False
     """Whether its end was reached once. Later bytes are dated by the file's modification time."""
-
-
-class ParsedFormat(LogFormat):
-    """A format whose files `parser_for` recognises."""
-
-    def open(self, log: Log, key: str, run: str, options: TextOptions) -> RunReader:
-        return LogFollower(run, log.files, options)
 
 
 class LogFollower(RunReader):
@@ -46,7 +39,7 @@ class LogFollower(RunReader):
         self._options = options or TextOptions()
         self._limit = SeriesLimit(run)
         self._restarts = FileRestarts(run)
-        self._files = {path: _File(Tail(path)) for path in paths}
+        self._files = {path: FollowedFile(Tail(path)) for path in paths}
         self._grew = self._must_reread = False
 
     @property
@@ -66,7 +59,7 @@ class LogFollower(RunReader):
             del self._files[gone]
             self._must_reread = True
         for path in listed:
-            self._files.setdefault(path, _File(Tail(path)))
+            self._files.setdefault(path, FollowedFile(Tail(path)))
 
     def poll(self) -> list[Event]:
         """The events of the next chunk. Files are read in order, since one may purge another."""
@@ -88,7 +81,9 @@ class LogFollower(RunReader):
             e for file in self._files.values() for e in self._recording_problems(file, self._close)
         ]
 
-    def _recording_problems(self, file: _File, read: Callable[[_File], list[Event]]) -> list[Event]:
+    def _recording_problems(
+        self, file: FollowedFile, read: Callable[[FollowedFile], list[Event]]
+    ) -> list[Event]:
         path = file.tail.path
         try:
             return read(file)
@@ -101,41 +96,45 @@ class LogFollower(RunReader):
             self.problems[path] = Problem.of(path, error)
         return []
 
-    def _read_chunk(self, file: _File) -> list[Event]:
+    def _read_chunk(self, file: FollowedFile) -> list[Event]:
         tail = file.tail
         if file.failed and file.closed and not tail.caught_up:
             return []  # A large file that is not a log.
-        data = tail.read()
+        data = tail.read(file.parser.chunk_bytes if file.parser else CHUNK_BYTES)
         if data and file.closed:
             raise RewrittenError
-        events: list[Event] = []
-        if data:
-            file.failed = False
-            self.problems.pop(tail.path, None)
-            if file.parser is None:
-                file.parser = self._parser_for(tail.path, data)
-            self._grew |= file.seen_whole
-            events = file.parser.feed(data, tail.modified if file.seen_whole else None)
-            if _has_records(tail.path):
-                events = self._restarts.mark(tail.path, events)
-            if file.seen_whole:
-                events.append(OutputSeen(run=self._run, time=tail.modified))
+        events = self._feed(file, data)
         file.seen_whole |= tail.caught_up
-        if tail.caught_up and self._has_ended(file):
+        if tail.caught_up and not file.closed and self._has_ended(file):
             events += self._close(file)
+        return events
+
+    def _feed(self, file: FollowedFile, data: bytes) -> list[Event]:
+        if not data:
+            return []
+        tail, file.failed = file.tail, False
+        self.problems.pop(tail.path, None)
+        if file.parser is None:
+            file.parser = self._parser_for(tail.path, data)
+        self._grew |= file.seen_whole
+        events = file.parser.feed(data, tail.modified if file.seen_whole else None)
+        if _has_records(tail.path):
+            events = self._restarts.mark(tail.path, events)
+        if file.seen_whole:
+            events.append(OutputSeen(run=self._run, time=tail.modified))
         return events
 
     def _parser_for(self, path: Path, head: bytes) -> Parser:
         return parser_for(path, head, self._run, self._limit, self._options)
 
-    def _has_ended(self, file: _File) -> bool:
+    def _has_ended(self, file: FollowedFile) -> bool:
         if isinstance(file.parser, JsonDocumentParser):
             return True
         quiet_s = QUIET_AFTER_GROWTH_S if self._grew else QUIET_S
         return not _has_records(file.tail.path) and time.time() - file.tail.modified > quiet_s
 
     @staticmethod
-    def _close(file: _File) -> list[Event]:
+    def _close(file: FollowedFile) -> list[Event]:
         if file.closed or file.parser is None:
             return []
         file.closed = True
@@ -145,7 +144,7 @@ class LogFollower(RunReader):
         has_text = not all(is_event_file(path.name) for path in self._files)
         parsers = filter(None, (file.parser for file in self._files.values()))
         retractions = [event for parser in parsers for event in parser.withdrawn()]
-        self._files = {path: _File(Tail(path)) for path in self._files}
+        self._files = {path: FollowedFile(Tail(path)) for path in self._files}
         self._limit, self._grew, self._must_reread = SeriesLimit(self._run), True, False
         self._restarts = FileRestarts(self._run)
         self.problems.clear()

@@ -17,12 +17,16 @@ ONLY_RUN = ""
 
 @dataclass(frozen=True, slots=True)
 class TextOptions:
-    """`--pattern` and `--no-parse`, and what to do with a log in which they find nothing."""
+    """`--pattern` and `--no-parse`, and what else the reader of a log must know of its user."""
 
     patterns: Sequence[str] = ()
     parse: bool = True
     keeps_logs_without_metrics: bool = False
     """Whether a folder that is read once also gives those as runs. Data sets never are."""
+    takes_blocks: bool = False
+    """Whether the events only go into a state, so that points may come as `MetricBlock`s."""
+    uses_cache: bool = False
+    """Whether to keep what is read for the next viewer. It needs `takes_blocks`."""
 
 
 class Log(NamedTuple):

@@ -1,9 +1,11 @@
 """The base class of parsers, which turn the bytes of a growing file into events."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 from tuiwatch.core.events import Event, Notice
 from tuiwatch.core.text import plural
+from tuiwatch.readers.files.tail import CHUNK_BYTES
 
 
 class UnreadableError(Exception):
@@ -16,6 +18,9 @@ class NotItsFormatError(UnreadableError):
 
 class Parser(ABC):
     """Turns one file's bytes into events, wherever the chunks are cut."""
+
+    chunk_bytes: ClassVar[int] = CHUNK_BYTES
+    """How much it parses in a few hundredths of a second."""
 
     def __init__(self, run: str, name: str) -> None:
         self.run = run

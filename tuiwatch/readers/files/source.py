@@ -5,7 +5,8 @@ import functools
 import hashlib
 import os
 import stat
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import anyio
@@ -27,6 +28,9 @@ from tuiwatch.readers.files.trainings import Training, trainings_among
 
 POLL_S = 0.5
 SEARCH_S = 2.0
+RECENT_S = 120.0
+QUIET_POLLS = 200
+"""How many of the logs that have not changed within `RECENT_S` are looked at in one poll."""
 
 _DAMAGED = "is damaged, and no point of it can be read"
 _CONSOLE_SUFFIXES = ".log", ".out", ".txt"
@@ -62,6 +66,7 @@ class FileSource(Source):
         self._unlisted: list[Problem] = []
         """The logs whose runs the last search could not list."""
         self._notices = SearchNotices()
+        self._turn = 0
 
     def owns(self, run: str) -> bool:
         return run in self._runs
@@ -79,7 +84,7 @@ class FileSource(Source):
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
         next_search = await self._search(bus, strict=True)
-        await self._read(bus, strict=True)
+        await self._read(bus, self._runs.values(), strict=True)
         if not follow:
             for run in self._runs.values():
                 await bus.send(run.close())
@@ -94,7 +99,9 @@ class FileSource(Source):
             if anyio.current_time() > next_search:
                 self._report_skipped(bus)
                 next_search = await self._search(bus, strict=False)
-            await self._read(bus, strict=False)
+                unread = (run for run in self._runs.values() if not run.reader.caught_up)
+                await self._read(bus, unread, strict=False)
+            await self._read(bus, self._due_runs(), strict=False)
 
     async def _search(self, bus: Bus, *, strict: bool) -> float:
         """Returns when to search again: seldom, if the folders are large."""
@@ -141,11 +148,20 @@ class FileSource(Source):
         if (known := self._runs.pop(run, None)) and known.shown:
             bus.publish(RunRemoved(run=run))
 
-    async def _read(self, bus: Bus, *, strict: bool) -> None:
-        behind = [run for run in self._runs.values() if not run.given_up]
+    def _due_runs(self) -> list[FileRun]:
+        """Those that have changed lately, and the next few of the others, in turns."""
+        quiet_since = time.monotonic() - RECENT_S
+        quiet = [run for run in self._runs.values() if run.changed_at < quiet_since]
+        self._turn = self._turn + QUIET_POLLS if self._turn + QUIET_POLLS < len(quiet) else 0
+        recent = (run for run in self._runs.values() if run.changed_at >= quiet_since)
+        return [*recent, *quiet[self._turn : self._turn + QUIET_POLLS]]
+
+    async def _read(self, bus: Bus, runs: Iterable[FileRun], *, strict: bool) -> None:
+        behind = [run for run in runs if not run.given_up]
         while behind:  # In turns, so that one large file does not keep the others waiting.
             for run in behind:
-                await bus.send(run.poll(strict=strict))
+                if (events := run.poll(strict=strict)) or not run.reader.caught_up:
+                    await bus.send(events)
             behind = [run for run in behind if not (run.reader.caught_up or run.given_up)]
 
     def _report_skipped(self, bus: Bus) -> None:

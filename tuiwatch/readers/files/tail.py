@@ -36,7 +36,7 @@ class Tail:
     def caught_up(self) -> bool:
         return self._version is not None and self.offset >= self.size
 
-    def read(self) -> bytes:
+    def read(self, most_bytes: int = CHUNK_BYTES) -> bytes:
         """The next chunk, if there is one. Raises RewrittenError or OSError."""
         stat = os.stat(self.path)
         if self._holes and self.caught_up and self._has_filled_a_hole():
@@ -51,13 +51,13 @@ class Tail:
                 last = os.pread(file.fileno(), len(self._last), self.offset - len(self._last))
                 if (first, last) != (self._first, self._last):
                     raise RewrittenError
-            data = os.pread(file.fileno(), CHUNK_BYTES, self.offset)
+            data = os.pread(file.fileno(), most_bytes, self.offset)
         self._version, self.modified = version, stat.st_mtime
         self._first += data[: _COMPARED_BYTES - len(self._first)]
         self._last = (self._last + data[-_COMPARED_BYTES:])[-_COMPARED_BYTES:]
         self._note_holes(data)
         self.offset += len(data)
-        self.size = max(stat.st_size, self.offset) if data else self.offset
+        self.size = max(stat.st_size, self.offset) if data or not most_bytes else self.offset
         return data
 
     def _note_holes(self, data: bytes) -> None:

@@ -4,11 +4,8 @@ A running supervisor of version 0.1.0 loads this file and `bulk.py` late, next t
 modules. So both keep their paths, and take from those modules only names that 0.1.0 has.
 """
 
-import functools
 import struct
-from collections.abc import Container
-from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import DecodeError
 
@@ -19,6 +16,12 @@ from tuiwatch.readers.files.parser import Parser
 from tuiwatch.readers.files.tfrecords import CRC_BYTES, HEADER_BYTES
 from tuiwatch.readers.limits import MAX_SERIES, SeriesLimit
 from tuiwatch.state.counters import EPOCH, counter_rank
+
+if TYPE_CHECKING:
+    from tuiwatch.readers.files.bulk import Scalars
+
+PLACEHOLDER_TAG = "hp_metric"
+"""Lightning logs it as -1 when there is none."""
 
 _BULK_BYTES = 32 << 10
 """From this much data on, numpy is worth its import."""
@@ -35,12 +38,11 @@ class TensorBoardParser(Parser):
     def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
         super().__init__(run, name)
         self._limit = limit
-        self._event = message_class("tensorboard", "tuiwatch.tensorboard.Event")
         self._buffer = b""
         self._bytes_to_skip = 0
         self._seeking_header = False
         self._lengths: dict[bytes, int] = {}
-        self._name_of = functools.lru_cache(2 * MAX_SERIES)(self._new_name)
+        self._names: dict[bytes, str] = {}
         self._scalar_tags: set[str] = set()
         self._epoch_tags: set[str] = set()
         self._events: list[Event] = []
@@ -54,7 +56,8 @@ class TensorBoardParser(Parser):
         if len(data) >= _BULK_BYTES:
             self._read_in_bulk(data)
         else:
-            self._decode(data, *self._find_records(data, 0))
+            for start, end in zip(*self._find_records(data, 0), strict=True):
+                self._decode(data, start, end)
         self._end_row()
         events, self._events = self._events, []
         return events + self.skipped()
@@ -65,31 +68,36 @@ class TensorBoardParser(Parser):
         return self.skipped()
 
     def _read_in_bulk(self, data: bytes) -> None:
+        import numpy as np
+
         from tuiwatch.readers.files.bulk import Chunk
 
         chunk = Chunk(data)
         starts, ends = chunk.short_records()
-        self._seeking_header &= not starts
-        more = self._find_records(data, ends[-1] + CRC_BYTES if ends else 0)
-        starts, ends = starts + more[0], ends + more[1]
-        if not starts:
+        self._seeking_header &= not len(starts)
+        more = self._find_records(data, int(ends[-1]) + CRC_BYTES if len(ends) else 0)
+        starts = np.append(starts, np.array(more[0], np.intp))
+        ends = np.append(ends, np.array(more[1], np.intp))
+        if not len(starts):
             return
-        found = chunk.scalars(starts, ends)
-        names, values, firsts = list(map(self._name_of, found.tags)), found.values, found.changes
-        heads = (column[firsts].tolist() for column in (found.records, found.steps))
+        intact = chunk.intact(starts, ends)
+        scalars, tags = chunk.scalars(starts, ends, intact)
+        names = list(map(self._name_of, tags))
+        others = np.delete(np.arange(len(starts)), scalars.records)
         done = 0
-        for (a, b), record, step in zip(pairwise([*firsts, len(names)]), *heads, strict=True):
-            if record > done:
-                self._decode(data, starts[done:record], ends[done:record], found.checked)
-            done = record + b - a
-            row = dict(zip(names[a:b], values[a:b], strict=True))
-            if step != self._step and len(row) == b - a:
-                self._end_row()
-                self._row, self._step, self._time = row, step, found.times[a]
-            else:
-                for index in range(a, b):
-                    self._add(names[index], values[index], step, found.times[index])
-        self._decode(data, starts[done:], ends[done:], found.checked)
+        # A record of another kind may purge or add points, so all are read in their order.
+        for passed, record in enumerate(others.tolist()):
+            if (until := record - passed) > done:
+                self._add_scalars(scalars[done:until], names)
+                done = until
+            self._decode(data, int(starts[record]), int(ends[record]), is_checked=intact[record])
+        if done < len(scalars):
+            self._add_scalars(scalars[done:], names)
+
+    def _add_scalars(self, scalars: "Scalars", names: list[str]) -> None:
+        columns = scalars.tags, scalars.values, scalars.steps, scalars.times
+        for tag, value, step, time in zip(*(column.tolist() for column in columns), strict=True):
+            self._add(names[tag], value, step, time)
 
     def _find_records(self, data: bytes, at: int) -> tuple[list[int], list[int]]:
         """Where the whole records from `at` on start and end. The rest is kept for later."""
@@ -127,30 +135,27 @@ class TensorBoardParser(Parser):
             self._lengths[data[at : at + HEADER_BYTES]] = length
         return at, length
 
-    def _decode(
-        self, data: bytes, starts: list[int], ends: list[int], checked: Container[int] = ()
-    ) -> None:
-        for start, end in zip(starts, ends, strict=True):
-            event = self._parsed(data[start:end])
-            values: Any = event.summary.values if event else ()
-            scalars = [(v.tag, n) for v in values if (n := self._scalar(v)) is not None]
-            has_settings = not scalars and bool(values) and values[0].tag == _HYPERPARAMETERS_TAG
-            matters = scalars or has_settings or end - start <= _SMALL_BYTES
-            if matters and start not in checked and not tfrecords.is_intact(data, start, end):
-                self.skip("its checksum is wrong")
-            elif event is None:
-                self.skip("it is not an event")
-            else:
-                if event.session.status == _SESSION_START:
-                    self._purge(event.step, event.wall_time)
-                if has_settings:
-                    self._add_hyperparameters(values[0].metadata.plugin.content)
-                for tag, number in scalars:
-                    self._add(self._name_of(tag.encode()), number, event.step, event.wall_time)
+    def _decode(self, data: bytes, start: int, end: int, *, is_checked: bool = False) -> None:
+        event = self._parsed(data[start:end])
+        values: Any = event.summary.values if event else ()
+        scalars = [(v.tag, n) for v in values if (n := self._scalar(v)) is not None]
+        has_settings = not scalars and bool(values) and values[0].tag == _HYPERPARAMETERS_TAG
+        matters = scalars or has_settings or end - start <= _SMALL_BYTES
+        if matters and not is_checked and not tfrecords.is_intact(data, start, end):
+            self.skip("its checksum is wrong")
+        elif event is None:
+            self.skip("it is not an event")
+        else:
+            if event.session.status == _SESSION_START:
+                self._purge(event.step, event.wall_time)
+            if has_settings:
+                self._add_hyperparameters(values[0].metadata.plugin.content)
+            for tag, number in scalars:
+                self._add(self._name_of(tag.encode()), number, event.step, event.wall_time)
 
     def _parsed(self, record: bytes) -> Any:
         try:
-            return self._event.FromString(record)
+            return message_class("tensorboard", "tuiwatch.tensorboard.Event").FromString(record)
         except DecodeError:
             return None
 
@@ -175,10 +180,13 @@ class TensorBoardParser(Parser):
             self._step, self._time = step, time
         self._row[name] = number
 
-    def _new_name(self, tag: bytes) -> str:
-        name = tag.decode(errors="replace")
-        if counter_rank(name) == EPOCH:
-            self._epoch_tags.add(name)
+    def _name_of(self, tag: bytes) -> str:
+        if (name := self._names.get(tag)) is None:
+            name = tag.decode(errors="replace")
+            if counter_rank(name) == EPOCH:
+                self._epoch_tags.add(name)
+            if len(self._names) < 2 * MAX_SERIES:
+                self._names[tag] = name
         return name
 
     def _scalar(self, value: Any) -> float | None:
@@ -202,8 +210,8 @@ class TensorBoardParser(Parser):
         if not row:
             return
         self._row = {}
-        if row.get("hp_metric") == -1:  # Lightning's placeholder.
-            del row["hp_metric"]
+        if row.get(PLACEHOLDER_TAG) == -1:
+            del row[PLACEHOLDER_TAG]
         for tag in self._epoch_tags:
             epoch = row.pop(tag, epoch)
         if values := self._limit.admit(row, self._events):

@@ -10,14 +10,18 @@ from tuiwatch.readers.limits import MAX_RECORD_BYTES
 class TextLines:
     def __init__(self, encoding: str, skip: Callable[[str], None]) -> None:
         self._skip = skip
-        characters = codecs.getincrementaldecoder(encoding)("replace")
-        self._decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+        self._decoder = codecs.getincrementaldecoder(encoding)("replace")
+        self._newline_state = b"", 0
+        """Kept in place of its decoder, which cannot be pickled."""
         self._tail: list[str] = []
         self._tail_length = 0
 
     def feed(self, data: bytes, *, final: bool = False) -> list[str]:
         """The lines that are now complete. With `final`, also a last line that has no ending."""
-        text = self._decoder.decode(data, final=final)
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        newlines.setstate(self._newline_state)
+        text = newlines.decode(self._decoder.decode(data, final=final), final=final)
+        self._newline_state = newlines.getstate()
         *lines, rest = (text + "\n" if final else text).split("\n")
         if lines:
             too_long = self._tail_length + len(lines[0]) > MAX_RECORD_BYTES

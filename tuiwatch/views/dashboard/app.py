@@ -17,6 +17,7 @@ from textual.screen import Screen
 
 from tuiwatch.core import events
 from tuiwatch.core.bus import Bus
+from tuiwatch.core.events.blocks import MetricBlock
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import Settings
 from tuiwatch.core.text import plural
@@ -53,6 +54,7 @@ _URGENT = {
 }
 _ROUTINE = {
     events.Metric,
+    MetricBlock,
     events.Progress,
     events.DevicesSampled,
     events.HostSampled,

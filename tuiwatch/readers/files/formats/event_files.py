@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tuiwatch.readers.files.choose_parser import is_event_file
-from tuiwatch.readers.files.follower import ParsedFormat
+from tuiwatch.readers.files.formats.parsed import ParsedFormat
 from tuiwatch.readers.files.log_format import Log
 from tuiwatch.readers.files.tree import Folder
 

@@ -2,7 +2,7 @@
 
 import re
 
-from tuiwatch.readers.files.follower import ParsedFormat
+from tuiwatch.readers.files.formats.parsed import ParsedFormat
 
 _SUFFIXES = ("csv", "tsv", "jsonl", "ndjson", "log", "out", "err")
 _WORDS_BEFORE_TXT = ("log", "out")

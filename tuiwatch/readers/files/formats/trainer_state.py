@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuiwatch.readers.files.follower import ParsedFormat
+from tuiwatch.readers.files.formats.parsed import ParsedFormat
 from tuiwatch.readers.files.log_format import Log
 from tuiwatch.readers.files.tree import Folder, Tree
 
