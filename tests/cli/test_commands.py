@@ -193,3 +193,12 @@ def test_help_opens_with_examples_and_lists_only_the_flags_that_matter():
         assert {name for name, text in helps.items() if flag in text} == commands
     accepted = tuiwatch("rm", "--theme", "light", "--tpu-address", "localhost:1", "absent")
     assert "There is no run 'absent'" in accepted.stderr
+
+
+def test_the_first_frame_needs_no_reader_of_logs():
+    code = (
+        "import sys, tuiwatch.cli.machine, tuiwatch.views.dashboard\n"
+        "import tuiwatch.devices.discovery, tuiwatch.devices.source\n"
+        "print(*(name for name in sys.modules if name.startswith('tuiwatch.readers')))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"

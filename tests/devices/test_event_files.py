@@ -9,7 +9,7 @@ from tests.readers.format_writers import event_file, table
 from tuiwatch import Bus
 from tuiwatch.core.events import Metric, Notice
 from tuiwatch.core.locks import host_name
-from tuiwatch.devices import EventFiles
+from tuiwatch.devices.event_files import EventFiles
 from tuiwatch.devices.job_logs import JobLogs
 from tuiwatch.readers.files.follower import ParsedFormat
 from tuiwatch.readers.files.formats.event_files import EventFileFormat

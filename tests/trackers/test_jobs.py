@@ -13,7 +13,7 @@ from tests.readers.answers import fold, points
 from tests.readers.format_writers import append, mlflow_database, table, wandb_file
 from tests.support import wait_for
 from tuiwatch import Bus
-from tuiwatch.devices import EventFiles
+from tuiwatch.devices.event_files import EventFiles
 from tuiwatch.devices.job_logs import JobLogs
 
 pytestmark = pytest.mark.anyio

@@ -21,9 +21,9 @@ from tuiwatch.core.runs import RunFolder, default_name
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.core.units import format_duration
-from tuiwatch.devices import visible_gpus
 from tuiwatch.devices.nvidia.visible import shared_sampler
 from tuiwatch.devices.processes import family
+from tuiwatch.devices.registry import visible_gpus
 from tuiwatch.jobs.command import Command
 from tuiwatch.state import State
 from tuiwatch.state.names import is_evaluation, quantity

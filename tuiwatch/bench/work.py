@@ -20,7 +20,7 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.core.units import format_utc
-from tuiwatch.devices import record_usage
+from tuiwatch.devices.usage import record_usage
 from tuiwatch.devices.visibility import no_gpu_variables
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.job_spec import JobSpec

@@ -13,7 +13,7 @@ from tuiwatch.slurm.sources import slurm_sources, source_of
 
 
 def local_devices(arguments: argparse.Namespace) -> Source:
-    from tuiwatch.devices import DeviceSource
+    from tuiwatch.devices.source import DeviceSource
 
     return DeviceSource(arguments.tpu_address)
 
@@ -29,7 +29,7 @@ def whole_machine(
 
     A dashboard gets every run of this machine as its summary, and asks for the points it draws.
     """
-    from tuiwatch.devices import Discovery
+    from tuiwatch.devices.discovery import Discovery
 
     runs = RunsSource(summaries=summaries or for_dashboard, then_all=for_dashboard)
     sources = Sources(*slurm_sources(), runs, local_devices(arguments), Discovery())
@@ -44,7 +44,7 @@ def outside_job(arguments: argparse.Namespace, reference: str) -> Source | None:
     """The source for a `pid-...` id of this machine. Raises UsageError if its job has ended."""
     if not is_outside_id(reference):
         return None
-    from tuiwatch.devices import NamedJob
+    from tuiwatch.devices.discovery import NamedJob
     from tuiwatch.devices.outside.process import job_with_id
     from tuiwatch.readers.files import TextOptions
 

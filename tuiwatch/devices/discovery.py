@@ -19,18 +19,23 @@ from tuiwatch.core.source import Source
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.devices.outside.adoptions import adopted_run_around
 from tuiwatch.devices.outside.process import OutsideJob, job_on_device, job_with_id
-from tuiwatch.readers.files import TextOptions
 
 if TYPE_CHECKING:
     from tuiwatch.devices.outside.publisher import JobPublisher
+    from tuiwatch.readers.files import TextOptions
+
+_FIRST_FRAME_S = 0.25
+"""Following a job loads the log readers, which can wait until a viewer has shown something."""
 
 
 class _OutsideJobs(Source):
     def __init__(self) -> None:
         self._publishers: dict[str, JobPublisher] = {}
 
-    def _add(self, job: OutsideJob, options: TextOptions, *, was_named: bool) -> "JobPublisher":
-        from tuiwatch.devices.outside.publisher import JobPublisher  # Its rules are slow to load.
+    def _add(
+        self, job: OutsideJob, options: "TextOptions | None", *, was_named: bool
+    ) -> "JobPublisher":
+        from tuiwatch.devices.outside.publisher import JobPublisher  # It loads the log readers.
 
         return self._publishers.setdefault(job.id, JobPublisher(job, options, was_named=was_named))
 
@@ -53,13 +58,13 @@ class _OutsideJobs(Source):
 class NamedJob(_OutsideJobs):
     """The one job that has a given `pid-...` id."""
 
-    def __init__(self, id: str, options: TextOptions | None = None) -> None:
+    def __init__(self, id: str, options: "TextOptions | None" = None) -> None:
         """Raises UsageError if no such job is running."""
         super().__init__()
         if (job := job_with_id(id)) is None:
             hint = "`tuiwatch adopt PID` keeps a job that tuiwatch did not start after it ends."
             raise UsageError(f"The job {id} is not running here.", hint=hint)
-        self._publisher = self._add(job, options or TextOptions(), was_named=True)
+        self._publisher = self._add(job, options, was_named=True)
 
     @property
     def caught_up(self) -> bool:  # type: ignore[override]
@@ -82,23 +87,28 @@ class Discovery(_OutsideJobs):
         self._recalled: list[DevicesSampled] = []
 
     def recall(self, events: Iterable[Event]) -> None:
-        self._recalled = [
-            event
-            for event in events
-            if isinstance(event, DevicesSampled) and event.host == host_name()
-        ]
+        self._recalled = _samples_in(events)
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
         async with anyio.create_task_group() as tasks:
             for sample in self._recalled:
                 await self._discover_jobs(sample, bus, tasks, follow=follow)
             if follow:
-                with bus.subscribe() as batches:
-                    async for batch in batches:
-                        for sample in [event for event in batch if type(event) is DevicesSampled]:
-                            await self._discover_jobs(sample, bus, tasks, follow=True)
+                await self._follow(bus, tasks)
         for sample in self._recalled:  # Publish them again, now that their runs are known.
             bus.publish(replace(sample, devices=tuple(map(self._with_runs, sample.devices))))
+
+    async def _follow(self, bus: Bus, tasks: TaskGroup) -> None:
+        with bus.subscribe() as batches:
+            early: list[DevicesSampled] = []
+            with anyio.move_on_after(_FIRST_FRAME_S):
+                async for batch in batches:
+                    early += _samples_in(batch)
+            for sample in early:
+                await self._discover_jobs(sample, bus, tasks, follow=True)
+            async for batch in batches:
+                for sample in _samples_in(batch):
+                    await self._discover_jobs(sample, bus, tasks, follow=True)
 
     def _with_runs(self, device: Device) -> Device:
         listed = {run for run, publisher in self._publishers.items() if publisher.is_listed}
@@ -109,8 +119,6 @@ class Discovery(_OutsideJobs):
     async def _discover_jobs(
         self, sample: DevicesSampled, bus: Bus, tasks: TaskGroup, *, follow: bool
     ) -> None:
-        if sample.host != host_name():
-            return
         for process in (process for device in sample.devices for process in device.processes):
             key = process.pid, process.started
             found = self._run_by_process.get(key)
@@ -121,7 +129,7 @@ class Discovery(_OutsideJobs):
                 if not is_adopted:  # If it is, it is found again once its run is deleted.
                     self._run_by_process[key] = job.id if job else None
                 if job and job.id not in self._publishers:
-                    self._add(job, TextOptions(), was_named=False)
+                    self._add(job, None, was_named=False)
                     self._watching[job.id] = anyio.CancelScope()
                     tasks.start_soon(self._watch, job.id, bus, follow)
 
@@ -141,6 +149,13 @@ class Discovery(_OutsideJobs):
     def _give_way(self, run: str) -> None:
         """Stop showing a job that has been adopted, since its new run shows it."""
         self._watching[run].cancel()
+
+
+def _samples_in(events: Iterable[Event]) -> list[DevicesSampled]:
+    """Those of this machine."""
+    return [
+        event for event in events if type(event) is DevicesSampled and event.host == host_name()
+    ]
 
 
 def _find_job(pid: int) -> tuple[OutsideJob | None, bool]:

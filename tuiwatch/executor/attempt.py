@@ -14,7 +14,7 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.units import format_duration
-from tuiwatch.devices import record_usage
+from tuiwatch.devices.usage import record_usage
 from tuiwatch.executor import templates
 from tuiwatch.executor.backends.base import WorkerDiedError
 from tuiwatch.executor.limits import CLEAR_LIMIT_S, DEFAULT_TIMEOUT_S

@@ -16,12 +16,13 @@ from tuiwatch.core.events import JobStatus, Loading, Notice, OutputSeen
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.tasks import background_tasks
-from tuiwatch.devices import EventFiles, record_usage
+from tuiwatch.devices.event_files import EventFiles
 from tuiwatch.devices.job_logs import JobLogs
 from tuiwatch.devices.outside.ending import TAIL_BYTES, ending_of
 from tuiwatch.devices.outside.output import Chunk, OutsideOutput
 from tuiwatch.devices.outside.places import Places
 from tuiwatch.devices.outside.process import OutsideJob
+from tuiwatch.devices.usage import record_usage
 from tuiwatch.jobs.attempts import EVENT_FILES_LIST
 from tuiwatch.jobs.copied_output import append_output, drop_unrecorded_output
 from tuiwatch.jobs.job_spec import JobSpec

@@ -12,8 +12,9 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
-from tuiwatch.devices import EventFiles, record_usage
+from tuiwatch.devices.event_files import EventFiles
 from tuiwatch.devices.job_logs import JobLogs
+from tuiwatch.devices.usage import record_usage
 from tuiwatch.jobs.attempts import EVENT_FILES_LIST
 from tuiwatch.jobs.code.recording import recording_code
 from tuiwatch.jobs.handle import RunHandle

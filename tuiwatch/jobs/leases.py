@@ -14,8 +14,8 @@ from tuiwatch.core.settings import load_known_settings
 from tuiwatch.core.text import plural
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.core.units import format_gpu_memory
-from tuiwatch.devices import lease_files, visible_gpus
-from tuiwatch.devices.registry import pinning_variables
+from tuiwatch.devices import lease_files
+from tuiwatch.devices.registry import pinning_variables, visible_gpus
 from tuiwatch.devices.sharing import Holder
 from tuiwatch.devices.visibility import narrowing_variables
 from tuiwatch.jobs.obstacles import explain, obstacle

@@ -21,7 +21,8 @@ from tuiwatch.core.source import Source
 from tuiwatch.core.sources import Sources
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
-from tuiwatch.devices import DeviceSource, Discovery, NamedJob
+from tuiwatch.devices.discovery import Discovery, NamedJob
+from tuiwatch.devices.source import DeviceSource
 from tuiwatch.jobs.followed import FollowedRun
 from tuiwatch.jobs.observing import observe
 from tuiwatch.jobs.source import RunsSource

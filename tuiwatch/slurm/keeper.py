@@ -18,7 +18,7 @@ from tuiwatch.core.locks import Lock, lock_state
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import DaemonWorker
-from tuiwatch.devices import EventFiles
+from tuiwatch.devices.event_files import EventFiles
 from tuiwatch.jobs.attempts import EVENT_FILES_LIST, set_attempt_aside
 from tuiwatch.jobs.copied_output import drop_unrecorded_output
 from tuiwatch.jobs.relay import last_lines

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from tuiwatch.core.events import JobStatus
 from tuiwatch.core.scrollback import Scrollback
-from tuiwatch.readers.console import ConsoleReader
 from tuiwatch.state import State
 
 TAIL_BYTES = 256 << 10
@@ -46,6 +45,8 @@ def ending_of(run: str, tail: bytes) -> JobStatus:
 
 def _last_errors(run: str, text: str) -> list[str]:
     """The errors near the end that no training step follows."""
+    from tuiwatch.readers.console import ConsoleReader  # Its rules are slow to load.
+
     reader, state = ConsoleReader(run), State()
     state.apply([*reader.feed(f"{text}\n".encode(), None), *reader.close()])
     near_end = "\n".join(text.split("\n")[-_MOST_LINES_AFTER_ERROR:])

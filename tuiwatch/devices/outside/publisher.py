@@ -3,6 +3,7 @@
 import functools
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -19,8 +20,10 @@ from tuiwatch.devices.outside.ending import TAIL_BYTES, ending_of
 from tuiwatch.devices.outside.output import OutsideOutput
 from tuiwatch.devices.outside.places import Places, find_places
 from tuiwatch.devices.outside.process import OutsideJob, is_python
-from tuiwatch.readers.console import ConsoleReader
 from tuiwatch.readers.files import LogFollower, TextOptions
+
+if TYPE_CHECKING:
+    from tuiwatch.readers.console import ConsoleReader
 
 _MAX_BUFFERED_EVENTS = 1000
 _KEPT_BYTES = 1 << 20
@@ -40,12 +43,14 @@ def identity_of(job: OutsideJob) -> RunStarted:
 
 
 class JobPublisher:
-    def __init__(self, job: OutsideJob, options: TextOptions, *, was_named: bool = False) -> None:
+    def __init__(
+        self, job: OutsideJob, options: TextOptions | None, *, was_named: bool = False
+    ) -> None:
         """Unless it `was_named`, it is held back until it has a metric or a reason to have none."""
         self.job = job
         self.is_listed = was_named
         self.caught_up = False
-        self._options = options
+        self._options = options or TextOptions()
         self._held: list[Event] = []
         self._opening: list[Event] = [
             RunRewound(run=job.id),  # After an SSH reconnect, the job is read from the start.
@@ -99,10 +104,18 @@ class JobPublisher:
                 return
             await self._changes.until(lambda sent=sent: self._size > sent or self._has_ended)  # type: ignore[misc]
 
+    @functools.cached_property
+    def _reader(self) -> "ConsoleReader":
+        """Its rules are slow to load, and many processes on a GPU have no output to read."""
+        from tuiwatch.readers.console import ConsoleReader
+
+        return ConsoleReader(
+            self.job.id, patterns=self._options.patterns, parse=self._options.parse
+        )
+
     async def _read_output(self, bus: Bus, *, follow: bool) -> None:
-        job, options = self.job, self._options
+        job = self.job
         places = self._places = await in_daemon_thread(lambda: find_places(job))
-        reader = ConsoleReader(job.id, patterns=options.patterns, parse=options.parse)
         paths = [Path(file.path) for file in places.files]
         tables = LogFollower(job.id, [path for path in paths if path.suffix in (".csv", ".tsv")])
         # A desktop's own programs use the GPU too, and are no jobs.
@@ -114,7 +127,7 @@ class JobPublisher:
                 self.is_listed |= may_train and bool(notices)
                 await bus.send(notices)
                 for at in range(0, len(chunk.data), _FED_BYTES):
-                    await bus.send(reader.feed(chunk.data[at : at + _FED_BYTES], chunk.time))
+                    await bus.send(self._reader.feed(chunk.data[at : at + _FED_BYTES], chunk.time))
                 events = tables.poll()
                 if chunk.data and chunk.time:
                     events.append(OutputSeen(run=job.id, time=chunk.time))
@@ -124,7 +137,8 @@ class JobPublisher:
                 notices = []
                 self._keep(chunk.data)
                 self.caught_up |= not chunk.has_more
-        await bus.send([*reader.close(is_cut=not follow), *tables.close()])
+        held_back = self._reader.close(is_cut=not follow) if self._size else []
+        await bus.send([*held_back, *tables.close()])
         self._has_ended = True
         self._changes.notify()
 

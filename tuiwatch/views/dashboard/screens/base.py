@@ -140,6 +140,8 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         # Styling every widget again is half of what a change of screens costs.
         event.refresh_styles = self._styled_with != self.app.theme
         self._styled_with = self.app.theme
+        if not self.outer_size:  # Otherwise Textual would first lay out and paint an empty screen.
+            self.draw()
 
     def on_resize(self) -> None:
         self.draw()
