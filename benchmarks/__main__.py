@@ -31,6 +31,7 @@ for name in sys.argv[1:] or NAMES:
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
         home = Path(folder, "tuiwatch")
         os.environ |= {"HOME": folder, "TUIWATCH_HOME": str(home), "XDG_CONFIG_HOME": folder}
+        os.environ["XDG_CACHE_HOME"] = str(Path(folder, ".cache"))
         try:
             importlib.import_module(f"benchmarks.{name}").main(Path(folder))
         finally:

@@ -68,4 +68,6 @@ def text_log(path, size_bytes):
             if step % 10 == 0:
                 file.write(f"{prefix} loaded shard {step // 10} of the data set\n")
                 if file.tell() >= size_bytes:
+                    last = " | ".join(f"{n} {LAST_LOSS if n == 'loss' else 1.0}" for n in NAMES)
+                    file.write(f"{prefix} step {step + 1} | {last}\n")
                     return

@@ -24,6 +24,7 @@ _SHORT = 128
 _STEP_BYTES = 8
 _PADDING = bytes(2 * _SHORT)
 _SAMPLED_TAGS = 64
+_ALL_BITS = 0xFFFFFFFF
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,22 +126,34 @@ class Chunk:
     def _are_all_intact(self, starts: Offsets, ends: Offsets) -> bool:
         """Checks consecutive records at once, since a call for each would be most of the cost.
 
-        A CRC is linear. So a record, followed by what its CRC differs from that of as many zeros,
-        counts as zeros in the CRC of anything longer.
+        Bytes that end in their own remainder leave none. So each stored CRC is turned into the
+        remainder of its header and record, and then all of them together must leave none.
         """
         if (starts[1:] != ends[:-1] + CRC_BYTES + HEADER_BYTES).any():
             return False
         lengths = ends - starts
-        of_zeros = np.zeros(int(lengths.max()) + 1, np.uint32)
+        differences = np.zeros(int(lengths.max()) + 1, np.uint32)
         for length in np.flatnonzero(np.bincount(lengths)).tolist():
-            of_zeros[length] = google_crc32c.value(bytes(length))
+            differences[length] = _remainder_less_crc(length)
         rotated = self._at_each_byte("<u4")[ends] - np.uint32(MASK_OFFSET)
+        crcs = rotated << 15 | rotated >> 17
         copy = bytearray(self._data)
-        _at_each_byte(copy, "<u4")[ends] = (rotated << 15 | rotated >> 17) ^ of_zeros.take(lengths)
-        _at_each_byte(copy, "<u8")[starts - HEADER_BYTES] = 0
-        _at_each_byte(copy, "<u4")[starts - CRC_BYTES] = 0
-        records = bytes(memoryview(copy)[starts[0] : ends[-1] + CRC_BYTES])
-        return bool(google_crc32c.value(records) == google_crc32c.value(bytes(len(records))))
+        _at_each_byte(copy, "<u4")[ends] = crcs ^ differences.take(lengths)
+        return not _remainder(
+            bytes(memoryview(copy)[starts[0] - HEADER_BYTES : ends[-1] + CRC_BYTES])
+        )
+
+
+def _remainder(data: bytes) -> int:
+    """The CRC without its inversions before and after, which is linear in the data."""
+    return int(google_crc32c.extend(_ALL_BITS, data)) ^ _ALL_BITS
+
+
+@functools.lru_cache(maxsize=4096)
+def _remainder_less_crc(length: int) -> int:
+    """It is the same for all records of this length, so one of zeros tells it."""
+    size, record = length.to_bytes(8, "little"), bytes(length)
+    return _remainder(size + masked_crc(size) + record) ^ int(google_crc32c.value(record))
 
 
 def _at_each_byte(data: bytes | bytearray, kind: str) -> NDArray[Any]:

@@ -17,7 +17,7 @@ _POINTS_OF_A_BLOCK = 256
 
 
 class TensorBoardBlockParser(TensorBoardParser):
-    chunk_bytes = 1 << 20
+    chunk_bytes = 1 << 19
 
     def _add_scalars(self, scalars: Scalars, names: list[str]) -> None:
         if self._suit_a_block(scalars, names):

@@ -21,8 +21,6 @@ from tuiwatch.readers.limits import SeriesLimit
 class WandbParser(Parser):
     """Until a row with a number is logged, the curves are those that the job printed."""
 
-    chunk_bytes = 1 << 20
-
     def __init__(self, run: str, name: str, limit: SeriesLimit, options: TextOptions) -> None:
         super().__init__(run, name)
         self._limit = limit
