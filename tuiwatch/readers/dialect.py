@@ -1,6 +1,7 @@
 """Delimited tables as spreadsheets save them: where the header is, and how numbers are spelled."""
 
 import csv
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -117,6 +118,7 @@ def _is_data(row: list[str]) -> bool:
     return _filled_width(row) > 1 and any(map(_is_number, row))
 
 
+@functools.lru_cache(maxsize=512)  # The search for a header asks about each cell several times.
 def _is_number(cell: str) -> bool:
     return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 

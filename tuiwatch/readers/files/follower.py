@@ -1,7 +1,7 @@
 """Follows the files of one run as they grow, and feeds their new bytes to parsers."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,9 @@ after all, it is read again from the start."""
 class FollowedFile:
     tail: Tail
     parser: Parser | None = None
+    """None before the first bytes, and again once the file is closed, to free its memory."""
+    withdrawals: Sequence[Event] = ()
+    """What the closed parser would take back, if the file were read again."""
     closed: bool = False
     failed: bool = False
     seen_whole: bool = False
@@ -138,12 +141,15 @@ class LogFollower(RunReader):
         if file.closed or file.parser is None:
             return []
         file.closed = True
-        return file.parser.close()
+        events = file.parser.close()
+        file.withdrawals, file.parser = file.parser.withdrawn(), None
+        return events
 
     def _reread(self) -> list[Event]:
         has_text = not all(is_event_file(path.name) for path in self._files)
-        parsers = filter(None, (file.parser for file in self._files.values()))
-        retractions = [event for parser in parsers for event in parser.withdrawn()]
+        retractions: list[Event] = []
+        for file in self._files.values():
+            retractions += file.parser.withdrawn() if file.parser else file.withdrawals
         self._files = {path: FollowedFile(Tail(path)) for path in self._files}
         self._limit, self._grew, self._must_reread = SeriesLimit(self._run), True, False
         self._restarts = FileRestarts(self._run)
