@@ -156,6 +156,17 @@ def test_a_hang_that_begins_among_the_samples_is_judged_by_the_later_ones():
     assert (finding.verdict, finding.ranks) == ("hung_rank", (1,))
 
 
+@pytest.mark.parametrize("silent_s", [3.5, 5.2])
+def test_a_loader_that_hangs_among_the_samples_is_not_called_slow(silent_s):
+    [thread] = (whole := process({LOADING: 120, FORWARD: 5}, FROZEN | {"wakeups": 9})).threads
+    hung = replace(whole, threads=(replace(thread, last=thread.stacks[0]),))
+    finding = why(hung, silent_s=silent_s, step_s=0.5)
+    assert (finding.verdict, finding.where) == ("unknown", "train.py:9")
+    assert finding.advice[0].startswith("Ask again")
+    assert why(replace(hung, wakeups=0), silent_s=12, step_s=0.5).verdict == "blocked"
+    assert why(hung, silent_s=0.2, step_s=0.5).verdict == "data"
+
+
 def test_a_wait_for_a_thread_that_loads_is_a_wait_for_data():
     getting = Frame(function="wait", file="/usr/lib/python3.12/threading.py", line=1)
     whole = process({(own(9), getting): 100, FORWARD: 25})

@@ -42,6 +42,8 @@ def find_bottleneck(case: Case) -> Finding:
         return _computing(case, f"{case.devices_word} {load:.0f}% busy")
     overhead = max(OVERHEADS, key=lambda activity: shares.get(activity, 0.0))
     if (share := shares.get(overhead, 0.0)) >= LEAST_OVERHEAD:
+        if overhead == "data" and case.has_halted_meanwhile:
+            return _hung_or_slow(case)
         if case.observation.devices and load is None:
             spent = f"{percent(share)} of Python's time goes to {DOING[overhead]}"
             summary = sentence(f"{spent}, but whether the device waits meanwhile is not known")
@@ -56,6 +58,16 @@ def find_bottleneck(case: Case) -> Finding:
     if profile.activity == "waiting" or (is_unseen_wait and profile.activity == "compute"):
         return _waits(case)
     return _computing(case, _how_it_computes(case))
+
+
+def _hung_or_slow(case: Case) -> Finding:
+    place, silence = case.profile.place, format_duration(case.silent_s or 0.0)
+    summary = (
+        f"The job made its last step {silence} ago, and has waited for data "
+        f"{place.with_function} since."
+    )
+    advice = "Ask again: it is too early to tell a hang from one slow read."
+    return Finding("unknown", summary, where=place.where, advice=(advice,))
 
 
 def _overhead(case: Case, overhead: Overhead, share: float) -> Finding:

@@ -59,6 +59,12 @@ class Case:
         return self.silent_s > max(OVERDUE_FACTOR * self.usual_gap_s, JOURNAL_LAG_S)
 
     @property
+    def has_halted_meanwhile(self) -> bool:
+        """Whether it came to a stand while sampled, so that its signs of life may be from before."""
+        latest_s = self.seconds + (self.usual_gap_s or 0.0)
+        return self._is_late and self.profile.is_fixed and (self.silent_s or 0.0) < latest_s
+
+    @property
     def is_advancing(self) -> bool:
         """Whether the run got further in the later part of the sampled time."""
         is_recent = self.silent_s is not None and self.silent_s < max(
