@@ -1,4 +1,4 @@
-"""Starting the relay from whatever event loop hosts tuiwatch."""
+"""Starting the relay: from whatever event loop hosts tuiwatch, and when it cannot start."""
 
 import asyncio
 import os
@@ -10,8 +10,13 @@ import pytest
 import uvloop
 
 from tests.support import PATIENCE_S, wait_for
+from tuiwatch.core.bus import Bus
+from tuiwatch.core.events import RunStarted
 from tuiwatch.core.runs import RunFolder
+from tuiwatch.jobs import relay
+from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.relay import read_record, start_relay
+from tuiwatch.jobs.supervisor import supervise
 
 
 @pytest.mark.parametrize("run_loop", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
@@ -23,9 +28,30 @@ def test_the_relay_starts_while_its_job_runs_and_keeps_no_stray_file(run_loop, t
         try:
             starting = start_relay(folder, [sys.executable, "-c", gate.wait], hold=[held.fileno()])
             pool.submit(run_loop, starting).result(PATIENCE_S)
-            relay = psutil.Process(wait_for(lambda: read_record(folder)).relay_pid)
-            assert str(stray) not in [each.path for each in relay.open_files()]
+            process = psutil.Process(wait_for(lambda: read_record(folder)).relay_pid)
+            assert str(stray) not in [each.path for each in process.open_files()]
         finally:
             gate.open()
     wait_for(lambda: not folder.has_relay())
     assert read_record(folder).exit_code == 0
+
+
+NO_PTY = """
+import atexit
+def openpty():
+    atexit.register(time.sleep, 0.5)  # As on a busy machine, the relay is slow to go.
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+os.openpty = openpty
+main()
+"""
+
+
+@pytest.mark.anyio
+async def test_a_job_that_gets_no_pty_has_failed_and_says_why(monkeypatch):
+    source = relay.relay_source().partition('if __name__ == "__main__":')[0] + NO_PTY
+    monkeypatch.setattr(relay, "relay_source", lambda: source)
+    folder, lock = RunFolder.create(RunStarted(name="job", supervised=True))
+    with lock:
+        status = await supervise(Bus(), folder, Command(argv=("true",)))
+    assert (status.status, status.exit_code) == ("exited", 1)
+    assert "no pseudo-terminal could be opened" in status.detail

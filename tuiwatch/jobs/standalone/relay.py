@@ -156,7 +156,10 @@ class Relay:
         self.spared_loaders: set[int] = set()
 
     def start(self) -> bool:
-        master, slave = os.openpty()
+        try:
+            master, slave = os.openpty()
+        except OSError as error:  # Its own words would be "No space left on device".
+            raise OSError(f"no pseudo-terminal could be opened ({error.strerror})") from error
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", *self.spec["size"], 0, 0))
         modes = termios.tcgetattr(slave)
         modes[1] &= ~termios.OPOST  # The file gets the job's own bytes, with no added returns.
@@ -445,7 +448,11 @@ def main() -> None:
     if os.fork():
         os.close(started)
         problem = os.read(waiting, 1024).decode(errors="replace")
-        sys.exit(None if problem == "\n" else problem or "the relay ended at once")
+        if problem == "\n":
+            return
+        with contextlib.suppress(ChildProcessError):
+            os.wait()  # While the relay holds its lock, the job would pass for one that runs.
+        sys.exit(problem or "the relay ended at once")
     os.close(waiting)
     os.setsid()
     for name in ("SIGHUP", "SIGINT", "SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXFSZ"):
