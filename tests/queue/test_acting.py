@@ -161,6 +161,23 @@ def test_a_stall_is_stopped_and_retried_and_its_finding_is_kept(flaky):
     assert "stuck waiting at job.py" in run.notices["finding stalled"].message
 
 
+def test_a_hang_before_the_first_step_is_stopped_but_loading_and_sleeping_are_not(script, gate):
+    write_settings('[alerts]\nstalled_after = "1s"')
+    beginnings = {
+        "sleeps": gate.wait,
+        "reads": f"while not {gate.is_open}: open(__file__).read(); threading.Event().wait(0.2)",
+        "hangs": "threading.Event().wait()",
+    }
+    runs = [
+        detach("run", "--stop-on", "stalled", "--", *script(f"import threading\n{line}", name))
+        for name, line in beginnings.items()
+    ]
+    hung = finished(runs.pop())
+    assert hung.job.stopped_by == "stalled"
+    assert "stuck waiting at hangs:2" in hung.alerts["stalled", None].message
+    assert [(journal(run).status, journal(run).alerts) for run in runs] == [("running", {})] * 2
+
+
 @pytest.mark.parametrize("output", ["None", "subprocess.DEVNULL"])
 def test_what_a_failed_attempt_left_running_is_ended_first(flaky, tmp_path, output):
     child = f"subprocess.Popen(['sleep', '999'], stdout={output}, stderr={output})"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.state.test_alerts import Judge, point
+from tests.state.test_alerts import Judge, job, point, used
 from tuiwatch import events as e
 from tuiwatch.jobs.other_work import OtherWork
 
@@ -99,3 +99,35 @@ def test_a_paused_trial_has_its_time_anew():
     judge = paced()
     assert judge(5000, e.TrialStatus(run="run", time=11, state="paused")) == []
     assert judge(5001, e.TrialStatus(run="run", time=5000, state="running")) == []
+
+
+def blocked(until, since=0, *, is_still=True):
+    return [
+        e.ProcessesUsed(run="run", time=time, cpu_s=0, interval_s=30, is_still=is_still)
+        for time in range(since + 30, until + 1, 30)
+    ]
+
+
+def holding_a_gpu():
+    judge = Judge()
+    judge(1, job("running", time=0.2, devices=("0",)))
+    return judge
+
+
+def test_a_job_on_a_gpu_that_does_nothing_before_its_first_step_stalls_after_three_times_as_long():
+    judge = holding_a_gpu()
+    assert judge(1800, *blocked(1800)) == []
+    assert judge(1830, *blocked(1830, since=1800)) == ["+stalled"]
+    assert judge.message.startswith("No step yet, and for 30m30s the job has not printed")
+    assert judge(1860, *blocked(1860, since=1830, is_still=False)) == ["-stalled"]
+
+
+def test_before_the_first_step_any_sign_of_life_will_do():
+    assert holding_a_gpu()(9000, *blocked(9000, is_still=False)) == []
+    assert holding_a_gpu()(9000, *blocked(9000), e.OutputSeen(run="run", time=8000)) == []
+    assert holding_a_gpu()(9000, *blocked(9000), *used(range(0, 9000, 30), 90)) == []
+    assert holding_a_gpu()(9000) == []  # Nothing is known of its processes.
+
+
+def test_an_idle_server_is_not_expected_to_step():
+    assert Judge()(9000, *blocked(9000)) == []

@@ -1,6 +1,8 @@
 """Records the CPU time and the memory of a job's processes."""
 
 import time
+from dataclasses import dataclass
+from pathlib import Path
 
 import anyio
 import psutil
@@ -14,41 +16,80 @@ from tuiwatch.devices.processes import family
 MIN_INTERVAL_S, MAX_INTERVAL_S = 1.0, 30.0
 REST_FACTOR = 500
 """Counting shared memory costs more the larger the job is, so the pause grows with that cost."""
+STILL_CPU_SHARE, CLOCK_TICK_S = 0.01, 0.01
+"""The background threads of a job that hangs use less than this share of a core."""
+
+
+@dataclass(slots=True)
+class _Reading:
+    cpu_s: float = 0.0
+    memory_bytes: int = 0
+    cost_s: float = 0.0
+    """The CPU seconds that the reading took."""
+    job_cpu_s: float = 0.0
+    """Without the root's, since a relay keeps waking however its job stands."""
+    job_io_bytes: int = 0
+    is_blocked: bool = False
+
+    def is_still_since(self, before: "_Reading", interval_s: float) -> bool:
+        cpu_s = abs(self.job_cpu_s - before.job_cpu_s)
+        is_idle = cpu_s <= STILL_CPU_SHARE * interval_s + CLOCK_TICK_S
+        return self.is_blocked and is_idle and self.job_io_bytes == before.job_io_bytes
 
 
 async def record_processes(bus: Bus, run: str, root: int) -> None:
     """Publish `ProcessesUsed` for `root` and its descendants, until cancelled."""
     worker = DaemonWorker("processes")
-    counted_cpu_s, _, cost_s = await worker.run(lambda: _read(root))
+    last = await worker.run(lambda: _read(root))
     started_at = counted_at = time.monotonic()
     while True:
         by_age = min(max((counted_at - started_at) / 10, MIN_INTERVAL_S), MAX_INTERVAL_S)
-        await anyio.sleep(by_age if counted_at == started_at else max(by_age, REST_FACTOR * cost_s))
-        cpu_s, memory_bytes, cost_s = await worker.run(lambda: _read(root))
+        rest_s = 0 if counted_at == started_at else REST_FACTOR * last.cost_s
+        await anyio.sleep(max(by_age, rest_s))
+        reading = await worker.run(lambda: _read(root))
         before, counted_at = counted_at, time.monotonic()
-        if memory_bytes:
+        if reading.memory_bytes:
             bus.publish(
                 ProcessesUsed(
                     run=run,
                     # The total falls if a process leaves the family along with its time.
-                    cpu_s=round(max(cpu_s - counted_cpu_s, 0.0), 2),
+                    cpu_s=round(max(reading.cpu_s - last.cpu_s, 0.0), 2),
                     interval_s=round(counted_at - before, 3),
-                    memory_bytes=memory_bytes,
+                    memory_bytes=reading.memory_bytes,
+                    is_still=reading.is_still_since(last, counted_at - before),
                 )
             )
-        counted_cpu_s = cpu_s
+        last = reading
 
 
-def _read(root: int) -> tuple[float, int, float]:
-    """The family's CPU seconds so far, its memory, and the CPU seconds that reading them took."""
-    began, cpu_s, memory_bytes = time.thread_time(), 0.0, 0
-    for pid in family(root):
-        with ignoring(psutil.Error):
+def _read(root: int) -> _Reading:
+    began, reading, pids = time.thread_time(), _Reading(), list(family(root))
+    parents, blocked = {root}, set()
+    for pid in pids:
+        with ignoring(psutil.Error, OSError):
             process = psutil.Process(pid)
             times = process.cpu_times()
-            cpu_s += times.user + times.system + times.children_user + times.children_system
+            cpu_s = times.user + times.system + times.children_user + times.children_system
+            reading.cpu_s += cpu_s
             # A loader's workers share most of their pages, which the plain size counts for each.
-            memory_bytes += (
+            reading.memory_bytes += (
                 process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss
             )
-    return cpu_s, memory_bytes, time.thread_time() - began
+            if pid != root and psutil.LINUX:
+                io = process.io_counters()
+                reading.job_cpu_s += cpu_s
+                reading.job_io_bytes += io.read_chars + io.write_chars + io.read_bytes
+                parents.add(process.ppid())
+                if not _sleeps_by_choice(pid):
+                    blocked.add(pid)
+    # A launcher sleeps between looks at its ranks, so only processes without children count.
+    reading.is_blocked = bool(blocked) and set(pids) - parents <= blocked
+    reading.cost_s = time.thread_time() - began
+    return reading
+
+
+def _sleeps_by_choice(pid: int) -> bool:
+    """As in `sleep 2h`, or in a loop that waits for a file. True if the kernel does not say."""
+    wait = Path(f"/proc/{pid}/wchan").read_text()
+    # Before Python 3.11, `time.sleep` is a `select`.
+    return wait in ("", "0") or "nanosleep" in wait or "select" in wait

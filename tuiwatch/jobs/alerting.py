@@ -49,7 +49,13 @@ class Alerting:
     def changes(self, tasks: TaskGroup | None) -> Sequence[Event]:
         """The events that bring the run's alerts up to date. Causes are looked for in `tasks`."""
         try:
-            changes = alerts.changes(self._state, time.time(), self._thresholds, self._run)
+            changes = alerts.changes(
+                self._state,
+                time.time(),
+                self._thresholds,
+                self._run,
+                must_step="stalled" in self._stop_on,
+            )
         except Exception as error:  # Recording the job matters more than its alerts.
             if "alerts" in self._state.run(self._run).notices:
                 return []

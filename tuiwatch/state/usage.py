@@ -28,15 +28,19 @@ class Usage:
         self.memory_bytes: int | None = None
         self.cpu_s: float | None = None
         self.peak_memory_bytes: int | None = None
+        self.still_s = 0.0
+        """For how long, up to the last reading, all of the run's processes have been blocked."""
 
     def add_processes(self, event: ProcessesUsed) -> None:
         self.cpu_percent = 100 * event.cpu_s / event.interval_s if event.interval_s else None
         self.memory_bytes = event.memory_bytes
+        self.still_s = self.still_s + event.interval_s if event.is_still else 0.0
         self.cpu_s = (self.cpu_s or 0.0) + event.cpu_s
         self.peak_memory_bytes = max(self.peak_memory_bytes or 0, event.memory_bytes or 0) or None
 
     def end_processes(self) -> None:
         self.cpu_percent = self.memory_bytes = None
+        self.still_s = 0.0
 
     def add(self, event: DevicesUsed, step: int | None) -> None:
         hours = event.interval_s / 3600

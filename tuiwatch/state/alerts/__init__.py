@@ -14,16 +14,22 @@ _USUAL_CAUSE_OF_LOSS = "its machine went down, or it was killed along with what 
 
 
 def changes(
-    state: State, now: float, limits: Thresholds, supervising: str | None = None
+    state: State,
+    now: float,
+    limits: Thresholds,
+    supervising: str | None = None,
+    *,
+    must_step: bool = False,
 ) -> list[Event]:
     """The events that bring the state's alerts up to date: `AlertRaised` and `AlertCleared`.
 
     A supervisor passes its run's id as `supervising`, and evaluates only that run. A viewer
-    evaluates hosts, runs that have no supervisor, and whether any job is lost.
+    evaluates hosts, runs that have no supervisor, and whether any job is lost. `must_step` says
+    that the supervised job is known to train, even before its first step.
     """
     active = {
         key: alert
-        for key, alert in _evaluate(state, now, limits, supervising)
+        for key, alert in _evaluate(state, now, limits, supervising, must_step)
         if alert.kind not in limits.off
     }
     events: list[Event] = [
@@ -80,13 +86,13 @@ def _is_evaluated_here(state: State, alert: AlertRaised, supervising: str | None
 
 
 def _evaluate(
-    state: State, now: float, limits: Thresholds, supervising: str | None
+    state: State, now: float, limits: Thresholds, supervising: str | None, must_step: bool
 ) -> Iterator[tuple[AlertKey, Alert]]:
     for run in [state.run(supervising)] if supervising else state.runs.values():
         if run.job and run.status == "lost" and not supervising:
             yield (run.id, None, "lost", None), _lost_alert(run.job)
         if supervising or not (run.supervised or run.loading):
-            for alert in _of_run(state, run, now, limits):
+            for alert in _of_run(state, run, now, limits, must_step):
                 yield (run.id, None, alert.kind, alert.subject), alert
     if supervising:
         return
@@ -104,7 +110,9 @@ def _evaluate(
     yield from _underused_unsupervised(state, now, limits)
 
 
-def _of_run(state: State, run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
+def _of_run(
+    state: State, run: Run, now: float, limits: Thresholds, must_step: bool
+) -> Iterator[Alert]:
     yield from training.non_finite(run)
     ended_by_slurm = slurm.ending(run)
     yield from [ended_by_slurm] if ended_by_slurm else training.failure(run, now)
@@ -112,7 +120,7 @@ def _of_run(state: State, run: Run, now: float, limits: Thresholds) -> Iterator[
     if run.status == "running":
         host = state.hosts.get(run.host)
         if not (run.cut_off or (host and host.unreachable)):
-            yield from stall.stalled(run, now, limits)
+            yield from stall.stalled(run, now, limits, must_step=must_step)
         yield from slurm.time_limit(run)
         yield from hardware.of_run(run, now, limits)
 

@@ -13,14 +13,17 @@ SLOW_PHASE_FACTOR = 3
 _BUFFERING = "Python holds back what it prints into a pipe or a file, unless PYTHONUNBUFFERED=1."
 
 
-def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
-    """An alert if the run's next step is long overdue. Without a pace, any output will do."""
+def stalled(run: Run, now: float, limits: Thresholds, *, must_step: bool) -> Iterator[Alert]:
+    """An alert if the run's next step is long overdue. Without a pace, any output will do.
+
+    `must_step` if the user has said that the job trains, by asking to stop it when it stalls.
+    """
     trial, pace = run.latest(TrialStatus), run.pace
-    if (
-        not (run.step or run.series)
-        or run.is_known_only_late
-        or (trial and trial.state == "paused")
-    ):
+    if run.is_known_only_late or (trial and trial.state == "paused"):
+        return
+    if not (run.step or run.series):
+        if must_step or run.leased_devices:
+            yield from _before_first_step(run, now, limits)
         return
     if run.slurm_job:
         if not ((slurm := run.latest(SlurmStatus)) and slurm.state == "RUNNING"):
@@ -45,4 +48,17 @@ def stalled(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
             f"stalled{after}",
             f"No {missing} for {format_duration(now - since)}{after}; its longest pause before "
             f"was {before}. {_BUFFERING if run.slurm_job else advice}",
+        )
+
+
+def _before_first_step(run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
+    """Loading and compiling may be silent for any time, so the job must also do nothing at all."""
+    idle = [streaks.idle_s(limits.idle_percent) for streaks in run.usage.streaks.values()]
+    still_s = min(run.usage.still_s, now - (run.last_activity_at or 0.0), *idle)
+    if still_s > SLOW_PHASE_FACTOR * limits.stalled_after:
+        yield Alert(
+            "stalled",
+            "stalled before its first step",
+            f"No step yet, and for {format_duration(still_s)} the job has not printed, computed, "
+            f"read or written anything. {ASK_WHY}",
         )

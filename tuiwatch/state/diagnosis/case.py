@@ -60,7 +60,7 @@ class Case:
 
     @property
     def has_halted_meanwhile(self) -> bool:
-        """Whether it came to a stand while sampled, so that its signs of life may be from before."""
+        """Whether it came to a stand while sampled, so its signs of life may be from before."""
         latest_s = self.seconds + (self.usual_gap_s or 0.0)
         return self._is_late and self.profile.is_fixed and (self.silent_s or 0.0) < latest_s
 
