@@ -7,7 +7,16 @@ import subprocess
 
 import pytest
 
-from tests.support import TUIWATCH, detach, finished, journal, status, tuiwatch, wait_for
+from tests.support import (
+    TUIWATCH,
+    detach,
+    finished,
+    journal,
+    status,
+    tuiwatch,
+    wait_for,
+    write_settings,
+)
 from tuiwatch.core.events import JobStatus, RunStarted
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.runs import RunFolder, run_ids
@@ -166,3 +175,24 @@ def test_trials_follow_their_sweeps_name_also_those_that_start_later(
     gate.open()
     finished(run)
     assert sorted(run["name"] for run in status()["runs"]) == ["new", "new/0", "new/1"]
+
+
+def test_a_name_that_passes_over_a_live_run_says_so(script, gate, succeed):
+    command = script(f"import sys\nprint('step 1 loss 1')\nif sys.argv[2] == '1':\n {gate.wait}")
+    live = detach("run", "--", *command, "--lr", 1)
+    finished(detach("run", "--", *command, "--lr", 2))
+    wait_for(lambda: journal(live).step)
+    assert "nothing was stopped. Still going: 'job lr=1'." in tuiwatch("stop", "job").stderr
+    assert "means the newest. Still going: 'job lr=1'." in tuiwatch("wait", "job").stderr
+    assert "To rank all, give 'job*'." in tuiwatch("compare", "job").stderr
+    assert tuiwatch("compare", "job*").stderr == ""
+    assert "job.py:4" in succeed("why", "job", "--seconds", 1)
+    assert journal(live).status == "running"
+
+
+@pytest.mark.parametrize("command", [["rm"], ["rerun"], ["edit", "--tag", "a"]], ids=" ".join)
+def test_a_command_for_local_runs_does_not_deny_that_a_hosts_run_exists(command):
+    write_settings('hosts = ["box"]')
+    done = tuiwatch(*command, "box/train")
+    assert (done.returncode, "only on this machine's runs" in done.stderr) == (2, True)
+    assert "There is no run 'other/train'" in tuiwatch(*command, "other/train").stderr

@@ -1,14 +1,18 @@
 """Chooses the stored runs that a command acts on, and asks first where that could surprise."""
 
+import argparse
 import os
+import shlex
 from collections.abc import Iterable, Sequence
 
 from tuiwatch.cli.viewing import say
-from tuiwatch.core.errors import TuiwatchError
+from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.jobs.stored import Selection, StoredRuns
 from tuiwatch.views.tables import table
+
+_MOST_NAMED = 5
 
 
 def distinct_runs(selections: Iterable[Selection]) -> list[RunStarted]:
@@ -21,14 +25,39 @@ def listing(stored: StoredRuns, runs: Sequence[RunStarted]) -> list[str]:
     return table([[run.run, labels[run.run]] for run in runs])
 
 
+def means_the_newest(reference: str, selection: Selection) -> str:
+    return f"{reference!r} fits {len(selection.passed_over) + 1} runs, and means the newest."
+
+
+def others_still_going(stored: StoredRuns, selection: Selection) -> str | None:
+    """Names the live runs that a name passed over, since the user may have meant one of them."""
+    if not (live := selection.live_passed_over):
+        return None
+    labels = list(map(shlex.quote, stored.labels(live).values()))
+    more = f" and {len(labels) - _MOST_NAMED} more" if labels[_MOST_NAMED:] else ""
+    return f"Still going: {', '.join(labels[:_MOST_NAMED])}{more}."
+
+
+def require_here(arguments: argparse.Namespace, stored: StoredRuns, reference: str) -> Selection:
+    """The runs for a command that cannot act on another machine's. Raises UsageError."""
+    if "/" in reference and not stored.select(reference).runs:
+        from tuiwatch.cli.hosts import host_and_run
+
+        if named := host_and_run(arguments, reference):
+            raise UsageError(
+                f"This command works only on this machine's runs, and not on those of {named[0]}.",
+                hint=f"Log in there with `ssh {named[0]}`, and name the run {named[1]!r}.",
+            )
+    return stored.require(reference)
+
+
 def confirm(verb: str, lines: Sequence[str], selections: dict[str, Selection]) -> None:
     """At a terminal, show the runs and ask. Raises TuiwatchError unless the answer is yes."""
     if not (os.isatty(0) and os.isatty(2)):
         return
     for reference, selection in selections.items():
         if selection.passed_over:
-            count = selection.passed_over + 1
-            say(one_line(f"{reference!r} fits {count} runs, and means the newest."))
+            say(one_line(means_the_newest(reference, selection)))
     for line in lines:
         say(f"  {line}")
     os.write(2, f"{verb} {plural(len(lines), 'run')}? [y/N] ".encode())

@@ -4,7 +4,7 @@ import argparse
 import re
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.choosing import confirm, distinct_runs, listing
+from tuiwatch.cli.choosing import confirm, distinct_runs, listing, require_here
 from tuiwatch.core.annotations import annotate
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.events import RunStarted
@@ -37,7 +37,9 @@ def main(arguments: argparse.Namespace) -> int:
         hint = "Give --name, --note, --tag, --untag, --metric or --priority."
         raise UsageError("There is nothing to change.", hint=hint)
     stored = StoredRuns()
-    selections = {reference: stored.require(reference) for reference in arguments.runs}
+    selections = {
+        reference: require_here(arguments, stored, reference) for reference in arguments.runs
+    }
     if arguments.priority is not None:
         selections = {each: _queued(each, selections[each]) for each in selections}
     runs = distinct_runs(selections.values())

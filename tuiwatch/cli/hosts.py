@@ -40,7 +40,7 @@ def remote_target(
     """The source for `HOST:PATH` or `HOST/RUN`; None if `target` is neither."""
     if found := re.fullmatch(r"([^/:]+):(.*)", target, re.DOTALL):
         return RemoteFiles(ssh_to(arguments, found[1]), found[2], options)
-    named = _host_and_run(arguments, target)
+    named = host_and_run(arguments, target)
     return host_source(arguments, *named, summaries=summaries) if named else None
 
 
@@ -53,13 +53,13 @@ async def remote_run(arguments: argparse.Namespace, name: str) -> AsyncIterator[
 
 
 def require_host_and_run(arguments: argparse.Namespace, name: str) -> tuple[str, str]:
-    if named := _host_and_run(arguments, name):
+    if named := host_and_run(arguments, name):
         return named
     refuse_outside_job(name)
     raise UsageError(f"There is no run {name!r}.", hint=LIST_HINT)
 
 
-def _host_and_run(arguments: argparse.Namespace, name: str) -> tuple[str, str] | None:
+def host_and_run(arguments: argparse.Namespace, name: str) -> tuple[str, str] | None:
     """Only for a host that the user has named somewhere: a mistyped path must reach no network."""
     host, _, run = name.partition("/")
     if run and host in (*arguments.ssh, *load_settings().hosts, *_aliases(arguments.ssh_config)):

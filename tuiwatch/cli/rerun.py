@@ -5,7 +5,7 @@ import shlex
 import time
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.choosing import confirm, listing
+from tuiwatch.cli.choosing import confirm, listing, require_here
 from tuiwatch.cli.queueing import awaited_runs
 from tuiwatch.cli.recipe import Recipe, recipe_of
 from tuiwatch.cli.run import add_run_flags, prepare
@@ -51,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     stored = StoredRuns()
+    selection = require_here(arguments, stored, arguments.run)
     folder = stored.require_one(arguments.run)
     parent = stored.by_id[folder.id].parent
     ids = [parent if parent in stored.by_id else folder.id]
@@ -61,7 +62,6 @@ def main(arguments: argparse.Namespace) -> int:
         _check_can_continue(arguments, run, state.label(run))
     _fill_in(arguments, recipe)
     is_risky = _warn_of_overwriting(arguments, recipe, state.label(run))
-    selection = stored.require(arguments.run)
     if (is_risky or (arguments.continues and selection.could_surprise)) and not arguments.yes:
         verb = "Continue" if arguments.continues else "Rerun"
         confirm(verb, listing(stored, selection.runs), {arguments.run: selection})

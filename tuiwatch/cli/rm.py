@@ -4,7 +4,7 @@ import argparse
 import time
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.choosing import confirm, distinct_runs, listing
+from tuiwatch.cli.choosing import confirm, distinct_runs, listing, require_here
 from tuiwatch.cli.targets import Targets
 from tuiwatch.cli.viewing import say
 from tuiwatch.core.errors import TuiwatchError, UsageError
@@ -44,7 +44,9 @@ def main(arguments: argparse.Namespace) -> int:
             "Say which runs to delete.", hint="Name them, or give --failed or --older-than."
         )
     stored = StoredRuns()
-    selections = {reference: stored.require(reference) for reference in arguments.runs}
+    selections = {
+        reference: require_here(arguments, stored, reference) for reference in arguments.runs
+    }
     for reference, selection in selections.items():
         is_named = not (selection.is_pattern or has_filter)
         if is_named and (error := _why_kept(selection.runs[0], reference, arguments.force)):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import anyio
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.choosing import confirm, distinct_runs
+from tuiwatch.cli.choosing import confirm, distinct_runs, others_still_going
 from tuiwatch.cli.hosts import remote_run
 from tuiwatch.cli.viewing import say
 from tuiwatch.core.control import DEFAULT_GRACE_S, Request
@@ -84,7 +84,7 @@ async def _local_jobs(stored: StoredRuns, selections: dict[str, Selection]) -> l
     live = [run for run in runs if await sources[run.run].is_live(run.run)]
     for reference, selection in selections.items():
         if selection.runs and not any(run in live for run in selection.runs):
-            say(one_line(_nothing_to_stop(reference, selection)))
+            say(one_line(_nothing_to_stop(stored, reference, selection)))
     live.sort(key=lambda run: read_record(RunFolder.of(run.run)) is not None)
     labels = stored.labels(live)
     return [
@@ -93,11 +93,12 @@ async def _local_jobs(stored: StoredRuns, selections: dict[str, Selection]) -> l
     ]
 
 
-def _nothing_to_stop(reference: str, selection: Selection) -> str:
+def _nothing_to_stop(stored: StoredRuns, reference: str, selection: Selection) -> str:
     if selection.is_pattern:
         return f"Every run of {reference} has ended already."
-    older = " It means the newest run of that name: give an id or a label for another."
-    return f"{reference} has ended already.{older if selection.passed_over else ''}"
+    if others := others_still_going(stored, selection):
+        return f"The newest run of {reference} has ended already, so nothing was stopped. {others}"
+    return f"{reference} has ended already."
 
 
 async def _stop(job: _Job, grace_s: float, problems: list[TuiwatchError]) -> None:

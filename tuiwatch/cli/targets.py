@@ -4,12 +4,14 @@ import argparse
 import glob
 import os
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import anyio
 
+from tuiwatch.cli.choosing import means_the_newest
 from tuiwatch.cli.shown_logs import find_log, remember_logs
 from tuiwatch.cli.snapshot import snapshot
 from tuiwatch.cli.sources import outside_job
@@ -83,10 +85,15 @@ class Targets:
         ]
         if not targets:
             hint = f"Name runs, or give `.` for the logs in this folder. {LIST_HINT}"
+            if arguments.ssh:
+                hint = f"Name the runs of a host, as in '{arguments.ssh[0]}/*'."
             raise UsageError(f"No run was started in {here}.", hint=hint)
-        return cls(
+        chosen = cls(
             arguments, targets, summaries=summaries, keeps_logs_without_metrics=True, stored=stored
         )
+        if len(arguments.targets) == 1 and chosen.run_ids:
+            _say_if_ranked_alone(stored, arguments.targets[0])
+        return chosen
 
     def read(self, limits: Thresholds | None = None) -> State:
         """The state of the targets as they are now."""
@@ -134,6 +141,14 @@ class Targets:
             self.sources.all.append(
                 host_source(arguments, *require_host_and_run(arguments, reference))
             )
+
+
+def _say_if_ranked_alone(stored: StoredRuns, target: str) -> None:
+    """Whoever ranks one name most likely wants all of its runs. A sweep has its trials to rank."""
+    selection = stored.select(target)
+    if selection.passed_over and (newest := selection.runs[0]).kind != "sweep":
+        every = shlex.quote(f"{glob.escape(newest.name)}*")
+        say(one_line(f"tuiwatch: {means_the_newest(target, selection)} To rank all, give {every}."))
 
 
 def _training_with_id(target: str) -> tuple[str, Path] | None:

@@ -6,6 +6,7 @@ import functools
 import anyio
 
 from tuiwatch.cli import flags
+from tuiwatch.cli.choosing import means_the_newest, others_still_going
 from tuiwatch.cli.start import exit_code
 from tuiwatch.cli.targets import Targets, label_among_stored
 from tuiwatch.cli.viewing import say
@@ -36,6 +37,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     targets = Targets(arguments, arguments.runs, summaries=True, accepts_logs=False)
+    for reference in arguments.runs:
+        selection = targets.stored.select(reference)
+        others = [run for run in selection.passed_over if run.run not in targets.run_ids]
+        if going := others_still_going(targets.stored, selection._replace(passed_over=others)):
+            say(one_line(f"tuiwatch: {means_the_newest(reference, selection)} {going}"))
     state = State(host_name(), keep_points=1)
     anyio.run(_follow, targets, state, arguments.timeout)
     label_among_stored(state, targets.stored)

@@ -18,6 +18,7 @@ from tuiwatch.core.locks import host_name
 from tuiwatch.core.observation import DEFAULT_SECONDS, LONGEST_SECONDS
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import one_line, plural
+from tuiwatch.jobs.stored import StoredRuns
 from tuiwatch.state import Run, State
 from tuiwatch.state.diagnosis import Finding, diagnose, subject_of
 from tuiwatch.views.why import as_json, finding_lines
@@ -56,7 +57,11 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 async def _why(arguments: argparse.Namespace) -> Finding:
-    targets = Targets(arguments, [arguments.run], accepts_logs=False)
+    stored = StoredRuns()
+    selection = stored.select(arguments.run)
+    # Only a running job can be sampled, so a name also stands for its older runs that are live.
+    older = [run.run for run in selection.live_passed_over]
+    targets = Targets(arguments, [arguments.run, *older], accepts_logs=False, stored=stored)
     bus, sources = Bus(), targets.sources
     state = State(host_name(), keep_points=KEEP_POINTS)
 
@@ -70,7 +75,11 @@ async def _why(arguments: argparse.Namespace) -> Finding:
                 await anyio.sleep(POLL_S)
             await anyio.sleep(POLL_S)
             label_among_stored(state, targets.stored)
-            run = _the_run(state, targets, arguments.run)
+            newest = state.runs.get(selection.runs[0].run) if older else None
+            if newest and newest.status == "running":
+                run = newest
+            else:
+                run = _the_run(state, targets, arguments.run)
             subject = subject_of(run, label := one_line(state.label(run)), arguments.seconds)
             if sys.stderr.isatty():
                 say(f"Sampling {label} for {arguments.seconds}s...")

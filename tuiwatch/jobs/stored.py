@@ -30,12 +30,16 @@ class Selection(NamedTuple):
     """Oldest first. Empty if the reference means no run."""
     is_pattern: bool = False
     """True for a glob or a tag, which stand for any number of runs."""
-    passed_over: int = 0
-    """How many older runs the name or label would fit as well."""
+    passed_over: Sequence[RunStarted] = ()
+    """The older runs that the name or label would fit as well."""
 
     @property
     def could_surprise(self) -> bool:
-        return self.is_pattern or self.passed_over > 0
+        return self.is_pattern or bool(self.passed_over)
+
+    @property
+    def live_passed_over(self) -> list[RunStarted]:
+        return [run for run in self.passed_over if RunFolder.of(run.run).is_live()]
 
 
 class StoredRuns:
@@ -59,14 +63,14 @@ class StoredRuns:
         Raises UsageError if it can only mean runs, but does not say which.
         """
         if named := self._by_name.get(reference):
-            return Selection(named[-1:], passed_over=len(named) - 1)
+            return Selection(named[-1:], passed_over=named[:-1])
         if is_also_a_path or not reference:
             return Selection([])
         if reference in self.by_id:
             return Selection([self.by_id[reference]])
         ids = reference, f"{reference}+0"  # The second is the start of a heterogeneous job.
         if slurm_jobs := [run for run in self.by_id.values() if run.slurm_job in ids]:
-            return Selection(slurm_jobs[-1:], passed_over=len(slurm_jobs) - 1)
+            return Selection(slurm_jobs[-1:], passed_over=slurm_jobs[:-1])
         if reference.startswith(OUTSIDE_PREFIX) and (adopted := self._adopted(reference)):
             return Selection([adopted])
         if reference.startswith(_TAG_PREFIX):
@@ -75,7 +79,7 @@ class StoredRuns:
             sweeps = self.select_sweep(reference.removesuffix(_BEST_SUFFIX))
             return sweeps._replace(runs=self._best_trials(sweeps))
         if labelled := self._labelled(reference):
-            return Selection(labelled[-1:], passed_over=len(labelled) - 1)
+            return Selection(labelled[-1:], passed_over=labelled[:-1])
         if _GLOB.search(reference):
             return Selection(self._matching(reference), is_pattern=True)
         return Selection(self._with_id_prefix(reference))
@@ -83,7 +87,7 @@ class StoredRuns:
     def select_sweep(self, reference: str) -> Selection:
         """As `select`, but a name means its newest sweep, even if a plain run is newer."""
         if sweeps := [run for run in self._by_name.get(reference, ()) if run.kind == "sweep"]:
-            return Selection(sweeps[-1:], passed_over=len(sweeps) - 1)
+            return Selection(sweeps[-1:], passed_over=sweeps[:-1])
         return self.select(reference)
 
     def trials_of(self, sweep: RunStarted) -> list[RunStarted]:
