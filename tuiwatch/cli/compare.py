@@ -2,18 +2,19 @@
 
 import argparse
 import time
+from collections.abc import Callable
 
 from tuiwatch.cli import flags
 from tuiwatch.cli.targets import Targets, say_reading_problems
-from tuiwatch.cli.viewing import say
+from tuiwatch.cli.viewing import say, terminal_width
 from tuiwatch.core.text import one_line
 from tuiwatch.state import State
 from tuiwatch.state.comparison import OVER_SEPARATOR, Comparison, compare
 from tuiwatch.views import compare as views
 from tuiwatch.views import ranking
 
-FORMATS = {
-    "table": views.as_text,
+FORMATS: dict[str, Callable[[State, Comparison, float], str]] = {
+    "table": lambda state, ranked, now: views.as_text(state, ranked, now, terminal_width()),
     "md": views.as_markdown,
     "csv": views.as_csv,
     "json": views.as_json,

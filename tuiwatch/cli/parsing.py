@@ -111,10 +111,10 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:
     name = _command_in(argv)
     if name is not None and name not in (*COMMANDS, *_UNLISTED):
-        hint = f"To watch it: tuiwatch open {name}" if os.path.exists(name) else None
-        raise UsageError(
-            f"There is no command {name!r}.", hint=hint or f"Choose from: {', '.join(COMMANDS)}."
-        )
+        hint = f"Choose from: {', '.join(COMMANDS)}. `tuiwatch --help` describes them."
+        if os.path.exists(name):
+            hint = f"To watch it: tuiwatch open {name}"
+        raise UsageError(f"There is no command {name!r}.", hint=hint)
     module = importlib.import_module(f"tuiwatch.cli.{name or 'machine'}")
     parser = _parser({name: module} if name else {})
     ours, jobs = _split_off_job(parser, argv) if name in _TAKE_A_COMMAND else (argv, [])

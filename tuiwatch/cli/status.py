@@ -1,6 +1,7 @@
 """Print this machine's devices and runs once, or the details of the given runs and logs."""
 
 import argparse
+import sys
 import time
 
 import anyio
@@ -9,7 +10,9 @@ from tuiwatch.cli import flags
 from tuiwatch.cli.snapshot import snapshot
 from tuiwatch.cli.sources import local_devices, whole_machine
 from tuiwatch.cli.targets import Targets, label_among_stored, say_notices
+from tuiwatch.cli.viewing import say, terminal_width
 from tuiwatch.core.settings import load_settings
+from tuiwatch.core.text import plural
 from tuiwatch.jobs.stored import StoredRuns
 from tuiwatch.views import formatting, status
 
@@ -41,9 +44,9 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     everything = arguments.all or arguments.targets
     runs = [run for run in state.runs.values() if everything or run.parent not in state.runs]
-    print(
-        status.as_text(
-            state, formatting.in_order(runs), time.time(), in_detail=bool(arguments.targets)
-        )
-    )
+    in_order, in_detail = formatting.in_order(runs), bool(arguments.targets)
+    print(status.as_text(state, in_order, time.time(), in_detail=in_detail, width=terminal_width()))
+    older = [] if everything else [run for run in stored.top_level() if run.run not in state.runs]
+    if older and sys.stdout.isatty():
+        say(f"`tuiwatch status --all` also lists {plural(len(older), 'older run')}.")
     return 0

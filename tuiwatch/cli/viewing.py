@@ -6,6 +6,7 @@ import functools
 import gc
 import os
 import select
+import shutil
 import signal
 import sys
 import time
@@ -177,6 +178,11 @@ def _quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def terminal_width() -> int | None:
+    """None unless stdout is a terminal: a program that reads a table gets each row on one line."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
 def say(text: str) -> None:

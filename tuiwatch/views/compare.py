@@ -8,10 +8,10 @@ from typing import Any
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.state import State
 from tuiwatch.state.comparison import Comparison
-from tuiwatch.state.run_settings import is_config_key, setting_text, short_key
+from tuiwatch.state.run_settings import is_config_key, is_incidental, setting_text, short_key
 from tuiwatch.views import ranking, status
 from tuiwatch.views.ranking import Column
-from tuiwatch.views.tables import markdown_table, markdown_text, spreadsheet_text, table
+from tuiwatch.views.tables import fitted_table, markdown_table, markdown_text, spreadsheet_text
 
 MOST_SETTINGS = 8
 """How many columns of settings the table for a terminal has. The other formats have them all."""
@@ -22,24 +22,41 @@ def sentences(state: State, comparison: Comparison) -> list[str]:
     return [ranking.explanation(comparison), *ranking.caveats(state, comparison)]
 
 
-def as_text(state: State, comparison: Comparison, now: float) -> str:
+def as_text(state: State, comparison: Comparison, now: float, width: int | None = None) -> str:
+    """`width` is the terminal's, if the text goes to one."""
     lines = list(map(one_line, sentences(state, comparison)))
     if comparison.over:
-        lines += ["", *text_table(ranking.group_columns(state, comparison))]
-    return "\n".join([*lines, "", *text_table(ranking.run_columns(state, comparison, now))])
+        lines += ["", *text_table(ranking.group_columns(state, comparison), width)]
+    return "\n".join([*lines, "", *text_table(ranking.run_columns(state, comparison, now), width)])
 
 
-def text_table(columns: Sequence[Column]) -> list[str]:
+def text_table(columns: Sequence[Column], width: int | None) -> list[str]:
     """The columns for a terminal, without the settings that each run's label already shows."""
     labels = next((column.values for column in columns if column.key == "run"), None)
     settings = [c for c in columns if c.is_setting and not (labels and _is_in(labels, c))]
     shown = [c for c in columns if not c.is_setting or c in settings[:MOST_SETTINGS]]
     cells = [[c.heading, *(map(_shortened, c.texts) if c.is_setting else c.texts)] for c in shown]
-    lines = table(list(zip(*cells, strict=True)), right=_number_columns(shown))
-    if left_out := [column.heading for column in settings[MOST_SETTINGS:]]:
-        more = f"{plural(len(left_out), 'more setting')}: {_shortened(', '.join(left_out), 200)}"
+    lines, too_wide = fitted_table(
+        list(zip(*cells, strict=True)),
+        width,
+        optional=_giving_way(shown),
+        right=_number_columns(shown),
+    )
+    left_out = [c.heading for c in (*(shown[at] for at in too_wide), *settings[MOST_SETTINGS:])]
+    if left_out:
+        count = plural(len(left_out), "more column" if too_wide else "more setting")
+        more = f"{count}: {_shortened(', '.join(left_out), 200)}"
         lines += ["", one_line(f"`--format md` also shows {more}.")]
     return lines
+
+
+def _giving_way(columns: Sequence[Column]) -> list[int]:
+    """The columns that a narrow terminal may lose, those that say least first."""
+    settings = [at for at, column in enumerate(columns) if column.is_setting][::-1]
+    incidental = [at for at in settings if is_incidental(columns[at].key)]
+    own = {column.key: at for at, column in enumerate(columns) if not column.is_setting}
+    details = [own[key] for key in ("gpu_hours", "id", "duration_s", "best_step") if key in own]
+    return [*incidental, *details, *(at for at in settings if at not in incidental)]
 
 
 def as_markdown(state: State, comparison: Comparison, now: float) -> str:

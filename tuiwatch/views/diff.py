@@ -85,7 +85,7 @@ def _commit(state: State, run: Run) -> str | None:
 def _files(changes: Sequence[FileChange]) -> Iterator[Line]:
     for change in changes:
         if change.note:
-            yield f"  {change.path} {change.note}", "warn"
+            yield f"  {change.path}: {change.note}", "warn"
         for number, line in enumerate(change.diff):
             yield line, "heading" if number < 2 else _DIFF_TONES.get(line[:1], "plain")
 

@@ -48,6 +48,8 @@ def point(found: Point | None) -> str:
 
 
 def hours(number: float | None) -> str:
+    if number and number < 0.0005:
+        return "<0.001"
     return UNKNOWN if number is None else f"{number:.{2 if number >= 0.1 else 3}f}"
 
 
@@ -229,8 +231,11 @@ def _outcome(run: Run) -> tuple[str, Tone]:
 
 
 def is_relevant(notice: Notice, run: Run) -> bool:
-    """False for the notice that the output had no metrics, once another source gave some."""
-    return not (notice.key == "unrecognised" and run.series)
+    """False for the notice that the output had no metrics, once another source gave some.
+
+    Nor does a job that failed need advice on how to print them.
+    """
+    return not (notice.key == "unrecognised" and (run.series or run.failed))
 
 
 def notices(run: Run) -> list[Notice]:

@@ -27,7 +27,7 @@ from tuiwatch.state.phases import known_phase
 from tuiwatch.state.run_settings import setting_text
 from tuiwatch.views import formatting
 from tuiwatch.views import slurm as slurm_views
-from tuiwatch.views.tables import table
+from tuiwatch.views.tables import fitted_table, table
 
 
 def as_json(state: State, runs: Iterable[Run]) -> str:
@@ -173,8 +173,13 @@ def _fields(record: msgspec.Struct, leave_out: Sequence[str] = ()) -> dict[str, 
     return {n: v for n, v in msgspec.structs.asdict(record).items() if n not in leave_out}
 
 
-def as_text(state: State, runs: Sequence[Run], now: float, *, in_detail: bool) -> str:
-    """The state as tables. `in_detail` adds runs' series and last lines, and omits hosts."""
+def as_text(
+    state: State, runs: Sequence[Run], now: float, *, in_detail: bool, width: int | None = None
+) -> str:
+    """The state as tables. `in_detail` adds runs' series and last lines, and omits hosts.
+
+    `width` is the terminal's, if the text goes to one.
+    """
     lines: list[str] = []
     for host in () if in_detail else state.hosts.values():
         lines += [*_host_lines(state, host, now), ""]
@@ -194,12 +199,14 @@ def as_text(state: State, runs: Sequence[Run], now: float, *, in_detail: bool) -
         if not (in_detail and run.parent in state.runs and sweep_of(state, run))
     ]
     header = ["ID", "RUN", "GPU", "PROGRESS", "ETA", "HEADLINE", "STATE"]
-    lines += table([header, *rows]) if rows else ["No runs. Start one: tuiwatch run -- COMMAND"]
+    empty = [at for at in (4, 2) if all(row[at] == formatting.UNKNOWN for row in rows)]
+    listed, _ = fitted_table([header, *rows], width, optional=[*empty, 0])
+    lines += listed if rows else ["No runs. Start one: tuiwatch run -- COMMAND"]
     for run in sorted(runs, key=lambda run: run.parent in state.runs):
         details = [f"alert {alert.kind}: {alert.message}" for alert in run.alerts.values()]
         details += [notice.message for notice in formatting.notices(run)]
         if in_detail and run.parent not in state.runs:
-            tables = _trial_lines(state, run) or _series_lines(run)
+            tables = _trial_lines(state, run, width and width - 2) or _series_lines(run)
             last_lines = (f"> {line}" for line in _last_lines(run))
             details = [*_fact_lines(state, run), *tables, *details, *last_lines]
         if details and (in_detail or not run.finished):
@@ -227,7 +234,7 @@ def _fact_lines(state: State, run: Run) -> list[str]:
     return table([[name, text] for name, text in facts.items() if text])
 
 
-def _trial_lines(state: State, sweep: Run) -> list[str]:
+def _trial_lines(state: State, sweep: Run, width: int | None) -> list[str]:
     """A sweep's trials, best first, with their objectives and parameters."""
     status, trials = sweep.latest(SweepStatus), leaderboard(state, sweep)
     if not (status and trials):
@@ -246,10 +253,11 @@ def _trial_lines(state: State, sweep: Run) -> list[str]:
     ]
     better = "lower" if status.direction == "minimize" else "higher"
     heading = ["#", "ID", "TRIAL", "OBJECTIVE", *names, "STATE"]
-    return [
-        f"The objective is {status.metric}; {better} is better.",
-        *table([heading, *rows], right={0, 3}),
-    ]
+    optional = [1, *reversed(range(4, 4 + len(names)))]
+    lines, left_out = fitted_table([heading, *rows], width, optional=optional, right={0, 3})
+    if hidden := [heading[at] for at in left_out if at != 1]:
+        lines.append(f"A wider terminal also shows: {', '.join(hidden)}.")
+    return [f"The objective is {status.metric}; {better} is better.", *lines]
 
 
 def _series_lines(run: Run) -> list[str]:

@@ -109,7 +109,9 @@ class _Search:
             self.problem = f"No objective was recorded for {', '.join(self.unscored)}."
         if problem := self.problem or pool.problem:
             hint = f"To carry on: tuiwatch sweep FILE --resume {run}"
-            raise TuiwatchError(problem, hint=None if self.folder.is_deleted() else hint)
+            raise TuiwatchError(
+                f"{problem.removesuffix('.')}.", hint=None if self.folder.is_deleted() else hint
+            )
         if self._stopped:
             return JobStatus(run=run, status="cancelled")
         if self.best is None:

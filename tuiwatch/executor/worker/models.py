@@ -20,7 +20,10 @@ class LoadError(Exception):
     def __init__(self, model: str, error: BaseException) -> None:
         message = f"{model} could not be loaded: {describe(error)}"
         if isinstance(error, ModuleNotFoundError):
-            message += f". Functions run in tuiwatch's own Python environment ({sys.prefix})"
+            message += (
+                f". Functions run in tuiwatch's own Python environment ({sys.prefix}), so install "
+                "tuiwatch in the training environment, and start the sweep from there"
+            )
         super().__init__(message)
         self.model = model
 
