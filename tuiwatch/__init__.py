@@ -3,7 +3,7 @@
 import importlib
 import os
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _IMPORTED_BY_PID = os.getpid()
 """A process with another PID has been forked since."""
 

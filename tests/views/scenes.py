@@ -182,7 +182,7 @@ def variants():
 def fleet():
     for number in range(32):
         host = f"node{number:02}"
-        yield e.LinkStatus(host=host, time=NOW - 99, state="connected", mode="tuiwatch 0.1.0")
+        yield e.LinkStatus(host=host, time=NOW - 99, state="connected", mode="tuiwatch 0.2.0")
         devices = tuple(
             gpu(i, (37 * number + 11 * i) % 101, 40 * ((number + i) % 5 > 0), 60, 400)
             for i in range(8)
