@@ -5,6 +5,7 @@ An ordinary training script, which knows nothing of what watches it.
 
 import argparse
 import math
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -55,7 +56,27 @@ def parse_args():
     parser.add_argument("--eval-every", type=int, default=300)
     parser.add_argument("--eval-batches", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
-    return parser.parse_args()
+    parser.add_argument("--save", type=Path, help="a checkpoint to write after each evaluation")
+    parser.add_argument("--resume", action="store_true", help="go on from that checkpoint")
+    args = parser.parse_args()
+    if args.resume and not args.save:
+        parser.error("--resume needs --save")
+    return args
+
+
+def save_checkpoint(path, step, parts):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".tmp")
+    torch.save({"step": step, "parts": [part.state_dict() for part in parts]}, draft)
+    draft.replace(path)
+
+
+def load_checkpoint(path, parts):
+    """Returns the step at which it was saved."""
+    saved = torch.load(path)
+    for part, state in zip(parts, saved["parts"], strict=True):
+        part.load_state_dict(state)
+    return saved["step"]
 
 
 def main():
@@ -72,8 +93,10 @@ def main():
         optimizer, lambda i: min((i + 1) / warmup, (1 + math.cos(math.pi * i / args.steps)) / 2)
     )
     print(f"Training {sum(p.numel() for p in model.parameters()):,} parameters on {device}")
+    parts = model, optimizer, schedule
+    done = load_checkpoint(args.save, parts) if args.resume else 0
 
-    for step in range(1, args.steps + 1):
+    for step in range(done + 1, args.steps + 1):
         loss, acc = score(model, torch.randint(DIGITS, (args.batch_size, LENGTH), device=device))
         optimizer.zero_grad()
         loss.backward()
@@ -90,6 +113,8 @@ def main():
         if step % args.eval_every == 0 or step == args.steps:
             val_loss, val_acc = evaluate(model, held_out)
             print(f"step {step}/{args.steps} | val_loss {val_loss:.4f} | val_acc {val_acc:.3f}")
+            if args.save:
+                save_checkpoint(args.save, step, parts)
 
 
 if __name__ == "__main__":
