@@ -6,6 +6,7 @@ from html import escape
 from pathlib import Path
 
 import anyio
+from msgspec.structs import replace
 
 from tests.views.driving import Recorder
 from tests.views.scenes import OUTPUT, busy_box, dashboard, fleet, variants
@@ -27,12 +28,20 @@ SHOTS = {
 async def main():
     FOLDER.mkdir(exist_ok=True)
     for name, (scene, size, keys) in SHOTS.items():
-        app = dashboard(scene(), Recorder(OUTPUT))
+        app = dashboard(map(without_markup, scene()), Recorder(OUTPUT))
         async with app.run_test(size=size) as pilot:
             await pilot.press(*keys)
             await pilot.pause(0.5)
             page = app.current_theme.background
             (FOLDER / f"{name}.svg").write_text(picture(app.frame(), page, *size))
+
+
+def without_markup(event):
+    """A scene has a setting that looks like markup, which a reader would take for a fault."""
+    if config := getattr(event, "config", None):
+        plain = {key: "7b" if value == "[bold]7b" else value for key, value in config.items()}
+        return replace(event, config=plain)
+    return event
 
 
 def picture(rows, page, columns, height):

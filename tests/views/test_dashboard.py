@@ -498,3 +498,16 @@ async def test_an_evaluation_that_counts_epochs_gets_a_chart_of_its_own(stride, 
         await pilot.press("enter")
         await shows(app, "Details", "val_loss")
         assert len(re.findall(r"╭─ (?:val_)?loss", app.text)) == charts
+
+
+async def test_the_line_where_a_job_is_stuck_is_not_cut_off_at_120_columns():
+    brief = "stalled: stuck at train.py:120"
+    app = dashboard(
+        [
+            *busy_box(),
+            e.RunDescribed(run="sft", time=NOW, name="sft lr=0.03 warmup=220"),
+            e.AlertRaised(run="sft", time=NOW, kind="stalled", message="No step.", brief=brief),
+        ]
+    )
+    async with app.run_test(size=(120, 40)):
+        await shows(app, f"sft lr=0.03 warmup=220 .* {brief}")

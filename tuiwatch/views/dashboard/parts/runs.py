@@ -16,6 +16,8 @@ _LONGEST_LABEL = 44
 _ETA_WIDTH = 6
 _LEAST_STATE_WIDTH, _FULL_STATE_WIDTH = 18, 24
 """The last column gets the first before the labels do, and the second before optional columns."""
+_TROUBLE_WIDTH = 32
+"""Enough for `stalled: stuck at train.py:120`, whose end is what matters."""
 
 
 def _share_done(state: State, run: Run) -> float | None:
@@ -71,8 +73,7 @@ class RunTable:
         room = width - fixed - _LEAST_STATE_WIDTH
         longest = max([12, *(width_of(state.label(run)) for run in sample)])
         label_width = max(min(longest, _LONGEST_LABEL, room), 8)
-        states = (width_of(formatting.activity(state, run)[0]) for run in sample)
-        wanted = min(max(states, default=0), _FULL_STATE_WIDTH)
+        wanted = max((_state_width(state, run, width) for run in sample), default=0)
         state_width = max(min(wanted, width - fixed - label_width), _LEAST_STATE_WIDTH)
         room = width - fixed - label_width - state_width
         self._spark_width, room = _spend(room, 7, 13 if room > 50 else 7)
@@ -145,6 +146,11 @@ class RunTable:
                 )
             )
         return line
+
+
+def _state_width(state: State, run: Run, width: int) -> int:
+    text, _ = formatting.activity(state, run)
+    return min(width_of(text), _TROUBLE_WIDTH if run.alerts and width >= 100 else _FULL_STATE_WIDTH)
 
 
 def _spend(room: int, least: int, wanted: int) -> tuple[int, int]:
