@@ -165,16 +165,21 @@ def test_a_hang_before_the_first_step_is_stopped_but_loading_and_sleeping_are_no
     write_settings('[alerts]\nstalled_after = "1s"')
     beginnings = {
         "sleeps": gate.wait,
-        "reads": f"while not {gate.is_open}: open(__file__).read(); threading.Event().wait(0.2)",
-        "hangs": "threading.Event().wait()",
+        "reads": "while True: open('/dev/zero', 'rb').read(9999); threading.Event().wait(0.3)",
+        "hangs": "threading.Thread(target=beat).start(); threading.Event().wait()",
     }
+    start = (
+        "import threading, time\n"
+        "def beat():\n"  # A launcher's heartbeats go on while its job hangs.
+        "    while True: print(file=open('/dev/null', 'w'), flush=True); time.sleep(0.5)\n"
+    )
     runs = [
-        detach("run", "--stop-on", "stalled", "--", *script(f"import threading\n{line}", name))
+        detach("run", "--stop-on", "stalled", "--", *script(start + line, name))
         for name, line in beginnings.items()
     ]
     hung = finished(runs.pop())
     assert hung.job.stopped_by == "stalled"
-    assert "stuck waiting at hangs:2" in hung.alerts["stalled", None].message
+    assert "stuck waiting at hangs:4" in hung.alerts["stalled", None].message
     assert [(journal(run).status, journal(run).alerts) for run in runs] == [("running", {})] * 2
 
 

@@ -18,6 +18,8 @@ REST_FACTOR = 500
 """Counting shared memory costs more the larger the job is, so the pause grows with that cost."""
 STILL_CPU_SHARE, CLOCK_TICK_S = 0.01, 0.01
 """The background threads of a job that hangs use less than this share of a core."""
+STILL_BYTES_PER_S = 4096
+"""torchrun's heartbeats come to under 1 kB a second, and any loading to far more."""
 
 
 @dataclass(slots=True)
@@ -34,7 +36,8 @@ class _Reading:
     def is_still_since(self, before: "_Reading", interval_s: float) -> bool:
         cpu_s = abs(self.job_cpu_s - before.job_cpu_s)
         is_idle = cpu_s <= STILL_CPU_SHARE * interval_s + CLOCK_TICK_S
-        return self.is_blocked and is_idle and self.job_io_bytes == before.job_io_bytes
+        is_quiet = abs(self.job_io_bytes - before.job_io_bytes) <= STILL_BYTES_PER_S * interval_s
+        return self.is_blocked and is_idle and is_quiet
 
 
 async def record_processes(bus: Bus, run: str, root: int) -> None:

@@ -12,4 +12,4 @@ class ProcessesUsed(RunEvent, frozen=True, kw_only=True, tag="processes"):
     memory_bytes: int | None = None
     """Memory that several of them share is counted once, where the system can tell."""
     is_still: bool = False
-    """Whether they were all blocked: hardly any CPU time, no reading, writing or timed sleep."""
+    """Whether they were all blocked: hardly any CPU time or I/O, and no timed sleep."""

@@ -59,6 +59,6 @@ def _before_first_step(run: Run, now: float, limits: Thresholds) -> Iterator[Ale
         yield Alert(
             "stalled",
             "stalled before its first step",
-            f"No step yet, and for {format_duration(still_s)} the job has not printed, computed, "
-            f"read or written anything. {ASK_WHY}",
+            f"No step yet, and for {format_duration(still_s)} the job has not printed anything, "
+            f"and has hardly used the CPU or a file. {ASK_WHY}",
         )
