@@ -70,7 +70,7 @@ def at_a_glance(state: State, run: Run, width: int) -> list[Line]:
     code, pace = state.code_of(run), _pace(run)
     facts = {
         "": code and formatting.commit_text(code),
-        "pace ": run.status == "running" and pace,
+        "pace ": run.status == "running" and ("stalled", None) not in run.alerts and pace,
         "attempt ": run.all_attempts > 1 and str(run.all_attempts),
         "tags ": ", ".join(run.tags),
     }
