@@ -11,6 +11,7 @@ MOST_GROUPS = 12
 """A whole number that cycles through more values than this is a counter, and not a label."""
 
 _REGULAR_SHARE = 0.6
+_MOVES_FOR_A_COURSE = 3
 _POINTS_FOR_A_TREND = 5
 _TREND_IN_DEVIATIONS = 3.0
 _CHECKS = frozenset({1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 96, 128})
@@ -47,6 +48,10 @@ class Behaviour:
         return is_even and self.falls <= self.rises and self._falls_to_its_start
 
     @property
+    def counts_by_ones(self) -> bool:
+        return self._changes.count(1) == self.rises > self.falls and self._falls_to_its_start
+
+    @property
     def is_erratic(self) -> bool:
         """Whether it jumps about, as a length or an id does and no counter would."""
         return self.falls >= 2 and 4 * self.falls > self.moves and not self._falls_to_its_start
@@ -56,11 +61,28 @@ class Behaviour:
         """Whether it goes through a few whole numbers again and again."""
         distinct = set(self.values)
         is_few = self.is_whole and 1 < len(distinct) <= min(MOST_GROUPS, len(self.values) - 1)
-        return is_few and self.falls > 0 and len(set(self._successions)) <= len(distinct)
+        return is_few and len(set(self._successions)) <= len(distinct) <= self.moves
+
+    @property
+    def is_ramp(self) -> bool:
+        """Whether it climbs at an even pace, and falls only to start again, as progress does."""
+        rises = [change for change in self._changes if change > 0]
+        if len(rises) < max(4 * self.falls, 2):
+            return False
+        usual = statistics.median(rises)
+        is_even = 5 * sum(abs(rise - usual) <= usual / 2 for rise in rises) >= 4 * len(rises)
+        return is_even and self._falls_to_its_start
 
     @property
     def is_timestamp(self) -> bool:
-        return not self.falls and 1e9 < self.values[0] < 5e9
+        """In seconds or in milliseconds."""
+        return not self.falls and (1e9 < self.values[0] < 5e9 or 1e12 < self.values[0] < 5e12)
+
+    @property
+    def takes_a_course(self) -> bool:
+        """Whether it has a trend, or has gone one way in the few values that there are."""
+        is_one_way = self.moves >= _MOVES_FOR_A_COURSE and not (self.rises and self.falls)
+        return is_one_way or self.has_trend
 
     @property
     def has_trend(self) -> bool:

@@ -1,12 +1,16 @@
 """What the kinds of line in an output have shown so far. Each is judged in its light."""
 
+import itertools
+import re
+
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.reading import Curve, Reading
 from tuiwatch.readers.console.wording import EVALUATION
 from tuiwatch.readers.limits import MAX_SERIES
-from tuiwatch.state.names import describe
+from tuiwatch.state.names import describe, is_measure
 
 _MOST_WITNESSES = 100
+_FIRST_WORD = re.compile(r"[a-z]+")
 
 
 class Context:
@@ -40,6 +44,16 @@ class Context:
         """Whether a line without values counts steps or epochs."""
         return bool(self._counting)
 
+    def is_a_piece_of_a_name(self, name: str) -> bool:
+        """Whether it is the end of a curve's name, cut in a word, as when a line is overwritten."""
+        first = _FIRST_WORD.match(name)
+        if first is None or name in self.names or is_measure(first[0]):
+            return False
+        if describe(first[0]).kind != "other":
+            return False
+        recent = itertools.islice(self.names, _MOST_WITNESSES)
+        return any(each.endswith(name) and each[-len(name) - 1].islower() for each in recent)
+
     def learn(self, layout: Layout, reading: Reading) -> bool:
         """Take note of a verdict. Returns whether it may change the others."""
         before = self._facts
@@ -49,8 +63,10 @@ class Context:
         has_measure = layout.has_measure
         has_counter = bool(reading.step or reading.epoch)
         is_other_work = reading.is_remark or (reading.bar and reading.bar.purpose == "other")
+        bookkeeping = {c.slot for c in layout.columns if c.is_time_or_size}
+        is_telling = any(curve.slot not in bookkeeping for curve in reading.curves)
         for witnesses, is_one in (
-            (self._training, reading.curves and (has_measure or has_counter)),
+            (self._training, is_telling and (has_measure or has_counter)),
             (self._with_known_words, reading.curves and has_measure),
             (self._with_training_loss, any(map(_is_training_loss, reading.curves))),
             (self._counting, has_counter and not reading.curves and not is_other_work),

@@ -23,6 +23,7 @@ _BY_HINT = {
     Hint.IDENTIFIER: "an id or a label",
     Hint.ASIDE: "left out",
     Hint.ANNOUNCED: "left out",
+    Hint.ELEMENT: "left out",
     Hint.COUNTER: "a counter that is not the step",
 }
 

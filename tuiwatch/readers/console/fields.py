@@ -10,7 +10,7 @@ from tuiwatch.state.counters import counter_rank
 from tuiwatch.state.names import describe, is_identifier, is_measure
 
 _SEPARATOR = re.compile(
-    r"""(?:(?P<quote>["'])?\s*(?P<sign>[:=]+|\.{3,}|-+>|=>|[→➜≈])\s*|(?P<listed>["']),\s*|\s+|(?=[\[(#])"""
+    r"""(?:(?P<quote>["'])?\s*(?P<sign>[:=]+|\.{3,}|-+>|=>|>>+|[→➜≈])\s*|(?P<listed>["']),\s*|\s+|(?=[\[(#])"""
     r"""|(?<=[^\W\d_])[-_.]?\Z)"""
     r"""(?:[\w.]*(?:[tT]ensor|[aA]rray|float\d*|int\d*)\()?["'\[(#+$]{0,2}\s*\Z"""
 )
@@ -41,6 +41,10 @@ _BEFORE_A_NAME = "a", "and", "the", "The", "with"
 _COUNTER_WORD = re.compile(r"(?i)epoch|step|iter|batch|episode|round")
 _BRACKET_IN_A_NAME = re.compile(
     rf"(?<=[A-Za-z])(?: *\(\w+\))? ?@?(?:\([^()]{{1,80}}\)|\[[^\[\]]{{3,80}}\])(?=\s*[:=]\s*{SLOT})"
+)
+_WINDOW_IN_A_NAME = re.compile(
+    rf"(?i)(?<=[a-z])(?: (?:over|of|in|for|on))?(?: the)? (?:last|past|previous) {SLOT} [a-z]+s"
+    rf"(?=(?: is)?\s*[:=]?\s*{SLOT})"
 )
 _FIRST_BRACKET = 0x2A700
 """Rare letters, each of which stands for a bracket while the names are being found."""
@@ -91,17 +95,20 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
 
 
 def _hide_brackets_of_names(skeleton: str, brackets: list[str]) -> str:
-    """The numbers in `lr(1e-4): 0.5` and in `AP@[IoU=0.5] = 0.3` are part of the name."""
+    """Hides numbers that are part of a name, as in `lr(1e-4): 0.5` or `win last 9 games: 0.3`."""
 
-    def hide(bracket: re.Match[str]) -> str:
-        with_name = skeleton[max(bracket.start() - 8, 0) : bracket.end()]
-        counts = _COUNTER_WORD.search(with_name) or re.search(f"{SLOT} ?/ ?{SLOT}", with_name)
-        if counts or not SLOTS.search(bracket[0]) or len(brackets) > 0xFF:
-            return bracket[0]
-        brackets.append(bracket[0])
+    def hide(part: re.Match[str]) -> str:
+        if len(brackets) > 0xFF:
+            return part[0]
+        brackets.append(part[0])
         return chr(_FIRST_BRACKET + len(brackets) - 1)
 
-    return _BRACKET_IN_A_NAME.sub(hide, skeleton)
+    def hide_unless_it_counts(bracket: re.Match[str]) -> str:
+        with_name = skeleton[max(bracket.start() - 8, 0) : bracket.end()]
+        counts = _COUNTER_WORD.search(with_name) or re.search(f"{SLOT} ?/ ?{SLOT}", with_name)
+        return bracket[0] if counts or not SLOTS.search(bracket[0]) else hide(bracket)
+
+    return _WINDOW_IN_A_NAME.sub(hide, _BRACKET_IN_A_NAME.sub(hide_unless_it_counts, skeleton))
 
 
 def _paired(listed: re.Match[str]) -> str:
@@ -189,7 +196,7 @@ def _name(before: str) -> tuple[str, str, str]:
 def _without_others_words(words: list[str], before: str) -> list[str]:
     """A value that is no number stands before the next name, as in `v_num: k3ej loss`."""
     key = re.search(r"(\w+):\Z", before[-40:])
-    start = 1 if key and is_identifier(key[1]) else 0
+    start = 1 if (key and is_identifier(key[1])) or re.search(r"\w=\Z", before[-2:]) else 0
     start = max([start, *(at + 1 for at, word in enumerate(words) if _NO_NAME.search(word))])
     return words[start:] or words
 

@@ -38,6 +38,8 @@ class Interpreter:
         self._has_counted_values = False
         self._line_number = 0
         self._before_any_step: dict[Hashable, int] = {}
+        self._results: dict[Hashable, int] = {}
+        """For each kind that lists results, the place of its last line in the list."""
         self._bar_split: Split | None = None
 
     @property
@@ -203,6 +205,10 @@ class Interpreter:
         self, record: Record, kind: Hashable, heading: Split | None, step: int | None
     ) -> None:
         cadence = record.reading.cadence
+        if record.reading.lists_results:
+            turn = self._results[kind] = self._results.get(kind, -1) + 1
+            self.publisher.values(record, self._naming.outlet(record, heading, cadence, turn), step)
+            return
         outlet = self._naming.outlet(record, heading, cadence)
         repeats = self._repeats_of(outlet)
         is_placed = step is not None or record.epoch is not None

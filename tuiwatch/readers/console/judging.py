@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from tuiwatch.readers.console import trust
-from tuiwatch.readers.console.context import Context
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import Cadence, Reading
 from tuiwatch.readers.console.roles import Roles, split_of
@@ -12,11 +11,9 @@ from tuiwatch.readers.console.wording import TOTALS, Hint
 from tuiwatch.state.names import Split
 
 
-def judge(
-    layout: Layout, rows: Sequence[list[str]], returns: int, before: Reading, context: Context
-) -> Reading:
+def judge(roles: Roles, returns: int, before: Reading, *, has_seen_progress: bool) -> Reading:
     """`returns` is how often the kind came back after others, and `before` its last reading."""
-    roles = Roles(layout, rows, context)
+    layout = roles.layout
     is_trusted = trust.gives_curves(roles, returns, gave_curves=bool(before.curves))
     values, curves = (roles.values, tuple(roles.curves())) if is_trusted else ([], ())
     counts = bool(curves or layout.bar) or trust.counts_progress(roles, returns)
@@ -39,6 +36,7 @@ def judge(
         is_remark=counts and not curves and layout.is_prose,
         recurs=is_heading and returns > 0,
         counts_own_batches=_counts_own_batches(roles, split, returns),
+        lists_results=bool(curves) and not has_seen_progress and trust.lists_results(roles),
         watched=tuple(sorted(left_out)) if curves and not layout.bar else (),
     )
 

@@ -8,6 +8,7 @@ from tuiwatch.readers.console.context import Context
 from tuiwatch.readers.console.judging import judge
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.reading import NOTHING, Reading
+from tuiwatch.readers.console.roles import Roles, is_an_objective
 from tuiwatch.readers.console.wording import Hint
 
 MAX_KINDS = 2000
@@ -32,6 +33,9 @@ class Kind:
         self.rows: list[list[str]] = []
         self.returns = 0
         """How often it came back after lines of another kind that count or measure."""
+        self.has_seen_progress = False
+        """Whether a line that counts, or that has a loss, came between two of its lines."""
+        self.progress_at = 0
         self.last_numbers: list[str] = []
         self.seen_at: int | None = None
         self.followers: list[Kind] = []
@@ -41,6 +45,9 @@ class Kind:
             c.hint in _COUNTING_OR_MEASURING for c in layout.columns
         )
         self.may_be_training = counts_or_measures and not is_doubtful
+        self.shows_progress = layout.bar is not None or any(
+            c.hint is Hint.COUNTER or is_an_objective(c) for c in layout.columns
+        )
 
 
 class Line(NamedTuple):
@@ -58,6 +65,7 @@ class Kinds:
         self._context = Context()
         self._training_lines = 0
         """How many lines so far may be of training. A kind's `seen_at` is by this count."""
+        self._progress_lines = 0
         self._families: dict[tuple[str, int | None], list[Kind]] = {}
 
     def observe(self, layout: Layout, numbers: list[str], text: str, rank: int | None) -> Kind:
@@ -69,8 +77,12 @@ class Kinds:
             kind.returns += 1
         if kind.may_be_training:
             self._training_lines += 1
+        if kind.shows_progress:
+            self._progress_lines += 1
         kind.seen_at = self._training_lines
         if kind.count <= HISTORY_ROWS:
+            kind.has_seen_progress |= kind.count > 1 and kind.progress_at != self._progress_lines
+            kind.progress_at = self._progress_lines
             kind.rows.append(numbers)
             if is_time_to_judge(kind.count):
                 self._judge(kind)
@@ -92,7 +104,8 @@ class Kinds:
         is_first = (
             kind.count == 1 and kind.seen_at == self._training_lines and not kind.last_numbers
         )
-        reading = judge(kind.layout, kind.rows, kind.returns, kind.reading, self._context)
+        roles = Roles(kind.layout, kind.rows, self._context)
+        reading = judge(roles, kind.returns, kind.reading, has_seen_progress=kind.has_seen_progress)
         if kind.count > _SETTLED_AFTER and kind.reading.curves and not reading.curves:
             return  # Its points can no longer be taken back, so the curve would only break off.
         if reading != kind.reading:
@@ -104,6 +117,7 @@ class Kinds:
         elif reading.watched != kind.reading.watched:
             kind.reading = replace(kind.reading, watched=reading.watched)
         kind.may_be_training |= bool(reading.curves and reading.step)
+        kind.shows_progress |= bool(reading.step or reading.epoch)
         if self._context.learn(kind.layout, reading) and may_spread:
             for other in list(self.by_signature.values()):
                 if other is not kind and other.count > 1:

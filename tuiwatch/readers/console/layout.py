@@ -32,7 +32,14 @@ from tuiwatch.readers.console.wording import (
     split_in,
 )
 from tuiwatch.state.counters import EPOCH, FRACTION_RANK, GLOBAL_RANK, counter_rank
-from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, Split, is_measure, is_setting
+from tuiwatch.state.names import (
+    EVALUATION_WORD,
+    TRAINING_WORD,
+    Split,
+    is_learning_rate,
+    is_measure,
+    is_setting,
+)
 
 MAX_LAYOUTS = 4096
 Purpose = Literal["training", "evaluation", "epochs", "other"]
@@ -46,6 +53,12 @@ _STAMPED = re.compile(r"\0-\d\d-\d\d[ T]")
 _MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w-]* ?)+")
 _PHRASE_END = re.compile(r"(?i) (?:at|after|on|of|for|in|over)\b.*")
 _OPENS_A_LIST = re.compile(r"(?i)loss(?:es)?\s*(?::\s*\{?|\{)['\"]?\Z")
+_TAG = re.compile(r"\[[\w !]{1,40}\]|\([\w !]{1,40}\)|\|[\w !]{1,40}(?=\|)")
+_OPENS_AN_ARRAY = re.compile(
+    rf"(?P<opening>(?:\[\s*){{1,8}}){SLOT}\.?(?:(?:,\s*|\s+){SLOT}\.?)+\s*(?P<closing>,?\s*\Z|\])"
+)
+_NAMES_A_DURATION = re.compile(r"\b(\w+) ?[:=] ?\|")
+"""In a skeleton, a bar stands where a duration or a date was."""
 _MOST_HEADING_WORDS = 6
 _MOST_LISTED = 12
 _LONGEST_ROW = 32
@@ -76,6 +89,12 @@ class Column:
     """Whether it is one of two around a slash, which as whole numbers would be a fraction."""
     listed_after: int | None = None
     """The slot before it, if it goes on a list of numbers that have one name."""
+    is_percentage: bool = False
+
+    @property
+    def is_time_or_size(self) -> bool:
+        """Any program may print these, so they are no sign of training."""
+        return self.hint is Hint.BOOKKEEPING and not is_learning_rate(self.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,8 +133,8 @@ class Layout:
     """A measure's name that is the whole line, so that its value may be the next."""
     trailing_name: str = ""
     """A name at the end, whose value was wrapped to the next line."""
-    second_copy_at: int = 0
-    """The index of the text at which a second copy of the line begins."""
+    copies_at: list[int] = field(default_factory=list)
+    """The indices of the texts at which further copies of the line begin."""
     has_timestamp: bool = False
     may_report_failure: bool = False
 
@@ -144,8 +163,8 @@ def layout_of(key: str) -> Layout:
     is_plain_text = len(texts) == 1 and not re.search(r"(?i)nan|inf\b", key)
     if len(texts) > skeletons.MAX_SLOTS or (is_plain_text and not split_in(key[:200])):
         return layout
-    if len(texts[0].strip()) >= 3 and texts[0] in texts[2:-1] and WORD.search(texts[0]):
-        layout.second_copy_at = texts.index(texts[0], 2)
+    if copies_at := _copies_at(texts):
+        layout.copies_at = copies_at
         return layout
     skeleton, layout.words = skeletons.build(texts)
     layout.is_code = bool(LIBRARY_MESSAGE.search(key, 0, 200))
@@ -156,11 +175,29 @@ def layout_of(key: str) -> Layout:
     return layout
 
 
+def _copies_at(texts: list[str]) -> list[int]:
+    """Where a line begins again, because the program printed no newline."""
+    opening = texts[0].strip()
+    if len(opening) >= 3 and texts[0] in texts[2:-1] and WORD.search(opening):
+        return [at for at in range(2, len(texts) - 1) if texts[at] == texts[0]]
+    if len(texts) < 5 or not is_measure(texts[1]):
+        return []
+    # An opening that says less counts if only punctuation is before it, and the same name follows.
+    return [
+        at
+        for at in range(2, len(texts) - 2)
+        if texts[at + 1] == texts[1]
+        and (text := texts[at].rstrip()).endswith(opening)
+        and not WORD.search(text.removesuffix(opening))
+    ]
+
+
 class _Analysis:
     def __init__(self, layout: Layout, skeleton: str) -> None:
         self.layout = layout
         # `Epoch(val) [1]` says the same as `val Epoch [1]`.
         self.skeleton = re.sub(r"(?i)\b(epoch|iter|step)\((\w+)\)", r"\2 \1", skeleton)
+        self.skeleton = _without_tags(self.skeleton)
         self.words: list[str] = []
         self.split: Split | None = None
         self.has_value = self.is_announcing = False
@@ -180,13 +217,15 @@ class _Analysis:
         for before, item, after in zip([None, *found], found, [*found[1:], None], strict=False):
             self._take(before, item, after)
         self._pair_unnamed_counters()
+        self._mark_arrays()
         layout.trailing_name = "".join(re.findall(r"[\w/.@-]+:\s*\Z", ending[-200:]))
         words_before_ending = list(self.words)
         self._label(ending)
         # A remark after the measures, such as `saved as the best`, does not make another kind.
         has_stated_measure = any(c.hint is Hint.MEASURE and c.has_sign for c in layout.columns)
         words = words_before_ending if has_stated_measure else self.words
-        layout.odd_words = sum(not PLAIN_WORD.fullmatch(word) for word in words)
+        timed = _NAMES_A_DURATION.findall(self.skeleton, 0, 2000)
+        layout.odd_words = sum(not (PLAIN_WORD.fullmatch(word) or word in timed) for word in words)
         layout.is_code |= bool(CODE.search(self.skeleton[:2000])) and BAR not in self.skeleton
         layout.is_code |= sum(not column.name for column in layout.columns) > _LONGEST_ROW
         layout.looks_like_settings = self._looks_like_settings(found)
@@ -391,9 +430,27 @@ class _Analysis:
         scale = _SCALES.get(item.unit, 1) if hint is Hint.COUNTER else 1
         unit = item.unit if PHYSICAL_UNIT.fullmatch(item.unit) else ""
         has_sign, total = bool(item.sign), item.total_slot
-        self.layout.columns.append(
-            Column(item.slot, name, hint, total, rank, has_sign, self.split, label, scale, unit)
+        column = Column(
+            item.slot, name, hint, total, rank, has_sign, self.split, label, scale, unit
         )
+        self.layout.columns.append(replace(column, is_percentage=item.unit == "%"))
+
+    def _mark_arrays(self) -> None:
+        """Numbers in square brackets are data, unless a measure's name heads a whole flat list."""
+        columns = self.layout.columns
+        for array in _OPENS_AN_ARRAY.finditer(self.skeleton, 0, 2000):
+            slots = set(map(skeletons.slot_of, skeletons.SLOTS.findall(array[0])))
+            inside = [at for at, column in enumerate(columns) if column.slot in slots]
+            if not (inside and (first := columns[inside[0]]).name) or first.hint is Hint.COUNTER:
+                continue
+            is_whole_list = array["closing"] == "]" and array["opening"].count("[") == 1
+            # A rate or a momentum is listed for each group of parameters.
+            is_per_group = array["closing"] == "]" and first.hint is Hint.BOOKKEEPING
+            if not (is_per_group or (is_whole_list and first.hint in MEASURES)):
+                for at in inside:
+                    is_doubtful = is_whole_list and columns[at].hint is Hint.UNKNOWN
+                    hint = Hint.ELEMENT if is_doubtful else Hint.ASIDE
+                    columns[at] = replace(columns[at], hint=hint)
 
     def _pair_unnamed_counters(self) -> None:
         """Of `[3/10][40/500]`, or of `3/10` before a bar, the first is the epoch."""
@@ -440,6 +497,13 @@ class _Analysis:
         foreign = WORD.search(description) or (timed and not _STEP_UNIT.search(self.skeleton))
         may_measure = has_measure or any(c.hint is Hint.UNKNOWN and c.has_sign for c in columns)
         return "other" if foreign and not may_measure else None
+
+
+def _without_tags(skeleton: str) -> str:
+    """A tag such as `[new best]` on a line of several measures does not make it an announcement."""
+    if sum(map(is_measure, skeletons.SLOTS.split(skeleton[:2000]))) < 2:
+        return skeleton
+    return _TAG.sub(lambda tag: " " if ANNOUNCEMENT.search(tag[0]) else tag[0], skeleton)
 
 
 def _is_tallied_by(score: Field, fraction: Field) -> bool:

@@ -42,6 +42,8 @@ class Outlet:
     """Other outlets with a share in one of the series, the voice to leave, and the one to stay."""
     tick: int | None = None
     first_attempt: int = 0
+    first_total: int | None = None
+    """What its first line counted up to."""
 
 
 class Naming:
@@ -69,20 +71,25 @@ class Naming:
         used = (o for o in outlets if o.reading == reading and o.tick is not None)
         return list(dict.fromkeys(outlet.names[index] for outlet in used))
 
-    def note_point(self, outlet: Outlet, tick: int, attempt: int) -> None:
+    def note_point(self, outlet: Outlet, tick: int, attempt: int, total: int | None) -> None:
         """Two voices are not one curve if they speak at the same step, or each in its own phase."""
         if outlet.tick is None:
-            outlet.first_attempt = attempt
+            outlet.first_attempt, outlet.first_total = attempt, total
         outlet.tick = tick
         for rival, name, leaver, stayer in outlet.rivals:
-            is_later_phase = rival.tick is not None and rival.first_attempt < outlet.first_attempt
-            are_apart = rival.tick == tick or (is_later_phase and _are_siblings(leaver, stayer))
-            if are_apart and not self._findings.get(Topic.APART, (name, leaver)):
-                self._part(name, leaver, stayer)
+            are_siblings = _are_siblings(leaver, stayer)
+            is_later = rival.tick is not None and rival.first_attempt < outlet.first_attempt
+            are_phases = (is_later and are_siblings) or _count_apart(outlet, rival, leaver, stayer)
+            if are_phases and not are_siblings and not _words_beyond(leaver, stayer.label.split()):
+                leaver, stayer = stayer, leaver  # The one without words of its own keeps the name.
+            if (are_phases or rival.tick == tick) and not self._findings.get(
+                Topic.APART, (name, leaver)
+            ):
+                self._part(name, leaver, stayer, by_their_words=are_siblings or are_phases)
 
-    def _part(self, name: str, leaver: Voice, stayer: Voice) -> None:
+    def _part(self, name: str, leaver: Voice, stayer: Voice, *, by_their_words: bool) -> None:
         self._findings.add(Topic.APART, (name, leaver))
-        if _are_siblings(leaver, stayer) and self._findings.get(Topic.COMMON_WORDS, name) is None:
+        if by_their_words and self._findings.get(Topic.COMMON_WORDS, name) is None:
             common = set(leaver.label.split()) & set(stayer.label.split())
             self._findings.add(Topic.COMMON_WORDS, name, frozenset(common))
         self._outlets = {}
@@ -189,6 +196,12 @@ def _are_siblings(a: Voice, b: Voice) -> bool:
         and a.label != b.label
         and len(a.label.split()) == len(b.label.split())
     )
+
+
+def _count_apart(a: Outlet, b: Outlet, one: Voice, other: Voice) -> bool:
+    """Whether they have other words and count to other totals, as two phases of training do."""
+    has_other_total = a.first_total != b.first_total and None not in (a.first_total, b.first_total)
+    return has_other_total and one.label != other.label and one.cadence == other.cadence
 
 
 def _split_of(curve: Curve, heading: Split | None) -> Split:

@@ -40,7 +40,7 @@ class Publisher:
         clock, values = self._clock, dict(zip(outlet.names, record.values, strict=True))
         if only is not None:
             values = {name: value for name, value in values.items() if name in only}
-        self._naming.note_point(outlet, clock.tick, clock.restarts)
+        self._naming.note_point(outlet, clock.tick, clock.restarts, record.size or record.epochs)
         self.has_values = True
         self._has_mark_ended |= not is_incidental
         if not self.evaluation_names.issuperset(outlet.evaluation_names):

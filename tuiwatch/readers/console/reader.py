@@ -1,5 +1,6 @@
 """Joins the stages: bytes to lines, lines to kinds that are judged, and those to events."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -23,7 +24,7 @@ from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, mat
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, MAX_SERIES, SeriesLimit
 
-READER_VERSION = 7
+READER_VERSION = 8
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (
@@ -176,9 +177,10 @@ class ConsoleReader:
         elif layout.lacks_its_counter and may_wait:
             self._first_piece = FirstPiece(line, is_frame=True)
             return
-        if layout.second_copy_at:
-            self._read_text("".join(parts[: 2 * layout.second_copy_at]), printed)
-            self._read_line("".join(parts[2 * layout.second_copy_at :]))
+        if layout.copies_at:
+            self._read_text("".join(parts[: 2 * layout.copies_at[0]]), printed)
+            for start, end in itertools.pairwise([*layout.copies_at, len(parts)]):
+                self._read_line("".join(parts[2 * start : 2 * end]))
             return
         if layout.may_report_failure and self._look_for_failure(line):
             return

@@ -45,6 +45,8 @@ class Reading:
     """For a heading: whether it came back, unlike a message at start-up."""
     counts_own_batches: bool | None = None
     """For an evaluation: whether its counter is its own, and not the training step."""
+    lists_results: bool = False
+    """Whether each line is a result of its own, such as another model's, and no curve's point."""
     is_the_users: bool = False
     """Whether a `--pattern` gave it, so that its names stay as they are."""
     serial: int = field(default_factory=itertools.count().__next__, compare=False)

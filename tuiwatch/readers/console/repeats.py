@@ -18,6 +18,8 @@ _MOST_CURVES = 4
 _RANK_COUNTS = frozenset(2**power for power in range(1, 13))
 _ECHO_WITHIN_S, _ECHO_WITHIN_LINES = 60, 100
 _FIRST_ECHO_WITHIN_LINES = 4
+_RANK_LINES = 20
+"""The most that one rank prints before the next has its turn."""
 _NOT_SHARED_BY_RANKS = "episode", "round", "generation"
 
 
@@ -40,6 +42,7 @@ class Repeats:
         """By how many steps a pile begins before its counter, as buffered lines do."""
         self._subject, self._findings = subject, findings
         self._place: object = None
+        self._far_repeats = 0
         self._has_echoed = self._has_ever_echoed = self._has_been_single = False
         self._recent: deque[tuple[object, Record]] = deque(maxlen=4)
         self._piles: list[tuple[int | None, list[float]]] = []
@@ -65,6 +68,7 @@ class Repeats:
         self.index += 1
         if len(self._piles) <= _PILES_KEPT and self.index < 100_000:
             self._piles[-1][1].append(record.values[0])
+            self._far_repeats += record.line - self._recent[-1][1].line > _RANK_LINES * self.index
             if self.index <= _MOST_CURVES or not self.index & (self.index + 1):
                 self._look_for_cause(record)
         return self.cause is RepeatCause.RANKS
@@ -103,7 +107,8 @@ class Repeats:
             )
             usual = statistics.mode(sizes)
             is_even = len(sizes) > 1 and 3 * sizes.count(usual) > 2 * len(sizes)
-            if is_even and usual in _RANK_COUNTS and is_shared:
+            are_together = 2 * self._far_repeats < sum(sizes) - len(sizes)
+            if is_even and usual in _RANK_COUNTS and is_shared and are_together:
                 cause = RepeatCause.RANKS
         elif self._has_a_line_for_each_step():
             cause = RepeatCause.EACH_STEP

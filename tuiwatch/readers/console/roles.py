@@ -9,9 +9,23 @@ from tuiwatch.readers.console.context import Context
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import Curve, to_float
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOTS, plain_number, slot_of
-from tuiwatch.readers.console.wording import HEALTH_COUNT, LISTED_THING, MEASURES, TOTALS, Hint
+from tuiwatch.readers.console.wording import (
+    EVALUATION,
+    HEALTH_COUNT,
+    LISTED_THING,
+    MEASURES,
+    PROGRESS,
+    TOTALS,
+    Hint,
+)
 from tuiwatch.readers.counter_choice import MAX_CANDIDATES, Candidate, choose_counters
-from tuiwatch.state.counters import EPOCH, counter_rank, has_counter_word, is_run_label
+from tuiwatch.state.counters import (
+    EPOCH,
+    FRACTION_RANK,
+    counter_rank,
+    has_counter_word,
+    is_run_label,
+)
 from tuiwatch.state.names import Split, describe, is_learning_rate
 
 _ROWS_FOR_A_SETTING = 8
@@ -22,7 +36,7 @@ class Roles:
     def __init__(self, layout: Layout, rows: Sequence[list[str]], context: Context) -> None:
         self.layout, self.rows, self.context = layout, rows, context
         has_better = layout.has_measure or context.has_known_words
-        left_out = (Hint.ASIDE, Hint.ANNOUNCED) if has_better else (Hint.ASIDE,)
+        left_out = (Hint.ASIDE, Hint.ANNOUNCED, Hint.ELEMENT) if has_better else (Hint.ASIDE,)
         self.columns = [column for column in layout.columns if column.hint not in left_out]
         self.seen = {column: _behaviour(rows, column.slot, column.scale) for column in self.columns}
         self._has_measure = layout.has_measure
@@ -38,6 +52,10 @@ class Roles:
     def has_named_counter(self) -> bool:
         """Whether its words, or a fraction, say that it counts."""
         return any(counter.rank is not None for counter in self.counters)
+
+    @property
+    def has_groups(self) -> bool:
+        return bool(self._groups)
 
     @property
     def counter_rises(self) -> int:
@@ -91,7 +109,7 @@ class Roles:
             return bar.counter, epoch if epoch and epoch.rank else None, [], None
         if step and (LISTED_THING.fullmatch(step.name) or self._is_a_score(step, epoch)):
             step = None
-        if step and self._is_a_tally(step):
+        if step and (self._is_a_tally(step) or self._is_an_epochs_remark(step, epoch)):
             step = None
         if step and epoch is None and step.name in self.context.epoch_names:
             step, epoch = None, step
@@ -126,6 +144,13 @@ class Roles:
             return False
         behaviour, epochs = self.seen[fraction], self.seen[epoch].moves
         return epochs == len(self.rows) - 1 and behaviour.moves >= 3 and not behaviour.is_regular
+
+    def _is_an_epochs_remark(self, fraction: Column, epoch: Column | None) -> bool:
+        """As in `epoch 3 loss 0.5 patience 2/10`: it follows the results, once in each epoch."""
+        if epoch is None or fraction.rank != FRACTION_RANK or fraction in self._leading:
+            return False
+        rows, behaviour = len(self.rows), self.seen[fraction]
+        return 0 < self.seen[epoch].moves == rows - 1 and behaviour.rises < rows - 1
 
     def _is_a_tally(self, fraction: Column) -> bool:
         """As in `790/1000 correct (79%)`, where a named value works the fraction out."""
@@ -193,6 +218,8 @@ class Roles:
             return False
         if behaviour.is_whole and self._is_a_size(column):
             return False
+        if self._is_progress(column) or self.context.is_a_piece_of_a_name(column.name):
+            return False
         if column.hint is Hint.ANNOUNCED:
             return not behaviour.is_whole
         if column.hint in MEASURES or is_learning_rate(column.name):
@@ -206,10 +233,20 @@ class Roles:
             return self._is_shown_while_constant(column)
         # As in `client 17 loss 0.5`. A running total, such as the frames seen, is a curve.
         is_before_step = self.step is not None and column.slot < self.step.slot
+        if is_before_step and column in self._leading and behaviour.counts_by_ones:
+            return False  # An epoch, in a word that is not known.
         stands_as_label = column in self._leading and not column.has_sign
         may_label = stands_as_label and (self._has_measure or is_before_step)
         is_total = not behaviour.falls and behaviour.moves > max(len(self.rows) / 4, 2)
         return is_total or not may_label
+
+    def _is_progress(self, column: Column) -> bool:
+        """Whether it is the share of the work that is done."""
+        is_a_share = column.is_percentage or bool(PROGRESS.search(column.name))
+        may_measure = column.hint in MEASURES or (
+            column.has_sign and not PROGRESS.search(column.name)
+        )
+        return is_a_share and not may_measure and self.seen[column].is_ramp
 
     @property
     def _may_be_other_work(self) -> bool:
@@ -238,6 +275,12 @@ def split_of(column: Column) -> Split | None:
     if (own := describe(column.name).split) != "training":
         return own
     return "training" if re.search(r"(?i)train", column.name) else column.split
+
+
+def is_an_objective(column: Column) -> bool:
+    """Whether it is what training works on, a loss or a reward. Other programs have scores too."""
+    kind = describe(column.name).kind
+    return kind in ("loss", "named_loss", "reward") and split_of(column) not in EVALUATION
 
 
 def _behaviour(rows: Sequence[list[str]], slot: int, scale: int = 1) -> Behaviour:

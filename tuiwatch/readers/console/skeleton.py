@@ -8,7 +8,8 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from tuiwatch.state.names import is_measure
+from tuiwatch.readers.console.lines import BAR
+from tuiwatch.state.names import EVALUATION_WORD, is_measure
 
 FIRST_SLOT = 0xE000
 MAX_SLOTS = 4000
@@ -24,9 +25,10 @@ _WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
 _STAMP = re.compile(
     rf"(?:{_WEEKDAY},? )?(?:{_MONTH} +{SLOT}(?:,? {SLOT})?|{SLOT} {_MONTH} {SLOT}),? {_CLOCK}"
     rf"(?: [A-Z]{{3,4}}(?= {SLOT}))?(?: {SLOT}(?![./]))?"
-    rf"|(?:(?:{SLOT}(?:-\w+(?:-\d+)?|/{SLOT}/{SLOT})|(?<![^\[]){SLOT}/{SLOT})[ _,-]{{0,2}}"
+    rf"|(?:(?:{SLOT}(?:-\w+(?:-\d+)?|\.\d+|/{SLOT}/{SLOT})|(?<![^\[]){SLOT}/{SLOT})[ _,-]{{0,2}}"
     rf"|\b[IWEF]\d{{4}} |{SLOT} days?, )?{_CLOCK}(?:[:,]{SLOT})?(?:Z|\+{SLOT}:{SLOT}| [AP]M\b)?"
-    rf"|{SLOT}-\d\d-\d\d(?:[ _]{SLOT}:{SLOT})?"
+    rf"|{SLOT}-\d\d-\d\d[ _]{SLOT}:{SLOT}|{SLOT}(?:(?:[-_]\d\d){{2,5}}|[-_]\d{{6}})\b"
+    rf"|{SLOT}-\d\d-\d\d|{SLOT}年{SLOT}月{SLOT}日|{SLOT}[时時]{SLOT}分{SLOT}秒|\A\[ *{SLOT} ?s\]"
 )
 _LEVEL = re.compile(r"\b(?:INFO|DEBUG|NOTICE|WARN(?:ING)?|ERROR|SUCCESS)\b(?::[\w.]+:(?!\s))?")
 _SOURCE = re.compile(
@@ -34,6 +36,13 @@ _SOURCE = re.compile(
     rf"|[\w.]+:[\w<>]+:{SLOT}(?= - )|\[[A-Za-z_]\w*(?:\.\w+)+(?::{SLOT})?\]"
     rf"|^\([^()]*\bpid={SLOT}[^()]*\)"
 )
+_BRACKETED_PREFIX = re.compile(
+    rf"\[(?=[^\]]{{0,100}}(?:{_CLOCK}|{_LEVEL.pattern}))[^\[\]]{{1,120}}\]"
+)
+_LOGGER = re.compile(
+    rf"\A\|[-|:\s]*(?:[A-Za-z_]\w*(?:\.\w+)+ (?![-\s:=]*{SLOT})|[\w ]{{0,40}}\bline {SLOT})"
+)
+"""After the date or the level: a dotted name that is no value's, or a place in the source."""
 _DURATION = re.compile(rf"(?<![\w\]=]){SLOT}:{SLOT}(?:<(?:{SLOT}:{SLOT}|\?))?|<{SLOT}:{SLOT}")
 _SPELLED_DURATION = re.compile(rf"{SLOT}(?:(?:[dhm] ?|s){SLOT})+(?:ms?|s)\b")
 _WRAPPER = re.compile(
@@ -45,6 +54,7 @@ _GLUED_MESSAGE = re.compile(
     rf"(?:WARNING|ERROR|INFO):[\w.]+:|\[[IWE] |\.py:{SLOT}: \w*Warning"
     rf"|(?<={SLOT})[IWE](?:\d{{4}} | [\w./]+:{SLOT}\])"
 )
+_DATED_MESSAGE = re.compile(rf"(?:{_STAMP.pattern})(?=.{{0,40}}{_LEVEL.pattern})")
 _NAMED_VALUE = re.compile(rf"[A-Za-z]{{2}}['\"]?\s*[:= ]\s*{SLOT}")
 _UNCLOSED_FRAME = re.compile(
     rf"\[(?:\||{SLOT})[^\[\]]*(?:\[[^\]]*\][^\[\]]*)*?[=:] ?{SLOT}[.eE+-]*\Z"
@@ -124,15 +134,26 @@ def _without_glued_message(skeleton: str) -> str:
     """A library may print its message onto the end of a line that has no newline yet."""
     value = _NAMED_VALUE.search(_STAMP.sub(lambda stamp: " " * len(stamp[0]), skeleton[:300]))
     message = _GLUED_MESSAGE.search(skeleton, value.end(), 1000) if value else None
+    if value and not message and BAR in skeleton[: value.start()]:  # A frame has no date.
+        message = _DATED_MESSAGE.search(skeleton, value.end(), 1000)
     return skeleton[: message.start()] if message else skeleton
 
 
 def _without_prefix(skeleton: str) -> str:
+    if (prefix := _BRACKETED_PREFIX.match(skeleton)) and not _says_anything(prefix[0]):
+        skeleton = "|" + skeleton[prefix.end() :]
     skeleton = _DURATION.sub("|", _STAMP.sub("|", skeleton))
     level = _LEVEL.search(skeleton, 0, 160)
     # A program may put its step in the prefix.
     if level and not re.search(rf"(?i)(?:step|epoch|iter)\W{{0,3}}{SLOT}", skeleton[: level.end()]):
         is_a_name = re.match(rf"\s*[:=]?\s*{SLOT}", skeleton[level.end() :]) and level[0] == "ERROR"
         skeleton = skeleton if is_a_name else "|" + skeleton[level.end() :]
-    head = _SOURCE.sub("|", skeleton[:160]) if re.search(r"\.| - |pid=", skeleton[:160]) else None
-    return skeleton if head is None else head + skeleton[160:]
+    if re.search(r"\.| - |pid=", skeleton[:160]):
+        skeleton = _SOURCE.sub("|", skeleton[:160]) + skeleton[160:]
+    return _LOGGER.sub("|", skeleton)
+
+
+def _says_anything(prefix: str) -> bool:
+    """A program may put its step, its split or a result in the prefix."""
+    rest = _LEVEL.sub("", _SOURCE.sub("", _STAMP.sub("", prefix)))
+    return bool(SLOTS.search(rest) or EVALUATION_WORD.search(rest))

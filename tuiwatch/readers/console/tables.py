@@ -14,8 +14,8 @@ _NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{
 _NAME = re.compile(r"[^\W\d](?:[\w/@()%.\- ]|(?<=\d):)*|#")
 _NAMED_ROW = re.compile(rf"[{_BORDERS}] *([^\W\d][^{_BORDERS}]*)[{_BORDERS}]([^{_BORDERS}]*).\s*")
 _LOG_PREFIX = re.compile(
-    r".{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:| *[-|] [\w.:<>]+ -|\]?:?(?: -| \|)?)"
-    r"|\[?[-\d/]+[ T]\d\d:\d\d:[\d.,]+\]?:?(?: -)?"
+    r".{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:| *[-|] [\w.:<>]+ -|(?:[^\[\]]{0,60}\])?:?(?: -| \|)?)"
+    r"|\[?[-\d/.]*[ T]?\d\d:\d\d:[\d.,]+(?:Z| [AP]M)?(?:[^\[\]]{0,60}\])?(?: ?:| -| \|)?"
 )
 _MAX_NAMED_ROWS = 2000
 
@@ -65,6 +65,12 @@ class Columns:
         cells = _cells(row) if _BORDER.search(row) else self._without_remark(row.split())
         if len(cells) != len(self.names):
             cells = _cells(row)
+        if (
+            len(cells) == len(self.names) - 1
+            and row.rstrip().endswith(tuple(_BORDERS))
+            and row.lstrip()[0] not in _BORDERS
+        ):
+            cells.append("")  # The table has no frame, so its last cell is blank.
         words = tuple(word for name in self.names for word in name.split())
         if len(cells) == len(words) and _NUMERIC.fullmatch(cells[-1]) and is_measure(words[-1]):
             self.names, self._spans = words, []  # Long names leave only one space between them.

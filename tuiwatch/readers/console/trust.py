@@ -7,13 +7,14 @@ A wrong curve is worse than none. The less a line's words say, the more its numb
 from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column
-from tuiwatch.readers.console.roles import Roles, split_of
+from tuiwatch.readers.console.roles import Roles, is_an_objective, split_of
 from tuiwatch.readers.console.wording import EVALUATION, MEASURES, TOTALS, Hint
 from tuiwatch.state.counters import has_counter_word
 from tuiwatch.state.names import describe, is_learning_rate, is_measure
 
 _ROWS_WITHOUT_ANY_COUNTER = 8
 _RISES_FOR_A_PERIOD = 15
+_MOST_RESULTS = 4
 
 
 def gives_curves(roles: Roles, returns: int, *, gave_curves: bool) -> bool:
@@ -26,7 +27,7 @@ def gives_curves(roles: Roles, returns: int, *, gave_curves: bool) -> bool:
         has_moved = any(roles.seen[c].moves >= 2 or roles.is_known(c) for c in announced)
         return has_moved and not layout.is_code
     if measures := [column for column in roles.values if _is_measure(roles, column)]:
-        return _measures_are_training(roles, measures, returns)
+        return _measures_are_training(roles, measures, returns, gave_curves=gave_curves)
     if layout.is_code and not _is_periodic(roles):
         return False
     return _unknown_values_are_training(roles, returns, gave_curves=gave_curves)
@@ -52,6 +53,17 @@ def counts_progress(roles: Roles, returns: int) -> bool:
     return is_named and (behaviour.rises > 0 or (may_count and not has_odd_value and returns < 2))
 
 
+def lists_results(roles: Roles) -> bool:
+    """For lines with no training between them: whether they are too few and too unlike for a curve.
+
+    That shows only when the output has ended.
+    """
+    if not roles.context.is_final or roles.counters or roles.layout.is_on_a_bar:
+        return False
+    is_few = 1 < len(roles.rows) <= _MOST_RESULTS and not roles.has_groups
+    return is_few and not any(roles.seen[column].takes_a_course for column in roles.values)
+
+
 def _is_measure(roles: Roles, column: Column) -> bool:
     behaviour = roles.seen[column]
     if column.hint in MEASURES:  # `0% packet loss` is none.
@@ -63,9 +75,17 @@ def _is_measure(roles: Roles, column: Column) -> bool:
     return is_only_a_split and has_counter and not behaviour.is_whole
 
 
-def _measures_are_training(roles: Roles, measures: Sequence[Column], returns: int) -> bool:
+def _measures_are_training(
+    roles: Roles, measures: Sequence[Column], returns: int, *, gave_curves: bool
+) -> bool:
     context, layout, rises = roles.context, roles.layout, roles.counter_rises
     moves = max(roles.seen[column].moves for column in measures)
+    if _lists_items(roles, measures, returns):
+        has_proved = gave_curves and len(roles.rows) > 2 * _ROWS_WITHOUT_ANY_COUNTER
+        if not (has_proved or any(roles.seen[column].takes_a_course for column in measures)):
+            return False
+    if moves >= _ROWS_WITHOUT_ANY_COUNTER // 2:  # One that never moves does not vouch for others.
+        measures = [column for column in measures if roles.seen[column].moves]
     is_clear = any(column.hint is Hint.MEASURE for column in measures)
     has_decimals = any(not roles.seen[column].is_whole for column in measures)
     if layout.is_code:
@@ -95,14 +115,34 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], returns: in
     return not has_id and _has_trend(roles, measures)
 
 
+def _lists_items(roles: Roles, measures: Sequence[Column], returns: int) -> bool:
+    """Whether each row may be the score of another class, fold or query, going by its number."""
+    rows = len(roles.rows)
+    if rows < 2 or roles.has_groups or any(map(is_an_objective, measures)):
+        return False
+    if any(counter.name and counter.rank is not None for counter in roles.counters):
+        return False
+    is_among_training = roles.context.has_training_loss and 2 * returns >= rows - 1
+    numbers = (c for c in roles.columns if c.slot < measures[0].slot and roles.seen[c].is_whole)
+    return not is_among_training and any(
+        (column.name or column.label)
+        and not has_counter_word(column.name)
+        and roles.seen[column].moves == rows - 1
+        and not roles.seen[column].is_cycling
+        for column in numbers
+    )
+
+
 def _unknown_values_are_training(roles: Roles, returns: int, *, gave_curves: bool) -> bool:
     context, layout, seen = roles.context, roles.layout, roles.seen
     moving = [column for column in roles.values if seen[column].moves >= 2]
     with_decimals = [column for column in moving if not seen[column].is_whole]
     # Any program has times, sizes and counts. These are the values that may be more.
-    telling = [c for c in moving if c.hint in (Hint.UNKNOWN, Hint.COUNTER)]
+    telling = [c for c in moving if c.hint in (Hint.UNKNOWN, Hint.ELEMENT, Hint.COUNTER)]
     telling = [column for column in telling if not seen[column].is_regular]
     has_telling_decimals = any(not seen[column].is_whole for column in telling)
+    if not context.trains and all(column.is_time_or_size for column in roles.values):
+        return False
     if _is_familiar(roles) and not layout.is_prose:
         return True
     if roles.has_named_counter and roles.counter_rises >= 2:
@@ -155,7 +195,8 @@ def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curve
     """Nothing in the whole output names a measure, so only the numbers can tell."""
     step, seen = roles.step, roles.seen
     is_plain = len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER and not roles.layout.odd_words
-    if not (roles.counter_rises >= 2 or is_plain):
+    is_sorted = any(each.is_whole and each.falls >= 2 and not each.rises for each in seen.values())
+    if not (roles.counter_rises >= 2 or (is_plain and not is_sorted)):
         return False
     has_step_and_name = step is not None and any(column.name for column in telling)
     if has_step_and_name and _is_periodic(roles):
@@ -189,7 +230,9 @@ def _is_varied(roles: Roles, column: Column) -> bool:
     is_varied = 2 * len(set(behaviour.values)) > min(rows, 16) and 2 * behaviour.moves >= rows - 1
     if column.hint is Hint.SETTING and rows < _ROWS_WITHOUT_ANY_COUNTER:
         return False
-    return bool(column.name) and (is_varied or is_learning_rate(column.name))
+    goes_to_and_fro = min(behaviour.rises, behaviour.falls) >= max(rows / 8, 2)
+    is_a_schedule = is_learning_rate(column.name) and not goes_to_and_fro
+    return bool(column.name) and (is_varied or is_a_schedule)
 
 
 def _learns(roles: Roles, measures: Sequence[Column]) -> bool:

@@ -33,6 +33,8 @@ class Hint(Enum):
     """Never a curve: a running average in brackets, or a number in an announcement."""
     ANNOUNCED = "announced"
     """A measure in a message such as `new best loss`. It is a curve only if no line has another."""
+    ELEMENT = "element"
+    """Of a list with an unknown name. Like the last, it is a curve only if there is no better."""
     UNKNOWN = "unknown"
 
 
@@ -68,6 +70,7 @@ LIBRARY_MESSAGE = re.compile(r"\b[IWE] \w+/[\w/.]+\.cc:")
 LABEL_WORD = re.compile(r"[^\W_]*[^\W\d_]{2}[^\W_]*|(?<![^\s\[])[A-Z](?= ?:|\])")
 LISTED_THING = re.compile(r"(?i)(?:layer|block|class|label|shard|file|chunk|page|kernel|line)s?")
 """What programs count as they go through a list. Such a count is no step."""
+PROGRESS = re.compile(r"(?i)percent|progress|^(?:done|completed?)$")
 HEALTH_COUNT = re.compile(r"(?i)nan|skip|overflow|mem")
 """Counts that are worth showing even while they never change."""
 WORD = re.compile(r"[^\W\d_]{2,}")
@@ -79,12 +82,13 @@ PLAIN_WORD = re.compile(
 
 _AMBIGUOUS = re.compile(r"(?i)(?<![a-z])(?:score|cost|err(?:or)?|returns?|top|fitness|kl)(?![a-z])")
 _CLEAR = re.compile(r"(?i)loss|acc|reward|episod|f1|auc|bleu|train|val|test|dev|rate")
-PHYSICAL_UNIT = re.compile(r"(?i)[mµun]?s|sec\w*|min\w*|h|hours|[KMGT]i?B?|\w*/\w+|°\w|W")
+_TIME_UNIT = re.compile(r"(?i)[mµun]?s|sec\w*|min\w*|h|hours")
+PHYSICAL_UNIT = re.compile(rf"{_TIME_UNIT.pattern}|[KMGT]i?B?|\w*/\w+|°\w|W")
 _SAYS_NO_QUANTITY = re.compile(
     r"(?i)(?:[\W_]*(?:total|avg|average|mean|running|best|final|train|val|valid|test|eval|dev))*"
 )
 _POINTS_BACK = re.compile(r"(?i)id|(?:best|last|start)\w*[\W_]*(?:epoch|step|iter\w*)")
-_PROGRESS = re.compile(r"(?i)percent|progress|^(?:done|completed?)$")
+_TIME_LEFT = re.compile(r"(?i)(?<![a-z])(?:remain(?:ing)?|left|eta)(?![a-z])")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -97,7 +101,9 @@ def hint_of(name: str, unit: str) -> Hint:
     if (is_identifier(name) and not is_measure(name)) or _POINTS_BACK.fullmatch(name):
         return Hint.IDENTIFIER
     is_bookkeeping = kind == "bookkeeping" and not _SAYS_NO_QUANTITY.fullmatch(name)
-    if PHYSICAL_UNIT.fullmatch(unit) or is_learning_rate(name) or _PROGRESS.search(name):
+    if _TIME_LEFT.search(name) and (_TIME_UNIT.fullmatch(unit) or "time" in name.lower()):
+        return Hint.IDENTIFIER
+    if PHYSICAL_UNIT.fullmatch(unit) or is_learning_rate(name) or PROGRESS.search(name):
         return Hint.BOOKKEEPING
     if is_measure(name) and not (is_bookkeeping and "loss" not in name.lower()):
         return Hint.SCORE if _AMBIGUOUS.search(name) and not _CLEAR.search(name) else Hint.MEASURE

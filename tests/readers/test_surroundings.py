@@ -1,0 +1,167 @@
+"""A curve is the same whatever stands around it. The lines are model-written."""
+
+import pytest
+
+from tests.readers.answers import fold, points, read_console
+from tests.readers.test_behaviour import LOSS, OTHER, A, B, curve, read, text_of
+from tuiwatch.readers.console import ConsoleReader
+
+SCATTERED = [0.71, 0.93, 0.42, 0.88, 0.57, 0.95, 0.49, 0.81, 0.66, 0.9, 0.52, 0.77]
+
+PREFIXES = [
+    "01.03.2024 10:11:{i:02} ",
+    "20240301_1011{i:02} ",
+    "[2024_03_01_10_11_{i:02}] ",
+    "2024年03月01日 10时11分{i:02}秒 ",
+    "[{i:6}.37s] ",
+    "[03/01 10:11:{i:02} project.utils.events]: ",
+    "[INFO 2024-03-01 10:11:{i:02},123 trainer.py:88 MainThread] ",
+    "2024-03-01 10:11:{i:02} INFO main line 88 ",
+]
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+def test_a_loggers_prefix_changes_nothing(prefix):
+    assert points(read(text_of(prefix + "{i} {a}"))) == {"column 2": A}
+    assert points(read(text_of(prefix + "tick {i} wobble {a}"))) == {"wobble": A}
+
+
+@pytest.mark.parametrize("prefix", ["[03/01 10:11:12 project.events]: ", "03/01 10:11:12 PM | "])
+def test_a_table_may_stand_behind_a_prefix(prefix):
+    text = f"{prefix}Epoch   drift   swing\n" + text_of(prefix + "{i:5}   {a}    {b}")
+    assert points(read(text)) == {"drift": A, "swing": B}
+
+
+def test_a_step_in_the_prefix_is_kept():
+    assert points(read(text_of("[10:11:12 round {i}] loss {a}"))) == {"loss": A}
+
+
+CURVES = {
+    "logger's name": ("2024-03-01 10:11:12 project.trainer tick {i} wobble {a}", {"wobble": A}),
+    "window": (
+        "step {i} mean reward over last 50 games {a}",
+        {"mean reward over last 50 games": A},
+    ),
+    "short word glued to its count": ("ep{i} loss={a}", {"loss": A}),
+    "text value before a name": ("step {i} model=resnet loss={a}", {"loss": A}),
+    "tag": ("[NEW BEST] epoch {i}: loss={a}, val_loss={b}", {"loss": A, "val_loss": B}),
+    "remark in a cell": (
+        "epoch {i} | loss {a} | saving | val_loss {b}",
+        {"loss": A, "val_loss": B},
+    ),
+    "durations": ("{i}:\tlearn: {a}\ttotal: 1m {i}s\tremaining: 2m {i}s", {"learn": A}),
+    "patience": ("epoch {i} loss {a} patience 0/10", {"loss": A}),
+    "share done": ("step {i}; percent complete: {i}.5%; loss: {a}", {"loss": A}),
+    "time left": ("step {i} loss {a}, {b} hours left", {"loss": A}),
+    "list with an unknown name": ("step {i} loss {a} theta: [{b}, {a}]", {"loss": A}),
+    "list that is all there is": ("step {i} drift: [{a}, {b}]", {"drift": A, "drift (2)": B}),
+    "nested list": ("step {i} loss {a} cm=[[{a}, 1], [2, {b}]]", {"loss": A}),
+    "wrapped list": ("step {i} loss {a}\nclass acc: [{b} {a} {b}\n {a} {b}]", {"loss": A}),
+    "message on a frame": (
+        "{i}/12 [====>.....] [ loss={a} ]01/04/2024 19:38:41 - WARNING - root - rank: -1",
+        {"loss": A},
+    ),
+}
+
+
+@pytest.mark.parametrize(("template", "curves"), CURVES.values(), ids=CURVES)
+def test_the_curves_are_found_and_nothing_else(template, curves):
+    text = text_of(template)
+    assert points(read(text)) == curves
+    assert read_console(*text) == read_console(text)
+
+
+@pytest.mark.parametrize(
+    "template", ["[{i:03}] loss: {a} | acc: {b}", "Epoch {i} loss {a} acc {b}"]
+)
+def test_lines_without_newlines_are_told_apart(template):
+    assert points(read(text_of(template).replace("\n", " "))) == {"loss": A, "acc": B}
+
+
+def test_very_many_lines_without_newlines_are_all_read():
+    text = "".join(f"step {step} loss {1 / step:.4f}" for step in range(1, 1900))
+    assert list(read(text).series["loss"].steps) == list(range(1, 1900))
+
+
+def test_a_blank_last_cell_keeps_the_row_in_its_table():
+    text = "Step | Drift | Notes\n" + text_of("{i:4} | {a}  |").replace("|\n", "| fine\n", 2)
+    assert points(read(text)) == {"Drift": A}
+
+
+def test_the_end_of_an_overwritten_name_is_no_series():
+    text = text_of("step {i} loss {a} drifting {b}") + "step 13 loss 0.6 fting 4.05\n"
+    assert read(text).series.keys() == {"loss", "drifting"}
+
+
+def test_an_epoch_with_an_unknown_name_is_no_curve():
+    text = "".join(f"ronda: {at // 3}, step: {at}, loss: {a}\n" for at, a in enumerate(LOSS, 1))
+    assert points(read(text)) == {"loss": A}
+
+
+def scattered(template, values=SCATTERED):
+    return "".join(template.format(i=i, v=v) + "\n" for i, v in enumerate(values, 1))
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Round {i}: latency {v} ms",
+        "step {i} time {v}",
+        "Query {i}: precision {v}",
+        "Fold {i}: accuracy {v}",
+        "Question {i}/12 accuracy {v}",
+        "Bought {v} ETH, Cost: {v} USD, Loss: 0.00",
+    ],
+)
+def test_times_and_the_scores_of_listed_items_are_no_curves(template):
+    assert read(scattered(template)).series == {}
+
+
+def test_a_score_that_takes_a_course_is_a_curve_whatever_counts_it():
+    assert points(read(text_of("Ronda {i}: error {a}"))) == {"error": A}
+
+
+def test_times_are_curves_beside_training():
+    text = text_of("step {i} time {b}\nstep {i} loss {a}")
+    assert points(read(text)) == {"time": B, "loss": A}
+
+
+def test_a_list_that_is_sorted_by_a_count_is_no_trend():
+    rows = (f"({share}%), {round(share * 100)} hits\n" for share in OTHER)
+    assert read("".join(rows)).series == {}
+
+
+def test_results_with_no_training_between_them_are_not_joined():
+    text = scattered("Another model\nMSE: {v}", SCATTERED[:3])
+    values = {name: list(series.values) for name, series in read(text).series.items()}
+    assert values == {"MSE": [0.71], "MSE (2)": [0.93], "MSE (3)": [0.42]}
+
+
+def test_results_stay_a_curve_between_epochs_and_while_more_may_come():
+    assert list(read(scattered("Epoch {i}\nMSE: {v}", SCATTERED[:3])).series) == ["MSE"]
+    live = ConsoleReader("run").feed(scattered("MSE: {v}", SCATTERED[:3]).encode(), None)
+    assert list(fold(live).series["MSE"].values) == SCATTERED[:3]
+
+
+def test_a_rate_that_each_run_draws_anew_is_a_setting():
+    rates = [1, 5, 1, 1, 5, 5, 1, 5, 1, 5]
+    runs = (f"Learning Rate: 0.00{rate}\n" + text_of("epoch {i} loss {a}") for rate in rates)
+    assert list(read("".join(runs)).series) == ["loss"]
+
+
+def test_a_count_that_only_falls_labels_no_groups():
+    counts = [9, 7, 7, 5, 5, 5, 4, 4, 3, 3, 3, 3]
+    text = "".join(f"kept {n} trees, loss={a}\n" for n, a in zip(counts, LOSS, strict=True))
+    assert [list(series.values) for series in read(text).series.values()] == [LOSS]
+
+
+def test_phases_that_count_to_other_totals_have_their_own_curves():
+    text = text_of("Warm step {i}/12 loss {b}") + text_of("Epoch 1 step {i}/40 loss {a}")
+    values = {name: list(series.values) for name, series in read(text).series.items()}
+    assert values == {"Warm/loss": OTHER, "loss": LOSS}
+
+
+def test_lines_of_one_count_that_come_far_apart_are_not_ranks():
+    between = "".join(f"item {item} of the list\n" for item in range(30))
+    text = "".join(f"{between}{at // 4}/3, loss: {a}\n" for at, a in enumerate(LOSS))
+    assert points(read(text)) == {"loss": curve(LOSS, [at // 4 for at in range(12)])}
