@@ -165,3 +165,36 @@ def test_lines_of_one_count_that_come_far_apart_are_not_ranks():
     between = "".join(f"item {item} of the list\n" for item in range(30))
     text = "".join(f"{between}{at // 4}/3, loss: {a}\n" for at, a in enumerate(LOSS))
     assert points(read(text)) == {"loss": curve(LOSS, [at // 4 for at in range(12)])}
+
+
+def test_a_value_that_is_printed_once_an_attempt_is_no_curve():
+    runs = (f"Spread: {spread}\n" + text_of("epoch {i} loss {a}") for spread in SCATTERED)
+    text = "".join(runs)
+    assert list(read(text).series) == ["loss"]
+    assert read_console(*text) == read_console(text)
+
+
+def test_a_value_of_each_epoch_stays_a_curve_through_short_attempts():
+    text = "".join(f"epoch {at % 3 + 1} loss {a}\nSpread: {a}5\n" for at, a in enumerate(LOSS))
+    assert read(text).series["Spread"].count == 12
+
+
+def test_the_settings_beside_scores_are_no_curves_where_nothing_counts():
+    text = scattered("Chose subsample: {v}\nSubsample: {v}\nAccuracy: {v}")
+    assert list(read(text).series) == ["Accuracy"]
+
+
+def test_running_totals_alone_are_no_training():
+    rows = (f"written={1000 * at} resized={220 * at + at % 3}\n" for at in range(1, 30))
+    assert read("".join(rows)).series == {}
+
+
+def test_a_setting_that_cycles_labels_groups():
+    text = text_of("epoch {i}\nk=20: recall = {a}\nk=40: recall = {b}")
+    assert points(read(text)) == {"k 20/recall": A, "k 40/recall": B}
+
+
+def test_a_heading_covers_every_batch_that_has_no_counter():
+    text = text_of("step {i} loss {a} acc 0.5\nValidation:\nacc {a}\nacc {a}1\nacc {a}2")
+    counts = {name: series.count for name, series in read(text).series.items()}
+    assert counts == {"loss": 12, "acc": 12, "eval/acc": 36}

@@ -25,6 +25,8 @@ class Topic(Enum):
     """Of an outlet: by how many steps its lines begin before their counter."""
     STRAY_HEADING = auto()
     """Of a line's number: the heading above it is not its own, since training goes on from it."""
+    ONCE_AN_ATTEMPT = auto()
+    """Of a kind without measures: whether it is printed once for each attempt, as settings are."""
     APART = auto()
     """Of a name and a voice: that voice needs a series of its own."""
     ALSO_IN_TRAINING = auto()

@@ -18,6 +18,8 @@ class Headings:
         self._opening: tuple[Record, Hashable] | None = None
         """The last covered line and its kind, if it was the run's first with an epoch."""
         self._covered: set[Hashable] = set()
+        self._uncovered: set[Hashable] = set()
+        """The kinds without a counter that have stood under no heading."""
         self._tick = 0
         self._training_counts: dict[Hashable, int | None] = {}
 
@@ -32,6 +34,8 @@ class Headings:
     def over(self, record: Record, kind: Hashable, *, has_trained: bool) -> Split | None:
         """A heading covers one block of lines, or the batches of one evaluation."""
         reading = record.reading
+        if self.current is None and record.count is None and len(self._uncovered) < MAX_KINDS:
+            self._uncovered.add(kind)
         if self.current is None or reading.is_the_users or reading.split in EVALUATION:
             return None
         if reading.split or not self._covers(record, kind, has_trained=has_trained):
@@ -64,7 +68,9 @@ class Headings:
         subject = kind, *(record.numbers[slot] for slot in record.reading.name_slots)
         is_first = subject not in self._covered
         self._covered.add(subject)
-        return is_first
+        # Where training counts its steps, lines that are new to it come from the evaluation.
+        is_a_batch = count is None and bool(self._training_counts) and kind not in self._uncovered
+        return is_first or is_a_batch
 
 
 def counts_own_batches(record: Record, clock: Clock, *, has_trained: bool) -> bool:

@@ -13,6 +13,7 @@ from tuiwatch.readers.console.kinds import MAX_KINDS, Line
 from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.naming import Naming, Outlet
+from tuiwatch.readers.console.one_offs import OneOffs
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import NOTHING, Reading, Record, parse_whole_number
 from tuiwatch.readers.console.repeats import RepeatCause, Repeats
@@ -38,8 +39,7 @@ class Interpreter:
         self._has_counted_values = False
         self._line_number = 0
         self._before_any_step: dict[Hashable, int] = {}
-        self._results: dict[Hashable, int] = {}
-        """For each kind that lists results, the place of its last line in the list."""
+        self._one_offs = OneOffs(self.clock, findings)
         self._bar_split: Split | None = None
 
     @property
@@ -205,8 +205,10 @@ class Interpreter:
         self, record: Record, kind: Hashable, heading: Split | None, step: int | None
     ) -> None:
         cadence = record.reading.cadence
+        if record.reading.may_be_settings and self._one_offs.describes_attempts(kind):
+            return
         if record.reading.lists_results:
-            turn = self._results[kind] = self._results.get(kind, -1) + 1
+            turn = self._one_offs.place_in_list(kind)
             self.publisher.values(record, self._naming.outlet(record, heading, cadence, turn), step)
             return
         outlet = self._naming.outlet(record, heading, cadence)

@@ -11,7 +11,7 @@ from tuiwatch.readers.console.wording import TOTALS, Hint
 from tuiwatch.state.names import Split
 
 
-def judge(roles: Roles, returns: int, before: Reading, *, has_seen_progress: bool) -> Reading:
+def judge(roles: Roles, returns: int, before: Reading) -> Reading:
     """`returns` is how often the kind came back after others, and `before` its last reading."""
     layout = roles.layout
     is_trusted = trust.gives_curves(roles, returns, gave_curves=bool(before.curves))
@@ -36,7 +36,8 @@ def judge(roles: Roles, returns: int, before: Reading, *, has_seen_progress: boo
         is_remark=counts and not curves and layout.is_prose,
         recurs=is_heading and returns > 0,
         counts_own_batches=_counts_own_batches(roles, split, returns),
-        lists_results=bool(curves) and not has_seen_progress and trust.lists_results(roles),
+        lists_results=bool(curves) and trust.lists_results(roles),
+        may_be_settings=bool(curves) and not (layout.has_measure or roles.counters),
         watched=tuple(sorted(left_out)) if curves and not layout.bar else (),
     )
 

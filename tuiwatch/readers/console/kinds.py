@@ -104,8 +104,10 @@ class Kinds:
         is_first = (
             kind.count == 1 and kind.seen_at == self._training_lines and not kind.last_numbers
         )
-        roles = Roles(kind.layout, kind.rows, self._context)
-        reading = judge(roles, kind.returns, kind.reading, has_seen_progress=kind.has_seen_progress)
+        roles = Roles(
+            kind.layout, kind.rows, self._context, has_seen_progress=kind.has_seen_progress
+        )
+        reading = judge(roles, kind.returns, kind.reading)
         if kind.count > _SETTLED_AFTER and kind.reading.curves and not reading.curves:
             return  # Its points can no longer be taken back, so the curve would only break off.
         if reading != kind.reading:

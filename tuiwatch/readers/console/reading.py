@@ -47,6 +47,8 @@ class Reading:
     """For an evaluation: whether its counter is its own, and not the training step."""
     lists_results: bool = False
     """Whether each line is a result of its own, such as another model's, and no curve's point."""
+    may_be_settings: bool = False
+    """Whether it has no measure and no counter, so that it may only describe each attempt."""
     is_the_users: bool = False
     """Whether a `--pattern` gave it, so that its names stay as they are."""
     serial: int = field(default_factory=itertools.count().__next__, compare=False)

@@ -33,7 +33,15 @@ _RISES_WITHOUT_WORDS = 10
 
 
 class Roles:
-    def __init__(self, layout: Layout, rows: Sequence[list[str]], context: Context) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        rows: Sequence[list[str]],
+        context: Context,
+        *,
+        has_seen_progress: bool,
+    ) -> None:
+        self.has_seen_progress = has_seen_progress
         self.layout, self.rows, self.context = layout, rows, context
         has_better = layout.has_measure or context.has_known_words
         left_out = (Hint.ASIDE, Hint.ANNOUNCED, Hint.ELEMENT) if has_better else (Hint.ASIDE,)
@@ -128,6 +136,8 @@ class Roles:
         behaviour = self.seen[column]
         if column.slot in self._named_by and column.hint in MEASURES:  # As in `loss[300] = 0.5`.
             return behaviour.is_regular and len(set(behaviour.values)) > MOST_GROUPS
+        if column.hint is Hint.SETTING:
+            return behaviour.is_whole and behaviour.is_cycling  # It may label groups.
         if behaviour.is_regular and not any(other.name for other in self.columns):
             return True  # In a row of bare numbers, the step may stand anywhere.
         return (

@@ -54,13 +54,13 @@ def counts_progress(roles: Roles, returns: int) -> bool:
 
 
 def lists_results(roles: Roles) -> bool:
-    """For lines with no training between them: whether they are too few and too unlike for a curve.
+    """Whether its lines have no training between them, and are too few and too unlike for a curve.
 
     That shows only when the output has ended.
     """
-    if not roles.context.is_final or roles.counters or roles.layout.is_on_a_bar:
+    if not roles.context.is_final or roles.has_seen_progress or roles.layout.is_on_a_bar:
         return False
-    is_few = 1 < len(roles.rows) <= _MOST_RESULTS and not roles.has_groups
+    is_few = 1 < len(roles.rows) <= _MOST_RESULTS and not (roles.counters or roles.has_groups)
     return is_few and not any(roles.seen[column].takes_a_course for column in roles.values)
 
 
@@ -168,6 +168,7 @@ def _unknown_values_are_training(roles: Roles, returns: int, *, gave_curves: boo
     is_configuration = layout.looks_like_settings or any(c.hint in TOTALS for c in roles.columns)
     if (
         has_company
+        and (roles.has_seen_progress or gave_curves or _learns(roles, with_decimals))
         and not (is_configuration and not _learns(roles, with_decimals))
         and returns >= 2
         and not is_array
@@ -196,8 +197,10 @@ def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curve
     step, seen = roles.step, roles.seen
     is_plain = len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER and not roles.layout.odd_words
     is_sorted = any(each.is_whole and each.falls >= 2 and not each.rises for each in seen.values())
-    if not (roles.counter_rises >= 2 or (is_plain and not is_sorted)):
+    if not (roles.counter_rises >= 2 or (is_plain and not (is_sorted or roles.has_groups))):
         return False
+    # Any program counts what it has done so far.
+    telling = [column for column in telling if seen[column].falls or not seen[column].is_whole]
     has_step_and_name = step is not None and any(column.name for column in telling)
     if has_step_and_name and _is_periodic(roles):
         return True
