@@ -8,8 +8,17 @@ import sys
 
 import pytest
 
-from tests.readers import format_writers, sources
-from tests.readers.answers import cases, check, check_steps, points, summary
+from tests.readers import format_writers, resuming, sources
+from tests.readers.answers import (
+    CORPUS,
+    cases,
+    check,
+    check_steps,
+    fold,
+    points,
+    read_console,
+    summary,
+)
 from tests.support import status, until
 from tuiwatch.readers.files import FileSource, TextOptions, cache_folder, cached_follower, follower
 from tuiwatch.readers.files import source as file_source
@@ -230,3 +239,14 @@ async def test_the_frames_of_a_bar_are_not_all_kept(tmp_path):
     assert len(cached.series["loss"]) == 600
     [entry] = entries()
     assert len(pickle.loads(entry.read_bytes().partition(b"\n")[2]).events) < 600
+
+
+def test_a_console_reader_goes_on_rightly_in_another_process(tmp_path):
+    for seed, half in enumerate(["save", "resume"], 1):
+        command = [sys.executable, "-m", resuming.__name__, half, tmp_path]
+        environment = os.environ | {"PYTHONHASHSEED": str(seed)}
+        subprocess.run(command, cwd=CORPUS.parents[1], env=environment, check=True)
+    for index, path in enumerate(resuming.TEXTS):
+        resumed = fold(pickle.loads((tmp_path / str(index)).read_bytes()))
+        whole = fold(read_console(path.read_bytes()))
+        assert (repr(points(resumed)), resumed.step) == (repr(points(whole)), whole.step), path

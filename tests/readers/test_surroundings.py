@@ -106,7 +106,6 @@ def scattered(template, values=SCATTERED):
     "template",
     [
         "Round {i}: latency {v} ms",
-        "step {i} time {v}",
         "Query {i}: precision {v}",
         "Fold {i}: accuracy {v}",
         "Question {i}/12 accuracy {v}",
@@ -119,6 +118,10 @@ def test_times_and_the_scores_of_listed_items_are_no_curves(template):
 
 def test_a_score_that_takes_a_course_is_a_curve_whatever_counts_it():
     assert points(read(text_of("Ronda {i}: error {a}"))) == {"error": A}
+
+
+def test_a_speed_is_a_curve_beside_a_step():
+    assert points(read(text_of("step {i} throughput {a}"))) == {"throughput": A}
 
 
 def test_times_are_curves_beside_training():

@@ -94,7 +94,7 @@ class Clock:
 
     def enter_heading_epoch(self, record: Record) -> None:
         """For a line that only names the epoch. If it comes twice, that epoch may start over."""
-        subject = "heading", record.reading.serial
+        subject = "heading", record.reading.identity
         if isinstance(record.epoch, int):
             self._may_repeat_epoch = self._last.get(subject, (None,))[0] == record.epoch
             self.enter_epoch(record)

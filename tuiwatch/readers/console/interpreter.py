@@ -27,9 +27,9 @@ class Interpreter:
         self.clock = Clock(run, earlier, findings, self.events)
         self._naming = Naming(findings)
         self.publisher = Publisher(run, self.clock, self._naming, self.events)
-        self.bar_purposes: defaultdict[int, set[Purpose | None]] = defaultdict(set)
-        self.batch_counters: set[int] = set()
-        """These two are for `explain`, by the serials of readings."""
+        self.bar_purposes: defaultdict[object, set[Purpose | None]] = defaultdict(set)
+        self.batch_counters: set[object] = set()
+        """These two are for `explain`, by the identities of readings."""
         self._findings = findings
         self._bars = Bars(self.clock, findings)
         self._late = LateLines(self.clock, self._publish_uncounted)
@@ -65,7 +65,7 @@ class Interpreter:
             self._add_line_without_values(record)
 
     def series_of(self, reading: Reading, index: int) -> list[str]:
-        return self._naming.series_of(reading.serial, index)
+        return self._naming.series_of(reading.identity, index)
 
     def note_blank_line(self) -> None:
         self._late.is_bar_erased = True
@@ -240,7 +240,7 @@ class Interpreter:
         if count is None or not (count or frame.size):
             return
         purpose = self._bars.purpose_of(frame, count, has_trained=self._has_trained)
-        self.bar_purposes[frame.reading.serial].add(purpose)
+        self.bar_purposes[frame.reading.identity].add(purpose)
         if purpose == "training":
             self._late.before_frame()
             self._has_trained |= bool(frame.values)
@@ -272,5 +272,5 @@ class Interpreter:
             clock.set(counter.step, counter.total(clock.declared_steps))
 
     def _mark_evaluation(self, record: Record, count: int) -> None:
-        self.batch_counters.add(record.reading.serial)
+        self.batch_counters.add(record.reading.identity)
         self.publisher.evaluation_progress(record, count)

@@ -34,8 +34,8 @@ class Outlet:
     """The series of one kind of line, in one split and group."""
 
     key: Hashable
-    reading: int
-    """The serial of the kind's reading."""
+    reading: object
+    """The identity of the kind's reading."""
     names: list[str]
     evaluation_names: list[str]
     rivals: list[tuple["Outlet", str, Voice, Voice]] = field(default_factory=list)
@@ -56,7 +56,7 @@ class Naming:
     def outlet(self, record: Record, split: Split | None, cadence: str, turn: int = 0) -> Outlet:
         """`split` is that of the heading or the bar that the record stands under."""
         reading = record.reading
-        key: Hashable = reading.serial, split, cadence, turn
+        key: Hashable = reading.identity, split, cadence, turn
         if reading.name_slots:
             key = key, *(record.numbers[slot] for slot in reading.name_slots)
         if (outlet := self._outlets.get(key)) is None:
@@ -65,7 +65,7 @@ class Naming:
             outlet = self._outlets[key] = self._new_outlet(key, record, split, cadence, turn)
         return outlet
 
-    def series_of(self, reading: int, index: int) -> list[str]:
+    def series_of(self, reading: object, index: int) -> list[str]:
         """The series that a reading's curve of this index has fed."""
         outlets = (outlet for owners in self._owners.values() for _, outlet in owners)
         used = (o for o in outlets if o.reading == reading and o.tick is not None)
@@ -98,7 +98,7 @@ class Naming:
     def _new_outlet(
         self, key: Hashable, record: Record, heading: Split | None, cadence: str, turn: int
     ) -> Outlet:
-        outlet = Outlet(key, record.reading.serial, [], [])
+        outlet = Outlet(key, record.reading.identity, [], [])
         splits = [_split_of(curve, heading) for curve in record.reading.curves]
         self._has_training |= "training" in splits
         seen, taken = Counter[tuple[str, Split]](), set[str]()

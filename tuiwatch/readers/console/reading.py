@@ -1,8 +1,7 @@
 """A reading says what each number of a kind of line is taken for. A record applies it to a line."""
 
-import itertools
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, SupportsIndex
 
 from tuiwatch.readers.console.layout import Bar, Column
 from tuiwatch.readers.console.skeleton import plain_number
@@ -51,10 +50,14 @@ class Reading:
     """Whether it has no measure and no counter, so that it may only describe each attempt."""
     is_the_users: bool = False
     """Whether a `--pattern` gave it, so that its names stay as they are."""
-    serial: int = field(default_factory=itertools.count().__next__, compare=False)
-    """Stands for the reading as a key, which is quicker than hashing it."""
+    identity: object = field(default_factory=object, compare=False)
+    """Stands for the reading as a key. A number could clash with one from a cached reader."""
     watched: tuple[int, ...] = field(default=(), compare=False)
     """The slots that have never changed, and would be judged otherwise if they did."""
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """`NOTHING` is pickled by its name, so that it is still itself when it is loaded."""
+        return "NOTHING" if self is NOTHING else object.__reduce_ex__(self, protocol)
 
     def is_surprised_by(self, before: list[str], numbers: list[str]) -> bool:
         for slot in self.watched:  # noqa: SIM110 (this is the hot path)

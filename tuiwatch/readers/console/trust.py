@@ -4,6 +4,7 @@ A wrong curve is worse than none. The less a line's words say, the more its numb
 `returns` is how often the kind came back after lines of other kinds that count or measure.
 """
 
+import re
 from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column
@@ -15,6 +16,8 @@ from tuiwatch.state.names import describe, is_learning_rate, is_measure
 _ROWS_WITHOUT_ANY_COUNTER = 8
 _RISES_FOR_A_PERIOD = 15
 _MOST_RESULTS = 4
+_TRAINING_COUNTER = re.compile(r"(?i)step|iter|epoch")
+"""Beside such a counter, a speed is worth a curve even if the job prints no loss."""
 
 
 def gives_curves(roles: Roles, returns: int, *, gave_curves: bool) -> bool:
@@ -141,7 +144,8 @@ def _unknown_values_are_training(roles: Roles, returns: int, *, gave_curves: boo
     telling = [c for c in moving if c.hint in (Hint.UNKNOWN, Hint.ELEMENT, Hint.COUNTER)]
     telling = [column for column in telling if not seen[column].is_regular]
     has_telling_decimals = any(not seen[column].is_whole for column in telling)
-    if not context.trains and all(column.is_time_or_size for column in roles.values):
+    counts_steps = any(_TRAINING_COUNTER.search(counter.name) for counter in roles.counters)
+    if not (context.trains or counts_steps) and all(c.is_time_or_size for c in roles.values):
         return False
     if _is_familiar(roles) and not layout.is_prose:
         return True
