@@ -83,8 +83,11 @@ def test_the_points_are_always_those_of_the_journal(folder, change):
     assert (after == before) == (change in ("damaged", "unwritable"))
 
 
-def test_export_gives_every_point_both_times(folder):
+@pytest.mark.parametrize("earlier", [(), ("status",)], ids=["first", "after a listing"])
+def test_export_gives_every_point_each_time(folder, earlier):
+    if earlier:
+        tuiwatch(*earlier)
     first = tuiwatch("export", "long").stdout
-    assert (folder.path / POINTS_FILE).exists()
     assert len(first.splitlines()) == 1 + 2 * STEPS + STEPS // 1000
+    assert (folder.path / POINTS_FILE).exists()
     assert tuiwatch("export", "long").stdout == first

@@ -43,7 +43,7 @@ def training(seed, steps, time=1.79e9):
     for step in steps:
         tags = ["loss", "epoch", "lr", *["val/acc"] * (step % 50 == 0), *["loss"] * (seed % 2)]
         for tag in tags:
-            time += rng.random()
+            time += 1.05 * rng.random()
             number = step // 100 if tag == "epoch" else rng.choice([*range(99), math.nan])
             records.append(scalar(step, tag, number, time))
         if rng.random() < 0.002:
@@ -141,3 +141,9 @@ async def test_blocks_are_renamed_with_their_folder_and_can_begin_an_attempt(tmp
         [run] = (await sources.read(FileSource([tmp_path], options))).runs.values()
         assert (run.all_attempts, len(run.series["validation/loss"])) == (2, 3000)
         assert repr(points(run)) == repr(points(plain))
+
+
+def test_a_later_point_at_the_same_step_keeps_its_own_time():
+    data = scalar(10, "loss", 1.0, 1000.0) + scalar(10, "val_loss", 2.0, 1600.0)
+    series = read_event_file(data, len(data)).series
+    assert (series["loss"].times[0], series["val_loss"].times[0]) == (1000, 1600)

@@ -250,3 +250,20 @@ async def test_each_of_many_quiet_logs_is_still_followed(tmp_path, following, mo
     for path in paths:
         format_writers.append(path, b"2,0.25\n")
         await until(lambda name=path.name: now()[name] == {"loss": [(1, 0.5), (2, 0.25)]})
+
+
+@pytest.mark.parametrize("is_moved", [False, True], ids=["in place", "moved there"])
+async def test_a_followed_file_that_changes_only_in_its_middle_is_read_again(
+    tmp_path, following, is_moved
+):
+    path = format_writers.table(tmp_path, "run", [(step, 0.5) for step in range(1, 400)])
+    now = following(path)
+    await until(lambda: len(now().get(path.name, {}).get("loss", ())) == 399)
+    before, new = path.stat(), path.with_suffix(".new") if is_moved else path
+    data = path.read_bytes().replace(b"\n200,0.5", b"\n200,7.5")
+    with open(os.open(new, os.O_WRONLY | os.O_CREAT), "wb") as file:
+        file.write(data)
+    os.utime(new, ns=(before.st_atime_ns, before.st_mtime_ns))
+    new.replace(path)
+    await until(lambda: (200, 7.5) in now()[path.name].get("loss", ()))
+    assert len(now()[path.name]["loss"]) == 399

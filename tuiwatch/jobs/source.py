@@ -12,7 +12,9 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import RunRemoved, RunStarted
+from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.growing import read_growing
+from tuiwatch.core.journal_search import last_status
 from tuiwatch.core.runs import Liveness, RunFolder, run_ids
 from tuiwatch.core.source import Source
 from tuiwatch.core.tasks import ChangeNotifier
@@ -20,6 +22,7 @@ from tuiwatch.jobs.detach import ending_ahead_of_journal, revive
 from tuiwatch.jobs.followed import FollowedRun
 from tuiwatch.jobs.orphan import is_adopted_and_alive, runs_without_relay
 from tuiwatch.jobs.relay import last_sign_of_life
+from tuiwatch.jobs.summaries import POINTS_FILE
 
 LATEST = 10
 POLL_S = 0.5
@@ -216,7 +219,10 @@ class RunsSource(Source):
         bus.publish(*sorted(new, key=_age, reverse=True))
 
     def _open_run(self, started: RunStarted) -> FollowedRun:
-        return FollowedRun(RunFolder.of(started.run), started, summary=self._summaries)
+        folder = RunFolder.of(started.run)
+        # A summary comes only at the journal's end, which one that still grows may never reach.
+        as_summary = self._summaries and (not self._with_points or _has_finished(folder))
+        return FollowedRun(folder, started, summary=as_summary)
 
     def _includes(self, started: RunStarted) -> bool:
         return True
@@ -225,6 +231,12 @@ class RunsSource(Source):
 def is_only_being_read(folder: RunFolder) -> bool:
     """Whether all of the job's processes have ended, though its supervisor has not."""
     return not folder.has_relay() and ending_ahead_of_journal(folder) is not None
+
+
+def _has_finished(folder: RunFolder) -> bool:
+    if (folder.path / POINTS_FILE).exists():  # This saves a search of the whole journal.
+        return True
+    return (status := last_status(folder)) is not None and status.status in FINISHED
 
 
 def _age(started: RunStarted) -> float:

@@ -62,10 +62,9 @@ class SummaryReader:
     def poll(self) -> list[Event]:
         if self._gives_journal:
             return self._journal.poll()
-        if not self.caught_up and self._state is None and (loaded := self._load_what_is_owed()):
-            return loaded
         if not self.caught_up:
-            return self._read_further()
+            loaded = self._load_what_is_owed() if self._state is None else []
+            return loaded if self.caught_up else loaded + self._read_further()
         if _fingerprint(self._folder) == self._fingerprint:
             return []
         self._journal, self._gives_journal = JournalReader(self._folder), True

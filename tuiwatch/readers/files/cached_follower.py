@@ -4,7 +4,6 @@ A checkpoint holds the events and the parsers as they were at the end of the fil
 after the bytes that it covers have been read and hashed again, so no time or size is trusted.
 """
 
-import hashlib
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -73,7 +72,6 @@ class CachedFollower(LogFollower):
 
     def _begin(self) -> None:
         self._restoring, self._history = self._restore(), PackedEvents()
-        self._hashes: dict[Path, hashlib._Hash] = {}
         self._restored_bytes = 0
 
     def _reread(self) -> list[Event]:
@@ -95,19 +93,18 @@ class CachedFollower(LogFollower):
         # Files are read in order, so only the last one may have grown, and new ones must follow it.
         if [file.path for file in checkpoint.files] != list(self._files)[: len(checkpoint.files)]:
             return
-        files, hashes = {}, {}
+        files = {}
         for covered in checkpoint.files:
-            tail, hashed = Tail(covered.path), hashlib.sha256()
+            tail = Tail(covered.path)
             with ignoring(OSError, RewrittenError):
-                while data := tail.read(min(_HASHED_BYTES, covered.size - tail.offset)):
-                    hashed.update(data)
+                while tail.read(min(_HASHED_BYTES, covered.size - tail.offset)):
                     yield []
             is_followed = covered is not checkpoint.files[-1]
-            if hashed.digest() != covered.digest or (is_followed and not tail.caught_up):
+            if tail.digest != covered.digest or (is_followed and not tail.caught_up):
                 return
-            files[covered.path], hashes[covered.path] = FollowedFile(tail, covered.parser), hashed
+            files[covered.path] = FollowedFile(tail, covered.parser)
         self._files |= files
-        self._hashes, self._limit, self._restarts = hashes, checkpoint.limit, checkpoint.restarts
+        self._limit, self._restarts = checkpoint.limit, checkpoint.restarts
         self._restored_bytes = sum(covered.size for covered in checkpoint.files)
         self._history = PackedEvents(checkpoint.events)
         for start in range(0, len(checkpoint.events), _EVENTS_OF_A_POLL):
@@ -119,7 +116,6 @@ class CachedFollower(LogFollower):
         events = super()._feed(file, data)  # If it raises, nothing more is kept.
         if history and not isinstance(file.parser, JsonDocumentParser):
             history.add(events)
-            self._hashes.setdefault(file.tail.path, hashlib.sha256()).update(data)
             if all(each.tail.caught_up for each in self._files.values()):
                 self._save(history)
             else:
@@ -131,7 +127,7 @@ class CachedFollower(LogFollower):
         if read_bytes - self._restored_bytes < max(SMALLEST_BYTES, read_bytes // _GROWTH_PARTS):
             return
         files = [
-            _CoveredFile(path, file.tail.offset, self._hashes[path].digest(), file.parser)
+            _CoveredFile(path, file.tail.offset, file.tail.digest, file.parser)
             for path, file in self._files.items()
         ]
         checkpoint = _Checkpoint(files, self._limit, self._restarts, history.all())

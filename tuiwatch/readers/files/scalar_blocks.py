@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tuiwatch.core.events.blocks import LARGEST_STEP, Column, MetricBlock
 from tuiwatch.readers.files.bulk import Offsets, Scalars
-from tuiwatch.readers.files.tensorboard import PLACEHOLDER_TAG, TensorBoardParser
+from tuiwatch.readers.files.tensorboard import PLACEHOLDER_TAG, ROW_GAP_S, TensorBoardParser
 
 _POINTS_OF_A_SERIES = 8
 _POINTS_OF_A_BLOCK = 256
@@ -68,8 +68,10 @@ class TensorBoardBlockParser(TensorBoardParser):
 
 
 def _row_beginnings(scalars: Scalars) -> NDArray[np.bool_]:
-    """A row ends with its step, or when one of its tags comes again."""
+    """A row ends with its step, at a pause, or when one of its tags comes again."""
     begins: NDArray[np.bool_] = np.diff(scalars.steps, prepend=-1) != 0
+    with np.errstate(invalid="ignore", over="ignore"):  # A time may be infinite.
+        begins[1:] |= np.abs(np.diff(scalars.times)) > ROW_GAP_S
     places = np.sort(np.cumsum(begins) * (int(scalars.tags.max()) + 1) + scalars.tags)
     if (places[1:] == places[:-1]).any():
         in_row: set[int] = set()

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 PLACEHOLDER_TAG = "hp_metric"
 """Lightning logs it as -1 when there is none."""
+ROW_GAP_S = 1.0
+"""Scalars of one step share the first one's time, unless a longer pause comes between them."""
 
 _BULK_BYTES = 32 << 10
 """From this much data on, numpy is worth its import."""
@@ -47,7 +49,7 @@ class TensorBoardParser(Parser):
         self._epoch_tags: set[str] = set()
         self._events: list[Event] = []
         self._row: dict[str, float] = {}
-        self._step, self._time = 0, 0.0
+        self._step, self._time, self._added_at = 0, 0.0, 0.0
 
     def feed(self, data: bytes, time: float | None) -> list[Event]:
         skipped = min(self._bytes_to_skip, len(data))
@@ -175,7 +177,8 @@ class TensorBoardParser(Parser):
         self._events.append(Retraction(run=self.run, time=time, from_step=step, source="file"))
 
     def _add(self, name: str, number: float, step: int, time: float) -> None:
-        if step != self._step or name in self._row or not self._row:
+        is_later, self._added_at = abs(time - self._added_at) > ROW_GAP_S, time
+        if step != self._step or is_later or name in self._row or not self._row:
             self._end_row()
             self._step, self._time = step, time
         self._row[name] = number
@@ -214,7 +217,7 @@ class TensorBoardParser(Parser):
             del row[PLACEHOLDER_TAG]
         for tag in self._epoch_tags:
             epoch = row.pop(tag, epoch)
-        if values := self._limit.admit(row, self._events):
+        if (values := self._limit.admit(row, self._events)) or epoch is not None:
             self._events.append(
                 Metric(
                     run=self.run,

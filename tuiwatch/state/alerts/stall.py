@@ -13,7 +13,9 @@ SLOW_PHASE_FACTOR = 3
 _BUFFERING = "Python holds back what it prints into a pipe or a file, unless PYTHONUNBUFFERED=1."
 
 
-def stalled(run: Run, now: float, limits: Thresholds, *, must_step: bool) -> Iterator[Alert]:
+def stalled(
+    run: Run, now: float, limits: Thresholds, *, must_step: bool = False
+) -> Iterator[Alert]:
     """An alert if the run's next step is long overdue. Without a pace, any output will do.
 
     `must_step` if the user has said that the job trains, by asking to stop it when it stalls.
