@@ -201,3 +201,9 @@ def test_a_heading_covers_every_batch_that_has_no_counter():
     text = text_of("step {i} loss {a} acc 0.5\nValidation:\nacc {a}\nacc {a}1\nacc {a}2")
     counts = {name: series.count for name, series in read(text).series.items()}
     assert counts == {"loss": 12, "acc": 12, "eval/acc": 36}
+
+
+@pytest.mark.parametrize("prefix", ["INFO:__main__:", "2027-01-05 12:04:31,120 - train - INFO - "])
+def test_a_line_that_two_log_handlers_print_gives_one_point(prefix):
+    text = text_of(f"step {{i}} loss {{a}} acc {{b}}\n{prefix}step {{i}} loss {{a}} acc {{b}}")
+    assert points(read(text)) == {"loss": A, "acc": B}

@@ -31,6 +31,7 @@ class Interpreter:
         self.batch_counters: set[object] = set()
         """These two are for `explain`, by the identities of readings."""
         self._findings = findings
+        self._last_counted: tuple[Outlet, Record] | None = None
         self._bars = Bars(self.clock, findings)
         self._late = LateLines(self.clock, self._publish_uncounted)
         self._headings = Headings(self.clock, findings)
@@ -168,6 +169,10 @@ class Interpreter:
         epoch = clock.epochs.number if record.epoch is None else record.epoch
         if repeats.is_echo(record, (epoch, record.count), None):
             return
+        # Two log handlers print each line twice, with other prefixes.
+        before, self._last_counted = self._last_counted, (outlet, record)
+        if before and before[0] is not outlet and _say_the_same(before, self._last_counted):
+            return
         if repeats.cause is RepeatCause.CURVES:
             outlet = self._naming.outlet(record, heading, cadence, repeats.index)
         lead = clock.lead
@@ -274,3 +279,10 @@ class Interpreter:
     def _mark_evaluation(self, record: Record, count: int) -> None:
         self.batch_counters.add(record.reading.identity)
         self.publisher.evaluation_progress(record, count)
+
+
+def _say_the_same(a: tuple[Outlet, Record], b: tuple[Outlet, Record]) -> bool:
+    (outlet, record), (other_outlet, other) = a, b
+    is_same_place = (record.epoch, record.count) == (other.epoch, other.count)
+    has_same_names = is_same_place and outlet.names == other_outlet.names
+    return has_same_names and repr(record.values) == repr(other.values)  # NaN is not equal to NaN.
