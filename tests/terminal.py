@@ -20,12 +20,14 @@ class Terminal:
         self._stream = pyte.ByteStream(self.screen)
         self._master, self._slave = os.openpty()
         self.resize(*size)
+        # pytest's workers are given a size, which would overrule that of this terminal.
+        inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
             [*program, *map(str, arguments)],
             stdin=self._slave,
             stdout=self._slave,
             stderr=self._slave,
-            env=os.environ | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | environment,
+            env=inherited | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | environment,
             start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
