@@ -122,13 +122,14 @@ def test_runs_jobs_and_sweeps_come_through_an_upgrade(installer, released, nvml,
 def test_a_supervisor_does_not_depend_on_the_files_it_was_started_from(installer, nvml, tmp_path):
     nvml.idle(1)
     tuiwatch = install(installer.clone, tmp_path / "venv")
-    runs = [start_job(tuiwatch, name, "--gpus", "1") for name in ("running", "queued")]
+    names = "running", "queued", "next", "dozing"
+    runs = [start_job(tuiwatch, name, "--gpus", "1") for name in names]
     shutil.rmtree(next(tuiwatch.prefix.glob("lib/*/site-packages/tuiwatch")))
     Path("gate").touch()
     for each in runs:
         finished(each)
     install(installer.clone, tuiwatch.prefix)
-    for name in "running", "queued":
+    for name in names:
         assert_whole(tuiwatch, name)
 
 

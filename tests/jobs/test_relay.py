@@ -11,7 +11,8 @@ import uvloop
 
 from tests.support import PATIENCE_S, wait_for
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.jobs.relay import read_record, start_relay
+from tuiwatch.jobs.relay import read_record
+from tuiwatch.jobs.relay_start import start_relay
 
 
 @pytest.mark.parametrize("run_loop", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])

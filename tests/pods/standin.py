@@ -20,7 +20,7 @@ from tests.remote.fixtures import SSHD, Wire, free_port
 from tests.support import wait_for
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.units import format_utc
-from tuiwatch.jobs.relay import RELAY_FILE
+from tuiwatch.jobs.relay_start import RELAY_FILE
 
 KEY = "rpa_the-accounts-own-secret-key"
 GPUS = {"NVIDIA A40": (48, 0.40), "NVIDIA RTX A6000": (48, 0.53), "NVIDIA L4": (24, 0.30)}

@@ -13,7 +13,8 @@ from tuiwatch.core.observation import Subject
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs import tracing
 from tuiwatch.jobs.observing import observe
-from tuiwatch.jobs.relay import read_record, start_relay
+from tuiwatch.jobs.relay import read_record
+from tuiwatch.jobs.relay_start import start_relay
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Yama is part of Linux")
 

@@ -1,91 +1,66 @@
-"""The detached process that hosts a run: `python -m tuiwatch.cli.supervisor MODE FOLDER LOCK`."""
+"""The detached process that hosts a run: `python -m tuiwatch.cli.supervisor MODE FOLDER LOCK`.
 
-import importlib
+A hundred of these may wait in the queue, so most of a supervisor is imported only after dozing.
+"""
+
 import os
 import signal
 import sys
 from pathlib import Path
 
-import anyio
-import msgspec
+from msgspec.structs import replace
 
-from tuiwatch.core.bus import Bus, Subscription
-from tuiwatch.core.events import JobStatus, Loading
+from tuiwatch.core.environment import is_debugging
 from tuiwatch.core.faults import report
-from tuiwatch.core.logs import set_up_logging
 from tuiwatch.core.package_files import remember_package_files
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.settings import load_known_settings
-from tuiwatch.jobs.detach import read_config
-from tuiwatch.jobs.job_spec import JobSpec
-from tuiwatch.jobs.supervisor import supervise
-
-JOB_SPECS = {
-    "command": "tuiwatch.jobs.command:Command",
-    "adopted": "tuiwatch.jobs.adopted:Adopted",
-    "sweep": "tuiwatch.executor.sweep.job_spec:SweepSpec",
-    "bench": "tuiwatch.bench.work:Benchmark",
-    "remote": "tuiwatch.remote.job:RemoteCommand",
-    "pod": "tuiwatch.pods.job_spec:PodRun",
-}
-"""Where each kind of work lives. Only the one in use is imported, to keep this process small."""
-
-
-async def host(folder: RunFolder, *, resume: bool) -> None:
-    config = read_config(folder)
-    module, name = JOB_SPECS[config.work["work"]].split(":")
-    work: JobSpec = msgspec.convert(config.work, getattr(importlib.import_module(module), name))
-    bus = Bus()
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(_close_stdout_once_caught_up, bus.subscribe())
-        tasks.start_soon(_ignore_term_while_queued, bus.subscribe(), folder.id)
-        thresholds = load_known_settings().alerts
-        await supervise(
-            bus,
-            folder,
-            work,
-            notify=config.notify,
-            thresholds=thresholds,
-            stop_on=config.stop_on,
-            resume=resume,
-        )
-        tasks.cancel_scope.cancel()
-
-
-async def _ignore_term_while_queued(batches: Subscription, run: str) -> None:
-    """A queued job's environment is only in this process, so no other could start the job."""
-    with batches:
-        async for batch in batches:
-            for status in (e for e in batch if isinstance(e, JobStatus) and e.run == run):
-                is_queued = status.status == "queued"
-                signal.signal(signal.SIGTERM, _do_nothing if is_queued else signal.SIG_DFL)
-
-
-def _do_nothing(*_: object) -> None:
-    """Used in place of SIG_IGN, which the processes of a sweep or a link would inherit."""
-
-
-async def _close_stdout_once_caught_up(batches: Subscription) -> None:
-    """Whoever revived this supervisor waits for that."""
-    with batches:
-        async for batch in batches:
-            if any(isinstance(e, Loading) and e.read_bytes == e.total_bytes for e in batch):
-                break
-    with open(os.devnull, "wb") as null:
-        os.dup2(null.fileno(), 1)
+from tuiwatch.jobs.detach import SupervisorConfig, do_nothing, read_config
+from tuiwatch.jobs.dozing import doze, may_wait
 
 
 def main() -> None:
     mode, path, lock_fd = sys.argv[1:]
     os.set_inheritable(int(lock_fd), False)
-    signal.signal(signal.SIGHUP, _do_nothing)
+    signal.signal(signal.SIGHUP, do_nothing)
     folder = RunFolder(Path(path))
     remember_package_files()
-    set_up_logging(folder.supervisor_log)
+    if is_debugging():  # The first message would otherwise choose the home's log for errors.
+        _log_to(folder)
     try:
-        anyio.run(lambda: host(folder, resume=mode == "resume"))
+        _supervise(folder, resume=mode == "resume")
     except Exception as error:
+        _log_to(folder)
         sys.exit(report(error))
+
+
+def _supervise(folder: RunFolder, *, resume: bool) -> None:
+    config = read_config(folder)
+    if not resume and may_wait(config):
+        # The job's environment is only in this process, so no other could start the job.
+        signal.signal(signal.SIGTERM, do_nothing)
+        if (remaining := _after_dozing(folder, config)) is None:
+            return
+        config = remaining
+    _log_to(folder)
+    from tuiwatch.cli.hosting import host
+
+    host(folder, config, resume=resume)
+
+
+def _after_dozing(folder: RunFolder, config: SupervisorConfig) -> SupervisorConfig | None:
+    try:
+        work = doze(folder, config)
+    except Exception as error:  # A whole supervisor can wait too, or else tell the user why not.
+        _log_to(folder)
+        report(error)
+        return config
+    return None if work is None else replace(config, work=work)
+
+
+def _log_to(folder: RunFolder) -> None:
+    from tuiwatch.core.logs import set_up_logging
+
+    set_up_logging(folder.supervisor_log)
 
 
 if __name__ == "__main__":

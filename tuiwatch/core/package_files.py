@@ -7,6 +7,7 @@ upgrade, those on disk would not fit the ones that it has in memory.
 import importlib.util
 import os
 import sys
+import zlib
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
@@ -15,6 +16,7 @@ from types import CodeType
 PACKAGE = Path(__file__).parent.parent
 
 _remembered: dict[Path, bytes] = {}
+"""Compressed, since each queued job has a copy."""
 
 
 def remember_package_files() -> None:
@@ -23,17 +25,17 @@ def remember_package_files() -> None:
         # `views` is skipped: only viewers import it, and a viewer is easy to restart.
         subfolders[:] = [name for name in subfolders if name not in ("__pycache__", "views")]
         for path in (Path(folder, name) for name in names):
-            _remembered[path] = path.read_bytes()
+            _remembered[path] = zlib.compress(path.read_bytes(), level=1)
     sys.meta_path.insert(0, _RememberedFinder())
 
 
 def read_package_file(path: Path) -> bytes:
-    return _remembered[path] if path in _remembered else path.read_bytes()
+    return zlib.decompress(_remembered[path]) if path in _remembered else path.read_bytes()
 
 
 def _has_changed(path: Path) -> bool:
     try:
-        return path.read_bytes() != _remembered[path]
+        return path.read_bytes() != read_package_file(path)
     except OSError:
         return True
 
@@ -57,4 +59,4 @@ class _RememberedFinder:
 
 class _RememberedLoader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        return compile(_remembered[Path(self.path)], self.path, "exec", dont_inherit=True)
+        return compile(read_package_file(Path(self.path)), self.path, "exec", dont_inherit=True)

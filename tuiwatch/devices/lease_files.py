@@ -20,6 +20,8 @@ from tuiwatch.core.text import one_line
 from tuiwatch.devices.sharing import Holder, Room, booked_bytes
 
 MAX_LEVELS = 8
+LEASES_VARIABLE = "TUIWATCH_LEASES"
+"""The tokens of the leases that a process was started within, from the outermost."""
 
 
 class _Locks(NamedTuple):
@@ -30,6 +32,12 @@ class _Locks(NamedTuple):
     def holders(self) -> list[Holder]:
         tokens = {share.token for share in self.shares}
         return [each for each in self.levels.values() if each.token not in tokens] + self.shares
+
+
+def new_claim(name: str, memory_bytes: int | None) -> Holder:
+    """What a job that this process starts would hold."""
+    within = tuple(token for token in os.environ.get(LEASES_VARIABLE, "").split(",") if token)
+    return Holder(os.urandom(6).hex(), name, memory_bytes, within)
 
 
 def room_on(gpu: Device, claim: Holder) -> Room:

@@ -18,6 +18,11 @@ class Holder(NamedTuple):
     within: tuple[str, ...] = ()
     """The tokens of the leases that it was started within, from the outermost."""
 
+    @property
+    def innermost(self) -> str:
+        """The token of the lease that it was started directly within. Empty if there is none."""
+        return self.within[-1] if self.within else ""
+
 
 @dataclass(frozen=True, slots=True)
 class Room:

@@ -21,7 +21,7 @@ from tuiwatch.devices.join import RunRoots
 from tuiwatch.devices.lease_files import with_leases
 from tuiwatch.devices.processes import FOREIGN_HINT, ProcessTable
 from tuiwatch.devices.registry import create_backends
-from tuiwatch.devices.ticket_files import with_reservations
+from tuiwatch.devices.reservations import with_reservations
 from tuiwatch.devices.tpu.sampler import check_address
 
 INTERVAL_S = 1.0

@@ -9,15 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from msgspec.structs import replace
-
 from tuiwatch.core.environment import home
-from tuiwatch.core.events import Device
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import host_name, lock_state
 from tuiwatch.core.priority import Standing, read_standing
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.state import occupancy
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,27 +64,6 @@ def read_queue() -> tuple[list[Waiter], list[str]]:
         with ignoring(FileNotFoundError, ValueError):
             waiters.append(_parse(ticket, (folder / f".{ticket}.gpus").read_text().split()))
     return _in_order(waiters), abandoned
-
-
-def with_reservations(devices: Sequence[Device]) -> tuple[Device, ...]:
-    """The devices, with `held_for` set on those that are idle only because a job waits for more."""
-    idle = {device.id for device in devices if not device.leased and occupancy.is_free(device)}
-    waiters: list[Waiter] = []
-    if idle:
-        with ignoring(OSError):
-            waiters = read_queue()[0]
-
-    def held_for(device: Device) -> str | None:
-        ids = {device.id, *(instance.id for instance in device.instances)}
-        first = next((waiter for waiter in waiters if waiter.gpus & ids), None)
-        return _current_name(first) if first and device.id in idle else None
-
-    return tuple(replace(device, held_for=held_for(device)) for device in devices)
-
-
-def _current_name(waiter: Waiter) -> str:
-    started = RunFolder.of(waiter.run).started() if waiter.run else None
-    return (started.name if started else waiter.name) or "a queued job"
 
 
 def _parse(ticket: str, words: list[str]) -> Waiter:

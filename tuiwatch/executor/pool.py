@@ -17,7 +17,7 @@ from tuiwatch.executor.slot import STARTING, Slot
 from tuiwatch.executor.submission import Submission
 from tuiwatch.executor.trial_spec import TrialSpec
 from tuiwatch.executor.worker_client import SharedState
-from tuiwatch.jobs.leases import Wait
+from tuiwatch.jobs.waits import Wait
 
 
 class Pool:

@@ -17,7 +17,7 @@ from tuiwatch.executor.queue import TrialQueue
 from tuiwatch.executor.result import Cause, TrialResult
 from tuiwatch.executor.submission import Submission
 from tuiwatch.executor.worker_client import SharedState, WorkerClient
-from tuiwatch.jobs.leases import Wait
+from tuiwatch.jobs.waits import Wait
 
 STARTING = "starting"
 _CAUSES: dict[int, Cause] = {

@@ -1,23 +1,33 @@
-"""Finds out how a run that another waits for has ended, without reading its journal meanwhile."""
+"""Finds out how a run that another waits for has ended, without reading its journal meanwhile.
+
+A dozing supervisor glances at it for days, so what reads a run is imported only once it is needed.
+"""
 
 import contextlib
 import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from tuiwatch.core.bus import Bus
+from tuiwatch.core.events import JobStatus, RunStarted
 from tuiwatch.core.journal_search import last_status
 from tuiwatch.core.locks import lock_state
+from tuiwatch.core.priority import read_standing
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.tasks import background_tasks
 from tuiwatch.jobs.detach import ending_ahead_of_journal
-from tuiwatch.jobs.followed import FollowedRun
-from tuiwatch.state import Run, State
+from tuiwatch.jobs.waits import Wait, WaitCancelledError
 
+if TYPE_CHECKING:
+    from tuiwatch.state import Run
+
+POLL_S = 1.0
 UNSUPERVISED_POLL_S = 5.0
 """The least time between two readings of a run that has no supervisor on this machine."""
+_MOST_NAMES = 3
 
 
 class AwaitedRun:
     def __init__(self, run: str) -> None:
+        self.id = run
         self._folder = RunFolder.of(run)
         self._owner_lock = self._folder.owner_lock
         started = self._folder.started()
@@ -29,40 +39,70 @@ class AwaitedRun:
 
     async def look(self) -> None:
         """Set `has_succeeded` or `failure`, if the run has ended."""
-        run = await self._read()
+        if self.glance() or time.monotonic() < self._next_reading_at:
+            return
+        self._next_reading_at = time.monotonic() + UNSUPERVISED_POLL_S
+        if started := self._folder.started():
+            self._judge(await _read_as_a_viewer(self._folder, started))
+        if lock_state(self._owner_lock) == "held":
+            self._next_reading_at = 0.0
+
+    def glance(self) -> bool:
+        """As `look`, by a few files. False if they do not tell whether the run has ended."""
+        if self.has_succeeded:
+            return True
+        folder, is_supervised = self._folder, lock_state(self._owner_lock) == "held"
+        # A supervisor outlives its job for as long as a child keeps the output open.
+        status = last_status(folder) if ending_ahead_of_journal(folder, after_s=0) else None
+        self._judge(_run_with(status) if status else None)
+        return is_supervised or self.has_succeeded or self.failure is not None
+
+    def _judge(self, run: "Run | None") -> None:
         if self._folder.is_deleted():
             self.failure = "was deleted"
         elif run and run.is_over:
             self.failure = _failure_of(run)
             self.has_succeeded = self.failure is None
 
-    async def _read(self) -> Run | None:
-        """The run's state. None if it is plain that the run goes on."""
-        folder, owner = self._folder, lock_state(self._owner_lock)
-        if owner == "held":
-            # A supervisor outlives its job for as long as a child keeps the output open.
-            if not ending_ahead_of_journal(folder, after_s=0):
-                return None
-        elif time.monotonic() < self._next_reading_at:
-            return None
-        else:
-            self._next_reading_at = time.monotonic() + UNSUPERVISED_POLL_S
-        if (started := folder.started()) is None:
-            return None
-        state = State(keep_points=1)
-        state.apply([started])
-        if owner == "held":
-            state.apply(list(filter(None, [last_status(folder)])))
-        else:
-            await _read_as_a_viewer(FollowedRun(folder, started, summary=True), state)
-            if lock_state(self._owner_lock) == "held":
-                self._next_reading_at = 0.0
-        return state.run(folder.id)
+
+def wait_for_runs(
+    awaited: Sequence[AwaitedRun], folder: RunFolder, gpus_needed: str | None
+) -> Wait | None:
+    """The wait of the run in `folder`. None once all have succeeded. Raises WaitCancelledError."""
+    if failed := next((run for run in awaited if run.failure), None):
+        raise WaitCancelledError(f"{failed.name} {failed.failure}, so this run never started")
+    if not (names := [run.name for run in awaited if not run.has_succeeded]):
+        return None
+    need = f"waiting for {_listed(names)} to succeed"
+    if gpus_needed is None:
+        return Wait(need)
+    return Wait(f"{need}, then {gpus_needed}", priority=read_standing(folder).priority)
 
 
-async def _read_as_a_viewer(followed: FollowedRun, state: State) -> None:
+def _listed(names: list[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more runs"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _run_with(status: JobStatus) -> "Run":
+    from tuiwatch.state import State
+
+    state = State(keep_points=1)
+    state.apply([status])
+    return state.run(status.run)
+
+
+async def _read_as_a_viewer(folder: RunFolder, started: RunStarted) -> "Run":
     """This replaces a supervisor that was killed, since no viewer may be open to do so."""
-    bus = Bus()
+    from tuiwatch.core.bus import Bus
+    from tuiwatch.core.tasks import background_tasks
+    from tuiwatch.jobs.followed import FollowedRun
+    from tuiwatch.state import State
+
+    bus, state = Bus(), State(keep_points=1)
+    state.apply([started])
+    followed = FollowedRun(folder, started, summary=True)
 
     async def fold() -> None:
         async for batch in batches:
@@ -72,9 +112,10 @@ async def _read_as_a_viewer(followed: FollowedRun, state: State) -> None:
         async with background_tasks(fold):
             await followed.settle(bus)
         state.apply(batches.take())
+    return state.run(folder.id)
 
 
-def _failure_of(run: Run) -> str | None:
+def _failure_of(run: "Run") -> str | None:
     if run.job and run.job.stopped_by:
         return f"was stopped by the alert {run.job.stopped_by}"
     if run.status == "cancelled":

@@ -9,7 +9,7 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.events import JobStatus, Loading
+from tuiwatch.core.events import Device, JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices.event_files import EventFiles
@@ -21,15 +21,10 @@ from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.leases import Lease
 from tuiwatch.jobs.orphan import RELAY_KILLED, find_orphan, follow_orphan
-from tuiwatch.jobs.relay import (
-    PTY_SIZE,
-    final_status,
-    gap_notices,
-    last_sign_of_life,
-    read_record,
-    start_relay,
-)
+from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life, read_record
+from tuiwatch.jobs.relay_start import PTY_SIZE, start_relay
 from tuiwatch.jobs.retries import no_more_retries, run_with_retries
+from tuiwatch.jobs.tickets import HeldTicket
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.jobs.waiting import wait_for_turn
 
@@ -50,6 +45,10 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
     gpus: int = 0
     gpu_memory_bytes: int | None = None
     """Its share of each of its GPUs. None for whole GPUs."""
+    gpu_candidates: tuple[Device, ...] = ()
+    """The GPUs that it could get, without readings. With them it can queue while it dozes."""
+    held_ticket: HeldTicket | None = None
+    """Its place in the queue, if it took one while it dozed."""
     after: tuple[str, ...] = ()
     """The ids of the runs that must succeed before it starts."""
     retries: int = 0
@@ -82,7 +81,8 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
             nonlocal lease
             if not command.is_retry or await lease.has_lost_a_gpu():
                 lease.release()
-                turn = await wait(after=() if command.is_retry else self.after)
+                is_first = not command.is_retry
+                turn = await (wait(after=self.after, held=self.held_ticket) if is_first else wait())
                 if isinstance(turn, JobStatus):
                     return turn
                 lease = turn

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -16,8 +16,10 @@ from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder, write_atomically
-from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.relay import JobRecord, read_record
+
+if TYPE_CHECKING:  # A dozing supervisor loads this module, but no event loop.
+    from tuiwatch.jobs.job_spec import JobSpec
 
 CATCH_UP_S = 15.0
 JOURNAL_LAG_S = 2.0
@@ -37,7 +39,7 @@ class SupervisorConfig(msgspec.Struct, frozen=True, kw_only=True):
 def launch(
     folder: RunFolder,
     lock: Lock,
-    spec: JobSpec,
+    spec: "JobSpec",
     *,
     notify: str | None = None,
     stop_on: Sequence[str] = (),
@@ -58,7 +60,7 @@ def launch(
 
 
 def launch_and_catch_up(
-    folder: RunFolder, lock: Lock, spec: JobSpec, *, notify: str | None
+    folder: RunFolder, lock: Lock, spec: "JobSpec", *, notify: str | None
 ) -> None:
     """As `launch`, and wait a while for the supervisor to read the output that there is already."""
     caught_up, write_end = os.pipe()
@@ -98,6 +100,10 @@ def ending_ahead_of_journal(folder: RunFolder, after_s: float = JOURNAL_LAG_S) -
         if read_config(folder).work["work"] in _SPECS_THAT_END_WITH_THEIR_JOB:
             return record
     return None
+
+
+def do_nothing(*_: object) -> None:
+    """A supervisor's signal handler. SIG_IGN would pass on to the processes that it starts."""
 
 
 def _spawn(folder: RunFolder, lock: Lock, mode: str, stdout: int, fds: Sequence[int] = ()) -> None:

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import anyio
 
 from tuiwatch.core.errors import UsageError
-from tuiwatch.core.events import Device, JobStatus
+from tuiwatch.core.events import Device
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.settings import load_known_settings
 from tuiwatch.core.text import plural
@@ -18,35 +17,12 @@ from tuiwatch.devices import lease_files
 from tuiwatch.devices.registry import pinning_variables, visible_gpus
 from tuiwatch.devices.sharing import Holder
 from tuiwatch.devices.visibility import narrowing_variables
+from tuiwatch.jobs.gpu_use import describe_use
 from tuiwatch.jobs.obstacles import explain, obstacle
-from tuiwatch.jobs.tickets import Ticket, announce_change, ticket
+from tuiwatch.jobs.tickets import FAR_BACK_POLL_S, Ticket, announce_change, ticket
+from tuiwatch.jobs.waits import Wait, describe_need
 
 POLL_S = 0.5
-FAR_BACK_POLL_S = 1.5
-"""For a job that has more waiters ahead of it than there are GPUs."""
-LEASES_VARIABLE = "TUIWATCH_LEASES"
-"""The tokens of the leases that a process was started within, from the outermost."""
-
-
-@dataclass(frozen=True, slots=True)
-class Wait:
-    need: str
-    """What the job waits for, such as `waiting for 2 GPUs`."""
-    blocked_by: str | None = None
-    """What is in its way, such as `GPU 0 is held by sft`."""
-    place: int | None = None
-    priority: int | None = None
-
-    def status_of(self, run: str) -> JobStatus:
-        priority = f"priority {self.priority}" if self.priority else None
-        return JobStatus(
-            run=run,
-            status="queued",
-            detail=self.need,
-            blocked_by="; ".join(filter(None, [self.blocked_by, priority])) or None,
-            place=self.place,
-            priority=self.priority,
-        )
 
 
 class Lease:
@@ -91,7 +67,7 @@ async def require_gpus(count: int, memory_bytes: int | None = None) -> list[Devi
             f"use{f' within {narrowed}' if narrowed else ''}.",
             hint="Ask for fewer, or see `tuiwatch doctor`.",
         )
-    rooms = [lease_files.room_on(gpu, _claim("", memory_bytes)) for gpu in gpus]
+    rooms = [lease_files.room_on(gpu, lease_files.new_claim("", memory_bytes)) for gpu in gpus]
     large = [gpu for gpu, room in zip(gpus, rooms, strict=True) if room.is_large_enough]
     if count > len(large):
         sizes = sorted({room.capacity_bytes for room in rooms if room.capacity_bytes})
@@ -108,14 +84,6 @@ async def require_gpus(count: int, memory_bytes: int | None = None) -> list[Devi
     return large
 
 
-def describe_need(count: int, memory_bytes: int | None) -> str:
-    """`2 GPUs`, or `10G of 1 GPU`."""
-    gpus = plural(count, "GPU")
-    if memory_bytes is None:
-        return gpus
-    return f"{format_gpu_memory(memory_bytes)} of {'each of ' if count > 1 else ''}{gpus}"
-
-
 async def acquire(
     count: int,
     *,
@@ -124,35 +92,40 @@ async def acquire(
     memory_bytes: int | None = None,
     run: str | None = None,
     pause: Callable[[float], Awaitable[None]] = anyio.sleep,
+    held: Ticket | None = None,
 ) -> Lease:
     """Wait for `count` free GPUs for the job `name`, or for `memory_bytes` of each.
 
     The job has the priority of `run`. `on_wait` gets each new reason to wait. `pause` sleeps
-    between two looks, and may raise to give up.
+    between two looks, and may raise to give up. `held` is its ticket, if it has one already.
     """
-    candidates = await require_gpus(count, memory_bytes)
-    claim, need = _claim(name, memory_bytes), f"waiting for {describe_need(count, memory_bytes)}"
-    within = claim.within[-1] if claim.within else ""
+    claim, need = (
+        lease_files.new_claim(name, memory_bytes),
+        f"waiting for {describe_need(count, memory_bytes)}",
+    )
+    if held is None:
+        large_enough = await require_gpus(count, memory_bytes)
+        held = ticket(name, (gpu.id for gpu in large_enough), within=claim.innermost, run=run)
+    candidates = held.waiter.gpus
     last_wait = last_obstacles = None
-    with ticket(name, (gpu.id for gpu in candidates), within=within, run=run) as own:
+    with held as own:
         while True:
             gpus = await usable_gpus()
             # A job that the working GPUs are too few for must not keep them from others.
-            own.ask_for(frozenset(gpu.id for gpu in candidates if len(gpus) >= count))
+            own.ask_for(candidates if len(gpus) >= count else frozenset())
             if is_prompted := own.is_stale():
                 own.refresh()
-            obstacles = {gpu.id: obstacle(gpu, claim, own.ahead) for gpu in gpus}
+            obstacles = {gpu.id: obstacle(gpu, claim, own.ahead, describe_use) for gpu in gpus}
             free = [gpu for gpu in gpus if obstacles[gpu.id] is None]
             if len(free) >= count and (lease := await _take(_fullest(free, claim)[:count], claim)):
                 return lease
             if obstacles != last_obstacles and not is_prompted:
                 announce_change()  # Those behind do not watch the GPUs for themselves.
             last_obstacles = obstacles
-            ahead = [other for other in own.ahead if other.within == within]
-            blocked_by = explain(gpus, obstacles, ahead)
+            blocked_by = explain(gpus, obstacles, own.rivals)
             if len(gpus) < count:
                 blocked_by = f"only {len(gpus)} can be used now: see `tuiwatch doctor`"
-            wait = Wait(need, blocked_by, len(ahead) + 1, own.waiter.priority)
+            wait = Wait(need, blocked_by, len(own.rivals) + 1, own.waiter.priority)
             if wait != last_wait:
                 on_wait(last_wait := wait)
             await (_until_worth_a_look(own, count, pause) if own.waiter.gpus else pause(POLL_S))
@@ -162,17 +135,11 @@ async def _until_worth_a_look(
     own: Ticket, count: int, pause: Callable[[float], Awaitable[None]]
 ) -> None:
     """Reading the GPUs is costly, so a job that others keep from starting waits for a change."""
-    rivals = [other for other in own.ahead if other.competes_with(own.waiter)]
-    could_start = len(own.waiter.gpus.difference(*(other.gpus for other in rivals))) >= count
-    interval_s = POLL_S if len(rivals) <= len(own.waiter.gpus) else FAR_BACK_POLL_S
+    could_start = len(own.unclaimed_gpus) >= count
+    interval_s = FAR_BACK_POLL_S if own.is_far_back else POLL_S
     await pause(interval_s)
     while not (could_start or own.is_stale()):
         await pause(interval_s)
-
-
-def _claim(name: str, memory_bytes: int | None) -> Holder:
-    within = tuple(token for token in os.environ.get(LEASES_VARIABLE, "").split(",") if token)
-    return Holder(os.urandom(6).hex(), name, memory_bytes, within)
 
 
 def _fullest(gpus: Sequence[Device], claim: Holder) -> list[Device]:
@@ -188,7 +155,9 @@ async def _take(gpus: Sequence[Device], claim: Holder) -> Lease | None:
     # A new token for each try: another job may be deleting the share that a failed try left.
     claim = claim._replace(token=os.urandom(6).hex())
     locks = {gpu.id: taken for gpu in gpus if (taken := lease_files.take(gpu, claim))}
-    lease = Lease(locks, env | {LEASES_VARIABLE: ",".join([*claim.within, claim.token])})
+    lease = Lease(
+        locks, env | {lease_files.LEASES_VARIABLE: ",".join([*claim.within, claim.token])}
+    )
     if len(locks) < len(gpus):
         lease.release()
         return None

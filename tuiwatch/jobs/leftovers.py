@@ -9,7 +9,7 @@ from tuiwatch.core.control import DEFAULT_GRACE_S
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RUN_VARIABLE, RunFolder
 from tuiwatch.jobs.orphan import POLL_S, is_alive, send_signals
-from tuiwatch.jobs.relay import is_relay_command
+from tuiwatch.jobs.relay_start import is_relay_command
 
 
 async def end_leftovers(folder: RunFolder) -> None:

@@ -1,33 +1,36 @@
 """Finds what keeps a queued job from each GPU, and puts it in words."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from tuiwatch.core.events import Device
 from tuiwatch.core.units import format_gpu_memory
 from tuiwatch.devices import lease_files
 from tuiwatch.devices.sharing import Holder, Room
 from tuiwatch.devices.ticket_files import Waiter
-from tuiwatch.state import occupancy
 
-_LONGEST_COMMAND = 40
 _MOST_NAMES = 3
 _ANOTHER_JOB = "another tuiwatch job"
 
 
-def obstacle(gpu: Device, claim: Holder, ahead: Sequence[Waiter]) -> str | None:
-    """What keeps a job from this GPU, in words that follow `GPU 0 is`."""
+def obstacle(
+    gpu: Device,
+    claim: Holder,
+    ahead: Sequence[Waiter],
+    describe_use: Callable[[Device, Room], str | None],
+) -> str | None:
+    """What keeps a job from this GPU, in words that follow `GPU 0 is`.
+
+    `describe_use` gives what the GPU's readings have against the job.
+    """
     room = lease_files.room_on(gpu, claim)
     if not room.fits:
         return _describe_holders(room)
-    if room.rivals:
-        if shortage := _describe_shortage(gpu, room):
-            return shortage
-    elif not room.is_inside and not occupancy.is_free(gpu):
-        return _describe_use(gpu)
+    if use := describe_use(gpu, room):
+        return use
     if room.is_inside:
         # It belongs to the job that this one was started within, whose processes may be on it.
-        ahead = [waiter for waiter in ahead if waiter.within == claim.within[-1]]
+        ahead = [waiter for waiter in ahead if waiter.within == claim.innermost]
     # A job that waits within another's share has no use for the rest of the GPU.
     shares = {rival.token for rival in room.rivals}
     ahead = [waiter for waiter in ahead if waiter.within not in shares]
@@ -66,23 +69,3 @@ def _describe_holders(room: Room) -> str:
     more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
     left = f" ({format_gpu_memory(room.left_bytes)} left)" if room.size_bytes else ""
     return f"shared by {', '.join(names[:_MOST_NAMES])}{more}{left}"
-
-
-def _describe_shortage(gpu: Device, room: Room) -> str | None:
-    """Sizes are not enforced, so a share that fits by the book may not fit on the GPU."""
-    if gpu.read_at is not None:
-        return "not answering"
-    if gpu.memory_used_bytes is None or gpu.memory_total_bytes is None:
-        return None
-    is_short = gpu.memory_used_bytes + (room.size_bytes or 0) > gpu.memory_total_bytes
-    return "short of memory, since more is in use than was booked" if is_short else None
-
-
-def _describe_use(gpu: Device) -> str:
-    if users := occupancy.users(gpu):
-        command = (occupancy.short_command(users[0]) or "")[:_LONGEST_COMMAND]
-        known = ": ".join(filter(None, [users[0].user, command]))
-        return f"used by process {users[0].pid}" + (f" ({known})" if known else "")
-    if unlisted := occupancy.unlisted_use(gpu):
-        return f"in use ({unlisted} that no listed process explains)"
-    return "not answering"

@@ -3,9 +3,12 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
+
+import msgspec
 
 from tuiwatch.core.environment import private_folder
 from tuiwatch.core.faults import ignoring
@@ -18,22 +21,54 @@ from tuiwatch.devices.ticket_files import (
     write_details,
 )
 
+FAR_BACK_POLL_S = 1.5
+"""For a job that is far back."""
 REREAD_S = 120.0
 """How often the queue is read unprompted, since older versions announce no changes."""
 _CHANGES_FILE = ".changed"
 
 
-class Ticket:
-    """A place in the queue. `waiter` and `ahead` are as they were at the last `refresh`."""
+class HeldTicket(msgspec.Struct, frozen=True):
+    """A ticket of this process, as the plain data that a `JobSpec` can carry."""
 
-    def __init__(self, waiter: Waiter) -> None:
-        self.waiter = waiter
+    waiter: Waiter
+    fd: int
+
+
+class Ticket:
+    """A place in the queue, until its `with` block ends. It is as of the last `refresh`."""
+
+    def __init__(self, waiter: Waiter, lock: Lock) -> None:
+        self.waiter, self.lock = waiter, lock
         self.ahead: list[Waiter] = []
         """The earlier waiters that could take one of its GPUs, from the first."""
         self._changes_path = queue_folder() / _CHANGES_FILE
         self._changed_at_ns: int | None = None
         self._read_at: float | None = None
         self._watched: list[Path] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            _discard(self.waiter.ticket)
+            announce_change()
+
+    @property
+    def rivals(self) -> list[Waiter]:
+        """Those of `ahead` that were started within the same lease, or likewise within none."""
+        return [other for other in self.ahead if other.competes_with(self.waiter)]
+
+    @property
+    def unclaimed_gpus(self) -> frozenset[str]:
+        """Those of its GPUs that no rival could take."""
+        return self.waiter.gpus.difference(*(other.gpus for other in self.rivals))
+
+    @property
+    def is_far_back(self) -> bool:
+        """Whether rivals want all of its GPUs, and are too many to start at once on whole ones."""
+        return not self.unclaimed_gpus and len(self.rivals) > len(self.waiter.gpus)
 
     def is_stale(self) -> bool:
         """Whether the queue may have changed. The cost does not grow with the queue's length."""
@@ -57,7 +92,7 @@ class Ticket:
         self.waiter = waiters[index] if index < len(waiters) else self.waiter
         self.ahead = [other for other in waiters[:index] if other.gpus & self.waiter.gpus]
         # A waiter that is killed announces nothing. The next in line notices, as do all it blocks.
-        rivals = [other for other in self.ahead if other.competes_with(self.waiter)]
+        rivals = self.rivals
         firsts = (next((w for w in rivals if gpu in w.gpus), None) for gpu in self.waiter.gpus)
         watched = {other.ticket for other in (*waiters[:index][-1:], *firsts) if other}
         self._watched = [queue_folder() / name for name in watched]
@@ -77,24 +112,21 @@ class Ticket:
             return None
 
 
-@contextlib.contextmanager
-def ticket(name: str, gpus: Iterable[str], *, within: str, run: str | None) -> Iterator[Ticket]:
-    """Hold a place at the end of those with the run's priority."""
+def ticket(name: str, gpus: Iterable[str], *, within: str, run: str | None) -> Ticket:
+    """Take a place at the end of those with the run's priority."""
     private_folder("queue")
     queue_folder().mkdir(exist_ok=True)
     path = queue_folder() / f"{time.time_ns():020}-{os.urandom(4).hex()}"
     draft = path.with_name(f".{path.name}")
     lock = Lock.acquire(draft)
     assert lock, "a new ticket's lock cannot be held already"
-    waiter = Waiter(path.name, name, frozenset(gpus), within, run)
-    with lock:
-        try:
-            write_details(waiter)
-            draft.rename(path)  # Only once locked, or it would look abandoned.
-            yield Ticket(waiter)
-        finally:
-            _discard(path.name)
-            announce_change()
+    with contextlib.ExitStack() as on_error:
+        waiter = Waiter(path.name, name, frozenset(gpus), within, run)
+        own = on_error.enter_context(Ticket(waiter, lock))
+        write_details(waiter)
+        draft.rename(path)  # Only once locked, or it would look abandoned.
+        on_error.pop_all()
+    return own
 
 
 def announce_change() -> None:

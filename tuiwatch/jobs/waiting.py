@@ -6,18 +6,12 @@ import anyio
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus
-from tuiwatch.core.priority import read_standing
+from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs import leases
-from tuiwatch.jobs.awaited import AwaitedRun
-
-POLL_S = 1.0
-_MOST_NAMES = 3
-
-
-class _CancelledError(Exception):
-    def __init__(self, reason: str | None = None) -> None:
-        self.reason = reason
+from tuiwatch.jobs.awaited import POLL_S, AwaitedRun, wait_for_runs
+from tuiwatch.jobs.tickets import HeldTicket, Ticket
+from tuiwatch.jobs.waits import StopRequests, Wait, WaitCancelledError, describe_need
 
 
 async def wait_for_turn(
@@ -27,43 +21,37 @@ async def wait_for_turn(
     after: Sequence[str] = (),
     gpus: int = 0,
     memory_bytes: int | None = None,
+    held: HeldTicket | None = None,
 ) -> leases.Lease | JobStatus:
     """The job's lease, once the runs `after` have succeeded; or its ending, if it never starts."""
     waiting = _Waiting(bus, folder)
     try:
-        await waiting.for_runs(after, leases.describe_need(gpus, memory_bytes) if gpus else None)
-        return await waiting.for_gpus(gpus, memory_bytes) if gpus else leases.Lease()
-    except _CancelledError as cancelled:
-        return JobStatus(run=folder.id, status="cancelled", detail=cancelled.reason)
+        await waiting.for_runs(after, describe_need(gpus, memory_bytes) if gpus else None)
+        return await waiting.for_gpus(gpus, memory_bytes, held) if gpus else leases.Lease()
+    except WaitCancelledError as cancelled:
+        return cancelled.status_of(folder.id)
 
 
 class _Waiting:
     def __init__(self, bus: Bus, folder: RunFolder) -> None:
         self._bus = bus
         self._folder = folder
-        self._control = folder.control
-        self._control_bytes = 0
+        self._stop_requests = StopRequests(folder)
 
     async def for_runs(self, runs: Sequence[str], gpus_needed: str | None) -> None:
-        pending, last_wait = [AwaitedRun(run) for run in runs], None
+        awaited, last_wait = [AwaitedRun(run) for run in runs], None
         while True:
-            for run in pending:
+            for run in awaited:
                 await run.look()
-                if run.failure:
-                    raise _CancelledError(f"{run.name} {run.failure}, so this run never started")
-            if not (pending := [run for run in pending if not run.has_succeeded]):
+            if (wait := wait_for_runs(awaited, self._folder, gpus_needed)) is None:
                 return
-            need = f"waiting for {_names_of(pending)} to succeed"
-            if gpus_needed:
-                priority = read_standing(self._folder).priority
-                wait = leases.Wait(f"{need}, then {gpus_needed}", priority=priority)
-            else:
-                wait = leases.Wait(need)
             if wait != last_wait:
                 self._report(last_wait := wait)
             await self._pause(POLL_S)
 
-    async def for_gpus(self, count: int, memory_bytes: int | None) -> leases.Lease:
+    async def for_gpus(
+        self, count: int, memory_bytes: int | None, held: HeldTicket | None
+    ) -> leases.Lease:
         started = self._folder.started()
         return await leases.acquire(
             count,
@@ -72,27 +60,13 @@ class _Waiting:
             memory_bytes=memory_bytes,
             run=self._folder.id,
             pause=self._pause,
+            held=Ticket(held.waiter, Lock(held.fd)) if held else None,
         )
 
-    def _report(self, wait: leases.Wait) -> None:
+    def _report(self, wait: Wait) -> None:
         self._bus.publish(wait.status_of(self._folder.id))
 
     async def _pause(self, seconds: float) -> None:
         """Sleep, and then give up if the run was stopped or deleted. One timer serves for all."""
         await anyio.sleep(seconds)
-        if self._folder.is_deleted():
-            raise _CancelledError
-        try:
-            size = self._control.path.stat().st_size
-        except OSError:
-            return
-        if size != self._control_bytes and any(each.ends for each in self._control.so_far()):
-            raise _CancelledError
-        self._control_bytes = size
-
-
-def _names_of(runs: Sequence[AwaitedRun]) -> str:
-    names = [run.name for run in runs]
-    if len(names) > _MOST_NAMES:
-        names[_MOST_NAMES - 1 :] = [f"{len(names) - _MOST_NAMES + 1} more runs"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        self._stop_requests.check()

@@ -12,7 +12,7 @@ from tuiwatch.core.errors import UsageError
 from tuiwatch.core.text import plural
 from tuiwatch.executor.limits import DEFAULT_LINGER_S, MAX_WORKERS
 from tuiwatch.executor.protocol import Message
-from tuiwatch.jobs.leases import Wait
+from tuiwatch.jobs.waits import Wait
 
 OnUpdate = Callable[[Message], Awaitable[None]]
 OnWait = Callable[[Wait], None]

@@ -32,7 +32,7 @@ from tuiwatch.executor.backends.base import (
     WorkerSettings,
 )
 from tuiwatch.executor.protocol import Message
-from tuiwatch.jobs.leases import Wait
+from tuiwatch.jobs.waits import Wait
 
 CONNECT_LIMIT_S = 60.0
 PLACED_WITHIN_S = 10.0

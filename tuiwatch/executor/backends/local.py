@@ -15,6 +15,7 @@ from tuiwatch.executor.backends.base import (
 )
 from tuiwatch.executor.backends.process import WorkerProcess
 from tuiwatch.jobs import leases
+from tuiwatch.jobs.waits import Wait
 
 
 class LocalBackend(Backend):
@@ -38,7 +39,7 @@ class LocalBackend(Backend):
         # One place in the machine's queue at a time, so that other jobs get their turn too.
         self._in_queue = anyio.Lock()
         self._waiting: dict[int, OnWait] = {}
-        self._reason: leases.Wait | None = None
+        self._reason: Wait | None = None
 
     async def open(self) -> int:
         self._layout = await lay_out(self._resources)
@@ -83,7 +84,7 @@ class LocalBackend(Backend):
             del self._waiting[index]
         return self._leases[share]
 
-    def _on_wait(self, reason: leases.Wait) -> None:
+    def _on_wait(self, reason: Wait) -> None:
         self._reason = reason
         for on_wait in self._waiting.values():
             on_wait(reason)

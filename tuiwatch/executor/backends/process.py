@@ -21,7 +21,8 @@ from tuiwatch.executor import protocol
 from tuiwatch.executor.backends.base import OnUpdate, Worker, WorkerDiedError, WorkerSettings
 from tuiwatch.executor.limits import START_LIMIT_S
 from tuiwatch.executor.protocol import Message
-from tuiwatch.jobs.relay import close_owner_pipe, last_lines, read_record, start_relay
+from tuiwatch.jobs.relay import last_lines, read_record
+from tuiwatch.jobs.relay_start import close_owner_pipe, start_relay
 
 PREFIX = "tuiwatch-worker-"
 POLL_S = 0.01

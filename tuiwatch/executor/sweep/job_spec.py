@@ -29,7 +29,7 @@ from tuiwatch.executor.trial_spec import TrialObserver, TrialSpec
 from tuiwatch.executor.worker_client import SharedState
 from tuiwatch.jobs.code.recording import recording_code
 from tuiwatch.jobs.job_spec import JobSpec
-from tuiwatch.jobs.leases import Wait
+from tuiwatch.jobs.waits import Wait
 from tuiwatch.state import State
 
 STUDY_FILE = "study.journal"

@@ -15,7 +15,8 @@ from tuiwatch.devices.processes import family
 from tuiwatch.devices.visibility import no_gpu_variables
 from tuiwatch.executor.worker.runner import BRIEF_WAIT_S, TrialExit, TrialRunner
 from tuiwatch.jobs.handle import RunHandle
-from tuiwatch.jobs.relay import JobRecord, close_owner_pipe, read_record, start_relay
+from tuiwatch.jobs.relay import JobRecord, read_record
+from tuiwatch.jobs.relay_start import close_owner_pipe, start_relay
 
 POLL_S = 0.02
 

@@ -1,0 +1,89 @@
+"""Jobs whose turn is far off wait in small processes, and lose nothing by it."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.queue.queueing import come_to_stand, comes_to_wait, pinned, submit
+from tests.support import finished, journal, kill, supervisor_of, tuiwatch, wait_for
+from tuiwatch.core.runs import RunFolder
+
+HEAVY = ("_asyncio", "libnvidia-ml", "_psutil", "numpy")
+
+
+def dozes(run):
+    libraries = " ".join(each.path for each in supervisor_of(run).memory_maps())
+    return not any(name in libraries for name in HEAVY)
+
+
+@pytest.fixture
+def line(nvml):
+    """A running job, and the two behind it that are near their turn."""
+    nvml.idle(1)
+    return [submit(name, "--gpus", 1) for name in ("running", "first", "second")]
+
+
+def test_a_job_dozes_with_its_environment_until_its_turn_is_near(line, home):
+    running, first, second = line
+    command = ["sh", "-c", 'echo "$CUDA_VISIBLE_DEVICES ${#SECRET}"']
+    secret = os.urandom(8).hex()
+    far = submit("far", "--gpus", 1, command=command, env=os.environ | {"SECRET": secret})
+    assert [dozes(run) for run in (first, second, far)] == [False, False, True]
+    assert journal(far).waiting_for == (
+        "needs 1 GPU; number 3 in the queue, behind second; GPU 0 is held by running"
+    )
+    assert not any(
+        secret.encode() in path.read_bytes() for path in home.rglob("*") if path.is_file()
+    )
+    supervisor_of(far).terminate()
+    later = submit("later", "--gpus", 1)
+    kill(supervisor_of(second))
+    come_to_stand(first, far, later)
+    assert [dozes(run) for run in (far, later)] == [False, True]
+    tuiwatch("stop", first, running)
+    assert (finished(far).exit_code, RunFolder.of(far).output.read_text()) == (0, "0 16\n")
+    assert pinned(later) == ["0"]
+
+
+def test_a_dozing_job_goes_first_when_its_priority_rises(line):
+    running, first, second = line
+    far = submit("far", "--gpu-memory", "1G")
+    assert tuiwatch("edit", far, "--priority", 1).returncode == 0
+    tuiwatch("stop", running)
+    assert pinned(far) == ["0"]
+    come_to_stand(first, second)
+
+
+def test_a_dozing_job_leaves_the_queue_when_it_is_stopped_or_deleted(line, tmp_path):
+    notify = f"echo $TUIWATCH_STATUS >> {tmp_path / 'told'}"
+    stopped, deleted = submit("stopped", "--gpus", 1), submit("deleted", "--gpus", 1)
+    notifying, last = (
+        submit("notifying", "--gpus", 1, "--notify", notify),
+        submit("last", "--gpus", 1),
+    )
+    assert tuiwatch("stop", stopped, notifying).returncode == 0
+    shutil.rmtree(RunFolder.of(deleted).path)
+    come_to_stand(*line[1:], last)
+    assert [finished(run).status for run in (stopped, notifying)] == ["cancelled"] * 2
+    assert (tmp_path / "told").read_text() == "cancelled\n"
+
+
+def test_a_job_dozes_through_its_wait_for_a_run_which_may_then_be_deleted(line, script, gate):
+    prep = submit("prep", command=script(gate.wait))
+    train = submit("train", "--after", prep, "--gpus", 1)
+    assert dozes(train)
+    gate.open()
+    comes_to_wait(train, "number 3 in the queue")
+    assert dozes(train)
+    wait_for(lambda: tuiwatch("rm", prep).returncode == 0)
+    tuiwatch("stop", *line)
+    assert pinned(train) == ["0"]
+
+
+def test_a_job_that_has_a_gpu_to_itself_never_dozes_behind_others(nvml):
+    nvml.idle(2)
+    first_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": "0"}
+    for name in "abcd":
+        submit(name, "--gpus", 1, env=first_gpu)
+    assert pinned(submit("any", "--gpus", 1)) == ["1"]

@@ -1,0 +1,69 @@
+"""Supervises the run of a supervisor process, whatever kind of work it is."""
+
+import importlib
+import os
+import signal
+
+import anyio
+import msgspec
+
+from tuiwatch.core.bus import Bus, Subscription
+from tuiwatch.core.events import JobStatus, Loading
+from tuiwatch.core.runs import RunFolder
+from tuiwatch.core.settings import load_known_settings
+from tuiwatch.jobs.detach import SupervisorConfig, do_nothing
+from tuiwatch.jobs.job_spec import JobSpec
+from tuiwatch.jobs.supervisor import supervise
+
+JOB_SPECS = {
+    "command": "tuiwatch.jobs.command:Command",
+    "adopted": "tuiwatch.jobs.adopted:Adopted",
+    "sweep": "tuiwatch.executor.sweep.job_spec:SweepSpec",
+    "bench": "tuiwatch.bench.work:Benchmark",
+    "remote": "tuiwatch.remote.job:RemoteCommand",
+    "pod": "tuiwatch.pods.job_spec:PodRun",
+}
+"""Where each kind of work lives. Only the one in use is imported, to keep this process small."""
+
+
+def host(folder: RunFolder, config: SupervisorConfig, *, resume: bool) -> None:
+    anyio.run(_host, folder, config, resume)
+
+
+async def _host(folder: RunFolder, config: SupervisorConfig, resume: bool) -> None:
+    module, name = JOB_SPECS[config.work["work"]].split(":")
+    work: JobSpec = msgspec.convert(config.work, getattr(importlib.import_module(module), name))
+    bus = Bus()
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(_close_stdout_once_caught_up, bus.subscribe())
+        tasks.start_soon(_ignore_term_while_queued, bus.subscribe(), folder.id)
+        thresholds = load_known_settings().alerts
+        await supervise(
+            bus,
+            folder,
+            work,
+            notify=config.notify,
+            thresholds=thresholds,
+            stop_on=config.stop_on,
+            resume=resume,
+        )
+        tasks.cancel_scope.cancel()
+
+
+async def _ignore_term_while_queued(batches: Subscription, run: str) -> None:
+    """A queued job's environment is only in this process, so no other could start the job."""
+    with batches:
+        async for batch in batches:
+            for status in (e for e in batch if isinstance(e, JobStatus) and e.run == run):
+                is_queued = status.status == "queued"
+                signal.signal(signal.SIGTERM, do_nothing if is_queued else signal.SIG_DFL)
+
+
+async def _close_stdout_once_caught_up(batches: Subscription) -> None:
+    """Whoever revived this supervisor waits for that."""
+    with batches:
+        async for batch in batches:
+            if any(isinstance(e, Loading) and e.read_bytes == e.total_bytes for e in batch):
+                break
+    with open(os.devnull, "wb") as null:
+        os.dup2(null.fileno(), 1)
