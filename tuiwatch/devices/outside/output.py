@@ -21,8 +21,6 @@ from tuiwatch.devices.outside.places import Places
 from tuiwatch.devices.outside.process import OutsideJob
 
 POLL_S = 1.0
-_ALIVE_POLL_S = 0.1
-"""Short, since the shell's next command prints into the same pane."""
 _LAST_WRITES_S = 0.05
 """How long `tee` and tmux get to pass on the last words of a job that has ended."""
 _FLOOD_PAUSE_S = 0.1
@@ -84,9 +82,10 @@ class OutsideOutput:
                 continue
             if not (follow and is_alive):
                 return
-            self._is_live, next_poll = True, anyio.current_time() + self._poll_s
-            while (is_alive := self._job.is_alive()) and anyio.current_time() < next_poll:
-                await anyio.sleep(_ALIVE_POLL_S)
+            self._is_live = True
+            with anyio.move_on_after(self._poll_s):
+                await self._job.until_ended()
+                is_alive = False
             if not is_alive:
                 await anyio.sleep(_LAST_WRITES_S)
 

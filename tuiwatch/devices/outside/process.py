@@ -1,5 +1,6 @@
 """Identifies a running job by its process, in a way that a reused PID cannot fool."""
 
+import functools
 import os
 import re
 import zlib
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
+import anyio
 import msgspec
 import psutil
 
@@ -17,6 +19,7 @@ from tuiwatch.devices.processes import open_files
 
 JOB_ID = re.compile(r"pid-([0-9]{1,10})-[0-9a-f]{4}")
 
+_ALIVE_POLL_S = 0.1
 _SHELLS = frozenset({"sh", "ash", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu"})
 _SHELL_FLAGS_WITH_A_VALUE = ("--rcfile", "--init-file", "-o", "-O")
 _SERVERS = ("jupyter", "pytest", "supervisor", "raylet")
@@ -59,6 +62,16 @@ class OutsideJob(msgspec.Struct, frozen=True, kw_only=True):
 
     def is_alive(self) -> bool:
         return self.process() is not None
+
+    async def until_ended(self) -> None:
+        """Returns soon after the end, since the shell's next command prints to the same place."""
+        # Old kernels and other systems have no descriptor for a process.
+        with ignoring(AttributeError, OSError), open(os.pidfd_open(self.pid), "rb", 0) as process:
+            if not self.is_alive():  # The PID may be another's by now.
+                return
+            await anyio.wait_readable(process)
+        while self.is_alive():
+            await anyio.sleep(_ALIVE_POLL_S)
 
     def members(self) -> list[psutil.Process]:
         """The root and its descendants. Empty once the job has ended."""
@@ -181,9 +194,13 @@ def _may_be_launcher(process: psutil.Process) -> bool:
 def _birth(process: psutil.Process) -> str:
     """The boot, and its tick at which the process started. Setting the clock moves neither."""
     with ignoring(OSError):
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{boot}+{int(_stat_fields(process.pid)[_START_TICKS])}"
+        return f"{_boot_id()}+{int(_stat_fields(process.pid)[_START_TICKS])}"
     return str(process.create_time())
+
+
+@functools.cache
+def _boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 def _stat_fields(pid: int) -> list[bytes]:
