@@ -10,6 +10,7 @@ from tests.support import end_processes_of
 
 NAMES = (
     "dashboard",
+    "idle",
     "opening",
     "listing",
     "keys",

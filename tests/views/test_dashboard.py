@@ -498,3 +498,12 @@ async def test_an_evaluation_that_counts_epochs_gets_a_chart_of_its_own(stride, 
         await pilot.press("enter")
         await shows(app, "Details", "val_loss")
         assert len(re.findall(r"╭─ (?:val_)?loss", app.text)) == charts
+
+
+async def test_a_run_that_has_no_news_still_follows_its_process_to_another_gpu():
+    app = dashboard(training("sft", "sft", 30, 100, 1.0, host="gpubox"))
+    async with app.run_test(size=(120, 40)):
+        for index in 3, 5:
+            devices = (gpu(index, 90, 40, 60, 400, run="sft"),)
+            app.bus.publish(e.DevicesSampled(host="gpubox", time=NOW, devices=devices))
+            await shows(app, rf"▌ +sft +{index} ")

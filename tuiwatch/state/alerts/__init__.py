@@ -1,6 +1,8 @@
 """Alert rules: pure functions of the state and a given time."""
 
+import weakref
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tuiwatch.core.events import AlertCleared, AlertRaised, Event, JobStatus
 from tuiwatch.core.settings import Thresholds
@@ -11,6 +13,19 @@ from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
 
 _USUAL_CAUSE_OF_LOSS = "its machine went down, or it was killed along with what watched it"
+
+
+class _Verdict(NamedTuple):
+    """The alerts that follow from a run's events, whatever the time."""
+
+    revision: int
+    supervising: str | None
+    alerts: tuple[Alert, ...]
+    is_running: bool
+
+
+_verdicts: "weakref.WeakKeyDictionary[Run, _Verdict]" = weakref.WeakKeyDictionary()
+"""A viewer asks each second, and may show thousands of runs, or a run with thousands of series."""
 
 
 def changes(
@@ -76,21 +91,29 @@ def _is_evaluated_here(state: State, alert: AlertRaised, supervising: str | None
     run = state.runs.get(alert.run or "")
     if run is None:
         return True
-    return alert.kind == "lost" or not (run.supervised or run.loading)
+    return alert.kind == "lost" or _judges(None, run)
 
 
 def _evaluate(
     state: State, now: float, limits: Thresholds, supervising: str | None
 ) -> Iterator[tuple[AlertKey, Alert]]:
+    running = []
     for run in [state.run(supervising)] if supervising else state.runs.values():
-        if run.job and run.status == "lost" and not supervising:
-            yield (run.id, None, "lost", None), _lost_alert(run.job)
-        if supervising or not (run.supervised or run.loading):
-            for alert in _of_run(state, run, now, limits):
-                yield (run.id, None, alert.kind, alert.subject), alert
+        verdict = _verdicts.get(run)
+        if verdict is None or verdict[:2] != (run.revision, supervising):
+            alerts = tuple(_by_its_events(run, now, supervising))
+            verdict = _Verdict(run.revision, supervising, alerts, run.status == "running")
+            _verdicts[run] = verdict
+        for alert in verdict.alerts:
+            yield (run.id, None, alert.kind, alert.subject), alert
+        if verdict.is_running:
+            running.append(run)
+    for run in running:
+        for alert in _by_the_time(state, run, now, limits) if _judges(supervising, run) else ():
+            yield (run.id, None, alert.kind, alert.subject), alert
     if supervising:
         return
-    supervised = [run for run in state.runs.values() if run.supervised and run.status == "running"]
+    supervised = [run for run in running if run.supervised]
     for host in state.hosts.values():
         # A supervisor raises the alerts for its job's devices and disk, so that --notify runs.
         supervised_devices = {
@@ -104,17 +127,32 @@ def _evaluate(
     yield from _underused_unsupervised(state, now, limits)
 
 
-def _of_run(state: State, run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
+def _judges(supervising: str | None, run: Run) -> bool:
+    return bool(supervising) or not (run.supervised or run.loading)
+
+
+def _by_its_events(run: Run, now: float, supervising: str | None) -> Iterator[Alert]:
+    """`now` makes no difference to these, since only a running job can yet catch an error."""
+    if run.job and run.status == "lost" and not supervising:
+        yield _lost_alert(run.job)
+    if not _judges(supervising, run):
+        return
     yield from training.non_finite(run)
-    ended_by_slurm = slurm.ending(run)
-    yield from [ended_by_slurm] if ended_by_slurm else training.failure(run, now)
+    if ended_by_slurm := slurm.ending(run):
+        yield ended_by_slurm
+    elif run.status != "running":
+        yield from training.failure(run, now)
     yield from divergence.diverged(run)
-    if run.status == "running":
-        host = state.hosts.get(run.host)
-        if not (run.cut_off or (host and host.unreachable)):
-            yield from stall.stalled(run, now, limits)
-        yield from slurm.time_limit(run)
-        yield from hardware.of_run(run, now, limits)
+
+
+def _by_the_time(state: State, run: Run, now: float, limits: Thresholds) -> Iterator[Alert]:
+    """The alerts of a running job that may come with no further event."""
+    yield from training.failure(run, now)
+    host = state.hosts.get(run.host)
+    if not (run.cut_off or (host and host.unreachable)):
+        yield from stall.stalled(run, now, limits)
+    yield from slurm.time_limit(run)
+    yield from hardware.of_run(run, now, limits)
 
 
 def _underused_unsupervised(

@@ -20,6 +20,7 @@ from tuiwatch.views.dashboard.charts.derived import (
     speed_of,
 )
 from tuiwatch.views.dashboard.charts.model import STEPS, TIME, Chart, Curve, Look, look_of
+from tuiwatch.views.dashboard.memo import revision_of
 from tuiwatch.views.dashboard.text import Line, flowed, paragraph
 
 GIB = 2.0**-30
@@ -43,6 +44,11 @@ class Subject:
     first_metric: str
     """The one to chart first."""
     is_overlay: bool
+
+    @property
+    def basis(self) -> object:
+        """All that its charts and numbers depend on."""
+        return self, revision_of(self.runs)
 
 
 def overlay_of(state: State, runs: Sequence[Run], first_metric: str) -> Subject:

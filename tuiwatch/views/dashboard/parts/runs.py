@@ -17,6 +17,21 @@ _ETA_WIDTH = 6
 _LEAST_STATE_WIDTH, _FULL_STATE_WIDTH = 18, 24
 """The last column gets the first before the labels do, and the second before optional columns."""
 
+Placements = Mapping[str, dict[str, int | None]]
+"""As from `State.placements`."""
+
+
+def hosts_as_runs_see_them(state: State) -> object:
+    """What the runs' order and placements take from the hosts. Readings are no part of it."""
+    return [
+        (
+            host.name,
+            host.unreachable,
+            [(d.id, d.index, [p.run for p in d.processes]) for d in host.devices],
+        )
+        for host in state.hosts.values()
+    ]
+
 
 def _share_done(state: State, run: Run) -> float | None:
     done, total = formatting.done_and_total(run)
@@ -52,10 +67,16 @@ class RunTable:
     """The columns fit `sample`, the runs that are in view."""
 
     def __init__(
-        self, state: State, sample: Sequence[Run], sorting: Sorting, width: int, now: float
+        self,
+        state: State,
+        sample: Sequence[Run],
+        placed: Placements,
+        sorting: Sorting,
+        width: int,
+        now: float,
     ) -> None:
         self._state, self._now = state, now
-        self._placed = state.placements()
+        self._placed = placed
         found = [each for run in sample if (each := headline(state, run))]
         gap = 2 if width >= 100 else 1
         self._value_width = max([6, *(len(formatting.value(each.value)) for each in found)])

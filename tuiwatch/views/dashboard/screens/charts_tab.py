@@ -7,12 +7,14 @@ from textual.binding import BindingType
 from textual.containers import Vertical
 
 from tuiwatch.state import Run
+from tuiwatch.views.dashboard.charts.model import Chart
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.keys import key, movement_keys
+from tuiwatch.views.dashboard.memo import Memo
 from tuiwatch.views.dashboard.parts import charts, details
 from tuiwatch.views.dashboard.screens.base import DashboardScreen
 from tuiwatch.views.dashboard.screens.run_actions import chart_keys
-from tuiwatch.views.dashboard.text import clamp, paragraph
+from tuiwatch.views.dashboard.text import Line, clamp, paragraph
 from tuiwatch.views.dashboard.widgets.charts import ChartGrid, ChartPanel
 from tuiwatch.views.dashboard.widgets.lines import Lines, set_height
 
@@ -35,6 +37,7 @@ class ChartsTab(Vertical, can_focus=True):
         self._grid = ChartGrid(_MOST_CHARTS)
         self._numbers = Lines("The numbers", classes="panel")
         self._first, self._columns, self._is_single = 0, 1, False
+        self._known = Memo[tuple[list[Chart], list[Line]]]()
 
     def compose(self) -> ComposeResult:
         yield from (self._grid, self._numbers)
@@ -46,10 +49,14 @@ class ChartsTab(Vertical, can_focus=True):
         """Returns notes on what is shown."""
         screen, options = cast(DashboardScreen, self.screen), self._shared.options
         width, height = screen.inner_width, self.app.size.height - 3
-        found = list(charts.charts_of(subject, options.x, self.named))
-        numbers = charts.numbers_of(
-            subject, self.named, width, height // 4 if found else height - 2
-        )
+
+        def charts_and_numbers() -> tuple[list[Chart], list[Line]]:
+            found = list(charts.charts_of(subject, options.x, self.named))
+            rows = height // 4 if found else height - 2
+            return found, charts.numbers_of(subject, self.named, width, rows)
+
+        basis = subject.basis, options.x, self.named, width, height
+        found, numbers = self._known.get(basis, charts_and_numbers)
         self._numbers.set_titles([("Numbers" if numbers else "", "bold")])
         if not (found or numbers):
             unmatched = paragraph(f"No metric matches {self.named!r}.", width, "dim")

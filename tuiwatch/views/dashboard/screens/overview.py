@@ -14,10 +14,17 @@ from tuiwatch.state.run_filter import RunFilter
 from tuiwatch.views.dashboard.charts.model import look_of
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.keys import key, movement_keys
+from tuiwatch.views.dashboard.memo import Memo, revision_of
 from tuiwatch.views.dashboard.parts import charts
 from tuiwatch.views.dashboard.parts.hosts import ordered_hosts
 from tuiwatch.views.dashboard.parts.machines import Machines, machines
-from tuiwatch.views.dashboard.parts.runs import SORT_KEYS, RunTable, sorted_runs
+from tuiwatch.views.dashboard.parts.runs import (
+    SORT_KEYS,
+    Placements,
+    RunTable,
+    hosts_as_runs_see_them,
+    sorted_runs,
+)
 from tuiwatch.views.dashboard.screens.base import GLOBAL_KEYS, Command, MainScreen
 from tuiwatch.views.dashboard.screens.preview import RunPreview
 from tuiwatch.views.dashboard.screens.run_actions import (
@@ -89,6 +96,8 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         self._search = SearchBar()
         self._machines = Machines("Devices")
         self._listed: list[Run] = []
+        self._known_list = Memo[tuple[list[Run], list[str]]]()
+        self._known_placements = Memo[Placements]()
         self._filter, self._sorting, self._host = "", Sorting(), 0
         self._not_in_footer = _QUEUE_ACTIONS
 
@@ -256,16 +265,26 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         set_height(self._hosts, rows)
         return rows
 
-    def _update_runs(self, room: int) -> int:
+    def _runs_and_ids(self) -> tuple[list[Run], list[str]]:
         state, wanted = self.state, RunFilter(self._filter)
         runs = [run for run in state.runs.values() if run.parent not in state.runs]
         runs = [run for run in runs if wanted.matches(state, run)] if self._filter else runs
-        self._listed = listed = sorted_runs(state, runs, self._sorting)
-        self._runs.set_keys([run.id for run in listed])
+        runs = sorted_runs(state, runs, self._sorting)
+        return runs, [run.id for run in runs]
+
+    def _update_runs(self, room: int) -> int:
+        state = self.state
+        revision = revision_of(state.runs.values()), hosts_as_runs_see_them(state)
+        basis = revision, self._filter, self._sorting, state.headline_metric
+        listed, ids = self._known_list.get(basis, self._runs_and_ids)
+        placed = self._known_placements.get(revision, state.placements)
+        self._listed = listed
+        self._runs.set_keys(ids)
         rows = max(min(len(listed), max(room * 2 // 5, _LEAST_RUN_ROWS)), 1)
         top = min(self._runs.scroll_offset.y, max(len(listed) - rows, 0))
         width = self.inner_width - (1 if len(listed) > rows else 0)
-        table = RunTable(state, listed[top : top + rows], self._sorting, width, self.context.now)
+        in_view = listed[top : top + rows]
+        table = RunTable(state, in_view, placed, self._sorting, width, self.context.now)
         current, marked = self.current_run(), self.context.marked
         curves = len({*marked, current})  # The selected run is drawn too.
         looks = {run.id: look_of(index, curves) for index, run in enumerate(marked)}

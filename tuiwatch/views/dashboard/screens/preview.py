@@ -9,7 +9,9 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from tuiwatch.state import Run, State
+from tuiwatch.views.dashboard.charts.model import Chart
 from tuiwatch.views.dashboard.context import Context
+from tuiwatch.views.dashboard.memo import Memo
 from tuiwatch.views.dashboard.parts import charts, details, output
 from tuiwatch.views.dashboard.screens.base import DashboardScreen
 from tuiwatch.views.dashboard.text import Line
@@ -21,7 +23,7 @@ _MOST_CHARTS = 6
 _OUTPUT_FROM_HEIGHT = 21
 """With less room than this, the output is shown below the charts only if the job failed."""
 _LOWEST_CHART = 5
-_CHART_REST_S = 3.5
+_CHART_REST_S = 4.5
 """The overview stays open for days, and its charts are most of what it sends to the terminal."""
 
 
@@ -33,6 +35,7 @@ class RunPreview(Vertical):
         self._side = Lines("This run", id="side", classes="panel")
         self._middle = Horizontal(self._charts, self._side, classes="fill")
         self._output = Lines("The output", classes="panel")
+        self._known_charts, self._known_numbers = Memo[list[Chart]](), Memo[list[Line]]()
 
     def compose(self) -> ComposeResult:
         yield from (self._facts, self._middle, self._output)
@@ -62,17 +65,17 @@ class RunPreview(Vertical):
         chart_width = width - (_SIDE_WIDTH if has_side else 0)
         shape = charts.grid_shape(chart_width, chart_room * 3 // 4, _MOST_CHARTS, len(subject.runs))
         columns, rows = (1, 1) if width < 98 else shape
-        found = list(itertools.islice(charts.charts_of(subject, context.options.x), columns * rows))
+        found = self._first_charts(subject, context.options.x, columns * rows)
         self._middle.display = bool(found) and (chart_room >= _LOWEST_CHART or not last_lines)
         if not self._middle.display:
-            facts += charts.numbers_of(subject, "", width, max(room // 3, 1))
+            facts += self._numbers(subject, width, max(room // 3, 1))
             facts += [] if found else charts.why_no_charts(run, width)
             facts_height = self._framed(len(facts)) if printed else room
             self._show_facts(label, facts, facts_height)
             self._show_output(printed, room - facts_height)
             return
         if not has_side and chart_room > 9:
-            facts += charts.numbers_of(subject, "", width, 1)
+            facts += self._numbers(subject, width, 1)
         self._show_facts(label, facts, self._framed(len(facts)))
         self._show_output(printed, output_height)
         self._charts.show_charts(found, context.options, columns)
@@ -80,6 +83,18 @@ class RunPreview(Vertical):
         if has_side:
             self._side.set_titles([(label, "bold")])
             self._side.show(functools.partial(_side_lines, context.state, run))
+
+    def _first_charts(self, subject: charts.Subject, x: str, count: int) -> list[Chart]:
+        return self._known_charts.get(
+            (subject.basis, x, count),
+            lambda: list(itertools.islice(charts.charts_of(subject, x), count)),
+        )
+
+    def _numbers(self, subject: charts.Subject, width: int, most_rows: int) -> list[Line]:
+        return self._known_numbers.get(
+            (subject.basis, width, most_rows),
+            lambda: charts.numbers_of(subject, "", width, most_rows),
+        )
 
     def _framed(self, rows: int) -> int:
         return rows + cast(DashboardScreen, self.screen).frame_height if rows > 0 else 0
