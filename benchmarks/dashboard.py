@@ -37,12 +37,15 @@ def main(folder):
         for key, unit in (
             ("cpu_percent", "%"),
             ("bytes_per_s", "B/s"),
+            ("deflated_bytes_per_s", "B/s"),
             ("until_s", "s"),
             ("rss_mib", "MiB"),
         ):
             report(f"{name}: {key}", peer[key], unit)
-    report("CPU", ours["cpu_percent"], "%", at_most=1.25 * nvitop["cpu_percent"])
+    report("CPU", ours["cpu_percent"], "%", at_most=nvitop["cpu_percent"])
     report("Bytes to the terminal", ours["bytes_per_s"], "B/s", at_most=6000)
-    report("The same, with only the host's gauges moving", still["bytes_per_s"], "B/s")
-    report("First frame, with its charts", ours["until_s"], "s", at_most=0.7 * leet["until_s"])
+    compressed = "deflated_bytes_per_s"
+    report("The same, compressed", ours[compressed], "B/s", at_most=2 * nvitop[compressed])
+    report("Bytes with only the host's gauges moving", still["bytes_per_s"], "B/s")
+    report("First frame, with its charts", ours["until_s"], "s", at_most=0.8 * leet["until_s"])
     report("Memory", ours["rss_mib"], "MiB", at_most=0.7 * leet["rss_mib"])

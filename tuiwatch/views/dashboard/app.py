@@ -41,6 +41,8 @@ EAGER_FOR_S = 1.5
 BUSY_FACTOR = 8
 """While events keep asking for frames, drawing gets one part of the time to this many."""
 
+_IDLE_GC_THRESHOLDS = 5000, 1, 1
+"""Each line that Textual has painted is a cycle, and they would pile up to several MiB."""
 _URGENT = {
     events.RunStarted,
     events.RunRemoved,
@@ -113,6 +115,8 @@ class Dashboard(TerminalApp):
         self.theme = (LIGHT if settings.theme == "light" else DARK).name
         self._batches = bus.subscribe()
         self._leaving = leaving
+        self._loading: set[str] = set()
+        """The runs that were still being read at the last look."""
         self._frame_is_wanted = asyncio.Event()
         self._shared = Context(self, self.state, actions, manager, self._frame_is_wanted.set)
         self._announcer = Announcer(self, self._shared, settings)
@@ -187,6 +191,8 @@ class Dashboard(TerminalApp):
     def _apply_batch(self, batch: list[events.Event]) -> None:
         self.state.apply(batch)
         kinds = set(map(type, batch))
+        if events.Loading in kinds:
+            self._loading.update(event.run for event in batch if type(event) is events.Loading)
         if kinds - _ROUTINE:
             self._announcer.announce([event for event in batch if type(event) not in _ROUTINE])
         if kinds <= _ROUTINE and events.Loading in kinds and self._is_loading():
@@ -220,6 +226,7 @@ class Dashboard(TerminalApp):
             await self.navigator.preload()
             gc.freeze()  # Widgets are many objects, and a collection would scan them during a key.
             await self._until_runs_are_read()
+            gc.set_threshold(*_IDLE_GC_THRESHOLDS)
             await self.navigator.rehearse()
             gc.freeze()
 
@@ -234,4 +241,6 @@ class Dashboard(TerminalApp):
             await asyncio.sleep(IDLE_AFTER_S)
 
     def _is_loading(self) -> bool:
-        return any(run.loading for run in self.state.runs.values())
+        runs = self.state.runs
+        self._loading = {run for run in self._loading if run in runs and runs[run].loading}
+        return bool(self._loading)

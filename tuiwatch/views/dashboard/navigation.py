@@ -88,7 +88,12 @@ class Navigator:
             self.current.draw()
 
     async def preload(self) -> None:
-        for name in _SCREENS:
+        """Mount the screens that are likely to be opened. Each takes a MiB or two."""
+        runs = self._context.state.runs.values()
+        names = ["run", "help", "devices", "alerts"]
+        names += ["compare"] if len(runs) > 1 else []
+        names += ["trial"] if any(run.parent for run in runs) else []
+        for name in names:
             await asyncio.sleep(_PAUSE_S)
             await self._app.preload(self.screen(name))
 

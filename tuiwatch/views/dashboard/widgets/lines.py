@@ -6,7 +6,7 @@ from typing import Any, Self
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
-from textual.geometry import Region, Size
+from textual.geometry import Offset, Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
@@ -35,7 +35,14 @@ class Lines(Widget):
         self._drawn_for: object = None
         self._line_width = 0
         self._titles: tuple[object, ...] = ()
-        self._base_style = Style()
+        self._known_style: Style | None = None
+
+    @property
+    def _base_style(self) -> Style:
+        """Found once for a repaint, and only if a line is stale: it takes a walk up the DOM."""
+        if self._known_style is None:
+            self._known_style = self.rich_style
+        return self._known_style
 
     def show(self, drawing: Drawing) -> None:
         self._drawing = drawing
@@ -64,12 +71,12 @@ class Lines(Widget):
         return super().refresh(*(regions or self._is_stale_only_in), **options)
 
     def redraw(self) -> None:
-        if self._drawn_for != self._viewport():
+        if self._drawn_for != (viewport := self._viewport()):
             self._drawn_for = None
             self.refresh()
             return
         before = self._lines
-        self._draw()
+        self._draw(viewport)
         changes = [
             Region(0, y, self._end_of_change(old, new), 1)
             for y, (old, new) in enumerate(zip(before, self._lines, strict=True))
@@ -79,20 +86,20 @@ class Lines(Widget):
             self.refresh(*changes)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self._drawn_for != self._viewport():
-            self._draw()
-        self._base_style = self.rich_style
+        if self._drawn_for != (viewport := self._viewport()):
+            self._draw(viewport)
+        self._known_style = None
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         return self._strip(self._lines[y] if y < len(self._lines) else [], self._base_style)
 
-    def _viewport(self) -> object:
+    def _viewport(self) -> tuple[Size, Offset]:
         """What the lines depend on, besides the drawing."""
         return self.scrollable_size, self.scroll_offset
 
-    def _draw(self) -> None:
-        (width, height), self._drawn_for = self.scrollable_size, self._viewport()
+    def _draw(self, viewport: tuple[Size, Offset]) -> None:
+        (width, height), self._drawn_for = viewport[0], viewport
         drawn = panel(self._subject, lambda: list(self._drawing(width, height)), width)
         self._line_width = width
         self._lines = [fit(drawn[y] if y < len(drawn) else (), width) for y in range(height)]
