@@ -12,7 +12,7 @@ from tuiwatch.core.threads import DaemonWorker
 from tuiwatch.devices.processes import family
 
 MIN_INTERVAL_S, MAX_INTERVAL_S = 1.0, 30.0
-REST_FACTOR = 500
+REST_FACTOR = 1000
 """Counting shared memory costs more the larger the job is, so the pause grows with that cost."""
 
 

@@ -35,7 +35,7 @@ import termios
 import time
 from typing import Any
 
-TICK_S = 0.1
+TICK_S = 0.2
 RECORD_BYTES = 1024
 MAX_BACKLOG_BYTES = 8 << 20
 PR_SET_CHILD_SUBREAPER = 36

@@ -26,6 +26,7 @@ from tuiwatch.views.actions import Actions, RunManager
 from tuiwatch.views.dashboard.announcer import Announcer
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.keys import key
+from tuiwatch.views.dashboard.memo import revision_of
 from tuiwatch.views.dashboard.navigation import Navigator
 from tuiwatch.views.dashboard.screens.overview import OverviewScreen
 from tuiwatch.views.dashboard.textual_internals import TerminalApp
@@ -226,18 +227,20 @@ class Dashboard(TerminalApp):
             await self.navigator.preload()
             gc.freeze()  # Widgets are many objects, and a collection would scan them during a key.
             await self._until_runs_are_read()
+            gc.freeze()
             gc.set_threshold(*_IDLE_GC_THRESHOLDS)
             await self.navigator.rehearse()
             gc.freeze()
 
     async def _until_runs_are_read(self) -> None:
         """Older runs and long ones come after the first frames. Live news is not waited for."""
-        listed = None
+        before = None
         while True:
-            finished = sum(run.finished for run in self.state.runs.values())
-            if finished == listed and not self._is_loading():
+            runs = self.state.runs.values()
+            past = revision_of(r for r in runs if not (r.status == "running" or r.is_being_written))
+            if past == before and not self._is_loading():
                 return
-            listed = finished
+            before = past
             await asyncio.sleep(IDLE_AFTER_S)
 
     def _is_loading(self) -> bool:
