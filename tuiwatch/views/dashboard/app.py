@@ -211,11 +211,14 @@ class Dashboard(TerminalApp):
                 max(SOON_S, min(BUSY_FACTOR * (time.monotonic() - began), FRAME_S / 4))
             )
             delay = FRAME_S - (time.monotonic() - AFTER_SAMPLES_S) % FRAME_S
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(
-                    min(delay, FRAME_S / 2) if self._is_loading() else delay
-                ):
-                    await self._frame_is_wanted.wait()
+            delay = min(delay, FRAME_S / 2) if self._is_loading() else delay
+            while delay > 0 and not self._frame_is_wanted.is_set():
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(delay):
+                        await self._frame_is_wanted.wait()
+                self._shared.now = self.clock()
+                # If a key has just drawn the screen, a frame now would only hold up the next key.
+                delay = self._shared.drawn_at + FRAME_S / 2 - time.monotonic()
         self.exit()
 
     @work

@@ -45,6 +45,8 @@ class Context:
     ) -> None:
         self.state = state
         self.now = self.opened_at = time.time()
+        self.drawn_at = 0.0
+        """When the screen that is shown was last drawn, by the monotonic clock."""
         self.options = Options()
         self.last_log_line: Line = []
         """The latest line that `--log` would have printed."""

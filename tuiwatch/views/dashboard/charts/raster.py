@@ -69,13 +69,16 @@ class Raster:
         # A blank takes the colour before it, which makes for fewer spans.
         drawn = np.where(self._glyphs != ord(" "), np.arange(self._glyphs.shape[1]), 0)
         styles = np.take_along_axis(self._styles, np.maximum.accumulate(drawn, axis=1), axis=1)
-        lines = []
-        for row, row_styles in enumerate(styles):
-            text, label = self._glyphs[row].tobytes().decode("utf-32-le"), labels.get(row, "")
-            cuts = [0, *(np.flatnonzero(row_styles[1:] != row_styles[:-1]) + 1).tolist(), len(text)]
+        lines: list[Line] = []
+        for row in range(self._rows):
+            label = labels.get(row, "")
             edge = f"{label:>{LABEL_WIDTH}} "[: LABEL_WIDTH + 1]
-            spans = [(text[a:b], _STYLES[row_styles[a]]) for a, b in itertools.pairwise(cuts)]
-            lines.append([(edge, "dim"), ("┤" if label else "│", "faint"), *spans])
+            lines.append([(edge, "dim"), ("┤" if label else "│", "faint")])
+        text, width = self._glyphs.tobytes().decode("utf-32-le"), styles.shape[1]
+        starts = np.flatnonzero(np.diff(styles.astype(int), prepend=-1))
+        spans = itertools.pairwise([*starts.tolist(), len(text)])
+        for (start, end), style in zip(spans, styles.ravel()[starts].tolist(), strict=True):
+            lines[start // width].append((text[start:end], _STYLES[style]))
         return lines
 
     def _drawable(self, bins: Bins) -> NDArray[np.intp]:

@@ -1,5 +1,6 @@
 """What the screens have in common."""
 
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
@@ -113,6 +114,8 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
     def draw(self) -> None:
         if not self.is_mounted:
             return
+        if self.is_active:
+            self.context.drawn_at = time.monotonic()
         if self.has_class("-small") != self.is_small:
             self.set_class(self.is_small, "-small")
         try:
