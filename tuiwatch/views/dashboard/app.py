@@ -118,6 +118,8 @@ class Dashboard(TerminalApp):
         self._leaving = leaving
         self._loading: set[str] = set()
         """The runs that were still being read at the last look."""
+        self._caught_up: set[str] = set()
+        """The running runs that were once read to their end. A busy one is so at every poll."""
         self._frame_is_wanted = asyncio.Event()
         self._shared = Context(self, self.state, actions, manager, self._frame_is_wanted.set)
         self._announcer = Announcer(self, self._shared, settings)
@@ -192,12 +194,14 @@ class Dashboard(TerminalApp):
     def _apply_batch(self, batch: list[events.Event]) -> None:
         self.state.apply(batch)
         kinds = set(map(type, batch))
-        if events.Loading in kinds:
-            self._loading.update(event.run for event in batch if type(event) is events.Loading)
+        loaded = {event.run for event in batch if type(event) is events.Loading}
+        self._loading |= loaded
         if kinds - _ROUTINE:
             self._announcer.announce([event for event in batch if type(event) not in _ROUTINE])
-        if kinds <= _ROUTINE and events.Loading in kinds and self._is_loading():
-            return  # The clock's frames show its progress, and more would slow it down.
+        if kinds <= _ROUTINE and loaded:
+            if self._is_loading() or loaded <= self._caught_up:
+                return  # The clock's frames show its progress, and more would slow it down.
+            self._caught_up |= {run for run in loaded if self.state.run(run).status == "running"}
         if kinds & _URGENT or time.monotonic() - self._created_at < EAGER_FOR_S:
             self._frame_is_wanted.set()
 
