@@ -14,12 +14,13 @@ from tuiwatch.cli.queueing import add_queue_flags, awaited_runs, gpu_count
 from tuiwatch.cli.start import start
 from tuiwatch.cli.viewing import wants_dashboard
 from tuiwatch.core.errors import TuiwatchError, UsageError
-from tuiwatch.core.events import Device, RunStarted
+from tuiwatch.core.events import RunStarted
 from tuiwatch.core.runs import default_name
 from tuiwatch.jobs import leases
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.relay_start import PTY_SIZE
+from tuiwatch.jobs.waits import GpuCandidate
 from tuiwatch.readers.console import check_patterns
 
 
@@ -97,12 +98,12 @@ def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, Job
     return started, command
 
 
-def _gpu_candidates(command: Command) -> tuple[Device, ...]:
+def _gpu_candidates(command: Command) -> tuple[GpuCandidate, ...]:
     """Raises UsageError if there are too few."""
     if not command.gpus:
         return ()
     return tuple(
-        Device(kind=gpu.kind, index=gpu.index, id=gpu.id, memory_total_bytes=gpu.memory_total_bytes)
+        GpuCandidate(gpu.id, gpu.index, gpu.memory_total_bytes)
         for gpu in anyio.run(leases.require_gpus, command.gpus, command.gpu_memory_bytes)
     )
 

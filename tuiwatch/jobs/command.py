@@ -9,7 +9,7 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.events import Device, JobStatus, Loading
+from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices.event_files import EventFiles
@@ -27,6 +27,7 @@ from tuiwatch.jobs.retries import no_more_retries, run_with_retries
 from tuiwatch.jobs.tickets import HeldTicket
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.jobs.waiting import wait_for_turn
+from tuiwatch.jobs.waits import GpuCandidate
 
 POLL_S = 0.5
 OUTPUT_WAIT_S = 1.0
@@ -45,8 +46,8 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
     gpus: int = 0
     gpu_memory_bytes: int | None = None
     """Its share of each of its GPUs. None for whole GPUs."""
-    gpu_candidates: tuple[Device, ...] = ()
-    """The GPUs that it could get, without readings. With them it can queue while it dozes."""
+    gpu_candidates: tuple[GpuCandidate, ...] = ()
+    """The GPUs that it could get. With them it can queue while it dozes."""
     held_ticket: HeldTicket | None = None
     """Its place in the queue, if it took one while it dozed."""
     after: tuple[str, ...] = ()

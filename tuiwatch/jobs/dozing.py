@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 
 from tuiwatch.core.ending import reserve_ending, write_ending
-from tuiwatch.core.events import Device
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.runs import RunFolder
@@ -20,7 +19,7 @@ from tuiwatch.jobs.awaited import POLL_S, AwaitedRun, wait_for_runs
 from tuiwatch.jobs.detach import SupervisorConfig
 from tuiwatch.jobs.obstacles import explain, obstacle
 from tuiwatch.jobs.tickets import FAR_BACK_POLL_S, HeldTicket, ticket
-from tuiwatch.jobs.waits import StopRequests, Wait, WaitCancelledError, describe_need
+from tuiwatch.jobs.waits import GpuCandidate, StopRequests, Wait, WaitCancelledError, describe_need
 
 
 class _Needs(msgspec.Struct, frozen=True):
@@ -29,7 +28,7 @@ class _Needs(msgspec.Struct, frozen=True):
     after: tuple[str, ...]
     gpus: int
     gpu_memory_bytes: int | None
-    gpu_candidates: tuple[Device, ...]
+    gpu_candidates: tuple[GpuCandidate, ...]
 
 
 def may_wait(config: SupervisorConfig) -> bool:
@@ -77,7 +76,7 @@ class _Dozing:
 
     def in_the_queue(self) -> HeldTicket | None:
         """Join the queue, and return the ticket once it is no longer far back."""
-        if not (gpus := self._needs.gpu_candidates):
+        if not (gpus := [gpu.without_readings() for gpu in self._needs.gpu_candidates]):
             return None
         run, started = self._folder.id, self._folder.started()
         claim = new_claim(started.name if started else run, self._needs.gpu_memory_bytes)

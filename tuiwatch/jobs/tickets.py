@@ -6,9 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
-
-import msgspec
+from typing import NamedTuple, Self
 
 from tuiwatch.core.environment import private_folder
 from tuiwatch.core.faults import ignoring
@@ -28,8 +26,8 @@ REREAD_S = 120.0
 _CHANGES_FILE = ".changed"
 
 
-class HeldTicket(msgspec.Struct, frozen=True):
-    """A ticket of this process, as the plain data that a `JobSpec` can carry."""
+class HeldTicket(NamedTuple):
+    """A ticket of this process, as the plain data that a `JobSpec` can carry. Never stored."""
 
     waiter: Waiter
     fd: int

@@ -2,10 +2,24 @@
 
 from dataclasses import dataclass
 
-from tuiwatch.core.events import JobStatus
+import msgspec
+
+from tuiwatch.core.events import Device, JobStatus
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.text import plural
 from tuiwatch.core.units import format_gpu_memory
+
+
+class GpuCandidate(msgspec.Struct, frozen=True):
+    """What the leases and the queue need to know of a GPU that a job could get."""
+
+    id: str
+    index: int
+    memory_total_bytes: int | None
+
+    def without_readings(self) -> Device:
+        total = self.memory_total_bytes
+        return Device(kind="gpu", index=self.index, id=self.id, memory_total_bytes=total)
 
 
 @dataclass(frozen=True, slots=True)
