@@ -13,9 +13,10 @@ from tests.support import PATIENCE_S, wait_for
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.jobs import relay
+from tuiwatch.jobs import relay_start
 from tuiwatch.jobs.command import Command
-from tuiwatch.jobs.relay import read_record, start_relay
+from tuiwatch.jobs.relay import read_record
+from tuiwatch.jobs.relay_start import start_relay
 from tuiwatch.jobs.supervisor import supervise
 
 
@@ -48,8 +49,8 @@ main()
 
 @pytest.mark.anyio
 async def test_a_job_that_gets_no_pty_has_failed_and_says_why(monkeypatch):
-    source = relay.relay_source().partition('if __name__ == "__main__":')[0] + NO_PTY
-    monkeypatch.setattr(relay, "relay_source", lambda: source)
+    source = relay_start.relay_source().partition('if __name__ == "__main__":')[0] + NO_PTY
+    monkeypatch.setattr(relay_start, "relay_source", lambda: source)
     folder, lock = RunFolder.create(RunStarted(name="job", supervised=True))
     with lock:
         status = await supervise(Bus(), folder, Command(argv=("true",)))

@@ -511,3 +511,12 @@ async def test_the_line_where_a_job_is_stuck_is_not_cut_off_at_120_columns():
     )
     async with app.run_test(size=(120, 40)):
         await shows(app, f"sft lr=0.03 warmup=220 .* {brief}")
+
+
+async def test_a_run_that_has_no_news_still_follows_its_process_to_another_gpu():
+    app = dashboard(training("sft", "sft", 30, 100, 1.0, host="gpubox"))
+    async with app.run_test(size=(120, 40)):
+        for index in 3, 5:
+            devices = (gpu(index, 90, 40, 60, 400, run="sft"),)
+            app.bus.publish(e.DevicesSampled(host="gpubox", time=NOW, devices=devices))
+            await shows(app, rf"▌ +sft +{index} ")

@@ -19,7 +19,8 @@ from tuiwatch.core.runs import default_name
 from tuiwatch.jobs import leases
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.job_spec import JobSpec
-from tuiwatch.jobs.relay import PTY_SIZE
+from tuiwatch.jobs.relay_start import PTY_SIZE
+from tuiwatch.jobs.waits import GpuCandidate
 from tuiwatch.readers.console import check_patterns
 
 
@@ -87,15 +88,24 @@ def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, Job
     if arguments.cwd:
         raise UsageError("--cwd goes with --ssh. Here, a job keeps the current folder.")
     require_program(arguments.command[0], folder)
-    if command.gpus:
-        anyio.run(leases.require_gpus, command.gpus, command.gpu_memory_bytes)
     command = replace(
         command,
         cwd=folder,
+        gpu_candidates=_gpu_candidates(command),
         argument_fds=named_descriptors(arguments.command),
         stdin_fd=duplicate_stdin() if arguments.stdin else None,
     )
     return started, command
+
+
+def _gpu_candidates(command: Command) -> tuple[GpuCandidate, ...]:
+    """Raises UsageError if there are too few."""
+    if not command.gpus:
+        return ()
+    return tuple(
+        GpuCandidate(gpu.id, gpu.index, gpu.memory_total_bytes)
+        for gpu in anyio.run(leases.require_gpus, command.gpus, command.gpu_memory_bytes)
+    )
 
 
 def _prepare_elsewhere(

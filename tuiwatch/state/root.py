@@ -117,7 +117,9 @@ class State:
     def leaseholders(self, host: Host, device: Device) -> list[Run]:
         """The unfinished runs that leased the device or one of its instances, oldest first."""
         ids = {device.id, *(instance.id for instance in device.instances)}
-        live = (run for run in self.runs.values() if run.host == host.name and not run.finished)
+        # Asked for each device in each frame, so the quickest test comes first.
+        leasing = [run for run in self.runs.values() if run.leased_devices]
+        live = (run for run in leasing if run.host == host.name and not run.finished)
         holders = [run for run in live if not ids.isdisjoint(run.leased_devices)]
         return sorted(holders, key=lambda run: run.running_since or 0)
 

@@ -27,6 +27,7 @@ from tuiwatch.views.actions import Actions, RunManager
 from tuiwatch.views.dashboard.announcer import Announcer
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.keys import key
+from tuiwatch.views.dashboard.memo import revision_of
 from tuiwatch.views.dashboard.navigation import Navigator
 from tuiwatch.views.dashboard.screens.overview import OverviewScreen
 from tuiwatch.views.dashboard.textual_internals import TerminalApp
@@ -42,6 +43,8 @@ EAGER_FOR_S = 1.5
 BUSY_FACTOR = 8
 """While events keep asking for frames, drawing gets one part of the time to this many."""
 
+_IDLE_GC_THRESHOLDS = 5000, 1, 1
+"""Each line that Textual has painted is a cycle, and they would pile up to several MiB."""
 _URGENT = {
     events.RunStarted,
     events.RunRemoved,
@@ -115,6 +118,10 @@ class Dashboard(TerminalApp):
         self.theme = (LIGHT if settings.theme == "light" else DARK).name
         self._batches = bus.subscribe()
         self._leaving = leaving
+        self._loading: set[str] = set()
+        """The runs that were still being read at the last look."""
+        self._caught_up: set[str] = set()
+        """The running runs that were once read to their end. A busy one is so at every poll."""
         self._frame_is_wanted = asyncio.Event()
         self._shared = Context(self, self.state, actions, manager, self._frame_is_wanted.set)
         self._announcer = Announcer(self, self._shared, settings)
@@ -189,10 +196,14 @@ class Dashboard(TerminalApp):
     def _apply_batch(self, batch: list[events.Event]) -> None:
         self.state.apply(batch)
         kinds = set(map(type, batch))
+        loaded = {event.run for event in batch if type(event) is events.Loading}
+        self._loading |= loaded
         if kinds - _ROUTINE:
             self._announcer.announce([event for event in batch if type(event) not in _ROUTINE])
-        if kinds <= _ROUTINE and events.Loading in kinds and self._is_loading():
-            return  # The clock's frames show its progress, and more would slow it down.
+        if kinds <= _ROUTINE and loaded:
+            if self._is_loading() or loaded <= self._caught_up:
+                return  # The clock's frames show its progress, and more would slow it down.
+            self._caught_up |= {run for run in loaded if self.state.run(run).status == "running"}
         if kinds & _URGENT or time.monotonic() - self._created_at < EAGER_FOR_S:
             self._frame_is_wanted.set()
 
@@ -206,11 +217,14 @@ class Dashboard(TerminalApp):
                 max(SOON_S, min(BUSY_FACTOR * (time.monotonic() - began), FRAME_S / 4))
             )
             delay = FRAME_S - (time.monotonic() - AFTER_SAMPLES_S) % FRAME_S
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(
-                    min(delay, FRAME_S / 2) if self._is_loading() else delay
-                ):
-                    await self._frame_is_wanted.wait()
+            delay = min(delay, FRAME_S / 2) if self._is_loading() else delay
+            while delay > 0 and not self._frame_is_wanted.is_set():
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(delay):
+                        await self._frame_is_wanted.wait()
+                self._shared.now = self.clock()
+                # If a key has just drawn the screen, a frame now would only hold up the next key.
+                delay = self._shared.drawn_at + FRAME_S / 2 - time.monotonic()
         self.exit()
 
     @work
@@ -222,18 +236,23 @@ class Dashboard(TerminalApp):
             await self.navigator.preload()
             gc.freeze()  # Widgets are many objects, and a collection would scan them during a key.
             await self._until_runs_are_read()
+            gc.freeze()
+            gc.set_threshold(*_IDLE_GC_THRESHOLDS)
             await self.navigator.rehearse()
             gc.freeze()
 
     async def _until_runs_are_read(self) -> None:
         """Older runs and long ones come after the first frames. Live news is not waited for."""
-        listed = None
+        before = None
         while True:
-            finished = sum(run.finished for run in self.state.runs.values())
-            if finished == listed and not self._is_loading():
+            runs = self.state.runs.values()
+            past = revision_of(r for r in runs if not (r.status == "running" or r.is_being_written))
+            if past == before and not self._is_loading():
                 return
-            listed = finished
+            before = past
             await asyncio.sleep(IDLE_AFTER_S)
 
     def _is_loading(self) -> bool:
-        return any(run.loading for run in self.state.runs.values())
+        runs = self.state.runs
+        self._loading = {run for run in self._loading if run in runs and runs[run].loading}
+        return bool(self._loading)

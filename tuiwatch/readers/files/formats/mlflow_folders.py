@@ -34,10 +34,10 @@ class MlflowFolderFormat(LogFormat):
         return {} if is_deleted(log.path) else {ONLY_RUN: ""}
 
     def runs_since(self, log: Log, since: float) -> list[RunOrigin]:
-        from tuiwatch.readers.files.stores.mlflow_folder import origin_of
-
         if (log.path / META_FILE).stat().st_mtime < since:
             return []
+        from tuiwatch.readers.files.stores.mlflow_folder import origin_of  # It loads a YAML parser.
+
         return [origin for origin in [origin_of(log, ONLY_RUN)] if origin.started_at >= since]
 
     def open(self, log: Log, key: str, run: str, options: TextOptions) -> RunReader:
