@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tuiwatch.readers.files.log_format import Log, LogFormat, RunOrigin, RunReader, TextOptions
 from tuiwatch.readers.files.parser import NotItsFormatError
+from tuiwatch.readers.files.stores.database_version import version_of
 
 if TYPE_CHECKING:
     from tuiwatch.readers.files.stores.database import Database
@@ -40,13 +41,9 @@ class DatabaseFormat(LogFormat):
             raise NotItsFormatError(_NOT_A_TRACKERS)
 
     def runs_in(self, log: Log) -> Mapping[str, str]:
-        from tuiwatch.readers.files.stores.database import version_of
-
         return self._runs_at(log.path, tuple(version_of(log.path)))
 
     def runs_since(self, log: Log, since: float) -> list[RunOrigin]:
-        from tuiwatch.readers.files.stores.database import version_of
-
         if all(modified_ns < since * 1e9 for _, _, modified_ns in version_of(log.path)):
             return []
         return self._ask(log.path, lambda schema, database: schema.runs_since(database, since))

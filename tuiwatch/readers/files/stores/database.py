@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from tuiwatch.core.events import Event, Metric, Notice, Retraction
-from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import plural
 from tuiwatch.readers.files.log_format import Problem, RunReader
 from tuiwatch.readers.files.parser import UnreadableError
+from tuiwatch.readers.files.stores.database_version import version_of
 from tuiwatch.readers.limits import SeriesLimit
 
 BATCH_ROWS = 2000
@@ -61,14 +61,6 @@ def reading(path: Path, *, wait_s: float) -> Iterator[Database]:
         raise UnreadableError(f"cannot be read as a tracker's database ({error})") from None
     if "immutable" in mode and version_of(path)[0] != before[0]:
         raise BusyError
-
-
-def version_of(path: Path) -> list[tuple[int, int, int]]:
-    """Changes with every write. Raises OSError."""
-    stats = [os.stat(path)]
-    with ignoring(FileNotFoundError):
-        stats.append(os.stat(f"{os.path.realpath(path)}-wal"))
-    return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
 
 
 def _mode_for(path: Path) -> str:
