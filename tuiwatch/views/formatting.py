@@ -233,9 +233,11 @@ def _outcome(run: Run) -> tuple[str, Tone]:
 def is_relevant(notice: Notice, run: Run) -> bool:
     """False for the notice that the output had no metrics, once another source gave some.
 
-    Nor does a job that failed need advice on how to print them.
+    Nor does a job that failed need advice on how to print them. A Slurm job's notice stays, since
+    it may say that the output's file is missing, which is why the job failed.
     """
-    return not (notice.key == "unrecognised" and (run.series or run.failed))
+    needs_no_advice = run.failed and not run.slurm_job
+    return not (notice.key == "unrecognised" and (run.series or needs_no_advice))
 
 
 def notices(run: Run) -> list[Notice]:
