@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from tests.readers.answers import fold, points
@@ -55,10 +56,21 @@ async def test_a_run_that_fits_another_process_too_joins_neither(tmp_path):
     with subprocess.Popen(
         [sys.executable, "train.py"], cwd=tmp_path, stdin=subprocess.PIPE
     ) as twin:
+        wait_for(psutil.Process(twin.pid).cmdline)
         tracked(tmp_path, "whose", A, started_at=time.time() + 2)
         assert not (await joined(tmp_path, since=time.time() - 10)).series
         twin.communicate(b"\n")
     assert (await joined(tmp_path, since=time.time() - 10)).series
+
+
+async def test_a_process_that_is_exiting_contests_no_run(tmp_path, monkeypatch):
+    with subprocess.Popen(
+        [sys.executable, "-c", "input()"], cwd=tmp_path, stdin=subprocess.PIPE
+    ) as other:
+        tracked(tmp_path, "own", A, started_at=time.time() + 2)
+        monkeypatch.setattr(psutil.Process, "cmdline", lambda _: [])  # It lasts only a moment.
+        assert points(await joined(tmp_path, since=time.time() - 10)) == {"loss": A}
+        other.communicate(b"\n")
 
 
 async def test_of_two_finished_runs_that_fit_neither_joins_and_that_is_said(tmp_path):

@@ -191,15 +191,17 @@ def fits_another_process(job: Job, origin: RunOrigin) -> bool:
                 or not earliest <= process.create_time() <= origin.started_at
             ):
                 continue
-            if _may_train_beside(job, process) and _fits(process.cmdline(), origin):
+            # A process that is exiting has lost its command, and no command would fit any run.
+            command = process.cmdline()
+            if command and _may_train_beside(job, process, command) and _fits(command, origin):
                 return True
     return False
 
 
-def _may_train_beside(job: Job, process: psutil.Process) -> bool:
+def _may_train_beside(job: Job, process: psutil.Process, command: Sequence[str]) -> bool:
     """Whether it is a Python program of the user's in the job's folder, and not tuiwatch."""
     is_python = process.uids().real == os.getuid() and Path(process.exe()).name.startswith("python")
     if not is_python or Path(process.cwd()) != job.cwd.resolve():
         return False
-    is_ours = any(Path(word).name.partition(".")[0] == "tuiwatch" for word in process.cmdline()[:4])
+    is_ours = any(Path(word).name.partition(".")[0] == "tuiwatch" for word in command[:4])
     return not is_ours and job.pids.isdisjoint(child.pid for child in process.children(True))
