@@ -1,6 +1,8 @@
 """A `.wandb` file's records as events: the run's name, config, history, output and ending."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,9 @@ from tuiwatch.readers.files.wandb.blocks import Records
 from tuiwatch.readers.files.wandb.history import History
 from tuiwatch.readers.files.wandb.items import flat_row_of, parse_record, row_of, value_of
 from tuiwatch.readers.limits import SeriesLimit
+
+_HISTORY_OR_SUMMARY = re.compile(rb"(?:\x08[\x80-\xff]*[\x00-\x7f])?[\x12\x1a]")
+"""How nearly all records begin: perhaps with their number, and then with field 2 or 3."""
 
 
 class WandbParser(Parser):
@@ -114,7 +119,7 @@ def console_output(path: Path) -> Iterator[bytes]:
     with open(path, "rb") as file:
         while data := file.read(CHUNK_BYTES):
             printed = bytearray()
-            for record in records.feed(data):
+            for record in filterfalse(_HISTORY_OR_SUMMARY.match, records.feed(data)):
                 try:
                     printed += parse_record(record).console.text
                 except DecodeError:
