@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -25,9 +26,14 @@ NAMES = (
 
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HF_HUB_OFFLINE": "1"}
 os.environ |= {"LANG": "C.UTF-8", "WANDB_SILENT": "true", "TUIWATCH_NO_SLURM": "1"}
-for name in sys.argv[1:] or NAMES:
+chosen = sys.argv[1:] or NAMES
+for name in chosen:
     if name not in NAMES:
         sys.exit(f"There is no benchmark {name!r}. Choose from: {', '.join(NAMES)}.")
+    if len(chosen) > 1:
+        # A child's peak memory is at least its parent's size, so no part may inherit another's.
+        subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
+        continue
     print(f"\n{name}", flush=True)
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
         home = Path(folder, "tuiwatch")
