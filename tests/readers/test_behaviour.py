@@ -26,6 +26,13 @@ def read(text):
     return fold(read_console(text))
 
 
+def check_curves(template, curves):
+    """Its text gives just these curves, also when it comes a character at a time."""
+    text = text_of(template)
+    assert points(read(text)) == curves
+    assert read_console(*text) == read_console(text)
+
+
 def curve(values, steps=ONE_TO_TWELVE):
     return list(zip(steps, values, strict=True))
 

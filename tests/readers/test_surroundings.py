@@ -3,7 +3,7 @@
 import pytest
 
 from tests.readers.answers import fold, points, read_console
-from tests.readers.test_behaviour import LOSS, OTHER, A, B, curve, read, text_of
+from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read, text_of
 from tuiwatch.readers.console import ConsoleReader
 
 SCATTERED = [0.71, 0.93, 0.42, 0.88, 0.57, 0.95, 0.49, 0.81, 0.66, 0.9, 0.52, 0.77]
@@ -66,9 +66,7 @@ CURVES = {
 
 @pytest.mark.parametrize(("template", "curves"), CURVES.values(), ids=CURVES)
 def test_the_curves_are_found_and_nothing_else(template, curves):
-    text = text_of(template)
-    assert points(read(text)) == curves
-    assert read_console(*text) == read_console(text)
+    check_curves(template, curves)
 
 
 @pytest.mark.parametrize(

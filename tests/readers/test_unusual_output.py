@@ -3,7 +3,17 @@
 import pytest
 
 from tests.readers.answers import fold, points, read_console
-from tests.readers.test_behaviour import LOSS, OTHER, A, B, curve, read, steps_of, text_of
+from tests.readers.test_behaviour import (
+    LOSS,
+    OTHER,
+    A,
+    B,
+    check_curves,
+    curve,
+    read,
+    steps_of,
+    text_of,
+)
 
 CURVES = {
     "result in a message": ("Epoch {i}: new best accuracy {a}, saving", {"new best accuracy": A}),
@@ -34,9 +44,7 @@ CURVES = {
 
 @pytest.mark.parametrize(("template", "curves"), CURVES.values(), ids=CURVES)
 def test_the_curves_are_found_and_nothing_else(template, curves):
-    text = text_of(template)
-    assert points(read(text)) == curves
-    assert read_console(*text) == read_console(text)
+    check_curves(template, curves)
 
 
 @pytest.mark.parametrize(
