@@ -116,6 +116,34 @@ def test_blocks_give_the_same_run_as_single_events(seed):
         assert run.steps.steps_per_s == pytest.approx(plain.steps.steps_per_s, rel=0.05)
 
 
+WRITTEN_TENSORS = {
+    "TensorFlow": (b'B\n\x08\x01\x12\x00"\x04', "<f", b"J\x0b\n\t\n\x07scalars"),
+    "TensorBoard": (b"B\n\x08\x01\x12\x00*\x04", "<f", b"J\r\n\t\n\x07scalars \x01"),
+    "PyTorch": (b"B\x08\x08\x01*\x04", "<f", b"J\x0b\n\t\n\x07scalars"),
+    "PyTorch, double": (b"B\x0c\x08\x022\x08", "<d", b"J\x0b\n\t\n\x07scalars"),
+}
+
+
+def tensor(step, tag, encoded):
+    value = b"\n" + bytes([len(tag)]) + tag + encoded
+    summary = b"*" + bytes([len(value) + 2]) + b"\n" + bytes([len(value)]) + value
+    event = message_class("tensorboard", "tuiwatch.tensorboard.Event")(step=step, wall_time=1.79e9)
+    return record(event.SerializeToString() + summary)
+
+
+@pytest.mark.parametrize("writer", WRITTEN_TENSORS)
+def test_scalars_that_are_stored_as_tensors_come_in_blocks(writer):
+    before, packing, after = WRITTEN_TENSORS[writer]
+    numbers = [struct.pack(packing, step / 7) for step in range(2001)]
+    records = [tensor(step, b"loss", before + n + after) for step, n in enumerate(numbers[:-1])]
+    records.append(tensor(2000, b"loss", before + numbers[-1]))  # The tag's kind is known by now.
+    records.append(tensor(2000, b"other", before + numbers[1] + after.replace(b"sca", b"pil")))
+    events = events_in(b"".join(records), 10**6, TensorBoardBlockParser)
+    assert sum(len(e.steps) for e in events if type(e) is MetricBlock) > 1990
+    written = [(step, *struct.unpack(packing, number)) for step, number in enumerate(numbers)]
+    assert points(fold(events)) == {"loss": written}
+
+
 def test_two_records_with_the_same_damage_do_not_hide_each_other():
     records = [bytearray(scalar(200, "loss", 1.0, 1.79e9)) for _ in range(2000)]
     for damaged in records[700], records[900]:

@@ -1,8 +1,8 @@
-"""Decodes an event file's plain scalar records with numpy, many times faster than protobuf."""
+"""Decodes an event file's scalar records with numpy, many times faster than protobuf."""
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import google_crc32c
 import numpy as np
@@ -27,6 +27,30 @@ _SAMPLED_TAGS = 64
 _ALL_BITS = 0xFFFFFFFF
 
 
+class _Layout(NamedTuple):
+    """The bytes of a scalar's record that follow its tag."""
+
+    before: bytes
+    kind: str
+    after: bytes = b""
+
+    @property
+    def size(self) -> int:
+        return len(self.before) + np.dtype(self.kind).itemsize + len(self.after)
+
+
+_SIMPLE = _Layout(b"\x15", "<f4")
+_SCALARS_PLUGIN = b"\x0a\x09\x0a\x07scalars"
+_METADATA = b"\x4a\x0b" + _SCALARS_PLUGIN
+_METADATA_WITH_CLASS = b"\x4a\x0d" + _SCALARS_PLUGIN + b"\x20\x01"
+_TENSORS = (
+    _Layout(b"\x42\x0a\x08\x01\x12\x00\x22\x04", "<f4", _METADATA),  # TensorFlow and Keras
+    _Layout(b"\x42\x0a\x08\x01\x12\x00\x2a\x04", "<f4", _METADATA_WITH_CLASS),  # TensorBoard
+    _Layout(b"\x42\x08\x08\x01\x2a\x04", "<f4", _METADATA),  # PyTorch's `new_style`
+    _Layout(b"\x42\x0c\x08\x02\x32\x08", "<f8", _METADATA),  # And its `double_precision`
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Scalars:
     """Columns, with an entry for each record that is a time, a step, a tag and a float."""
@@ -37,13 +61,14 @@ class Scalars:
     steps: NDArray[np.int64]
     tags: Offsets
     """Indexes into the list of tags that comes with it."""
-    values: NDArray[np.float32]
+    values: NDArray[np.float64]
+    is_tensor: NDArray[np.bool_]
 
     def __len__(self) -> int:
         return len(self.records)
 
     def __getitem__(self, entries: slice) -> "Scalars":
-        columns = self.records, self.times, self.steps, self.tags, self.values
+        columns = self.records, self.times, self.steps, self.tags, self.values, self.is_tensor
         return Scalars(*(column[entries] for column in columns))  # type: ignore[arg-type]
 
 
@@ -77,21 +102,39 @@ class Chunk:
     def scalars(
         self, starts: Offsets, ends: Offsets, intact: NDArray[np.bool_]
     ) -> tuple[Scalars, list[bytes]]:
-        """Decode the intact records that have the usual byte layout of one scalar."""
+        """Decode the intact records that have one of the usual byte layouts of one scalar."""
         byte_at = self._bytes.take
         steps, at = self._steps(starts + 9)
         size = ends - at
-        plain = intact & (ends - starts < _SHORT) & (size > 11)
-        plain &= (byte_at(starts) == 9) & (byte_at(ends - 5) == 0x15)
+        plain = intact & (ends - starts < _SHORT) & (size > 11) & (byte_at(starts) == 9)
         # A summary, its one value, and that value's tag: each a field's key and a length.
-        for offset, key, rest in (0, 0x2A, 2), (2, 0x0A, 4), (4, 0x0A, 11):
+        for offset, key, rest in (0, 0x2A, 2), (2, 0x0A, 4):
             plain &= self._at_each_byte("<u2")[at + offset] == (size - rest) << 8 | key
-        plain &= byte_at(ends - 6) != 0  # numpy would drop a NUL from the end of a tag.
-        picked = np.flatnonzero(plain)
-        indexes, tags = self._tags(at[picked] + 6, size[picked] - 11)
+        tag_starts, tag_lengths = at + 6, byte_at(at + 5).astype(np.intp)
+        tag_ends = tag_starts + tag_lengths
+        plain &= (byte_at(at + 4) == 0x0A) & (tag_lengths > 0)
+        plain &= byte_at(tag_ends - 1, mode="clip") != 0  # numpy would drop a tag's last NUL.
+        sizes_after_tag = np.where(plain, ends - tag_ends, 0)
+        values, is_decoded = np.empty(len(starts)), np.zeros(len(starts), np.bool_)
+        for layout in _SIMPLE, *_TENSORS:
+            records = np.flatnonzero(sizes_after_tag == layout.size)
+            records = records[self._have_at(tag_ends[records], layout.before)]
+            records = records[self._have_at(ends[records] - len(layout.after), layout.after)]
+            numbers = self._at_each_byte(layout.kind)[tag_ends[records] + len(layout.before)]
+            with np.errstate(invalid="ignore"):  # Widening a signalling NaN would warn.
+                values[records] = numbers
+            is_decoded[records] = True
+        picked = np.flatnonzero(is_decoded)
+        indexes, tags = self._tags(tag_starts[picked], tag_lengths[picked])
         times = self._at_each_byte("<f8")[starts[picked] + 1]
-        values = self._at_each_byte("<f4")[ends[picked] - 4]
-        return Scalars(picked, times, steps[picked], indexes, values), tags
+        is_tensor = sizes_after_tag[picked] != _SIMPLE.size
+        return Scalars(picked, times, steps[picked], indexes, values[picked], is_tensor), tags
+
+    def _have_at(self, offsets: Offsets, expected: bytes) -> NDArray[np.bool_]:
+        matches = np.ones(len(offsets), np.bool_)
+        for place, byte in enumerate(expected):
+            matches &= self._bytes.take(offsets + place) == byte
+        return matches
 
     def _at_each_byte(self, kind: str) -> NDArray[Any]:
         return _at_each_byte(self._data, kind)

@@ -85,6 +85,8 @@ class TensorBoardParser(Parser):
         intact = chunk.intact(starts, ends)
         scalars, tags = chunk.scalars(starts, ends, intact)
         names = list(map(self._name_of, tags))
+        for tag in np.flatnonzero(np.bincount(scalars.tags[scalars.is_tensor])):
+            self._note_scalar_tag(names[tag])
         others = np.delete(np.arange(len(starts)), scalars.records)
         done = 0
         # A record of another kind may purge or add points, so all are read in their order.
@@ -192,11 +194,16 @@ class TensorBoardParser(Parser):
                 self._names[tag] = name
         return name
 
+    def _note_scalar_tag(self, tag: str) -> None:
+        """Some writers say only with a tag's first tensor that it is a scalar."""
+        if len(self._scalar_tags) < MAX_SERIES:
+            self._scalar_tags.add(tag)
+
     def _scalar(self, value: Any) -> float | None:
         if value.HasField("simple"):
             return float(value.simple)
-        if value.metadata.plugin.name == "scalars" and len(self._scalar_tags) < MAX_SERIES:
-            self._scalar_tags.add(value.tag)
+        if value.metadata.plugin.name == "scalars":
+            self._note_scalar_tag(value.tag)
         if value.tag not in self._scalar_tags:
             return None
         tensor = value.tensor
