@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 from tuiwatch.core.protobuf import message_class
 from tuiwatch.readers.files.tfrecords import masked_crc
-from tuiwatch.readers.files.wandb.blocks import BLOCK_BYTES
+from tuiwatch.readers.files.wandb.framing import BLOCK_BYTES
 
 _WANDB_POINTS = {}
 

@@ -10,7 +10,7 @@ from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Metric, RunDescribed
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.readers.files import FileSource, TextOptions
-from tuiwatch.readers.files.wandb.blocks import BLOCK_BYTES
+from tuiwatch.readers.files.wandb.framing import BLOCK_BYTES
 from tuiwatch.readers.files.wandb.parser import WandbParser
 from tuiwatch.readers.limits import SeriesLimit
 from tuiwatch.state.alerts.stall import stalled

@@ -24,6 +24,11 @@ class SeriesLimit:
         self._names: set[str] = set()
         self._reported = False
 
+    @property
+    def is_reached(self) -> bool:
+        """Whether a series has been left out."""
+        return self._reported
+
     def pass_on(self, new: Iterable[Event], events: list[Event]) -> None:
         """Append the `new` events, without the series that are past the limit."""
         for event in new:

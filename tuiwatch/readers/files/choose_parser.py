@@ -57,8 +57,9 @@ def parser_for(
     """Raises UnreadableError for a file that is of no kind that has a parser."""
     from tuiwatch.readers.files import tfrecords  # Most commands need no checksums.
 
+    makes_blocks = options.takes_blocks and len(head) >= CHUNK_BYTES
     if is_event_file(path.name) or tfrecords.length_in(head[: tfrecords.HEADER_BYTES]):
-        if options.takes_blocks and len(head) >= CHUNK_BYTES:
+        if makes_blocks:
             from tuiwatch.readers.files.scalar_blocks import TensorBoardBlockParser
 
             return TensorBoardBlockParser(run, path.name, limit)
@@ -66,6 +67,10 @@ def parser_for(
 
         return TensorBoardParser(run, path.name, limit)
     if is_wandb_file(path.name):
+        if makes_blocks:
+            from tuiwatch.readers.files.wandb.block_parser import WandbBlockParser
+
+            return WandbBlockParser(run, path.name, limit, options)
         from tuiwatch.readers.files.wandb.parser import WandbParser
 
         return WandbParser(run, path.name, limit, options)

@@ -73,6 +73,10 @@ class FileRun:
     def given_up(self) -> bool:
         return self._reader_failed or self.is_data_set
 
+    @property
+    def is_loading(self) -> bool:
+        return self._loading and not self.given_up
+
     def poll(self, *, strict: bool) -> list[Event]:
         """With `strict`, a problem with a file that the user named raises TuiwatchError."""
         events = self._read(self.reader.poll, strict=strict)

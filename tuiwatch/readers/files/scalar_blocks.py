@@ -1,19 +1,12 @@
 """Reads an event file's scalars into blocks, with no Python object for each point."""
 
-from array import array
-from itertools import pairwise
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from tuiwatch.core.events.blocks import LARGEST_STEP, Column, MetricBlock
-from tuiwatch.readers.files.bulk import Offsets, Scalars
+from tuiwatch.core.events.blocks import LARGEST_STEP
+from tuiwatch.readers.files.block_arrays import Points, entries_by_key, file_block, is_worth_a_block
+from tuiwatch.readers.files.bulk import Scalars
 from tuiwatch.readers.files.tensorboard import PLACEHOLDER_TAG, ROW_GAP_S, TensorBoardParser
-
-_POINTS_OF_A_SERIES = 8
-_POINTS_OF_A_BLOCK = 256
-"""With fewer than these, arrays cost more than they save."""
 
 
 class TensorBoardBlockParser(TensorBoardParser):
@@ -35,33 +28,21 @@ class TensorBoardBlockParser(TensorBoardParser):
         firsts, row_of = np.flatnonzero(begins_row), np.cumsum(begins_row) - 1
         steps, times = scalars.steps[firsts], scalars.times[firsts]
         times = np.where(times == 0, np.nan, times)
-        of_every_row, epochs = (_floats(steps), _floats(times)), array("d")
-        columns = {}
-        for tag, entries in _entries_by_tag(scalars.tags):
-            rows, values = row_of[entries], scalars.values[entries]
+        epochs, series = np.full(len(firsts), np.nan), {}
+        for tag, entries in entries_by_key(scalars.tags):
+            points = Points(row_of[entries], scalars.values[entries])
             if names[tag] in self._epoch_tags:
-                epochs = epochs or _floats(np.full(len(firsts), np.nan))
-                np.frombuffer(epochs)[rows] = values
-            elif len(rows) == len(firsts):
-                columns[names[tag]] = Column(*of_every_row, _floats(values))
+                epochs[points.rows] = points.values
             else:
-                columns[names[tag]] = Column(*map(_floats, (steps[rows], times[rows], values)))
-        if admitted := self._limit.admit(dict.fromkeys(columns, 0.0), self._events):
-            block = MetricBlock(
-                run=self.run,
-                time=None,
-                source="file",
-                columns={name: columns[name] for name in admitted},
-                steps=of_every_row[0],
-                times=of_every_row[1],
-                epochs=epochs,
-            )
-            self._events.append(block)
+                series[names[tag]] = points
+        if admitted := self._limit.admit(dict.fromkeys(series, 0.0), self._events):
+            series = {name: series[name] for name in admitted}
+            self._events.append(file_block(self.run, series, steps, times, epochs))
 
     @staticmethod
     def _suit_a_block(scalars: Scalars, names: list[str]) -> bool:
         return (
-            len(scalars) >= max(_POINTS_OF_A_BLOCK, _POINTS_OF_A_SERIES * len(names))
+            is_worth_a_block(len(scalars), len(names))
             and scalars.steps.max() < LARGEST_STEP
             and len(set(names) - {PLACEHOLDER_TAG}) == len(names)
         )
@@ -82,15 +63,3 @@ def _row_beginnings(scalars: Scalars) -> NDArray[np.bool_]:
                 begins[at], in_row = True, set()
             in_row.add(tag)
     return begins
-
-
-def _entries_by_tag(tags: Offsets) -> list[tuple[int, Offsets]]:
-    """Each tag with its entries, in the order in which the tags first come."""
-    order = np.argsort(tags.astype(np.min_scalar_type(tags.max())), kind="stable")
-    starts = [*np.flatnonzero(np.diff(tags[order], prepend=-1)).tolist(), len(tags)]
-    groups = sorted((order[a:b] for a, b in pairwise(starts)), key=lambda entries: entries[0])
-    return [(int(tags[entries[0]]), entries) for entries in groups]
-
-
-def _floats(numbers: NDArray[Any]) -> "array[float]":
-    return array("d", numbers.astype(np.float64, copy=False).tobytes())

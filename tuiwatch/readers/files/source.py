@@ -32,6 +32,7 @@ RECENT_S = 120.0
 QUIET_POLLS = 200
 """How many of the logs that have not changed within `RECENT_S` are looked at in one poll."""
 
+_LOADING_POLL_S = 0.05
 _DAMAGED = "is damaged, and no point of it can be read"
 _CONSOLE_SUFFIXES = ".log", ".out", ".txt"
 
@@ -75,7 +76,7 @@ class FileSource(Source):
         logs = [part.found for part in self._runs[run].training.parts]
         for found in logs:
             if pieces := found.format.console_output(found.log):
-                return _recorded_output(pieces, found.log.path, tail_bytes)
+                return _recorded_output(self._runs[run], pieces, found.log.path, tail_bytes)
         texts = [found.log.files[0] for found in logs if found.format.is_text]
         if not texts:
             return super().output(run, follow=follow, tail_bytes=tail_bytes)
@@ -220,11 +221,13 @@ def _runs_in(found: FoundLog) -> Mapping[str, str] | Problem:
 
 
 async def _recorded_output(
-    pieces: Iterator[bytes], path: Path, tail_bytes: int | None
+    run: FileRun, pieces: Iterator[bytes], path: Path, tail_bytes: int | None
 ) -> AsyncIterator[bytes]:
     """What is there now. It is not followed, since it comes in bursts long after it was printed."""
     try:
         if tail_bytes is not None:
+            while run.is_loading:  # A second pass over the file would hold up the curves.
+                await anyio.sleep(_LOADING_POLL_S)
             yield await in_daemon_thread(
                 lambda: functools.reduce(lambda end, new: (end + new)[-tail_bytes:], pieces, b"")
             )

@@ -10,6 +10,9 @@ from tuiwatch.readers.files.wandb.items import parse_record, row_of
 from tuiwatch.readers.limits import MAX_SERIES
 from tuiwatch.state.counters import EPOCH, counter_rank
 
+OWN_STEP, TIME, RUNTIME = "_step", "_timestamp", "_runtime"
+"""wandb adds these to every row."""
+
 _MAX_GLOBS = 100
 _MAX_NAMES = 2 * MAX_SERIES
 _MAX_UNREAD_SUMMARIES = 64
@@ -50,20 +53,23 @@ class History:
         if len(self._unread_summaries) > _MAX_UNREAD_SUMMARIES:
             self._read_summaries()
 
+    def is_result(self, name: str) -> bool:
+        """Whether this name in the summary is one that the script put there and never logged."""
+        return name not in self._logged and not name.startswith("_")
+
     def take_results(self, time: float | None) -> list[Metric]:
-        """What the script put in `run.summary` and never logged. It has no step."""
+        """The summary's results. They have no step."""
         self._read_summaries()
         summary, self._summary = self._summary, {}
-        names = (name for name in summary if name not in self._logged and name[:1] != "_")
-        values = {name: summary[name] for name in names}
+        values = {name: value for name, value in summary.items() if self.is_result(name)}
         return [Metric(run=self._run, time=time, values=values, source="file")] if values else []
 
     def metrics(self, row: dict[str, float], row_number: int) -> list[Metric]:
         """One for each step that the row's values count in. It takes `row` apart."""
         if not self._logged.issuperset(row):
             self._note_names(row)
-        time, own_step = row.pop("_timestamp", None), _as_step(row.pop("_step", row_number))
-        row.pop("_runtime", None)
+        time, own_step = row.pop(TIME, None), _as_step(row.pop(OWN_STEP, row_number))
+        row.pop(RUNTIME, None)
         epoch = next((row[name] for name in self._epoch_names if name in row), None)
         by_step: dict[int | None, dict[str, float]] = {}
         if self._counts:

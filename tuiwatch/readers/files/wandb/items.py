@@ -1,4 +1,4 @@
-"""The names and numbers in a record's items."""
+"""The names, numbers and times in a record."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -40,8 +40,20 @@ def flat_row_of(items: Any) -> dict[str, float] | None:
     keys, nested_keys = items.keys[:], items.nested_keys[:]
     if keys and nested_keys:
         return None
+    names, numbers = keys or nested_keys, finite_numbers(items.jsons[:])
+    if numbers is None or len(numbers) != len(names):
+        return None
+    return dict(zip(names, numbers, strict=True))
+
+
+def finite_numbers(jsons: list[str]) -> list[float] | None:
+    """None unless each of these texts is a finite number."""
     try:
-        numbers = _NUMBERS.decode(f"[{','.join(items.jsons[:])}]")
-        return dict(zip(keys or nested_keys, numbers, strict=True))
+        numbers = _NUMBERS.decode(f"[{','.join(jsons)}]")
     except (ValueError, RecursionError):
         return None
+    return numbers if len(numbers) == len(jsons) else None
+
+
+def seconds_of(time: Any) -> float | None:
+    return time.seconds + time.nanos / 1e9 or None

@@ -14,9 +14,15 @@ from tuiwatch.readers.console import ConsoleReader
 from tuiwatch.readers.files.log_format import TextOptions
 from tuiwatch.readers.files.parser import Parser
 from tuiwatch.readers.files.tail import CHUNK_BYTES
-from tuiwatch.readers.files.wandb.blocks import Records
+from tuiwatch.readers.files.wandb.framing import Records
 from tuiwatch.readers.files.wandb.history import History
-from tuiwatch.readers.files.wandb.items import flat_row_of, parse_record, row_of, value_of
+from tuiwatch.readers.files.wandb.items import (
+    flat_row_of,
+    parse_record,
+    row_of,
+    seconds_of,
+    value_of,
+)
 from tuiwatch.readers.limits import SeriesLimit
 
 _HISTORY_OR_SUMMARY = re.compile(rb"(?:\x08[\x80-\xff]*[\x00-\x7f])?[\x12\x1a]")
@@ -40,9 +46,18 @@ class WandbParser(Parser):
         self._latest_at: float | None = None
 
     def feed(self, data: bytes, time: float | None) -> list[Event]:
+        return self._read(self._records.feed(data)) + self.skipped()
+
+    def close(self) -> list[Event]:
+        """A live or killed job's file usually ends inside a record, so that is no damage."""
+        events = self._end_console(is_cut=True)
+        self._limit.pass_on(self._history.take_results(self._latest_at), events)
+        return events + self.skipped()
+
+    def _read(self, records: list[bytes]) -> list[Event]:
         events: list[Event] = []
         parse_flat = message_class("wandb", "tuiwatch.wandb.FlatRecord").FromString
-        for record in self._records.feed(data):
+        for record in records:
             try:
                 match (flat := parse_flat(record)).WhichOneof("kind"):
                     case "history":
@@ -55,13 +70,11 @@ class WandbParser(Parser):
                         self._limit.pass_on(self._events_of(parse_record(record)), events)
             except DecodeError:
                 self.skip("it is not a record")
-        return events + self.skipped()
+        return events
 
-    def close(self) -> list[Event]:
-        """A live or killed job's file usually ends inside a record, so that is no damage."""
-        events = self._end_console(is_cut=True)
-        self._limit.pass_on(self._history.take_results(self._latest_at), events)
-        return events + self.skipped()
+    def _note_time(self, time: float | None) -> None:
+        if time and time > (self._latest_at or 0.0):
+            self._latest_at = time
 
     def _events_of(self, record: Any) -> Iterator[Event]:
         match record.WhichOneof("kind"):
@@ -85,7 +98,7 @@ class WandbParser(Parser):
 
     def _described(self, run: Any) -> Iterator[Event]:
         if self._started_at is None:
-            self._started_at = _seconds(run.start_time)
+            self._started_at = seconds_of(run.start_time)
         # An offline run has no name unless the script gives one.
         config, name = _config_of(run.config), run.name or Path(self.name).stem
         yield RunDescribed(run=self.run, time=None, name=name, config=config, file_lags=True)
@@ -94,7 +107,7 @@ class WandbParser(Parser):
         row = flat_row_of(flat.items) or row_of(parse_record(record).history.items)
         if not (metrics := self._history.metrics(row, flat.step.number)):
             return ()
-        self._latest_at = metrics[0].time or self._latest_at
+        self._note_time(metrics[0].time)
         if self._console and not self._keeps_console:
             self._console = None
             if self._has_read_console:
@@ -102,7 +115,7 @@ class WandbParser(Parser):
         return metrics
 
     def _printed(self, console: Any) -> Iterator[Event]:
-        self._latest_at = _seconds(console.time) or self._latest_at
+        self._note_time(seconds_of(console.time))
         if self._console:
             self._has_read_console = True
             yield from self._console.feed(console.text, self._latest_at)
@@ -130,7 +143,3 @@ def console_output(path: Path) -> Iterator[bytes]:
 def _config_of(config: Any) -> dict[str, Any]:
     items = ((".".join(item.nested_key) or item.key, item) for item in config.updated)
     return {key: value_of(item) for key, item in items if not key.startswith("_wandb")}
-
-
-def _seconds(time: Any) -> float | None:
-    return time.seconds + time.nanos / 1e9 or None

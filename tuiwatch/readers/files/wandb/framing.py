@@ -1,8 +1,8 @@
 """The framing of a `.wandb` file: blocks of checked chunks, which join into records."""
 
 import struct
-import zlib
 from collections.abc import Callable
+from zlib import crc32
 
 from tuiwatch.readers.files.parser import UnreadableError
 from tuiwatch.readers.limits import MAX_RECORD_BYTES
@@ -13,6 +13,7 @@ CHUNK_HEADER = struct.Struct("<IHB")
 """A CRC-32 of the type and the data, the data's length, and the type."""
 WHOLE, FIRST, MIDDLE, LAST = 1, 2, 3, 4
 
+_CRC_OF_KIND = [crc32(bytes([kind])) for kind in range(256)]
 _KNOWN_VERSIONS = 0, 1
 _FILE_HEADER_BYTES = len(SIGNATURE) + 1
 
@@ -45,31 +46,30 @@ class Records:
 
     def _read_chunks(self, data: bytes, at: int, records: list[bytes]) -> int:
         """Returns where the first chunk starts that is not all there."""
+        size, header_bytes = len(data), CHUNK_HEADER.size
         while True:
-            left_in_block = BLOCK_BYTES - (self._offset + at) % BLOCK_BYTES
-            if left_in_block < CHUNK_HEADER.size:
-                at += left_in_block
-                continue
-            start = at + CHUNK_HEADER.size
-            if start > len(data):
-                return at
-            checksum, length, kind = CHUNK_HEADER.unpack_from(data, at)
-            end = start + length
-            fits = end - at <= left_in_block
-            if fits and end > len(data):
-                return at
-            if fits and kind and zlib.crc32(data[start - 1 : end]) == checksum:
-                self._join(kind, data[start:end], records)
+            block_end = at + BLOCK_BYTES - (self._offset + at) % BLOCK_BYTES
+            while (start := at + header_bytes) <= block_end:
+                if start > size:
+                    return at
+                checksum, length, kind = CHUNK_HEADER.unpack_from(data, at)
+                end = start + length
+                if size < end <= block_end:
+                    return at
+                chunk = data[start:end]
+                if end > block_end or not kind or crc32(chunk, _CRC_OF_KIND[kind]) != checksum:
+                    self._skip("it is damaged, and took the rest of its block of 32 KiB with it")
+                    self._pieces = None
+                    break
+                if kind == WHOLE:
+                    records.append(chunk)
+                else:
+                    self._join(kind, chunk, records)
                 at = end
-            else:
-                self._skip("it is damaged, and took the rest of its block of 32 KiB with it")
-                self._pieces = None
-                at += left_in_block
+            at = block_end
 
     def _join(self, kind: int, chunk: bytes, records: list[bytes]) -> None:
-        if kind == WHOLE:
-            records.append(chunk)
-        elif kind == FIRST:
+        if kind == FIRST:
             self._pieces = bytearray(chunk)
         elif self._pieces is not None:
             self._pieces += chunk
