@@ -68,6 +68,8 @@ def text_log(path, size_bytes):
             if step % 10 == 0:
                 file.write(f"{prefix} loaded shard {step // 10} of the data set\n")
                 if file.tell() >= size_bytes:
-                    last = " | ".join(f"{n} {LAST_LOSS if n == 'loss' else 1.0}" for n in NAMES)
+                    # Spelt otherwise than it is shown, since the output pane has this line at once.
+                    loss = f"{float(LAST_LOSS):e}"
+                    last = " | ".join(f"{n} {loss if n == 'loss' else 1.0}" for n in NAMES)
                     file.write(f"{prefix} step {step + 1} | {last}\n")
                     return
