@@ -9,6 +9,7 @@ from tuiwatch.core.masking.names import MASK, NAME, SWITCH_VALUES, is_secret_nam
 
 __all__ = ["MASK", "is_secret_name", "mask_command", "mask_config", "mask_text"]
 
+_MAX_CONFIG_DEPTH = 50
 _TOO_PLAIN_FOR_A_SECRET = re.compile(r"[\w.-]{0,19}(?:/[\w.-]{0,19})*")
 
 
@@ -38,21 +39,22 @@ def mask_command(argv: Sequence[str]) -> tuple[str, ...]:
     return tuple(masked)
 
 
-def mask_config(config: dict[str, Any]) -> dict[str, Any]:
-    return {key: _mask_setting(str(key), value) for key, value in config.items()}
+def mask_config(config: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    """What lies deeper than any real config goes is masked too, so that all else can recurse."""
+    return {key: _mask_setting(str(key), value, depth) for key, value in config.items()}
 
 
-def _mask_setting(name: str, value: Any) -> Any:
+def _mask_setting(name: str, value: Any, depth: int) -> Any:
     if value is None or isinstance(value, bool):
         return value
-    if is_secret_name(name):
+    if is_secret_name(name) or depth > _MAX_CONFIG_DEPTH:
         return MASK
     if isinstance(value, dict):
-        return mask_config(value)
+        return mask_config(value, depth + 1)
     if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
         return list(mask_command(value))
     if isinstance(value, list | tuple):
-        return [_mask_setting(name, item) for item in value]
+        return [_mask_setting(name, item, depth + 1) for item in value]
     return _mask_word(value) if isinstance(value, str) else value
 
 

@@ -95,14 +95,16 @@ def opening_of(path: Path) -> Opening:
 
 @functools.lru_cache(maxsize=8192)
 def _read_opening(path: Path, inode: int, size: int) -> Opening:
-    from tuiwatch.readers.files.tensorboard import TensorBoardParser  # It loads protobuf.
+    from tuiwatch.readers.files.event_settings import HYPERPARAMETERS_TAG
+    from tuiwatch.readers.files.tensorboard import TensorBoardParser  # Both load protobuf.
 
     with open(path, "rb") as file:
-        events = TensorBoardParser("", path.name, SeriesLimit("")).feed(file.read(size), None)
+        head = file.read(size)
+    events = TensorBoardParser("", path.name, SeriesLimit("")).feed(head, None)
     metrics = [event for event in events if type(event) is Metric]
     configs = [sorted(event.config.items()) for event in events if type(event) is RunDescribed]
     return Opening(
         frozenset(name for metric in metrics for name in metric.values),
-        repr(configs[0]) if configs else "",
+        repr(configs) if configs and HYPERPARAMETERS_TAG.encode() in head else "",
         len({metric.step for metric in metrics}) == 1,
     )

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError
 from tuiwatch.core.events import Event, Metric, Retraction, RunDescribed
 from tuiwatch.core.protobuf import message_class
 from tuiwatch.readers.files import tfrecords
+from tuiwatch.readers.files.event_settings import SETTINGS_TAGS, DamagedSettingsError, settings_in
 from tuiwatch.readers.files.parser import Parser
 from tuiwatch.readers.files.tfrecords import CRC_BYTES, HEADER_BYTES
 from tuiwatch.readers.limits import MAX_SERIES, SeriesLimit
@@ -32,7 +33,6 @@ _SMALL_BYTES = 256
 _LARGEST_BYTES = 1 << 20
 """A larger record is an image or a graph, and is skipped unread."""
 _SESSION_START = 1
-_HYPERPARAMETERS_TAG = "_hparams_/session_start_info"
 _STRUCT_FORMATS = {1: "<f", 2: "<d", 3: "<i", 9: "<q", 19: "<e"}  # By dtype.
 
 
@@ -143,7 +143,7 @@ class TensorBoardParser(Parser):
         event = self._parsed(data[start:end])
         values: Any = event.summary.values if event else ()
         scalars = [(v.tag, n) for v in values if (n := self._scalar(v)) is not None]
-        has_settings = not scalars and bool(values) and values[0].tag == _HYPERPARAMETERS_TAG
+        has_settings = not scalars and bool(values) and values[0].tag in SETTINGS_TAGS
         matters = scalars or has_settings or end - start <= _SMALL_BYTES
         if matters and not is_checked and not tfrecords.is_intact(data, start, end):
             self.skip("its checksum is wrong")
@@ -153,7 +153,7 @@ class TensorBoardParser(Parser):
             if event.session.status == _SESSION_START:
                 self._purge(event.step, event.wall_time)
             if has_settings:
-                self._add_hyperparameters(values[0].metadata.plugin.content)
+                self._add_settings(values[0])
             for tag, number in scalars:
                 self._add(self._name_of(tag.encode()), number, event.step, event.wall_time)
 
@@ -163,16 +163,12 @@ class TensorBoardParser(Parser):
         except DecodeError:
             return None
 
-    def _add_hyperparameters(self, content: bytes) -> None:
-        message = message_class("tensorboard", "tuiwatch.tensorboard.Hyperparameters")
+    def _add_settings(self, value: Any) -> None:
         try:
-            values = message.FromString(content).start.values
-        except DecodeError:
+            if config := settings_in(value):
+                self._events.append(RunDescribed(run=self.run, time=None, config=config))
+        except DamagedSettingsError:
             self.skip("its hyperparameters are damaged")
-            return
-        kinds = {name: values[name].WhichOneof("kind") for name in sorted(values)}
-        config = {name: _whole(getattr(values[name], kind)) for name, kind in kinds.items() if kind}
-        self._events.append(RunDescribed(run=self.run, time=None, config=config))
 
     def _purge(self, step: int, time: float) -> None:
         self._end_row()
@@ -235,9 +231,3 @@ class TensorBoardParser(Parser):
                     source="file",
                 )
             )
-
-
-def _whole(value: object) -> object:
-    """Every number is stored as a float, a batch size too."""
-    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return int(value) if is_whole and isinstance(value, float) else value
