@@ -83,3 +83,14 @@ async def test_a_locked_database_is_told_of_and_read_once_it_is_free(tmp_path, m
             writer.execute("begin exclusive")
             await until(lambda: state() and "unreadable" in run.notices)
         await until(lambda: state() and run.step == 3)
+
+
+async def test_the_rows_of_one_call_keep_each_value_at_its_own_step(tmp_path):
+    rows = [("loss", 1, 1), ("acc", 2, 1), ("acc", 3, 1), ("loss", 4, 2), ("lr", 5, 3)]
+    inserts = "".join(
+        f"insert into metrics values ('{name}', {value}, 1000, 'a', {step}, 0);"
+        for name, value, step in rows
+    )
+    change(mlflow_database(tmp_path, "a", []), inserts)
+    [run] = (await read(FileSource([tmp_path]))).runs.values()
+    assert points(run) == {"loss": [(1, 1), (2, 4)], "acc": [(1, 2), (1, 3)], "lr": [(3, 5)]}

@@ -70,7 +70,8 @@ class Tail:
         self._hash.update(data)
         self._note_holes(data)
         self.offset += len(data)
-        self.size = max(stat.st_size, self.offset) if data or not most_bytes else self.offset
+        has_ended_early = most_bytes > 0 and not data  # Its size was stale, as on NFS.
+        self.size = self.offset if has_ended_early else max(stat.st_size, self.offset)
         return data
 
     def _has_changed(self, file: io.FileIO) -> bool:

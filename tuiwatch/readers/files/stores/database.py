@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -164,7 +164,7 @@ class DatabaseReader(RunReader):
                 metrics.append(self.metric_of(row))
             except (TypeError, ValueError):
                 self._skipped += 1
-        self._limit.pass_on((metric for metric in metrics if metric.values), events)
+        self._limit.pass_on(_joined(metric for metric in metrics if metric.values), events)
         if rows:
             self._last_row, self._rows_read = rows[-1][0], self._rows_read + len(rows)
         if metrics:
@@ -172,3 +172,19 @@ class DatabaseReader(RunReader):
         if self._skipped > skipped_before:
             message = f"Skipped {plural(self._skipped, 'damaged row')} of {self.path.name}."
             events.append(Notice(run=self.run, time=None, key="skipped rows", message=message))
+
+
+def _joined(metrics: Iterable[Metric]) -> list[Metric]:
+    """MLflow stores a row for each value of a call. As one event, they cost a viewer far less."""
+    joined: list[Metric] = []
+    for metric in metrics:
+        last = joined[-1] if joined else None
+        if (
+            last
+            and (last.step, last.time, last.epoch) == (metric.step, metric.time, metric.epoch)
+            and last.values.keys().isdisjoint(metric.values)
+        ):
+            last.values.update(metric.values)
+        else:
+            joined.append(metric)
+    return joined
