@@ -13,6 +13,7 @@ NAMES = (
     "dashboard",
     "idle",
     "opening",
+    "growth",
     "listing",
     "keys",
     "client",

@@ -3,6 +3,7 @@
 import random
 import struct
 
+from tests.readers.format_writers import wandb_bytes, wandb_row
 from tuiwatch.core.events import JobStatus, Metric, RunStarted
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.runs import RunFolder
@@ -73,3 +74,18 @@ def text_log(path, size_bytes):
                     last = " | ".join(f"{n} {loss if n == 'loss' else 1.0}" for n in NAMES)
                     file.write(f"{prefix} step {step + 1} | {last}\n")
                     return
+
+
+def small_logs(folder, count):
+    for index in range(count):
+        (folder / f"run{index}").mkdir(parents=True)
+        text_log(folder / f"run{index}/train.log", 2000)
+
+
+def wandb_file(path, points):
+    """Only the rows. wandb itself, which takes minutes for a million points, adds summaries."""
+    records = (
+        wandb_row(step, _step=step, _timestamp=BEGUN + step, **values)
+        for step, values in rows(points)
+    )
+    path.write_bytes(wandb_bytes(records))

@@ -24,7 +24,5 @@ def main(folder):
         wait_for(lambda: (run := find_run("wide")) and journal(run.id).step == STEPS)
         idle(f"{SERIES:,} series of a silent job", "grad_norm", *wide)
     idle(f"{SERIES:,} series of a job that has ended", "grad_norm", *wide)
-    for index in range(LOGS):
-        (folder / f"logs/run{index}").mkdir(parents=True)
-        data.text_log(folder / f"logs/run{index}/train.log", 2000)
+    data.small_logs(folder / "logs", LOGS)
     idle(f"A folder of {LOGS:,} logs", f"of {LOGS}", TUIWATCH, "open", folder / "logs")

@@ -58,12 +58,10 @@ def forget_caches():
             path.unlink()
 
 
-def opened(target):
+def opened(target, until=data.LAST_LOSS):
     """The dashboard's times, first with nothing cached and then again."""
     forget_caches()
-    first, again = (
-        ptybench(data.LAST_LOSS, TUIWATCH, "open", target, timeout_s=600) for _ in range(2)
-    )
+    first, again = (ptybench(until, TUIWATCH, "open", target, timeout_s=600) for _ in range(2))
     mib = max(first["peak_rss_mib"], again["peak_rss_mib"])
     return {"first_s": first["until_s"], "again_s": again["until_s"], "mib": mib}
 
@@ -71,15 +69,6 @@ def opened(target):
 def status_of(target):
     forget_caches()
     return timed(TUIWATCH, "status", target)
-
-
-def report_growth(name, small, large):
-    for key, measure, unit in (
-        ("first_s", "first", "s"),
-        ("again_s", "again", "s"),
-        ("mib", "memory", "MiB"),
-    ):
-        report(f"{name}: {measure}", large[key], unit, at_most=10 * small[key])
 
 
 def many_points(folder):
@@ -102,11 +91,6 @@ def many_points(folder):
     report("1M points: a stored run, memory", run["mib"], "MiB")
     report("1M points: EventAccumulator", accumulator["s"], "s")
     report("1M points: an event file, by status", read["s"], "s", at_most=accumulator["s"] / 8)
-    data.event_file(folder / "large", 10 * MILLION)
-    data.journal("long", 10 * MILLION)
-    os.sync()
-    report_growth("10M points: an event file", file, medians(lambda: opened(folder / "large")))
-    report_growth("10M points: a stored run", run, medians(lambda: opened("long")))
 
 
 def wandb_file(folder):
