@@ -66,6 +66,8 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
     declared = _DECLARED.fullmatch(lines[0].strip()) if lines else None
     best: tuple[tuple[int, float, int], Layout] | None = None
     for delimiter in declared[1] if declared else _DELIMITERS:
+        if not any(delimiter in line for line in lines):
+            continue
         rows = [split_row(line, delimiter) for line in lines]
         header = _header_index(rows)
         if header is None:
