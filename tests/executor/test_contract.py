@@ -239,6 +239,16 @@ async def test_a_fresh_worker_is_tried_before_the_batch_is_halved(executor):
     assert [(result.success, result.params["batch_size"]) for result in results] == [(True, 64)] * 2
 
 
+async def test_a_file_is_never_taken_for_another_of_the_same_name(executor, tmp_path):
+    for folder, score in ("a", 1), ("b", 2):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "train.py").write_text(f"def score(trial): return {score}")
+    async with executor(1) as pool:
+        first, second = [await pool.submit(f"{tmp_path}/{f}/train.py:score") for f in "ab"]
+    assert (first.objective, second.objective, second.cause) == (1, None, "load")
+    assert f"{tmp_path}/a/train.py" in second.error
+
+
 def test_workers_must_be_at_least_one():
     with pytest.raises(TuiwatchError, match="`workers` must be at least 1"):
         TrialExecutor(0)

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from tuiwatch.core.errors import UsageError
@@ -40,19 +41,27 @@ def name_of(function: str | Callable[..., Any]) -> str:
 def resolve(name: str) -> Callable[..., Any]:
     """Import the function."""
     module, function = split(name)
-    if module.endswith(".py"):
-        # As `python FILE` has it: the file's neighbours can be imported too.
-        path = Path(module).resolve(strict=True)
-        sys.path.insert(0, str(path.parent))
-        module = path.stem
     _importing.append(name)
     try:
-        found: Any = functools.reduce(getattr, function.split("."), importlib.import_module(module))
+        loaded = _import_file(module) if module.endswith(".py") else importlib.import_module(module)
+        found: Any = functools.reduce(getattr, function.split("."), loaded)
     finally:
         _importing.remove(name)
     if not callable(found):
         raise TypeError(f"{name} is a {type(found).__name__}, not a function")
     return found  # type: ignore[no-any-return]
+
+
+def _import_file(name: str) -> ModuleType:
+    """As with `python FILE`, the file can import the others in its folder."""
+    path = Path(name).resolve(strict=True)
+    sys.path.insert(0, str(path.parent))
+    module = importlib.import_module(path.stem)
+    origin = getattr(module, "__file__", None)
+    if origin is None or Path(origin).resolve() != path:
+        owner = origin or "a built-in module"
+        raise ImportError(f"the module name {path.stem!r} is taken by {owner}, so rename the file")
+    return module
 
 
 def is_importing() -> bool:
