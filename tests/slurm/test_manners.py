@@ -158,6 +158,15 @@ def test_a_trackers_file_waits_until_slurm_has_said_who_else_runs(controller):
     assert run_of("7")["metrics"] == {}
 
 
+def test_a_heterogeneous_jobs_id_is_looked_for_as_it_is_written(controller):
+    controller.lists({"JobID": 8, "JobArrayID": 8}, JobArrayID="7+0")
+    for folder, loss in ("job_7+0", 2.0), ("seed_70", 9.0):
+        path = event_file(controller.folder, folder, [(1, loss)])
+        path.rename(path.with_name(f"events.out.tfevents.{int(time.time()) - 60}.n1.1.0"))
+    metrics = once("7+0", lambda run: run["metrics"])["metrics"]
+    assert [each["last"] for each in metrics.values()] == [2.0]
+
+
 def test_the_setting_turns_it_off(controller):
     write_settings("slurm = false")
     assert status()["runs"] == []

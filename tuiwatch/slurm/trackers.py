@@ -139,7 +139,8 @@ def _shares_folder(job: Job, other: Job) -> bool:
 def _is_named_in(folder: Path, job: Job) -> bool:
     """Lightning puts the job's number into its folder's name, and so do many scripts."""
     below = str(folder).removeprefix(job.folder)
-    return re.search(rf"(?<!\d)(?:{job.key}|(?<!\d_){job.number}(?!_\d))(?!\d)", below) is not None
+    ids = rf"{re.escape(job.key)}|(?<!\d_){job.number}(?!_\d)"
+    return re.search(rf"(?<!\d)(?:{ids})(?!\d)", below) is not None
 
 
 def _folders_in(place: Path) -> list[Folder]:
