@@ -15,6 +15,7 @@ import pytest
 
 from tests.support import end_processes_of, wait_for
 
+ROOT = Path(__file__).parents[2]
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
@@ -116,16 +117,21 @@ class Box:
         self.flags = ["--ssh-config", str(self.config), "--ssh", "box"]
 
     def install(self, prefix=""):
-        """Put tuiwatch in a virtual environment that is not on the host's PATH."""
-        return self.program(
-            self.home / ".venv/bin/tuiwatch", f'exec {prefix} {sys.executable} -m tuiwatch "$@"'
-        )
+        """Put this checkout's tuiwatch in a virtual environment that is not on the host's PATH."""
+        script = f'export PYTHONPATH="{ROOT}"\nexec {prefix} {sys.executable} -m tuiwatch "$@"'
+        return self.program(self.home / ".venv/bin/tuiwatch", script)
 
     def program(self, path, script):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"#!/bin/sh\n{script}\n")
         path.chmod(0o755)
         return path
+
+    def install_with_wrong_clock(self, ahead_s):
+        (self.home / "sitecustomize.py").write_text(
+            f"import time; true = time.time; time.time = lambda: true() + {ahead_s}"
+        )
+        self.install(f'env PYTHONPATH="{self.home}:$PYTHONPATH"')
 
     @property
     def there(self):

@@ -15,6 +15,7 @@ from tests.remote.fixtures import free_port, make_key
 from tests.support import detach, is_running, status, tuiwatch, until
 from tests.terminal import Terminal
 from tuiwatch import Bus
+from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Metric, RunStarted
 from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.runs import RunFolder
@@ -185,14 +186,28 @@ async def test_a_link_that_goes_silent_is_noticed_and_comes_back(box, watch, mon
     await until(lambda: not state.hosts["box"].unreachable)
 
 
-async def test_a_wrong_clock_is_allowed_for(box, watch, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import time; true = time.time; time.time = lambda: true() + 7200"
-    )
-    box.install(f"env PYTHONPATH={tmp_path}")
+async def test_a_wrong_clock_is_allowed_for(box, watch):
+    box.install_with_wrong_clock(7200)
     state = watch(HostSource(link_to(box)))
     await until(lambda: "box" in state.hosts and state.hosts["box"].sample)
     assert abs(state.hosts["box"].read_at - time.time()) < 600
+
+
+def test_a_finished_runs_summary_is_corrected_for_a_wrong_clock(box, script):
+    box.install_with_wrong_clock(7200)
+    assert tuiwatch("run", "--", *script("print('step 1 loss 2')"), **box.there).returncode == 0
+    [theirs] = json.loads(tuiwatch("status", "--json", **box.there).stdout)["runs"]
+    [ours] = status(*box.flags)["runs"]
+    corrections = [ours[key] - theirs[key] for key in ("queued_at", "started_at", "ended_at")]
+    assert corrections == pytest.approx([-7200] * 3, abs=60)
+
+
+async def test_a_found_job_that_ended_while_the_link_was_down_is_no_error(box):
+    box.install()
+    async with HostSource(link_to(box)).connected() as host:
+        await host.load("pid-4000000-abcd")  # As a viewer does again on each connection.
+        with pytest.raises(TuiwatchError, match="is not running here"):
+            await host.is_live("pid-4000000-abcd")
 
 
 def test_with_nothing_installed_gauges_come_from_nvidia_smi(box):

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from tests.support import TUIWATCH, detach, tuiwatch, wait_for
+from tests.readers.format_writers import wandb_bytes, wandb_row
+from tests.support import PATIENCE_S, TUIWATCH, detach, tuiwatch, wait_for
 
 LINES = "step 1 loss 2\nstep 2 loss 1\n"
 
@@ -110,6 +111,14 @@ def test_the_copies_of_a_killed_viewer_go_and_those_of_a_live_one_stay(box, home
         viewer.kill()
     tuiwatch("export", box.home / "a.log")
     assert (left, copies()) == ([copy], [])
+
+
+def test_following_a_hosts_finished_log_ends_as_it_does_here(box):
+    path = box.home / "run-1.wandb"
+    path.write_bytes(wandb_bytes([wandb_row(1, loss=2), {"exit": {"code": 0}}]))
+    for target in path, "box:run-1.wandb":
+        done = tuiwatch("open", "--log", target, "--ssh-config", box.config, timeout=PATIENCE_S)
+        assert (done.returncode, "exited with code 0" in done.stderr) == (0, True), done.stderr
 
 
 def test_the_ids_and_labels_of_a_hosts_logs_are_accepted_back(box):

@@ -3,7 +3,6 @@
 import itertools
 import math
 import shlex
-import time
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Self
@@ -17,11 +16,9 @@ from tuiwatch import __version__
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import one_line
+from tuiwatch.remote.clock import clock_ahead_s
 from tuiwatch.remote.protocol import GREETING, HEARTBEAT_S, VERSION, Call, Frame, Hello
 from tuiwatch.remote.ssh import CONNECT_S, MAX_MESSAGE_BYTES, UNEXPECTED_DATA, LinkError, Shell
-
-SKEW_S = 2.0
-"""A smaller difference between the clocks cannot be told from the link's delay."""
 
 # The PATH over ssh seldom includes a virtual environment, so the usual places are searched too.
 _FIND = """
@@ -36,11 +33,6 @@ done
 
 class NotServingError(TuiwatchError):
     """The host's tuiwatch, whether found or given by `--remote-command`, cannot be used."""
-
-
-def clock_ahead_s(host_time: float) -> float:
-    """How far the host's clock is ahead of this machine's; 0 if within `SKEW_S`."""
-    return ahead if abs(ahead := host_time - time.time()) > SKEW_S else 0.0
 
 
 class Connection:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import shlex
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 import anyio
@@ -24,7 +24,21 @@ from tuiwatch.remote.reconnect import keep_connected
 from tuiwatch.remote.scratch import scratch_folder
 from tuiwatch.remote.ssh import Shell, Ssh
 
-POLL_S = 1.0
+POLL_S, LONGEST_POLL_S = 1.0, 30.0
+
+
+class _RenamingBus(Bus):
+    """Passes each event on to another bus, after `rename`."""
+
+    def __init__(self, target: Bus, rename: Callable[[Event], Event]) -> None:
+        super().__init__()
+        self._target, self._rename = target, rename
+
+    def publish(self, *events: Event) -> None:
+        self._target.publish(*map(self._rename, events))
+
+    async def send(self, events: Sequence[Event]) -> None:
+        await self._target.send(list(map(self._rename, events)))
 
 
 class RemoteFiles(Source):
@@ -40,6 +54,10 @@ class RemoteFiles(Source):
         self._configs: dict[Path, LogCopy] = {}
         self._notices = SearchNotices()
         self._files: FileSource | None = None
+
+    @property
+    def caught_up(self) -> bool:  # type: ignore[override]
+        return self._files is not None and self._files.caught_up
 
     def owns(self, run: str) -> bool:
         return self._files is not None and self._files.owns(run)
@@ -64,7 +82,8 @@ class RemoteFiles(Source):
                         await self._copy(shell, bus, copy, is_first=not copied.is_set())
                         copied.set()
                         if follow:
-                            await anyio.sleep(min(POLL_S + 2 * (anyio.current_time() - begun), 30))
+                            cost_s = anyio.current_time() - begun
+                            await anyio.sleep(min(POLL_S + 2 * cost_s, LONGEST_POLL_S))
 
             def on_drop(problem: str) -> None:
                 if not has_connected:
@@ -88,20 +107,12 @@ class RemoteFiles(Source):
                 return replace(event, message=with_remote_path(event.message))
             return event
 
-        async def forward_events() -> None:
-            async for batch in batches:
-                await bus.send(list(map(renamed, batch)))
-
-        files_bus = Bus()
         self._files = FileSource([copy], self._options)
-        with files_bus.subscribe() as batches:
-            try:
-                async with background_tasks(forward_events):
-                    await self._files.publish(files_bus, follow=follow)
-            except TuiwatchError as error:
-                message = " ".join([with_remote_path(str(error)), *self._notices.messages()])
-                raise TuiwatchError(message) from error
-            bus.publish(*map(renamed, batches.take()))
+        try:
+            await self._files.publish(_RenamingBus(bus, renamed), follow=follow)
+        except TuiwatchError as error:
+            message = " ".join([with_remote_path(str(error)), *self._notices.messages()])
+            raise TuiwatchError(message) from error
 
     async def _copy(self, shell: Shell, bus: Bus, copy: Path, *, is_first: bool) -> None:
         listing = await list_remote(shell, self._quoted)
@@ -117,7 +128,7 @@ class RemoteFiles(Source):
         result = search(ROOT, listing)
         for path in self._configs.keys() - result.configs:
             self._configs.pop(path).discard()
-        for path in result.configs:  # First, since a config that is newer than a log is not its.
+        for path in result.configs:  # First: a config that is newer than a log is ignored.
             if path not in self._configs:
                 self._configs[path] = self._new_copy(path, copy, may_be_data=False)
             await self._configs[path].update(shell, listing.found[path])

@@ -16,13 +16,13 @@ from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import Device, DeviceProcess, Event, JournalRead, LinkStatus, Notice
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.journal import shifted
 from tuiwatch.core.masking import mask_text
 from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
 from tuiwatch.core.tasks import background_tasks
-from tuiwatch.remote import shell_gauges
+from tuiwatch.remote import block_payload, shell_gauges
+from tuiwatch.remote.clock import by_local_clock
 from tuiwatch.remote.connection import Connection, NotServingError
 from tuiwatch.remote.protocol import Call, Frame
 from tuiwatch.remote.reconnect import keep_connected
@@ -32,7 +32,7 @@ _CPU_WINDOW_S = 0.2
 
 
 class HostSource(Source):
-    """The host's devices and runs; with `only`, just the runs that this means there."""
+    """The host's devices and runs. With `only`, a name or an id, just the runs that it matches."""
 
     _host_by_run: ClassVar[dict[str, str]] = {}
     """Which host reports each run, for when two names lead to one machine or one home."""
@@ -44,8 +44,10 @@ class HostSource(Source):
         *,
         only: str | None = None,
         summaries: bool = False,
+        takes_blocks: bool = False,
     ) -> None:
-        self._summaries = summaries
+        """With `takes_blocks`, long histories come as `MetricBlock`s if the host can send those."""
+        self._summaries, self._takes_blocks = summaries, takes_blocks
         self._ssh, self._name, self._command, self._only = ssh, ssh.host, command, only
         self._connection: Connection | None = None
         self._not_serving = False
@@ -75,7 +77,10 @@ class HostSource(Source):
         bus.publish(LinkStatus(host=self._name, state="connecting"))
         attempt = functools.partial(self._attempt, bus, follow)
         try:
-            await (keep_connected(attempt, on_drop) if follow else attempt(lambda: None))
+            if follow:
+                await keep_connected(attempt, on_drop)
+            else:
+                await attempt(lambda: None)
         except LinkError as error:
             on_drop(error.message)
 
@@ -157,11 +162,10 @@ class HostSource(Source):
                 self._has_connected = True
                 mode = f"tuiwatch {connection.version}" if connection else shell_gauges.MODE
                 bus.publish(LinkStatus(host=self._name, state="connected", mode=mode))
-                await (
-                    self._watch(connection, bus, follow)
-                    if connection
-                    else self._sample(shell, bus, follow)
-                )
+                if connection:
+                    await self._watch(connection, bus, follow)
+                else:
+                    await self._sample(shell, bus, follow)
         except NotServingError as error:
             self._not_serving = True
             message = f"{self._name} is read through {shell_gauges.MODE}, since {error}."
@@ -186,7 +190,8 @@ class HostSource(Source):
             bus.publish(Notice(key=f"mode {self._name}", level="info", message=message))
 
         async def on_events(frame: Frame, payload: bytes) -> None:
-            await bus.send(self._to_local(codec.decode(payload)[0], connection.clock_ahead_s))
+            batch = block_payload.decode(payload) if frame.has_blocks else codec.decode(payload)[0]
+            await bus.send(self._to_local(batch, connection.clock_ahead_s))
             self.caught_up |= frame.caught_up
 
         async def load_again() -> None:
@@ -203,6 +208,7 @@ class HostSource(Source):
             follow=follow,
             everything=everything,
             summaries=self._summaries,
+            blocks=self._takes_blocks,
             since=since,
         )
         self._connection = connection
@@ -217,11 +223,12 @@ class HostSource(Source):
         for event in batch:
             if isinstance(event, JournalRead):
                 self._positions[event.run] = event
-            elif ours := self._renamed(event, clock_ahead_s):
-                kept.append(shifted(ours, -clock_ahead_s) if clock_ahead_s else ours)
+            elif ours := self._renamed(event):
+                kept.append(by_local_clock(ours, clock_ahead_s))
         return kept
 
-    def _renamed(self, event: Event, clock_ahead_s: float) -> Event | None:
+    def _renamed(self, event: Event) -> Event | None:
+        """The event with the user's name for the host. None if this source does not show it."""
         match event:
             case events.RunStarted():
                 # In a shared home it is shown as this machine's, unless it was asked of the host.
@@ -235,15 +242,14 @@ class HostSource(Source):
             case events.RunEvent() | events.AlertRaised() | events.AlertCleared():
                 return event if self.owns(event.run or "") else None
             case events.DevicesSampled():
-                devices = (_to_local_device(device, clock_ahead_s) for device in event.devices)
-                return replace(event, host=self._name, devices=tuple(devices))
+                devices = tuple(map(_with_masked_commands, event.devices))
+                return replace(event, host=self._name, devices=devices)
             case events.HostSampled():
                 return replace(event, host=self._name)
         return None
 
 
-def _to_local_device(device: Device, clock_ahead_s: float) -> Device:
-    # A host of version 0.1.0 does not mask its processes' commands.
+def _with_masked_commands(device: Device) -> Device:
+    """A host of version 0.1.0 does not mask its processes' commands."""
     processes = (replace(p, command=p.command and mask_text(p.command)) for p in device.processes)
-    read_at = device.read_at and device.read_at - clock_ahead_s
-    return replace(device, read_at=read_at, processes=tuple(processes))
+    return replace(device, processes=tuple(processes))

@@ -37,7 +37,7 @@ class Entry(NamedTuple):
 
     @property
     def is_folder(self) -> bool:
-        return bool(self.mode & stat.S_IFDIR)
+        return stat.S_ISDIR(self.mode)
 
 
 class Listing(Tree):

@@ -22,7 +22,7 @@ from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.tasks import ChangeNotifier, background_tasks
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.relay_start import relay_source
-from tuiwatch.remote.connection import clock_ahead_s
+from tuiwatch.remote.clock import clock_ahead_s
 from tuiwatch.remote.mirror_files import COPIED_NAME, MirrorFiles
 from tuiwatch.remote.reconnect import keep_connected
 from tuiwatch.remote.ssh import UNEXPECTED_DATA, LinkError, Shell, Ssh

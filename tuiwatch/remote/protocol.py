@@ -24,7 +24,7 @@ class Hello(msgspec.Struct, frozen=True, kw_only=True):
     version: str
     time: float
     can_observe: bool = False
-    """An earlier version would leave that call unanswered."""
+    """Whether the server answers `observe`. Version 0.1.0 would leave that call unanswered."""
 
 
 class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -49,6 +49,8 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether the viewer takes `RunSummarised` in place of an ended run's points."""
     vendors: bool = False
     """Whether the viewer keeps the samples of several GPU vendors apart."""
+    blocks: bool = False
+    """Whether the viewer takes `MetricBlock`s in place of `Metric`s."""
     since: tuple[JournalRead, ...] = ()
     request: Request | None = None
     process: DeviceProcess | None = None
@@ -64,3 +66,5 @@ class Frame(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     more: bool = False
     error: str | None = None
     caught_up: bool = False
+    has_blocks: bool = False
+    """Whether the events are as `block_payload.py` encodes them, and not JSON lines."""

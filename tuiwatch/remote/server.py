@@ -4,7 +4,6 @@ import functools
 import os
 import time
 import zlib
-from collections.abc import Sequence
 
 import anyio
 import msgspec
@@ -13,62 +12,28 @@ from tuiwatch import __version__
 from tuiwatch.core import codec
 from tuiwatch.core.bus import Bus, Subscription
 from tuiwatch.core.errors import TuiwatchError
-from tuiwatch.core.events import Event, JournalRead, RunRewound, RunStarted
+from tuiwatch.core.events import Event
 from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.locks import host_name
-from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
 from tuiwatch.core.sources import Sources
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.devices.discovery import Discovery, NamedJob
 from tuiwatch.devices.source import DeviceSource
-from tuiwatch.jobs.followed import FollowedRun
 from tuiwatch.jobs.observing import observe
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import StoredRuns, find_run, is_outside_id, require_run
+from tuiwatch.remote import block_payload
 from tuiwatch.remote.merged_vendors import MergedVendors
 from tuiwatch.remote.protocol import GREETING, HEARTBEAT_S, VERSION, Call, Frame, Hello
+from tuiwatch.remote.served_runs import ServedRuns
 from tuiwatch.slurm.sources import find_new_jobs, slurm_sources, source_of
 
 GIVE_UP_S = 60.0
 """A viewer that has been silent for this long has gone, whatever sshd thinks."""
-BATCH_INTERVAL_S = 0.2
-
-
-class _ServedRuns(RunsSource):
-    """Resumes where the viewer was, and gives a long history only when that is asked for."""
-
-    def __init__(
-        self,
-        only: list[str] | None,
-        since: Sequence[JournalRead],
-        *,
-        outline: bool,
-        summaries: bool,
-    ) -> None:
-        super().__init__(only, summaries=summaries)
-        self._since = {position.run: position for position in since}
-        self._outline = outline
-        self._wanted |= self._since.keys()
-
-    def _includes(self, started: RunStarted) -> bool:
-        return started.host in (None, host_name())  # A shared home has other hosts' runs too.
-
-    def _open_run(self, started: RunStarted) -> FollowedRun:
-        since = self._since.pop(started.run, None)
-        outline = self._outline and since is None and started.run not in self._wanted_in_full
-        since = since or JournalRead(run=started.run, files={})
-        return FollowedRun(
-            RunFolder.of(started.run), started, since, outline=outline, summary=self._summaries
-        )
-
-    def _follow_wanted(self, bus: Bus) -> None:
-        for run in [run for run in self._wanted_in_full if run in self._followed]:
-            if self._followed[run].partial:
-                self._followed.pop(run).close()
-                bus.publish(RunRewound(run=run), JournalRead(run=run, files={}))
-        super()._follow_wanted(bus)
+BATCH_INTERVAL_S, BATCH_EVENTS = 0.2, 10_000
+"""Events are sent after this long, or as soon as there are this many."""
 
 
 class Server:
@@ -79,6 +44,7 @@ class Server:
         self._sending = anyio.Lock()
         self._calls: dict[int, anyio.CancelScope] = {}
         self._merged: MergedVendors | None = None
+        self._sends_blocks = False
 
     async def serve(self) -> None:
         hello = Hello(protocol=VERSION, version=__version__, time=time.time(), can_observe=True)
@@ -102,7 +68,8 @@ class Server:
         if call.action == "ping":
             return
         if call.action == "cancel":
-            self._calls.get(call.number, anyio.CancelScope()).cancel()
+            if scope := self._calls.get(call.number):
+                scope.cancel()
             return
         with self._calls.setdefault(call.number, anyio.CancelScope()):
             try:
@@ -113,9 +80,6 @@ class Server:
 
     async def _handle_call(self, call: Call) -> bytes:
         sources, run = self._sources, call.run or ""
-        # A run that is not being watched can be acted on all the same.
-        watching = next((source for source in sources.all if source.owns(run)), None)
-        owner = watching or _outside_job(run) or source_of(run)
         match call.action:
             case "watch":
                 await self._watch(call)
@@ -125,22 +89,29 @@ class Server:
                 await in_daemon_thread(lambda: find_new_jobs([run], wants_newest=True))
                 return (run if _outside_job(run) else require_run(run).id).encode()
             case "is_live":
-                return b"yes" if await owner.is_live(run) else b""
+                return b"yes" if await self._owner(run).is_live(run) else b""
             case "request" if call.request:
-                await owner.request(run, call.request)
+                await self._owner(run).request(run, call.request)
             case "signal" if call.process and call.signal:
                 await sources.signal(host_name(), call.process, call.signal)
             case "observe" if call.subject:
                 return msgspec.json.encode(await observe(call.subject, self._tpu_address))
             case "output":
+                owner = self._owner(run)
                 async for data in owner.output(run, follow=call.follow, tail_bytes=call.tail_bytes):
                     await self._send(Frame(number=call.number, more=True), data)
             case _:
                 raise TuiwatchError(f"This tuiwatch cannot {call.action}.")
         return b""
 
+    def _owner(self, run: str) -> Source:
+        """The source that can act on the run, whether or not it is being watched."""
+        watching = next((source for source in self._sources.all if source.owns(run)), None)
+        return watching or _outside_job(run) or source_of(run)
+
     async def _watch(self, call: Call) -> None:
         self._merged = None if call.vendors else MergedVendors()
+        self._sends_blocks = call.blocks
         only: list[str] | None = None
         outside: list[Source] = [Discovery()]
         if call.run and (job := _outside_job(call.run)):
@@ -150,7 +121,7 @@ class Server:
                 lambda: find_new_jobs([call.run or ""], wants_newest=call.follow)
             )
             only, outside = [run.run for run in StoredRuns().require(call.run).runs], []
-        runs = _ServedRuns(
+        runs = ServedRuns(
             only,
             call.since,
             outline=call.follow and not only,
@@ -162,28 +133,45 @@ class Server:
         if call.everything:
             await runs.load(None)
         if not call.follow:
-            await self._sources.read_once(self._send_events)
+            await self._send_once()
             return
         bus = Bus()
         with bus.subscribe() as batches:
             async with background_tasks(functools.partial(self._sources.publish, bus, follow=True)):
                 await self._forward(batches, runs)
 
+    async def _send_once(self) -> None:
+        unsent: list[Event] = []
+
+        async def collect(batch: list[Event]) -> None:
+            unsent.extend(batch)
+            if len(unsent) >= BATCH_EVENTS:
+                await self._send_events(unsent)
+                unsent.clear()
+
+        await self._sources.read_once(collect)
+        await self._send_events(unsent)
+
     async def _forward(self, batches: Subscription, runs: RunsSource) -> None:
         sent_caught_up = False
         while True:
+            batch: list[Event] = []
+            # Taking the events as they come lets a long journal be read without a pause.
+            with anyio.move_on_after(BATCH_INTERVAL_S):
+                while len(batch) < BATCH_EVENTS:
+                    batch += await anext(batches)
             caught_up = runs.caught_up
-            batch = batches.take()
+            batch += batches.take()
             if batch or caught_up != sent_caught_up:
                 sent_caught_up = caught_up
-                await self._send(Frame(caught_up=caught_up), self._encode(batch))
-            await anyio.sleep(BATCH_INTERVAL_S if len(batch) < 1000 else 0)
+                await self._send_events(batch, caught_up=caught_up)
 
-    async def _send_events(self, events: list[Event]) -> None:
-        await self._send(Frame(), self._encode(events))
-
-    def _encode(self, events: list[Event]) -> bytes:
-        return codec.encode(list(map(self._merged.convert, events)) if self._merged else events)
+    async def _send_events(self, events: list[Event], *, caught_up: bool = False) -> None:
+        if self._merged:
+            events = list(map(self._merged.convert, events))
+        has_blocks = self._sends_blocks and len(events) >= block_payload.FEWEST_EVENTS
+        payload = block_payload.encode(events) if has_blocks else codec.encode(events)
+        await self._send(Frame(caught_up=caught_up, has_blocks=has_blocks), payload)
 
     async def _send(self, frame: Frame, payload: bytes = b"") -> None:
         async with self._sending:
