@@ -26,7 +26,7 @@ from tuiwatch.pods.records import PodRecord
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.remote.job import RemoteCommand
 from tuiwatch.remote.mirror_files import MirrorStatus
-from tuiwatch.slurm import keeper
+from tuiwatch.slurm import recorder
 from tuiwatch.state import State
 from tuiwatch.state.comparison import compare
 from tuiwatch.state.diagnosis import Finding
@@ -43,7 +43,7 @@ EVENTS = [
 STORED = [
     *(JobRecord, MirrorStatus, SupervisorConfig, Command, RemoteCommand, adopted.Adopted),
     *(SweepSpec, work.Benchmark, PodRun, Request, Standing, Counting, adopted._Copied),
-    *(keeper._Place, Receipt, PodRecord),
+    *(recorder._Place, Receipt, PodRecord),
 ]
 KEYED_BY_DATA = ("config", "metrics", "stages", "tasks", "shares")
 

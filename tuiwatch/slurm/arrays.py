@@ -1,7 +1,6 @@
 """An array as one job, whose state follows from those of its tasks."""
 
 import getpass
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -18,22 +17,16 @@ def count_unexplained(array: Job, rows: Sequence[Job]) -> int:
 
 
 def whole_array(before: Job | None, rows: Sequence[Job], now: float) -> Job:
-    """`rows` are its tasks and ranges that Slurm has just told of."""
+    """The array as one job. `rows` are its tasks and ranges in Slurm's latest answer."""
     template = before or rows[0]
     assert template.array, "only an array's rows come here"
     tasks = template.tasks | {row.key: row.state for row in rows if not row.is_range}
-    unstarted = Counter({s: n for s, n in template.unstarted.items() if s not in WAITING})
-    for row in (row for row in rows if row.is_range):
-        unstarted[row.state] = task_count(row.task or "")
-    if before and (missed := count_unexplained(before, rows)):
-        unstarted[UNKNOWN] += missed
-    waiting = next((row for row in rows if row.state in WAITING), None)
-    failure = next((row for row in rows if row.state in ENDED and row.exit_code), template)
-    starts = [row.started_at for row in rows if row.has_started and row.started_at]
-    starts += filter(None, [before.started_at] if before and before.state not in WAITING else [])
+    unstarted = _count_unstarted(before, rows)
     state = _state_of({*tasks.values(), *unstarted})
+    waiting = next((row for row in rows if row.state in WAITING), None)
     is_unsettled = any(row.state == UNKNOWN and not row.is_forgotten for row in rows)
     ends = (row.ended_at or 0 for row in [*rows, template] if row.state in ENDED)
+    exit_codes = (row.exit_code for row in rows if row.state in ENDED and row.exit_code)
     return replace(
         template,
         key=template.array,
@@ -44,22 +37,38 @@ def whole_array(before: Job | None, rows: Sequence[Job], now: float) -> Job:
         reason=waiting.reason if waiting else None,
         nodes=None,
         used_s=None,
-        started_at=waiting.started_at
-        if waiting and state in WAITING
-        else min(starts, default=None),
+        started_at=waiting.started_at if waiting and state in WAITING else _start_of(before, rows),
         ended_at=max(ends, default=None) if state in ENDED else None,
         restarts=0,
-        exit_code=failure.exit_code if failure is not template or before else None,
+        exit_code=next(exit_codes, before.exit_code if before else None),
         signal=None,
         is_forgotten=state == UNKNOWN and not is_unsettled,
         tasks=tasks,
-        unstarted=dict(unstarted),
+        unstarted=unstarted,
         waiting_ranges=next((r.task or "" for r in rows if r.is_range and r.state in WAITING), ""),
     )
 
 
+def _count_unstarted(before: Job | None, rows: Sequence[Job]) -> dict[str, int]:
+    """How many of the tasks that have no run are in each state."""
+    earlier = before.unstarted if before else {}
+    counts = {state: count for state, count in earlier.items() if state not in WAITING}
+    counts |= {row.state: task_count(row.task or "") for row in rows if row.is_range}
+    if before and (missed := count_unexplained(before, rows)):
+        counts[UNKNOWN] = counts.get(UNKNOWN, 0) + missed
+    return counts
+
+
+def _start_of(before: Job | None, rows: Sequence[Job]) -> int | None:
+    """When the array's first task started."""
+    starts = [row.started_at for row in rows if row.has_started]
+    if before and before.state not in WAITING:
+        starts.append(before.started_at)
+    return min(filter(None, starts), default=None)
+
+
 def task_from_accounting(array: Job, row: Job) -> Job:
-    """A task that began and ended between two queries has its array's name and files."""
+    """A task that began and ended between two queries, given its array's name and files."""
     return replace(
         row,
         name=array.name,
@@ -72,7 +81,7 @@ def task_from_accounting(array: Job, row: Job) -> Job:
 
 
 def tasks_by_their_files(array: Job, rows: Sequence[Job]) -> Iterator[Job]:
-    """Without accounting, only its output file shows that a task has run between two queries."""
+    """The tasks that ran between two queries, going by their output files, for want of sacct."""
     listed = {index for row in rows for index in task_indexes(row.task or "")}
     for index in task_indexes(array.waiting_ranges):
         bare = Job(

@@ -20,7 +20,7 @@ class SlurmError(TuiwatchError):
 
     @property
     def is_of_no_cluster(self) -> bool:
-        """Many machines have Slurm's client installed, and nothing for it to talk to."""
+        """Whether Slurm's client is installed without a cluster, as on many machines."""
         return re.search("(?i)configuration (source|file)", self.message) is not None
 
 
@@ -50,7 +50,7 @@ def cancel(key: str) -> None:
 
 
 def version() -> tuple[int, int]:
-    """It asks no daemon."""
+    """Slurm's major and minor version. This asks no daemon."""
     found = re.search(r"(\d+)\.(\d+)", _run("squeue", "--version"))
     return (int(found[1]), int(found[2])) if found else (0, 0)
 
@@ -68,6 +68,6 @@ def _run(*command: str) -> str:
     except OSError as error:
         raise SlurmError(describe(error)) from error
     if done.returncode:
-        said = os.fsdecode(done.stderr or done.stdout).strip().rpartition("\n")[2]
-        raise SlurmError(one_line(said) or f"{command[0]} exited with code {done.returncode}")
+        last_line = os.fsdecode(done.stderr or done.stdout).strip().rpartition("\n")[2]
+        raise SlurmError(one_line(last_line) or f"{command[0]} exited with code {done.returncode}")
     return os.fsdecode(done.stdout)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import anyio
 import msgspec
+from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from tuiwatch.core.bus import Bus
@@ -24,7 +25,7 @@ from tuiwatch.slurm.job import Job
 from tuiwatch.slurm.sampler import INTERVAL_S
 
 SAFE_FROM = (22, 5)
-"""Before that, an overlapping step keeps the job's own next step waiting."""
+"""In earlier versions of Slurm, an overlapping step keeps the job's own next step waiting."""
 READINGS_FILE, LOCK_FILE = "gauges.json", "gauges.lock"
 STALE_S = 5 * INTERVAL_S
 _LONGEST_LINE = 1 << 20
@@ -48,7 +49,7 @@ async def show_gauges(bus: Bus, folder: RunFolder, job: Job) -> None:
 
 
 async def _publish_readings(bus: Bus, folder: RunFolder) -> None:
-    """They are not journalled, and stand for no time, since they cover only a part of the job."""
+    """The readings cover only a part of the job, so they are not journalled and add no energy."""
     path, published_at = folder.path / READINGS_FILE, 0.0
     while True:
         with ignoring(OSError, ValueError):
@@ -63,8 +64,8 @@ async def _publish_readings(bus: Bus, folder: RunFolder) -> None:
         await anyio.sleep(INTERVAL_S / 2)
 
 
-async def _run_step(job: Job, readings: Path) -> None:
-    """Raises TuiwatchError if the step gives no reading."""
+async def _start_step(job: Job) -> Process:
+    """Start `sampler.py` on each of the job's nodes."""
     nodes = job.node_count or 1
     command = [
         *("srun", "--overlap", f"--jobid={job.number}", f"--nodes={nodes}", f"--ntasks={nodes}"),
@@ -77,11 +78,16 @@ async def _run_step(job: Job, readings: Path) -> None:
         for name, value in os.environ.items()
         if name == "SLURM_CONF" or not name.startswith(("SLURM_", "SRUN_", "CUDA_VISIBLE", "ROCR_"))
     }
-    by_id: dict[tuple[str | None, int], DeviceUse] = {}
-    said = "the step found no GPU"
-    process = await anyio.open_process(
+    return await anyio.open_process(
         command, stderr=subprocess.STDOUT, env=variables, start_new_session=True
     )
+
+
+async def _run_step(job: Job, readings: Path) -> None:
+    """Save the step's readings until it ends. Raises TuiwatchError if it gives none."""
+    by_id: dict[tuple[str | None, int], DeviceUse] = {}
+    problem = "the step found no GPU"
+    process = await _start_step(job)
     try:
         assert process.stdout
         lines = BufferedByteReceiveStream(process.stdout)
@@ -90,15 +96,15 @@ async def _run_step(job: Job, readings: Path) -> None:
             try:
                 uses = msgspec.json.decode(line, type=list[DeviceUse])
             except ValueError:
-                said = one_line(line.decode(errors="replace")) if not by_id else said
+                problem = one_line(line.decode(errors="replace"))
                 continue
             if not (uses or by_id):
-                raise TuiwatchError(said)
+                raise TuiwatchError(problem)
             by_id |= {(use.node, use.index): use for use in uses}
             write_atomically(readings, msgspec.json.encode([by_id[key] for key in sorted(by_id)]))
     except (anyio.IncompleteRead, anyio.DelimiterNotFound):
         if not by_id:
-            raise TuiwatchError(said) from None
+            raise TuiwatchError(problem) from None
     finally:
         with anyio.move_on_after(STALE_S, shield=True):
             await process.aclose()  # It closes the step's stdin, which ends it cleanly.

@@ -51,13 +51,15 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     folder: str = ""
     command: str | None = None
     output_patterns: tuple[str, ...] = ()
-    """Of its stdout, and of its stderr if that differs. An interactive job has none."""
+    """The path of its stdout, and of its stderr if that differs. An interactive job has none."""
     is_forgotten: bool = False
+    """Whether it has left the queue, and accounting does not know it either."""
     tasks: dict[str, str] = {}
     """For a whole array: the state of each task that has a run, by its key."""
     unstarted: dict[str, int] = {}
     """For a whole array: how many of its other tasks are in each state."""
     waiting_ranges: str = ""
+    """For a whole array: the indexes of the tasks that still wait, such as `4-9`."""
 
     @property
     def is_range(self) -> bool:
@@ -95,7 +97,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return begun and (end is None or moment <= end + slack_s)
 
     def output_paths(self, user: str) -> list[str]:
-        """Slurm's own commands expand only some of the placeholders."""
+        """The output files' paths. Slurm's own commands expand only some of the placeholders."""
         values = {
             **dict.fromkeys("jJ", self.number),
             **dict.fromkeys("nt", "0"),

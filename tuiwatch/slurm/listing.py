@@ -23,7 +23,7 @@ _DURATION = re.compile(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d+)")
 
 
 def squeue_format() -> str:
-    """Without a suffix, a field is cut at 20 characters."""
+    """The value of `squeue -O`. Each field has a suffix, or it would be cut at 20 characters."""
     return ",".join(f"{name}:{FIELD_END}" for name in SQUEUE_FIELDS) + ROW_END
 
 
@@ -34,9 +34,10 @@ def parse_squeue(text: str, now: float, fields: Sequence[str] = SQUEUE_FIELDS) -
 
 
 def parse_sacct(text: str, now: float) -> list[Job]:
-    """These jobs have only their ids, their state, their times and their nodes."""
+    """The jobs in `sacct`'s output. Each has only its ids, state, times, nodes and exit."""
     jobs = []
-    for row in (line.split("|") for line in text.splitlines() if line.count("|") == 6):
+    rows = (line.split("|") for line in text.splitlines())
+    for row in (row for row in rows if len(row) == len(SACCT_FIELDS)):
         facts = _known(SACCT_FIELDS, row)
         array, is_task, task = facts["JobID"].partition("_")
         exit_code, signal = _exit_of(facts.get("ExitCode"))
@@ -98,7 +99,10 @@ def _listed_job(facts: Mapping[str, str], now: float) -> Job:
 
 
 def _output_patterns(facts: Mapping[str, str]) -> tuple[str, ...]:
-    """Up to 23.11, the default that `squeue` shows for an array's task is not the one in use."""
+    """The patterns of the job's stdout and stderr.
+
+    Up to 23.11, the default that `squeue` shows for an array's task is not the one in use.
+    """
     # Of a heterogeneous job, only the first part runs the script.
     if facts.get("BatchFlag") == "0" or facts["JobArrayID"].partition("+")[2] not in ("", "0"):
         return ()
@@ -111,7 +115,7 @@ def _output_patterns(facts: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def _gpus(facts: Mapping[str, str], node_count: int) -> int | None:
-    """The allocation names GPUs only where the site accounts for them."""
+    """The job's count of GPUs: as allocated if the site accounts for them, else as requested."""
     if allocated := _ALLOCATED_GPUS.search(facts.get("tres-alloc", "")):
         return int(allocated[1])
     for field, times in ("tres-per-job", 1), ("tres-per-node", node_count):

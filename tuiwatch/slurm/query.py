@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from tuiwatch.core.errors import describe
 from tuiwatch.core.faults import ignoring
 from tuiwatch.slurm import arrays, commands
-from tuiwatch.slurm.asking import PROBLEM_FILE, STAMP_FILE
 from tuiwatch.slurm.job import UNKNOWN, WAITING, Job
+from tuiwatch.slurm.query_scheduler import PROBLEM_FILE, STAMP_FILE
 from tuiwatch.slurm.records import Records
 
 
@@ -39,14 +39,14 @@ def query(cluster: Path) -> None:
 
 
 def _is_another_job(job: Job, before: Job) -> bool:
-    """A requeue gives a job a new time of submission too."""
+    """Whether the id now belongs to another job. A requeue changes the submission time too."""
     is_resubmitted = job.submitted_at != before.submitted_at and not job.restarts
     is_alike = (job.name, job.folder, job.command) == (before.name, before.folder, before.command)
     return is_resubmitted and not (is_alike and job.array)
 
 
 def _while_completing(job: Job, known: Mapping[str, Job]) -> Job:
-    """That state hides whether the job has ended or is being requeued."""
+    """Keep what was known of a COMPLETING job, which may have ended or be being requeued."""
     before = known.get(job.key) if job.state == "COMPLETING" else None
     return replace(before, state=job.state) if before and before.has_started else job
 
@@ -72,15 +72,15 @@ def _those_not_listed(known: Mapping[str, Job], rows: Mapping[str, Job]) -> dict
         array = with_missed_tasks.get(row.array or "")
         if array and row.is_over and not (row.key in array.tasks or row.key in rows):
             found[row.key] = arrays.task_from_accounting(array, row)
-    for array in with_missed_tasks.values() if has_answered and not answers else ():
-        found |= {
-            task.key: task for task in arrays.tasks_by_their_files(array, by_array[array.key])
-        }
+    if has_answered and not answers:  # The site has no accounting.
+        for array in with_missed_tasks.values():
+            tasks = arrays.tasks_by_their_files(array, by_array[array.key])
+            found |= {task.key: task for task in tasks}
     return found
 
 
 def _after_leaving(job: Job, accounted: Job | None, has_answered: bool) -> Job:
-    """Accounting lags, so a job that it still shows as running is asked about again."""
+    """A job that has left the queue. If accounting lags, it is UNKNOWN and asked about again."""
     if accounted is None or not accounted.is_over:
         is_forgotten = has_answered and accounted is None
         started_at = None if job.state in WAITING else job.started_at  # That was an estimate.
@@ -107,10 +107,8 @@ def _record(
 ) -> None:
     """Without `with_arrays`, a known array waits until all of its tasks are accounted for."""
     by_array = _by_array(rows)
-    for key in {
-        *by_array,
-        *(key for key, job in known.items() if job.is_array and not job.is_over),
-    }:
+    unfinished = {key for key, job in known.items() if job.is_array and not job.is_over}
+    for key in unfinished.union(by_array):
         if with_arrays or key not in known:
             records.put(arrays.whole_array(known.get(key), by_array[key], time.time()))
     for job in rows.values():

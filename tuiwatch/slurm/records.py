@@ -1,7 +1,6 @@
 """Gives each Slurm job a run folder, and keeps there what Slurm last said of it."""
 
 import hashlib
-import json
 import os
 from pathlib import Path
 
@@ -15,15 +14,13 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.text import encodable
 from tuiwatch.slurm.job import UNKNOWN, Job
+from tuiwatch.slurm.json_files import read_struct, write_struct
 
 RECORD_FILE = "slurm.json"
 
 
 def read_job(folder: RunFolder) -> Job | None:
-    with ignoring(OSError, ValueError):
-        # json, unlike msgspec, keeps paths that are not valid UTF-8.
-        return msgspec.convert(json.loads((folder.path / RECORD_FILE).read_bytes()), Job)
-    return None
+    return read_struct(folder.path / RECORD_FILE, Job)
 
 
 class Records:
@@ -42,19 +39,22 @@ class Records:
         return cluster / "runs.json"
 
     def jobs(self) -> dict[str, Job]:
-        """By their keys, without those whose runs were deleted."""
+        """The jobs by their keys, without those whose runs were deleted."""
         found = {key: read_job(RunFolder.of(run)) for key, run in self.runs.items()}
         return {key: job for key, job in found.items() if job and job.key == key}
 
     def retire(self, job: Job) -> None:
-        """Its id has gone to another job, as after a controller lost its state. Raises OSError."""
+        """End the record of a job whose id Slurm has given to another. Raises OSError."""
         if not job.is_over:
             self.put(replace(job, state=UNKNOWN, reason=None, is_forgotten=True))
         run = self.runs.pop(job.key)
         self.runs[f"retired {run}"] = run
 
     def put(self, job: Job) -> None:
-        """An array comes before its tasks. A run that was deleted stays so. Raises OSError."""
+        """Save the job, making its run if it is new. A deleted run stays deleted. Raises OSError.
+
+        An array must be put before its tasks.
+        """
         is_new = job.key not in self.runs
         folder = RunFolder.of(self.runs.setdefault(job.key, self._id_for(job)))
         before = read_job(folder)
@@ -64,13 +64,13 @@ class Records:
             folder.events.mkdir(exist_ok=True)
         elif folder.is_deleted() or (before and before.is_over and _is_the_same(before, job)):
             return
-        write_atomically(folder.path / RECORD_FILE, json.dumps(msgspec.to_builtins(job)).encode())
+        write_struct(folder.path / RECORD_FILE, job)
         folder.remote_marker.touch()
         if folder.is_deleted():
             write_atomically(folder.path / "run.json", codec.encode([self._identity(folder, job)]))
 
     def save(self, listed: set[str]) -> None:
-        """A job's number is free for another once Slurm has dropped it. Raises OSError."""
+        """Save the index, without the finished jobs that are not `listed`. Raises OSError."""
         kept = {
             key: run
             for key, run in self.runs.items()
@@ -79,7 +79,7 @@ class Records:
         write_atomically(self._index, msgspec.json.encode(kept))
 
     def _id_for(self, job: Job) -> str:
-        """The same on each login node, in case their locks do not keep them apart."""
+        """The run's id. Each login node gives the same, in case they cannot share a lock."""
         identity = f"{self._cluster.name} {job.key} {job.submitted_at}"
         return hashlib.sha256(identity.encode()).hexdigest()[:12]
 

@@ -1,4 +1,4 @@
-"""Slurm as a viewer's source. It keeps the jobs' run folders, which `RunsSource` then reads."""
+"""Slurm as a viewer's source. It writes the jobs' run folders, which `RunsSource` then reads."""
 
 import functools
 import math
@@ -19,12 +19,12 @@ from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import DaemonWorker, in_daemon_thread
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.slurm import commands
-from tuiwatch.slurm.asking import Asking
 from tuiwatch.slurm.cluster import cluster_folder
 from tuiwatch.slurm.gauges import show_gauges
 from tuiwatch.slurm.job import Job
-from tuiwatch.slurm.keeper import Keeper, is_journalled
-from tuiwatch.slurm.neighbours import Neighbours
+from tuiwatch.slurm.other_jobs import OtherJobs
+from tuiwatch.slurm.query_scheduler import QueryScheduler
+from tuiwatch.slurm.recorder import JobRecorder, is_journalled
 from tuiwatch.slurm.records import Records, read_job
 
 POLL_S = 2.0
@@ -32,9 +32,9 @@ OTHER_VIEWER_S = 2 * POLL_S
 """How long a command waits for the viewer that holds a run to journal Slurm's latest answer."""
 WATCHED_S = 5 * GAUGES_REQUEST_S
 """Gauges are read for this long after each request for them."""
-HURRY_S = 60.0
+ASK_SOONER_S = 60.0
 """Slurm is asked sooner for at most this long, after a sign that a job has changed."""
-_ELSEWHERE = "`tuiwatch rm --force` deletes its run all the same."
+_FORCE_HINT = "`tuiwatch rm --force` deletes its run all the same."
 
 
 class SlurmSource(Source):
@@ -45,12 +45,12 @@ class SlurmSource(Source):
     def __init__(self, only: Collection[str] | None = None) -> None:
         self._only = only
         self._cluster = cluster_folder()
-        self._asking = Asking(self._cluster)
+        self._scheduler = QueryScheduler(self._cluster)
         self._worker = DaemonWorker("slurm")
-        self._neighbours = Neighbours(self._cluster)
-        self._keepers: dict[str, Keeper] = {}
-        self._signs: dict[str, float] = {}
-        """When each run first showed that Slurm has news of it."""
+        self._other_jobs = OtherJobs(self._cluster)
+        self._recorders: dict[str, JobRecorder] = {}
+        self._changed_at: dict[str, float] = {}
+        """When each run's files first showed a change that Slurm has not reported yet."""
         self._notices: dict[str, str | None] = {}
         self._following: tuple[Bus, TaskGroup] | None = None
         self._gauges: dict[tuple[str, int], anyio.CancelScope] = {}
@@ -61,8 +61,8 @@ class SlurmSource(Source):
 
     async def publish(self, bus: Bus, *, follow: bool) -> None:
         try:
-            await self._worker.run(self._asking.ask_if_due)
-            await self._worker.run(self._asking.wait_briefly)
+            await self._worker.run(self._scheduler.ask_if_due)
+            await self._worker.run(self._scheduler.wait_briefly)
             await self._catch_up(bus)
             self.caught_up = True
             async with anyio.create_task_group() as tasks:
@@ -72,7 +72,7 @@ class SlurmSource(Source):
                     await self._update(bus)
         finally:
             self._following = None
-            await self._let_go(list(self._keepers))
+            await self._release(list(self._recorders))
 
     async def is_live(self, run: str) -> bool:
         folder = RunFolder.of(run)
@@ -80,8 +80,8 @@ class SlurmSource(Source):
             try:
                 await self._update(Bus())
             finally:
-                await self._let_go(list(self._keepers))
-            await anyio.sleep(POLL_S / 4 if self._signs else 0)  # Its caller asks in a loop.
+                await self._release(list(self._recorders))
+            await anyio.sleep(POLL_S / 4 if self._changed_at else 0)  # Its caller asks in a loop.
         return folder.remote_marker.exists()
 
     async def request(self, run: str, request: Request) -> None:
@@ -92,7 +92,7 @@ class SlurmSource(Source):
             raise TuiwatchError("A Slurm job can only be stopped.")
         if job is None or Records(self._cluster).runs.get(job.key) != run:
             raise TuiwatchError(
-                "That job has ended, or belongs to another cluster.", hint=_ELSEWHERE
+                "That job has ended, or belongs to another cluster.", hint=_FORCE_HINT
             )
         try:
             await in_daemon_thread(lambda: commands.cancel(job.key))
@@ -116,15 +116,15 @@ class SlurmSource(Source):
     async def _catch_up(self, bus: Bus) -> None:
         deadline = anyio.current_time() + OTHER_VIEWER_S
         held_by_others = await self._update(bus)
-        if self._signs:  # The files are ahead of the last answer.
-            await self._worker.run(self._asking.wait_briefly)
+        if self._changed_at:  # The files are ahead of the last answer.
+            await self._worker.run(self._scheduler.wait_briefly)
             held_by_others = await self._update(bus)
         while not all(map(is_journalled, held_by_others)) and anyio.current_time() < deadline:
             await anyio.sleep(POLL_S / 10)
             held_by_others = await self._update(bus)
 
     async def _update(self, bus: Bus) -> list[RunFolder]:
-        """Returns the runs that other viewers keep."""
+        """Bring the unfinished runs up to date. Returns those that other viewers record."""
         held_by_others = []
         unfinished = await self._worker.run(self._unfinished_runs)
         for folder in unfinished:
@@ -132,29 +132,33 @@ class SlurmSource(Source):
                 if not await self._update_run(folder):
                     held_by_others.append(folder)
             except Exception as error:  # One job's trouble must not hide the others.
-                await self._let_go([folder.id])
+                await self._release([folder.id])
                 if not folder.is_deleted():
                     self._notify(bus, folder.id, f"Its run is not up to date: {report(error)}.")
-        going_on = {folder.id for folder in unfinished if folder.remote_marker.exists()}
-        await self._let_go(self._keepers.keys() - going_on)
-        self._signs = {run: at for run, at in self._signs.items() if run in going_on}
-        sooner = any(time.monotonic() - at < HURRY_S for at in self._signs.values())
-        await self._worker.run(lambda: self._asking.ask_if_due(sooner=sooner))
-        problem = self._asking.problem()
+        unfinished_ids = {folder.id for folder in unfinished if folder.remote_marker.exists()}
+        await self._release(self._recorders.keys() - unfinished_ids)
+        self._changed_at = {
+            run: at for run, at in self._changed_at.items() if run in unfinished_ids
+        }
+        sooner = any(time.monotonic() - at < ASK_SOONER_S for at in self._changed_at.values())
+        await self._worker.run(lambda: self._scheduler.ask_if_due(sooner=sooner))
+        problem = self._scheduler.problem()
         self._notify(bus, "", problem and f"Slurm's jobs are shown as they last were: {problem}.")
         return held_by_others
 
     async def _update_run(self, folder: RunFolder) -> bool:
-        """False if another viewer has the run."""
-        take_over = functools.partial(Keeper.take_over, folder, self._neighbours)
-        if (keeper := self._keepers.get(folder.id) or await self._worker.run(take_over)) is None:
+        """Bring the run's journal up to date. False if another viewer records the run."""
+        take_over = functools.partial(JobRecorder.take_over, folder, self._other_jobs)
+        if (
+            recorder := self._recorders.get(folder.id) or await self._worker.run(take_over)
+        ) is None:
             return False
-        self._keepers[folder.id] = keeper
-        await keeper.update(self._worker)
-        if keeper.expects_news or _was_just_stopped(folder):
-            self._signs.setdefault(folder.id, time.monotonic())
+        self._recorders[folder.id] = recorder
+        await recorder.update(self._worker)
+        if recorder.has_changed_since_query or _was_just_stopped(folder):
+            self._changed_at.setdefault(folder.id, time.monotonic())
         else:
-            self._signs.pop(folder.id, None)
+            self._changed_at.pop(folder.id, None)
         return True
 
     def _unfinished_runs(self) -> list[RunFolder]:
@@ -162,17 +166,17 @@ class SlurmSource(Source):
         runs = Records(self._cluster).runs
         named = {key for key, run in runs.items() if self._only is None or run in self._only}
         wanted = {key for key in runs if key in named or key.partition("_")[0] in named}
-        wanted |= self._neighbours.sharing_with(wanted) & runs.keys()
-        started = {job.key: job.started_at or math.inf for job in self._neighbours.jobs()}
+        wanted |= self._other_jobs.sharing_with(wanted) & runs.keys()
+        started = {job.key: job.started_at or math.inf for job in self._other_jobs.jobs()}
         folders = (
             RunFolder.of(runs[k]) for k in sorted(wanted, key=lambda k: started.get(k, math.inf))
         )
         return [folder for folder in folders if folder.remote_marker.exists()]
 
-    async def _let_go(self, runs: Collection[str]) -> None:
-        """On the worker, which may still be writing for them. A hung file system is not awaited."""
-        keepers = [self._keepers.pop(run) for run in runs]
-        closings = [self._worker.submit(keeper.close) for keeper in keepers]
+    async def _release(self, runs: Collection[str]) -> None:
+        """Close the runs' recorders after the worker's writes. A hung disk is not waited for."""
+        recorders = [self._recorders.pop(run) for run in runs]
+        closings = [self._worker.submit(recorder.close) for recorder in recorders]
         with anyio.move_on_after(1, shield=True):
             while not all(closing.done() for closing in closings):
                 await anyio.sleep(0.005)
@@ -186,7 +190,7 @@ class SlurmSource(Source):
             )
 
     def _watch_gauges(self, run: str, job: Job | None) -> None:
-        """A step that failed is not tried again while the requests go on."""
+        """Show the job's gauges for `WATCHED_S` more. A step that failed is not tried again."""
         if not (self._following and job and job.state == "RUNNING" and job.gpus and job.nodes):
             return
         (bus, tasks), attempt = self._following, (run, job.restarts)
@@ -205,5 +209,5 @@ class SlurmSource(Source):
 
 def _was_just_stopped(folder: RunFolder) -> bool:
     with ignoring(OSError):
-        return time.time() - folder.control.path.stat().st_mtime < HURRY_S
+        return time.time() - folder.control.path.stat().st_mtime < ASK_SOONER_S
     return False

@@ -1,4 +1,4 @@
-"""The door to Slurm for commands and links. Without Slurm, it loads nothing more."""
+"""What commands and links import to use Slurm. Without Slurm, it loads nothing more."""
 
 import os
 import re
@@ -10,8 +10,8 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.source import Source
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import StoredRuns
-from tuiwatch.slurm.asking import Asking
 from tuiwatch.slurm.cluster import cluster_folder, has_slurm
+from tuiwatch.slurm.query_scheduler import QueryScheduler
 
 _JOB_ID = re.compile(r"\d{1,10}(?:_\d+)?")
 _ID_OR_NAME = re.compile(r"[\w.+-]+")
@@ -29,7 +29,7 @@ def slurm_sources(only: Collection[str] | None = None) -> list[Source]:
 
 
 def source_of(run: str) -> Source:
-    """What can act on a stored run."""
+    """The source that can act on a stored run."""
     if sources := slurm_sources([run]):
         return sources[0]
     return RunsSource([run])
@@ -38,16 +38,16 @@ def source_of(run: str) -> Source:
 def find_new_jobs(references: Iterable[str] = (), *, wants_newest: bool = False) -> None:
     """Give new jobs their runs, so that a command can name them. It waits only briefly.
 
-    With `wants_newest`, a name that an earlier job has is not taken to mean that one unasked.
+    With `wants_newest`, Slurm is asked even if an earlier job has the name.
     """
     if not has_slurm():
         return
-    asking = Asking(cluster_folder())
-    has_asked = asking.ask_if_due()
-    asking.wait_briefly()
+    scheduler = QueryScheduler(cluster_folder())
+    has_asked = scheduler.ask_if_due()
+    scheduler.wait_briefly()
     if not has_asked and any(_may_be_a_new_job(each, wants_newest) for each in references):
-        asking.ask_soon()
-        asking.wait_briefly()
+        scheduler.ask_soon()
+        scheduler.wait_briefly()
 
 
 def _may_be_a_new_job(reference: str, wants_newest: bool) -> bool:

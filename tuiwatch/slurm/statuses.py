@@ -29,7 +29,7 @@ _DETAILS = {
 
 
 def with_ending_from_output(job: Job, tail: bytes) -> Job:
-    """The output tells what Slurm has forgotten, and a memory kill that it calls a failure."""
+    """The job, with the ending that its output shows if Slurm forgot it or hides a memory kill."""
     # A job with an exit code of its own has outlived any step that was killed.
     may_be_killed = job.state in ("FAILED", UNKNOWN) and job.exit_code in (None, 0, 137)
     if may_be_killed and job.is_over and _MEMORY_KILL.search(tail):

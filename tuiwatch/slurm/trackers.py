@@ -7,13 +7,9 @@ import json
 import os
 import re
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from tuiwatch.core.events import Event, Metric, Progress, Retraction
 from tuiwatch.core.faults import ignoring
 from tuiwatch.devices import tracked_runs
 from tuiwatch.devices.job_logs import EVENT_FILE_NAME, MAX_ENTRIES, Found
@@ -33,7 +29,7 @@ _walks: dict[Path, tuple[float, list[Folder]]] = {}
 
 
 class SlurmLogs:
-    """Stands where `JobLogs` does for a local job."""
+    """The `LogFinder` of a Slurm job, as `JobLogs` is of a local one."""
 
     def __init__(self, job: Job, output: Path, others: Callable[[], Sequence[Job]]) -> None:
         self.job = job
@@ -42,11 +38,11 @@ class SlurmLogs:
         self._output, self._read_others = output, others
         self._others: Sequence[Job] = ()
         self.undecided_since: float | None = None
-        """When a file was begun that a job may have written which Slurm has not told of yet."""
+        """The start of a file that is newer than Slurm's answer, and so may be a new job's."""
         self._tracked = TrackedRuns(is_contested=self._may_be_anothers)
 
     def find(self, root: int | None, known: Sequence[TrackedRun]) -> Found:
-        """Blocks."""
+        """The files and tracked runs that are this job's alone. Blocks."""
         job, here, self.undecided_since = self.job, Path(self.job.folder), None
         self._others = [
             other
@@ -88,7 +84,7 @@ class SlurmLogs:
         return not is_undecided
 
     def _wandb_files_in_output(self) -> Iterator[Path]:
-        """wandb prints where it saves a run."""
+        """The files in the folders that the output names: wandb prints where it saves a run."""
         with ignoring(OSError), self._output.open("rb") as output:
             for folder in set(_WANDB_FOLDER.findall(output.read(_SEARCHED_BYTES))):
                 files = Path(self.job.folder, os.fsdecode(folder)).glob("run-*.wandb")
@@ -102,42 +98,13 @@ class SlurmLogs:
         )
 
 
-class Unjournalled:
-    """Each viewer reads the trackers' files from their start. This passes on only what is new."""
-
-    def __init__(self, journalled: dict[str, int]) -> None:
-        """`journalled` has the count of each series' points, and is kept up to date."""
-        self._journalled = journalled
-        self._to_skip = Counter(journalled)
-
-    def of(self, events: Sequence[Event]) -> Iterator[Event]:
-        for event in events:
-            if isinstance(event, Metric):
-                new = {name: value for name, value in event.values.items() if self._is_new(name)}
-                if new:
-                    yield event if len(new) == len(event.values) else replace(event, values=new)
-            elif not (isinstance(event, Retraction | Progress) and self._is_still_skipping(event)):
-                yield event
-
-    def _is_new(self, name: str) -> bool:
-        if self._to_skip[name]:
-            self._to_skip[name] -= 1
-            return False
-        self._journalled[name] = self._journalled.get(name, 0) + 1
-        return True
-
-    def _is_still_skipping(self, event: Retraction | Progress) -> bool:
-        name = event.name if isinstance(event, Retraction) else None
-        return bool(self._to_skip[name] if name else self._to_skip.total())
-
-
 def _shares_folder(job: Job, other: Job) -> bool:
     here, there = Path(job.folder), Path(other.folder)
     return here.is_relative_to(there) or there.is_relative_to(here)
 
 
 def _is_named_in(folder: Path, job: Job) -> bool:
-    """Lightning puts the job's number into its folder's name, and so do many scripts."""
+    """Whether the folder's path has the job's id, as Lightning and many scripts put it there."""
     below = str(folder).removeprefix(job.folder)
     ids = rf"{re.escape(job.key)}|(?<!\d_){job.number}(?!_\d)"
     return re.search(rf"(?<!\d)(?:{ids})(?!\d)", below) is not None

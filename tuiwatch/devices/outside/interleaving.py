@@ -11,9 +11,15 @@ from collections.abc import Iterator, Sequence
 from tuiwatch.core.escapes import SEQUENCE
 
 _COUNTERS = [re.compile(rf"(?i)\b{word}\W{{0,3}}(\d{{1,12}})") for word in ("epoch", "step")]
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _TRACEBACK = "Traceback (most recent call last)"
 _TRACEBACK_LINES = 200
 _MOST_TEED_LINES = 10_000
+
+
+def lines_of(data: bytes) -> list[str]:
+    """The lines with their endings. Encoding them with `surrogateescape` gives `data` again."""
+    return _LINE.findall(data.decode(errors="surrogateescape"))
 
 
 def by_counter(stdout: Sequence[str], stderr: Sequence[str]) -> list[str]:

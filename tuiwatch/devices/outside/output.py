@@ -1,7 +1,6 @@
 """Joins what a job prints to its files and its pane into one stream of bytes."""
 
 import os
-import re
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from tuiwatch.core.events.runs import UNREADABLE_OUTPUT
 from tuiwatch.core.text import encodable
 from tuiwatch.core.threads import DaemonWorker
 from tuiwatch.devices.outside import tmux
-from tuiwatch.devices.outside.interleaving import Tee, by_counter
+from tuiwatch.devices.outside.interleaving import Tee, by_counter, lines_of
 from tuiwatch.devices.outside.log_file import LogFile
 from tuiwatch.devices.outside.pane_reader import PROBLEMS, PaneNews, PaneReader
 from tuiwatch.devices.outside.places import Places
@@ -29,7 +28,6 @@ _COPIED_LINES_PER_S, _MAX_POLL_S = 5000, 10.0
 """tmux reads none of the job's output while it copies a pane, so a long one is copied seldom."""
 _CHUNK_BYTES, _MERGED_BYTES = 256 << 10, 8 << 20
 """Streams are put in order only within a chunk, so theirs are larger."""
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _MARKED_PROBLEMS = ("scrolled", "unsure", "gap")
 
 
@@ -107,7 +105,7 @@ class OutsideOutput:
         lines: list[str] = []
         for file, fd in self._files:
             data = self._read_file(chunk, file, fd, _MERGED_BYTES, whole_lines=not has_ended)
-            lines = by_counter(lines, _LINE.findall(data.decode(errors="surrogateescape")))
+            lines = by_counter(lines, lines_of(data))
         text = self._with_pane(chunk, pane, lines, has_ended=has_ended) if pane else "".join(lines)
         chunk.data = text.encode(errors="surrogateescape")
         return chunk

@@ -1,42 +1,38 @@
 """Writes one Slurm job's journal, for as long as this viewer holds the run's lock."""
 
 import getpass
-import json
 import os
 import time
-from collections.abc import Sequence
 from typing import Self
 
 import msgspec
 from msgspec.structs import replace
 
-from tuiwatch.core.bus import Bus
+from tuiwatch.core.appended import AppendedFile
 from tuiwatch.core.events import AttemptStarted, Event, JobStatus, Notice
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.locks import Lock, lock_state
-from tuiwatch.core.runs import RunFolder, write_atomically
-from tuiwatch.core.tasks import background_tasks
+from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.threads import DaemonWorker
-from tuiwatch.devices.event_files import EventFiles
-from tuiwatch.jobs.attempts import EVENT_FILES_LIST, set_attempt_aside
+from tuiwatch.jobs.attempts import set_attempt_aside
 from tuiwatch.jobs.copied_output import drop_unrecorded_output
 from tuiwatch.jobs.relay import last_lines
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.slurm.job import WAITING, Job
-from tuiwatch.slurm.neighbours import Neighbours
-from tuiwatch.slurm.output_copy import Copied, OutputCopy
+from tuiwatch.slurm.json_files import read_struct, write_struct
+from tuiwatch.slurm.other_jobs import OtherJobs
+from tuiwatch.slurm.output_copy import NO_METRIC, Copied, OutputCopy
 from tuiwatch.slurm.records import read_job
 from tuiwatch.slurm.statuses import ENDING, job_status, slurm_status, with_ending_from_output
-from tuiwatch.slurm.trackers import SlurmLogs, Unjournalled
+from tuiwatch.slurm.tracker_points import TrackerPoints
 
 PLACE_FILE = "slurm-place.json"
 JOURNAL_FILE = "slurm.jsonl"
 OTHER_HOST_TIMEOUT_S = 120.0
 """Where one login node cannot see another's locks, a lock counts for this long after its use."""
-SCAN_INTERVALS_S = (5.0, 300.0)
-"""Trackers' files are looked for at intervals of a tenth of the job's age, within these."""
 _TAIL_BYTES = 8192
+_LOOK_PRECISION_S = 10
 _TRACEBACK = b"Traceback (most recent call last)"
 _BUFFERING = (
     "Its output file is empty. If Python prints there, it holds that back: put "
@@ -49,7 +45,7 @@ class _Place(msgspec.Struct, kw_only=True):
 
     copied: Copied = msgspec.field(default_factory=Copied)
     job: Job | None = None
-    """As it stood when the journal was last brought up to date."""
+    """The job as it was when the journal was last brought up to date."""
     status: tuple[str, str | None] | None = None
     has_started: bool = False
     parsed_bytes: int = 0
@@ -62,32 +58,30 @@ def is_journalled(folder: RunFolder) -> bool:
     return _read_place(folder).job == read_job(folder)
 
 
-class Keeper:
-    def __init__(self, folder: RunFolder, lock: Lock, neighbours: Neighbours) -> None:
-        self.expects_news = False
-        """Whether the job's files show that Slurm has more to say than it last did."""
-        self._folder, self._lock, self._neighbours = folder, lock, neighbours
+class JobRecorder:
+    def __init__(self, folder: RunFolder, lock: Lock, other_jobs: OtherJobs) -> None:
+        self.has_changed_since_query = False
+        """Whether the job's files show that its state has changed since Slurm last answered."""
+        self._folder, self._lock, self._other_jobs = folder, lock, other_jobs
         self._journal = JournalWriter(folder, name=JOURNAL_FILE)
         self._place = _read_place(folder)
-        self._saved = b""
-        self._copy = OutputCopy(folder, self._place.copied, neighbours)
+        self._saved: object = None
+        self._copy = OutputCopy(folder, self._place.copied, other_jobs)
         self._transcript: Transcript | None = None
-        self._trackers: tuple[SlurmLogs, EventFiles, Unjournalled] | None = None
-        self._next_scan_at = 0.0
+        self._trackers: TrackerPoints | None = None
         drop_unrecorded_output(folder, self._place.copied.size)
 
     @classmethod
-    def take_over(cls, folder: RunFolder, neighbours: Neighbours) -> Self | None:
-        """None if another viewer has the run. Raises OSError."""
+    def take_over(cls, folder: RunFolder, other_jobs: OtherJobs) -> Self | None:
+        """Take the run's lock. None if another viewer has it. Raises OSError."""
         if (state := lock_state(folder.owner_lock)) == "held":
             return None
-        if (
-            state == "unknown"
-            and time.time() - folder.owner_lock.stat().st_mtime < OTHER_HOST_TIMEOUT_S
-        ):
-            return None
+        if state == "unknown":
+            unused_s = time.time() - folder.owner_lock.stat().st_mtime
+            if unused_s < OTHER_HOST_TIMEOUT_S:
+                return None
         lock = Lock.acquire(folder.owner_lock)
-        return cls(folder, lock, neighbours) if lock else None
+        return cls(folder, lock, other_jobs) if lock else None
 
     async def update(self, worker: DaemonWorker) -> None:
         """Bring the journal up to date. Files are read on `worker`. Raises OSError."""
@@ -101,7 +95,7 @@ class Keeper:
         if self._place.has_started:
             await self._read_trackers(job, is_last=job.is_over)
         await worker.run(lambda: self._record_state(job))
-        self.expects_news |= bool(self._trackers and self._trackers[0].undecided_since)
+        self.has_changed_since_query |= bool(self._trackers and self._trackers.awaits_slurm)
 
     def close(self) -> None:
         self._journal.close()
@@ -116,9 +110,11 @@ class Keeper:
         paths = job.output_paths(user := getpass.getuser())
         has_run_unseen = job.is_forgotten and job.has_written(user, since=job.submitted_at or 0)
         if not (job.has_started or place.has_started or has_run_unseen):
-            self.expects_news = job.state in WAITING and job.has_written(user, since=job.listed_at)
+            self.has_changed_since_query = job.state in WAITING and job.has_written(
+                user, since=job.listed_at
+            )
             if job.is_forgotten and paths:
-                self._notify("unrecognised", f"If it has run, its output went to {paths[0]}.")
+                self._notify(NO_METRIC, f"If it has run, its output went to {paths[0]}.")
             return
         if not place.has_started:
             place.has_started, place.status = True, ("running", None)
@@ -126,30 +122,30 @@ class Keeper:
         for data in self._copy.copy(job, paths):
             self._save()
             tail = data[-_TAIL_BYTES:]
-            self.expects_news |= bool(ENDING.search(tail)) or _TRACEBACK in tail
+            self.has_changed_since_query |= bool(ENDING.search(tail)) or _TRACEBACK in tail
             self._parse()
         self._parse()
-        self.expects_news |= bool(place.copied.rewritten_at)
-        for problem in self._copy.problems:
-            self._notify(
-                problem.key if problem.key != "output" else "unrecognised", problem.message
-            )
-        if not paths:
-            self._notify(
-                "unrecognised", "It has no batch script of its own, and so no output file."
-            )
-        elif not (
-            place.copied.size
-            or self._copy.problems
-            or job.is_over
-            or any(place.copied.sizes.values())
-        ):
-            self._notify("unrecognised", _BUFFERING)
-        elif place.copied.size and not self._copy.problems and "unrecognised" in place.notices:
-            self._notify("unrecognised", "No metric has been found in its output so far.")
+        self.has_changed_since_query |= bool(place.copied.rewritten_at)
+        self._notify_about_output(job, has_files=bool(paths))
+
+    def _notify_about_output(self, job: Job, *, has_files: bool) -> None:
+        copied, problems = self._place.copied, self._copy.problems
+        for problem in problems:
+            self._notify(problem.key, problem.message)
+        if not has_files:
+            self._notify(NO_METRIC, "It has no batch script of its own, and so no output file.")
+        elif problems:
+            return
+        elif not (copied.size or job.is_over or any(copied.sizes.values())):
+            self._notify(NO_METRIC, _BUFFERING)
+        elif copied.size and NO_METRIC in self._place.notices:
+            self._notify(NO_METRIC, "No metric has been found in its output so far.")
 
     def _parse(self, *, is_last: bool = False) -> None:
-        """A reader must start from the output's beginning, so none is made without need."""
+        """Journal the new output's events.
+
+        A `Transcript` reads the output from its start, so it is made only once there is more.
+        """
         place = self._place
         if place.parsed_bytes == place.copied.size and not (is_last and place.copied.size):
             return
@@ -163,7 +159,7 @@ class Keeper:
         place.parsed_bytes = place.copied.size
 
     def _begin_attempt(self, before: Job, job: Job) -> None:
-        """A job that is running again has truncated its files, unless it appends to them."""
+        """Finish the attempt before a requeue with what is left of its output, and start anew."""
         place, run = self._place, self._folder.id
         paths = [file.path for file in place.copied.files]
         for _ in self._copy.copy(before, paths, until_requeue=True):
@@ -181,40 +177,14 @@ class Keeper:
         self._save()
 
     async def _read_trackers(self, job: Job, *, is_last: bool) -> None:
-        folder, bus = self._folder, Bus()
-        if self._trackers is None:
-            logs = SlurmLogs(job, folder.output, self._neighbours.jobs)
-            files = EventFiles(
-                folder.id,
-                logs,
-                since=job.started_at or 0,
-                list_file=folder.path / EVENT_FILES_LIST,
-                earlier_lists=[each.path / EVENT_FILES_LIST for each in folder.earlier_attempts()],
-            )
-            self._trackers = logs, files, Unjournalled(self._place.tracked_points)
-            self._next_scan_at = 0.0
-        logs, files, unjournalled = self._trackers
-        logs.job = job if job.has_started else logs.job
-        is_answered = logs.undecided_since is not None and job.listed_at > logs.undecided_since
-        is_scan_due = (now := time.time()) >= self._next_scan_at or is_answered
-        if is_scan_due:
-            shortest_s, longest_s = SCAN_INTERVALS_S
-            age_s = now - (job.started_at or now)
-            self._next_scan_at = now + min(max(age_s / 10, shortest_s), longest_s)
+        def journal(events: list[Event]) -> None:
+            self._journal.write(events)
+            self._save()
 
-        def journal(events: Sequence[Event]) -> None:
-            if new := list(unjournalled.of(events)):
-                self._journal.write(new)
-                self._save()
-
-        async def journal_all() -> None:
-            async for batch in batches:
-                journal(batch)
-
-        with bus.subscribe() as batches:
-            async with background_tasks(journal_all):
-                await (files.finish(bus) if is_last else files.poll(bus, scans=is_scan_due))
-            journal(batches.take())
+        self._trackers = self._trackers or TrackerPoints(
+            self._folder, job, self._other_jobs.jobs, self._place.tracked_points
+        )
+        await self._trackers.read(job, journal, is_last=is_last)
 
     def _record_state(self, listed: Job) -> None:
         place, run = self._place, self._folder.id
@@ -232,10 +202,10 @@ class Keeper:
             events.append(status)
         self._journal.write(events)
         place.job, place.status = listed, (status.status, status.detail)
-        self.expects_news = job.state == "COMPLETING"
+        self.has_changed_since_query = job.state == "COMPLETING"
         self._save()
         if listed.is_over:
-            self._copy.leave_files(listed)
+            self._copy.note_ends(listed)
             self._folder.remote_marker.unlink(missing_ok=True)
             if read_job(self._folder) != listed:  # It was requeued just now.
                 self._folder.remote_marker.touch()
@@ -246,24 +216,17 @@ class Keeper:
             self._journal.write([Notice(run=self._folder.id, key=key, message=message)])
 
     def _tail(self) -> bytes:
-        with ignoring(OSError), self._folder.output.open("rb") as output:
-            output.seek(max(self._place.copied.size - _TAIL_BYTES, 0))
-            return output.read()
-        return b""
+        start = max(self._place.copied.size - _TAIL_BYTES, 0)
+        return AppendedFile(self._folder.output, start).read()
 
     def _save(self) -> None:
         place = self._place
         # The time of the last look alone is not worth a write to a shared file system.
-        settled = replace(
-            place, copied=replace(place.copied, looked_at=place.copied.looked_at // 10)
-        )
-        if (key := json.dumps(msgspec.to_builtins(settled)).encode()) != self._saved:
-            text = json.dumps(msgspec.to_builtins(place))
-            write_atomically(self._folder.path / PLACE_FILE, text.encode())
-            self._saved = key
+        coarse = replace(place.copied, looked_at=place.copied.looked_at // _LOOK_PRECISION_S)
+        if (content := msgspec.to_builtins(replace(place, copied=coarse))) != self._saved:
+            write_struct(self._folder.path / PLACE_FILE, place)
+            self._saved = content
 
 
 def _read_place(folder: RunFolder) -> _Place:
-    with ignoring(OSError, ValueError):
-        return msgspec.convert(json.loads((folder.path / PLACE_FILE).read_bytes()), _Place)
-    return _Place()
+    return read_struct(folder.path / PLACE_FILE, _Place) or _Place()

@@ -16,12 +16,12 @@ from tuiwatch.core.settings import load_known_settings
 STAMP_FILE, PROBLEM_FILE, LOCK_FILE = "asked", "problem.txt", "query.lock"
 SOONEST_S = 5.0
 """The least time between two queries, even when a job is known to have changed."""
-PATIENCE_S = 2.0
+ANSWER_TIMEOUT_S = 2.0
 """How long a command waits for Slurm, before it goes on with what was known."""
 _POLL_S = 0.02
 
 
-class Asking:
+class QueryScheduler:
     def __init__(self, cluster: Path) -> None:
         self._cluster = cluster
         self._interval_s = load_known_settings().slurm_interval
@@ -45,12 +45,12 @@ class Asking:
         return True
 
     def ask_soon(self) -> None:
-        """Start a query as soon as manners allow. Blocks until then."""
+        """Start a query as soon as `SOONEST_S` has passed since the last. Blocks until then."""
         time.sleep(max(min(SOONEST_S, self._interval_s) - self._age_s(), 0.0))
         self.ask_if_due(sooner=True)
 
     def wait_briefly(self) -> None:
-        while self._is_querying() and self._age_s() < PATIENCE_S:
+        while self._is_querying() and self._age_s() < ANSWER_TIMEOUT_S:
             time.sleep(_POLL_S)
 
     def problem(self) -> str | None:
@@ -59,7 +59,7 @@ class Asking:
             return self._own_problem
         with ignoring(OSError):
             return (self._cluster / PROBLEM_FILE).read_text(errors="replace")
-        is_late = self._is_querying() and self._age_s() >= PATIENCE_S
+        is_late = self._is_querying() and self._age_s() >= ANSWER_TIMEOUT_S
         return "it has not answered yet" if is_late else None
 
     def _start_query(self, lock: Lock) -> None:
@@ -78,7 +78,7 @@ class Asking:
         return lock_state(self._cluster / LOCK_FILE) == "held"
 
     def _age_s(self) -> float:
-        """The file server's clock may be ahead of this one."""
+        """The time since the last query began. The file server's clock may be ahead of ours."""
         with ignoring(OSError):
             return abs(time.time() - (self._cluster / STAMP_FILE).stat().st_mtime)
         return math.inf

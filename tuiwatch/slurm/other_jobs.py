@@ -2,26 +2,24 @@
 
 import getpass
 import hashlib
-import json
 import math
 import time
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.core.runs import RunFolder
 from tuiwatch.devices.outside.log_file import LogFile
 from tuiwatch.slurm.job import WAITING, Job
+from tuiwatch.slurm.json_files import read_struct, write_struct
 from tuiwatch.slurm.records import Records
 
 FRESH_S = 3.0
-"""At a first look, an answer younger than this stands for the present, or nothing would show."""
+"""When a file is first read, an answer of Slurm's that is younger than this counts as current."""
 
 
-class Tenure(NamedTuple):
+class Ownership(NamedTuple):
     """Until when a file was surely one job's alone."""
 
     until: float = math.inf
@@ -29,7 +27,7 @@ class Tenure(NamedTuple):
     """The job that has written to it since, if one has."""
 
 
-class Neighbours:
+class OtherJobs:
     def __init__(self, cluster: Path) -> None:
         self._cluster = cluster
         self._read_at_ns: int | None = None
@@ -38,29 +36,19 @@ class Neighbours:
         self._writers: defaultdict[str, list[Job]] = defaultdict(list)
 
     def jobs(self) -> list[Job]:
-        """Those that Slurm still lists, or whose ending is not recorded yet."""
-        with ignoring(OSError):
-            if (
-                saved_at_ns := Records.index_of(self._cluster).stat().st_mtime_ns
-            ) != self._read_at_ns:
-                self._read_at_ns, self._writers = saved_at_ns, defaultdict(list)
-                records = Records(self._cluster)
-                self._runs = records.runs
-                self._jobs = [job for job in records.jobs().values() if not job.is_array]
-                for job in self._jobs:
-                    for path in job.output_paths(getpass.getuser()):
-                        self._writers[path].append(job)
+        """The jobs that Slurm still lists, or whose ending is not recorded yet."""
+        self._refresh()
         return self._jobs
 
     def sharing_with(self, keys: set[str]) -> set[str]:
         """The keys of the jobs that have an output file in common with one of these."""
-        self.jobs()
+        self._refresh()
         groups = ({job.key for job in writers} for writers in self._writers.values())
         return {key for group in groups if group & keys for key in group}
 
-    def tenure(self, job: Job, path: str, *, is_first_look: bool = False) -> Tenure:
-        """A job that waits for the same file may have begun since Slurm last answered."""
-        self.jobs()
+    def ownership(self, job: Job, path: str, *, is_first_look: bool = False) -> Ownership:
+        """Until when the file at `path` was surely `job`'s alone."""
+        self._refresh()
         rivals = [other for other in self._writers[path] if other.key != job.key]
         begun_at = job.started_at or 0
         later = [
@@ -72,25 +60,38 @@ class Neighbours:
             and (other.state != "COMPLETING" or (other.started_at or 0) > begun_at)
         ]
         if first := min(later, key=lambda other: other.started_at or 0, default=None):
-            return Tenure(max(first.started_at or 0, begun_at), first)
+            return Ownership(max(first.started_at or 0, begun_at), first)
         # Where an earlier job's part ends is known only once that job's ending is recorded.
         earlier = (self._runs[other.key] for other in rivals if other.has_started)
         if not job.is_over and any(RunFolder.of(run).remote_marker.exists() for run in earlier):
-            return Tenure(0.0)
+            return Ownership(0.0)
+        # A job that waits for the same file may have begun since Slurm last answered.
         is_awaited = any(other.state in WAITING for other in rivals)
         is_fresh = is_first_look and time.time() - job.listed_at < FRESH_S
-        return Tenure(job.listed_at) if is_awaited and not is_fresh else Tenure()
+        return Ownership(job.listed_at) if is_awaited and not is_fresh else Ownership()
 
-    def leave(self, file: LogFile) -> None:
+    def note_end(self, file: LogFile) -> None:
         """Note where a job's part of a file ends, for a later job that appends to it."""
         with ignoring(OSError):
             (note := self._note_of(file.path)).parent.mkdir(exist_ok=True)
-            write_atomically(note, json.dumps(msgspec.to_builtins(file)).encode())
+            write_struct(note, file)
 
-    def left_at(self, path: str) -> LogFile | None:
-        with ignoring(OSError, ValueError):
-            return msgspec.convert(json.loads(self._note_of(path).read_bytes()), LogFile)
-        return None
+    def noted_end(self, path: str) -> LogFile | None:
+        return read_struct(self._note_of(path), LogFile)
+
+    def _refresh(self) -> None:
+        """Read the jobs' records again if a query has saved them since."""
+        with ignoring(OSError):
+            saved_at_ns = Records.index_of(self._cluster).stat().st_mtime_ns
+            if saved_at_ns == self._read_at_ns:
+                return
+            self._read_at_ns, self._writers = saved_at_ns, defaultdict(list)
+            records = Records(self._cluster)
+            self._runs = records.runs
+            self._jobs = [job for job in records.jobs().values() if not job.is_array]
+            for job in self._jobs:
+                for path in job.output_paths(getpass.getuser()):
+                    self._writers[path].append(job)
 
     def _note_of(self, path: str) -> Path:
         return self._cluster / "outputs" / hashlib.sha256(ascii(path).encode()).hexdigest()[:16]
