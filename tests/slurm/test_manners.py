@@ -167,6 +167,13 @@ def test_a_heterogeneous_jobs_id_is_looked_for_as_it_is_written(controller):
     assert [each["last"] for each in metrics.values()] == [2.0]
 
 
+def test_two_patterns_that_name_one_file_give_its_output_once(controller):
+    controller.lists(StdOut="%j.log", StdErr="%A.log")
+    (controller.folder / "7.log").write_text("step 1 loss 3\nstep 2 loss 2\n")
+    once("7", lambda run: run["step"] == 2)
+    assert tuiwatch("output", "7").stdout == "step 1 loss 3\nstep 2 loss 2\n"
+
+
 def test_the_setting_turns_it_off(controller):
     write_settings("slurm = false")
     assert status()["runs"] == []

@@ -124,7 +124,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
                 return _PLACEHOLDER.sub(expand, pattern.replace("%b", "%%b"))  # An older Slurm.
             return path
 
-        return [os.path.join(self.folder, path_of(pattern)) for pattern in self.output_patterns]
+        paths = (os.path.join(self.folder, path_of(pattern)) for pattern in self.output_patterns)
+        return list(dict.fromkeys(paths))
 
 
 def node_names(nodes: str | None) -> list[str]:
