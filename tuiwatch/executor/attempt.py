@@ -13,11 +13,10 @@ from tuiwatch.core.events import TrialStatus
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
-from tuiwatch.core.units import format_duration
 from tuiwatch.devices.usage import record_usage
 from tuiwatch.executor import templates
 from tuiwatch.executor.backends.base import WorkerDiedError
-from tuiwatch.executor.limits import CLEAR_LIMIT_S, DEFAULT_TIMEOUT_S
+from tuiwatch.executor.limits import CLEAR_LIMIT_S, DEFAULT_TIMEOUT_S, format_limit
 from tuiwatch.executor.protocol import Message, Request
 from tuiwatch.executor.result import Cause, TrialState
 from tuiwatch.executor.submission import Submission
@@ -90,6 +89,25 @@ class Attempt:
         return recording_code(self._trial.record, self._folder, self._trial.command, self._spec.cwd)
 
     async def _train(self) -> None:
+        spec, request = self._spec, self._train_request()
+        self._client.attempts += 1
+        await self._client.sync()
+        self._started_at = time.monotonic()
+        reply = await self._client.worker.call(request, self._on_update)
+        self._apply_reply(reply)
+        if not reply.HasField("result"):
+            self._end(EarlyEnd("failed", "error", reply.message))
+            return
+        if spec.objective != "last" and not reply.result.HasField("scored_by"):
+            # A cluster's node may have an older tuiwatch, which scores by the last value.
+            error = 'The tuiwatch on a node is too old for `objective = "best"`. Upgrade it.'
+            self._end(EarlyEnd("failed", "load", error))
+            return
+        self.result = reply.result
+        # Too late to prune this one, but later trials are compared with it.
+        await spec.observer.should_prune(dict(reply.scores))
+
+    def _train_request(self) -> Message:
         spec, params = self._spec, self._trial.params
         values = self._client.shared.variables | params
         scope = spec.data or spec.model
@@ -110,22 +128,7 @@ class Attempt:
             "grace_s": self._client.worker.settings.grace_s,
             "linger_s": self._client.worker.settings.linger_s,
         }
-        self._client.attempts += 1
-        await self._client.sync()
-        self._started_at = time.monotonic()
-        reply = await self._client.worker.call(Request(train=train), self._on_update)
-        self._apply_reply(reply)
-        if not reply.HasField("result"):
-            self._end(EarlyEnd("failed", "error", reply.message))
-            return
-        if spec.objective != "last" and not reply.result.HasField("scored_by"):
-            # A cluster's node may have an older tuiwatch, which scores by the last value.
-            error = 'The tuiwatch on a node is too old for `objective = "best"`. Upgrade it.'
-            self._end(EarlyEnd("failed", "load", error))
-            return
-        self.result = reply.result
-        # Too late to prune this one, but later trials are compared with it.
-        await spec.observer.should_prune(dict(reply.scores))
+        return Request(train=train)
 
     async def _on_update(self, reply: Message) -> None:
         self._has_started.set()
@@ -227,7 +230,3 @@ def chosen_grace_s(request: control.Request) -> float | None:
 
 def _limit(seconds: float) -> str:
     return f"the time limit of {format_limit(seconds)}, which `timeout` sets"
-
-
-def format_limit(seconds: float) -> str:
-    return f"{seconds:g}s" if seconds < 60 else format_duration(seconds)

@@ -83,6 +83,7 @@ class TrialExecutor:
                 "Importing the model started another executor.",
                 hint='Put that code under `if __name__ == "__main__":`.',
             )
+        # Workers get the folder and the import path as they are now, not as at the construction.
         self._settings = WorkerSettings(
             grace_s=self._settings.grace_s, linger_s=self._settings.linger_s
         )
@@ -124,14 +125,8 @@ class TrialExecutor:
         is what the model returns, or else the last value of `metric`.
         """
         plain = json.loads(to_json(dict(params or {}), "parameters"))
-        command: tuple[str, ...] = ()
         try:
-            if isinstance(model, str) or callable(model):
-                model = names.name_of(model)
-                label = names.split(model)[1]
-            else:
-                command = tuple(map(os.fspath, model))
-                model = label = _program(command)
+            model, label, command = _identify(model)
             written = (*command, scope or "")
             for template in written:
                 templates.fill(template, self._shared.variables | plain, trial_number=0)
@@ -182,10 +177,15 @@ class TrialExecutor:
         return self._pool
 
 
-def _program(command: tuple[str, ...]) -> str:
-    if not command:
+def _identify(model: Function | Sequence[str]) -> tuple[str, str, tuple[str, ...]]:
+    """The model's name, the label of its trials, and its command if any. Raises ValueError."""
+    if isinstance(model, str) or callable(model):
+        name = names.name_of(model)
+        return name, names.split(name)[1], ()
+    if not (command := tuple(map(os.fspath, model))):
         raise ValueError("the command is empty")
-    return Path(next((word for word in command if word.endswith(".py")), command[0])).stem
+    program = Path(next((word for word in command if word.endswith(".py")), command[0])).stem
+    return program, program, command
 
 
 def _seconds(duration: float | str, setting: str) -> float:

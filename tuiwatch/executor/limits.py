@@ -1,5 +1,7 @@
 """The executor's time limits and other bounds."""
 
+from tuiwatch.core.units import format_duration
+
 DEFAULT_TIMEOUT_S = 30 * 60.0
 """One trial's time limit, and the least that loading a model is allowed."""
 SHUTDOWN_GRACE_S = 60.0
@@ -15,3 +17,7 @@ MAX_CRASHES = 8
 One trial causes at most two, so a few bad settings do not end a sweep.
 """
 MAX_WORKERS = 1024
+
+
+def format_limit(seconds: float) -> str:
+    return f"{seconds:g}s" if seconds < 60 else format_duration(seconds)

@@ -55,7 +55,7 @@ class Children:
 
 
 def _worker_processes() -> set[psutil.Process]:
-    """The relay adopts orphans, so its descendants are all that the worker has started."""
+    """All that the worker has started: the relay's descendants, since it adopts orphans."""
     return set(psutil.Process(os.getppid()).children(recursive=True))
 
 
@@ -85,7 +85,7 @@ def _calls(thread: threading.Thread) -> dict[str, FrameType]:
 
 
 def _shares_a_pipe_with_us(process: psutil.Process) -> bool:
-    """A library's helper, such as torch's compile workers, waits on a pipe and never ends."""
+    """Whether it is a library's helper, such as torch's compile workers, which never ends."""
     ours = dict(open_files(os.getpid()))
     pipes = {path for path in ours.values() if path.startswith("pipe:")} - {ours.get(1)}
     return any(path in pipes for _, path in open_files(process.pid))

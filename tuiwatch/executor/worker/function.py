@@ -122,7 +122,7 @@ class FunctionRunner(TrialRunner):
             self._trial.data = None
             is_failure = trial_exit.error or trial_exit.interrupted
             trial_exit.needs_restart = trial_exit.out_of_memory or bool(
-                is_failure and memory.is_broken()
+                is_failure and memory.is_cuda_broken()
             )
             memory.release()  # Out here, where no traceback holds on to the trial's tensors.
             self._wait_for_children()
@@ -166,7 +166,9 @@ class FunctionRunner(TrialRunner):
         except BaseException as error:
             with ignoring(ValueError):  # The trial may have closed stderr.
                 traceback.print_exception(error)
-            return TrialExit(_first_line(error), out_of_memory=memory.caused(error), exit_code=1)
+            return TrialExit(
+                _first_line(error), out_of_memory=memory.is_out_of_memory(error), exit_code=1
+            )
         trial_exit.exit_code = 0
         return trial_exit
 

@@ -26,7 +26,7 @@ def device(use_gpu: bool) -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def caused(error: BaseException) -> bool:
+def is_out_of_memory(error: BaseException) -> bool:
     """Whether the error, or one that its traceback shows as leading to it, is a lack of memory."""
     link: TracebackException | None = TracebackException.from_exception(error, limit=0)
     while link is not None:
@@ -64,7 +64,7 @@ def unfreeze() -> None:
     gc.unfreeze()
 
 
-def is_broken() -> bool:
+def is_cuda_broken() -> bool:
     """Whether an error has spoilt the CUDA context. Only a new process recovers from that."""
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         try:

@@ -115,8 +115,8 @@ class TrialRunner(ABC):
         self._write([replace(event, run=self.folder.id) for event in events])
 
     def record_state(self) -> None:
-        state = "paused" if self.paused else "running"
-        self.record(TrialStatus(state=state, profiling=self.profiling))  # type: ignore[arg-type]
+        status = TrialStatus(state="paused" if self.paused else "running", profiling=self.profiling)
+        self.record(status)
 
     def poll_reply(self) -> Message | None:
         self._write(self._transcript.poll())

@@ -1,4 +1,4 @@
-"""The worker's gRPC service. A request of the kind `x` is handled by the method `_x`."""
+"""The worker's gRPC service."""
 
 import json
 import queue
@@ -70,13 +70,23 @@ class Service:
 
     def _call(self, request: Message, _: object) -> Iterator[Message]:
         kind = request.WhichOneof("kind")
+        handlers: dict[str, Callable[[Message], Message]] = {
+            "load": self._load,
+            "unload": self._unload,
+            "stop": self._pause,  # The protocol's `stop` only pauses the trial. `clear` ends it.
+            "resume": self._resume,
+            "clear": self._clear,
+            "sync_variables": self._sync_variables,
+            "exception_notify": self._exception_notify,
+            "update_profiling": self._update_profiling,
+        }
         try:
             if kind == "train":
                 yield from self._train(request.train)
             elif kind is None:
                 yield Reply(code=protocol.UNSUPPORTED, message="unsupported: no known request")
             else:
-                yield getattr(self, f"_{kind}")(getattr(request, kind))
+                yield handlers[kind](getattr(request, kind))
         except RefusedError as refusal:
             yield Reply(code=refusal.code, message=str(refusal))
         except Exception as error:
@@ -125,8 +135,7 @@ class Service:
         message = "; ".join(f"{model}: {why}" for model, why in failed.items())
         return Reply(code=code, message=message, failed=list(failed))
 
-    def _stop(self, target: Message) -> Message:
-        """The protocol's `stop` only pauses the trial. `clear` ends it."""
+    def _pause(self, target: Message) -> Message:
         self._require_runner(target).pause(True)
         return _ok("pausing")
 
