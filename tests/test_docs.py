@@ -11,7 +11,8 @@ import pytest
 
 from tests.state.runs import add_run
 from tuiwatch import events as e
-from tuiwatch.bench import report, work
+from tuiwatch.bench import report
+from tuiwatch.bench.job_spec import Benchmark
 from tuiwatch.core.control import Request
 from tuiwatch.core.priority import Standing
 from tuiwatch.executor.sweep.job_spec import SweepSpec
@@ -42,7 +43,7 @@ EVENTS = [
 ]
 STORED = [
     *(JobRecord, MirrorStatus, SupervisorConfig, Command, RemoteCommand, adopted.Adopted),
-    *(SweepSpec, work.Benchmark, PodRun, Request, Standing, Counting, adopted._Copied),
+    *(SweepSpec, Benchmark, PodRun, Request, Standing, Counting, adopted._Copied),
     *(recorder._Place, Receipt, PodRecord),
 ]
 KEYED_BY_DATA = ("config", "metrics", "stages", "tasks", "shares")

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from typing import NamedTuple
 
 import anyio
 import psutil
@@ -10,6 +11,7 @@ from tuiwatch.bench.measurement import Measurement, StoppedError
 from tuiwatch.bench.report import CPU_INFO, GpuInfo, JobResults
 from tuiwatch.bench.stability import assess_stability
 from tuiwatch.bench.step_timer import StepTimer
+from tuiwatch.bench.timing import Statistics
 from tuiwatch.core import events
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
@@ -35,6 +37,18 @@ _MAX_REPORTED_LOSSES = 1000
 class JobFailedError(Exception):
     def __init__(self, status: JobStatus) -> None:
         self.status = status
+
+
+class _Estimate(NamedTuple):
+    """How long the whole job takes."""
+
+    timing: Statistics
+    """The time of one step."""
+    total_steps: int
+    startup_s: float
+    seconds: float
+    margin_s: float | None
+    """Half the width of the 95% range of `seconds`."""
 
 
 class JobRunner:
@@ -115,6 +129,26 @@ class JobRunner:
         self._peak_rss = max(self._peak_rss, total)
 
     def _measurement(self, status: JobStatus, gpu_info: GpuInfo) -> Measurement:
+        estimate = self._estimate(status)
+        may_be_hidden = gpu_info.device_available and self._gpu_use_may_be_hidden()
+        on_cpu = not (self._run.usage.devices or may_be_hidden)
+        is_exact = estimate.margin_s == 0 and not self._asked_to_stop
+        caveats = [] if is_exact else self._caveats()
+        if on_cpu and gpu_info.device_available:
+            caveats.append(f"The job was not seen to use this machine's {gpu_info.device_name}.")
+            gpu_info = CPU_INFO
+        return Measurement(
+            results={"job_results": self._results(estimate)},
+            gpu_info=gpu_info,
+            hours=estimate.seconds / 3600,
+            margin_hours=None if estimate.margin_s is None else estimate.margin_s / 3600,
+            on_cpu=on_cpu,
+            caveats=caveats,
+            assumptions={"total_steps": estimate.total_steps} if self._total else {},
+        )
+
+    def _estimate(self, status: JobStatus) -> _Estimate:
+        """Raises TuiwatchError if no step was timed, or the number of steps is unknown."""
         run, timer = self._run, self._timer
         timing, ran_to_end = timer.statistics, not self._asked_to_stop
         if timing is None or timer.first is None or timer.last is None:
@@ -123,49 +157,40 @@ class JobRunner:
             raise TuiwatchError(f"No step of the job could be timed {within}.", hint=hint)
         total = self._total or run.total_steps or (run.step if ran_to_end else None)
         if not total:
-            step_time = f"A step takes {timing.mean_ms:.1f} ms"
-            raise TuiwatchError(
-                f"{step_time}, but the job printed no total.", hint="Give --total-steps."
-            )
-        step_s = timer.cycle_step_s or timing.mean_seconds
-        begun = run.running_since or timer.first[0]
-        seconds = timer.last[0] - begun + (total - timer.last[1]) * step_s
-        margin_s = timing.margin_s and timing.margin_s * max(total - timer.last[1], 0)
-        if ran_to_end and total <= (run.step or 0) + 1 and total >= timer.last[1] and status.time:
+            message = f"A step takes {timing.mean_ms:.1f} ms, but the job printed no total."
+            raise TuiwatchError(message, hint="Give --total-steps.")
+        (first_at, _), (last_at, last_step) = timer.first, timer.last
+        begun = run.running_since or first_at
+        seconds = (
+            last_at - begun + (total - last_step) * (timer.cycle_step_s or timing.mean_seconds)
+        )
+        margin_s = timing.margin_s and timing.margin_s * max(total - last_step, 0)
+        if ran_to_end and last_step <= total <= (run.step or 0) + 1 and status.time:
             seconds, margin_s = status.time - begun, 0.0
+        startup_s = max(first_at - begun - timing.mean_seconds, 0)
+        return _Estimate(timing, total, startup_s, seconds, margin_s)
+
+    def _results(self, estimate: _Estimate) -> JobResults:
+        timer, timing, history = self._timer, estimate.timing, self._run.usage.history
         losses, norms = self._values("loss"), self._values("gradnorm")
-        device_peaks = [max(s.values) for (_, g), s in run.usage.history.items() if "memory" in g]
-        peak = max(device_peaks, default=self._peak_rss)
-        results = JobResults(
+        device_peaks = [max(s.values) for (_, gauge), s in history.items() if "memory" in gauge]
+        cycle_step_s = timer.cycle_step_s
+        return JobResults(
             model_name=default_name(self._command.argv),
             command=list(mask_command(self._command.argv)),
             total_epochs=len(timer.windows),
             epoch_times_ms=[1000 * window.seconds for window in timer.windows],
             total_training_time_ms=1000 * sum(window.seconds for window in timer.windows),
             steps_timed=sum(window.steps for window in timer.windows),
-            total_steps=total,
+            total_steps=estimate.total_steps,
             steady=timer.is_steady,
-            startup_seconds=max(timer.first[0] - begun - timing.mean_seconds, 0),
-            evaluation_seconds_per_step=timer.cycle_step_s and max(step_s - timing.mean_seconds, 0),
-            memory_peak_mb=peak / 2**20 or None,
+            startup_seconds=estimate.startup_s,
+            evaluation_seconds_per_step=cycle_step_s and max(cycle_step_s - timing.mean_seconds, 0),
+            memory_peak_mb=max(device_peaks, default=self._peak_rss) / 2**20 or None,
             memory_of="device" if device_peaks else "host",
             statistics=timing,
             stability=assess_stability(losses, norms),
             training_losses=losses[:: len(losses) // _MAX_REPORTED_LOSSES + 1],
-        )
-        may_be_hidden = gpu_info.device_available and self._gpu_use_may_be_hidden()
-        on_cpu = not (run.usage.devices or may_be_hidden)
-        caveats = [] if margin_s == 0 and ran_to_end else self._caveats()
-        if on_cpu and gpu_info.device_available:
-            caveats.append(f"The job was not seen to use this machine's {gpu_info.device_name}.")
-        return Measurement(
-            results={"job_results": results},
-            gpu_info=CPU_INFO if on_cpu and gpu_info.device_available else gpu_info,
-            hours=seconds / 3600,
-            margin_hours=None if margin_s is None else margin_s / 3600,
-            on_cpu=on_cpu,
-            caveats=caveats,
-            assumptions={"total_steps": total} if self._total else {},
         )
 
     def _caveats(self) -> list[str]:
@@ -183,7 +208,7 @@ class JobRunner:
 
     @staticmethod
     def _gpu_use_may_be_hidden() -> bool:
-        """In a container, the job's processes cannot be found among the GPU's."""
+        """Whether the driver lists PIDs of another namespace, as it does in a container."""
         return bool(shared_sampler().table.foreign_pids)
 
     def _gpu_info(self) -> GpuInfo:

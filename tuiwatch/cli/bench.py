@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from tuiwatch.bench.decision import Policy
+from tuiwatch.bench.job_spec import SUMMARY_FILE, Benchmark
 from tuiwatch.bench.report import require_writable
-from tuiwatch.bench.work import SUMMARY_FILE, Benchmark
 from tuiwatch.cli import flags
 from tuiwatch.cli.inheritance import named_descriptors
 from tuiwatch.cli.run import require_program

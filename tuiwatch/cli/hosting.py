@@ -19,7 +19,7 @@ JOB_SPECS = {
     "command": "tuiwatch.jobs.command:Command",
     "adopted": "tuiwatch.jobs.adopted:Adopted",
     "sweep": "tuiwatch.executor.sweep.job_spec:SweepSpec",
-    "bench": "tuiwatch.bench.work:Benchmark",
+    "bench": "tuiwatch.bench.job_spec:Benchmark",
     "remote": "tuiwatch.remote.job:RemoteCommand",
     "pod": "tuiwatch.pods.job_spec:PodRun",
 }

@@ -1,4 +1,4 @@
-"""The work of `tuiwatch bench`: it measures, decides, and writes the report."""
+"""The job of `tuiwatch bench`: it measures, decides, and writes the report."""
 
 import functools
 import os
