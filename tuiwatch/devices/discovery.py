@@ -123,7 +123,7 @@ class Discovery(_OutsideJobs):
             key = process.pid, process.started
             found = self._run_by_process.get(key)
             if found and process.run and process.run not in self._publishers:
-                self._give_way(found)
+                self._watching[found].cancel()  # It was adopted, and its new run shows it.
             elif process.run is None and process.user and key not in self._run_by_process:
                 job, is_adopted = await in_daemon_thread(functools.partial(_find_job, process.pid))
                 if not is_adopted:  # If it is, it is found again once its run is deleted.
@@ -146,13 +146,9 @@ class Discovery(_OutsideJobs):
             self._run_by_process = {k: r for k, r in self._run_by_process.items() if r != run}
             bus.publish(RunRemoved(run=run))
 
-    def _give_way(self, run: str) -> None:
-        """Stop showing a job that has been adopted, since its new run shows it."""
-        self._watching[run].cancel()
-
 
 def _samples_in(events: Iterable[Event]) -> list[DevicesSampled]:
-    """Those of this machine."""
+    """The samples of this machine's devices."""
     return [
         event for event in events if type(event) is DevicesSampled and event.host == host_name()
     ]

@@ -118,10 +118,10 @@ class EventFiles:
         await bus.send(self._for_the_job(self._reader.poll()))
         while not self._reader.caught_up:
             await bus.send(self._for_the_job(self._reader.poll()))
-        self._tell_of_doubts(bus)
+        self._report_runs_in_doubt(bus)
 
-    def _tell_of_doubts(self, bus: Bus) -> None:
-        """A job that has files of its own, and no tracked run, most likely uses no such tracker."""
+    def _report_runs_in_doubt(self, bus: Bus) -> None:
+        """Report the tracked runs that were left out, unless the job seems to use no tracker."""
         doubts = [run for run in self._in_doubt if not run.is_a_config]
         message = _doubt_about(doubts) if doubts and (self._tracked or not self._files) else ""
         if message != self._doubt:
@@ -142,7 +142,7 @@ class EventFiles:
                 files.append(path)
 
     def _parts_and_configs(self) -> tuple[list[tuple[Part, str]], list[Path]]:
-        """Event files come first, since a tracker often only copies them. Blocks."""
+        """What to read. Event files come first, since a tracker often only copies them. Blocks."""
         logs = [
             FoundLog(f, Log(path, tuple(files)), "") for (path, f), files in self._files.items()
         ]
@@ -177,7 +177,7 @@ class EventFiles:
                 self._saved_json = saved_json
 
     def _for_the_job(self, events: list[Event]) -> list[Event]:
-        """The job's own name, output and ending are better than a tracker's copies of them."""
+        """The events without a tracker's copies of the job's name, output and ending."""
         kept: list[Event] = []
         for event in events:
             match event:

@@ -11,13 +11,16 @@ import psutil
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import host_name
 from tuiwatch.devices.processes import family, open_files
-from tuiwatch.devices.tracked_runs import Job, TrackedRun, TrackedRuns
+from tuiwatch.devices.tracked_runs import (
+    Job,
+    TrackedRun,
+    TrackedRuns,
+    folders_below,
+    places_named_by,
+)
 from tuiwatch.readers.files import job_log_format
 from tuiwatch.readers.files.choose_parser import is_wandb_file
-from tuiwatch.readers.files.search import walk
-from tuiwatch.readers.files.tree import Folder, Tree
-
-MAX_ENTRIES = 20_000
+from tuiwatch.readers.files.tree import Folder
 
 _CLOCK_SLACK_S = 2.0
 EVENT_FILE_NAME = re.compile(r"tfevents\.(?P<time>\d+)\.(?P<host>.+)\.(?P<pid>\d+)\.\d+(?:\.|$)")
@@ -28,7 +31,7 @@ _HEAD_BYTES = 8192
 
 class Found(NamedTuple):
     files: list[Path]
-    """Those that are the job's alone."""
+    """The files that are the job's alone."""
     tracked: list[TrackedRun]
     in_doubt: list[TrackedRun]
     """Further runs that may be the job's."""
@@ -42,7 +45,10 @@ class LogFinder(Protocol):
 
 
 class JobLogs:
-    """PyTorch's writer reopens its file for each write, so such a file is found only by name."""
+    """The `LogFinder` of a job on this machine.
+
+    It goes by names too, since PyTorch's writer holds its file open only during a write.
+    """
 
     def __init__(
         self, pids: Iterable[int], *, since: float, cwd: str | None, argv: Sequence[str]
@@ -52,9 +58,8 @@ class JobLogs:
         self.living_pids: list[int] = []
         self._started_at, self._since = since, since - _CLOCK_SLACK_S
         self._argv = argv
-        self._here = here = Path(cwd or ".").absolute()
-        named = (here / word.rpartition("=")[2] for word in argv[1:] if len(word) < 1000)
-        self._search_paths = [*(path for path in named if path != here), here]
+        self._here = Path(cwd or ".").absolute()
+        self._search_paths = places_named_by(argv, self._here)
         self._environment: Mapping[str, str] = os.environ
         self._tracked = TrackedRuns()
 
@@ -76,13 +81,13 @@ class JobLogs:
         return Found(sorted({path.resolve() for path in files}), *runs)
 
     def _folders(self) -> Iterator[Folder]:
-        elsewhere = self._environment.get("WANDB_DIR")
-        for place in [*self._search_paths, *([self._here / elsewhere] if elsewhere else [])]:
-            for path, subfolders, files in walk(place, MAX_ENTRIES) if os.path.isdir(place) else ():
-                yield Folder(Tree(), path, subfolders, files)
+        for place in self._search_paths:
+            yield from folders_below(place)
+        if wandb_folder := self._environment.get("WANDB_DIR"):
+            yield from folders_below(self._here / wandb_folder)
 
     def _files_held_as(self, held: Path) -> Iterable[Path]:
-        """wandb's own file is held by a service, which several jobs may share."""
+        """The logs that an open file stands for. Of a wandb run, a job holds only the debug log."""
         is_wandbs_log = str(held).endswith(_WANDB_LOG)
         paths = held.parent.parent.glob("run-*.wandb") if is_wandbs_log else [held]
         return (path for path in paths if job_log_format(path.name) and self._is_recent(path))

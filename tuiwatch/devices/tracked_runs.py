@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 import psutil
 
 from tuiwatch.core.faults import ignoring
+from tuiwatch.devices.outside.process import is_own, is_python
 from tuiwatch.readers.files.configs import (
     CONFIG_FILES,
     HYDRA_CONFIG,
@@ -35,6 +36,7 @@ _SAVES_CONFIG_WITHIN_S = 600.0
 """A config names no script, so one that is saved later is taken for another job's."""
 _TABLES = "results.csv", "metrics.csv"
 _MAX_ENTRIES = 20_000
+_LONGEST_PATH = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +65,7 @@ class TrackedRuns:
     def __init__(self, is_contested: Callable[[Job, RunOrigin], bool] | None = None) -> None:
         self._is_contested = is_contested or fits_another_process
         self._contested: set[TrackedRun] = set()
-        """Those that once fitted another process, which may have ended since."""
+        """The runs that once fitted another process, which may have ended since."""
 
     def find(
         self,
@@ -93,6 +95,18 @@ class TrackedRuns:
             elif not origin.is_over or (is_alone and not job.is_alive):
                 found[run.store] = run
         return list(found.values()), [run for run in fitting if run not in found.values()]
+
+
+def folders_below(place: Path) -> Iterator[Folder]:
+    """The folder and those in it, as far as a search goes. Empty if `place` is no folder."""
+    for entries in walk(place, _MAX_ENTRIES) if os.path.isdir(place) else ():
+        yield Folder(Tree(), *entries)
+
+
+def places_named_by(argv: Sequence[str], cwd: Path) -> list[Path]:
+    """Where a job may write: each argument taken as a path, and then its own folder."""
+    named = (cwd / word.rpartition("=")[2] for word in argv[1:] if len(word) < _LONGEST_PATH)
+    return [*(path for path in named if path != cwd), cwd]
 
 
 def logs_of(run: TrackedRun) -> list[FoundLog]:
@@ -147,7 +161,7 @@ def _folders_elsewhere(job: Job, held: Sequence[Path]) -> Iterator[Folder]:
         if not path.is_dir():
             yield Folder(tree, path.parent, [], [path.name])
     for root in filter(Path.is_dir, named):
-        yield from (Folder(tree, *entries) for entries in walk(root, _MAX_ENTRIES))
+        yield from folders_below(root)
     for folder in {path.parent for path in held if path.suffix == ".log"}:
         yield Folder(tree, folder, tree.entries(folder)[0], [])
 
@@ -167,8 +181,8 @@ def _fits(argv: Sequence[str], origin: RunOrigin) -> bool:
     with ignoring(ValueError):
         noted_script, noted_flags, _ = parse_command(shlex.split(origin.command))
         noted |= noted_flags
-        is_python = script.endswith(".py") and noted_script.endswith(".py")
-        if is_python and Path(script).name != Path(noted_script).name:
+        are_scripts = script.endswith(".py") and noted_script.endswith(".py")
+        if are_scripts and Path(script).name != Path(noted_script).name:
             return False
     return all(_agree(value, noted[key]) for key, value in flags.items() if key in noted)
 
@@ -200,8 +214,7 @@ def fits_another_process(job: Job, origin: RunOrigin) -> bool:
 
 def _may_train_beside(job: Job, process: psutil.Process, command: Sequence[str]) -> bool:
     """Whether it is a Python program of the user's in the job's folder, and not tuiwatch."""
-    is_python = process.uids().real == os.getuid() and Path(process.exe()).name.startswith("python")
-    if not is_python or Path(process.cwd()) != job.cwd.resolve():
+    if not (is_own(process) and is_python(process)) or Path(process.cwd()) != job.cwd.resolve():
         return False
     is_ours = any(Path(word).name.partition(".")[0] == "tuiwatch" for word in command[:4])
     return not is_ours and job.pids.isdisjoint(child.pid for child in process.children(True))

@@ -12,12 +12,11 @@ from pathlib import Path
 
 from tuiwatch.core.faults import ignoring
 from tuiwatch.devices import tracked_runs
-from tuiwatch.devices.job_logs import EVENT_FILE_NAME, MAX_ENTRIES, Found
+from tuiwatch.devices.job_logs import EVENT_FILE_NAME, Found
 from tuiwatch.devices.tracked_runs import TrackedRun, TrackedRuns
 from tuiwatch.readers.files.choose_parser import is_wandb_file
 from tuiwatch.readers.files.log_format import RunOrigin
-from tuiwatch.readers.files.search import walk
-from tuiwatch.readers.files.tree import Folder, Tree
+from tuiwatch.readers.files.tree import Folder
 from tuiwatch.slurm.job import Job, node_names
 from tuiwatch.slurm.records import command_words
 
@@ -50,8 +49,8 @@ class SlurmLogs:
             if other.key != job.key and _shares_folder(job, other)
         ]
         argv = command_words(job)
-        named = (here / word.rpartition("=")[2] for word in argv[1:])
-        folders = [folder for place in {here, *named} for folder in _folders_in(place)]
+        places = set(tracked_runs.places_named_by(argv, here))
+        folders = [folder for place in places for folder in _folders_in(place)]
         paths = (folder.path / name for folder in folders for name in folder.files)
         files = {*filter(self._is_the_jobs, paths), *self._wandb_files_in_output()}
         local = tracked_runs.Job(
@@ -115,7 +114,6 @@ def _folders_in(place: Path) -> list[Folder]:
     for stale in [path for path, (at, _) in _walks.items() if now - at > _WALK_KEPT_S]:
         del _walks[stale]
     if place not in _walks:
-        entries = walk(place, MAX_ENTRIES) if os.path.isdir(place) else ()
-        folders = [Folder(Tree(), *each) for each in entries]
+        folders = list(tracked_runs.folders_below(place))
         _walks[place] = time.monotonic(), folders
     return _walks[place][1]

@@ -67,11 +67,9 @@ def find_places(job: OutsideJob) -> Places:
         pane_repeats_file=any(end.is_tee for end in ends),
     )
     lost = [end for end in ends[:2] if not (end.file or panes.get(end.target))]
-    if lost and not places.is_readable:
-        where = _describe(lost[0].target, members[0])
-        places.problem = f"The job's output cannot be read, since it goes to {where}. {_ADVICE}"
-    elif lost:
+    if lost:
         stream = "stdout" if lost[0] is ends[0] else "stderr, which has its bars and tracebacks,"
+        stream = stream if places.is_readable else "output"
         where = _describe(lost[0].target, members[0])
         places.problem = f"The job's {stream} cannot be read, since it goes to {where}. {_ADVICE}"
     if ends[0].file and _is_held_back(members[0], ends[0].file):

@@ -106,7 +106,7 @@ class JobPublisher:
 
     @functools.cached_property
     def _reader(self) -> "ConsoleReader":
-        """Its rules are slow to load, and many processes on a GPU have no output to read."""
+        """Made on first use: its rules are slow to load, and many jobs have no readable output."""
         from tuiwatch.readers.console import ConsoleReader
 
         return ConsoleReader(

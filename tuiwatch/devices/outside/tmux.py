@@ -14,6 +14,7 @@ import msgspec
 import psutil
 
 from tuiwatch.core.faults import ignoring
+from tuiwatch.devices.outside.process import is_own
 
 TIMEOUT_S = 5.0
 
@@ -118,7 +119,7 @@ def _program(server: int) -> str | None:
     with ignoring(psutil.Error):
         process = psutil.Process(server)
         path = process.exe()
-        if process.uids().real == os.getuid() and Path(path).name == "tmux" and shutil.which(path):
+        if is_own(process) and Path(path).name == "tmux" and shutil.which(path):
             return path
     return shutil.which("tmux")
 
