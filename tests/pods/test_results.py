@@ -152,7 +152,7 @@ def test_results_are_fetched_after_the_whole_home_is_deleted(api, gate, tmp_path
     job = f"{held_until_open(gate)}; echo weights >model"
     command = Foreground(tmp_path, "--fetch", "model", job=job)
     shutil.rmtree(home)
-    command.says("its pod is still tended")
+    command.says("its pod is still supervised")
     assert "running, tended" in tuiwatch("pod", "list").stdout
     gate.open()
     assert (command.exit_code(), Path("model").read_text(), api.pods) == (0, "weights\n", {})

@@ -3,6 +3,7 @@
 import email.utils
 import hashlib
 import ipaddress
+import itertools
 import os
 import time
 from collections.abc import Iterator
@@ -118,20 +119,14 @@ class Api:
 
     async def call(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Send a request that is safe to repeat, with up to RETRIES retries on transient errors."""
-        attempt, waits = 0, self.retry_waits()
-        while True:
-            try:
+        for wait_s in itertools.islice(self.retry_waits(), RETRIES):
+            response = None
+            with ignoring(ProviderError):
                 response = await self.send(method, path, **options)
-            except ProviderError:
-                if attempt == RETRIES:
-                    raise
-                await self.back_off(next(waits), None)
-            else:
-                status = response.status_code
-                if attempt == RETRIES or not (status in TRANSIENT_STATUSES or status >= 500):
+                if response.status_code < 500 and response.status_code not in TRANSIENT_STATUSES:
                     return response
-                await self.back_off(next(waits), response)
-            attempt += 1
+            await self.back_off(wait_s, response)
+        return await self.send(method, path, **options)
 
     async def send(
         self, method: str, path: str, *, timeout_s: float = REQUEST_S, **options: Any

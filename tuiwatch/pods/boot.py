@@ -22,20 +22,7 @@ _POD_MODULES = sorted(_STANDALONE.glob("*.py"))
 def build_request(
     plan: Plan, attempt: Attempt, record: PodRecord, keys: SshKeys, provider: Provider
 ) -> PodRequest:
-    timings = plan.timings
     offer = next(offer for offer in plan.offers if offer.gpu == attempt.gpu)
-    lifetime_s, _ = plan.lifetime(attempt.price_usd_per_hour)
-    watchdog_config = {
-        # Uses the provider's clock, which is more likely than ours to match the pod's.
-        "deadline": attempt.sent_at + provider.clock_ahead_s + lifetime_s,
-        "keep": plan.keep,
-        "volume": bool(plan.volume),
-        "tick_s": timings.tick_s,
-        "retry_s": timings.watchdog_retry_s,
-        "idle_s": timings.idle_s,
-        "release_s": timings.release_s,
-        "linger_s": timings.linger_s,
-    }
     return PodRequest(
         name=attempt.name,
         gpu=attempt.gpu,
@@ -48,7 +35,7 @@ def build_request(
             RUN_MARKER: record.run,
             OWNER_MARKER: record.owner or owner_id(),
             "TUIWATCH_POD_API": provider.url,
-            "TUIWATCH_POD_ORDERS": json.dumps(watchdog_config),
+            "TUIWATCH_POD_ORDERS": json.dumps(_watchdog_config(plan, attempt, provider)),
             "TUIWATCH_POD_WORKSPACE": WORKSPACE,
             "TUIWATCH_POD_HOST_KEY": base64.b64encode(keys.private("host")).decode(),
         },
@@ -57,6 +44,22 @@ def build_request(
         volume_path=WORKSPACE,
         data_center=plan.data_center,
     )
+
+
+def _watchdog_config(plan: Plan, attempt: Attempt, provider: Provider) -> dict[str, object]:
+    timings = plan.timings
+    lifetime_s, _ = plan.lifetime(attempt.price_usd_per_hour)
+    return {
+        # Uses the provider's clock, which is more likely than ours to match the pod's.
+        "deadline": attempt.sent_at + provider.clock_ahead_s + lifetime_s,
+        "keep": plan.keep,
+        "volume": bool(plan.volume),
+        "tick_s": timings.tick_s,
+        "retry_s": timings.watchdog_retry_s,
+        "idle_s": timings.idle_s,
+        "release_s": timings.release_s,
+        "linger_s": timings.linger_s,
+    }
 
 
 def start_command() -> str:

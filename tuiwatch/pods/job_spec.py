@@ -10,8 +10,7 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.job_spec import CannotResumeError, JobSpec
-from tuiwatch.jobs.relay import final_status
-from tuiwatch.jobs.relay import read_record as read_job
+from tuiwatch.jobs.relay import final_status, read_record
 from tuiwatch.pods.api import KEY_VARIABLE, Credentials
 from tuiwatch.pods.lifecycle import Lifecycle
 from tuiwatch.pods.plan import Plan
@@ -43,13 +42,13 @@ class PodRun(JobSpec, frozen=True, kw_only=True, tag="pod"):
             if record and not record.is_kept:
                 record.forget()
             folder.remote_marker.unlink(missing_ok=True)
-            return final_status(folder, read_job(folder))
+            return final_status(folder, read_record(folder))
         with ignoring(UsageError):
             # Another account's key would not see the pod, and would conclude that it was deleted.
             if (credentials := Credentials.from_environment()).account == record.account:
                 return await self._run_lifecycle(bus, folder, credentials, record)
         raise CannotResumeError(
-            f"Its pod may still be billing, and only the {KEY_VARIABLE} that made it can tend it.",
+            f"Its pod may still be billing. Supervising it needs the {KEY_VARIABLE} that made it.",
             hint=f"Set that, then: tuiwatch open {folder.id}",
         )
 

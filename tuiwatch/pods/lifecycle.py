@@ -79,7 +79,7 @@ class Lifecycle:
             error = leaves(raised)[0]
             if job.may_have_launched and not isinstance(error, MustDeletePodError):
                 hint = f"It may still be billing. To carry on: tuiwatch open {record.run}"
-                self._publisher.warn("fault", f"Cannot tend the pod: {report(error)}. {hint}")
+                self._publisher.warn("fault", f"Cannot supervise the pod: {report(error)}. {hint}")
                 raise
             reason = error.reason if isinstance(error, MustDeletePodError) else BOOTSTRAP_FAILED
             job.status = job.status or self._status_after(error)
@@ -182,7 +182,8 @@ class Lifecycle:
         request = functools.partial(
             boot.build_request, self._plan, record=record, keys=self._keys, provider=self._provider
         )
-        for offer in self._plan.offers[record.attempts :] if record.pod_id is None else ():
+        untried = self._plan.offers[record.attempts :] if record.pod_id is None else ()
+        for offer in untried:
             if self._folder.control.has_end_request() or self._folder.is_deleted():
                 raise MustDeletePodError(INTERRUPTED)
             if await rental.create(offer, request):

@@ -82,7 +82,7 @@ class LocalFiles:
         self.keys.folder = self._fallback.path / "ssh"
         self._publisher.warn(
             "deleted",
-            "The run's folder was deleted, but its pod is still tended to the end. "
+            "The run's folder was deleted, but its pod is still supervised to the end. "
             f"To delete the pod now: tuiwatch pod rm {self._record.run} "
             "(that discards the results that are still on it)",
         )
