@@ -31,12 +31,12 @@ from tuiwatch.devices.outside.process import (
     OutsideJob,
     id_of,
     is_interactive_shell,
-    is_own,
     launcher_of,
     process_of_thread,
     run_logged_by,
 )
 from tuiwatch.devices.outside.publisher import identity_of
+from tuiwatch.devices.processes import is_own
 from tuiwatch.jobs.adopted import Adopted, begin_copy
 from tuiwatch.jobs.detach import launch_and_catch_up
 from tuiwatch.readers.console import check_patterns

@@ -126,6 +126,16 @@ class ProcessTable:
         return Identity(tuple(_lineage(process)), user, command, holds_device, remote_run)
 
 
+def is_own(process: psutil.Process) -> bool:
+    return bool(process.uids().real == os.getuid())
+
+
+def is_python(process: psutil.Process) -> bool:
+    with ignoring(psutil.Error):
+        return Path(process.exe()).name.startswith("python")
+    return False
+
+
 def holds_a_device(pid: int) -> bool:
     return any(path.startswith(_DEVICE_NODES) for _, path in open_files(pid))
 

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 import psutil
 
 from tuiwatch.core.faults import ignoring
-from tuiwatch.devices.outside.process import is_own, is_python
+from tuiwatch.devices.processes import is_own, is_python
 from tuiwatch.readers.files.configs import (
     CONFIG_FILES,
     HYDRA_CONFIG,

@@ -11,9 +11,9 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.core.text import encodable
 from tuiwatch.devices.outside.log_file import LogFile
 from tuiwatch.devices.outside.pane_reader import PaneReader
-from tuiwatch.devices.outside.process import OutsideJob, is_own, is_python
+from tuiwatch.devices.outside.process import OutsideJob
 from tuiwatch.devices.outside.tmux import find_pane
-from tuiwatch.devices.processes import open_files
+from tuiwatch.devices.processes import is_own, is_python, open_files
 
 _LONGEST_PIPELINE = 5
 _MOST_MEMBERS = 64

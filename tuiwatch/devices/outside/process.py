@@ -15,7 +15,7 @@ import psutil
 from tuiwatch.core.environment import home
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RUN_VARIABLE
-from tuiwatch.devices.processes import open_files
+from tuiwatch.devices.processes import is_own, is_python, open_files
 
 JOB_ID = re.compile(r"pid-([0-9]{1,10})-[0-9a-f]{4}")
 
@@ -125,10 +125,6 @@ def launcher_of(process: psutil.Process) -> psutil.Process:
     return process
 
 
-def is_own(process: psutil.Process) -> bool:
-    return bool(process.uids().real == os.getuid())
-
-
 def run_logged_by(process: psutil.Process) -> str | None:
     """The id of the run that the process belongs to, or writes. Raises psutil.Error."""
     if RUN_VARIABLE in (environment := process.environ()):
@@ -136,12 +132,6 @@ def run_logged_by(process: psutil.Process) -> str | None:
     runs = f"{home().resolve() / 'runs'}/"
     paths = (path for _, path in open_files(process.pid) if path.startswith(runs))
     return next((path.removeprefix(runs).partition("/")[0] for path in paths), None)
-
-
-def is_python(process: psutil.Process) -> bool:
-    with ignoring(psutil.Error):
-        return Path(process.exe()).name.startswith("python")
-    return False
 
 
 def is_interactive_shell(process: psutil.Process) -> bool:

@@ -19,7 +19,8 @@ from tuiwatch.devices.job_logs import JobLogs
 from tuiwatch.devices.outside.ending import TAIL_BYTES, ending_of
 from tuiwatch.devices.outside.output import OutsideOutput
 from tuiwatch.devices.outside.places import Places, find_places
-from tuiwatch.devices.outside.process import OutsideJob, is_python
+from tuiwatch.devices.outside.process import OutsideJob
+from tuiwatch.devices.processes import is_python
 from tuiwatch.readers.files import LogFollower, TextOptions
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ import msgspec
 import psutil
 
 from tuiwatch.core.faults import ignoring
-from tuiwatch.devices.outside.process import is_own
+from tuiwatch.devices.processes import is_own
 
 TIMEOUT_S = 5.0
 

@@ -13,8 +13,7 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.core.masking import mask_command
 from tuiwatch.core.observation import Process
 from tuiwatch.core.text import encodable
-from tuiwatch.devices.outside.process import is_python
-from tuiwatch.devices.processes import family
+from tuiwatch.devices.processes import family, is_python
 from tuiwatch.jobs.relay_start import is_relay_command
 
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "LOCAL_RANK", "SLURM_PROCID")
