@@ -11,7 +11,8 @@ import pytest
 
 from tests.state.runs import add_run
 from tuiwatch import events as e
-from tuiwatch.bench import report, work
+from tuiwatch.bench import report
+from tuiwatch.bench.job_spec import Benchmark
 from tuiwatch.core.control import Request
 from tuiwatch.core.priority import Standing
 from tuiwatch.executor.sweep.job_spec import SweepSpec
@@ -26,7 +27,7 @@ from tuiwatch.pods.records import PodRecord
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.remote.job import RemoteCommand
 from tuiwatch.remote.mirror_files import MirrorStatus
-from tuiwatch.slurm import keeper
+from tuiwatch.slurm import recorder
 from tuiwatch.state import State
 from tuiwatch.state.comparison import compare
 from tuiwatch.state.diagnosis import Finding
@@ -42,8 +43,8 @@ EVENTS = [
 ]
 STORED = [
     *(JobRecord, MirrorStatus, SupervisorConfig, Command, RemoteCommand, adopted.Adopted),
-    *(SweepSpec, work.Benchmark, PodRun, Request, Standing, Counting, adopted._Copied),
-    *(keeper._Place, Receipt, PodRecord),
+    *(SweepSpec, Benchmark, PodRun, Request, Standing, Counting, adopted._Copied),
+    *(recorder._Place, Receipt, PodRecord),
 ]
 KEYED_BY_DATA = ("config", "metrics", "stages", "tasks", "shares")
 

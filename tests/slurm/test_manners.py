@@ -158,6 +158,22 @@ def test_a_trackers_file_waits_until_slurm_has_said_who_else_runs(controller):
     assert run_of("7")["metrics"] == {}
 
 
+def test_a_heterogeneous_jobs_id_is_looked_for_as_it_is_written(controller):
+    controller.lists({"JobID": 8, "JobArrayID": 8}, JobArrayID="7+0")
+    for folder, loss in ("job_7+0", 2.0), ("seed_70", 9.0):
+        path = event_file(controller.folder, folder, [(1, loss)])
+        path.rename(path.with_name(f"events.out.tfevents.{int(time.time()) - 60}.n1.1.0"))
+    metrics = once("7+0", lambda run: run["metrics"])["metrics"]
+    assert [each["last"] for each in metrics.values()] == [2.0]
+
+
+def test_two_patterns_that_name_one_file_give_its_output_once(controller):
+    controller.lists(StdOut="%j.log", StdErr="%A.log")
+    (controller.folder / "7.log").write_text("step 1 loss 3\nstep 2 loss 2\n")
+    once("7", lambda run: run["step"] == 2)
+    assert tuiwatch("output", "7").stdout == "step 1 loss 3\nstep 2 loss 2\n"
+
+
 def test_the_setting_turns_it_off(controller):
     write_settings("slurm = false")
     assert status()["runs"] == []

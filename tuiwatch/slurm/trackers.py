@@ -7,21 +7,16 @@ import json
 import os
 import re
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from tuiwatch.core.events import Event, Metric, Progress, Retraction
 from tuiwatch.core.faults import ignoring
 from tuiwatch.devices import tracked_runs
-from tuiwatch.devices.job_logs import EVENT_FILE_NAME, MAX_ENTRIES, Found
+from tuiwatch.devices.job_logs import EVENT_FILE_NAME, Found
 from tuiwatch.devices.tracked_runs import TrackedRun, TrackedRuns
 from tuiwatch.readers.files.choose_parser import is_wandb_file
 from tuiwatch.readers.files.log_format import RunOrigin
-from tuiwatch.readers.files.search import walk
-from tuiwatch.readers.files.tree import Folder, Tree
+from tuiwatch.readers.files.tree import Folder
 from tuiwatch.slurm.job import Job, node_names
 from tuiwatch.slurm.records import command_words
 
@@ -33,7 +28,7 @@ _walks: dict[Path, tuple[float, list[Folder]]] = {}
 
 
 class SlurmLogs:
-    """Stands where `JobLogs` does for a local job."""
+    """The `LogFinder` of a Slurm job, as `JobLogs` is of a local one."""
 
     def __init__(self, job: Job, output: Path, others: Callable[[], Sequence[Job]]) -> None:
         self.job = job
@@ -42,11 +37,11 @@ class SlurmLogs:
         self._output, self._read_others = output, others
         self._others: Sequence[Job] = ()
         self.undecided_since: float | None = None
-        """When a file was begun that a job may have written which Slurm has not told of yet."""
+        """The start of a file that is newer than Slurm's answer, and so may be a new job's."""
         self._tracked = TrackedRuns(is_contested=self._may_be_anothers)
 
     def find(self, root: int | None, known: Sequence[TrackedRun]) -> Found:
-        """Blocks."""
+        """The files and tracked runs that are this job's alone. Blocks."""
         job, here, self.undecided_since = self.job, Path(self.job.folder), None
         self._others = [
             other
@@ -54,8 +49,8 @@ class SlurmLogs:
             if other.key != job.key and _shares_folder(job, other)
         ]
         argv = command_words(job)
-        named = (here / word.rpartition("=")[2] for word in argv[1:])
-        folders = [folder for place in {here, *named} for folder in _folders_in(place)]
+        places = set(tracked_runs.places_named_by(argv, here))
+        folders = [folder for place in places for folder in _folders_in(place)]
         paths = (folder.path / name for folder in folders for name in folder.files)
         files = {*filter(self._is_the_jobs, paths), *self._wandb_files_in_output()}
         local = tracked_runs.Job(
@@ -88,7 +83,7 @@ class SlurmLogs:
         return not is_undecided
 
     def _wandb_files_in_output(self) -> Iterator[Path]:
-        """wandb prints where it saves a run."""
+        """The files in the folders that the output names: wandb prints where it saves a run."""
         with ignoring(OSError), self._output.open("rb") as output:
             for folder in set(_WANDB_FOLDER.findall(output.read(_SEARCHED_BYTES))):
                 files = Path(self.job.folder, os.fsdecode(folder)).glob("run-*.wandb")
@@ -102,44 +97,16 @@ class SlurmLogs:
         )
 
 
-class Unjournalled:
-    """Each viewer reads the trackers' files from their start. This passes on only what is new."""
-
-    def __init__(self, journalled: dict[str, int]) -> None:
-        """`journalled` has the count of each series' points, and is kept up to date."""
-        self._journalled = journalled
-        self._to_skip = Counter(journalled)
-
-    def of(self, events: Sequence[Event]) -> Iterator[Event]:
-        for event in events:
-            if isinstance(event, Metric):
-                new = {name: value for name, value in event.values.items() if self._is_new(name)}
-                if new:
-                    yield event if len(new) == len(event.values) else replace(event, values=new)
-            elif not (isinstance(event, Retraction | Progress) and self._is_still_skipping(event)):
-                yield event
-
-    def _is_new(self, name: str) -> bool:
-        if self._to_skip[name]:
-            self._to_skip[name] -= 1
-            return False
-        self._journalled[name] = self._journalled.get(name, 0) + 1
-        return True
-
-    def _is_still_skipping(self, event: Retraction | Progress) -> bool:
-        name = event.name if isinstance(event, Retraction) else None
-        return bool(self._to_skip[name] if name else self._to_skip.total())
-
-
 def _shares_folder(job: Job, other: Job) -> bool:
     here, there = Path(job.folder), Path(other.folder)
     return here.is_relative_to(there) or there.is_relative_to(here)
 
 
 def _is_named_in(folder: Path, job: Job) -> bool:
-    """Lightning puts the job's number into its folder's name, and so do many scripts."""
+    """Whether the folder's path has the job's id, as Lightning and many scripts put it there."""
     below = str(folder).removeprefix(job.folder)
-    return re.search(rf"(?<!\d)(?:{job.key}|(?<!\d_){job.number}(?!_\d))(?!\d)", below) is not None
+    ids = rf"{re.escape(job.key)}|(?<!\d_){job.number}(?!_\d)"
+    return re.search(rf"(?<!\d)(?:{ids})(?!\d)", below) is not None
 
 
 def _folders_in(place: Path) -> list[Folder]:
@@ -147,7 +114,6 @@ def _folders_in(place: Path) -> list[Folder]:
     for stale in [path for path, (at, _) in _walks.items() if now - at > _WALK_KEPT_S]:
         del _walks[stale]
     if place not in _walks:
-        entries = walk(place, MAX_ENTRIES) if os.path.isdir(place) else ()
-        folders = [Folder(Tree(), *each) for each in entries]
+        folders = list(tracked_runs.folders_below(place))
         _walks[place] = time.monotonic(), folders
     return _walks[place][1]

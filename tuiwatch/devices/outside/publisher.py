@@ -19,7 +19,8 @@ from tuiwatch.devices.job_logs import JobLogs
 from tuiwatch.devices.outside.ending import TAIL_BYTES, ending_of
 from tuiwatch.devices.outside.output import OutsideOutput
 from tuiwatch.devices.outside.places import Places, find_places
-from tuiwatch.devices.outside.process import OutsideJob, is_python
+from tuiwatch.devices.outside.process import OutsideJob
+from tuiwatch.devices.processes import is_python
 from tuiwatch.readers.files import LogFollower, TextOptions
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ class JobPublisher:
 
     @functools.cached_property
     def _reader(self) -> "ConsoleReader":
-        """Its rules are slow to load, and many processes on a GPU have no output to read."""
+        """Made on first use: its rules are slow to load, and many jobs have no readable output."""
         from tuiwatch.readers.console import ConsoleReader
 
         return ConsoleReader(
