@@ -27,11 +27,15 @@ def ssh_to(arguments: argparse.Namespace, host: str) -> Ssh:
 
 
 def host_source(
-    arguments: argparse.Namespace, host: str, only: str | None = None, *, summaries: bool = False
+    arguments: argparse.Namespace,
+    host: str,
+    only: str | None = None,
+    *,
+    summaries: bool = False,
+    takes_blocks: bool = False,
 ) -> HostSource:
-    return HostSource(
-        ssh_to(arguments, host), arguments.remote_command, only=only, summaries=summaries
-    )
+    ssh, command = ssh_to(arguments, host), arguments.remote_command
+    return HostSource(ssh, command, only=only, summaries=summaries, takes_blocks=takes_blocks)
 
 
 def remote_target(
@@ -40,8 +44,9 @@ def remote_target(
     """The source for `HOST:PATH` or `HOST/RUN`; None if `target` is neither."""
     if found := re.fullmatch(r"([^/:]+):(.*)", target, re.DOTALL):
         return RemoteFiles(ssh_to(arguments, found[1]), found[2], options)
-    named = host_and_run(arguments, target)
-    return host_source(arguments, *named, summaries=summaries) if named else None
+    if (named := host_and_run(arguments, target)) is None:
+        return None
+    return host_source(arguments, *named, summaries=summaries, takes_blocks=options.takes_blocks)
 
 
 @contextlib.asynccontextmanager

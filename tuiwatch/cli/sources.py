@@ -36,7 +36,10 @@ def whole_machine(
     if hosts := dict.fromkeys([*settings.hosts, *arguments.ssh]):
         from tuiwatch.cli.hosts import host_source
 
-        sources.all += [host_source(arguments, host, summaries=summaries) for host in hosts]
+        sources.all += [
+            host_source(arguments, host, summaries=summaries, takes_blocks=for_dashboard)
+            for host in hosts
+        ]
     return sources
 
 
