@@ -118,6 +118,8 @@ class Chunk:
         values, is_decoded = np.empty(len(starts)), np.zeros(len(starts), np.bool_)
         for layout in _SIMPLE, *_TENSORS:
             records = np.flatnonzero(sizes_after_tag == layout.size)
+            if not len(records):
+                continue
             records = records[self._have_at(tag_ends[records], layout.before)]
             records = records[self._have_at(ends[records] - len(layout.after), layout.after)]
             numbers = self._at_each_byte(layout.kind)[tag_ends[records] + len(layout.before)]

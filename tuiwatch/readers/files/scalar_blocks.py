@@ -10,7 +10,7 @@ from tuiwatch.readers.files.tensorboard import PLACEHOLDER_TAG, ROW_GAP_S, Tenso
 
 
 class TensorBoardBlockParser(TensorBoardParser):
-    chunk_bytes = 1 << 19
+    chunk_bytes = 1 << 21
 
     def _add_scalars(self, scalars: Scalars, names: list[str]) -> None:
         if self._suit_a_block(scalars, names):
