@@ -198,7 +198,7 @@ def test_help_opens_with_examples_and_lists_only_the_flags_that_matter():
 def test_the_first_frame_needs_no_reader_of_logs():
     code = (
         "import sys, tuiwatch.cli.machine, tuiwatch.views.dashboard\n"
-        "import tuiwatch.devices.discovery, tuiwatch.devices.source\n"
+        "import tuiwatch.devices.discovery, tuiwatch.devices.source, tuiwatch.slurm.source\n"
         "print(*(name for name in sys.modules if name.startswith('tuiwatch.readers')))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"

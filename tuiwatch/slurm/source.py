@@ -4,6 +4,7 @@ import functools
 import math
 import time
 from collections.abc import AsyncIterator, Collection
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
@@ -21,11 +22,12 @@ from tuiwatch.jobs.source import RunsSource
 from tuiwatch.slurm import commands
 from tuiwatch.slurm.asking import Asking
 from tuiwatch.slurm.cluster import cluster_folder
-from tuiwatch.slurm.gauges import show_gauges
 from tuiwatch.slurm.job import Job
-from tuiwatch.slurm.keeper import Keeper, is_journalled
 from tuiwatch.slurm.neighbours import Neighbours
 from tuiwatch.slurm.records import Records, read_job
+
+if TYPE_CHECKING:
+    from tuiwatch.slurm.keeper import Keeper
 
 POLL_S = 2.0
 OTHER_VIEWER_S = 2 * POLL_S
@@ -119,6 +121,10 @@ class SlurmSource(Source):
         if self._signs:  # The files are ahead of the last answer.
             await self._worker.run(self._asking.wait_briefly)
             held_by_others = await self._update(bus)
+        if not held_by_others:
+            return
+        from tuiwatch.slurm.keeper import is_journalled
+
         while not all(map(is_journalled, held_by_others)) and anyio.current_time() < deadline:
             await anyio.sleep(POLL_S / 10)
             held_by_others = await self._update(bus)
@@ -146,6 +152,8 @@ class SlurmSource(Source):
 
     async def _update_run(self, folder: RunFolder) -> bool:
         """False if another viewer has the run."""
+        from tuiwatch.slurm.keeper import Keeper  # It loads the log readers.
+
         take_over = functools.partial(Keeper.take_over, folder, self._neighbours)
         if (keeper := self._keepers.get(folder.id) or await self._worker.run(take_over)) is None:
             return False
@@ -189,6 +197,8 @@ class SlurmSource(Source):
         """A step that failed is not tried again while the requests go on."""
         if not (self._following and job and job.state == "RUNNING" and job.gpus and job.nodes):
             return
+        from tuiwatch.slurm.gauges import show_gauges
+
         (bus, tasks), attempt = self._following, (run, job.restarts)
 
         async def show() -> None:
