@@ -10,7 +10,7 @@ import pytest
 from tests.support import journal, status, tuiwatch, wait_for
 from tests.terminal import Terminal
 from tuiwatch.jobs.stored import require_run
-from tuiwatch.views.dashboard.panels import FAILED
+from tuiwatch.views.dashboard.faults import FAILED
 
 pytestmark = pytest.mark.frameworks
 

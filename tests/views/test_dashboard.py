@@ -16,7 +16,7 @@ from tuiwatch import events as e
 from tuiwatch.core import scrollback
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.state import alerts
-from tuiwatch.views.dashboard.panels import FAILED
+from tuiwatch.views.dashboard.faults import FAILED
 
 pytestmark = pytest.mark.anyio
 

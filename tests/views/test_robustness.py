@@ -21,7 +21,7 @@ from tuiwatch.state import alerts
 from tuiwatch.views import export
 from tuiwatch.views import status as status_view
 from tuiwatch.views.dashboard.charts import plot
-from tuiwatch.views.dashboard.panels import FAILED
+from tuiwatch.views.dashboard.faults import FAILED
 
 pytestmark = pytest.mark.anyio
 

@@ -1,6 +1,7 @@
 """The two themes, the styles that lines name, and what stands in for glyphs in ASCII."""
 
 import functools
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.color import Color
@@ -69,9 +70,18 @@ def _theme(name: str, *, dark: bool) -> Theme:
 DARK, LIGHT = _theme("tuiwatch-dark", dark=True), _theme("tuiwatch-light", dark=False)
 
 
+class Surface(NamedTuple):
+    """What text is drawn on: a widget's own style, in the app's theme."""
+
+    base: Style
+    dark: bool
+    has_colour: bool
+
+
 @functools.cache
-def style_of(name: str, base: Style, *, dark: bool, has_colour: bool) -> Style:
-    """The style that a line calls `name`, on a widget whose own style is `base`."""
+def style_of(name: str, surface: Surface) -> Style:
+    """The style that a line calls `name`."""
+    base, dark, has_colour = surface
     bold, reverse = name in ("bold", "key", "heading") or None, name == "match" or None
     if not has_colour:
         dim = name in ("dim", "faint") or name.startswith("band")

@@ -1,5 +1,6 @@
 """Axes with round ticks. Their ends are round too, so they hold still and grow in jumps."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -41,6 +42,12 @@ def linear(low: float, high: float, rows: int) -> Axis:
         low, high = low - margin if low else 0.0, high + margin
     grain = round_above((high - low) / _GRAINS)
     low, high = math.floor(low / grain + 1e-9) * grain, math.ceil(high / grain - 1e-9) * grain
+    return _with_ticks_on_rows(low, high, grain, rows)
+
+
+@functools.lru_cache(maxsize=64)
+def _with_ticks_on_rows(low: float, high: float, grain: float, rows: int) -> Axis:
+    """The ends are multiples of `grain`, so a growing curve keeps asking for the same axis."""
     only_ends = Axis(low, high, tuple((end, label(end, grain)) for end in (low, high)))
     if rows < _ROWS_FOR_INNER_TICKS:
         return only_ends

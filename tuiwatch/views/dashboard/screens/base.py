@@ -14,8 +14,8 @@ from textual.widgets import Input, Tab, Tabs
 from tuiwatch.core.faults import report
 from tuiwatch.state import Run
 from tuiwatch.views.dashboard.context import Context
+from tuiwatch.views.dashboard.faults import FAILED
 from tuiwatch.views.dashboard.keys import key
-from tuiwatch.views.dashboard.panels import FAILED
 from tuiwatch.views.dashboard.parts.alerts import is_current
 from tuiwatch.views.dashboard.parts.hosts import machine_line
 from tuiwatch.views.dashboard.widgets.bars import TabBar

@@ -90,11 +90,12 @@ class RunScreen(ChartActions, RunActions):
         self._tabs["trials"].label = "Tasks" if run.slurm_job else "Trials"
         self._charts.start_over(metric or "")
         self._details.jump_to(x=0, y=0)
-        self.action_show_tab(tab or ("trials" if has_trials else "charts"))
+        self._select_tab(tab or ("trials" if has_trials else "charts"))
 
     def rehearse(self, beneath: DashboardScreen) -> None:
         if run := beneath.current_run():
             self.prepare(run)
+            self.draw()
 
     def update(self) -> None:
         if (run := self._run) is None:
@@ -126,9 +127,7 @@ class RunScreen(ChartActions, RunActions):
     def commands(self) -> Iterator[Command]:
         yield from super().commands()
         for name in self._run.series if self._run else ():
-            yield Command(
-                f"Chart {name}", functools.partial(self.prepare, self._run, "charts", name)
-            )
+            yield Command(f"Chart {name}", functools.partial(self._chart, name))
         for tab in self._tab_names():
             yield Command(f"Show the run's {tab}", functools.partial(self.action_show_tab, tab))
 
@@ -141,10 +140,7 @@ class RunScreen(ChartActions, RunActions):
         self.draw()
 
     def action_show_tab(self, name: str) -> None:
-        self._switcher.current, self._tab_bar.active = name, f"{name}-tab"
-        self.set_focus(
-            self._trials.rows if name == "trials" else self._panes[name], scroll_visible=False
-        )
+        self._select_tab(name)
         self.draw()
 
     def action_turn(self, by: int) -> None:
@@ -166,6 +162,15 @@ class RunScreen(ChartActions, RunActions):
             self._search.open("Search", "", "", search)
         else:
             self._search.open("Metrics named", self._charts.named, "", search)
+
+    def _chart(self, metric: str) -> None:
+        self._charts.start_over(metric)
+        self.action_show_tab("charts")
+
+    def _select_tab(self, name: str) -> None:
+        self._switcher.current, self._tab_bar.active = name, f"{name}-tab"
+        pane = self._trials.rows if name == "trials" else self._panes[name]
+        self.set_focus(pane, scroll_visible=False)
 
     def _tab_names(self) -> list[str]:
         return [name for name, tab in self._tabs.items() if tab.display]

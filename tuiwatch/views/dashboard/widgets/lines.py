@@ -12,9 +12,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from tuiwatch.core.text import one_line
-from tuiwatch.views.dashboard.panels import panel
-from tuiwatch.views.dashboard.text import Line, common_start, fit, width_of
-from tuiwatch.views.dashboard.theme import style_of
+from tuiwatch.views.dashboard.faults import lines_or_error
+from tuiwatch.views.dashboard.text import Line, common_start, fit, padded, width_of
+from tuiwatch.views.dashboard.theme import Surface, style_of
 
 Drawing = Callable[[int, int], Sequence[Line]]
 """Gives the lines for a width and a height."""
@@ -31,18 +31,21 @@ class Lines(Widget):
         super().__init__(id=id, classes=classes)
         self._subject = subject
         self._drawing: Drawing = lambda width, height: ()
+        self._drawn: list[Line] = []
+        """What the drawing last gave."""
         self._lines: list[Line] = []
+        """The same, fitted to the width."""
         self._drawn_for: object = None
         self._line_width = 0
         self._titles: tuple[object, ...] = ()
-        self._known_style: Style | None = None
+        self._known_surface: Surface | None = None
 
     @property
-    def _base_style(self) -> Style:
+    def _surface(self) -> Surface:
         """Found once for a repaint, and only if a line is stale: it takes a walk up the DOM."""
-        if self._known_style is None:
-            self._known_style = self.rich_style
-        return self._known_style
+        if self._known_surface is None:
+            self._known_surface = self._surface_of(self.rich_style)
+        return self._known_surface
 
     def show(self, drawing: Drawing) -> None:
         self._drawing = drawing
@@ -75,34 +78,34 @@ class Lines(Widget):
             self._drawn_for = None
             self.refresh()
             return
-        before = self._lines
-        self._draw(viewport)
-        changes = [
-            Region(0, y, self._end_of_change(old, new), 1)
-            for y, (old, new) in enumerate(zip(before, self._lines, strict=True))
-            if old != new
-        ]
+        before, self._drawn = self._drawn, self._ask_drawing(viewport[0])
+        changes = []
+        for y, line in enumerate(self._drawn):
+            if line != before[y] and (fitted := fit(line, self._line_width)) != self._lines[y]:
+                changes.append(Region(0, y, self._end_of_change(self._lines[y], fitted), 1))
+                self._lines[y] = fitted
         if changes:
             self.refresh(*changes)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._drawn_for != (viewport := self._viewport()):
-            self._draw(viewport)
-        self._known_style = None
+            self._drawn_for, self._line_width = viewport, viewport[0].width
+            self._drawn = self._ask_drawing(viewport[0])
+            self._lines = [fit(line, self._line_width) for line in self._drawn]
+        self._known_surface = None
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        return self._strip(self._lines[y] if y < len(self._lines) else [], self._base_style)
+        return self._strip(self._lines[y] if y < len(self._lines) else [], self._surface)
 
     def _viewport(self) -> tuple[Size, Offset]:
         """What the lines depend on, besides the drawing."""
         return self.scrollable_size, self.scroll_offset
 
-    def _draw(self, viewport: tuple[Size, Offset]) -> None:
-        (width, height), self._drawn_for = viewport[0], viewport
-        drawn = panel(self._subject, lambda: list(self._drawing(width, height)), width)
-        self._line_width = width
-        self._lines = [fit(drawn[y] if y < len(drawn) else (), width) for y in range(height)]
+    def _ask_drawing(self, size: Size) -> list[Line]:
+        """A line for each row."""
+        lines = lines_or_error(self._subject, lambda: self._drawing(*size), size.width)
+        return padded(lines, size.height)
 
     def _end_of_change(self, old: Line, new: Line) -> int:
         """The column after the last that differs. Textual repaints from the left edge to there."""
@@ -110,12 +113,13 @@ class Lines(Widget):
         for (old_text, old_style), (new_text, new_style) in zip(old[::-1], new[::-1], strict=False):
             if old_style != new_style:
                 break
-            end -= width_of(common_start([old_text[::-1], new_text[::-1]]))
             if old_text != new_text:
+                end -= width_of(common_start([old_text[::-1], new_text[::-1]]))
                 break
+            end -= width_of(new_text)
         return max(end, 1)
 
-    def _strip(self, line: Line, base: Style) -> Strip:
+    def _strip(self, line: Line, surface: Surface) -> Strip:
         """Blanks join the span before them, since each span costs an escape sequence."""
         merged: Line = []
         for text, name in line:
@@ -125,26 +129,16 @@ class Lines(Widget):
                 merged[-1] = merged[-1][0] + text, merged[-1][1]
             elif text:
                 merged.append((text, name))
-        dark, has_colour = self.app.current_theme.dark, not self.app.no_color
-        return Strip(
-            [
-                Segment(text, style_of(name, base, dark=dark, has_colour=has_colour))
-                for text, name in merged
-            ],
-            self._line_width,
-        )
+        segments = [Segment(text, style_of(name, surface)) for text, name in merged]
+        return Strip(segments, self._line_width)
+
+    def _surface_of(self, base: Style) -> Surface:
+        return Surface(base, self.app.current_theme.dark, not self.app.no_color)
 
     def _title_text(self, line: Line) -> Text:
-        dark, has_colour, plain = self.app.current_theme.dark, not self.app.no_color, Style()
-        return Text.assemble(
-            *(
-                (
-                    one_line(text),
-                    style_of(name, plain, dark=dark, has_colour=has_colour) if name else "",
-                )
-                for text, name in line
-            )
-        )
+        surface = self._surface_of(Style())
+        spans = ((one_line(text), style_of(name, surface) if name else "") for text, name in line)
+        return Text.assemble(*spans)
 
 
 class ScrollingLines(Lines, ScrollView):

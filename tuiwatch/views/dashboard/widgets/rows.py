@@ -101,8 +101,8 @@ class RowList(ScrollingLines, can_focus=True, inherit_bindings=False):
         line = self._lines[y] if y < len(self._lines) else []
         if not line or line[0][0] != CURSOR:
             return super().render_line(y)
-        background = colour_of("cursor", dark=self.app.current_theme.dark)
-        return self._strip(line, self._base_style + Style(bgcolor=background))
+        background = Style(bgcolor=colour_of("cursor", dark=self._surface.dark))
+        return self._strip(line, self._surface._replace(base=self._surface.base + background))
 
     @property
     def _title_offset(self) -> int:
