@@ -14,12 +14,18 @@ from tuiwatch.state.attempts import lines_of
 from tuiwatch.state.direction import Direction, direction_of
 from tuiwatch.state.headline import find_metric, headline, objective, sweep_of, wanted_metric
 from tuiwatch.state.root import State
-from tuiwatch.state.run_settings import SCRIPT, differing, is_incidental, setting_text, short_key
+from tuiwatch.state.run_settings import (
+    SCRIPT,
+    differing,
+    is_incidental,
+    keys_named,
+    setting_text,
+    short_key,
+)
 from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Point, Series
 
 DirectionSource = Literal["asked", "sweep", "name"]
-
 
 OVER_SEPARATOR = ","
 
@@ -210,12 +216,8 @@ def _find_keys(runs: Sequence[Run], wanted: str) -> list[str]:
 def _find_key(runs: Sequence[Run], wanted: str) -> str:
     """The setting that `wanted` names. `seed` also finds a lone `trainer.seed`."""
     keys = dict.fromkeys(key for run in runs for key in run.settings if key != SCRIPT)
-    bare = wanted.lstrip("-").replace("-", "_")
-    nested = [key for key in keys if key.endswith(f".{bare}")]
-    variables_and_files = [key for key in keys if short_key(key) == wanted]
-    for key in wanted, bare, *variables_and_files, *(nested if len(nested) == 1 else ()):
-        if key in keys:
-            return key
+    if len(found := keys_named(wanted, keys)) == 1:
+        return found[0]
     known = differing(run.settings for run in runs) or list(keys)
     hint = (
         f"Choose from: {', '.join(map(short_key, known[:20]))}."

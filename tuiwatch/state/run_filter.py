@@ -7,7 +7,7 @@ from typing import Any
 
 from tuiwatch.state.command_line import parse_value
 from tuiwatch.state.root import State
-from tuiwatch.state.run_settings import setting_text
+from tuiwatch.state.run_settings import keys_named, setting_text
 from tuiwatch.state.runs import Run
 
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
@@ -39,10 +39,8 @@ def _holds(word: str, state: State, run: Run) -> bool:
 
 
 def _setting(run: Run, key: str) -> Any:
-    """`lr` also finds `optimizer.lr`."""
-    key, settings = key.lstrip("-").replace("-", "_"), run.settings
-    nested = (value for name, value in settings.items() if name.endswith(f".{key}"))
-    return settings[key] if key in settings else next(nested, None)
+    found = keys_named(key, run.settings)
+    return run.settings[found[0]] if found else None
 
 
 def _compares(value: Any, sign: str, text: str) -> bool:

@@ -4,7 +4,7 @@ import functools
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from tuiwatch.core.units import UNKNOWN
@@ -58,6 +58,19 @@ def is_config_key(key: str) -> bool:
 def short_key(key: str) -> str:
     """The key as people type it: `LR` for `(env LR)`, and `cfg.yaml` for `(file cfg.yaml)`."""
     return key.partition(" ")[2][:-1] if key.startswith((_VARIABLE, _FILE)) else key
+
+
+def keys_named(wanted: str, keys: Collection[str]) -> list[str]:
+    """The keys that a user means by `wanted`, which may be spelled as a flag or as in a label.
+
+    If no key has that whole name, `lr` finds `optimizer.lr`.
+    """
+    bare = wanted.lstrip("-").replace("-", "_")
+    return (
+        [key for key in (wanted, bare) if key in keys][:1]
+        or [key for key in keys if short_key(key) == wanted]
+        or [key for key in keys if key.endswith(f".{bare}")]
+    )
 
 
 @functools.lru_cache(maxsize=4096)
