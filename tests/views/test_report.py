@@ -328,3 +328,15 @@ def test_secrets_in_notes_and_tags_are_masked(tmp_path):
         True,
         True,
     )
+
+
+def test_a_trial_of_a_function_has_its_sweeps_commit(state, page):
+    state.apply(
+        [
+            e.RunStarted(run="sweep", name="search", kind="sweep"),
+            e.CodeRecorded(run="sweep", commit="4f2a91c" + "0" * 33, branch="main"),
+            e.RunStarted(run="trial", name="search/0", parent="sweep"),
+        ]
+    )
+    log(state, "trial", "val_loss", FALLING)
+    assert "main 4f2a91c" in page().text

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from importlib.resources import files
 
-from tuiwatch.core.events import CodeRecorded
 from tuiwatch.core.masking import mask_text
 from tuiwatch.core.text import plural
 from tuiwatch.state import Run, State
@@ -123,7 +122,7 @@ def _runs(state: State, comparison: Comparison, ranks: Sequence[str]) -> Markup:
 
 
 def _run(state: State, run: Run, rank: str) -> Markup:
-    code, path = run.latest(CodeRecorded), run.started.path if run.started else None
+    code, path = state.code_of(run), run.started.path if run.started else None
     facts = {
         "Command": tag("code", shlex.join(run.command)) if run.command else None,
         "Log": tag("code", path) if path and not run.has_job else None,
