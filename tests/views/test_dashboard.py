@@ -520,3 +520,58 @@ async def test_a_run_that_has_no_news_still_follows_its_process_to_another_gpu()
             devices = (gpu(index, 90, 40, 60, 400, run="sft"),)
             app.bus.publish(e.DevicesSampled(host="gpubox", time=NOW, devices=devices))
             await shows(app, rf"▌ +sft +{index} ")
+
+
+async def test_the_footer_offers_compare_at_80_columns_and_is_not_cut():
+    app = dashboard(busy_box())
+    async with app.run_test(size=(80, 24)) as pilot:
+        await shows(app, r"enter open .* c compare .* \? help q quit$")
+        await pilot.resize_terminal(90, 24)
+        await shows(app, r"c compare .* \^p commands \? help q quit$")
+
+
+async def test_a_click_on_the_frame_of_the_devices_leads_nowhere():
+    app = dashboard(busy_box())
+    async with app.run_test(size=(120, 40)) as pilot:
+        await shows(app, "╭─ Devices")
+        await pilot.click("HostList", offset=(0, 0))
+        await pilot.press("down")
+        await shows(app, "▌ +lr-search")
+
+
+async def test_a_click_chooses_a_device_in_any_block():
+    devices = tuple(gpu(index, 50 + index, 40, 60, 400) for index in range(16))
+    app = dashboard([e.DevicesSampled(host="gpubox", time=NOW, devices=devices)])
+    async with app.run_test(size=(120, 40)) as pilot:
+        await pilot.press("d")
+        await shows(app, "gpu 0 ", "52%.*60%")
+        x, y = place_of(app, "60%")
+        await pilot.click("#gauges", offset=(x, y - 1))
+        await shows(app, "gpu 10 ")
+
+
+async def test_the_keys_return_to_the_runs_when_the_hosts_stop_being_a_list():
+    devices = tuple(gpu(index, 0, 0, 30, 60) for index in range(4))
+    app = dashboard([*busy_box(), e.DevicesSampled(host="other", time=NOW, devices=devices)])
+    async with app.run_test(size=(120, 30)) as pilot:
+        await shows(app, "─ Hosts")
+        await pilot.press("tab")
+        await shows(app, "▌gpubox")
+        await pilot.resize_terminal(120, 60)
+        await shows(app, "─ Devices")
+        await pilot.press("down")
+        await shows(app, "▌ +lr-search")
+
+
+async def test_a_hosts_row_counts_the_free_devices_that_it_has_no_room_to_draw():
+    devices = tuple(gpu(index, 0, 0, 30, 60) for index in range(20))
+    app = dashboard(e.DevicesSampled(host=host, time=NOW, devices=devices) for host in "ab")
+    async with app.run_test(size=(80, 24)):
+        await shows(app, "a ·+ 20 free")
+
+
+async def test_an_empty_output_has_no_match_in_either_direction():
+    app = dashboard(busy_box(), Recorder())
+    async with app.run_test(size=(80, 24), notifications=True) as pilot:
+        await pilot.press("o", "/", "x", "enter", "n", "N")
+        await shows(app, "No earlier match", "No later match")

@@ -115,6 +115,13 @@ def in_blocks(rows: Sequence[Line], blocks: int, width: int) -> list[Line]:
     return hstack([rows[at : at + tall] for at in range(0, len(rows), tall)], width // blocks)
 
 
+def index_at(x: int, y: int, count: int, blocks: int, width: int) -> int | None:
+    """Which of `count` rows `in_blocks` puts at this place, if any."""
+    tall = math.ceil(count / blocks)
+    index = x // (width // blocks) * tall + y
+    return index if x >= 0 and 0 <= y < tall and index < count else None
+
+
 def _is_only_withheld(device: Device) -> bool:
     return device.fault == "forbidden" and device.memory_total_bytes is not None
 

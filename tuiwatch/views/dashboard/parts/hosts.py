@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+from tuiwatch.core.events import Device
 from tuiwatch.core.text import plural
 from tuiwatch.core.units import format_duration, format_memory
 from tuiwatch.state import Host, State
 from tuiwatch.views import formatting
-from tuiwatch.views.dashboard.text import Line, cell, sparkline
+from tuiwatch.views.dashboard.text import Line, Span, cell, sparkline
 
 _STALE_S = 5.0
+_FREE: Span = "·", "dim"
+_USUAL_LEVELS, _MOST_LEVELS = 8, 16
 
 
 def host_line(host: Host, now: float, width: int) -> Line:
@@ -54,16 +57,10 @@ def host_summary(state: State, host: Host, now: float, name_width: int, *, selec
         return [*line, (_trouble(host, now), "bad")]
     if host.link and host.link.state == "connecting":
         return [*line, ("connecting", "dim")]
-    devices, free = host.devices, 0
-    for device in devices[:16]:
-        if device.fault:
-            line.append(("×", "bad"))
-        elif state.is_free(host, device):
-            line.append(("·", "dim"))
-            free += 1
-        else:
-            line.append((sparkline([device.utilization_percent or 0], 0, 100), "good"))
-    line.append((" " * (8 - len(devices)), "plain"))
+    devices = host.devices
+    levels = [_level(state, host, device) for device in devices]
+    free = levels.count(_FREE)
+    line += [*levels[:_MOST_LEVELS], (" " * (_USUAL_LEVELS - len(levels)), "plain")]
     names = dict.fromkeys(
         state.runs[p.run].name for d in devices for p in d.processes if p.run in state.runs
     )
@@ -74,6 +71,14 @@ def host_summary(state: State, host: Host, now: float, name_width: int, *, selec
         (f" {plural(alerts, 'alert')}" if alerts else "", "warn"),
         (f"  {', '.join(names)}", "plain"),
     ]
+
+
+def _level(state: State, host: Host, device: Device) -> Span:
+    if device.fault:
+        return "×", "bad"
+    if state.is_free(host, device):
+        return _FREE
+    return sparkline([device.utilization_percent or 0], 0, 100), "good"
 
 
 def ordered_hosts(state: State) -> Sequence[Host]:

@@ -20,14 +20,12 @@ class Machines:
     hosts_by_row: list[list[Host]] = field(default_factory=list)
     """The hosts on each line, from the left."""
     column_width: int = 10**6
-
-    @property
-    def lists_hosts(self) -> bool:
-        return self.title != "Devices"
+    lists_hosts: bool = False
+    """Whether each host has one row, in place of its devices."""
 
     def host_at(self, x: int, y: int) -> Host | None:
         row = self.hosts_by_row[y] if 0 <= y < len(self.hosts_by_row) else []
-        return row[x // self.column_width] if x // self.column_width < len(row) else None
+        return row[x // self.column_width] if 0 <= x // self.column_width < len(row) else None
 
 
 def machines(state: State, size: tuple[int, int], now: float, selected: int | None) -> Machines:
@@ -71,4 +69,5 @@ def _by_host(
         ),
         hosts_by_row=[[known[index] for index in shown[y::rows]] for y in range(rows)],
         column_width=max(width // columns, 1),
+        lists_hosts=True,
     )

@@ -93,6 +93,11 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
     def frame_height(self) -> int:
         return 1 if self.is_small else 2
 
+    @property
+    def title_column(self) -> int:
+        """The column inside a panel above which Textual starts the panel's title."""
+        return 1 if self.is_small else 2
+
     def current_run(self) -> Run | None:
         """The run that keys such as `x` act on."""
         return None

@@ -55,12 +55,14 @@ class DevicesScreen(MainScreen):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._gauges = Lines("The devices", classes="panel")
+        self._gauges = Lines("The devices", id="gauges", classes="panel")
         self._facts = Lines("The device", classes="panel")
         self._charts = ChartGrid(len(charts.GAUGES))
         self._processes = RowList("The processes")
         self._host_name: str | None = None
         self._device = 0
+        self._blocks = 1
+        """How many blocks of devices stand side by side."""
         self._sorting = Sorting("device")
         self._rows: list[Row] = []
 
@@ -82,7 +84,7 @@ class DevicesScreen(MainScreen):
             return
         self._device = clamp(self._device, len(host.devices))
         device = host.devices[self._device]
-        blocks = devices.block_count(len(host.devices), width, max(height // 4, 1))
+        blocks = self._blocks = devices.block_count(len(host.devices), width, max(height // 4, 1))
         table = devices.DeviceTable(self.state, host.devices, width // blocks, self.context.now)
         rows = [
             [(CURSOR if each is device else " ", "accent"), *table.row(host, each)]
@@ -116,11 +118,13 @@ class DevicesScreen(MainScreen):
         self.draw()
 
     def on_click(self, event: events.Click) -> None:
-        row = (
-            event.screen_y - self._gauges.content_region.y - (1 if len(self.state.hosts) > 1 else 0)
-        )
-        if event.widget is self._gauges and row >= 0:
-            self._device = row
+        if event.widget is not self._gauges or (host := self._host()) is None:
+            return
+        x, y = event.screen_offset - self._gauges.content_region.offset
+        y -= 1 if len(self.state.hosts) > 1 else 0  # The host's own line comes first.
+        index = devices.index_at(x, y, len(host.devices), self._blocks, self.inner_width)
+        if index is not None:
+            self._device = index
             self.draw()
 
     def action_turn(self, by: int) -> None:
@@ -174,7 +178,7 @@ class DevicesScreen(MainScreen):
         if host and len(self.state.hosts) > 1:
             lines = [hosts.host_line(host, self.context.now, self.inner_width), *lines]
         self._gauges.set_titles(
-            table.heading([("Devices", "bold")], first_column=self.frame_height)
+            table.heading([("Devices", "bold")], first_column=self.title_column)
         )
         self._gauges.show_lines(lines)
         set_height(self._gauges, len(lines) + self.frame_height)

@@ -50,6 +50,7 @@ _WELCOME: list[Line] = [
     [("    tuiwatch open FOLDER              ", "accent"), ("reads logs that you have", "dim")],
 ]
 _LEAST_RUN_ROWS = 4
+_WHOLE_FOOTER_WIDTH = 84
 _QUEUE_ACTIONS = frozenset(binding.action for binding in QUEUE_KEYS)
 _ACTIONS_ON_RESULTS = frozenset({"mark", "why", "go_to('compare')", "open('output')"})
 
@@ -245,7 +246,8 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         run = self.current_run()
         has_priority = run and run.job and run.job.priority is not None
         left_out = _ACTIONS_ON_RESULTS if has_priority else _QUEUE_ACTIONS
-        left_out |= {"go_to('compare')"} if self.is_small else set()  # It has a tab.
+        if self.app.size.width < _WHOLE_FOOTER_WIDTH and not has_priority:
+            left_out |= {"app.command_palette"}  # The help lists it.
         if left_out != self._not_in_footer:
             self._not_in_footer = left_out
             self.refresh_bindings()
@@ -258,7 +260,9 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         self._machines = found
         if self._hosts.has_class("-lists-hosts") != found.lists_hosts:
             self._hosts.set_class(found.lists_hosts, "-lists-hosts")
-        title = found.table.heading([(found.title, "bold")], first_column=self.frame_height)
+            if self.focused is self._hosts:
+                self.set_focus(self._runs, scroll_visible=False)
+        title = found.table.heading([(found.title, "bold")], first_column=self.title_column)
         self._hosts.set_titles(title)
         self._hosts.show_lines(found.lines)
         rows = len(found.lines) + self.frame_height if found.lines else 0

@@ -10,7 +10,7 @@ from tuiwatch.core.scrollback import Scrollback
 from tuiwatch.core.text import plural
 from tuiwatch.views.dashboard.keys import key
 from tuiwatch.views.dashboard.parts.output import narrowed
-from tuiwatch.views.dashboard.text import Line, clamp
+from tuiwatch.views.dashboard.text import Line
 from tuiwatch.views.dashboard.widgets.text_view import TextView
 
 
@@ -94,8 +94,10 @@ class OutputView(TextView):
 
     def _go_to_match(self, start: int, direction: int) -> bool:
         wanted, lines = self.wanted.casefold(), self._written
-        for index in range(start, len(lines) if direction > 0 else -1, direction):
-            if wanted and wanted in lines[clamp(index, len(lines))].casefold():
+        # The last match may have been dropped since, or the output may be empty.
+        later, earlier = range(max(start, 0), len(lines)), range(min(start, len(lines) - 1), -1, -1)
+        for index in later if direction > 0 else earlier:
+            if wanted and wanted in lines[index].casefold():
                 self._match = index
                 self.jump_to(y=index - self.page_height // 2)
                 self._is_following = False
