@@ -31,7 +31,7 @@ from tuiwatch.state import State
 from tuiwatch.state.comparison import compare
 from tuiwatch.state.diagnosis import Finding
 from tuiwatch.views import compare as compare_view
-from tuiwatch.views import export, status, why
+from tuiwatch.views import export, status_json, why
 
 ROOT = Path(__file__).parents[1]
 FORMATS = (ROOT / "docs" / "formats.md").read_text()
@@ -103,7 +103,7 @@ def state():
 
 
 def test_every_key_of_status_is_listed(state):
-    document = json.loads(status.as_json(state, state.runs.values()))
+    document = json.loads(status_json.as_json(state, state.runs.values()))
     assert {"dirty", "cost_usd", "expected_start", "p999", "min_step"} <= keys_in(document)
     assert keys_in(document) - words_of("`status --json`") == set()
 

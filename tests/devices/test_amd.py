@@ -21,7 +21,7 @@ from tuiwatch.remote.merged_vendors import MergedVendors
 from tuiwatch.state import State
 from tuiwatch.state.occupancy import is_free
 from tuiwatch.views.dashboard.parts.devices import DeviceTable, facts
-from tuiwatch.views.formatting import device_name
+from tuiwatch.views.devices import device_name
 
 MIB = 2**20
 SCRIPT = (Path(shell_gauges.__file__).parent / "standalone/gauges.sh").read_text()

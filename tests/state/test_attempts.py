@@ -12,7 +12,7 @@ from tuiwatch.state import State, alerts
 from tuiwatch.state.attempts import lines_of
 from tuiwatch.state.comparison import result_of
 from tuiwatch.state.summary import summarise
-from tuiwatch.views import status
+from tuiwatch.views import status_json
 
 
 @pytest.fixture
@@ -106,7 +106,11 @@ def figures(history):
     state.apply(alerts.changes(state, 999, Thresholds()))
     results = [result_of(state, run, name, way) for name in run.series for way in ("min", "max")]
     flat = [series.is_flat for series in run.series.values()]
-    shown = status.as_json(state, [run]), [(r.best, r.last) for r in results], run.duration_s(999)
+    shown = (
+        status_json.as_json(state, [run]),
+        [(r.best, r.last) for r in results],
+        run.duration_s(999),
+    )
     return repr((shown, flat)), summary
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tuiwatch.state import Series
 from tuiwatch.views.dashboard.charts import axes
-from tuiwatch.views.dashboard.charts.binning import summary_of
+from tuiwatch.views.dashboard.charts.binning import index_of
 from tuiwatch.views.dashboard.charts.model import Chart, Curve, Options, look_of
 from tuiwatch.views.dashboard.charts.plot import draw
 
@@ -29,11 +29,11 @@ def test_summaries_of_blocks_give_what_every_point_would(seed):
     steps = [*range(20_000), *range(15_000, 30_000)]  # It went back to a checkpoint.
     points = [(step, rng.choice([rng.random()] * 999 + [math.nan])) for step in steps]
     series = series_of(points[:9999])
-    summary_of(series, "steps")
+    index_of(series, "steps")
     for point in points[9999:]:
         series.append(point[0], math.nan, point[1])
     low = rng.randrange(10_000)
-    bins = summary_of(series, "steps").bins(series, low, 28_000, 20)
+    bins = index_of(series, "steps").bins(series, low, 28_000, 20)
     xs, values = np.array(points).T
     columns = np.floor((xs - low) * (19 / (28_000 - low)) + 0.5)
     for column in range(20):
@@ -47,9 +47,9 @@ def test_summaries_of_blocks_give_what_every_point_would(seed):
 
 def test_the_extent_and_the_bins_follow_a_series_that_grows():
     series = series_of([(1, 5.0), (2, 4.0)])
-    assert summary_of(series, "steps").bins(series, 0, 10, 2).count.sum() == 2
+    assert index_of(series, "steps").bins(series, 0, 10, 2).count.sum() == 2
     series.append(9, math.nan, 3.0)
-    summary = summary_of(series, "steps")
+    summary = index_of(series, "steps")
     assert (summary.extent, summary.bins(series, 0, 10, 2).count.sum()) == ((1, 9), 3)
 
 

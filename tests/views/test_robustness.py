@@ -18,7 +18,7 @@ from tuiwatch.core.settings import Thresholds
 from tuiwatch.core.sources import Sources
 from tuiwatch.readers.files import FileSource, TextOptions
 from tuiwatch.state import alerts
-from tuiwatch.views import export
+from tuiwatch.views import export, status_json
 from tuiwatch.views import status as status_view
 from tuiwatch.views.dashboard.charts import plot
 from tuiwatch.views.dashboard.faults import FAILED
@@ -96,7 +96,7 @@ async def test_odd_states_can_be_printed(seed):
     await printing
     state.apply(alerts.changes(state, NOW, Thresholds()))
     runs, rows = list(state.runs.values()), io.StringIO()
-    assert len(json.loads(status_view.as_json(state, runs))["runs"]) == 6
+    assert len(json.loads(status_json.as_json(state, runs))["runs"]) == 6
     assert "sweep" in status_view.as_text(state, runs, NOW, in_detail=True)
     export.write_jsonl(state, runs, rows)
     assert rows.getvalue().count("\n") == sum(len(s) for r in runs for s in r.series.values())

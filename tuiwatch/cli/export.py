@@ -13,7 +13,8 @@ from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.text import one_line
 from tuiwatch.remote.mirror_check import why_behind
 from tuiwatch.state import State
-from tuiwatch.views import export, formatting
+from tuiwatch.views import export
+from tuiwatch.views.notices import shown_notices
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +40,7 @@ def main(arguments: argparse.Namespace) -> int:
     write(state, state.runs.values(), sys.stdout)
     notices = [("", notice) for notice in state.notices.values() if notice.level != "debug"]
     notices += [
-        (f"{state.label(run)}: ", n) for run in state.runs.values() for n in formatting.notices(run)
+        (f"{state.label(run)}: ", n) for run in state.runs.values() for n in shown_notices(run)
     ]
     for subject, notice in notices:
         say(one_line(f"tuiwatch: {subject}{notice.message}"))

@@ -14,7 +14,7 @@ from tuiwatch.cli.viewing import say, terminal_width
 from tuiwatch.core.settings import load_settings
 from tuiwatch.core.text import plural
 from tuiwatch.jobs.stored import StoredRuns
-from tuiwatch.views import formatting, status
+from tuiwatch.views import formatting, status, status_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
     label_among_stored(state, stored)
     state.headline_metric = arguments.metric
     if arguments.json:
-        print(status.as_json(state, state.runs.values()))
+        print(status_json.as_json(state, state.runs.values()))
         say_notices(state)
         return 0
     everything = arguments.all or arguments.targets

@@ -11,7 +11,7 @@ from tuiwatch.state.series import Series
 
 
 @dataclass(slots=True)
-class Lines:
+class AttemptLines:
     """One series, split. Without further attempts, `taken` is the series itself."""
 
     taken: Series
@@ -37,21 +37,21 @@ def superseded_spans(series: Series) -> list[range]:
 @dataclass(slots=True)
 class _Known:
     shape: object
-    lines: Lines
+    lines: AttemptLines
     length: int
 
 
 _known: "weakref.WeakKeyDictionary[Series, _Known]" = weakref.WeakKeyDictionary()
 
 
-def lines_of(series: Series) -> Lines:
+def lines_of(series: Series) -> AttemptLines:
     """The series' lines. While it only grows, the cost is that of its new points."""
     if not series.later_attempts:
-        return Lines(series, [])
+        return AttemptLines(series, [])
     shape = series.generation, len(series.later_attempts), series.has_points_in_newest_attempt
     known = _known.get(series)
     if known is None or known.shape != shape:
-        known = _known[series] = _Known(shape, Lines(Series(series.name), []), 0)
+        known = _known[series] = _Known(shape, AttemptLines(Series(series.name), []), 0)
         for span in superseded_spans(series):
             known.lines.taken.extend_from(series, known.length, span.start)
             known.lines.superseded.append(dropped := Series(series.name))

@@ -89,7 +89,7 @@ def compare(
     over: str | None = None,
 ) -> Comparison:
     """Rank the runs. Raises UsageError if the metric, its direction or `over` is not clear."""
-    runs = contestants(runs)
+    runs = rankable_runs(runs)
     metric = metric_for(state, runs, metric)
     source: DirectionSource = "asked"
     if direction is None:
@@ -104,7 +104,7 @@ def compare(
     return Comparison(metric, direction, source, by_last, results, keys, over, groups)
 
 
-def contestants(runs: Iterable[Run]) -> list[Run]:
+def rankable_runs(runs: Iterable[Run]) -> list[Run]:
     """The runs, oldest first, without the sweeps and scripts that stand for their trials."""
     runs = sorted(runs, key=lambda run: run.created_at)
     parents = {run.parent for run in runs}

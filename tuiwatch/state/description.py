@@ -11,7 +11,7 @@ from tuiwatch.state.run_settings import ARGUMENTS, SCRIPT, file_key, flatten, va
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?P<fraction>(?:\.\d+)?(?:e[-+]\d\d)?)")
 
 
-class Description(NamedTuple):
+class RunDescription(NamedTuple):
     """`Run` explains each field. None of them holds a secret."""
 
     command: tuple[str, ...]
@@ -21,7 +21,7 @@ class Description(NamedTuple):
 
 def describe_run(
     command: Sequence[str], own_config: dict[str, Any], config_digests: Mapping[str, str]
-) -> Description:
+) -> RunDescription:
     masked = mask_command(command)
     script, flags, arguments = parse_command(masked)
     own = mask_config(own_config)
@@ -34,7 +34,7 @@ def describe_run(
         settings[ARGUMENTS] = " ".join(arguments)
     if script:
         settings[SCRIPT] = script.removeprefix("./")
-    return Description(masked, flags | own, settings)
+    return RunDescription(masked, flags | own, settings)
 
 
 def command_settings(command: Sequence[str]) -> dict[str, Any]:

@@ -105,6 +105,10 @@ class State:
     def children(self, run: Run) -> list[Run]:
         return [child for child in self.runs.values() if child.parent == run.id]
 
+    def alerts_of(self, host: Host) -> list[AlertRaised]:
+        """The active alerts about the host itself, not those of its runs."""
+        return [a for a in self.alerts.values() if not a.run and a.host == host.name]
+
     def code_of(self, run: Run) -> CodeRecorded | None:
         """Where the run's repository stood. A trial of a function has its sweep's code."""
         parent = self.parent_of(run)
@@ -156,7 +160,7 @@ class State:
         return by_run
 
     def _drop_alerts(self, event: RunEvent) -> None:
-        """Those of an earlier attempt are kept among the cleared."""
+        """Drop the run's alerts. If a new attempt ends them, they are kept among the cleared."""
         for key in [key for key, alert in self.alerts.items() if alert.run == event.run]:
             alert = self.alerts.pop(key)
             if isinstance(event, AttemptStarted):

@@ -21,7 +21,7 @@ from tuiwatch.core.events.metrics import Origin
 from tuiwatch.core.events.runs import FINISHED, OUTSIDE_PREFIX, Status
 from tuiwatch.core.units import format_local
 from tuiwatch.state.curves import Curves
-from tuiwatch.state.description import Description, describe_run
+from tuiwatch.state.description import RunDescription, describe_run
 from tuiwatch.state.pace import Pace
 from tuiwatch.state.progress import Stage, Steps
 from tuiwatch.state.series import Series
@@ -55,7 +55,7 @@ class RunFacts:
         self.started_at: float | None = None
         """When the first attempt left the queue."""
         self.running_since: float | None = None
-        """When the newest attempt did."""
+        """When the newest attempt left the queue."""
         self.earlier_attempts_s = 0.0
         self.leased_devices: tuple[str, ...] = ()
         """The ids of the devices that the queue last leased to the run."""
@@ -89,7 +89,7 @@ class RunFacts:
         self._earlier_restarts = 0
         self._latest: dict[type[Event], Any] = {}
         self._described_metric: str | None = None
-        self._description: Description | None = None
+        self._description: RunDescription | None = None
 
     @property
     def command(self) -> tuple[str, ...]:
@@ -227,6 +227,11 @@ class RunFacts:
         return self.job.exit_code if self.job else None
 
     @property
+    def last_lines(self) -> tuple[str, ...]:
+        """The end of the output of a job that failed."""
+        return self.job.last_lines if self.job else ()
+
+    @property
     def series(self) -> dict[str, Series]:
         return self.curves.shown
 
@@ -305,7 +310,7 @@ class RunFacts:
         """The run's most recent event of the class `kind`."""
         return self._latest.get(kind)
 
-    def _described(self) -> Description:
+    def _described(self) -> RunDescription:
         if self._description is None:
             attempt = self.latest(events.AttemptStarted)
             first_command = self.started.command if self.started else ()

@@ -125,5 +125,10 @@ def _number_text(value: float, digits: int) -> str:
         return str(int(value))
     if 0.01 <= abs(value) < 1e9:
         return repr(float(f"{value:.{digits}g}"))
+    return exponent_text(value, digits)
+
+
+def exponent_text(value: float, digits: int) -> str:
+    """`3e-4` or `1.25e6`: at most so many significant digits, and no zeros to spare."""
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"

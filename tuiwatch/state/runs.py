@@ -172,22 +172,25 @@ class Run(RunFacts):
             case events.RunSummarised():
                 self._restore(event)
             case JobStatus():
-                if event.status == "running" and (self.finished or self.running_since is None):
-                    if self.finished:  # A sweep that is resumed.
-                        self.earlier_attempts_s = self.duration_s(0.0) or 0.0
-                    self.running_since = event.time
-                    self.started_at = self.started_at or event.time
-                    self.failures.clear()
-                if event.status != "running":
-                    self.usage.end_processes()
-                self.job = event
-                self.leased_devices = event.devices or self.leased_devices
+                self._apply_job_status(event)
             case RentalStatus():
                 self.rental = event
             case FailureSeen():
                 self.failures.append(event)
             case Notice():
                 keep_newest(self.notices, event.key or event.message, event, MAX_NOTICES)
+
+    def _apply_job_status(self, event: JobStatus) -> None:
+        if event.status != "running":
+            self.usage.end_processes()
+        elif self.finished or self.running_since is None:
+            if self.finished:  # A sweep that is resumed.
+                self.earlier_attempts_s = self.duration_s(0.0) or 0.0
+            self.running_since = event.time
+            self.started_at = self.started_at or event.time
+            self.failures.clear()
+        self.job = event
+        self.leased_devices = event.devices or self.leased_devices
 
     def _begin_attempt(self, event: events.AttemptStarted) -> None:
         """Keep the points and the totals, and forget how the earlier attempt stood."""

@@ -9,7 +9,7 @@ from tuiwatch.core.text import one_line, plural
 from tuiwatch.state import State
 from tuiwatch.state.comparison import Comparison
 from tuiwatch.state.run_settings import is_config_key, is_incidental, setting_text, short_key
-from tuiwatch.views import ranking, status
+from tuiwatch.views import ranking, status_json
 from tuiwatch.views.ranking import Column
 from tuiwatch.views.tables import fitted_table, markdown_table, markdown_text, spreadsheet_text
 
@@ -88,7 +88,7 @@ def as_json(state: State, comparison: Comparison, now: float) -> str:
         "metric": comparison.metric,
         "direction": comparison.direction,
         "differing": list(filter(is_config_key, comparison.differing)),
-        "runs": status.run_records(state, [result.run for result in results]),
+        "runs": status_json.run_records(state, [result.run for result in results]),
         "results": [
             {
                 "run": result.run.id,
@@ -112,7 +112,7 @@ def as_json(state: State, comparison: Comparison, now: float) -> str:
             }
             for group in comparison.groups
         ]
-    return status.json_text(document)
+    return status_json.json_text(document)
 
 
 def _is_in(labels: Sequence[str], column: Column) -> bool:

@@ -12,7 +12,9 @@ from tuiwatch.state.direction import direction_of
 from tuiwatch.state.headline import objective
 from tuiwatch.state.run_settings import differing, is_config_key, setting_text
 from tuiwatch.views import formatting
+from tuiwatch.views.activity import activity
 from tuiwatch.views.colour import coloured
+from tuiwatch.views.devices import device_name
 from tuiwatch.views.formatting import Tone
 from tuiwatch.views.tables import table
 
@@ -98,7 +100,7 @@ def _devices(state: State, run: Run) -> str | None:
     if not placed:
         return f"no device was seen in use on {run.host}"
     devices = [device for device in (host.devices if host else ()) if device.id in placed]
-    names = ", ".join(dict.fromkeys(map(formatting.device_name, devices)))
+    names = ", ".join(dict.fromkeys(map(device_name, devices)))
     count = plural(len(placed), "device")
     return f"{count}: {formatting.indexes(placed)}{f' ({names})' if names else ''} on {run.host}"
 
@@ -122,7 +124,7 @@ def _metrics(a: Run, b: Run) -> list[str]:
 def _figures(state: State, run: Run, metrics: Sequence[str], now: float) -> dict[str, str]:
     duration_s, hours = run.duration_s(now), run.usage.device_hours
     figures = {
-        "state": formatting.activity(state, run)[0],
+        "state": activity(state, run)[0],
         "steps": formatting.progress(run),
         "attempts": str(run.all_attempts),
         "duration": UNKNOWN if duration_s is None else format_duration(duration_s),

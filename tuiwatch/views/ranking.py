@@ -16,6 +16,7 @@ from tuiwatch.state.direction import direction_of
 from tuiwatch.state.headline import objective
 from tuiwatch.state.run_settings import ARGUMENTS, SCRIPT, setting_text, short_key
 from tuiwatch.views import formatting
+from tuiwatch.views.activity import activity
 
 _WHY = {"asked": "as asked", "sweep": "as the sweep says", "name": "going by its name"}
 _BLOW_UP_FACTOR = 10
@@ -41,18 +42,20 @@ class Column:
         return UNKNOWN if self.values[row] is None else self.format(self.values[row])
 
 
-class _Marks(Sequence[Any]):
-    """Each result's `mark`, worded when it is asked for: a screen shows few of 1,000 rows."""
+class _LazyStates(Sequence[Any]):
+    """Each result's `state_text`, made when it is asked for: a screen shows few of 1,000 rows."""
 
     def __init__(self, state: State, comparison: Comparison) -> None:
         self._results = comparison.results
-        self._mark_at = functools.cache(lambda row: mark(state, comparison, self._results[row]))
+        self._text_at = functools.cache(
+            lambda row: state_text(state, comparison, self._results[row])
+        )
 
     def __len__(self) -> int:
         return len(self._results)
 
     def __getitem__(self, row: Any) -> Any:
-        return self._mark_at(row)
+        return self._text_at(row)
 
 
 def explanation(comparison: Comparison) -> str:
@@ -111,7 +114,7 @@ def run_columns(state: State, comparison: Comparison, now: float) -> list[Column
     results = comparison.results
     runs = [result.run for result in results]
     return [
-        _ranks([result.score for result in results]),
+        rank_column([result.score for result in results]),
         Column("ID", "id", [run.id for run in runs]),
         Column("RUN", "run", [state.label(run) for run in runs]),
         _numbers("BEST", "best", [result.best and result.best.value for result in results]),
@@ -122,7 +125,7 @@ def run_columns(state: State, comparison: Comparison, now: float) -> list[Column
             "GPU-HOURS", "gpu_hours", [run.usage.device_hours for run in runs], formatting.hours
         ),
         *_settings(comparison.differing, [run.settings for run in runs]),
-        Column("STATE", "state", _Marks(state, comparison)),
+        Column("STATE", "state", _LazyStates(state, comparison)),
     ]
 
 
@@ -131,13 +134,13 @@ def group_columns(state: State, comparison: Comparison) -> list[Column]:
     groups = comparison.groups
     keys = [key for key in comparison.differing if any(key in group.config for group in groups)]
     return [
-        _ranks([group.mean for group in groups]),
+        rank_column([group.mean for group in groups]),
         Column("RUNS", "runs", [group_name(state, group) for group in groups]),
         *_settings(keys, [group.config for group in groups]),
         _numbers("MEAN", "mean", [group.mean for group in groups]),
         _numbers("STD", "std", [group.std for group in groups]),
         _numbers("COUNT", "count", [group.count for group in groups], str),
-        Column("STATE", "state", [_group_mark(state, comparison, group) for group in groups]),
+        Column("STATE", "state", [_group_state_text(state, comparison, group) for group in groups]),
     ]
 
 
@@ -160,9 +163,9 @@ def group_label(state: State, group: Group) -> str:
     return " ".join([group_name(state, group), *settings])
 
 
-def mark(state: State, comparison: Comparison, result: Result) -> str:
+def state_text(state: State, comparison: Comparison, result: Result) -> str:
     """The run's state, and whether it diverged or lacks the metric."""
-    parts = [formatting.activity(state, result.run)[0]]
+    parts = [activity(state, result.run)[0]]
     if has_diverged(result):
         parts.insert(0, "diverged")
     if result.last is None:
@@ -183,7 +186,7 @@ def _has_blown_up(result: Result) -> bool:
     return best.value > 0 and last > _BLOW_UP_FACTOR * max(series.first, best.value)
 
 
-def _group_mark(state: State, comparison: Comparison, group: Group) -> str:
+def _group_state_text(state: State, comparison: Comparison, group: Group) -> str:
     """How many of its runs did not simply finish, as in `1 run failed`, or may be unlike."""
     counts: Counter[str] = Counter()
     for result in group.results:
@@ -192,7 +195,7 @@ def _group_mark(state: State, comparison: Comparison, group: Group) -> str:
             counts["diverged"] += 1
         elif run.failed:
             counts["failed"] += 1
-        elif (doing := formatting.activity(state, run)[0]) not in _ORDINARY_STATES:
+        elif (doing := activity(state, run)[0]) not in _ORDINARY_STATES:
             counts[doing if doing == "pruned" or run.finished else "unfinished"] += 1
         if result.last is None:
             counts[f"without {comparison.metric}"] += 1
@@ -204,7 +207,7 @@ def _group_mark(state: State, comparison: Comparison, group: Group) -> str:
     return "; ".join(parts)
 
 
-def _ranks(scores: Sequence[float | None]) -> Column:
+def rank_column(scores: Sequence[float | None]) -> Column:
     """Equal scores share a rank, and a row without one has none."""
     first_at: dict[float, int] = {}
     ranks = [

@@ -6,7 +6,7 @@ from tuiwatch.core.text import one_line
 from tuiwatch.state.diagnosis import Finding
 from tuiwatch.state.diagnosis.phrases import DOING, percent
 from tuiwatch.views.formatting import Tone
-from tuiwatch.views.status import json_text
+from tuiwatch.views.status_json import json_text
 
 _TONES: dict[str, Tone] = {"compute": "good", "unknown": "plain"}
 

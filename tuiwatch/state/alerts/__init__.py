@@ -15,7 +15,7 @@ from tuiwatch.state.series import Series
 _USUAL_CAUSE_OF_LOSS = "its machine went down, or it was killed along with what watched it"
 
 
-class _Verdict(NamedTuple):
+class _KnownAlerts(NamedTuple):
     """The alerts that follow from a run's events, whatever the time."""
 
     revision: int
@@ -24,7 +24,7 @@ class _Verdict(NamedTuple):
     is_running: bool
 
 
-_verdicts: "weakref.WeakKeyDictionary[Run, _Verdict]" = weakref.WeakKeyDictionary()
+_known_alerts: "weakref.WeakKeyDictionary[Run, _KnownAlerts]" = weakref.WeakKeyDictionary()
 """A viewer asks each second, and may show thousands of runs, or a run with thousands of series."""
 
 
@@ -97,7 +97,7 @@ def _is_evaluated_here(state: State, alert: AlertRaised, supervising: str | None
     run = state.runs.get(alert.run or "")
     if run is None:
         return True
-    return alert.kind == "lost" or _judges(None, run)
+    return alert.kind == "lost" or _is_responsible(None, run)
 
 
 def _evaluate(
@@ -105,24 +105,29 @@ def _evaluate(
 ) -> Iterator[tuple[AlertKey, Alert]]:
     running = []
     for run in [state.run(supervising)] if supervising else state.runs.values():
-        verdict = _verdicts.get(run)
-        if verdict is None or verdict[:2] != (run.revision, supervising):
-            alerts = tuple(_by_its_events(run, now, supervising))
-            verdict = _Verdict(run.revision, supervising, alerts, run.status == "running")
-            _verdicts[run] = verdict
-        for alert in verdict.alerts:
+        known = _known_alerts.get(run)
+        if known is None or known[:2] != (run.revision, supervising):
+            alerts = tuple(_alerts_from_events(run, now, supervising))
+            known = _KnownAlerts(run.revision, supervising, alerts, run.status == "running")
+            _known_alerts[run] = known
+        for alert in known.alerts:
             yield (run.id, None, alert.kind, alert.subject), alert
-        if verdict.is_running:
+        if known.is_running:
             running.append(run)
     for run in running:
-        if _judges(supervising, run):
-            for alert in _by_the_time(state, run, now, limits, must_step):
+        if _is_responsible(supervising, run):
+            for alert in _alerts_from_time(state, run, now, limits, must_step):
                 yield (run.id, None, alert.kind, alert.subject), alert
-    if supervising:
-        return
-    supervised = [run for run in running if run.supervised]
+    if not supervising:
+        yield from _of_hosts(state, [run for run in running if run.supervised], limits)
+        yield from _underused_unsupervised(state, now, limits)
+
+
+def _of_hosts(
+    state: State, supervised: list[Run], limits: Thresholds
+) -> Iterator[tuple[AlertKey, Alert]]:
+    """A supervisor raises the alerts for its own job's devices and disk, so that --notify runs."""
     for host in state.hosts.values():
-        # A supervisor raises the alerts for its job's devices and disk, so that --notify runs.
         supervised_devices = {
             d.id for run in supervised if run.host == host.name for d in run.usage.current
         }
@@ -131,18 +136,18 @@ def _evaluate(
             host, supervised_devices, limits, disk=not disk_is_supervised
         ):
             yield (None, host.name, alert.kind, alert.subject), alert
-    yield from _underused_unsupervised(state, now, limits)
 
 
-def _judges(supervising: str | None, run: Run) -> bool:
+def _is_responsible(supervising: str | None, run: Run) -> bool:
+    """Whether this process applies the rules to the run. A viewer waits until it is read."""
     return bool(supervising) or not (run.supervised or run.loading)
 
 
-def _by_its_events(run: Run, now: float, supervising: str | None) -> Iterator[Alert]:
-    """`now` makes no difference to these, since only a running job can yet catch an error."""
+def _alerts_from_events(run: Run, now: float, supervising: str | None) -> Iterator[Alert]:
+    """The alerts that change only with an event. `now` matters only to a job that is running."""
     if run.job and run.status == "lost" and not supervising:
         yield _lost_alert(run.job)
-    if not _judges(supervising, run):
+    if not _is_responsible(supervising, run):
         return
     yield from training.non_finite(run)
     if ended_by_slurm := slurm.ending(run):
@@ -152,7 +157,7 @@ def _by_its_events(run: Run, now: float, supervising: str | None) -> Iterator[Al
     yield from divergence.diverged(run)
 
 
-def _by_the_time(
+def _alerts_from_time(
     state: State, run: Run, now: float, limits: Thresholds, must_step: bool
 ) -> Iterator[Alert]:
     """The alerts of a running job that may come with no further event."""

@@ -15,9 +15,9 @@ from tuiwatch.state.series import OPENING_POINTS, Series
 RISE = 10.0
 """How many times its best level the loss must be."""
 ABOVE_START, ABOVE_START_AT_THE_END = 10.0, 2.0
-"""And how many times the level that it began at. A new task may well be as high as that."""
+"""How many times its first level the loss must be, too. A new task may start at that level."""
 BACK_AT_START = 0.5
-"""From here up to that, a rise must last `_COLLAPSE_FACTOR` times as long."""
+"""A loss above this share of its first level counts if it lasts `_COLLAPSE_FACTOR` times longer."""
 EXPLODED = 1000.0
 """No new phase begins this many times higher than the first."""
 LASTING_POINTS = (10, 100)
@@ -26,12 +26,12 @@ POINTS_AT_THE_END = 3
 """Enough for a run that has ended, since that can no longer recover."""
 _COLLAPSE_FACTOR = 3
 _SURE_TREND = 2.0
-"""In standard errors."""
+"""How many standard errors from none a downward trend must be."""
 _LEVEL_POINTS = 5
 _MAX_POINTS_SCANNED = 1024
 
 # The losses of agents and of adversaries rise and fall by orders of magnitude in a healthy run.
-_GAME = re.compile(
+_RL_OR_ADVERSARIAL = re.compile(
     r"\b(?:policy|actor|critic|td|q|qf|vf|surrogate|advantages?|episodes?|ep len|rollout|epsilon|ε"
     r"|exploration|\w*gan|adv|adversarial|disc|discriminator|dis|generator|fake|wasserstein)\b"
     r"|\b(?:[dg]|gen|value|pg) ?loss|\b(?:loss|err) ?(?:[dg]|gen)\b"
@@ -45,7 +45,7 @@ def diverged(run: Run) -> Iterator[Alert]:
     if raised := run.alerts.get(("diverged", None)):
         if not run.has_all_points or (loss and _is_still_high(loss)):
             yield Alert("diverged", raised.brief or "diverged", raised.message)
-    elif loss and (alert := _judge(loss, run)):
+    elif loss and (alert := _find_divergence(loss, run)):
         yield alert
 
 
@@ -58,9 +58,11 @@ def _training_loss(run: Run) -> Series | None:
     return None
 
 
-def _is_game(run: Run) -> bool:
+def _is_rl_or_adversarial(run: Run) -> bool:
     names = map(describe, run.series)
-    return any(name.kind == "reward" or _GAME.search(name.quantity.lower()) for name in names)
+    return any(
+        name.kind == "reward" or _RL_OR_ADVERSARIAL.search(name.quantity.lower()) for name in names
+    )
 
 
 def _is_annealed(run: Run) -> bool:
@@ -88,7 +90,7 @@ def _stretch(loss: Series, run: Run) -> tuple[int, int, list[float]]:
     return start, len(loss) - start if start else loss.count, loss.opening
 
 
-def _judge(loss: Series, run: Run) -> Alert | None:
+def _find_divergence(loss: Series, run: Run) -> Alert | None:
     start, count, opening = _stretch(loss, run)
     if len(opening) <= POINTS_AT_THE_END or not math.isfinite(loss.last):
         return None
@@ -102,8 +104,14 @@ def _judge(loss: Series, run: Run) -> Alert | None:
         lasting = POINTS_AT_THE_END
     if count <= lasting or (floor := min(latest[-lasting:])) < BACK_AT_START * first:
         return None  # Nearly every healthy run leaves here, at little cost.
+    if floor <= RISE * min([loss.extremes()[0] or 0.0, *_finite(opening)]):
+        return None  # A loss that has hardly moved leaves here, without a scan of its points.
     best = _best_level(loss, start, opening)
-    if not 0 < best * RISE < floor or _is_a_sum(opening, floor, count) or _is_game(run):
+    if (
+        not 0 < best * RISE < floor
+        or _is_a_sum(opening, floor, count)
+        or _is_rl_or_adversarial(run)
+    ):
         return None
     risen_at = _start_of_rise(loss, start, above=best * RISE)
     # If it rose at once, the first points are already part of the rise.

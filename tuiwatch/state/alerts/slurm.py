@@ -11,13 +11,15 @@ MARGIN = 1.05
 """How far past the limit the ETA must be at first. The alert then holds until it is within it."""
 LEAST_MEASURED_S = 5.0
 
+TIMED_OUT = Alert(
+    "killed",
+    "time limit",
+    "Slurm ended the job at its time limit. Ask for more, or resume from a checkpoint.",
+)
+
 _RESUME = "Resume it from its last checkpoint."
 _ENDINGS = {
-    "TIMEOUT": Alert(
-        "killed",
-        "time limit",
-        "Slurm ended the job at its time limit. Ask for more, or resume from a checkpoint.",
-    ),
+    "TIMEOUT": TIMED_OUT,
     "OUT_OF_MEMORY": Alert(
         "out_of_memory",
         "out of host memory",

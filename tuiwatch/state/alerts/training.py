@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from tuiwatch.core.events import FailureSeen, JobStatus
 from tuiwatch.core.events.runs import Cause
 from tuiwatch.state.alerts.alert import Alert
+from tuiwatch.state.alerts.slurm import TIMED_OUT
 from tuiwatch.state.names import quantity
 from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
@@ -16,6 +17,12 @@ CAUGHT_WITHIN_S = 20.0
 SCALER_STEPS = 10
 """Fewer non-finite gradients in a row are normal: mixed precision skips steps that overflow."""
 _MAX_POINTS_SCANNED = 10_000
+_KILLED = Alert(
+    "killed",
+    "killed",
+    "The job was killed, possibly out of memory on the host. `dmesg` would confirm that; "
+    "if so, try fewer loader workers or less data held at once.",
+)
 
 
 def non_finite(run: Run) -> Iterator[Alert]:
@@ -90,10 +97,7 @@ def _from_output(seen: dict[Cause, FailureSeen]) -> Alert | None:
         message = f"The disk is full: {_sentence(found.message)} Delete old checkpoints."
         return Alert("disk_full", "disk full", message, "output")
     if "time_limit" in seen:
-        message = (
-            "Slurm ended the job at its time limit. Ask for more, or resume from a checkpoint."
-        )
-        return Alert("killed", "time limit", message)
+        return TIMED_OUT
     if "killed" in seen:
         return _KILLED
     if found := seen.get("collective"):
@@ -101,14 +105,6 @@ def _from_output(seen: dict[Cause, FailureSeen]) -> Alert | None:
         message = f"The ranks lost each other: {_sentence(found.message)} {advice}"
         return Alert("crashed", "ranks timed out", message)
     return None
-
-
-_KILLED = Alert(
-    "killed",
-    "killed",
-    "The job was killed, possibly out of memory on the host. `dmesg` would confirm that; "
-    "if so, try fewer loader workers or less data held at once.",
-)
 
 
 def _from_exit(run: Run, job: JobStatus | None, exception: FailureSeen | None) -> Alert | None:

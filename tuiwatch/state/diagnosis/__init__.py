@@ -11,7 +11,7 @@ from tuiwatch.state.diagnosis.evidence import evidence_of
 from tuiwatch.state.diagnosis.finding import Finding
 from tuiwatch.state.diagnosis.ranks import blame_ranks
 from tuiwatch.state.diagnosis.stuck import find_block
-from tuiwatch.state.diagnosis.without_stacks import how_to_get_stacks, judge_without_stacks
+from tuiwatch.state.diagnosis.without_stacks import diagnose_without_stacks, how_to_get_stacks
 from tuiwatch.state.phases import ending_text
 from tuiwatch.state.runs import Run
 
@@ -55,7 +55,7 @@ def diagnose(
     finding = (
         blame_ranks(case)
         or find_block(case)
-        or (judge_without_stacks(case) if unread else find_bottleneck(case))
+        or (diagnose_without_stacks(case) if unread else find_bottleneck(case))
     )
     suspects = [trainer for trainer in case.trainers if trainer.rank in finding.ranks]
     advice = finding.advice

@@ -39,7 +39,7 @@ def find_bottleneck(case: Case) -> Finding:
     # Python runs ahead of a GPU, so whatever it does costs nothing while the GPU has work.
     is_unexplained = profile.activity == "waiting" and not case.is_advancing
     if (load := case.load) is not None and load >= BUSY_DEVICE_PERCENT and not is_unexplained:
-        return _computing(case, f"{case.devices_word} {load:.0f}% busy")
+        return _computing(case, f"{case.devices_are} {load:.0f}% busy")
     overhead = max(OVERHEADS, key=lambda activity: shares.get(activity, 0.0))
     if (share := shares.get(overhead, 0.0)) >= LEAST_OVERHEAD:
         if overhead == "data" and case.has_halted_meanwhile:
@@ -123,7 +123,7 @@ def _how_it_computes(case: Case) -> str:
 def _computing(case: Case, how: str) -> Finding:
     place, advice = case.profile.place, []
     if (load := case.load) is not None and load < BUSY_DEVICE_PERCENT:
-        how += f", though {case.devices_word} only {load:.0f}% busy"
+        how += f", though {case.devices_are} only {load:.0f}% busy"
         advice.append(
             "Python may not be feeding the device fast enough: try a larger batch or "
             "torch.compile, and fewer calls such as .item() that wait for the device."

@@ -60,7 +60,7 @@ class Case:
 
     @property
     def has_halted_meanwhile(self) -> bool:
-        """Whether it came to a stand while sampled, so its signs of life may be from before."""
+        """Whether the job stopped during the sampling, so that its CPU use may be from before."""
         latest_s = self.seconds + (self.usual_gap_s or 0.0)
         return self._is_late and self.profile.is_fixed and (self.silent_s or 0.0) < latest_s
 
@@ -97,14 +97,15 @@ class Case:
         return bool(self.loads) and min(self.loads) >= BUSY_DEVICE_PERCENT
 
     @property
-    def devices_word(self) -> str:
+    def devices_are(self) -> str:
+        """The start of a sentence: `the GPUs are`, or `the TPU is`."""
         devices = self.observation.devices
         kind = "TPU" if devices and devices[0].name.startswith("TPU") else "GPU"
         return f"the {kind}s are" if len(devices) > 1 else f"the {kind} is"
 
 
 def _as_it_ended(observation: Observation) -> Observation:
-    """Without the samples from before each thread came to a stand. A save is no stand."""
+    """Without the samples from before each thread stopped. Saving does not count as stopped."""
 
     def ending(thread: Thread) -> Thread:
         last = thread.last

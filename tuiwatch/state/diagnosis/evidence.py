@@ -8,7 +8,7 @@ from tuiwatch.core.text import plural
 from tuiwatch.core.units import format_duration, format_size
 from tuiwatch.state.diagnosis.activities import wait_for_ranks
 from tuiwatch.state.diagnosis.case import Case
-from tuiwatch.state.diagnosis.phrases import named, percent, ranks_of, sentence
+from tuiwatch.state.diagnosis.phrases import percent, ranks_of, ranks_text, sentence
 from tuiwatch.state.diagnosis.profile import Profile, merged, where
 from tuiwatch.state.diagnosis.roles import Trainer, worker_profile
 
@@ -22,7 +22,7 @@ _MOST_PROCESSES = 16
 def evidence_of(case: Case, suspects: Sequence[Trainer]) -> Iterator[str]:
     yield from _steps_and_devices(case)
     for group in _groups(case, suspects)[:_MOST_GROUPS]:
-        who = named(ranks_of(group)) if group[0].rank is not None else "the training process"
+        who = ranks_text(ranks_of(group)) if group[0].rank is not None else "the training process"
         yield from _profile_lines(who, merged(trainer.profile for trainer in group))
         workers = [worker for trainer in group for worker in trainer.workers]
         is_fed = any(trainer.profile.shares.get("data", 0.0) >= _LEAST_SHARE for trainer in group)

@@ -26,7 +26,7 @@ def ranks_of(trainers: Sequence[Trainer]) -> tuple[int, ...]:
     return tuple(trainer.rank for trainer in trainers if trainer.rank is not None)
 
 
-def named(ranks: Sequence[int]) -> str:
+def ranks_text(ranks: Sequence[int]) -> str:
     """`rank 2`, or `ranks 0, 1 and 3`; `the job` if it has no ranks."""
     if len(ranks) < 2:
         return f"rank {ranks[0]}" if ranks else "the job"
@@ -35,9 +35,9 @@ def named(ranks: Sequence[int]) -> str:
     return f"ranks {', '.join(map(str, ranks[:-1]))} and {ranks[-1]}"
 
 
-def they(ranks: Sequence[int], one: str, several: str) -> str:
+def ranks_with_verb(ranks: Sequence[int], one: str, several: str) -> str:
     """The ranks with the form of a verb that fits: `rank 2 waits`, `ranks 0 and 1 wait`."""
-    return f"{named(ranks)} {several if len(ranks) > 1 else one}"
+    return f"{ranks_text(ranks)} {several if len(ranks) > 1 else one}"
 
 
 def sentence(text: str) -> str:

@@ -8,7 +8,14 @@ from tuiwatch.state.diagnosis.activities import is_numeric, wait_for_ranks
 from tuiwatch.state.diagnosis.bottleneck import ADVICE
 from tuiwatch.state.diagnosis.case import Case
 from tuiwatch.state.diagnosis.finding import Finding
-from tuiwatch.state.diagnosis.phrases import DOING, named, percent, ranks_of, sentence, they
+from tuiwatch.state.diagnosis.phrases import (
+    DOING,
+    percent,
+    ranks_of,
+    ranks_text,
+    ranks_with_verb,
+    sentence,
+)
 from tuiwatch.state.diagnosis.profile import Place, merged
 from tuiwatch.state.diagnosis.roles import Trainer
 from tuiwatch.state.diagnosis.stuck import is_held_still, is_stuck, stuck_place
@@ -38,12 +45,12 @@ def blame_ranks(case: Case) -> Finding | None:
             return _holds_them_still(case, suspects)
         # On busy devices, a rank's Python only runs ahead, and blocks wherever its queue is full.
         return None if case.are_devices_busy else _slow(case, suspects)
-    if is_stuck(case) and (suspects := odd_ones(trainers, lambda t: stuck_place(t).where)):
+    if is_stuck(case) and (suspects := outliers(trainers, lambda t: stuck_place(t).where)):
         return _hung(case, suspects)
     return None
 
 
-def odd_ones(trainers: Sequence[Trainer], key: Callable[[Trainer], Hashable]) -> list[Trainer]:
+def outliers(trainers: Sequence[Trainer], key: Callable[[Trainer], Hashable]) -> list[Trainer]:
     """Those outside the largest group of equal keys. Empty if no group is the largest."""
     groups: defaultdict[Hashable, list[Trainer]] = defaultdict(list)
     for trainer in trainers:
@@ -74,7 +81,7 @@ def _holds_them_still(case: Case, suspects: Sequence[Trainer]) -> Finding:
     is_alive = not all(suspect.is_frozen for suspect in suspects)
     if (activity := own.activity) in ("checkpoint", "compile") and is_alive:
         place = own.during(activity).place
-        doing = f"{they(ranks, 'is', 'are')} {DOING[activity]}"
+        doing = f"{ranks_with_verb(ranks, 'is', 'are')} {DOING[activity]}"
         summary = f"{doing} at {place.where}; {_waiting_for_them(case, suspects)}"
         return Finding(activity, sentence(summary), doing, ranks, place.where, (ADVICE[activity],))
     is_in_one_place = all(suspect.profile.is_fixed for suspect in suspects)
@@ -88,16 +95,18 @@ def _holds_them_still(case: Case, suspects: Sequence[Trainer]) -> Finding:
 
 def _hung(case: Case, suspects: Sequence[Trainer]) -> Finding:
     ranks, place = ranks_of(suspects), stuck_place(suspects[0])
-    stuck = f"{they(ranks, 'is', 'are')} stuck at {place.where}"
+    stuck = f"{ranks_with_verb(ranks, 'is', 'are')} stuck at {place.where}"
     if any(stuck_place(suspect).where != place.where for suspect in suspects):
-        stuck = f"{they(ranks, 'is', 'are')} stuck, {named(ranks[:1])} at {place.where}"
+        stuck = (
+            f"{ranks_with_verb(ranks, 'is', 'are')} stuck, {ranks_text(ranks[:1])} at {place.where}"
+        )
     summary = sentence(f"{stuck}; {_waiting_for_them(case, suspects)}")
     return Finding("hung_rank", summary, stuck, ranks, place.where, (_HUNG_ADVICE,))
 
 
 def _stopped(case: Case, suspects: Sequence[Trainer]) -> Finding:
     ranks, pids = ranks_of(suspects), " ".join(str(s.process.pid) for s in suspects)
-    stopped = f"{they(ranks, 'is', 'are')} stopped"
+    stopped = f"{ranks_with_verb(ranks, 'is', 'are')} stopped"
     summary = sentence(f"{stopped} by a signal or a debugger; {_waiting_for_them(case, suspects)}")
     where = suspects[0].profile.place.where if suspects[0].profile else None
     advice = f"To go on: kill -CONT {pids}"
@@ -112,7 +121,7 @@ def _slow(case: Case, suspects: Sequence[Trainer]) -> Finding:
     share = (own.during(activity).samples if is_told else own.samples * place.share) / whole.samples
     doing = f"{DOING[activity]} {place.with_function}" if is_told else place.with_function
     waited = merged(other.profile for other in _others(case, suspects)).share_of(wait_for_ranks)
-    slow = f"{they(ranks, 'is', 'are')} slow"
+    slow = f"{ranks_with_verb(ranks, 'is', 'are')} slow"
     summary = (
         f"{slow}, with {percent(share)} of the time {doing}; "
         f"{_waiting_for_them(case, suspects)} {percent(waited)} of the time"
@@ -131,7 +140,8 @@ def _busiest_place(suspects: Sequence[Trainer], own: Place, waits_for_data: bool
 
 def _waiting_for_them(case: Case, suspects: Sequence[Trainer]) -> str:
     others = _others(case, suspects)
-    waiting = f"{they(ranks_of(others), 'waits', 'wait')} for {'them' if suspects[1:] else 'it'}"
+    whom = "them" if suspects[1:] else "it"
+    waiting = f"{ranks_with_verb(ranks_of(others), 'waits', 'wait')} for {whom}"
     profile = merged(other.profile for other in others)
     if not profile:
         return waiting.replace(" wait", " probably wait", 1)

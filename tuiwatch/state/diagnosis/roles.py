@@ -94,7 +94,7 @@ def worker_profile(worker: Process) -> Profile:
 
 
 def _without_parents_frames(stack: Stack) -> Stack:
-    """A forked process still has them, outside of its own start."""
+    """A forked process's stack still has its parent's frames, above its own start."""
     starts = [at for at, frame in enumerate(stack.frames) if bare_name(frame) == "_bootstrap"]
     return Stack(frames=stack.frames[starts[-1] if starts else 0 :], count=stack.count)
 
@@ -176,7 +176,7 @@ def _only_waits(process: Process) -> bool:
     """Whether it waits for a child to end, as a script does that has started the real one."""
 
     def awaits_a_child(frames: Sequence[Frame]) -> bool:
-        if frames[-1].source.count("os.system(") or frames[-1].source.count("os.wait"):
+        if "os.system(" in frames[-1].source or "os.wait" in frames[-1].source:
             return True
         files = ("/subprocess.py", "/multiprocessing/process.py", _SPAWN_FILE)
         waits = ("wait", "join", "communicate")

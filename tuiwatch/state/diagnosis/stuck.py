@@ -3,7 +3,7 @@
 from tuiwatch.state.diagnosis.activities import is_in_debugger, is_numeric, wait_for_ranks
 from tuiwatch.state.diagnosis.case import Case
 from tuiwatch.state.diagnosis.finding import Finding
-from tuiwatch.state.diagnosis.phrases import named, ranks_of, sentence, they
+from tuiwatch.state.diagnosis.phrases import ranks_of, ranks_text, ranks_with_verb, sentence
 from tuiwatch.state.diagnosis.profile import Place, merged
 from tuiwatch.state.diagnosis.roles import Trainer
 
@@ -98,11 +98,12 @@ def _blocked(case: Case, trainer: Trainer, who: str) -> Finding:
 def _all_ranks_wait(case: Case) -> Finding:
     trainers, place = case.trainers, case.profile.only(wait_for_ranks).place
     here, process = ranks_of(trainers), trainers[0].process
-    waiting = f"{they(here, 'waits', 'wait')} in {wait_for_ranks(place.frames)} at {place.where}"
+    call = wait_for_ranks(place.frames)
+    waiting = f"{ranks_with_verb(here, 'waits', 'wait')} in {call} at {place.where}"
     size = process.world_size or 0
     if len(here) < size == process.local_world_size:
         gone = tuple(rank for rank in range(size) if rank not in here)
-        ended = f"{they(gone, 'has', 'have')} ended"
+        ended = f"{ranks_with_verb(gone, 'has', 'have')} ended"
         advice = "Its output may say why. A rank that runs out of data early leaves the others so."
         return Finding("hung_rank", sentence(f"{ended}; {waiting}"), ended, gone, None, (advice,))
     if len({stuck_place(trainer).where for trainer in trainers}) > 1:
@@ -122,7 +123,7 @@ def _all_ranks_wait(case: Case) -> Finding:
 def _whereabouts(trainer: Trainer) -> str:
     place = stuck_place(trainer)
     call = f" in {wait}" if (wait := wait_for_ranks(place.frames)) else ""
-    return f"{named(ranks_of([trainer]))}{call} at {place.where}"
+    return f"{ranks_text(ranks_of([trainer]))}{call} at {place.where}"
 
 
 def _unlike(case: Case) -> tuple[Trainer, Trainer]:

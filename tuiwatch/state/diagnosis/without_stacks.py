@@ -4,18 +4,18 @@ import shlex
 
 from tuiwatch.state.diagnosis.case import Case
 from tuiwatch.state.diagnosis.finding import Finding
-from tuiwatch.state.diagnosis.phrases import ranks_of, sentence, they
-from tuiwatch.state.diagnosis.ranks import odd_ones
+from tuiwatch.state.diagnosis.phrases import ranks_of, ranks_with_verb, sentence
+from tuiwatch.state.diagnosis.ranks import outliers
 from tuiwatch.state.diagnosis.roles import Trainer
 
 
-def judge_without_stacks(case: Case) -> Finding:
+def diagnose_without_stacks(case: Case) -> Finding:
     trainers = case.trainers
     is_still = not (case.is_advancing or case.is_within_a_long_step or case.are_devices_busy)
     if is_still and all(trainer.is_frozen for trainer in trainers):
-        if suspects := odd_ones(trainers, lambda trainer: trainer.process.kernel_wait):
+        if suspects := outliers(trainers, lambda trainer: trainer.process.kernel_wait):
             ranks, wait = ranks_of(suspects), suspects[0].process.kernel_wait
-            stuck = f"{they(ranks, 'is', 'are')} probably stuck"
+            stuck = f"{ranks_with_verb(ranks, 'is', 'are')} probably stuck"
             summary = f"{stuck}: no rank runs, and the others do not wait in `{wait}`"
             return Finding("hung_rank", sentence(summary), stuck, ranks)
         wait = trainers[0].process.kernel_wait
@@ -26,10 +26,11 @@ def judge_without_stacks(case: Case) -> Finding:
     running = [trainer for trainer in trainers if not trainer.is_frozen]
     if is_still and len(running) < len(trainers) > 1:
         ranks = ranks_of(running)
-        summary = f"Only {they(ranks, 'runs', 'run')}, and without stacks it is not known at what."
+        who_runs = ranks_with_verb(ranks, "runs", "run")
+        summary = f"Only {who_runs}, and without stacks it is not known at what."
         return Finding("unknown", summary, ranks=ranks)
     if case.are_devices_busy and case.is_advancing:
-        summary = f"Nothing holds the job up: {case.devices_word} {case.load:.0f}% busy."
+        summary = f"Nothing holds the job up: {case.devices_are} {case.load:.0f}% busy."
         return Finding("compute", summary)
     cpu = sum(process.cpu_percent or 0.0 for process in case.observation.processes)
     summary = (

@@ -1,9 +1,6 @@
 """The app: it folds the bus into the state, draws on a clock, and moves between the screens."""
 
-import asyncio
-import contextlib
-import gc
-import importlib
+import functools
 import os
 import sys
 import time
@@ -17,52 +14,21 @@ from textual.screen import Screen
 
 from tuiwatch.core import events
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.events.blocks import MetricBlock
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import Settings
 from tuiwatch.core.text import plural
-from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.state import State
 from tuiwatch.views.actions import Actions, RunManager
 from tuiwatch.views.dashboard.announcer import Announcer
 from tuiwatch.views.dashboard.context import Context
+from tuiwatch.views.dashboard.frame_clock import ROUTINE
 from tuiwatch.views.dashboard.keys import key
-from tuiwatch.views.dashboard.memo import revision_of
 from tuiwatch.views.dashboard.navigation import Navigator
 from tuiwatch.views.dashboard.screens.overview import OverviewScreen
 from tuiwatch.views.dashboard.textual_internals import TerminalApp
 from tuiwatch.views.dashboard.theme import DARK, LIGHT, AsciiFilter
+from tuiwatch.views.dashboard.warm_up import warm_up
 
-FRAME_S = 1.0
-AFTER_SAMPLES_S = 0.15
-"""Devices are read on the second, so a frame just after that has them all."""
-SOON_S = 0.02
-IDLE_AFTER_S = 0.5
-EAGER_FOR_S = 1.5
-"""At first, every batch is worth a frame."""
-BUSY_FACTOR = 8
-"""While events keep asking for frames, drawing gets one part of the time to this many."""
-
-_IDLE_GC_THRESHOLDS = 5000, 1, 1
-"""Each line that Textual has painted is a cycle, and they would pile up to several MiB."""
-_URGENT = {
-    events.RunStarted,
-    events.RunRemoved,
-    events.RunAnnotated,
-    events.RunSummarised,
-    events.JobStatus,
-    events.AlertRaised,
-    events.TrialStatus,
-    events.Loading,
-}
-_ROUTINE = {
-    events.Metric,
-    MetricBlock,
-    events.Progress,
-    events.DevicesSampled,
-    events.HostSampled,
-    events.Loading,
-}
 _KEY_NAMES = {"enter": "enter", "escape": "esc", "backspace": "backspace", "delete": "del"}
 
 
@@ -118,16 +84,10 @@ class Dashboard(TerminalApp):
         self.theme = (LIGHT if settings.theme == "light" else DARK).name
         self._batches = bus.subscribe()
         self._leaving = leaving
-        self._loading: set[str] = set()
-        """The runs that were still being read at the last look."""
-        self._caught_up: set[str] = set()
-        """The running runs that were once read to their end. A busy one is so at every poll."""
-        self._frame_is_wanted = asyncio.Event()
-        self._shared = Context(self, self.state, actions, manager, self._frame_is_wanted.set)
+        self._shared = Context(self, self.state, actions, manager)
         self._announcer = Announcer(self, self._shared, settings)
         self._overview = OverviewScreen(self._shared, selected)
         self.navigator = Navigator(self, self._shared, self._overview)
-        self._created_at = time.monotonic()
 
     @property
     def text(self) -> str:
@@ -136,7 +96,7 @@ class Dashboard(TerminalApp):
 
     def draw(self) -> None:
         """Make a frame now."""
-        self._shared.now = self.clock()
+        self._update_time()
         self.navigator.draw()
 
     def get_default_screen(self) -> Screen[Any]:
@@ -158,7 +118,8 @@ class Dashboard(TerminalApp):
         self.theme_changed_signal.subscribe(self, lambda _: self.draw())
         self._listen()
         self._keep_drawing()
-        self._prepare_for_keys()
+        if self.terminal:
+            self._shared.start(functools.partial(warm_up, self._shared, self.navigator))
 
     def on_unmount(self) -> None:
         self._batches.close()
@@ -182,6 +143,9 @@ class Dashboard(TerminalApp):
     def action_toggle_theme(self) -> None:
         self.theme = (LIGHT if self.current_theme.dark else DARK).name
 
+    def _update_time(self) -> None:
+        self._shared.now = self.clock()
+
     def _copy_selection(self) -> bool:
         if text := self.screen.get_selected_text():
             self.copy_to_clipboard(text)
@@ -195,64 +159,12 @@ class Dashboard(TerminalApp):
 
     def _apply_batch(self, batch: list[events.Event]) -> None:
         self.state.apply(batch)
-        kinds = set(map(type, batch))
-        loaded = {event.run for event in batch if type(event) is events.Loading}
-        self._loading |= loaded
-        if kinds - _ROUTINE:
-            self._announcer.announce([event for event in batch if type(event) not in _ROUTINE])
-        if kinds <= _ROUTINE and loaded:
-            if self._is_loading() or loaded <= self._caught_up:
-                return  # The clock's frames show its progress, and more would slow it down.
-            self._caught_up |= {run for run in loaded if self.state.run(run).status == "running"}
-        if kinds & _URGENT or time.monotonic() - self._created_at < EAGER_FOR_S:
-            self._frame_is_wanted.set()
+        if not ROUTINE.issuperset(map(type, batch)):
+            self._announcer.announce([event for event in batch if type(event) not in ROUTINE])
+        self._shared.frames.note_batch(batch)
 
     @work
     async def _keep_drawing(self) -> None:
         while not (self.terminal and self.terminal.is_gone()):
-            self._frame_is_wanted.clear()
-            began = time.monotonic()
-            self.draw()
-            await asyncio.sleep(
-                max(SOON_S, min(BUSY_FACTOR * (time.monotonic() - began), FRAME_S / 4))
-            )
-            delay = FRAME_S - (time.monotonic() - AFTER_SAMPLES_S) % FRAME_S
-            delay = min(delay, FRAME_S / 2) if self._is_loading() else delay
-            while delay > 0 and not self._frame_is_wanted.is_set():
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(delay):
-                        await self._frame_is_wanted.wait()
-                self._shared.now = self.clock()
-                # If a key has just drawn the screen, a frame now would only hold up the next key.
-                delay = self._shared.drawn_at + FRAME_S / 2 - time.monotonic()
+            await self._shared.frames.draw_and_wait(self.draw, self._update_time)
         self.exit()
-
-    @work
-    async def _prepare_for_keys(self) -> None:
-        """Do the slow part of opening each screen while the user reads the first."""
-        await asyncio.sleep(IDLE_AFTER_S)
-        if self.terminal:
-            await in_daemon_thread(lambda: importlib.import_module("numpy"))
-            await self.navigator.preload()
-            gc.freeze()  # Widgets are many objects, and a collection would scan them during a key.
-            await self._until_runs_are_read()
-            gc.freeze()
-            gc.set_threshold(*_IDLE_GC_THRESHOLDS)
-            await self.navigator.rehearse()
-            gc.freeze()
-
-    async def _until_runs_are_read(self) -> None:
-        """Older runs and long ones come after the first frames. Live news is not waited for."""
-        before = None
-        while True:
-            runs = self.state.runs.values()
-            past = revision_of(r for r in runs if not (r.status == "running" or r.is_being_written))
-            if past == before and not self._is_loading():
-                return
-            before = past
-            await asyncio.sleep(IDLE_AFTER_S)
-
-    def _is_loading(self) -> bool:
-        runs = self.state.runs
-        self._loading = {run for run in self._loading if run in runs and runs[run].loading}
-        return bool(self._loading)

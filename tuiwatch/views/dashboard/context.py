@@ -18,6 +18,7 @@ from tuiwatch.core.text import one_line
 from tuiwatch.state import Run, State
 from tuiwatch.views.actions import Actions, RunManager
 from tuiwatch.views.dashboard.charts.model import MOST_CURVES, Options
+from tuiwatch.views.dashboard.frame_clock import FrameClock
 from tuiwatch.views.dashboard.text import Line
 
 OUTPUT_BYTES = 1 << 20
@@ -41,12 +42,10 @@ class Context:
         state: State,
         actions: Actions | None,
         manager: RunManager | None,
-        draw_soon: Callable[[], None],
     ) -> None:
         self.state = state
         self.now = self.opened_at = time.time()
-        self.drawn_at = 0.0
-        """When the screen that is shown was last drawn, by the monotonic clock."""
+        self.frames = FrameClock(state)
         self.options = Options()
         self.last_log_line: Line = []
         """The latest line that `--log` would have printed."""
@@ -55,7 +54,6 @@ class Context:
         self._marked: list[str] = []
         self._app = app
         self._actions, self._manager = actions, manager
-        self._draw_soon = draw_soon
         self._output: Output | None = None
         self._gauges_asked_at: dict[str, float] = {}
         self._loaded: set[str | None] = set()
@@ -93,7 +91,7 @@ class Context:
     def say(self, text: str) -> None:
         self._app.notify(one_line(text), markup=False)
 
-    def complain(self, text: str) -> None:
+    def show_error(self, text: str) -> None:
         self._app.notify(one_line(text), severity="error", timeout=PROBLEM_S, markup=False)
 
     def act(self, call: Callable[[], Awaitable[Iterable[str] | None]], done: str = "") -> None:
@@ -104,13 +102,13 @@ class Context:
                 if said := " ".join(filter(None, [done, *(await call() or ())])):
                     self.say(said)
             except Exception as error:
-                self.complain(report(error))
-            self._draw_soon()
+                self.show_error(report(error))
+            self.frames.draw_soon()
 
-        self._start(work)
+        self.start(work)
 
     def load(self, run: Run | None) -> None:
-        """Have all of a run's points fetched, or with None the older runs."""
+        """Ask once for all of a run's points. With None, ask for the older runs."""
         wanted = run.id if run else None
         if self._actions and wanted not in self._loaded:
             self._loaded.add(wanted)
@@ -121,7 +119,7 @@ class Context:
         is_due = self.now - self._gauges_asked_at.get(run.id, 0.0) >= GAUGES_REQUEST_S
         if self._actions and run.slurm_job and run.status == "running" and is_due:
             self._gauges_asked_at[run.id] = self.now
-            self._start(functools.partial(self._ask_for_gauges, run))
+            self.start(functools.partial(self._ask_for_gauges, run))
 
     def request(self, run: Run, request: Request, done: str) -> None:
         self.act(lambda: self.actions.request(run.id, request), done)
@@ -131,10 +129,11 @@ class Context:
         known = self._output
         if known is None or (known.run, known.attempt) != (run.id, run.attempts):
             known = self._output = Output(run.id, run.attempts)
-            self._start(functools.partial(self._follow, known), group="output", exclusive=True)
+            self.start(functools.partial(self._follow, known), group="output", exclusive=True)
         return known
 
-    def _start(self, work: Callable[[], Awaitable[None]], **options: Any) -> Worker[Any]:
+    def start(self, work: Callable[[], Awaitable[None]], **options: Any) -> Worker[Any]:
+        """Run `work` in the background, as one of the app's workers."""
         return self._app.run_worker(work, **options)
 
     async def _ask_for_gauges(self, run: Run) -> None:
@@ -149,7 +148,7 @@ class Context:
                 async for chunk in chunks:
                     output.scrollback.feed(chunk)
                     if time.monotonic() - began < 1:
-                        self._draw_soon()
+                        self.frames.draw_soon()
         except Exception as error:
             output.problem = report(error)
-            self._draw_soon()
+            self.frames.draw_soon()

@@ -1,5 +1,7 @@
 """Key bindings. The footer, the help and the palette are all made from these."""
 
+from dataclasses import replace
+
 from textual.binding import Binding
 
 
@@ -10,6 +12,11 @@ def key(keys: str, action: str, help: str, footer: str = "") -> Binding:
     keys that arrive together, as they do over SSH, reach the dialog or input that the first opens.
     """
     return Binding(keys, action, footer, show=bool(footer), tooltip=help, priority=True)
+
+
+def in_footer(binding: Binding, word: str) -> Binding:
+    """The same key, for a screen whose footer shows it."""
+    return replace(binding, description=word, show=True)
 
 
 def is_movement(binding: Binding) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.screens.base import DashboardScreen
-from tuiwatch.views.dashboard.screens.run_actions import ChartActions
+from tuiwatch.views.dashboard.screens.chart_actions import ChartActions
 from tuiwatch.views.dashboard.textual_internals import TerminalApp
 
 _SCREENS = {
@@ -44,23 +44,23 @@ class Navigator:
             self._app.install_screen(self._screens[name], name)
         return self._screens[name]
 
-    async def show(self, name: str, *subject: Any) -> None:
-        """Go to the screen, back if it is already open. `subject` is for its `prepare`."""
+    async def show(self, name: str, *arguments: Any) -> None:
+        """Go to the screen, back if it is already open. `arguments` are for its `prepare`."""
         screen, app = self.screen(name), self._app
         if not screen.is_mounted:
             await app.preload(screen)
-        screen.prepare(*subject)
+        screen.prepare(*arguments)
         self._arrive_at(screen)
         if screen not in app.screen_stack:
             app.push_screen(screen)
         while app.screen is not screen:
             app.pop_screen()
 
-    async def toggle(self, name: str, *subject: Any) -> None:
+    async def toggle(self, name: str, *arguments: Any) -> None:
         if self.current is self._screens.get(name):
             self.back()
         else:
-            await self.show(name, *subject)
+            await self.show(name, *arguments)
 
     def back(self) -> None:
         if len(self._app.screen_stack) > 1:
@@ -97,11 +97,11 @@ class Navigator:
             await asyncio.sleep(_PAUSE_S)
             await self._app.preload(self.screen(name))
 
-    async def rehearse(self) -> None:
+    async def draw_ahead(self) -> None:
         """Draw and paint each hidden screen once. Keys get their turn between the steps."""
         for screen in list(self._screens.values()):
             if await self._is_hidden_after_a_pause(screen):
-                screen.rehearse(self.current)
+                screen.draw_ahead(self.current)
             if await self._is_hidden_after_a_pause(screen):
                 self._app.paint_unseen(screen)
 

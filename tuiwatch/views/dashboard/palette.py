@@ -9,6 +9,7 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 
 from tuiwatch.core.text import one_line
 from tuiwatch.views import formatting
+from tuiwatch.views.activity import activity
 from tuiwatch.views.dashboard.keys import is_movement
 from tuiwatch.views.dashboard.screens.base import Command, DashboardScreen
 
@@ -47,7 +48,7 @@ def _runs(screen: DashboardScreen) -> Iterator[Command]:
     state = screen.context.state
     for run in formatting.in_order(state.runs.values()):
         call = functools.partial(screen.open_run, run)
-        yield Command(f"Open {state.label(run)}", call, formatting.activity(state, run)[0])
+        yield Command(f"Open {state.label(run)}", call, activity(state, run)[0])
 
 
 def _display(command: Command, words: list[str]) -> Text:

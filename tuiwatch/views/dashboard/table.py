@@ -1,13 +1,15 @@
 """Lays cells out in columns, under headings that fit into a panel's frame."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from tuiwatch.views.dashboard.text import Line, fit, length, width_of
 
+T = TypeVar("T")
+
 _FIRST_COLUMN = 1
-"""Before it stands the cursor."""
+"""The cursor stands in column 0."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,9 @@ class Sorting:
         }
         known.sort(key=lambda at: (isinstance(keys[at], str), keys[at]), reverse=self.descending)
         return known + [at for at in range(len(values)) if at not in keys]
+
+    def sorted(self, rows: Sequence[T], value_of: Callable[[T], Any]) -> list[T]:
+        return [rows[index] for index in self.order_of([value_of(row) for row in rows])]
 
     def moved(self, keys: Sequence[str], by: int) -> "Sorting":
         at = keys.index(self.key) if self.key in keys else 0

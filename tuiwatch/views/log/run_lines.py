@@ -9,8 +9,8 @@ from tuiwatch.core.units import format_size
 from tuiwatch.state import Run
 from tuiwatch.state.names import canonical, is_evaluation
 from tuiwatch.state.phases import phase_of, status_text
-from tuiwatch.views.formatting import is_relevant
 from tuiwatch.views.log import messages
+from tuiwatch.views.notices import is_relevant
 
 Message = tuple[Level, str]
 

@@ -5,7 +5,7 @@ import math
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from tuiwatch.state.run_settings import setting_text
+from tuiwatch.state.run_settings import exponent_text, setting_text
 from tuiwatch.views.report.scale import Scale
 
 _STEPS = [1, 2, 2.5, 5, 10]
@@ -33,7 +33,7 @@ def tick_values(axis: Axis, scale: Scale) -> None:
         tick = 0.0 if abs(tick) <= zero else tick
         if is_ordinary:
             return f"{tick:g}" if scale.is_log else f"{tick:.{decimals}f}"
-        return setting_text(float(tick), digits=9) if abs(tick) < 1e5 else _exponent_text(tick)
+        return setting_text(float(tick), digits=9) if abs(tick) < 1e5 else exponent_text(tick, 7)
 
     axis.set_major_locator(FixedLocator(ticks))
     axis.set_minor_locator(NullLocator())
@@ -46,8 +46,3 @@ def _log_ticks(scale: Scale) -> list[float]:
     factors = (1, 2, 5) if decades < 2.6 else (1,)
     powers = (power for power in range(first, last + 1) if power % math.ceil(decades / 7) == 0)
     return [factor * 10.0**power for power in powers for factor in factors]
-
-
-def _exponent_text(number: float) -> str:
-    mantissa, exponent = f"{number:.6e}".split("e")
-    return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"

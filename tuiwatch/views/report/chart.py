@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from tuiwatch.state.attempts import Lines, lines_of
+from tuiwatch.state.attempts import AttemptLines, lines_of
 from tuiwatch.state.comparison import same_metric
 from tuiwatch.state.direction import Direction
 from tuiwatch.state.series import Series
@@ -84,7 +84,7 @@ def chart_of(
     return Chart(metric, traces, scale_for(main, direction, extras), by_order, has_placed, ring)
 
 
-def _lines(entry: Entry, metric: str) -> list[Lines]:
+def _lines(entry: Entry, metric: str) -> list[AttemptLines]:
     found = (same_metric(result.run, metric) for result in entry.results)
     return [lines for series in found if series and (lines := lines_of(series)).taken]
 
@@ -93,7 +93,7 @@ def _is_curve(series: Series) -> bool:
     return not series.is_flat and bool(np.isfinite(np.array(series.values)).any())
 
 
-def _trace(entry: Entry, lines: Sequence[Lines], *, by_order: bool) -> Trace:
+def _trace(entry: Entry, lines: Sequence[AttemptLines], *, by_order: bool) -> Trace:
     runs = [curve_of(each.taken, by_order=by_order) for each in lines]
     superseded = [
         _branch(part, each.taken, by_order=by_order)

@@ -6,6 +6,7 @@ from tuiwatch.core.text import one_line
 from tuiwatch.state import State
 from tuiwatch.state.comparison import Comparison, Group, Result
 from tuiwatch.views import formatting, ranking
+from tuiwatch.views.activity import activity
 from tuiwatch.views.report.styles import FAINT, Style, style_at
 
 _STATES_WORTH_A_WORD = ("queued", "running", "cancelled", "lost")
@@ -38,7 +39,7 @@ class Entry:
 
 def entries_of(state: State, comparison: Comparison) -> list[Entry]:
     if groups := comparison.groups:
-        ranks = ranking.group_columns(state, comparison)[0].texts
+        ranks = ranking.rank_column([group.mean for group in groups]).texts
         return [
             Entry(
                 rank=ranks[place],
@@ -51,7 +52,7 @@ def entries_of(state: State, comparison: Comparison) -> list[Entry]:
             )
             for place, group in enumerate(groups)
         ]
-    ranks = ranking.run_columns(state, comparison, now=0.0)[0].texts
+    ranks = ranking.rank_column([result.score for result in comparison.results]).texts
     return [
         Entry(
             rank=ranks[place],
@@ -82,7 +83,7 @@ def _state_word(state: State, result: Result) -> str:
         return "diverged"
     if run.failed:
         return "failed"
-    if formatting.activity(state, run)[0] == "pruned":
+    if activity(state, run)[0] == "pruned":
         return "pruned"
     return run.status if run.status in _STATES_WORTH_A_WORD else ""
 

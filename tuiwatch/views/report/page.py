@@ -11,6 +11,7 @@ from tuiwatch.state import Run, State
 from tuiwatch.state.comparison import Comparison, Result
 from tuiwatch.state.run_settings import is_file_key, is_incidental, setting_text
 from tuiwatch.views import formatting, ranking
+from tuiwatch.views.notices import shown_notices
 from tuiwatch.views.ranking import Column
 from tuiwatch.views.report.chart_sections import other_metrics_section, ranked_section
 from tuiwatch.views.report.code_section import CompareCode, code_section
@@ -64,9 +65,9 @@ def page_text(
 
 
 def _ranking(state: State, comparison: Comparison, columns: Sequence[Column]) -> Markup:
-    marks = [_mark(state, comparison, result) for result in comparison.results]
+    states = [_state_cell(state, comparison, result) for result in comparison.results]
     runs = [c for c in columns if c.is_setting or c.key not in ("id", "state")]
-    by_run = table([*_telling(runs), markup_column("STATE", "state", marks)])
+    by_run = table([*_telling(runs), markup_column("STATE", "state", states)])
     if not comparison.over:
         return tag("section", by_run)
     by_group = table(_telling(ranking.group_columns(state, comparison)))
@@ -84,8 +85,8 @@ def _telling(columns: Sequence[Column]) -> list[Column]:
     ]
 
 
-def _mark(state: State, comparison: Comparison, result: Result) -> Markup:
-    text = ranking.mark(state, comparison, result)
+def _state_cell(state: State, comparison: Comparison, result: Result) -> Markup:
+    text = ranking.state_text(state, comparison, result)
     if ranking.has_diverged(result) or result.run.failed or result.last is None:
         return tag("span", f"✕ {text}", css="bad")
     return tag("span", text, css="remark")
@@ -130,9 +131,7 @@ def _run(state: State, run: Run, rank: str) -> Markup:
         "Attempts": str(run.all_attempts) if run.all_attempts > 1 else None,
         "Tags": ", ".join(map(mask_text, run.tags)),
         "Note": mask_text(run.note or ""),
-        "Notices": " ".join(
-            mask_text(n.message) for n in formatting.notices(run) if n.level != "debug"
-        ),
+        "Notices": " ".join(mask_text(n.message) for n in shown_notices(run) if n.level != "debug"),
     }
     rows = (join([tag("dt", name), tag("dd", fact)]) for name, fact in facts.items() if fact)
     id = tag("small", f" {run.id}") if run.has_job else ""

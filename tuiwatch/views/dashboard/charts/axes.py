@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 from tuiwatch.core.units import format_duration
+from tuiwatch.state.run_settings import exponent_text
 
 LABEL_WIDTH = 6
 
@@ -124,8 +125,7 @@ def label(value: float, step: float) -> str:
         return "0"
     digits = min(max(math.floor(math.log10(abs(value) / step)) + 3, 3), 12)
     if not 1e-3 <= abs(value) < 1e12:
-        mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-        return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
+        return exponent_text(value, digits)
     for scale, unit in (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if abs(value) >= scale and step >= scale / 10:
             return f"{value / scale:.{digits}g}{unit}"

@@ -31,7 +31,7 @@ class Bins:
     non_finite: NDArray[np.bool_]
 
 
-class Summary:
+class BlockIndex:
     """Sums up each whole block of a series' points once, as the series grows."""
 
     def __init__(self, along: Along) -> None:
@@ -109,14 +109,14 @@ class Summary:
         return order.astype(float), values
 
 
-_summaries: "weakref.WeakKeyDictionary[Series, dict[Along, Summary]]" = weakref.WeakKeyDictionary()
+_indexes: "weakref.WeakKeyDictionary[Series, dict[Along, BlockIndex]]" = weakref.WeakKeyDictionary()
 
 
-def summary_of(series: Series, along: Along) -> Summary:
-    known = _summaries.setdefault(series, {})
-    summary = known.get(along) or known.setdefault(along, Summary(along))
-    summary.update(series)
-    return summary
+def index_of(series: Series, along: Along) -> BlockIndex:
+    known = _indexes.setdefault(series, {})
+    index = known.get(along) or known.setdefault(along, BlockIndex(along))
+    index.update(series)
+    return index
 
 
 def _view(column: "array[float]") -> Floats:

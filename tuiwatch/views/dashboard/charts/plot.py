@@ -13,7 +13,7 @@ from tuiwatch.core.units import format_local
 from tuiwatch.state.names import is_evaluation
 from tuiwatch.views.dashboard.charts import axes
 from tuiwatch.views.dashboard.charts.axes import LABEL_WIDTH, Axis
-from tuiwatch.views.dashboard.charts.binning import LARGEST_X, Along, Bins, Floats, summary_of
+from tuiwatch.views.dashboard.charts.binning import LARGEST_X, Along, Bins, Floats, index_of
 from tuiwatch.views.dashboard.charts.legend import legend
 from tuiwatch.views.dashboard.charts.model import SMOOTHING, TIME, Chart, Curve, Options
 from tuiwatch.views.dashboard.charts.raster import Raster
@@ -92,14 +92,14 @@ def _origin(curve: Curve, along: Along) -> float:
         return 0.0
     if curve.origin is not None and abs(curve.origin) < LARGEST_X:
         return curve.origin
-    extent = summary_of(curve.series, along).extent
+    extent = index_of(curve.series, along).extent
     return extent[0] if extent else 0.0
 
 
 def _extent_of_all(chart: Chart, along: Along) -> tuple[float, float] | None:
     ends = []
     for curve in (*chart.curves, *_superseded(chart.curves)):
-        if extent := summary_of(curve.series, along).extent:
+        if extent := index_of(curve.series, along).extent:
             ends += [end - _origin(curve, along) for end in extent]
     return (min(ends), max(ends)) if ends else None
 
@@ -126,7 +126,7 @@ def _range(
 
 def _bins(curve: Curve, along: Along, x: Axis, columns: int) -> Bins:
     origin, scale = _origin(curve, along), curve.scale
-    b = summary_of(curve.series, along).bins(curve.series, x.low + origin, x.high + origin, columns)
+    b = index_of(curve.series, along).bins(curve.series, x.low + origin, x.high + origin, columns)
     return Bins(b.low * scale, b.high * scale, b.mean * scale, b.count, b.non_finite)
 
 
@@ -178,8 +178,8 @@ class _Point(NamedTuple):
 def _point_near(curve: Curve, along: Along, x: float) -> _Point | None:
     """None if `x` is further beyond the curve's ends than its points are apart."""
     series, origin = curve.series, _origin(curve, along)
-    summary = summary_of(series, along)
-    extent, at = summary.extent, summary.nearest(series, x + origin)
+    index = index_of(series, along)
+    extent, at = index.extent, index.nearest(series, x + origin)
     if extent is None or at is None:
         return None
     spacing = (extent[1] - extent[0]) / (len(series) - 1) if len(series) > 1 else math.inf

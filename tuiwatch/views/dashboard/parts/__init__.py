@@ -1,1 +1,1 @@
-"""Pieces that pages share. Each turns part of the state into lines of a given width."""
+"""Pieces that screens share. Each turns part of the state into lines of a given width."""

@@ -9,17 +9,25 @@ from tuiwatch.core.events import SweepStatus
 from tuiwatch.core.events.runs import UNREADABLE_OUTPUT
 from tuiwatch.state import Run, Series, State
 from tuiwatch.state.attempts import lines_of
-from tuiwatch.state.comparison import same_metric
+from tuiwatch.state.comparison import Comparison, same_metric
 from tuiwatch.state.headline import headline, leaderboard
 from tuiwatch.state.names import is_evaluation, quantity
-from tuiwatch.views import formatting
+from tuiwatch.views import formatting, ranking
 from tuiwatch.views.dashboard.charts.derived import (
     against,
     counts_other_steps,
     rising_series,
     speed_of,
 )
-from tuiwatch.views.dashboard.charts.model import STEPS, TIME, Chart, Curve, Look, look_of
+from tuiwatch.views.dashboard.charts.model import (
+    MOST_CURVES,
+    STEPS,
+    TIME,
+    Chart,
+    Curve,
+    Look,
+    look_of,
+)
 from tuiwatch.views.dashboard.memo import revision_of
 from tuiwatch.views.dashboard.text import Line, flowed, paragraph
 
@@ -32,10 +40,14 @@ GAUGES = {
 }
 SPEED = "speed (steps/s)"
 BEST_TRIALS = 6
+MOST_PREVIEWED = 6
+"""How many charts fit below a list of runs."""
+_BEST_ROWS = 5
+_PREVIEW_GRID_FROM_WIDTH = 98
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class ChartedRuns:
     """The runs that a screen draws."""
 
     runs: Sequence[Run]
@@ -51,12 +63,12 @@ class Subject:
         return self, revision_of(self.runs)
 
 
-def overlay_of(state: State, runs: Sequence[Run], first_metric: str) -> Subject:
+def overlay_of(state: State, runs: Sequence[Run], first_metric: str) -> ChartedRuns:
     looks = {run.id: look_of(index, len(runs)) for index, run in enumerate(runs)}
-    return Subject(runs, looks, {run.id: state.label(run) for run in runs}, first_metric, True)
+    return ChartedRuns(runs, looks, {run.id: state.label(run) for run in runs}, first_metric, True)
 
 
-def subject_of(state: State, run: Run, marked: Sequence[Run] = ()) -> Subject:
+def charted_runs(state: State, run: Run, marked: Sequence[Run] = ()) -> ChartedRuns:
     """The run among the marked ones. A sweep stands for its best trials."""
     leading = headline(state, run)
     first = leading.name if leading else ""
@@ -67,37 +79,56 @@ def subject_of(state: State, run: Run, marked: Sequence[Run] = ()) -> Subject:
     return replace(overlay_of(state, runs, first), is_overlay=len(runs) > 1)
 
 
-def charts_of(subject: Subject, x: str = STEPS, named: str = "") -> Iterator[Chart]:
+def best_or_marked(
+    state: State, comparison: Comparison | None, marked: Sequence[Run]
+) -> ChartedRuns:
+    """A ranking's marked rows, or else its best. The runs of a group share its look and label."""
+    if comparison is None:
+        return overlay_of(state, [], "")
+    metric, groups = comparison.metric, comparison.groups
+    if not groups:
+        scored = (result.run for result in comparison.results if result.series)
+        return overlay_of(state, marked or list(itertools.islice(scored, _BEST_ROWS)), metric)
+    chosen = [group for group in groups if any(each.run in marked for each in group.results)]
+    chosen = chosen or groups[:_BEST_ROWS]
+    members = [(at, result.run) for at, group in enumerate(chosen) for result in group.results]
+    members = members[: 2 * MOST_CURVES]
+    looks = {run.id: look_of(at, len(chosen)) for at, run in members}
+    labels = {run.id: ranking.group_label(state, chosen[at]) for at, run in members}
+    return ChartedRuns([run for _, run in members], looks, labels, metric, is_overlay=True)
+
+
+def charts_of(charted: ChartedRuns, x: str = STEPS, named: str = "") -> Iterator[Chart]:
     """The charts whose titles have `named`, the most important first. Each is made when asked for.
 
     Series that `numbers_of` shows are left out, and so are runs whose points are not loaded yet.
     """
-    runs = [run for run in subject.runs if run.has_all_points]
+    runs = [run for run in charted.runs if run.has_all_points]
     if not runs:
         return
-    maker = _ChartMaker(subject, runs, x)
-    yield from maker.overlaid(named) if subject.is_overlay else maker.of_one_run(runs[0], named)
+    maker = _ChartMaker(charted, runs, x)
+    yield from maker.overlaid(named) if charted.is_overlay else maker.of_one_run(runs[0], named)
     if named.casefold() in SPEED and (speed := maker.speed()):
         yield speed
-    if not subject.is_overlay:
+    if not charted.is_overlay:
         yield from (chart for chart in maker.usage(runs[0]) if named.casefold() in chart.title)
 
 
-def x_axes_of(subject: Subject) -> list[str]:
-    names = (name for run in subject.runs if run.has_all_points for name in rising_series(run))
+def x_axes_of(charted: ChartedRuns) -> list[str]:
+    names = (name for run in charted.runs if run.has_all_points for name in rising_series(run))
     return [STEPS, TIME, *dict.fromkeys(names)]
 
 
 class _ChartMaker:
-    def __init__(self, subject: Subject, runs: Sequence[Run], x: str) -> None:
-        self._subject, self._runs = subject, runs
+    def __init__(self, charted: ChartedRuns, runs: Sequence[Run], x: str) -> None:
+        self._charted, self._runs = charted, runs
         found = {} if x in (STEPS, TIME) else {run: rising_series(run).get(x) for run in runs}
         self._x_by_run = {run: series for run, series in found.items() if series}
         self._x_name = x if self._x_by_run else ""
 
     def of_one_run(self, run: Run, named: str) -> Iterator[Chart]:
         """An evaluation shares a chart with its training curve."""
-        groups: dict[str, list[Series]] = {quantity(self._subject.first_metric): []}
+        groups: dict[str, list[Series]] = {quantity(self._charted.first_metric): []}
         for series in _matching(run, named):
             # An evaluation's first point is worth seeing against its training curve.
             if series.name != self._x_name and (not series.is_flat or is_evaluation(series.name)):
@@ -111,7 +142,7 @@ class _ChartMaker:
                 yield self._chart(group[0].name, curves)
 
     def overlaid(self, named: str) -> Iterator[Chart]:
-        first = self._subject.first_metric
+        first = self._charted.first_metric
         names = (series.name for run in self._runs for series in _matching(run, named))
         seen: set[Series] = set()
         for name in itertools.chain([first] if named.casefold() in first.casefold() else [], names):
@@ -124,7 +155,7 @@ class _ChartMaker:
     def speed(self) -> Chart | None:
         speeds = {run: speed for run in self._runs if len(speed := speed_of(run)) > 1}
         curves = self._one_for_each_run(speeds)
-        if not self._subject.is_overlay:
+        if not self._charted.is_overlay:
             curves = [replace(curve, label=SPEED) for curve in curves]
         return replace(self._chart(SPEED, curves), starts_at_zero=True) if curves else None
 
@@ -141,7 +172,7 @@ class _ChartMaker:
 
     def _one_for_each_run(self, found: Mapping[Run, Series]) -> list[Curve]:
         """A run that lacks the x axis is left out, since its steps would not line up."""
-        labels, looks = self._subject.labels, self._subject.looks
+        labels, looks = self._charted.labels, self._charted.looks
         return [
             self._curve(run, series, labels[run.id], looks[run.id])
             for run, series in found.items()
@@ -167,18 +198,18 @@ def _matching(run: Run, named: str) -> list[Series]:
     return [series for series in run.curves.by_prominence if wanted in series.name.casefold()]
 
 
-def numbers_of(subject: Subject, named: str, width: int, most_rows: int) -> list[Line]:
+def numbers_of(charted: ChartedRuns, named: str, width: int, most_rows: int) -> list[Line]:
     """The series with one point, or one value throughout, which a chart would say no more of."""
     lines: list[Line] = []
-    for run in subject.runs:
+    for run in charted.runs:
         entries: list[Line] = [
             [(f"{series.name} ", "dim"), (f"{formatting.value(series.last)}  ", "plain")]
             for series in _matching(run, named)
             if series.is_flat
         ]
-        if entries and subject.is_overlay:
-            look = subject.looks[run.id]
-            entries.insert(0, [(f"{look.marker} {subject.labels[run.id]}  ", look.style)])
+        if entries and charted.is_overlay:
+            look = charted.looks[run.id]
+            entries.insert(0, [(f"{look.marker} {charted.labels[run.id]}  ", look.style)])
         lines += flowed(entries, width - 1)
     if len(lines) > most_rows > 0:
         return [*lines[: most_rows - 1], [*lines[most_rows - 1][:-2], ("…", "dim")]]
@@ -206,6 +237,13 @@ def grid_shape(width: int, height: int, count: int, curves: int = 1) -> tuple[in
     most_columns, most_rows = min(max(width // narrowest, 1), 4), min(max(height // 12, 1), 4)
     columns = max(min(most_columns, count if most_rows == 1 else math.ceil(math.sqrt(count))), 1)
     return columns, max(min(most_rows, math.ceil(count / columns)), 1)
+
+
+def preview_shape(width: int, height: int, curves: int, *, side_width: int = 0) -> tuple[int, int]:
+    """As `grid_shape`, for the charts below a list of runs, which are fewer and taller."""
+    if width < _PREVIEW_GRID_FROM_WIDTH:
+        return 1, 1
+    return grid_shape(width - side_width, height * 3 // 4, MOST_PREVIEWED, curves)
 
 
 def _by_their_steps(group: list[Series]) -> list[list[Series]]:

@@ -24,6 +24,7 @@ from tuiwatch.state.run_settings import flatten, is_incidental, setting_text
 from tuiwatch.state.usage import device_label
 from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.text import Line, bar, cell, flowed, gauge, paragraph, rule
+from tuiwatch.views.notices import shown_notices
 from tuiwatch.views.slurm import description
 
 _SHORTEST_WAIT_S = 5.0
@@ -39,7 +40,7 @@ _RECOMMENDATIONS = {
 
 def details(state: State, run: Run, now: float, width: int) -> list[Line]:
     sections = {
-        "Alerts": troubles(run, width),
+        "Alerts": problem_lines(run, width),
         "Run": list(_facts(state, run, now, width)),
         "Pod": pod_line(run, now),
         "Cluster": slurm_lines(run, now),
@@ -95,13 +96,13 @@ def _pace(run: Run) -> str | None:
     return (f"{rate:.3g} steps/s" if rate >= 1 else f"{1 / rate:.3g} s/step") if rate else None
 
 
-def troubles(run: Run, width: int) -> list[Line]:
+def problem_lines(run: Run, width: int) -> list[Line]:
     lines = []
     for alert in run.alerts.values():
         lines += paragraph(f"{alert.kind}: {alert.message}", width, "warn")
-    for notice in formatting.notices(run):
+    for notice in shown_notices(run):
         lines += paragraph(notice.message, width, "dim" if notice.level == "info" else "warn")
-    return lines + [[(f"   {line}", "dim")] for line in (run.job.last_lines if run.job else ())]
+    return lines + [[(f"   {line}", "dim")] for line in run.last_lines]
 
 
 def _facts(state: State, run: Run, now: float, width: int) -> Iterator[Line]:

@@ -12,11 +12,12 @@ from tuiwatch.views import formatting
 from tuiwatch.views.dashboard.parts.hosts import rate
 from tuiwatch.views.dashboard.table import Column, Table
 from tuiwatch.views.dashboard.text import Line, cell, flowed, gauge, hstack, length, sparkline
+from tuiwatch.views.devices import SLOWDOWN_LABELS, device_name, device_warnings, occupants
 
 HISTORY_S = 600
 _NEARLY_FULL = 0.95
 _NARROWEST_BLOCK = 19
-_SLOWED = formatting.SLOWDOWN_LABELS | {
+_SLOWED = SLOWDOWN_LABELS | {
     "power_cap": "at its power cap",
     "hardware": "slowed by the hardware",
 }
@@ -29,7 +30,7 @@ class DeviceTable:
         self._state, self._now = state, now
         self._digits = max(len(str(device.index)) for device in devices)
         self._has_names = width >= 70
-        name_width = min(max(len(formatting.device_name(device)) for device in devices), 12)
+        name_width = min(max(len(device_name(device)) for device in devices), 12)
         self._gauge_width = 0 if width < 36 else 5 if width < 70 else min(width // 8, 24)
         memory_gauge = self._gauge_width + 1 if self._has_names else 0
         first_width = max(self._digits + 1 + name_width, 9) if self._has_names else self._digits
@@ -55,7 +56,7 @@ class DeviceTable:
     def row(self, host: Host, device: Device) -> Line:
         stale = bool(device.read_at) or host.unreachable
         text = "dim" if stale else "plain"
-        name = f" {formatting.device_name(device)}" if self._has_names else ""
+        name = f" {device_name(device)}" if self._has_names else ""
         first: Line = [(f"{device.index:>{self._digits}}", "dim"), (name, text)]
         # An AMD GPU that may not be used can still be read.
         if device.fault and not device.read_at and not _is_only_withheld(device):
@@ -93,10 +94,10 @@ class DeviceTable:
         warnings = ", ".join(
             filter(
                 None,
-                [device.fault or device.problem, formatting.device_warnings(device, self._now)],
+                [device.fault or device.problem, device_warnings(device, self._now)],
             )
         )
-        who = formatting.occupants(self._state, host, device)
+        who = occupants(self._state, host, device)
         spans: Line = [(occupancy.marks(device), "dim"), who, (warnings, "warn")]
         spans = [(f"{text}  ", tone) for text, tone in spans if text]
         # A long command must not push a warning off the screen.

@@ -64,7 +64,7 @@ def host_summary(state: State, host: Host, now: float, name_width: int, *, selec
     names = dict.fromkeys(
         state.runs[p.run].name for d in devices for p in d.processes if p.run in state.runs
     )
-    alerts = sum(alert.host == host.name and not alert.run for alert in state.alerts.values())
+    alerts = len(state.alerts_of(host))
     return [
         *line,
         (f" {free:>2} free" if devices else " no GPUs", "good" if free else "dim"),

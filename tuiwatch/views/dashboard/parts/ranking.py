@@ -94,13 +94,9 @@ class Ranking:
 
     def _heading(self, key: str) -> str:
         column = self._columns[key]
-        return (
-            ""
-            if key == "rank"
-            else column.heading
-            if column.is_setting
-            else column.heading.lower().replace("gpu", "GPU")
-        )
+        if column.is_setting:
+            return column.heading
+        return "" if key == "rank" else column.heading.lower().replace("gpu", "GPU")
 
     def _style(self, key: str, text: str) -> str:
         if key == "state":
@@ -109,13 +105,9 @@ class Ranking:
         ranked_by = (
             "mean" if self.comparison.over else "last" if self.comparison.by_last else "best"
         )
-        return (
-            "bold"
-            if key == ranked_by
-            else "dim"
-            if key in ("best_step", "duration_s", "gpu_hours")
-            else "plain"
-        )
+        if key == ranked_by:
+            return "bold"
+        return "dim" if key in ("best_step", "duration_s", "gpu_hours") else "plain"
 
 
 def _width(key: str, column: ranking.Column) -> int:

@@ -8,6 +8,7 @@ from tuiwatch.state import Run, State
 from tuiwatch.state.headline import Headline, headline
 from tuiwatch.state.outline import outline_of
 from tuiwatch.views import formatting
+from tuiwatch.views.activity import activity
 from tuiwatch.views.dashboard.charts.model import Look
 from tuiwatch.views.dashboard.table import Column, Sorting, Table
 from tuiwatch.views.dashboard.text import Line, bar, cell, sparkline, width_of
@@ -15,7 +16,7 @@ from tuiwatch.views.dashboard.text import Line, bar, cell, sparkline, width_of
 _LONGEST_LABEL = 44
 _ETA_WIDTH = 6
 _LEAST_STATE_WIDTH, _FULL_STATE_WIDTH = 18, 24
-"""The last column gets the first before the labels do, and the second before optional columns."""
+"""The state column gets the least width before the labels grow, and the full one before extras."""
 _TROUBLE_WIDTH = 32
 """Enough for `stalled: stuck at train.py:120`, whose end is what matters."""
 
@@ -53,7 +54,7 @@ SORT_KEYS: dict[str, Callable[[State, Run], Any]] = {
     "ETA": lambda state, run: run.eta_s,
     "headline": _headline_key,
     "started": lambda state, run: run.started_at,
-    "state": lambda state, run: formatting.activity(state, run)[0],
+    "state": lambda state, run: activity(state, run)[0],
 }
 
 
@@ -61,8 +62,7 @@ def sorted_runs(state: State, runs: Sequence[Run], sorting: Sorting) -> list[Run
     runs = formatting.in_order(runs)
     if not sorting.key:
         return runs[::-1] if sorting.descending else runs
-    values = [SORT_KEYS[sorting.key](state, run) for run in runs]
-    return [runs[index] for index in sorting.order_of(values)]
+    return sorting.sorted(runs, lambda run: SORT_KEYS[sorting.key](state, run))
 
 
 class RunTable:
@@ -138,7 +138,7 @@ class RunTable:
             "ETA": [(formatting.eta(run), text)],
             "headline": self._headline(run, headline(state, run), text),
             "started": [(formatting.age(run.started_at, self._now), "dim")],
-            "state": [formatting.activity(state, run)],
+            "state": [activity(state, run)],
         }
         return self.table.row([cells[column.heading] for column in columns])
 
@@ -170,7 +170,7 @@ class RunTable:
 
 
 def _state_width(state: State, run: Run, width: int) -> int:
-    text, _ = formatting.activity(state, run)
+    text, _ = activity(state, run)
     return min(width_of(text), _TROUBLE_WIDTH if run.alerts and width >= 100 else _FULL_STATE_WIDTH)
 
 

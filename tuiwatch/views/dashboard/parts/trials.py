@@ -8,6 +8,7 @@ from tuiwatch.state import Run, State
 from tuiwatch.state.headline import headline, objective
 from tuiwatch.state.run_settings import setting_text
 from tuiwatch.views import formatting
+from tuiwatch.views.activity import activity
 from tuiwatch.views.dashboard.charts.model import Look
 from tuiwatch.views.dashboard.table import Column, Table
 from tuiwatch.views.dashboard.text import Line, cell, width_of
@@ -42,7 +43,7 @@ class TrialTable:
         score, status, look = objective(trial), trial.latest(TrialStatus), looks.get(trial.id)
         if trial.slurm_job and (series := trial.curves.find(self._metric)):
             score = series.last
-        doing, tone = formatting.activity(self._state, trial)
+        doing, tone = activity(self._state, trial)
         if status and not trial.finished and doing == "training":
             doing = formatting.progress(trial) + (" profiling" if status.profiling else "")
         first: Line = [

@@ -1,6 +1,5 @@
 """What the screens have in common."""
 
-import time
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
@@ -26,8 +25,9 @@ FRAMED_FROM = 100, 30
 MAIN_SCREENS = ("overview", "compare", "devices", "alerts")
 
 BACK = key("escape,backspace", "back", "Go back", "back")
+COMPARE = key("c", "go_to('compare')", "Compare the runs")
 GLOBAL_KEYS = [
-    key("c", "go_to('compare')", "Compare the runs"),
+    COMPARE,
     key("d", "go_to('devices')", "Show the devices and their processes"),
     key("a", "go_to('alerts')", "Show the alerts"),
     key("T", "app.toggle_theme", "Switch between the light and the dark theme"),
@@ -49,9 +49,9 @@ class Command(NamedTuple):
 class Navigation(Protocol):
     """How a screen leads to another."""
 
-    async def show(self, name: str, *subject: Any) -> None: ...
+    async def show(self, name: str, *arguments: Any) -> None: ...
 
-    async def toggle(self, name: str, *subject: Any) -> None: ...
+    async def toggle(self, name: str, *arguments: Any) -> None: ...
 
     def back(self) -> None: ...
 
@@ -102,10 +102,10 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         """The run that keys such as `x` act on."""
         return None
 
-    def prepare(self, *subject: Any) -> None:
+    def prepare(self, *arguments: Any) -> None:
         """Take what the screen is to show, just before it is shown."""
 
-    def rehearse(self, beneath: "DashboardScreen") -> None:
+    def draw_ahead(self, beneath: "DashboardScreen") -> None:
         """While hidden, draw what the screen would show if a key on `beneath` opened it now."""
 
     def update(self) -> None:
@@ -120,7 +120,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         if not self.is_mounted:
             return
         if self.is_active:
-            self.context.drawn_at = time.monotonic()
+            self.context.frames.note_drawn()
         if self.has_class("-small") != self.is_small:
             self.set_class(self.is_small, "-small")
         try:
@@ -128,7 +128,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         except Exception as error:  # One odd run must not end the dashboard.
             if (problem := f"This screen {FAILED}: {report(error)}") != self._problem:
                 self._problem = problem
-                self.context.complain(problem)
+                self.context.show_error(problem)
 
     def described_bindings(self) -> list[tuple[str, ActiveBinding]]:
         """Each action that has help, with all of its keys."""

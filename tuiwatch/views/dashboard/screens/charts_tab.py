@@ -13,7 +13,7 @@ from tuiwatch.views.dashboard.keys import key, movement_keys
 from tuiwatch.views.dashboard.memo import Memo
 from tuiwatch.views.dashboard.parts import charts, details
 from tuiwatch.views.dashboard.screens.base import DashboardScreen
-from tuiwatch.views.dashboard.screens.run_actions import chart_keys
+from tuiwatch.views.dashboard.screens.chart_actions import chart_keys
 from tuiwatch.views.dashboard.text import Line, clamp, paragraph
 from tuiwatch.views.dashboard.widgets.charts import ChartGrid, ChartPanel
 from tuiwatch.views.dashboard.widgets.lines import Lines, set_height
@@ -24,7 +24,7 @@ _PAGE_ROWS = 3
 
 class ChartsTab(Vertical, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        *chart_keys(in_footer=True),
+        *chart_keys(fills_footer=True),
         *movement_keys("scroll_charts", "Scroll"),
         key("enter", "enlarge", "Show one chart at a time, or the grid"),
         key("slash", "screen.search", "Filter the metrics by name", "filter"),
@@ -45,17 +45,17 @@ class ChartsTab(Vertical, can_focus=True):
     def start_over(self, named: str) -> None:
         self.named, self._first, self._is_single = named, 0, False
 
-    def show_charts(self, run: Run, subject: charts.Subject) -> list[str]:
+    def show_charts(self, run: Run, charted: charts.ChartedRuns) -> list[str]:
         """Returns notes on what is shown."""
         screen, options = cast(DashboardScreen, self.screen), self._shared.options
         width, height = screen.inner_width, self.app.size.height - 3
 
         def charts_and_numbers() -> tuple[list[Chart], list[Line]]:
-            found = list(charts.charts_of(subject, options.x, self.named))
+            found = list(charts.charts_of(charted, options.x, self.named))
             rows = height // 4 if found else height - 2
-            return found, charts.numbers_of(subject, self.named, width, rows)
+            return found, charts.numbers_of(charted, self.named, width, rows)
 
-        basis = subject.basis, options.x, self.named, width, height
+        basis = charted.basis, options.x, self.named, width, height
         found, numbers = self._known.get(basis, charts_and_numbers)
         self._numbers.set_titles([("Numbers" if numbers else "", "bold")])
         if not (found or numbers):
@@ -63,13 +63,13 @@ class ChartsTab(Vertical, can_focus=True):
             numbers = (
                 unmatched
                 if self.named
-                else charts.why_no_charts(run, width) or details.troubles(run, width)
+                else charts.why_no_charts(run, width) or details.problem_lines(run, width)
             )
         numbers_height = len(numbers) + screen.frame_height if numbers else 0
         set_height(self._numbers, numbers_height if found else height)
         self._numbers.show_lines(numbers)
         self._grid.display = bool(found)
-        shape = charts.grid_shape(width, height - numbers_height, len(found), len(subject.runs))
+        shape = charts.grid_shape(width, height - numbers_height, len(found), len(charted.runs))
         columns, rows = (1, 1) if self._is_single else shape
         self._columns = columns
         last_row = (len(found) - 1) // columns - rows + 1

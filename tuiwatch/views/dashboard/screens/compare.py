@@ -2,10 +2,8 @@
 
 import functools
 import itertools
-import math
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
@@ -13,73 +11,35 @@ from textual.binding import BindingType
 
 from tuiwatch.core.errors import UsageError
 from tuiwatch.state import Run
-from tuiwatch.state.comparison import (
-    Comparison,
-    UnknownDirectionError,
-    compare,
-    contestants,
-    metric_for,
-)
-from tuiwatch.state.direction import Direction
-from tuiwatch.state.names import meaning
-from tuiwatch.state.run_filter import RunFilter
+from tuiwatch.state.comparison import Comparison, compare
 from tuiwatch.state.run_settings import is_seed
-from tuiwatch.views import ranking
-from tuiwatch.views.dashboard.charts.model import MOST_CURVES, look_of
 from tuiwatch.views.dashboard.context import Context
-from tuiwatch.views.dashboard.keys import key
+from tuiwatch.views.dashboard.keys import in_footer, key
 from tuiwatch.views.dashboard.parts import charts
+from tuiwatch.views.dashboard.parts.ranker import Choices, Ranker
 from tuiwatch.views.dashboard.parts.ranking import Ranking
-from tuiwatch.views.dashboard.screens.base import (
-    BACK,
-    GLOBAL_KEYS,
-    Command,
-    DashboardScreen,
-    MainScreen,
-)
-from tuiwatch.views.dashboard.screens.overview import FILTER_EXAMPLE
-from tuiwatch.views.dashboard.screens.run_actions import (
-    RUN_KEYS,
-    WHY_HELP,
-    ChartActions,
-    RunActions,
-    chart_keys,
-)
+from tuiwatch.views.dashboard.screens.base import BACK, GLOBAL_KEYS, Command, DashboardScreen
+from tuiwatch.views.dashboard.screens.chart_actions import chart_keys
+from tuiwatch.views.dashboard.screens.run_actions import RUN_KEYS, STOP, WHY
+from tuiwatch.views.dashboard.screens.run_list import FILTER, MORE_SORT_KEYS, SORT, RunListScreen
 from tuiwatch.views.dashboard.table import Sorting, Table
-from tuiwatch.views.dashboard.text import Line, side_notes, spread
-from tuiwatch.views.dashboard.widgets.bars import KeyFooter, SearchBar
+from tuiwatch.views.dashboard.text import side_notes, spread
+from tuiwatch.views.dashboard.widgets.bars import KeyFooter
 from tuiwatch.views.dashboard.widgets.charts import ChartGrid
 from tuiwatch.views.dashboard.widgets.lines import Lines, set_height
 from tuiwatch.views.dashboard.widgets.rows import RowList
 
-_DRAWN_UNMARKED = 5
-"""Without marks, the curves of this many of the best rows are drawn."""
-_MOST_CHARTS = 6
 _MANY_RUNS = 300
 """With more, the screen opens with its last ranking, and ranks again once that is painted."""
-_REST_FACTOR = 50
-"""While runs change, ranking them again gets one part of the time to this many."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Question:
-    """What the user has chosen. None leaves the choice to `compare`."""
-
-    filter: str = ""
-    metric: str | None = None
-    direction: Direction | None = None
-    by_last: bool = False
-    over: str | None = None
-
-
-class CompareScreen(MainScreen, ChartActions, RunActions):
+class CompareScreen(RunListScreen):
     TAB = "compare"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("space", "mark", "Mark the row, to draw its curves", "mark"),
-        key("slash", "search", "Filter the runs by name, tag or setting", "filter"),
-        key("greater_than_sign", "sort(1)", "Sort by the next column", "sort"),
-        key("less_than_sign", "sort(-1)", "Sort by the column before"),
-        key("S", "reverse", "Sort the other way round"),
+        in_footer(FILTER, "filter"),
+        in_footer(SORT, "sort"),
+        *MORE_SORT_KEYS,
         key("g", "group", "Group runs that differ only in their seed, or list each", "seeds"),
         key("D", "diff", "Diff two marked runs, or the selected one against the best", "diff"),
         key("m", "next_metric", "Rank by the next metric"),
@@ -87,30 +47,27 @@ class CompareScreen(MainScreen, ChartActions, RunActions):
         key("i", "invert", "Invert the direction: lower is better, or higher"),
         key("u", "unmark", "Unmark every run"),
         key("enter", "open", "Open the run"),
-        key("w", "why", WHY_HELP),
-        key("x", "stop", "Stop the run, after a confirmation"),
+        WHY,
+        STOP,
         *RUN_KEYS,
-        *chart_keys(in_footer=False),
+        *chart_keys(fills_footer=False),
         BACK,
         *GLOBAL_KEYS,
     ]
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
+        super().__init__(context, RowList("The ranking"), Sorting("rank"))
         self._explanation = Lines("The ranking", classes="line")
-        self._rows = RowList("The ranking")
-        self._charts = ChartGrid(_MOST_CHARTS)
+        self._charts = ChartGrid(charts.MOST_PREVIEWED)
         self._numbers = Lines("The numbers", classes="panel")
-        self._search = SearchBar()
-        self._question, self._sorting = _Question(), Sorting("rank")
+        self._ranker = Ranker(self.state)
         self._filter_for_sweep = ""
-        self._ranking: Ranking | None = None
-        self._sentence: Line = []
-        self._ranked_for: tuple[_Question, object] | None = None
-        self._field_for: object = None
-        self._known_field: tuple[list[Run], str] = [], ""
-        self._rests_until = 0.0
         self._order: list[int] = []
+        """For each row from the top, its index in the ranking."""
+
+    @property
+    def _ranking(self) -> Ranking | None:
+        return self._ranker.ranking
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
@@ -123,19 +80,19 @@ class CompareScreen(MainScreen, ChartActions, RunActions):
             KeyFooter(),
         )
 
-    def prepare(self, *subject: Any) -> None:
+    def prepare(self, *arguments: Any) -> None:
         """Takes the screen beneath. From a sweep, its trials are compared."""
         self.context.load(None)
-        run = subject[0].current_run()
+        run = arguments[0].current_run()
         trials = f"{run.name}/" if run and run.kind == "sweep" else ""
         if trials != self._filter_for_sweep:
-            self._filter_for_sweep, self._question = trials, _Question(filter=trials)
+            self._filter_for_sweep, self._ranker.choices = trials, Choices(filter=trials)
             self._rows.wanted = None
         if len(self.state.runs) > _MANY_RUNS:
-            self._rests_until = math.inf
+            self._ranker.pause()
             self.call_after_refresh(self._catch_up)
 
-    def rehearse(self, beneath: DashboardScreen) -> None:
+    def draw_ahead(self, beneath: DashboardScreen) -> None:
         self._catch_up()
 
     def current_run(self) -> Run | None:
@@ -159,58 +116,46 @@ class CompareScreen(MainScreen, ChartActions, RunActions):
             over=listed.over,
         )
 
+    def sort_keys(self) -> list[str]:
+        return self._ranking.sort_keys if self._ranking else []
+
     def update(self) -> None:
         super().update()
-        self._rank()
+        self._ranker.update(self.context.now)
         found, width = self._ranking, self.inner_width
         room = self.app.size.height - 3 - (1 if self._search.display else 0)
         self._order = order = found.order(self._sorting) if found else []
         self._rows.set_keys([found.members[index][0].id for index in order] if found else [])
         rows = max(min(len(order), room * 2 // 5), 1)
         set_height(self._rows, rows + self.frame_height)
-        self.subject = subject = self._subject()
+        comparison = found.comparison if found else None
+        self.charted = charted = charts.best_or_marked(self.state, comparison, self.context.marked)
         table = found.table(self._sorting, width - 1) if found else Table([])
         self._rows.show_rows(
             table,
-            lambda at: found.row(table, order[at], subject.looks) if found else [],
+            lambda at: found.row(table, order[at], charted.looks) if found else [],
             [("#", "bold")],
         )
-        notes = [
-            *([f"/{self._question.filter}"] if self._question.filter else []),
-            *self.context.options.notes,
-        ]
-        right = side_notes(notes)
-        self._explanation.show(lambda width, _: [spread(self._sentence, right, width)])
-        self._show_charts(subject, room - rows - self.frame_height)
+        typed, notes = self._ranker.choices.filter, self.context.options.notes
+        right = side_notes([f"/{typed}", *notes] if typed else notes)
+        self._explanation.show(lambda width, _: [spread(self._ranker.sentence, right, width)])
+        self._show_charts(charted, room - rows - self.frame_height)
 
     def commands(self) -> Iterator[Command]:
         yield from super().commands()
-        for name in self._metrics():
+        for name in self._ranker.metrics():
             yield Command(
-                f"Rank by {name}", functools.partial(self._ask_for, metric=name, direction=None)
+                f"Rank by {name}", functools.partial(self._choose, metric=name, direction=None)
             )
         for name in self._ranking.comparison.differing if self._ranking else ():
-            yield Command(f"Average over {name}", functools.partial(self._ask_for, over=name))
-
-    def on_row_list_moved(self) -> None:
-        self.draw()
-
-    async def on_row_list_chosen(self) -> None:
-        await self.action_open()
-
-    def on_row_list_heading_clicked(self, event: RowList.HeadingClicked) -> None:
-        self._sort(self._sorting.by(event.key))
-
-    async def action_open(self) -> None:
-        if run := self.current_run():
-            await self.open_run(run)
+            yield Command(f"Average over {name}", functools.partial(self._choose, over=name))
 
     def action_back(self) -> None:
         """As on the overview, a filter that was typed goes first."""
-        if self._question.filter in ("", self._filter_for_sweep):
+        if self._ranker.choices.filter in ("", self._filter_for_sweep):
             super().action_back()
         else:
-            self._ask_for(filter=self._filter_for_sweep)
+            self._choose(filter=self._filter_for_sweep)
 
     def action_mark(self) -> None:
         self.context.toggle_marks(self._current_members())
@@ -221,41 +166,31 @@ class CompareScreen(MainScreen, ChartActions, RunActions):
         self.draw()
 
     def action_search(self) -> None:
-        self._search.open(
-            "Filter", self._question.filter, FILTER_EXAMPLE, lambda text: self._ask_for(filter=text)
-        )
-        self.draw()
-
-    def action_sort(self, by: int) -> None:
-        if self._ranking:
-            self._sort(self._sorting.moved(self._ranking.sort_keys, by))
-
-    def action_reverse(self) -> None:
-        self._sort(self._sorting.by(self._sorting.key))
+        self._open_filter(self._ranker.choices.filter, lambda text: self._choose(filter=text))
 
     def action_group(self) -> None:
         seeds = filter(is_seed, self._ranking.comparison.differing if self._ranking else ())
-        if self._question.over:
-            self._ask_for(over=None)
+        if self._ranker.choices.over:
+            self._choose(over=None)
         elif seed := next(seeds, None):
-            self._ask_for(over=seed)
+            self._choose(over=seed)
         else:
             self.context.say(
                 "These runs do not differ in a seed. ctrl+p averages over any setting."
             )
 
     def action_next_metric(self) -> None:
-        if metrics := self._metrics():
+        if metrics := self._ranker.metrics():
             now = self._ranking.comparison.metric if self._ranking else None
             at = metrics.index(now) + 1 if now in metrics else 0
-            self._ask_for(metric=metrics[at % len(metrics)], direction=None)
+            self._choose(metric=metrics[at % len(metrics)], direction=None)
 
     def action_toggle_last(self) -> None:
-        self._ask_for(by_last=not self._question.by_last)
+        self._choose(by_last=not self._ranker.choices.by_last)
 
     def action_invert(self) -> None:
         if self._ranking:
-            self._ask_for(direction="max" if self._ranking.comparison.direction == "min" else "min")
+            self._choose(direction="max" if self._ranking.comparison.direction == "min" else "min")
 
     async def action_diff(self) -> None:
         marked, current = self.context.marked, self.current_run()
@@ -267,113 +202,31 @@ class CompareScreen(MainScreen, ChartActions, RunActions):
             await self.navigator.show("diff", *pair)
 
     def _catch_up(self) -> None:
-        self._rests_until = 0.0
+        self._ranker.resume()
         self.draw()
 
-    def _ask_for(self, **changes: Any) -> None:
-        self._question = replace(self._question, **changes)
-        self.draw()
-        self._rows.reveal_cursor()
+    def _choose(self, **changes: Any) -> None:
+        self._ranker.choices = replace(self._ranker.choices, **changes)
+        self._draw_at_cursor()
 
     def _sort(self, sorting: Sorting) -> None:
         """The cursor goes to the top, since that is what the sorting is to show."""
-        self._sorting, self._rows.wanted = sorting, None
-        self.draw()
-        self._rows.reveal_cursor()
+        self._rows.wanted = None
+        super()._sort(sorting)
 
     def _current_members(self) -> list[Run]:
         at = self._rows.cursor
         return self._ranking.members[self._order[at]] if self._ranking and at is not None else []
 
-    def _listed_runs(self) -> list[Run]:
-        wanted = RunFilter(self._question.filter)
-        return [
-            run for run in contestants(self.state.runs.values()) if wanted.matches(self.state, run)
-        ]
-
-    def _metrics(self) -> list[str]:
-        runs = reversed(self._listed_runs())
-        by_meaning = {meaning(s.name): s.name for run in runs for s in run.curves.by_prominence}
-        if self._ranking:
-            by_meaning[meaning(self._ranking.comparison.metric)] = self._ranking.comparison.metric
-        return list(by_meaning.values())
-
-    def _rank(self) -> None:
-        """Rank the runs again if the question has changed, or the runs have and it is time."""
-        runs, began = self.state.runs, time.monotonic()
-        basis = self._question, (len(runs), sum(run.revision for run in runs.values()))
-        is_same_question = self._ranked_for and self._ranked_for[0] == self._question
-        is_intact = not self._ranking or all(
-            r.run.id in runs for r in self._ranking.comparison.results
-        )
-        if basis == self._ranked_for or (
-            is_same_question and is_intact and began < self._rests_until
-        ):
-            return
-        self._ranked_for = basis
-        try:
-            comparison, self._sentence = self._compare(*self._field(basis[1]))
-            self._ranking = Ranking(self.state, comparison, self.context.now)
-        except UsageError as error:
-            self._ranking, self._sentence = None, [(f" {error.message}", "warn")]
-        self._rests_until = began + _REST_FACTOR * (time.monotonic() - began)
-
-    def _field(self, revision: object) -> tuple[list[Run], str]:
-        """The listed runs and their metric. Finding these is half of the work of ranking them."""
-        basis = self._question.filter, self._question.metric, revision
-        if self._field_for != basis:
-            runs = self._listed_runs()
-            self._known_field = runs, metric_for(self.state, runs, self._question.metric)
-            self._field_for = basis
-        return self._known_field
-
-    def _compare(self, runs: list[Run], metric: str) -> tuple[Comparison, Line]:
-        asked = self._question
-        rank = functools.partial(
-            compare, self.state, runs, metric=metric, by_last=asked.by_last, over=asked.over
-        )
-        try:
-            comparison = rank(direction=asked.direction)
-        except UnknownDirectionError as error:
-            return rank(direction="min"), [(f" {error.message} Lowest first; i inverts.", "warn")]
-        return comparison, [(f" {ranking.explanation(comparison)}", "dim")]
-
-    def _subject(self) -> charts.Subject:
-        """The marked rows, or else the best. The runs of a group share its look and its label."""
-        found, marked = self._ranking, self.context.marked
-        if found is None:
-            return charts.overlay_of(self.state, [], "")
-        metric, groups = found.comparison.metric, found.comparison.groups
-        if not groups:
-            scored = (result.run for result in found.comparison.results if result.series)
-            return charts.overlay_of(
-                self.state, marked or list(itertools.islice(scored, _DRAWN_UNMARKED)), metric
-            )
-        chosen = [g for g in groups if any(result.run in marked for result in g.results)]
-        chosen = chosen or groups[:_DRAWN_UNMARKED]
-        members = [
-            (index, group, result.run)
-            for index, group in enumerate(chosen)
-            for result in group.results
-        ]
-        members = members[: 2 * MOST_CURVES]
-        looks = {run.id: look_of(index, len(chosen)) for index, _, run in members}
-        labels = {run.id: ranking.group_label(self.state, group) for _, group, run in members}
-        return charts.Subject(
-            [run for _, _, run in members], looks, labels, metric, is_overlay=True
-        )
-
-    def _show_charts(self, subject: charts.Subject, room: int) -> None:
+    def _show_charts(self, charted: charts.ChartedRuns, room: int) -> None:
         if self.is_current:  # Long runs are not read for a screen that may never be opened.
-            for run in subject.runs:
+            for run in charted.runs:
                 self.context.load(run)
         options, width = self.context.options, self.inner_width
-        shape = charts.grid_shape(
-            width, room * 3 // 4, _MOST_CHARTS, len(set(subject.looks.values()))
-        )
-        columns, rows = (1, 1) if width < 98 else shape
-        found = list(itertools.islice(charts.charts_of(subject, options.x), columns * rows))
+        curves = len(set(charted.looks.values()))
+        columns, rows = charts.preview_shape(width, room, curves)
+        found = list(itertools.islice(charts.charts_of(charted, options.x), columns * rows))
         self._charts.show_charts(found, options, columns)
         self._charts.display = bool(found)
         set_height(self._numbers, 0 if found else room)
-        self._numbers.show_lines([] if found else charts.numbers_of(subject, "", width, room))
+        self._numbers.show_lines([] if found else charts.numbers_of(charted, "", width, room))

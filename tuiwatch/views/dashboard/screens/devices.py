@@ -1,44 +1,29 @@
 """One host's devices in full, their history, and their processes."""
 
-import math
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from tuiwatch.core.events import Device, DeviceProcess
 from tuiwatch.core.events.devices import FOREIGN_PIDS
 from tuiwatch.state import Host
-from tuiwatch.state.hosts import HISTORY_POINTS
-from tuiwatch.views import formatting
-from tuiwatch.views.dashboard.charts.model import Chart, Curve, Options, look_of
+from tuiwatch.views.dashboard.charts.model import Options
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.keys import key
 from tuiwatch.views.dashboard.parts import charts, devices, hosts
+from tuiwatch.views.dashboard.parts.device_history import history_charts
+from tuiwatch.views.dashboard.parts.processes import ProcessTable, Row, next_sorting
 from tuiwatch.views.dashboard.screens.base import BACK, GLOBAL_KEYS, MainScreen
 from tuiwatch.views.dashboard.screens.dialogs import SignalChoice
-from tuiwatch.views.dashboard.table import Column, Sorting, Table
+from tuiwatch.views.dashboard.table import Sorting, Table
 from tuiwatch.views.dashboard.text import Line, clamp, paragraph
 from tuiwatch.views.dashboard.widgets.bars import KeyFooter
 from tuiwatch.views.dashboard.widgets.charts import ChartGrid
 from tuiwatch.views.dashboard.widgets.lines import Lines, set_height
 from tuiwatch.views.dashboard.widgets.rows import CURSOR, RowList
 
-Row = tuple[Device, DeviceProcess]
-
-_SORT_KEYS: dict[str, Callable[[Row], Any]] = {
-    "device": lambda row: row[0].index,
-    "memory": lambda row: row[1].memory_bytes,
-    "busy": lambda row: row[1].utilization_percent,
-    "user": lambda row: row[1].user,
-    "PID": lambda row: row[1].pid,
-}
-_LARGEST_FIRST = ("memory", "busy")
-_COLUMN_WIDTHS = {"device": 17, "PID": 8, "user": 10, "memory": 8, "busy": 5}
 _SIGNALS = {"y": "SIGTERM", "i": "SIGINT", "K": "SIGKILL"}
-_JUMP_S = 10
 
 
 class DevicesScreen(MainScreen):
@@ -70,9 +55,9 @@ class DevicesScreen(MainScreen):
         yield from super().compose()
         yield from (self._gauges, self._facts, self._charts, self._processes, KeyFooter())
 
-    def prepare(self, *subject: Any) -> None:
+    def prepare(self, *arguments: Any) -> None:
         """Takes the screen beneath, and perhaps a host's name."""
-        self._host_name = subject[1] if len(subject) > 1 else self._host_name
+        self._host_name = arguments[1] if len(arguments) > 1 else self._host_name
 
     def update(self) -> None:
         super().update()
@@ -101,7 +86,7 @@ class DevicesScreen(MainScreen):
         set_height(self._facts, len(facts) + self.frame_height)
         height -= len(facts) + self.frame_height
         height -= self._show_processes(host, max(height // 4, 2))
-        found = _history_charts(host, device)
+        found = history_charts(host, device)
         columns, chart_rows = charts.grid_shape(width, height * 3 // 2, len(found))
         self._charts.show_charts(found[: columns * chart_rows], Options(smoothing=0), columns)
 
@@ -109,8 +94,8 @@ class DevicesScreen(MainScreen):
         return action != "next_host" or len(self.state.hosts) > 1
 
     def on_row_list_moved(self) -> None:
-        if (host := self._host()) and (row := self._current_row()) and row[0] in host.devices:
-            self._device = host.devices.index(row[0])
+        if (host := self._host()) and (row := self._current_row()) and row.device in host.devices:
+            self._device = host.devices.index(row.device)
         self.draw()
 
     def on_row_list_heading_clicked(self, event: RowList.HeadingClicked) -> None:
@@ -133,8 +118,7 @@ class DevicesScreen(MainScreen):
             self.draw()
 
     def action_sort(self) -> None:
-        column = self._sorting.moved(list(_SORT_KEYS), 1).key
-        self._sorting, self._processes.wanted = Sorting(column, column in _LARGEST_FIRST), None
+        self._sorting, self._processes.wanted = next_sorting(self._sorting), None
         self.draw()
 
     def action_next_host(self) -> None:
@@ -147,7 +131,7 @@ class DevicesScreen(MainScreen):
         host, row, context = self._host(), self._current_row(), self.context
         if not (host and row):
             return
-        process = row[1]
+        process = row.process
 
         def send(answer: str | None) -> None:
             if name := _SIGNALS.get(answer or ""):
@@ -185,32 +169,14 @@ class DevicesScreen(MainScreen):
         return len(lines) + self.frame_height
 
     def _show_processes(self, host: Host, most_rows: int) -> int:
-        rows = [(device, process) for device in host.devices for process in device.processes]
-        order = self._sorting.order_of([_SORT_KEYS[self._sorting.key](row) for row in rows])
-        self._rows = rows = [rows[index] for index in order]
+        """Returns the rows that the panel takes."""
+        table = ProcessTable(self.state, host, self._sorting, self.inner_width)
+        self._rows = rows = table.rows
         self._processes.set_keys([f"{device.id} {process.pid}" for device, process in rows])
-        columns = [Column(name, width, name, right=True) for name, width in _COLUMN_WIDTHS.items()]
-        rest = self.inner_width - 2 - sum(column.width + 2 for column in columns)
-        table = Table([*columns, Column("command", max(rest, 1))], self._sorting)
-        self._processes.show_rows(
-            table, lambda index: table.row(self._cells(*rows[index])), [("Processes", "bold")]
-        )
+        self._processes.show_rows(table.table, table.row, [("Processes", "bold")])
         height = max(min(len(rows), most_rows), 1) + self.frame_height
         set_height(self._processes, height)
         return height
-
-    def _cells(self, device: Device, process: DeviceProcess) -> list[Line]:
-        run, memory = self.state.runs.get(process.run or ""), process.memory_bytes
-        texts = (
-            *(str(device.index), str(process.pid), process.user or formatting.UNKNOWN),
-            formatting.measure(None if memory is None else memory / 2**20, "M"),
-            formatting.measure(process.utilization_percent, "%"),
-        )
-        command: Line = [
-            (f"{self.state.label(run)}  " if run else "", "accent"),
-            (process.command or "cannot be seen from here", "plain"),
-        ]
-        return [*([(text, "plain")] for text in texts), command]
 
 
 def _why_no_devices(host: Host | None) -> str:
@@ -218,26 +184,3 @@ def _why_no_devices(host: Host | None) -> str:
         return "No machine is being read."
     reasons = [sample.absent or sample.problem for sample in host.sampled.values()]
     return f"No GPU or TPU: {'; '.join(filter(None, reasons)) or 'none was found'}."
-
-
-def _history_charts(host: Host, device: Device) -> list[Chart]:
-    total = device.memory_total_bytes
-    ceilings = {"%": 100, "G": total and total * charts.GIB, "W": device.power_limit_watts}
-    colours = {"%": 2, "G": 7, "W": 1, "°C": 5}
-    # In jumps, since a chart that scrolled each second would change every cell.
-    origin = math.ceil((host.read_at or 0) / _JUMP_S) * _JUMP_S
-    return [
-        Chart(
-            (
-                Curve(
-                    title, series, origin, scale, look=look_of(0, 1)._replace(colour=colours[unit])
-                ),
-            ),
-            title,
-            ceiling=ceilings.get(unit, 100),
-            last_s=60 if len(series) < 50 else 180 if len(series) < 170 else HISTORY_POINTS,
-            unit=unit,
-        )
-        for gauge, (title, scale, unit) in charts.GAUGES.items()
-        if (series := host.history.get((device.id, gauge)))
-    ]

@@ -32,9 +32,9 @@ class DiffScreen(DashboardScreen):
     def has_lost_its_run(self) -> bool:
         return any(run.id not in self.state.runs for run in self._runs)
 
-    def prepare(self, *subject: Any) -> None:
+    def prepare(self, *arguments: Any) -> None:
         """Takes the two runs."""
-        self._runs, self._changes = subject, CodeChanges(notes=["Comparing the code…"])
+        self._runs, self._changes = arguments, CodeChanges(notes=["Comparing the code…"])
         self._text.jump_to(x=0, y=0)
         self._compare_code()
 

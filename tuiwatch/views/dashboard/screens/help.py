@@ -34,9 +34,9 @@ class HelpScreen(DashboardScreen):
     def compose(self) -> ComposeResult:
         yield from (self._table, KeyFooter())
 
-    def prepare(self, *subject: Any) -> None:
+    def prepare(self, *arguments: Any) -> None:
         """Takes the screen whose keys are to be listed."""
-        described = [(keys, active.binding) for keys, active in subject[0].described_bindings()]
+        described = [(keys, active.binding) for keys, active in arguments[0].described_bindings()]
         described.sort(key=lambda each: (not each[1].show, is_movement(each[1])))
         rows = [*((keys, binding.tooltip) for keys, binding in described), ("mouse", _MOUSE)]
         if rows != self._rows:
@@ -52,8 +52,8 @@ class HelpScreen(DashboardScreen):
                 for keys, text in rows
             )
 
-    def rehearse(self, beneath: DashboardScreen) -> None:
+    def draw_ahead(self, beneath: DashboardScreen) -> None:
         self.prepare(beneath)
 
     def update(self) -> None:
-        """Its rows are at rest."""
+        """Its rows change only in `prepare`."""

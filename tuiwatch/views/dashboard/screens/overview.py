@@ -13,7 +13,7 @@ from tuiwatch.state import Run
 from tuiwatch.state.run_filter import RunFilter
 from tuiwatch.views.dashboard.charts.model import look_of
 from tuiwatch.views.dashboard.context import Context
-from tuiwatch.views.dashboard.keys import key, movement_keys
+from tuiwatch.views.dashboard.keys import in_footer, key, movement_keys
 from tuiwatch.views.dashboard.memo import Memo, revision_of
 from tuiwatch.views.dashboard.parts import charts
 from tuiwatch.views.dashboard.parts.hosts import ordered_hosts
@@ -25,23 +25,17 @@ from tuiwatch.views.dashboard.parts.runs import (
     hosts_as_runs_see_them,
     sorted_runs,
 )
-from tuiwatch.views.dashboard.screens.base import GLOBAL_KEYS, Command, MainScreen
+from tuiwatch.views.dashboard.screens.base import COMPARE, GLOBAL_KEYS, Command
+from tuiwatch.views.dashboard.screens.chart_actions import chart_keys
 from tuiwatch.views.dashboard.screens.preview import RunPreview
-from tuiwatch.views.dashboard.screens.run_actions import (
-    QUEUE_KEYS,
-    RUN_KEYS,
-    WHY_HELP,
-    ChartActions,
-    RunActions,
-    chart_keys,
-)
+from tuiwatch.views.dashboard.screens.run_actions import QUEUE_KEYS, RUN_KEYS, STOP, WHY
+from tuiwatch.views.dashboard.screens.run_list import FILTER, MORE_SORT_KEYS, SORT, RunListScreen
 from tuiwatch.views.dashboard.table import Sorting
 from tuiwatch.views.dashboard.text import Line, clamp, side_notes, spread
-from tuiwatch.views.dashboard.widgets.bars import KeyFooter, SearchBar
+from tuiwatch.views.dashboard.widgets.bars import KeyFooter
 from tuiwatch.views.dashboard.widgets.lines import Lines, set_height
 from tuiwatch.views.dashboard.widgets.rows import RowList
 
-FILTER_EXAMPLE = "a name, tag:paper, or a setting such as lr<1e-3"
 _WELCOME: list[Line] = [
     [],
     [("  No runs yet.", "bold")],
@@ -64,42 +58,39 @@ class HostList(Lines, can_focus=True):
         return self.has_class("-lists-hosts")
 
 
-class OverviewScreen(MainScreen, ChartActions, RunActions):
+class OverviewScreen(RunListScreen):
     TAB = "overview"
     AUTO_FOCUS = "#runs"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open", "Open the run: its charts, details and output", "open"),
         key("space", "mark", "Mark the run, to lay its curves over those of others", "overlay"),
-        key("c", "go_to('compare')", "Compare the runs", "compare"),
-        key("w", "why", WHY_HELP, "why"),
+        in_footer(COMPARE, "compare"),
+        in_footer(WHY, "why"),
         key("o", "open('output')", "Show the run's output", "output"),
-        key("x", "stop", "Stop the run, after a confirmation", "stop"),
+        in_footer(STOP, "stop"),
         key("A", "adopt", "Adopt a job that tuiwatch did not start, as a lasting run"),
-        key("slash", "search", "Filter the runs by name, tag or setting"),
+        FILTER,
         key("escape", "clear", "Clear the filter; without one, the marks"),
-        key("greater_than_sign", "sort(1)", "Sort by the next column"),
-        key("less_than_sign", "sort(-1)", "Sort by the column before"),
-        key("S", "reverse", "Sort the other way round"),
+        SORT,
+        *MORE_SORT_KEYS,
         key("tab,shift+tab", "switch_list", "Move between the hosts and the runs"),
         *RUN_KEYS,
         *QUEUE_KEYS,
-        *chart_keys(in_footer=False),
-        *(binding for binding in GLOBAL_KEYS if binding.key != "c"),
+        *chart_keys(fills_footer=False),
+        *(binding for binding in GLOBAL_KEYS if binding is not COMPARE),
     ]
 
     def __init__(self, context: Context, selected: str | None = None) -> None:
-        super().__init__(context)
+        super().__init__(context, RowList("The runs", id="runs"), Sorting())
         self._hosts = HostList("The devices", classes="panel")
-        self._runs = RowList("The runs", id="runs")
-        self._runs.wanted = selected
+        self._rows.wanted = selected
         self._preview = RunPreview()
         self._status = Lines("The status line", classes="line")
-        self._search = SearchBar()
         self._machines = Machines("Devices")
         self._listed: list[Run] = []
         self._known_list = Memo[tuple[list[Run], list[str]]]()
         self._known_placements = Memo[Placements]()
-        self._filter, self._sorting, self._host = "", Sorting(), 0
+        self._filter, self._host = "", 0
         self._not_in_footer = _QUEUE_ACTIONS
 
     @property
@@ -114,10 +105,13 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
-        yield from (self._hosts, self._runs, self._preview, self._status, self._search, KeyFooter())
+        yield from (self._hosts, self._rows, self._preview, self._status, self._search, KeyFooter())
 
     def current_run(self) -> Run | None:
-        return None if self._runs.cursor is None else self._listed[self._runs.cursor]
+        return None if self._rows.cursor is None else self._listed[self._rows.cursor]
+
+    def sort_keys(self) -> list[str]:
+        return ["", *SORT_KEYS]
 
     def update(self) -> None:
         super().update()
@@ -128,8 +122,8 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         room -= self._update_runs(room)
         self._update_footer()
         if run := self.current_run():
-            self.subject = charts.subject_of(self.state, run, self.context.marked)
-            self._preview.show_run(self.context, run, self.subject, room)
+            self.charted = charts.charted_runs(self.state, run, self.context.marked)
+            self._preview.show_run(self.context, run, self.charted, room)
         else:
             unmatched: list[Line] = [
                 [],
@@ -154,17 +148,6 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
             return False
         return super().check_action(action, parameters)
 
-    def on_row_list_moved(self, event: RowList.Moved) -> None:
-        if event.is_past_the_end:
-            self.context.load(None)
-        self.draw()
-
-    async def on_row_list_chosen(self) -> None:
-        await self.action_open()
-
-    def on_row_list_heading_clicked(self, event: RowList.HeadingClicked) -> None:
-        self._sort(self._sorting.by(event.key))
-
     async def on_chart_panel_clicked(self) -> None:
         await self.action_open("charts")
 
@@ -177,18 +160,18 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         if self.focused is self._hosts:
             await self.navigator.show("devices", self, ordered_hosts(self.state)[self._host].name)
         elif run := self.current_run():
-            self._runs.wanted = run.id
+            self._rows.wanted = run.id
             await self.open_run(run, tab)
 
     def action_mark(self) -> None:
         if run := self.current_run():
-            self._runs.wanted = run.id
+            self._rows.wanted = run.id
             self.context.toggle_marks([run])
             self.draw()
 
     def action_move_in_queue(self, by: Literal[-1, 1]) -> None:
         if run := self.current_run():
-            self._runs.wanted = run.id
+            self._rows.wanted = run.id
         super().action_move_in_queue(by)
 
     def action_adopt(self) -> None:
@@ -203,24 +186,16 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
             context.say(f"{label} is a lasting run already, or only a log.")
 
     def action_search(self) -> None:
-        self.context.load(None)
-        self._search.open("Filter", self._filter, FILTER_EXAMPLE, self._set_filter)
-        self.draw()
+        self._open_filter(self._filter, self._set_filter)
 
     def action_clear(self) -> None:
         if not self._filter:
             self.context.clear_marks()
         self._set_filter("")
 
-    def action_sort(self, by: int) -> None:
-        self._sort(self._sorting.moved(["", *SORT_KEYS], by))
-
-    def action_reverse(self) -> None:
-        self._sort(self._sorting.by(self._sorting.key))
-
     def action_switch_list(self) -> None:
         self.set_focus(
-            self._runs if self.focused is self._hosts else self._hosts, scroll_visible=False
+            self._rows if self.focused is self._hosts else self._hosts, scroll_visible=False
         )
         self.draw()
 
@@ -234,13 +209,7 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
 
     def _set_filter(self, text: str) -> None:
         self._filter = text
-        self.draw()
-        self._runs.reveal_cursor()
-
-    def _sort(self, sorting: Sorting) -> None:
-        self._sorting = sorting
-        self.draw()
-        self._runs.reveal_cursor()
+        self._draw_at_cursor()
 
     def _update_footer(self) -> None:
         run = self.current_run()
@@ -261,7 +230,7 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         if self._hosts.has_class("-lists-hosts") != found.lists_hosts:
             self._hosts.set_class(found.lists_hosts, "-lists-hosts")
             if self.focused is self._hosts:
-                self.set_focus(self._runs, scroll_visible=False)
+                self.set_focus(self._rows, scroll_visible=False)
         title = found.table.heading([(found.title, "bold")], first_column=self.title_column)
         self._hosts.set_titles(title)
         self._hosts.show_lines(found.lines)
@@ -283,9 +252,9 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         listed, ids = self._known_list.get(basis, self._runs_and_ids)
         placed = self._known_placements.get(revision, state.placements)
         self._listed = listed
-        self._runs.set_keys(ids)
+        self._rows.set_keys(ids)
         rows = max(min(len(listed), max(room * 2 // 5, _LEAST_RUN_ROWS)), 1)
-        top = min(self._runs.scroll_offset.y, max(len(listed) - rows, 0))
+        top = min(self._rows.scroll_offset.y, max(len(listed) - rows, 0))
         width = self.inner_width - (1 if len(listed) > rows else 0)
         in_view = listed[top : top + rows]
         table = RunTable(state, in_view, placed, self._sorting, width, self.context.now)
@@ -293,11 +262,11 @@ class OverviewScreen(MainScreen, ChartActions, RunActions):
         curves = len({*marked, current})  # The selected run is drawn too.
         looks = {run.id: look_of(index, curves) for index, run in enumerate(marked)}
         title: Line = [("Runs", "bold"), (f" /{self._filter}" if self._filter else "", "accent")]
-        self._runs.show_rows(
+        self._rows.show_rows(
             table.table,
             lambda index: table.row(listed[index], looks, is_selected=listed[index] is current),
             title,
             shows_cursor=self.focused is not self._hosts,
         )
-        set_height(self._runs, rows + self.frame_height)
+        set_height(self._rows, rows + self.frame_height)
         return rows + self.frame_height

@@ -19,11 +19,11 @@ from tuiwatch.views.dashboard.widgets.charts import ChartGrid
 from tuiwatch.views.dashboard.widgets.lines import Lines, set_height
 
 _SIDE_FROM_WIDTH, _SIDE_WIDTH = 110, 36
-_MOST_CHARTS = 6
 _OUTPUT_FROM_HEIGHT = 21
 """With less room than this, the output is shown below the charts only if the job failed."""
+_FAILURE_FROM_HEIGHT, _STAGES_FROM_HEIGHT = 13, 17
 _LOWEST_CHART = 5
-_CHART_REST_S = 4.5
+_CHART_REPAINT_S = 4.5
 """The overview stays open for days, and its charts are most of what it sends to the terminal."""
 
 
@@ -31,7 +31,7 @@ class RunPreview(Vertical):
     def __init__(self) -> None:
         super().__init__(classes="fill")
         self._facts = Lines("This run", classes="panel")
-        self._charts = ChartGrid(_MOST_CHARTS, rest_s=_CHART_REST_S)
+        self._charts = ChartGrid(charts.MOST_PREVIEWED, repaint_s=_CHART_REPAINT_S)
         self._side = Lines("This run", id="side", classes="panel")
         self._middle = Horizontal(self._charts, self._side, classes="fill")
         self._output = Lines("The output", classes="panel")
@@ -46,36 +46,34 @@ class RunPreview(Vertical):
         self._show_output((), 0)
         self._middle.display = False
 
-    def show_run(self, context: Context, run: Run, subject: charts.Subject, room: int) -> None:
+    def show_run(self, context: Context, run: Run, charted: charts.ChartedRuns, room: int) -> None:
         """The charts get the `room` that the run's stages and its output leave."""
         screen, label = cast(DashboardScreen, self.screen), context.state.label(run)
         width = screen.inner_width
-        for each in dict.fromkeys([run, *subject.runs]):
+        for each in dict.fromkeys([run, *charted.runs]):
             context.load(each)
-        last_lines = run.job.last_lines if run.job else ()
+        last_lines = run.last_lines
         printed = context.output_of(run).scrollback.written() or last_lines
-        facts = [*details.pod_line(run, context.now), *details.decision_card(run, width)]
-        facts += details.slurm_lines(run, context.now)[: max(room // 3, 1)]
-        if not run.series or room > 16:
-            facts += list(details.stages(run, width, failures=False))[-3:]
-        has_output = printed and (room >= _OUTPUT_FROM_HEIGHT or (last_lines and room > 12))
+        facts = _fact_lines(run, context.now, width, room)
+        least_room = _FAILURE_FROM_HEIGHT if last_lines else _OUTPUT_FROM_HEIGHT
+        has_output = printed and room >= least_room
         output_height = self._framed(min(room // 5, 10)) if has_output else 0
         chart_room = room - self._framed(len(facts)) - output_height
         has_side = width >= _SIDE_FROM_WIDTH and not screen.is_small
-        chart_width = width - (_SIDE_WIDTH if has_side else 0)
-        shape = charts.grid_shape(chart_width, chart_room * 3 // 4, _MOST_CHARTS, len(subject.runs))
-        columns, rows = (1, 1) if width < 98 else shape
-        found = self._first_charts(subject, context.options.x, columns * rows)
+        columns, rows = charts.preview_shape(
+            width, chart_room, len(charted.runs), side_width=_SIDE_WIDTH if has_side else 0
+        )
+        found = self._first_charts(charted, context.options.x, columns * rows)
         self._middle.display = bool(found) and (chart_room >= _LOWEST_CHART or not last_lines)
         if not self._middle.display:
-            facts += self._numbers(subject, width, max(room // 3, 1))
+            facts += self._numbers(charted, width, max(room // 3, 1))
             facts += [] if found else charts.why_no_charts(run, width)
             facts_height = self._framed(len(facts)) if printed else room
             self._show_facts(label, facts, facts_height)
             self._show_output(printed, room - facts_height)
             return
         if not has_side and chart_room > 9:
-            facts += self._numbers(subject, width, 1)
+            facts += self._numbers(charted, width, 1)
         self._show_facts(label, facts, self._framed(len(facts)))
         self._show_output(printed, output_height)
         self._charts.show_charts(found, context.options, columns)
@@ -84,16 +82,16 @@ class RunPreview(Vertical):
             self._side.set_titles([(label, "bold")])
             self._side.show(functools.partial(_side_lines, context.state, run))
 
-    def _first_charts(self, subject: charts.Subject, x: str, count: int) -> list[Chart]:
+    def _first_charts(self, charted: charts.ChartedRuns, x: str, count: int) -> list[Chart]:
         return self._known_charts.get(
-            (subject.basis, x, count),
-            lambda: list(itertools.islice(charts.charts_of(subject, x), count)),
+            (charted.basis, x, count),
+            lambda: list(itertools.islice(charts.charts_of(charted, x), count)),
         )
 
-    def _numbers(self, subject: charts.Subject, width: int, most_rows: int) -> list[Line]:
+    def _numbers(self, charted: charts.ChartedRuns, width: int, most_rows: int) -> list[Line]:
         return self._known_numbers.get(
-            (subject.basis, width, most_rows),
-            lambda: charts.numbers_of(subject, "", width, most_rows),
+            (charted.basis, width, most_rows),
+            lambda: charts.numbers_of(charted, "", width, most_rows),
         )
 
     def _framed(self, rows: int) -> int:
@@ -110,8 +108,17 @@ class RunPreview(Vertical):
         self._output.show(functools.partial(output.tail, printed))
 
 
+def _fact_lines(run: Run, now: float, width: int, room: int) -> list[Line]:
+    """What stands above the charts: the run's pod, its verdict, its nodes and its stages."""
+    lines = [*details.pod_line(run, now), *details.decision_card(run, width)]
+    lines += details.slurm_lines(run, now)[: max(room // 3, 1)]
+    if not run.series or room >= _STAGES_FROM_HEIGHT:
+        lines += list(details.stages(run, width, failures=False))[-3:]
+    return lines
+
+
 def _side_lines(state: State, run: Run, width: int, height: int) -> list[Line]:
-    alone = charts.subject_of(state, run)
+    alone = charts.charted_runs(state, run)
     if alone.is_overlay and alone.runs:  # A sweep.
         best = alone.runs[0]
         return [

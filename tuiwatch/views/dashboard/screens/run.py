@@ -13,18 +13,15 @@ from textual.widgets import ContentSwitcher, Tab, Tabs
 from tuiwatch.state import Run
 from tuiwatch.state.headline import headline
 from tuiwatch.views import formatting
+from tuiwatch.views.activity import activity
 from tuiwatch.views.dashboard.context import Context
 from tuiwatch.views.dashboard.keys import key
 from tuiwatch.views.dashboard.parts import charts
 from tuiwatch.views.dashboard.parts.details import details, slurm_lines
 from tuiwatch.views.dashboard.screens.base import BACK, GLOBAL_KEYS, Command, DashboardScreen
+from tuiwatch.views.dashboard.screens.chart_actions import ChartActions
 from tuiwatch.views.dashboard.screens.charts_tab import ChartsTab
-from tuiwatch.views.dashboard.screens.run_actions import (
-    RUN_KEYS,
-    WHY_HELP,
-    ChartActions,
-    RunActions,
-)
+from tuiwatch.views.dashboard.screens.run_actions import RUN_KEYS, STOP, WHY, RunActions
 from tuiwatch.views.dashboard.screens.trials_tab import TrialsTab
 from tuiwatch.views.dashboard.text import Line, paragraph, spread
 from tuiwatch.views.dashboard.widgets.bars import KeyFooter, SearchBar, TabBar
@@ -39,8 +36,8 @@ class RunScreen(ChartActions, RunActions):
         key("tab", "turn(1)", "Go to the next tab", "next"),
         key("shift+tab", "turn(-1)", "Go to the tab before"),
         key("o", "show_tab('output')", "Show the run's output"),
-        key("w", "why", WHY_HELP),
-        key("x", "stop", "Stop the run, after a confirmation"),
+        WHY,
+        STOP,
         *RUN_KEYS,
         BACK,
         *GLOBAL_KEYS,
@@ -80,10 +77,10 @@ class RunScreen(ChartActions, RunActions):
         """Among a sweep's trials, the selected one."""
         return self._trials.current() if self._switcher.current == "trials" else self._run
 
-    def prepare(self, *subject: Any) -> None:
+    def prepare(self, *arguments: Any) -> None:
         """Takes the run, and perhaps the tab to show and the metric to chart."""
-        run: Run = subject[0]
-        tab, metric = (*subject[1:], None, None)[:2]
+        run: Run = arguments[0]
+        tab, metric = (*arguments[1:], None, None)[:2]
         self._run = run
         has_trials = run.kind == "sweep" or bool(self.state.children(run))
         self._tabs["trials"].display = has_trials
@@ -92,7 +89,7 @@ class RunScreen(ChartActions, RunActions):
         self._details.jump_to(x=0, y=0)
         self._select_tab(tab or ("trials" if has_trials else "charts"))
 
-    def rehearse(self, beneath: DashboardScreen) -> None:
+    def draw_ahead(self, beneath: DashboardScreen) -> None:
         if run := beneath.current_run():
             self.prepare(run)
             self.draw()
@@ -101,8 +98,8 @@ class RunScreen(ChartActions, RunActions):
         if (run := self._run) is None:
             return
         context, notes = self.context, self.context.options.notes
-        self.subject = charts.subject_of(self.state, run, context.marked)
-        for each in dict.fromkeys([run, *self.subject.runs]):
+        self.charted = charts.charted_runs(self.state, run, context.marked)
+        for each in dict.fromkeys([run, *self.charted.runs]):
             context.load(each)
         self._title.show_lines([self._title_line(run)])
         if self.is_current:
@@ -113,9 +110,9 @@ class RunScreen(ChartActions, RunActions):
         set_height(self._slurm, len(on_nodes))
         match self._switcher.current:
             case "trials":
-                self._trials.show_sweep(run, self.subject)
+                self._trials.show_sweep(run, self.charted)
             case "charts":
-                notes += self._charts.show_charts(run, self.subject)
+                notes += self._charts.show_charts(run, self.charted)
             case "details":
                 notes = []
                 self._details.show_text(details(self.state, run, context.now, self.inner_width - 1))
@@ -177,15 +174,11 @@ class RunScreen(ChartActions, RunActions):
 
     def _title_line(self, run: Run) -> Line:
         state, eta = self.state, formatting.eta(run)
-        doing, tone = formatting.activity(state, run)
+        doing, tone = activity(state, run)
+        has_progress = formatting.done_and_total(run)[0] is not None
         return [
             (f" {state.label(run)}", "bold"),
-            (
-                f"   {formatting.progress(run)}"
-                if formatting.done_and_total(run)[0] is not None
-                else "",
-                "plain",
-            ),
+            (f"   {formatting.progress(run)}" if has_progress else "", "plain"),
             ("" if eta == formatting.UNKNOWN else f"   ETA {eta}", "plain"),
             (f"   {formatting.headline_text(state, run)}" if headline(state, run) else "", "plain"),
             (f"   {doing}", tone),

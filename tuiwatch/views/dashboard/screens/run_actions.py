@@ -1,12 +1,11 @@
-"""The keys that change how charts are drawn, and those that act on a run."""
+"""The keys that act on a run."""
 
 import functools
 import os
 import shlex
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Awaitable, Callable
+from typing import Literal
 
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, UsageError
@@ -14,16 +13,11 @@ from tuiwatch.core.text import plural
 from tuiwatch.core.threads import in_daemon_thread
 from tuiwatch.state import Run
 from tuiwatch.state.comparison import Comparison, compare
-from tuiwatch.views.dashboard.charts.model import SMOOTHING, STEPS, TIME
 from tuiwatch.views.dashboard.keys import key
-from tuiwatch.views.dashboard.parts.charts import Subject, x_axes_of
-from tuiwatch.views.dashboard.screens.base import Command, DashboardScreen
-from tuiwatch.views.dashboard.text import clamp
+from tuiwatch.views.dashboard.screens.base import DashboardScreen
 
-MAX_ZOOM = 24
-_CURSOR_STEPS = 50
-
-WHY_HELP = "Say why the job is stuck or slow, from a few seconds of samples"
+WHY = key("w", "why", "Say why the job is stuck or slow, from a few seconds of samples")
+STOP = key("x", "stop", "Stop the run, after a confirmation")
 RUN_KEYS = [
     key("E,f2", "screen.rename", "Rename the run"),
     key("number_sign", "screen.tag", "Tag the run"),
@@ -40,76 +34,6 @@ QUEUE_KEYS = [
     key("J,shift+down", "screen.move_in_queue(1)", "Move a queued run back in the queue", "later"),
     key("P", "screen.prioritise", "Set a queued run's priority", "priority"),
 ]
-
-
-def chart_keys(*, in_footer: bool) -> list[Any]:
-    def footer(word: str) -> str:
-        return word if in_footer else ""
-
-    return [
-        key(
-            "left",
-            "screen.move_cursor(-1)",
-            "Move the charts' cursor to the left",
-            footer("cursor"),
-        ),
-        key("right", "screen.move_cursor(1)", "Move the charts' cursor to the right"),
-        key("shift+left", "screen.move_cursor(-10)", "Move the charts' cursor far to the left"),
-        key("shift+right", "screen.move_cursor(10)", "Move the charts' cursor far to the right"),
-        key("plus,equals_sign", "screen.zoom(1)", "Zoom in, around the cursor", footer("zoom")),
-        key("minus", "screen.zoom(-1)", "Zoom out"),
-        key("0", "screen.reset_zoom", "Zoom all the way out, and put the cursor away"),
-        key("s", "screen.smooth", "Change the smoothing"),
-        key("l", "screen.toggle_option('log')", "Log scale", footer("log")),
-        key("y", "screen.toggle_option('ignores_outliers')", "Let the y axis ignore outliers"),
-        key("t", "screen.toggle_time", "Steps or time as x"),
-        key("e", "screen.next_x", "The next x axis: steps, time, epoch, or any rising series"),
-    ]
-
-
-class ChartActions(DashboardScreen):
-    """For a screen that has `chart_keys`."""
-
-    subject: Subject | None = None
-    """The runs that it drew last."""
-
-    def set_options(self, **changes: Any) -> None:
-        self.context.options = replace(self.context.options, **changes)
-        self.draw()
-
-    def action_move_cursor(self, by: int) -> None:
-        options = self.context.options
-        step = by / _CURSOR_STEPS / 2**options.zoom
-        self.set_options(
-            cursor=1.0 if options.cursor is None else min(max(options.cursor + step, 0.0), 1.0)
-        )
-
-    def action_zoom(self, by: int) -> None:
-        self.set_options(zoom=clamp(self.context.options.zoom + by, MAX_ZOOM))
-
-    def action_reset_zoom(self) -> None:
-        self.set_options(zoom=0, cursor=None)
-
-    def action_smooth(self) -> None:
-        self.set_options(smoothing=(self.context.options.smoothing + 1) % len(SMOOTHING))
-
-    def action_toggle_option(self, name: str) -> None:
-        self.set_options(**{name: not getattr(self.context.options, name)})
-
-    def action_toggle_time(self) -> None:
-        self.set_options(x=STEPS if self.context.options.x == TIME else TIME)
-
-    def action_next_x(self) -> None:
-        axes, x = self._x_axes(), self.context.options.x
-        self.set_options(x=axes[(axes.index(x) + 1) % len(axes)] if x in axes else STEPS)
-
-    def commands(self) -> Iterator[Command]:
-        for x in self._x_axes():
-            name = {STEPS: "steps", TIME: "time"}.get(x, x)
-            yield Command(f"Plot against {name}", functools.partial(self.set_options, x=x))
-
-    def _x_axes(self) -> list[str]:
-        return x_axes_of(self.subject) if self.subject else [STEPS, TIME]
 
 
 class RunActions(DashboardScreen):
@@ -210,7 +134,7 @@ class RunActions(DashboardScreen):
         try:
             comparison = self.reported()
         except UsageError as error:
-            self.context.complain(f"{error.message} The Compare screen can choose how to rank.")
+            self.context.show_error(f"{error.message} The Compare screen can choose how to rank.")
             return
         count = len(comparison.results)
         await self._ask(

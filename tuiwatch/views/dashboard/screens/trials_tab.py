@@ -49,12 +49,9 @@ class TrialsTab(Vertical):
     def current(self) -> Run | None:
         return None if self.rows.cursor is None else self._trials[self.rows.cursor]
 
-    def show_sweep(self, sweep: Run, subject: charts.Subject) -> None:
-        screen, state, options = (
-            cast(DashboardScreen, self.screen),
-            self._shared.state,
-            self._shared.options,
-        )
+    def show_sweep(self, sweep: Run, charted: charts.ChartedRuns) -> None:
+        screen = cast(DashboardScreen, self.screen)
+        state, options = self._shared.state, self._shared.options
         if sweep.is_array != self._is_array:
             self._is_array = sweep.is_array
             self.refresh_bindings()
@@ -64,7 +61,7 @@ class TrialsTab(Vertical):
         self._workers.show_lines(workers)
         set_height(self._workers, len(workers) + screen.frame_height if workers else 0)
         found = list(
-            itertools.islice(charts.charts_of(subject, options.x), 2 if width >= 110 else 1)
+            itertools.islice(charts.charts_of(charted, options.x), 2 if width >= 110 else 1)
         )
         self._charts.show_charts(found, options, len(found) or 1)
         self._trials = trials = leaderboard(state, sweep)
@@ -75,7 +72,7 @@ class TrialsTab(Vertical):
         table = TrialTable(state, sweep, trials, width - 1)
         self.rows.show_rows(
             table.table,
-            lambda index: table.row(index, subject.looks),
+            lambda index: table.row(index, charted.looks),
             [("Tasks" if sweep.is_array else "Trials", "bold")],
         )
 

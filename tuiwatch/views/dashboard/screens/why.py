@@ -46,9 +46,9 @@ class WhyScreen(DashboardScreen):
     def has_lost_its_run(self) -> bool:
         return self._run is not None and self._run.id not in self.state.runs
 
-    def prepare(self, *subject: Any) -> None:
+    def prepare(self, *arguments: Any) -> None:
         """Takes the run."""
-        [self._run] = subject
+        [self._run] = arguments
         self.action_sample(DEFAULT_SECONDS)
 
     def update(self) -> None:

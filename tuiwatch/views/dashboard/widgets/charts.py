@@ -21,9 +21,9 @@ class ChartPanel(Lines):
     class Clicked(Message):
         index: int
 
-    def __init__(self, index: int, rest_s: float) -> None:
+    def __init__(self, index: int, repaint_s: float) -> None:
         super().__init__("This chart", classes="panel")
-        self._index, self._rest_s = index, rest_s
+        self._index, self._repaint_s = index, repaint_s
         self._shown: object = None
         self._shown_points, self._shown_at = 0, 0.0
 
@@ -34,13 +34,13 @@ class ChartPanel(Lines):
             return plot.draw(chart, options, width, height, with_title=not is_framed)
 
         self.set_titles(frame_title(chart))
-        shown = _essence(chart), options, is_framed
+        shown = _urgent_part(chart), options, is_framed
         points, now = sum(len(curve.series) for curve in chart.curves), time.monotonic()
         has_barely_grown = shown == self._shown and (
             self._shown_points <= points < self._shown_points * _GROWTH_WORTH_A_REPAINT
         )
         # Without a frame, the newest value is part of the drawing.
-        if not (is_framed and has_barely_grown) or now - self._shown_at >= self._rest_s:
+        if not (is_framed and has_barely_grown) or now - self._shown_at >= self._repaint_s:
             self._shown, self._shown_points, self._shown_at = shown, points, now
             self.show(drawing)
 
@@ -48,7 +48,7 @@ class ChartPanel(Lines):
         self.post_message(self.Clicked(self._index))
 
 
-def _essence(chart: Chart) -> object:
+def _urgent_part(chart: Chart) -> object:
     """What must show at once when it changes."""
     return chart.is_final, [
         (curve.label, curve.look, curve.series, math.isfinite(curve.series.last))
@@ -58,9 +58,9 @@ def _essence(chart: Chart) -> object:
 
 
 class ChartGrid(Widget):
-    def __init__(self, most: int, *, id: str | None = None, rest_s: float = 0.0) -> None:
-        """A chart that has only gained a few points waits up to `rest_s` for its repaint."""
-        self._panels = [ChartPanel(index, rest_s) for index in range(most)]
+    def __init__(self, most: int, *, id: str | None = None, repaint_s: float = 0.0) -> None:
+        """A chart that has only gained a few points waits up to `repaint_s` for its repaint."""
+        self._panels = [ChartPanel(index, repaint_s) for index in range(most)]
         super().__init__(*self._panels, id=id, classes="fill")
         self._shape = 0, 0
 
