@@ -340,3 +340,9 @@ def test_a_trial_of_a_function_has_its_sweeps_commit(state, page):
     )
     log(state, "trial", "val_loss", FALLING)
     assert "main 4f2a91c" in page().text
+
+
+def test_a_run_with_the_alert_diverged_is_marked_whatever_it_is_ranked_by(state):
+    run = add_run(state, "train", [0.2, 0.6, 0.1], metric="val_acc")
+    state.apply([e.AlertRaised(run=run, kind="diverged", message="loss rose from 1 to 900.")])
+    assert [entry.remark for entry in entries_of(state, ranked(state))] == ["diverged"]

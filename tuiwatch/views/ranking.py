@@ -174,7 +174,7 @@ def state_text(state: State, comparison: Comparison, result: Result) -> str:
 
 
 def has_diverged(result: Result) -> bool:
-    has_alert = any(kind == "non_finite" for kind, _ in result.run.alerts)
+    has_alert = any(kind in ("non_finite", "diverged") for kind, _ in result.run.alerts)
     return has_alert or not math.isfinite(result.last or 0.0) or _has_blown_up(result)
 
 
