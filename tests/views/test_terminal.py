@@ -134,14 +134,14 @@ async def test_a_preloaded_screen_is_laid_out_but_not_shown():
 
 
 @pytest.mark.anyio
-async def test_a_rehearsal_paints_hidden_screens_but_shows_nothing_and_reads_no_run():
+async def test_drawing_ahead_paints_hidden_screens_but_shows_nothing_and_reads_no_run():
     actions = Recorder()
     app = dashboard(variants(), actions)
     async with app.run_test(size=(120, 40)) as pilot:
         await app.navigator.preload()
         await pilot.pause()
         before = app.text, list(actions.loaded)
-        await app.navigator.rehearse()
+        await app.navigator.draw_ahead()
         await pilot.pause()
         assert (app.text, actions.loaded) == before
         keys = app.navigator.screen("help").query_one("KeyTable")
