@@ -328,3 +328,21 @@ def test_secrets_in_notes_and_tags_are_masked(tmp_path):
         True,
         True,
     )
+
+
+def test_a_trial_of_a_function_has_its_sweeps_commit(state, page):
+    state.apply(
+        [
+            e.RunStarted(run="sweep", name="search", kind="sweep"),
+            e.CodeRecorded(run="sweep", commit="4f2a91c" + "0" * 33, branch="main"),
+            e.RunStarted(run="trial", name="search/0", parent="sweep"),
+        ]
+    )
+    log(state, "trial", "val_loss", FALLING)
+    assert "main 4f2a91c" in page().text
+
+
+def test_a_run_with_the_alert_diverged_is_marked_whatever_it_is_ranked_by(state):
+    run = add_run(state, "train", [0.2, 0.6, 0.1], metric="val_acc")
+    state.apply([e.AlertRaised(run=run, kind="diverged", message="loss rose from 1 to 900.")])
+    assert [entry.remark for entry in entries_of(state, ranked(state))] == ["diverged"]

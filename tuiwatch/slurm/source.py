@@ -4,6 +4,7 @@ import functools
 import math
 import time
 from collections.abc import AsyncIterator, Collection
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
@@ -20,12 +21,13 @@ from tuiwatch.core.threads import DaemonWorker, in_daemon_thread
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.slurm import commands
 from tuiwatch.slurm.cluster import cluster_folder
-from tuiwatch.slurm.gauges import show_gauges
 from tuiwatch.slurm.job import Job
 from tuiwatch.slurm.other_jobs import OtherJobs
 from tuiwatch.slurm.query_scheduler import QueryScheduler
-from tuiwatch.slurm.recorder import JobRecorder, is_journalled
 from tuiwatch.slurm.records import Records, read_job
+
+if TYPE_CHECKING:
+    from tuiwatch.slurm.recorder import JobRecorder
 
 POLL_S = 2.0
 OTHER_VIEWER_S = 2 * POLL_S
@@ -119,6 +121,10 @@ class SlurmSource(Source):
         if self._changed_at:  # The files are ahead of the last answer.
             await self._worker.run(self._scheduler.wait_briefly)
             held_by_others = await self._update(bus)
+        if not held_by_others:
+            return
+        from tuiwatch.slurm.recorder import is_journalled
+
         while not all(map(is_journalled, held_by_others)) and anyio.current_time() < deadline:
             await anyio.sleep(POLL_S / 10)
             held_by_others = await self._update(bus)
@@ -148,6 +154,8 @@ class SlurmSource(Source):
 
     async def _update_run(self, folder: RunFolder) -> bool:
         """Bring the run's journal up to date. False if another viewer records the run."""
+        from tuiwatch.slurm.recorder import JobRecorder  # It loads the log readers.
+
         take_over = functools.partial(JobRecorder.take_over, folder, self._other_jobs)
         if (
             recorder := self._recorders.get(folder.id) or await self._worker.run(take_over)
@@ -193,6 +201,8 @@ class SlurmSource(Source):
         """Show the job's gauges for `WATCHED_S` more. A step that failed is not tried again."""
         if not (self._following and job and job.state == "RUNNING" and job.gpus and job.nodes):
             return
+        from tuiwatch.slurm.gauges import show_gauges
+
         (bus, tasks), attempt = self._following, (run, job.restarts)
 
         async def show() -> None:

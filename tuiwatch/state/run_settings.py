@@ -4,7 +4,7 @@ import functools
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from tuiwatch.core.units import UNKNOWN
@@ -60,6 +60,19 @@ def short_key(key: str) -> str:
     return key.partition(" ")[2][:-1] if key.startswith((_VARIABLE, _FILE)) else key
 
 
+def keys_named(wanted: str, keys: Collection[str]) -> list[str]:
+    """The keys that a user means by `wanted`, which may be spelled as a flag or as in a label.
+
+    If no key has that whole name, `lr` finds `optimizer.lr`.
+    """
+    bare = wanted.lstrip("-").replace("-", "_")
+    return (
+        [key for key in (wanted, bare) if key in keys][:1]
+        or [key for key in keys if short_key(key) == wanted]
+        or [key for key in keys if key.endswith(f".{bare}")]
+    )
+
+
 @functools.lru_cache(maxsize=4096)
 def is_incidental(key: str) -> bool:
     """Whether a setting says where a run is or writes, as `output_dir` does, not what it tries."""
@@ -112,5 +125,10 @@ def _number_text(value: float, digits: int) -> str:
         return str(int(value))
     if 0.01 <= abs(value) < 1e9:
         return repr(float(f"{value:.{digits}g}"))
+    return exponent_text(value, digits)
+
+
+def exponent_text(value: float, digits: int) -> str:
+    """`3e-4` or `1.25e6`: at most so many significant digits, and no zeros to spare."""
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"

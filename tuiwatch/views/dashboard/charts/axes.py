@@ -1,9 +1,11 @@
 """Axes with round ticks. Their ends are round too, so they hold still and grow in jumps."""
 
+import functools
 import math
 from dataclasses import dataclass
 
 from tuiwatch.core.units import format_duration
+from tuiwatch.state.run_settings import exponent_text
 
 LABEL_WIDTH = 6
 
@@ -41,6 +43,12 @@ def linear(low: float, high: float, rows: int) -> Axis:
         low, high = low - margin if low else 0.0, high + margin
     grain = round_above((high - low) / _GRAINS)
     low, high = math.floor(low / grain + 1e-9) * grain, math.ceil(high / grain - 1e-9) * grain
+    return _with_ticks_on_rows(low, high, grain, rows)
+
+
+@functools.lru_cache(maxsize=64)
+def _with_ticks_on_rows(low: float, high: float, grain: float, rows: int) -> Axis:
+    """The ends are multiples of `grain`, so a growing curve keeps asking for the same axis."""
     only_ends = Axis(low, high, tuple((end, label(end, grain)) for end in (low, high)))
     if rows < _ROWS_FOR_INNER_TICKS:
         return only_ends
@@ -117,8 +125,7 @@ def label(value: float, step: float) -> str:
         return "0"
     digits = min(max(math.floor(math.log10(abs(value) / step)) + 3, 3), 12)
     if not 1e-3 <= abs(value) < 1e12:
-        mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-        return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
+        return exponent_text(value, digits)
     for scale, unit in (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if abs(value) >= scale and step >= scale / 10:
             return f"{value / scale:.{digits}g}{unit}"
