@@ -28,3 +28,11 @@ def test_a_variable_is_filtered_by_the_name_that_its_label_shows(typed):
 )
 def test_a_setting_is_found_as_it_is_spelled_as_its_flag_or_by_its_last_part(key, typed):
     assert matching(typed, {"config": {key: 1}}, {"config": {key: 2}}) == [1]
+
+
+def test_a_sweeps_name_with_a_slash_finds_only_its_own_trials():
+    state = State()
+    names = "search/1", "lr-search/1", "logs/search/2"
+    state.apply(e.RunStarted(run=name, name=name) for name in names)
+    found = [run.name for run in state.runs.values() if RunFilter("search/").matches(state, run)]
+    assert found == ["search/1", "logs/search/2"]

@@ -34,6 +34,8 @@ def _holds(word: str, state: State, run: Run) -> bool:
     if condition := _CONDITION.fullmatch(word):
         value = _setting(run, condition["key"])
         return _compares(value, condition["operator"], condition["value"])
+    if word.endswith("/"):  # A whole sweep or folder: `search/` is not `lr-search/`.
+        return f"/{word}".casefold() in f"/{state.label(run)}".casefold()
     searched = state.label(run), *run.tags, run.note or ""
     return any(word.casefold() in text.casefold() for text in searched) or word == run.id
 

@@ -1,5 +1,6 @@
 """Joins what a job prints to its files and its pane into one stream of bytes."""
 
+import math
 import os
 import time
 from collections.abc import AsyncIterator
@@ -51,7 +52,7 @@ class OutsideOutput:
         self._reported: set[str] = set()
         self._capture: tmux.Capture | None = None
         self._is_live = False
-        self._poll_s = POLL_S
+        self._poll_s = POLL_S if places.is_readable else math.inf
         self.was_watched = job.is_alive()
         """Whether the job was still running when this began."""
 

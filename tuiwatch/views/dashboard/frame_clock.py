@@ -17,6 +17,7 @@ EAGER_FOR_S = 1.5
 """For this long after the start, every batch of events gets a frame."""
 BUSY_FACTOR = 8
 """While events keep asking for frames, each is followed by a pause this many times as long."""
+_LEAST_BUSY_FACTOR = 3
 
 ROUTINE = {
     events.Metric,
@@ -37,6 +38,12 @@ _URGENT = {
     events.TrialStatus,
     events.Loading,
 }
+
+
+def pause_after(frame_s: float) -> float:
+    """A frame of many thousands of runs is slow, and must leave most of the time for reading."""
+    usual_s = min(BUSY_FACTOR * frame_s, FRAME_S / 4)
+    return max(SOON_S, usual_s, _LEAST_BUSY_FACTOR * frame_s)
 
 
 class FrameClock:
@@ -80,7 +87,7 @@ class FrameClock:
         self._is_wanted.clear()
         began = time.monotonic()
         draw()
-        await asyncio.sleep(max(SOON_S, min(BUSY_FACTOR * (time.monotonic() - began), FRAME_S / 4)))
+        await asyncio.sleep(pause_after(time.monotonic() - began))
         delay = FRAME_S - (time.monotonic() - AFTER_SAMPLES_S) % FRAME_S
         delay = min(delay, FRAME_S / 2) if self.is_loading() else delay
         while delay > 0 and not self._is_wanted.is_set():
