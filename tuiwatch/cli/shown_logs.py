@@ -3,15 +3,12 @@
 A log's id is a hash, and its label depends on what it was listed with. Neither says where it is.
 """
 
-import json
 import os
 from typing import NamedTuple
 
-import msgspec
-
 from tuiwatch.core.environment import home
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.runs import write_atomically
+from tuiwatch.core.json_files import read_json, write_json
 from tuiwatch.state import State
 
 MAX_ENTRIES = 5000
@@ -40,7 +37,7 @@ def remember_logs(state: State) -> None:
     newest_first = list(dict.fromkeys([*shown, *known]))[:MAX_ENTRIES]
     with ignoring(OSError):  # Without it, logs are still found by their paths.
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(home() / _FILE, json.dumps(newest_first).encode())
+        write_json(home() / _FILE, newest_first)
 
 
 def find_log(reference: str) -> ShownLog | None:
@@ -55,7 +52,6 @@ def find_log(reference: str) -> ShownLog | None:
 
 
 def _read() -> list[ShownLog]:
-    # msgspec's own JSON refuses file names that are not UTF-8.
     with ignoring(OSError, ValueError):
-        return msgspec.convert(json.loads((home() / _FILE).read_bytes()), list[ShownLog])
+        return read_json(home() / _FILE, list[ShownLog])
     return []

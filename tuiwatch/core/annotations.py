@@ -3,13 +3,11 @@
 They are not in `run.json`, which a client of version 0.1.0 rewrites without what it does not know.
 """
 
-import fcntl
-import os
 from collections.abc import Collection, Iterable
 
 from tuiwatch.core import codec
 from tuiwatch.core.events import RunAnnotated
-from tuiwatch.core.faults import ignoring
+from tuiwatch.core.locks import locking_folder
 from tuiwatch.core.runs import RunFolder, write_atomically
 
 _FILE = "annotations.json"
@@ -33,10 +31,7 @@ def annotate(
     metric: str | None = None,
 ) -> None:
     """Change what is given. An empty `note` or `metric` removes it. Raises OSError."""
-    directory = os.open(folder.path, os.O_RDONLY)
-    try:
-        with ignoring(OSError):  # Of two edits at once, neither may be lost.
-            fcntl.flock(directory, fcntl.LOCK_EX)
+    with locking_folder(folder.path):
         before = read_annotations(folder) or RunAnnotated()
         after = RunAnnotated(
             run=folder.id,
@@ -45,5 +40,3 @@ def annotate(
             headline_metric=before.headline_metric if metric is None else metric or None,
         )
         write_atomically(folder.path / _FILE, codec.encode([after]))
-    finally:
-        os.close(directory)

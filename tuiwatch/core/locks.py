@@ -1,8 +1,10 @@
 """File locks that show whether a process lives. Unlike a PID, a lock ends with its holder."""
 
+import contextlib
 import fcntl
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
@@ -64,6 +66,20 @@ class Lock:
 
     def __exit__(self, *_: object) -> None:
         self.release()
+
+
+@contextlib.contextmanager
+def locking_folder(path: Path) -> Iterator[None]:
+    """Wait for other processes to leave such a block, so that no change of theirs is lost.
+
+    The block runs all the same if the folder is missing, or its file system has no locks.
+    """
+    with contextlib.ExitStack() as stack:
+        with ignoring(OSError):
+            fd = os.open(path, os.O_RDONLY)
+            stack.callback(os.close, fd)
+            fcntl.flock(fd, fcntl.LOCK_EX)
+        yield
 
 
 def is_held(fd: int) -> bool:

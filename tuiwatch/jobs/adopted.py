@@ -1,7 +1,6 @@
 """The job of `tuiwatch adopt`: a process that was already running, watched from outside."""
 
 import functools
-import json
 import os
 import signal
 
@@ -14,7 +13,8 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import JobStatus, Loading, Notice, OutputSeen
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.core.json_files import read_json, write_json
+from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices.event_files import EventFiles
 from tuiwatch.devices.job_logs import JobLogs
@@ -85,8 +85,7 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
         return status if was_alive else replace(status, time=last_active_at or status.time)
 
     async def _read_output(self, bus: Bus, folder: RunFolder) -> None:
-        text = (folder.path / ADOPTED_FILE).read_bytes()
-        copied = msgspec.convert(json.loads(text), _Copied)
+        copied = read_json(folder.path / ADOPTED_FILE, _Copied)
         drop_unrecorded_output(folder, copied.size)
         transcript = Transcript(folder, patterns=self.patterns, parse=self.parse)
         has_caught_up = False
@@ -142,8 +141,7 @@ def _append(folder: RunFolder, copied: _Copied, chunk: Chunk) -> None:
 
 
 def _save(folder: RunFolder, copied: _Copied) -> None:
-    # json, unlike msgspec, keeps paths that are not valid UTF-8.
-    write_atomically(folder.path / ADOPTED_FILE, json.dumps(msgspec.to_builtins(copied)).encode())
+    write_json(folder.path / ADOPTED_FILE, copied)
 
 
 def _tail(folder: RunFolder) -> bytes:

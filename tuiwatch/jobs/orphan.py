@@ -1,6 +1,5 @@
 """A job whose relay was killed. It has lost its terminal, but it may well run on."""
 
-import json
 import os
 import signal
 
@@ -12,6 +11,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.control import Request
 from tuiwatch.core.events import JobStatus, Loading, Notice
 from tuiwatch.core.faults import ignoring
+from tuiwatch.core.json_files import read_json
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.jobs.relay import JobRecord, read_record
@@ -43,7 +43,7 @@ def is_adopted_and_alive(folder: RunFolder) -> bool:
     from tuiwatch.devices.outside.process import OutsideJob  # Most commands load no devices.
 
     with ignoring(OSError, ValueError, KeyError):
-        record = json.loads((folder.path / ADOPTED_FILE).read_bytes())
+        record = read_json(folder.path / ADOPTED_FILE, dict)
         return msgspec.convert(record["job"], OutsideJob).is_alive()
     return False
 

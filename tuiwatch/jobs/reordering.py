@@ -1,15 +1,11 @@
 """Changes the order of the GPU queue."""
 
-import contextlib
-import fcntl
-import os
 import re
-from collections.abc import Iterator
 from typing import Literal
 
 from tuiwatch.core.errors import TuiwatchError, describe
-from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal_search import last_status
+from tuiwatch.core.locks import locking_folder
 from tuiwatch.core.priority import Standing, write_standing
 from tuiwatch.core.runs import Liveness, RunFolder
 from tuiwatch.devices.ticket_files import Waiter, queue_folder, read_queue
@@ -43,7 +39,7 @@ def move(run: str, name: str, by: Literal[-1, 1]) -> str:
     It takes the priority of the job that it passes. Raises TuiwatchError.
     """
     try:
-        with _one_move_at_a_time():
+        with locking_folder(queue_folder()):
             waiters = read_queue()[0]
             if (own := next((each for each in waiters if each.run == run), None)) is None:
                 why = why_without_priority(RunFolder.of(run)) or "is not in the queue yet"
@@ -76,13 +72,3 @@ def _place(waiter: Waiter, priority: int, order_ns: int) -> None:
     assert waiter.run, "only a run's place can be stored"
     standing = Standing(priority=priority, ticket=waiter.ticket, order_ns=order_ns)
     write_standing(RunFolder.of(waiter.run), standing)
-
-
-@contextlib.contextmanager
-def _one_move_at_a_time() -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        with ignoring(OSError):  # There may be no queue yet, or no locks.
-            folder = os.open(queue_folder(), os.O_RDONLY)
-            stack.callback(os.close, folder)
-            fcntl.flock(folder, fcntl.LOCK_EX)
-        yield

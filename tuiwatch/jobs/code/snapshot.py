@@ -1,11 +1,11 @@
 """`code.json`: the code and input files that a run started with."""
 
-import json
 from typing import Annotated
 
 import msgspec
 
-from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.core.json_files import read_json, write_json
+from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.code.contents import Content
 from tuiwatch.jobs.code.named_files import NamedFile
 
@@ -36,10 +36,8 @@ class Snapshot(msgspec.Struct, kw_only=True):
 
 
 def write_snapshot(folder: RunFolder, snapshot: Snapshot) -> None:
-    # msgspec's own JSON refuses file names that are not UTF-8.
-    data = json.dumps(msgspec.to_builtins(snapshot)).encode()
     if not folder.is_deleted():
-        write_atomically(folder.path / SNAPSHOT_FILE, data)
+        write_json(folder.path / SNAPSHOT_FILE, snapshot)
 
 
 def read_snapshot(folder: RunFolder) -> Snapshot | None:
@@ -48,7 +46,7 @@ def read_snapshot(folder: RunFolder) -> Snapshot | None:
     parents = [RunFolder.of(started.parent)] if started and started.parent else []
     for each in folder, *parents:
         try:
-            return msgspec.convert(json.loads((each.path / SNAPSHOT_FILE).read_bytes()), Snapshot)
+            return read_json(each.path / SNAPSHOT_FILE, Snapshot)
         except (OSError, ValueError):
             continue
     return None
