@@ -100,3 +100,10 @@ def test_a_further_attempt_can_wait_but_not_for_itself(script, gate):
     assert waiting_for(train) == "needs prep to succeed"
     gate.open()
     assert (finished(train).exit_code, journal(train).attempts) == (0, 2)
+
+
+def test_a_deleted_run_is_still_named_by_a_supervisor_that_wakes_to_notify():
+    first = submit("first")
+    second = submit("second", "--after", first, "--notify", "true")
+    shutil.rmtree(RunFolder.of(first).path)
+    assert finished(second).job.detail == "first was deleted, so this run never started"

@@ -9,7 +9,10 @@ from tuiwatch.core.annotations import annotate
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.runs import RunFolder, update_identity
+from tuiwatch.jobs.queue_labels import update_labels
+from tuiwatch.jobs.reordering import set_priority, why_without_priority
 from tuiwatch.jobs.stored import Selection, StoredRuns
+from tuiwatch.jobs.tickets import announce_change
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,11 +55,12 @@ def main(arguments: argparse.Namespace) -> int:
             if arguments.name:
                 _rename(stored, run, arguments.name)
             if arguments.priority is not None:
-                from tuiwatch.jobs.reordering import set_priority
-
                 set_priority(RunFolder.of(run.run), arguments.priority)
         except OSError as error:
             raise TuiwatchError(f"Cannot edit the run {run.run}: {describe(error)}.") from error
+    if arguments.name:
+        update_labels()
+        announce_change()  # A sweep has no stored label, but queued jobs name it too.
     edited = StoredRuns()
     for line in listing(edited, [edited.by_id[r.run] for r in runs if r.run in edited.by_id]):
         print(f"Edited {line}")
@@ -65,8 +69,6 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _queued(reference: str, selection: Selection) -> Selection:
     """The selection's runs that a priority applies to. Raises UsageError if there are none."""
-    from tuiwatch.jobs.reordering import why_without_priority  # Other edits load no devices.
-
     reasons = [why_without_priority(RunFolder.of(run.run)) for run in selection.runs]
     if all(reasons):
         message = (

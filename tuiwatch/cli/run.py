@@ -19,6 +19,7 @@ from tuiwatch.core.runs import default_name
 from tuiwatch.jobs import leases
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.job_spec import JobSpec
+from tuiwatch.jobs.queue_labels import update_labels
 from tuiwatch.jobs.relay_start import PTY_SIZE
 from tuiwatch.jobs.waits import GpuCandidate
 from tuiwatch.readers.console import check_patterns
@@ -83,6 +84,8 @@ def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, Job
         tpu_address=arguments.tpu_address,
     )
     check_retries(arguments, reads_a_pipe=bool(arguments.stdin or named_descriptors(command.argv)))
+    if command.after:
+        update_labels(command.after)
     if arguments.ssh:
         return _prepare_elsewhere(arguments, started, command)
     if arguments.cwd:

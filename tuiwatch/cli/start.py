@@ -20,9 +20,11 @@ from tuiwatch.core.locks import Lock
 from tuiwatch.core.priority import Standing, write_standing
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.text import one_line
+from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.detach import launch
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.job_spec import JobSpec
+from tuiwatch.jobs.queue_labels import update_labels
 from tuiwatch.jobs.relay import final_status
 from tuiwatch.jobs.stored import StoredRuns
 from tuiwatch.state import Run
@@ -52,6 +54,8 @@ def start_in(
 ) -> tuple[Run | None, int]:
     """Record what the flags say about the run, and hand it to `launch_and_watch`."""
     record_flags(arguments, folder)
+    # Any new run may change the labels of the others that have its name.
+    update_labels([folder.id] if isinstance(work, Command) and work.gpus else [])
     if open_cleanup is None:
         return launch_and_watch(arguments, viewer, folder, lock, work)
     with contextlib.closing(open_cleanup(folder)) as cleanup:

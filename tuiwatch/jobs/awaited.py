@@ -14,6 +14,7 @@ from tuiwatch.core.locks import lock_state
 from tuiwatch.core.priority import read_standing
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.detach import ending_ahead_of_journal
+from tuiwatch.jobs.queue_labels import label_of
 from tuiwatch.jobs.waits import Wait, WaitCancelledError
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 POLL_S = 1.0
 UNSUPERVISED_POLL_S = 5.0
 """The least time between two readings of a run that has no supervisor on this machine."""
+_LABEL_POLL_S = 5.0
 _MOST_NAMES = 3
 
 
@@ -30,12 +32,18 @@ class AwaitedRun:
         self.id = run
         self._folder = RunFolder.of(run)
         self._owner_lock = self._folder.owner_lock
-        started = self._folder.started()
-        self.name = started.name if started else run
+        self._label, self._next_label_at = run, 0.0
         self.has_succeeded = False
         self.failure: str | None = None
-        """How it ended without success, in words that follow its name."""
+        """How it ended without success, in words that follow its label."""
         self._next_reading_at = 0.0
+
+    @property
+    def label(self) -> str:
+        """The run's label as of a few seconds ago. A deleted run keeps its last one."""
+        if (now := time.monotonic()) >= self._next_label_at:
+            self._label, self._next_label_at = label_of(self.id, self._label), now + _LABEL_POLL_S
+        return self._label
 
     async def look(self) -> None:
         """Set `has_succeeded` or `failure`, if the run has ended."""
@@ -70,8 +78,8 @@ def wait_for_runs(
 ) -> Wait | None:
     """The wait of the run in `folder`. None once all have succeeded. Raises WaitCancelledError."""
     if failed := next((run for run in awaited if run.failure), None):
-        raise WaitCancelledError(f"{failed.name} {failed.failure}, so this run never started")
-    if not (names := [run.name for run in awaited if not run.has_succeeded]):
+        raise WaitCancelledError(f"{failed.label} {failed.failure}, so this run never started")
+    if not (names := [run.label for run in awaited if not run.has_succeeded]):
         return None
     need = f"waiting for {_listed(names)} to succeed"
     if gpus_needed is None:

@@ -1,6 +1,5 @@
 """Gives GPUs to jobs, by priority and then in order of arrival."""
 
-import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Self
 
@@ -18,7 +17,7 @@ from tuiwatch.devices.registry import pinning_variables, visible_gpus
 from tuiwatch.devices.sharing import Holder
 from tuiwatch.devices.visibility import narrowing_variables
 from tuiwatch.jobs.gpu_use import describe_use
-from tuiwatch.jobs.obstacles import explain, obstacle
+from tuiwatch.jobs.obstacles import explain, new_lease_token, obstacle
 from tuiwatch.jobs.tickets import FAR_BACK_POLL_S, Ticket, announce_change, ticket
 from tuiwatch.jobs.waits import Wait, describe_need
 
@@ -99,10 +98,8 @@ async def acquire(
     The job has the priority of `run`. `on_wait` gets each new reason to wait. `pause` sleeps
     between two looks, and may raise to give up. `held` is its ticket, if it has one already.
     """
-    claim, need = (
-        lease_files.new_claim(name, memory_bytes),
-        f"waiting for {describe_need(count, memory_bytes)}",
-    )
+    claim = lease_files.new_claim(name, memory_bytes)
+    need = f"waiting for {describe_need(count, memory_bytes)}"
     if held is None:
         large_enough = await require_gpus(count, memory_bytes)
         held = ticket(name, (gpu.id for gpu in large_enough), within=claim.innermost, run=run)
@@ -116,8 +113,8 @@ async def acquire(
             if is_prompted := own.is_stale():
                 own.refresh()
             obstacles = {gpu.id: obstacle(gpu, claim, own.ahead, describe_use) for gpu in gpus}
-            free = [gpu for gpu in gpus if obstacles[gpu.id] is None]
-            if len(free) >= count and (lease := await _take(_fullest(free, claim)[:count], claim)):
+            chosen = _fullest([gpu for gpu in gpus if obstacles[gpu.id] is None], claim)[:count]
+            if len(chosen) == count and (lease := await _take(chosen, claim, run)):
                 return lease
             if obstacles != last_obstacles and not is_prompted:
                 announce_change()  # Those behind do not watch the GPUs for themselves.
@@ -149,11 +146,11 @@ def _fullest(gpus: Sequence[Device], claim: Holder) -> list[Device]:
     return sorted(gpus, key=lambda gpu: lease_files.room_on(gpu, claim).left_bytes or 0)
 
 
-async def _take(gpus: Sequence[Device], claim: Holder) -> Lease | None:
+async def _take(gpus: Sequence[Device], claim: Holder, run: str | None) -> Lease | None:
     by_uuid = load_known_settings().pin_by == "uuid"
     env = await in_daemon_thread(lambda: pinning_variables(gpus, by_uuid=by_uuid))
     # A new token for each try: another job may be deleting the share that a failed try left.
-    claim = claim._replace(token=os.urandom(6).hex())
+    claim = claim._replace(token=new_lease_token(run))
     locks = {gpu.id: taken for gpu in gpus if (taken := lease_files.take(gpu, claim))}
     lease = Lease(
         locks, env | {lease_files.LEASES_VARIABLE: ",".join([*claim.within, claim.token])}

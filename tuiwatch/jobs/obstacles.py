@@ -1,5 +1,6 @@
 """Finds what keeps a queued job from each GPU, and puts it in words."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
@@ -8,9 +9,16 @@ from tuiwatch.core.units import format_gpu_memory
 from tuiwatch.devices import lease_files
 from tuiwatch.devices.sharing import Holder, Room
 from tuiwatch.devices.ticket_files import Waiter
+from tuiwatch.jobs.queue_labels import label_of
 
 _MOST_NAMES = 3
 _ANOTHER_JOB = "another tuiwatch job"
+
+
+def new_lease_token(run: str | None) -> str:
+    """A token for a lease. It starts with its run's id, so that waiting jobs can name that run."""
+    token = os.urandom(6).hex()
+    return f"{run}.{token}" if run else token
 
 
 def obstacle(
@@ -35,7 +43,7 @@ def obstacle(
     shares = {rival.token for rival in room.rivals}
     ahead = [waiter for waiter in ahead if waiter.within not in shares]
     if first := next((waiter for waiter in ahead if gpu.id in waiter.gpus), None):
-        return f"kept for {first.name or _ANOTHER_JOB}"
+        return f"kept for {_waiter_label(first)}"
     return None
 
 
@@ -54,7 +62,7 @@ def explain(
         for found, listed in indexes.items()
     ]
     if queued_ahead:
-        last = queued_ahead[-1].name or _ANOTHER_JOB
+        last = _waiter_label(queued_ahead[-1])
         reasons.insert(0, f"number {len(queued_ahead) + 1} in the queue, behind {last}")
     return "; ".join(reasons) or None
 
@@ -64,8 +72,17 @@ def _describe_holders(room: Room) -> str:
         return "too small"
     if room.left_bytes is None:
         whole = next(rival for rival in room.rivals if not rival.memory_bytes)
-        return f"held by {whole.name or _ANOTHER_JOB}"
-    names = sorted({rival.name or _ANOTHER_JOB for rival in room.rivals})
+        return f"held by {_holder_label(whole)}"
+    names = sorted(set(map(_holder_label, room.rivals)))
     more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
     left = f" ({format_gpu_memory(room.left_bytes)} left)" if room.size_bytes else ""
     return f"shared by {', '.join(names[:_MOST_NAMES])}{more}{left}"
+
+
+def _waiter_label(waiter: Waiter) -> str:
+    return label_of(waiter.run, waiter.name or _ANOTHER_JOB)
+
+
+def _holder_label(holder: Holder) -> str:
+    run = holder.token.rpartition(".")[0]
+    return label_of(run or None, holder.name or _ANOTHER_JOB)
