@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
 from tests.queue.queueing import come_to_stand, comes_to_wait, pinned, submit
-from tests.support import finished, journal, kill, supervisor_of, tuiwatch, wait_for
+from tests.support import detach, finished, journal, kill, supervisor_of, tuiwatch, wait_for
+from tuiwatch.core.control import Request
 from tuiwatch.core.runs import RunFolder
 
 HEAVY = ("_asyncio", "libnvidia-ml", "_psutil", "numpy")
@@ -87,3 +89,47 @@ def test_a_job_that_has_a_gpu_to_itself_never_dozes_behind_others(nvml):
     for name in "abcd":
         submit(name, "--gpus", 1, env=first_gpu)
     assert pinned(submit("any", "--gpus", 1)) == ["1"]
+
+
+@pytest.mark.parametrize("place", [1, 3], ids=["awake", "dozing"])
+def test_an_interrupt_to_its_supervisor_stops_a_waiting_job(line, place):
+    run = [*line, submit("far", "--gpus", 1)][place]
+    supervisor_of(run).send_signal(signal.SIGINT)
+    wait_for(lambda: not RunFolder.of(run).is_live())
+    assert (journal(run).status, RunFolder.of(run).supervisor_log.read_text()) == ("cancelled", "")
+
+
+def test_a_job_that_was_stopped_as_it_dozed_does_not_start_on_waking(line):
+    far = submit("far", "--gpus", 1, "--notify", "true")
+    (supervisor := supervisor_of(far)).suspend()
+    tuiwatch("stop", *line)
+    RunFolder.of(far).control.send(Request(action="stop"))
+    supervisor.resume()
+    assert (finished(far).status, journal(far).started_at) == ("cancelled", None)
+
+
+def test_reasons_name_runs_by_their_labels_and_follow_a_new_name(nvml, script, gate):
+    nvml.idle(1)
+    running, first, second, far = (
+        submit("train", "--gpus", 1, command=[*script(gate.wait), f"--lr={rate}"])
+        for rate in (1, 2, 3, 4)
+    )
+    report = submit("report", "--after", first)
+    comes_to_wait(first, "GPU 0 is held by train lr=1")
+    comes_to_wait(far, "behind train lr=3; GPU 0 is held by train lr=1")
+    comes_to_wait(report, "needs train lr=2 to succeed")
+    for run, name in (running, "base"), (first, "fast"), (second, "faster"):
+        assert tuiwatch("edit", run, "--name", name).returncode == 0
+    comes_to_wait(first, "GPU 0 is held by base")
+    comes_to_wait(far, "behind faster; GPU 0 is held by base")
+    comes_to_wait(report, "needs fast to succeed")
+    assert (dozes(far), dozes(report)) == (True, True)
+
+
+def test_a_reason_follows_the_name_that_a_script_gives_itself(nvml, script, gate):
+    nvml.idle(1)
+    names_itself = f"{gate.wait}\nimport time, tuiwatch; tuiwatch.init('sft'); time.sleep(600)"
+    detach("run", "--gpus", 1, "--", *script(names_itself))
+    waiting = submit("next", "--gpu-memory", "1G")
+    gate.open()
+    comes_to_wait(waiting, "GPU 0 is held by sft")

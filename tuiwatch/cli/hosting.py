@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import signal
 
 import anyio
 import msgspec
@@ -11,9 +10,10 @@ from tuiwatch.core.bus import Bus, Subscription
 from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import load_known_settings
-from tuiwatch.jobs.detach import SupervisorConfig, do_nothing
+from tuiwatch.jobs.detach import SupervisorConfig
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.supervisor import supervise
+from tuiwatch.jobs.supervisor_signals import end_protection, protect_queued_job
 
 JOB_SPECS = {
     "command": "tuiwatch.jobs.command:Command",
@@ -36,7 +36,7 @@ async def _host(folder: RunFolder, config: SupervisorConfig, resume: bool) -> No
     bus = Bus()
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_close_stdout_once_caught_up, bus.subscribe())
-        tasks.start_soon(_ignore_term_while_queued, bus.subscribe(), folder.id)
+        tasks.start_soon(_protect_job_while_queued, bus.subscribe(), folder)
         thresholds = load_known_settings().alerts
         await supervise(
             bus,
@@ -50,13 +50,14 @@ async def _host(folder: RunFolder, config: SupervisorConfig, resume: bool) -> No
         tasks.cancel_scope.cancel()
 
 
-async def _ignore_term_while_queued(batches: Subscription, run: str) -> None:
-    """A queued job's environment is only in this process, so no other could start the job."""
+async def _protect_job_while_queued(batches: Subscription, folder: RunFolder) -> None:
     with batches:
         async for batch in batches:
-            for status in (e for e in batch if isinstance(e, JobStatus) and e.run == run):
-                is_queued = status.status == "queued"
-                signal.signal(signal.SIGTERM, do_nothing if is_queued else signal.SIG_DFL)
+            for status in (e for e in batch if isinstance(e, JobStatus) and e.run == folder.id):
+                if status.status == "queued":
+                    protect_queued_job(folder)
+                else:
+                    end_protection()
 
 
 async def _close_stdout_once_caught_up(batches: Subscription) -> None:

@@ -4,7 +4,6 @@ A hundred of these may wait in the queue, so most of a supervisor is imported on
 """
 
 import os
-import signal
 import sys
 from pathlib import Path
 
@@ -14,14 +13,15 @@ from tuiwatch.core.environment import is_debugging
 from tuiwatch.core.faults import report
 from tuiwatch.core.package_files import remember_package_files
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.jobs.detach import SupervisorConfig, do_nothing, read_config
+from tuiwatch.jobs.detach import SupervisorConfig, read_config
 from tuiwatch.jobs.dozing import doze, may_wait
+from tuiwatch.jobs.supervisor_signals import ignore_hangups, protect_queued_job
 
 
 def main() -> None:
     mode, path, lock_fd = sys.argv[1:]
     os.set_inheritable(int(lock_fd), False)
-    signal.signal(signal.SIGHUP, do_nothing)
+    ignore_hangups()
     folder = RunFolder(Path(path))
     remember_package_files()
     if is_debugging():  # The first message would otherwise choose the home's log for errors.
@@ -36,8 +36,7 @@ def main() -> None:
 def _supervise(folder: RunFolder, *, resume: bool) -> None:
     config = read_config(folder)
     if not resume and may_wait(config):
-        # The job's environment is only in this process, so no other could start the job.
-        signal.signal(signal.SIGTERM, do_nothing)
+        protect_queued_job(folder)
         if (remaining := _after_dozing(folder, config)) is None:
             return
         config = remaining

@@ -1,6 +1,5 @@
 """Starts a run's supervisor as a process that outlives the terminal."""
 
-import json
 import os
 import select
 import subprocess
@@ -14,8 +13,9 @@ import msgspec
 
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.faults import ignoring
+from tuiwatch.core.json_files import read_json, write_json
 from tuiwatch.core.locks import Lock
-from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.relay import JobRecord, read_record
 
 if TYPE_CHECKING:  # A dozing supervisor loads this module, but no event loop.
@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # A dozing supervisor loads this module, but no event loop.
 CATCH_UP_S = 15.0
 JOURNAL_LAG_S = 2.0
 """How long a supervisor that keeps up with its job's output takes to journal the job's end."""
+_CONFIG_FILE = "work.json"
 _SPECS_THAT_END_WITH_THEIR_JOB = ("command", "remote")
 
 
@@ -49,9 +50,7 @@ def launch(
     config = SupervisorConfig(work=msgspec.to_builtins(spec), notify=notify, stop_on=tuple(stop_on))
     with lock:
         try:
-            # json, unlike msgspec, keeps arguments that are not valid UTF-8.
-            text = json.dumps(msgspec.to_builtins(config))
-            write_atomically(folder.path / "work.json", text.encode())
+            write_json(folder.path / _CONFIG_FILE, config)
             _spawn(folder, lock, "run", stdout, spec.inherited_fds)
         except OSError as error:
             raise TuiwatchError(f"Cannot start the run: {describe(error)}.") from error
@@ -77,7 +76,7 @@ def revive(folder: RunFolder) -> int | None:
     caught up or ended.
     """
     with ignoring(OSError):
-        if (folder.path / "work.json").exists() and (lock := Lock.acquire(folder.owner_lock)):
+        if (folder.path / _CONFIG_FILE).exists() and (lock := Lock.acquire(folder.owner_lock)):
             caught_up, write_end = os.pipe()
             with lock, open(write_end, "wb"):
                 _spawn(folder, lock, "resume", write_end)
@@ -86,7 +85,7 @@ def revive(folder: RunFolder) -> int | None:
 
 
 def read_config(folder: RunFolder) -> SupervisorConfig:
-    return msgspec.convert(json.loads((folder.path / "work.json").read_bytes()), SupervisorConfig)
+    return read_json(folder.path / _CONFIG_FILE, SupervisorConfig)
 
 
 def ending_ahead_of_journal(folder: RunFolder, after_s: float = JOURNAL_LAG_S) -> JobRecord | None:
@@ -100,10 +99,6 @@ def ending_ahead_of_journal(folder: RunFolder, after_s: float = JOURNAL_LAG_S) -
         if read_config(folder).work["work"] in _SPECS_THAT_END_WITH_THEIR_JOB:
             return record
     return None
-
-
-def do_nothing(*_: object) -> None:
-    """A supervisor's signal handler. SIG_IGN would pass on to the processes that it starts."""
 
 
 def _spawn(folder: RunFolder, lock: Lock, mode: str, stdout: int, fds: Sequence[int] = ()) -> None:

@@ -26,6 +26,8 @@ async def wait_for_turn(
     """The job's lease, once the runs `after` have succeeded; or its ending, if it never starts."""
     waiting = _Waiting(bus, folder)
     try:
+        if after or gpus:
+            waiting.stop_requests.check()  # One may have come while the supervisor dozed or woke.
         await waiting.for_runs(after, describe_need(gpus, memory_bytes) if gpus else None)
         return await waiting.for_gpus(gpus, memory_bytes, held) if gpus else leases.Lease()
     except WaitCancelledError as cancelled:
@@ -36,7 +38,7 @@ class _Waiting:
     def __init__(self, bus: Bus, folder: RunFolder) -> None:
         self._bus = bus
         self._folder = folder
-        self._stop_requests = StopRequests(folder)
+        self.stop_requests = StopRequests(folder)
 
     async def for_runs(self, runs: Sequence[str], gpus_needed: str | None) -> None:
         awaited, last_wait = [AwaitedRun(run) for run in runs], None
@@ -69,4 +71,4 @@ class _Waiting:
     async def _pause(self, seconds: float) -> None:
         """Sleep, and then give up if the run was stopped or deleted. One timer serves for all."""
         await anyio.sleep(seconds)
-        self._stop_requests.check()
+        self.stop_requests.check()
