@@ -1,5 +1,6 @@
 """`--stop-on` and `--retries`, with no dashboard open."""
 
+import shlex
 import signal
 import subprocess
 
@@ -111,6 +112,30 @@ def test_a_revived_supervisor_still_stops_the_job_but_says_that_it_cannot_retry(
     assert "gets no more retries" in status(run)["runs"][0]["notices"][0]
     gate.open()
     assert finished(run).job.stopped_by == "non_finite"
+
+
+def test_a_job_that_lost_its_retries_is_given_a_command_that_resumes_it(flaky, gate):
+    job = flaky(f"{gate.wait}\n            raise SystemExit(start == 1)")
+    run = detach("run", "--retries", 1, "--retry-args", "--resume last.pt", "--", *job)
+    kill(supervisor_of(run))
+    gate.open()
+    done = tuiwatch("wait", run)
+    [notice] = journal(run).notices.values()
+    assert (done.returncode, "its supervisor was killed" in notice.message) == (1, True)
+    tuiwatch(*shlex.split(notice.message.rpartition("tuiwatch ")[2]))
+    assert "start 2 ['--resume', 'last.pt']" in RunFolder.of(run).output.read_text()
+
+
+@pytest.mark.parametrize("failures", [0, 1], ids=["it succeeded", "they were used up"])
+def test_a_killed_supervisor_is_not_blamed_for_retries_that_were_not_due(flaky, gate, failures):
+    job = flaky(f"if start <= {failures}: raise SystemExit(1)\n            {gate.wait}")
+    run = detach("run", "--retries", 1, "--", *job)
+    wait_for(lambda: (journal(run).attempts, journal(run).status) == (failures + 1, "running"))
+    kill(supervisor_of(run))
+    if not failures:
+        gate.open()
+        wait_for(lambda: not RunFolder.of(run).is_live())
+    assert "no more retries" not in str(status(run)["runs"][0]["notices"])
 
 
 def test_retries_get_the_words_and_make_one_run_with_one_output(flaky, tmp_path):

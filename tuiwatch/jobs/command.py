@@ -23,7 +23,7 @@ from tuiwatch.jobs.leases import Lease
 from tuiwatch.jobs.orphan import RELAY_KILLED, find_orphan, follow_orphan
 from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life, read_record
 from tuiwatch.jobs.relay_start import PTY_SIZE, start_relay
-from tuiwatch.jobs.retries import no_more_retries, run_with_retries
+from tuiwatch.jobs.retries import lost_retries_notices, run_with_retries
 from tuiwatch.jobs.tickets import HeldTicket
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.jobs.waiting import wait_for_turn
@@ -144,8 +144,7 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
             # Its environment was never recorded, so it cannot be started as it was meant to be.
             detail = "its supervisor was killed while it was queued, so it never started"
             return JobStatus(run=folder.id, status="lost", detail=detail)
-        if self.retries:
-            bus.publish(no_more_retries(folder))
+        bus.publish(*lost_retries_notices(folder, self.retries, self.retry_args))
         return await self.follow(bus, folder)
 
     async def follow(self, bus: Bus, folder: RunFolder, devices: tuple[str, ...] = ()) -> JobStatus:

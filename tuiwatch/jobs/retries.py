@@ -1,7 +1,9 @@
 """`--retries`: starts a job again after a failure, within the same run."""
 
 import functools
+import itertools
 import re
+import shlex
 import time
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -15,7 +17,9 @@ from tuiwatch.core.ending import reserve_ending
 from tuiwatch.core.errors import describe
 from tuiwatch.core.events import AttemptStarted, JobStatus, Notice
 from tuiwatch.core.faults import ignoring
+from tuiwatch.core.journal_search import find_events
 from tuiwatch.core.locks import Lock
+from tuiwatch.core.masking import mask_command
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.units import format_local
@@ -66,12 +70,28 @@ async def run_with_retries(
     return await attempt(retry_argv if retries else argv, retries)
 
 
-def no_more_retries(folder: RunFolder) -> Notice:
-    message = (
-        "The job gets no more retries, since its first supervisor was killed, and only that had "
-        f"its environment. After a failure, this retries it: tuiwatch rerun --continue {folder.id}"
+def retries_so_far(folder: RunFolder) -> list[AttemptStarted]:
+    """The retries since the user last started or continued the run, oldest first."""
+    attempts = (
+        e for e in find_events(folder, AttemptStarted)[::-1] if isinstance(e, AttemptStarted)
     )
-    return Notice(run=folder.id, key="retries", message=message)
+    return list(itertools.takewhile(lambda attempt: attempt.is_retry, attempts))[::-1]
+
+
+def lost_retries_notices(
+    folder: RunFolder, retries: int, retry_args: Sequence[str]
+) -> list[Notice]:
+    """For a revived supervisor: a notice that it cannot retry the job, if a retry may be due."""
+    record = read_record(folder)
+    needs_none = record and record.ended and not _deserves_retry(folder, record)
+    if needs_none or not retries or len(retries_so_far(folder)) >= retries:
+        return []
+    more = f" -- {shlex.join(mask_command(retry_args))}" if retry_args else ""
+    message = (
+        "The job gets no more retries: its supervisor was killed, and the job's environment is "
+        f"never stored. If it fails, retry it with: tuiwatch rerun --continue {folder.id}{more}"
+    )
+    return [Notice(run=folder.id, key="retries", message=message)]
 
 
 def _hold_retry_lock(folder: RunFolder) -> Lock:

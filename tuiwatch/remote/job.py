@@ -1,20 +1,19 @@
 """The job of `tuiwatch run --ssh`: a command on another host, mirrored here."""
 
 import functools
-import itertools
 
 import anyio
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
-from tuiwatch.core.events import AttemptStarted, JobStatus
-from tuiwatch.core.journal_search import find_events
+from tuiwatch.core.events import JobStatus
 from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.relay import read_record
+from tuiwatch.jobs.retries import retries_so_far
 from tuiwatch.jobs.waiting import wait_for_turn
 from tuiwatch.remote.host import HostSource
 from tuiwatch.remote.mirror import Mirror
@@ -73,18 +72,10 @@ class RemoteCommand(JobSpec, frozen=True, kw_only=True, tag="remote"):
             # It counted as ended while it had no supervisor, so `stop` may have passed over it.
             return await self.command.resume(bus, folder)
         # Unlike a local job, it needs none of the user's environment, so it can still start.
-        done = _retries_so_far(folder)
+        done = retries_so_far(folder)
         argv = done[-1].command if done else self.command.argv
         command = replace(self.command, argv=argv, retries=max(self.command.retries - len(done), 0))
         return await replace(self, command=command).run(bus, folder)
-
-
-def _retries_so_far(folder: RunFolder) -> list[AttemptStarted]:
-    """Since the user last started or continued the run."""
-    attempts = (
-        e for e in find_events(folder, AttemptStarted)[::-1] if isinstance(e, AttemptStarted)
-    )
-    return list(itertools.takewhile(lambda attempt: attempt.is_retry, attempts))[::-1]
 
 
 def _may_have_started(folder: RunFolder) -> bool:
