@@ -266,3 +266,19 @@ def test_notify_runs_with_no_dashboard_and_takes_details_as_data(script, tmp_pat
     told = sorted(line.rsplit("|", 1)[0] for line in (tmp_path / "told").read_text().splitlines())
     assert told == [f"alert|non_finite|{name}", f"end||{name}"]
     assert not (tmp_path / "pwned").exists()
+
+
+def test_notify_gives_the_name_that_the_run_has_by_then(script, gate, tmp_path):
+    notify = f"echo $TUIWATCH_RUN > {tmp_path}/told"
+    run = detach("run", "--name", "draft", "--notify", notify, "--", *script(gate.wait))
+    tuiwatch("edit", run, "--name", "final")
+    gate.open()
+    finished(run)
+    assert (tmp_path / "told").read_text() == "final\n"
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_log_advises_on_printing_metrics_only_if_the_job_did_not_fail(code):
+    done = tuiwatch("run", "--log", "--", "sh", "-c", f"echo hello; exit {code}")
+    assert f"job exited with code {code}" in done.stderr
+    assert done.stderr.count("No metrics were recognised") == (0 if code else 1)

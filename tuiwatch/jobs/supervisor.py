@@ -210,6 +210,8 @@ class _Supervisor:
     async def _run_notify_command(self, event: AlertRaised | JobStatus) -> None:
         assert self._notify
         run = self._state.runs[self._folder.id]
+        if (started := self._folder.started()) and started != run.started:  # It was renamed.
+            self._state.apply([started])
         if isinstance(event, AlertRaised):
             problem = await notify_alert(self._notify, event, run)
         else:

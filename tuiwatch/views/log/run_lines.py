@@ -51,6 +51,8 @@ class RunLines:
         self._printed_key: object = None
         self._status: Status | None = None
         self._need: str | None = None
+        self._advice: events.Notice | None = None
+        """The notice that the output had no metrics, until it is known whether the job failed."""
         self._step_tenths = Tenths()
         self._has_printed_metric = False
         self._attempt = 1
@@ -130,6 +132,9 @@ class RunLines:
             return
         if self._run.finished:
             yield from self.flush()
+            if self._advice and is_relevant(self._advice, self._run):
+                yield self._advice.level, self._advice.message
+        self._advice = None
         is_same_wait = event.status == self._status == "queued" and event.detail == self._need
         if not is_same_wait:
             yield "info", f"{kind}: {status_text(event)}"
@@ -188,6 +193,8 @@ class RunLines:
                 yield "info", f"{kind}: attempt {self._run.all_attempts}"
             case events.PodStatus():
                 yield "info", f"pod: {messages.pod(event)}"
+            case events.Notice(key="unrecognised", offset=int()) if self._run.status == "running":
+                self._advice = event  # It comes at the output's end, just before the job's status.
             case events.Notice() if is_relevant(event, self._run):
                 yield event.level, event.message
             case events.RunLink(problem=problem):
