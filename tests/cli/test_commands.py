@@ -179,6 +179,7 @@ def test_the_doctor_names_each_gap_and_what_to_do(nvml, home):
         "gpu 0": "ok",
         "gpu 1": "PROBLEM",
         "TPU": "absent",
+        "matplotlib": "ok",
         "home": "ok",
     }
     assert ({subject: rows[subject][0] for subject in verdicts}, done.returncode) == (verdicts, 1)

@@ -87,6 +87,14 @@ def test_a_job_can_be_named_just_after_it_was_submitted(controller):
     assert len(controller.queries) == 2
 
 
+def test_diff_can_name_a_job_just_after_it_was_submitted(controller):
+    write_settings("")
+    once("7", bool)
+    controller.lists({"JobID": 8, "JobArrayID": 8})
+    done = tuiwatch("diff", "7", "8")
+    assert done.returncode == 0, done.stderr
+
+
 def test_stop_takes_a_name_for_the_job_that_was_just_submitted(controller):
     write_settings("")
     once("7", bool)

@@ -32,6 +32,7 @@ from tuiwatch.slurm.cluster import has_slurm
 _EXTRAS = {
     "torch": ("torch", "bench and profiling"),
     "optuna": ("sweep", "sweeps"),
+    "matplotlib": ("all", "`report`"),
     "py-spy": ("why", "the stacks of `why`"),
     "ray": ("ray", "sweeps on a cluster"),
     "databento-dbn": ("dbn", "bench --data with DBN files"),

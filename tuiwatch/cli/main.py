@@ -71,7 +71,7 @@ def _references(arguments: argparse.Namespace) -> list[str]:
     """The runs of this machine that the command names."""
     given = {} if arguments.ssh else vars(arguments)
     several = (given.get(name) or () for name in ("targets", "runs"))
-    return [*itertools.chain(*several), *filter(None, map(given.get, ("run", "target")))]
+    return [*itertools.chain(*several), *filter(None, map(given.get, ("run", "target", "a", "b")))]
 
 
 def _orphan_warnings() -> list[str]:
