@@ -14,7 +14,7 @@ from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.sources import Sources
 from tuiwatch.core.text import plural
-from tuiwatch.jobs.orphan import ADOPTED_FILE
+from tuiwatch.jobs.attempt_files import ADOPTED_FILE
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import find_run
 from tuiwatch.remote.mirror_check import why_behind

@@ -1,18 +1,14 @@
 """The job of `tuiwatch adopt`: a process that was already running, watched from outside."""
 
 import functools
-import os
-import signal
 
 import anyio
 import msgspec
-import psutil
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import JobStatus, Loading, Notice, OutputSeen
-from tuiwatch.core.faults import ignoring
 from tuiwatch.core.json_files import read_json, write_json
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
@@ -23,11 +19,11 @@ from tuiwatch.devices.outside.output import Chunk, OutsideOutput
 from tuiwatch.devices.outside.places import Places
 from tuiwatch.devices.outside.process import OutsideJob
 from tuiwatch.devices.usage import record_usage
-from tuiwatch.jobs.attempts import EVENT_FILES_LIST
+from tuiwatch.jobs.attempt_files import ADOPTED_FILE, EVENT_FILES_LIST
 from tuiwatch.jobs.copied_output import append_output, drop_unrecorded_output
 from tuiwatch.jobs.job_spec import JobSpec
-from tuiwatch.jobs.orphan import ADOPTED_FILE, POLL_S, is_alive, send_signals
-from tuiwatch.jobs.relay import last_sign_of_life
+from tuiwatch.jobs.relay import last_sign_of_life, output_tail
+from tuiwatch.jobs.signalling import Termination, until_ended
 from tuiwatch.jobs.transcript import Transcript
 
 _RETRY_S = 1.0
@@ -62,25 +58,26 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
         job, run = self.job, folder.id
         last_active_at, was_alive = last_sign_of_life(folder), job.is_alive()
         bus.publish(JobStatus(run=run, time=job.started_at, status="running", pid=job.pid))
+        termination = Termination(job.members)
+
+        async def stop_when_asked() -> None:
+            """Only the job's own processes are signalled: its group may hold the user's shell."""
+            await termination.run((await folder.control.until_stopped()).grace_s)
+
+        logs = JobLogs([job.pid], since=job.started_at, cwd=job.cwd, argv=job.argv)
         files = EventFiles(
-            run,
-            JobLogs([job.pid], since=job.started_at, cwd=job.cwd, argv=job.argv),
-            since=job.started_at,
-            list_file=folder.path / EVENT_FILES_LIST,
+            run, logs, since=job.started_at, list_file=folder.path / EVENT_FILES_LIST
         )
         usage = functools.partial(
             record_usage, bus, run, job.pid, cwd=job.cwd, tpu_address=self.tpu_address
         )
-        stopping: list[psutil.Process] = []
-        stop = functools.partial(self._stop_when_asked, folder, stopping)
-        watchers = [usage, functools.partial(files.follow, bus, job.pid), stop]
+        watchers = [usage, functools.partial(files.follow, bus, job.pid), stop_when_asked]
         async with background_tasks(*(watchers if was_alive else ())):
             await self._read_output(bus, folder)
-            status = ending_of(run, _tail(folder))
-            while any(map(is_alive, stopping)):
-                await anyio.sleep(POLL_S)
+            status = ending_of(run, output_tail(folder, TAIL_BYTES))
+            await until_ended(termination.processes)
         await files.finish(bus)
-        if stopping:
+        if termination.processes:
             return JobStatus(run=run, status="cancelled")
         return status if was_alive else replace(status, time=last_active_at or status.time)
 
@@ -120,15 +117,6 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
                 await anyio.sleep(_RETRY_S)
         raise TuiwatchError("The run was deleted, so its job is no longer watched.")
 
-    async def _stop_when_asked(self, folder: RunFolder, stopping: list[psutil.Process]) -> None:
-        """Only `stop` signals the job. Its process group may hold the user's shell, so not that."""
-        request = await folder.control.until_stopped()
-        stopping += self.job.members()
-        send_signals(stopping, signal.SIGTERM, signal.SIGCONT)
-        await anyio.sleep(request.grace_s)
-        stopping += self.job.members()
-        send_signals(stopping, signal.SIGKILL)
-
 
 def _append(folder: RunFolder, copied: _Copied, chunk: Chunk) -> None:
     if not chunk.data:
@@ -142,10 +130,3 @@ def _append(folder: RunFolder, copied: _Copied, chunk: Chunk) -> None:
 
 def _save(folder: RunFolder, copied: _Copied) -> None:
     write_json(folder.path / ADOPTED_FILE, copied)
-
-
-def _tail(folder: RunFolder) -> bytes:
-    with ignoring(OSError), folder.output.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
-        return file.read()
-    return b""

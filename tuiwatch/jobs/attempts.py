@@ -14,13 +14,15 @@ from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.journal_search import last_status
 from tuiwatch.core.runs import RunFolder
+from tuiwatch.jobs.attempt_files import (
+    ADOPTED_FILE,
+    COUNTING_FILE,
+    CUT_FILE,
+    EVENT_FILES_LIST,
+    MARKS_FILE,
+)
 from tuiwatch.jobs.code.snapshot import SNAPSHOT_FILE
-from tuiwatch.jobs.orphan import ADOPTED_FILE
-from tuiwatch.jobs.output_copier import CUT_FILE
 from tuiwatch.jobs.relay import RECORD_FILE
-from tuiwatch.jobs.transcript import COUNTING_FILE, MARKS_FILE
-
-EVENT_FILES_LIST = "event-files.json"
 
 
 def begin_attempt(folder: RunFolder, command: Sequence[str], ending: JobStatus | None) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tuiwatch.core.events import JobStatus, RunStarted
+from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.journal_search import last_status
 from tuiwatch.core.locks import lock_state
 from tuiwatch.core.priority import read_standing
@@ -51,7 +52,7 @@ class AwaitedRun:
             return
         self._next_reading_at = time.monotonic() + UNSUPERVISED_POLL_S
         if started := self._folder.started():
-            self._judge(await _read_as_a_viewer(self._folder, started))
+            self._note_ending(await _read_as_a_viewer(self._folder, started))
         if lock_state(self._owner_lock) == "held":
             self._next_reading_at = 0.0
 
@@ -62,10 +63,13 @@ class AwaitedRun:
         folder, is_supervised = self._folder, lock_state(self._owner_lock) == "held"
         # A supervisor outlives its job for as long as a child keeps the output open.
         status = last_status(folder) if ending_ahead_of_journal(folder, after_s=0) else None
-        self._judge(_run_with(status) if status else None)
+        if status and (status.status, status.exit_code) == ("exited", 0):
+            self.has_succeeded = True
+        else:
+            self._note_ending(_run_with(status) if status and status.status in FINISHED else None)
         return is_supervised or self.has_succeeded or self.failure is not None
 
-    def _judge(self, run: "Run | None") -> None:
+    def _note_ending(self, run: "Run | None") -> None:
         if self._folder.is_deleted():
             self.failure = "was deleted"
         elif run and run.is_over:

@@ -4,7 +4,8 @@ import os
 
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.jobs.transcript import MARKS_FILE, UNDATED
+from tuiwatch.jobs.attempt_files import MARKS_FILE
+from tuiwatch.jobs.transcript import UNDATED
 
 
 def append_output(folder: RunFolder, size: int, data: bytes, time: float | None) -> int:

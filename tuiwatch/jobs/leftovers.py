@@ -8,8 +8,8 @@ import psutil
 from tuiwatch.core.control import DEFAULT_GRACE_S
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.runs import RUN_VARIABLE, RunFolder
-from tuiwatch.jobs.orphan import POLL_S, is_alive, send_signals
 from tuiwatch.jobs.relay_start import is_relay_command
+from tuiwatch.jobs.signalling import send_signals, until_ended
 
 
 async def end_leftovers(folder: RunFolder) -> None:
@@ -17,8 +17,7 @@ async def end_leftovers(folder: RunFolder) -> None:
     leftovers = [process for process in psutil.process_iter() if _is_the_jobs(process, folder)]
     send_signals(leftovers, signal.SIGTERM, signal.SIGCONT)
     with anyio.move_on_after(DEFAULT_GRACE_S):
-        while any(map(is_alive, leftovers)):
-            await anyio.sleep(POLL_S)
+        await until_ended(leftovers)
     send_signals(leftovers, signal.SIGKILL)
 
 

@@ -3,7 +3,6 @@
 import os
 import signal
 
-import anyio
 import msgspec
 import psutil
 
@@ -14,11 +13,13 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.core.json_files import read_json
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
+from tuiwatch.jobs.attempt_files import (
+    ADOPTED_FILE,
+)
 from tuiwatch.jobs.relay import JobRecord, read_record
+from tuiwatch.jobs.signalling import Termination, is_alive, send_signals, until_ended
 
-ADOPTED_FILE = "adopted.json"
 RELAY_KILLED = "its relay was killed, and took its terminal along"
-POLL_S = 0.1
 _START_SLACK_S = 10.0
 """A process whose start time is further than this from the job's has only reused its PID."""
 
@@ -57,25 +58,21 @@ async def follow_orphan(bus: Bus, folder: RunFolder, job: psutil.Process) -> Job
     bus.publish(Notice(run=folder.id, key="relay", message=message))
     bus.publish(Loading(run=folder.id, read_bytes=0, total_bytes=0))  # All that there is was read.
     earlier_requests = len(folder.control.so_far())
-    stopping: list[psutil.Process] = []
+    termination = Termination(lambda: _members(job))
 
     async def handle_requests() -> None:
         number = 0
         async for request in folder.control.requests():
             number += 1
             if request.action == "stop":
-                stopping.extend(_members(job))
-                send_signals(stopping, signal.SIGTERM, signal.SIGCONT)
-                await anyio.sleep(request.grace_s)
-                stopping.extend(_members(job))
-                send_signals(stopping, signal.SIGKILL)
+                await termination.run(request.grace_s)
             elif number > earlier_requests:  # The relay passed the earlier signals on.
                 _forward(request, job)
 
     async with background_tasks(handle_requests):
-        while any(map(is_alive, [job, *stopping])):
-            await anyio.sleep(POLL_S)
-    if stopping:
+        await until_ended([job])
+        await until_ended(termination.processes)
+    if termination.processes:
         return JobStatus(run=folder.id, status="cancelled")
     return JobStatus(run=folder.id, status="lost", detail=RELAY_KILLED)
 
@@ -103,16 +100,3 @@ def _forward(request: Request, job: psutil.Process) -> None:
     if number := signal.Signals.__members__.get(request.signal or ""):
         is_for_the_leader = number in (signal.SIGUSR1, signal.SIGUSR2)
         send_signals([job] if is_for_the_leader else _members(job), number)
-
-
-def send_signals(processes: list[psutil.Process], *numbers: int) -> None:
-    for process in dict.fromkeys(processes):
-        with ignoring(psutil.Error):  # psutil refuses a PID that has been reused.
-            for number in numbers:
-                process.send_signal(number)
-
-
-def is_alive(process: psutil.Process) -> bool:
-    with ignoring(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False

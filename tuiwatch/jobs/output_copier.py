@@ -13,10 +13,8 @@ import sys
 import time
 from pathlib import Path
 
+from tuiwatch.jobs.attempt_files import CUT_FILE
 from tuiwatch.jobs.standalone.relay import TICK_S, Output
-
-CUT_FILE = "output.cut"
-"""Says that `output.log` lacks the trial's last output. It is empty, so it fits on a full disk."""
 
 _MESSAGE_BYTES = 8192
 _SETTLE = b"\0"

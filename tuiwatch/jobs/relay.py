@@ -98,12 +98,16 @@ def gap_notice(folder: RunFolder, lost_bytes: int) -> Notice:
     return Notice(run=folder.id, key="output-gap", message=message)
 
 
+def output_tail(folder: RunFolder, size_bytes: int) -> bytes:
+    """The last bytes of the job's output. Empty if it cannot be read."""
+    with ignoring(OSError), folder.output.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - size_bytes, 0))
+        return file.read()
+    return b""
+
+
 def last_lines(folder: RunFolder) -> tuple[str, ...]:
+    """The last lines of the job's output that are not blank, as a terminal would show them."""
     screen = Scrollback()
-    try:
-        with folder.output.open("rb") as file:
-            file.seek(max(file.seek(0, 2) - 32_768, 0))
-            screen.feed(file.read())
-    except OSError:
-        return ()
+    screen.feed(output_tail(folder, 32 << 10))
     return tuple(line.rstrip()[:500] for line in screen.written() if line.strip())[-LAST_LINES:]

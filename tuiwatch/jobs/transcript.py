@@ -22,13 +22,11 @@ from tuiwatch.core.events import (
 from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.jobs.attempt_files import COUNTING_FILE, CUT_FILE, MARKS_FILE
 from tuiwatch.jobs.other_work import OtherWork
-from tuiwatch.jobs.output_copier import CUT_FILE
 from tuiwatch.jobs.relay import read_record
 from tuiwatch.readers.console import READER_VERSION, ConsoleReader, Counting
 
-MARKS_FILE = "marks.txt"
-COUNTING_FILE = "counting.json"
 CHUNK_BYTES = 64 << 10
 OUTPUT_SEEN_INTERVAL_S = 5.0
 UNDATED = 0.0

@@ -19,7 +19,8 @@ from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.threads import DaemonWorker
 from tuiwatch.devices.event_files import EventFiles
-from tuiwatch.jobs.attempts import EVENT_FILES_LIST, set_attempt_aside
+from tuiwatch.jobs.attempt_files import EVENT_FILES_LIST
+from tuiwatch.jobs.attempts import set_attempt_aside
 from tuiwatch.jobs.copied_output import drop_unrecorded_output
 from tuiwatch.jobs.relay import last_lines
 from tuiwatch.jobs.transcript import Transcript
