@@ -217,6 +217,14 @@ def test_what_a_failed_attempt_left_running_is_ended_first(flaky, tmp_path, outp
     assert not is_running(int((tmp_path / "left").read_text()))
 
 
+def test_a_script_that_is_named_like_the_relay_is_ended_with_the_rest(flaky, script, tmp_path):
+    relay = script("import time; time.sleep(999)", "data_relay.py")
+    child = f"subprocess.Popen({relay}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)"
+    leave = f"print({child}.pid, file=open('{tmp_path}/left', 'w'))"
+    finished(detach("run", "--retries", 1, "--", *flaky(f"if start == 1: {leave}; sys.exit(1)")))
+    assert not is_running(int((tmp_path / "left").read_text()))
+
+
 def test_there_is_no_retry_after_the_users_stop(flaky):
     running = detach("run", "--retries", 3, "--", *flaky("time.sleep(999)"))
     wait_for(lambda: journal(running).step)

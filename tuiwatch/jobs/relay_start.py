@@ -29,7 +29,8 @@ def relay_source() -> str:
 
 def is_relay_command(argv: Sequence[str]) -> bool:
     """Whether a process is a relay: one of ours, or one that was sent here over SSH."""
-    return _RUN_FIRST_LINE in argv or any(word.endswith("relay.py") for word in argv[1:4])
+    is_from_a_file = list(argv[1:3]) == ["-I", "-S"] and argv[-1].endswith("/relay.py")
+    return is_from_a_file or _RUN_FIRST_LINE in argv
 
 
 async def start_relay(
