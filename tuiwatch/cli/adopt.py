@@ -12,10 +12,10 @@ from collections.abc import Iterator
 import psutil
 from msgspec.structs import replace
 
+from tuiwatch.cli.printing import say
 from tuiwatch.cli.run import add_job_flags
 from tuiwatch.cli.sources import local_devices
 from tuiwatch.cli.start import record_flags
-from tuiwatch.cli.viewing import say
 from tuiwatch.core.environment import private_folder
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.events import JobStatus, Notice
@@ -62,24 +62,24 @@ def main(arguments: argparse.Namespace) -> int:
     with _one_adoption_at_a_time():
         job = _job_to_adopt(arguments.pid)
         folder, lock = _create_run(arguments, job)
-    work = Adopted(
+    spec = Adopted(
         job=job,
         patterns=tuple(arguments.pattern),
         parse=not arguments.no_parse,
         tpu_address=arguments.tpu_address,
     )
     try:
-        launch_and_catch_up(folder, lock, work, notify=notify)
+        launch_and_catch_up(folder, lock, spec, notify=notify)
     except TuiwatchError:
         folder.remove()
         raise
     if not (folder.is_live() or find_events(folder, JobStatus)):
         raise TuiwatchError(f"The run did not start. See {folder.supervisor_log}.")
     name = arguments.name or identity_of(job).name
-    say(one_line(f"Adopted process {job.pid} as {name}. To watch it: tuiwatch open {folder.id}"))
+    say(f"Adopted process {job.pid} as {name}. To watch it: tuiwatch open {folder.id}")
     for notice in find_events(folder, Notice):
         if isinstance(notice, Notice) and notice.level in ("warn", "error"):
-            say(one_line(f"tuiwatch: {notice.message}"))
+            say(f"tuiwatch: {notice.message}")
     print(folder.id)
     return 0
 

@@ -125,7 +125,7 @@ def main(arguments: argparse.Namespace) -> int:
     stamp = time.strftime("%Y%m%d_%H%M%S", time.gmtime())
     output = arguments.output or Path(f"benchmark_results/gpu_training_benchmark_{stamp}.json")
     require_writable(output)
-    work = Benchmark(
+    spec = Benchmark(
         output=os.path.abspath(output),
         epochs=arguments.epochs,
         cpu_only=arguments.cpu_only,
@@ -141,7 +141,7 @@ def main(arguments: argparse.Namespace) -> int:
         name=name, named=True, kind="bench", command=tuple(arguments.command), supervised=True
     )
     arguments.no_output = True  # The summary is what stdout is for.
-    run, code = start(arguments, started, work)
+    run, code = start(arguments, started, spec)
     if run and code == 0:
         summary = (RunFolder.of(run.id).path / SUMMARY_FILE).read_text()
         *figures, rationale = map(one_line, summary.split("\n"))

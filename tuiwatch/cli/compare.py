@@ -5,9 +5,8 @@ import time
 from collections.abc import Callable
 
 from tuiwatch.cli import flags
+from tuiwatch.cli.printing import say, terminal_width
 from tuiwatch.cli.targets import Targets, say_reading_problems
-from tuiwatch.cli.viewing import say, terminal_width
-from tuiwatch.core.text import one_line
 from tuiwatch.state import State
 from tuiwatch.state.comparison import OVER_SEPARATOR, Comparison, compare
 from tuiwatch.views import compare as views
@@ -61,9 +60,9 @@ def main(arguments: argparse.Namespace) -> int:
     comparison = comparison_of(arguments, state)
     print(FORMATS[arguments.format](state, comparison, time.time()))
     if arguments.format == "csv":
-        say(one_line(ranking.explanation(comparison)))
+        say(ranking.explanation(comparison))
     for caveat in ranking.caveats(state, comparison) if arguments.format in ("csv", "json") else ():
-        say(one_line(caveat))
+        say(caveat)
     return 0
 
 

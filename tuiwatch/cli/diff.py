@@ -7,8 +7,8 @@ import time
 import anyio
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.snapshot import snapshot
 from tuiwatch.cli.sources import local_devices
+from tuiwatch.cli.state_reading import read_state
 from tuiwatch.cli.targets import Targets, label_among_stored, say_reading_problems
 from tuiwatch.core.code_changes import CodeChanges
 from tuiwatch.core.errors import UsageError
@@ -31,14 +31,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     stored, state = StoredRuns(), State(host_name())
     a, b = (_read_one(arguments, target, stored, state) for target in (arguments.a, arguments.b))
-    if a.id in stored.by_id and b.id in stored.by_id:
-        changes = code_changes(RunFolder.of(a.id), RunFolder.of(b.id))
-    else:
+    if (changes := compare_code(stored, a, b)) is None:
         changes = CodeChanges(notes=["Code is compared only between this machine's own runs."])
     lines = diff.diff_lines(state, a, b, changes, time.time())
     print(diff.as_text(lines, colour=is_colour_wanted(sys.stdout)))
     say_reading_problems(state)
     return 0
+
+
+def compare_code(stored: StoredRuns, a: Run, b: Run) -> CodeChanges | None:
+    """How the two runs' code differed. None unless both are stored on this machine."""
+    if a.id in stored.by_id and b.id in stored.by_id:
+        return code_changes(RunFolder.of(a.id), RunFolder.of(b.id))
+    return None
 
 
 def _read_one(arguments: argparse.Namespace, target: str, stored: StoredRuns, state: State) -> Run:
@@ -51,7 +56,7 @@ def _read_one(arguments: argparse.Namespace, target: str, stored: StoredRuns, st
         hint = f"Name one of them ({labels}), or rank them all with `tuiwatch compare`."
         raise UsageError(f"{target!r} means {len(runs)} runs, but diff takes one.", hint=hint)
     if runs[0].usage.devices or runs[0].leased_devices:  # For their names.
-        own.hosts |= anyio.run(snapshot, Sources(local_devices(arguments))).hosts
+        own.hosts |= anyio.run(read_state, Sources(local_devices(arguments))).hosts
     state.runs |= own.runs
     state.hosts |= own.hosts
     state.notices |= own.notices

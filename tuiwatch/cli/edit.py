@@ -4,7 +4,7 @@ import argparse
 import re
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.choosing import confirm, distinct_runs, listing, require_here
+from tuiwatch.cli.selection import confirm, distinct_runs, listing, require_local_runs
 from tuiwatch.core.annotations import annotate
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.events import RunStarted
@@ -41,7 +41,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError("There is nothing to change.", hint=hint)
     stored = StoredRuns()
     selections = {
-        reference: require_here(arguments, stored, reference) for reference in arguments.runs
+        reference: require_local_runs(arguments, stored, reference) for reference in arguments.runs
     }
     if arguments.priority is not None:
         selections = {each: _queued(each, selections[each]) for each in selections}

@@ -6,11 +6,10 @@ import sys
 import anyio
 
 from tuiwatch.cli import flags
+from tuiwatch.cli.printing import say
 from tuiwatch.cli.targets import Targets
-from tuiwatch.cli.viewing import say
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.text import one_line
 from tuiwatch.remote.mirror_check import why_behind
 from tuiwatch.state import State
 from tuiwatch.views import export, formatting
@@ -42,7 +41,7 @@ def main(arguments: argparse.Namespace) -> int:
         (f"{state.label(run)}: ", n) for run in state.runs.values() for n in formatting.notices(run)
     ]
     for subject, notice in notices:
-        say(one_line(f"tuiwatch: {subject}{notice.message}"))
+        say(f"tuiwatch: {subject}{notice.message}")
     if behind:
         raise TuiwatchError(f"The export may be cut short, since {behind}.")
     if any(notice.cut_short for _, notice in notices):

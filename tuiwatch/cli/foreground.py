@@ -8,8 +8,9 @@ import sys
 import anyio
 
 from tuiwatch.cli.cleanup import Cleanup, MissedWarnings
+from tuiwatch.cli.printing import say
 from tuiwatch.cli.sources import local_devices, whole_machine
-from tuiwatch.cli.viewing import LEAVING_SIGNALS, Viewer, say
+from tuiwatch.cli.viewer import LEAVING_SIGNALS, Viewer
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Notice
@@ -28,7 +29,7 @@ LINGER_S = 10.0
 """How long `--log` waits, after the job's end, for its last output and its `--notify`."""
 
 
-async def until_under_way(handle: RunHandle, journal: JournalReader) -> JobStatus:
+async def wait_for_first_status(handle: RunHandle, journal: JournalReader) -> JobStatus:
     """Wait for the run's first status, so that jobs queue in the order typed.
 
     Raises TuiwatchError if the job cannot start.
@@ -78,7 +79,7 @@ class Foreground:
             sources = Sources(RunsSource([run]), local_devices(self._arguments))
         runs = next(source for source in sources.all if isinstance(source, RunsSource))
         await runs.load(run)
-        enclosing_job = _ends_with_us()
+        enclosing_job = _enclosing_job()
         question = f"Leaving may end {enclosing_job}, and the run with it. Leave?"
         await viewer.show(
             sources,
@@ -93,7 +94,7 @@ class Foreground:
 
     async def _on_signal(self, number: signal.Signals) -> None:
         viewer = self._viewer
-        is_ending = number == signal.SIGTERM and _ends_with_us() is not None
+        is_ending = number == signal.SIGTERM and _enclosing_job() is not None
         forwards = not viewer.is_dashboard or is_ending or number not in LEAVING_SIGNALS
         run = viewer.state.runs.get(self._folder.id)
         record = self._handle.record() if self._has_cleanup else None
@@ -126,7 +127,7 @@ class Foreground:
     async def _leave_at_the_end(self, runs: RunsSource) -> None:
         # A resumed run's journal holds an earlier ending, which is not this one's.
         with ignoring(TuiwatchError):
-            await until_under_way(self._handle, self._journal)
+            await wait_for_first_status(self._handle, self._journal)
         await self._until_ended()
         quiet_until = anyio.current_time() + LINGER_S
         while anyio.current_time() < quiet_until and not (
@@ -171,7 +172,7 @@ class Foreground:
         self._viewer.bus.publish(Notice(message=message))
 
 
-def _ends_with_us() -> str | None:
+def _enclosing_job() -> str | None:
     """The container or Slurm job that ends with this process, and would take the job along."""
     if os.getpid() == 1:
         return "the container"

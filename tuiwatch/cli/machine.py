@@ -5,7 +5,7 @@ import argparse
 import anyio
 
 from tuiwatch.cli.sources import whole_machine
-from tuiwatch.cli.viewing import Viewer
+from tuiwatch.cli.viewer import Viewer
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -9,7 +9,7 @@ import anyio
 from tuiwatch.cli import flags
 from tuiwatch.cli.sources import local_devices
 from tuiwatch.cli.targets import Targets
-from tuiwatch.cli.viewing import Viewer
+from tuiwatch.cli.viewer import Viewer
 from tuiwatch.core.control import GAUGES_REQUEST_S, Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.faults import ignoring

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator
 import anyio
 
 from tuiwatch.cli.shown_logs import find_log
-from tuiwatch.cli.snapshot import snapshot
 from tuiwatch.cli.sources import one_run
+from tuiwatch.cli.state_reading import read_state
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.sources import Sources
@@ -38,7 +38,7 @@ async def _copy_log(arguments: argparse.Namespace) -> None:
     from tuiwatch.cli.targets import Targets
 
     sources = Targets(arguments, [arguments.run], keeps_logs_without_metrics=True).sources
-    runs = list((await snapshot(sources)).runs)
+    runs = list((await read_state(sources)).runs)
     if len(runs) != 1:
         hint = f"`tuiwatch status {arguments.run}` lists their ids."
         raise UsageError(f"{arguments.run} holds {plural(len(runs), 'run')}.", hint=hint)
@@ -73,4 +73,4 @@ async def _copy(arguments: argparse.Namespace) -> None:
 async def _catch_up_if_adopted(folder: RunFolder) -> None:
     """Only a supervisor copies an adopted job's output. Reading the run revives one that died."""
     if (folder.path / ADOPTED_FILE).exists() and not folder.is_live():
-        await snapshot(Sources(RunsSource([folder.id], summaries=True)))
+        await read_state(Sources(RunsSource([folder.id], summaries=True)))

@@ -19,10 +19,10 @@ from tuiwatch.cli.flags import (
     VIEW_FLAGS,
     add_common_flags,
 )
+from tuiwatch.cli.printing import say
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.masking import mask_command
-from tuiwatch.core.text import one_line
 
 
 class Command(NamedTuple):
@@ -179,7 +179,7 @@ def _split_off_job(parser: _Parser, argv: list[str]) -> tuple[list[str], list[st
     if taken := list((Counter(behind) - Counter(kept)).elements()):
         example = shlex.join(mask_command(["tuiwatch", *argv[:program], "--", *behind, *jobs]))
         note = f"took {shlex.join(taken)} as its own. If it is the job's, use --: {example}"
-        print(one_line(f"tuiwatch: {note}"), file=sys.stderr)
+        say(f"tuiwatch: {note}")
     return ours, jobs
 
 

@@ -12,12 +12,12 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.cli import flags, pod_account
-from tuiwatch.cli.run import add_command, add_job_flags, identity, pty_size, refuse_local_input
+from tuiwatch.cli.printing import say
+from tuiwatch.cli.run import add_command, add_job_flags, new_identity, pty_size, refuse_local_input
 from tuiwatch.cli.start import start
-from tuiwatch.cli.viewing import say
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.settings import load_settings
-from tuiwatch.core.text import one_line, plural
+from tuiwatch.core.text import plural
 from tuiwatch.core.units import format_duration, format_size
 from tuiwatch.jobs.command import Command
 from tuiwatch.pods.api import KEY_VARIABLE, Credentials
@@ -142,7 +142,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    started = identity(arguments, "tuiwatch pod run --gpu auto -- python train.py")
+    started = new_identity(arguments, "tuiwatch pod run --gpu auto -- python train.py")
     refuse_local_input(arguments)
     credentials = Credentials.from_environment()
     _check_secrets(arguments, credentials.key)
@@ -153,8 +153,8 @@ def _run(arguments: argparse.Namespace) -> int:
     _quote(plan, _checked_upload(plan, credentials.key))
     if not arguments.yes:
         _confirm()
-    work = PodRun(name=started.name, plan=plan)
-    return start(arguments, replace(started, named=True), work, ReceiptFile)[1]
+    spec = PodRun(name=started.name, plan=plan)
+    return start(arguments, replace(started, named=True), spec, ReceiptFile)[1]
 
 
 def _check_secrets(arguments: argparse.Namespace, key: str) -> None:
@@ -253,7 +253,7 @@ def _quote(plan: Plan, manifest: Manifest) -> None:
             "With no --fetch, the job's files go with the pod, and only its output is kept."
         )
     for line in lines:
-        say(one_line(line))
+        say(line)
 
 
 def _image_warnings(plan: Plan) -> list[str]:

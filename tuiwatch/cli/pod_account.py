@@ -5,14 +5,14 @@ import contextlib
 
 import anyio
 
-from tuiwatch.cli.viewing import say
+from tuiwatch.cli.printing import say
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import PodStatus, RunEvent
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.text import one_line, plural
+from tuiwatch.core.text import plural
 from tuiwatch.core.units import format_duration
 from tuiwatch.jobs.stored import find_run
 from tuiwatch.pods.account import TrackedPod, count_marked_pods, list_tracked_pods
@@ -71,7 +71,7 @@ def remove_pod(arguments: argparse.Namespace) -> int:
                 for record in records:
                     await _delete(record, provider)
             elif find_run(arguments.run):
-                say(one_line(f"{arguments.run} has no pod any more."))
+                say(f"{arguments.run} has no pod any more.")
             else:
                 raise UsageError(
                     f"tuiwatch made no pod for {arguments.run!r}.", hint="See `tuiwatch pod list`."
@@ -110,7 +110,7 @@ async def _delete(record: PodRecord, provider: Provider) -> None:
             while folder.is_live() and read_pod_record(record.run):
                 await anyio.sleep(0.1)
         if read_pod_record(record.run) is None:
-            say(one_line(f"pod: {record.pod_id or record.name} deleted"))
+            say(f"pod: {record.pod_id or record.name} deleted")
             return
     with (
         contextlib.closing(JournalWriter(folder)) as journal,
@@ -119,7 +119,7 @@ async def _delete(record: PodRecord, provider: Provider) -> None:
 
         def publish(event: RunEvent) -> None:
             if isinstance(event, PodStatus):
-                say(one_line(f"pod: {log_messages.pod(event)}"))
+                say(f"pod: {log_messages.pod(event)}")
             with ignoring(OSError):  # The run may have been deleted.
                 journal.write([event])
 

@@ -40,7 +40,7 @@ def recipe_of(state: State, run: Run, *, continues: bool) -> Recipe:
     assert run.started, "a stored run has an identity"
     label, config = state.label(run), _read_config(run.id)
     work = config.work if config else {}
-    _refuse_other_work(label, run, work.get("work"))
+    _refuse_if_not_a_command(label, run, work.get("work"))
     # A new run starts from nothing, so it must not get the `--resume` of a later attempt.
     attempt = run.latest(AttemptStarted) if run.parent else None
     command = (attempt.command if attempt else ()) or run.started.command
@@ -56,7 +56,7 @@ def recipe_of(state: State, run: Run, *, continues: bool) -> Recipe:
     else:
         recipe.flags["name"] = run.name
     if config:
-        _add_work(recipe, label, config)
+        _add_supervisor_config(recipe, label, config)
     recipe.flags["priority"] = read_standing(RunFolder.of(run.id)).priority or None
     if not os.path.isdir(recipe.cwd):
         raise TuiwatchError(f"{label} ran in {recipe.cwd}, which is no longer there.")
@@ -77,7 +77,7 @@ def _read_config(run: str) -> SupervisorConfig | None:
     return None
 
 
-def _refuse_other_work(label: str, run: Run, work: str | None) -> None:
+def _refuse_if_not_a_command(label: str, run: Run, work: str | None) -> None:
     if run.slurm_job:
         raise UsageError(f"{label} is a Slurm job.", hint="Submit it again with sbatch.")
     hints = {
@@ -118,7 +118,7 @@ def _add_trial(recipe: Recipe, trial: Run, started: RunStarted, sweep: Run) -> N
         recipe.command = templates.fill_command(table["command"], values, trial_number=0)
 
 
-def _add_work(recipe: Recipe, label: str, config: SupervisorConfig) -> None:
+def _add_supervisor_config(recipe: Recipe, label: str, config: SupervisorConfig) -> None:
     command = config.work
     if ssh := config.work.get("ssh"):
         command, recipe.cwd = config.work["command"], os.getcwd()

@@ -7,14 +7,10 @@ from pathlib import Path
 
 from tuiwatch.cli import flags
 from tuiwatch.cli.compare import add_ranking_flags, comparison_of
+from tuiwatch.cli.diff import compare_code
+from tuiwatch.cli.printing import say
 from tuiwatch.cli.targets import Targets, say_reading_problems
-from tuiwatch.cli.viewing import say
-from tuiwatch.core.code_changes import CodeChanges
-from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.text import one_line
-from tuiwatch.jobs.code.changes import code_changes
-from tuiwatch.jobs.stored import StoredRuns
-from tuiwatch.state import Run
 from tuiwatch.views.report import check_can_write, write_report
 
 
@@ -42,15 +38,9 @@ def main(arguments: argparse.Namespace) -> int:
         state,
         comparison_of(arguments, state),
         time.time(),
-        compare_code=functools.partial(_compare_code, targets.stored),
+        compare_code=functools.partial(compare_code, targets.stored),
     )
     print(one_line(str(arguments.output)))
     for warning in warnings:
         say(f"tuiwatch: {warning}")
     return 0
-
-
-def _compare_code(stored: StoredRuns, a: Run, b: Run) -> CodeChanges | None:
-    if a.id in stored.by_id and b.id in stored.by_id:
-        return code_changes(RunFolder.of(a.id), RunFolder.of(b.id))
-    return None

@@ -5,19 +5,19 @@ import shlex
 import time
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.choosing import confirm, listing, require_here
-from tuiwatch.cli.queueing import awaited_runs
+from tuiwatch.cli.printing import say
+from tuiwatch.cli.queue_flags import awaited_runs
 from tuiwatch.cli.recipe import Recipe, recipe_of
 from tuiwatch.cli.run import add_run_flags, prepare
+from tuiwatch.cli.selection import confirm, listing, require_local_runs
 from tuiwatch.cli.start import start, start_in
 from tuiwatch.cli.targets import Targets
-from tuiwatch.cli.viewing import Viewer, say
+from tuiwatch.cli.viewer import Viewer
 from tuiwatch.core.errors import TuiwatchError, UsageError, describe
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.locks import Lock, host_name
 from tuiwatch.core.masking import mask_command
 from tuiwatch.core.runs import Liveness, RunFolder, update_identity
-from tuiwatch.core.text import one_line
 from tuiwatch.jobs.attempts import begin_attempt, with_arguments_once
 from tuiwatch.jobs.code.changes import changed_since
 from tuiwatch.jobs.job_spec import JobSpec
@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     stored = StoredRuns()
-    selection = require_here(arguments, stored, arguments.run)
+    selection = require_local_runs(arguments, stored, arguments.run)
     folder = stored.require_one(arguments.run)
     parent = stored.by_id[folder.id].parent
     ids = [parent if parent in stored.by_id else folder.id]
@@ -60,26 +60,26 @@ def main(arguments: argparse.Namespace) -> int:
     recipe = recipe_of(state, run, continues=arguments.continues)
     if arguments.continues:
         _check_can_continue(arguments, run, state.label(run))
-    _fill_in(arguments, recipe)
+    _inherit_flags(arguments, recipe)
     is_risky = _warn_of_overwriting(arguments, recipe, state.label(run))
     if (is_risky or (arguments.continues and selection.could_surprise)) and not arguments.yes:
         verb = "Continue" if arguments.continues else "Rerun"
         confirm(verb, listing(stored, selection.runs), {arguments.run: selection})
-    started, work = prepare(arguments, recipe.cwd)
-    say(one_line(f"tuiwatch: running {shlex.join(mask_command(arguments.command))}"))
+    started, spec = prepare(arguments, recipe.cwd)
+    say(f"tuiwatch: running {shlex.join(mask_command(arguments.command))}")
     if recipe.had_to_wait and run.running_since is None and not arguments.after:
         _warn(arguments, "This run does not wait for another, unless you give --after again.")
     if changed := changed_since(folder):
         named = ", ".join(changed[:_FILES_NAMED]) + (", …" if changed[_FILES_NAMED:] else "")
         _warn(arguments, f"The code has changed since {state.label(run)} started: {named}.")
     if arguments.continues:
-        return _continue(arguments, run, started, work)
-    return start(arguments, started, work)[1]
+        return _continue(arguments, run, started, spec)
+    return start(arguments, started, spec)[1]
 
 
 def _warn(arguments: argparse.Namespace, warning: str) -> None:
     arguments.warnings.append(warning)
-    say(one_line(f"tuiwatch: {warning}"))
+    say(f"tuiwatch: {warning}")
 
 
 def _warn_of_overwriting(arguments: argparse.Namespace, recipe: Recipe, label: str) -> bool:
@@ -99,7 +99,7 @@ def _warn_of_overwriting(arguments: argparse.Namespace, recipe: Recipe, label: s
     return bool(kept or (recipe.left_out and not more))
 
 
-def _fill_in(arguments: argparse.Namespace, recipe: Recipe) -> None:
+def _inherit_flags(arguments: argparse.Namespace, recipe: Recipe) -> None:
     """Give each flag that the user left out the value that it had."""
     more, command = tuple(arguments.command), recipe.command
     if arguments.continues:
@@ -130,7 +130,7 @@ def _check_can_continue(arguments: argparse.Namespace, run: Run, label: str) -> 
         raise TuiwatchError(f"{label} has not ended.", hint=hint)
 
 
-def _continue(arguments: argparse.Namespace, run: Run, started: RunStarted, work: JobSpec) -> int:
+def _continue(arguments: argparse.Namespace, run: Run, started: RunStarted, spec: JobSpec) -> int:
     viewer, folder = Viewer(arguments), RunFolder.of(run.id)
     try:
         lock = _take_over(folder, run)
@@ -140,7 +140,7 @@ def _continue(arguments: argparse.Namespace, run: Run, started: RunStarted, work
         update_identity(folder, supervised=True, host=started.host or host_name(), **renamed)
     except OSError as error:
         raise TuiwatchError(f"Cannot continue {run.name}: {describe(error)}.") from error
-    return start_in(arguments, viewer, folder, lock, work)[1]
+    return start_in(arguments, viewer, folder, lock, spec)[1]
 
 
 def _take_over(folder: RunFolder, run: Run) -> Lock:

@@ -4,17 +4,17 @@ import argparse
 import time
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.choosing import confirm, distinct_runs, listing, require_here
+from tuiwatch.cli.printing import say
+from tuiwatch.cli.selection import confirm, distinct_runs, listing, require_local_runs
 from tuiwatch.cli.targets import Targets
-from tuiwatch.cli.viewing import say
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.runs import Liveness, RunFolder
-from tuiwatch.core.text import one_line, plural
+from tuiwatch.core.text import plural
 from tuiwatch.jobs.orphan import find_orphan, is_adopted_and_alive
 from tuiwatch.jobs.relay import last_sign_of_life
 from tuiwatch.jobs.source import is_only_being_read
-from tuiwatch.jobs.stored import StoredRuns
+from tuiwatch.jobs.stored import Selection, StoredRuns
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,31 +38,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    has_filter = arguments.failed or arguments.older_than is not None
-    if not (arguments.runs or has_filter):
+    if not (arguments.runs or _has_filter(arguments)):
         raise UsageError(
             "Say which runs to delete.", hint="Name them, or give --failed or --older-than."
         )
     stored = StoredRuns()
-    selections = {
-        reference: require_here(arguments, stored, reference) for reference in arguments.runs
-    }
-    for reference, selection in selections.items():
-        is_named = not (selection.is_pattern or has_filter)
-        if is_named and (error := _why_kept(selection.runs[0], reference, arguments.force)):
-            raise error
-    runs = distinct_runs(selections.values()) if selections else stored.top_level()
-    kept = {run.run: error for run in runs if (error := _why_kept(run, run.name, arguments.force))}
-    for run_id, error in () if has_filter else kept.items():
-        say(one_line(f"Kept {run_id}: {error.message}"))
-    runs = _filtered(arguments, stored, [run for run in runs if run.run not in kept])
+    selections = {each: require_local_runs(arguments, stored, each) for each in arguments.runs}
+    runs = _deletable_runs(arguments, stored, selections)
+    if _has_filter(arguments):
+        runs = _filtered(arguments, stored, runs)
     if not runs:
         say("No finished run matches.")
         return 0
     lines = listing(stored, runs)
     could_surprise = not selections or any(each.could_surprise for each in selections.values())
     for change in (changes := _changed_results(stored, runs)):
-        say(one_line(change))
+        say(change)
     if (could_surprise or changes) and not (arguments.yes or arguments.dry_run):
         confirm("Delete", lines, selections)
     trials: dict[str | None, list[RunFolder]] = {}
@@ -75,6 +66,27 @@ def main(arguments: argparse.Namespace) -> int:
         with_trials = f", with {plural(len(trials[run.run]), 'trial')}" if run.run in trials else ""
         print(f"{'Would delete' if arguments.dry_run else 'Deleted'} {line}{with_trials}")
     return 0
+
+
+def _has_filter(arguments: argparse.Namespace) -> bool:
+    return bool(arguments.failed or arguments.older_than is not None)
+
+
+def _deletable_runs(
+    arguments: argparse.Namespace, stored: StoredRuns, selections: dict[str, Selection]
+) -> list[RunStarted]:
+    """The selected runs, or else all, less the live ones. Naming a live run is an error."""
+    for reference, selection in selections.items():
+        is_named = not (selection.is_pattern or _has_filter(arguments))
+        if is_named and (error := _why_kept(selection.runs[0], reference, arguments.force)):
+            raise error
+    deletable = []
+    for run in distinct_runs(selections.values()) if selections else stored.top_level():
+        if (error := _why_kept(run, run.name, arguments.force)) is None:
+            deletable.append(run)
+        elif not _has_filter(arguments):
+            say(f"Kept {run.run}: {error.message}")
+    return deletable
 
 
 def _changed_results(stored: StoredRuns, runs: list[RunStarted]) -> list[str]:
@@ -110,8 +122,7 @@ def _why_kept(run: RunStarted, name: str, force: bool) -> TuiwatchError | None:
 def _filtered(
     arguments: argparse.Namespace, stored: StoredRuns, runs: list[RunStarted]
 ) -> list[RunStarted]:
-    if not (arguments.failed or arguments.older_than is not None):
-        return runs
+    """The runs that pass `--failed` and `--older-than`."""
     state = Targets(arguments, [run.run for run in runs], summaries=True, stored=stored).read()
 
     def matches(started: RunStarted) -> bool:
@@ -120,7 +131,7 @@ def _filtered(
         if arguments.failed and not (run.failed or run.status == "lost"):
             return False
         ended_at = run.ended_at or last_sign_of_life(RunFolder.of(run.id)) or run.created_at
-        return time.time() - ended_at >= (arguments.older_than or 0) or not arguments.older_than
+        return not arguments.older_than or time.time() - ended_at >= arguments.older_than
 
     return list(filter(matches, runs))
 

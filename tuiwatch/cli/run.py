@@ -8,11 +8,11 @@ import anyio
 from msgspec.structs import replace
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.acting import add_acting_flags, check_retries
+from tuiwatch.cli.failure_flags import add_failure_flags, check_retries
 from tuiwatch.cli.inheritance import duplicate_stdin, named_descriptors
-from tuiwatch.cli.queueing import add_queue_flags, awaited_runs, gpu_count
+from tuiwatch.cli.queue_flags import add_queue_flags, awaited_runs, gpu_count
 from tuiwatch.cli.start import start
-from tuiwatch.cli.viewing import wants_dashboard
+from tuiwatch.cli.viewer import wants_dashboard
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.runs import default_name
@@ -39,7 +39,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         help="with --ssh, the job's folder on that machine (default: its home folder)",
     )
     add_queue_flags(parser)
-    add_acting_flags(parser)
+    add_failure_flags(parser)
     parser.add_argument(
         "--stdin", action="store_true", help="pass the pipe or file on stdin to the job"
     )
@@ -69,7 +69,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, JobSpec]:
     """The run and the work that the flags ask for. `folder` is the job's, if it runs here."""
-    started = replace(identity(arguments, "tuiwatch run -- python train.py"), path=folder)
+    started = replace(new_identity(arguments, "tuiwatch run -- python train.py"), path=folder)
     command = Command(
         argv=tuple(arguments.command),
         cwd=arguments.cwd,
@@ -87,7 +87,7 @@ def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, Job
     if command.after:
         update_labels(command.after)
     if arguments.ssh:
-        return _prepare_elsewhere(arguments, started, command)
+        return _prepare_remote(arguments, started, command)
     if arguments.cwd:
         raise UsageError("--cwd goes with --ssh. Here, a job keeps the current folder.")
     require_program(arguments.command[0], folder)
@@ -111,7 +111,7 @@ def _gpu_candidates(command: Command) -> tuple[GpuCandidate, ...]:
     )
 
 
-def _prepare_elsewhere(
+def _prepare_remote(
     arguments: argparse.Namespace, started: RunStarted, command: Command
 ) -> tuple[RunStarted, JobSpec]:
     from tuiwatch.cli.hosts import ssh_to
@@ -121,11 +121,11 @@ def _prepare_elsewhere(
         raise UsageError("A job runs on one host, but --ssh names several.")
     host = arguments.ssh[0]
     refuse_local_input(arguments)
-    work = RemoteCommand(ssh=ssh_to(arguments, host), command=command)
-    return replace(started, host=host, path=arguments.cwd), work
+    spec = RemoteCommand(ssh=ssh_to(arguments, host), command=command)
+    return replace(started, host=host, path=arguments.cwd), spec
 
 
-def identity(arguments: argparse.Namespace, example: str) -> RunStarted:
+def new_identity(arguments: argparse.Namespace, example: str) -> RunStarted:
     """The new run's name, kind and command. Raises UsageError if there is no command."""
     if not arguments.command:
         raise UsageError("There is no command to run.", hint=f"Put it after --, as in: {example}")

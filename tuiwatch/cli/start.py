@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterator
 import anyio
 
 from tuiwatch.cli.cleanup import Cleanup
-from tuiwatch.cli.foreground import Foreground, until_under_way
+from tuiwatch.cli.foreground import Foreground, wait_for_first_status
 from tuiwatch.cli.inheritance import UNREAD_STDIN, stdin_has_data
+from tuiwatch.cli.printing import say
 from tuiwatch.cli.sources import local_devices
-from tuiwatch.cli.viewing import Viewer, say
+from tuiwatch.cli.viewer import Viewer
 from tuiwatch.core.annotations import annotate
 from tuiwatch.core.events import RunDescribed, RunStarted
 from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.priority import Standing, write_standing
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.core.text import one_line
 from tuiwatch.jobs.command import Command
 from tuiwatch.jobs.detach import launch
 from tuiwatch.jobs.handle import RunHandle
@@ -34,14 +34,14 @@ from tuiwatch.state.phases import ending_text, status_text
 def start(
     arguments: argparse.Namespace,
     started: RunStarted,
-    work: JobSpec,
+    spec: JobSpec,
     open_cleanup: Callable[[RunFolder], Cleanup] | None = None,
 ) -> tuple[Run | None, int]:
     """Create a run, and start the work in it."""
     viewer = Viewer(arguments)  # First, so that bad settings start nothing.
     local_devices(arguments)  # Likewise for a bad --tpu-address.
     folder, lock = RunFolder.create(started)
-    return start_in(arguments, viewer, folder, lock, work, open_cleanup)
+    return start_in(arguments, viewer, folder, lock, spec, open_cleanup)
 
 
 def start_in(
@@ -49,17 +49,17 @@ def start_in(
     viewer: Viewer,
     folder: RunFolder,
     lock: Lock,
-    work: JobSpec,
+    spec: JobSpec,
     open_cleanup: Callable[[RunFolder], Cleanup] | None = None,
 ) -> tuple[Run | None, int]:
     """Record what the flags say about the run, and hand it to `launch_and_watch`."""
     record_flags(arguments, folder)
     # Any new run may change the labels of the others that have its name.
-    update_labels([folder.id] if isinstance(work, Command) and work.gpus else [])
+    update_labels([folder.id] if isinstance(spec, Command) and spec.gpus else [])
     if open_cleanup is None:
-        return launch_and_watch(arguments, viewer, folder, lock, work)
+        return launch_and_watch(arguments, viewer, folder, lock, spec)
     with contextlib.closing(open_cleanup(folder)) as cleanup:
-        return launch_and_watch(arguments, viewer, folder, lock, work, cleanup)
+        return launch_and_watch(arguments, viewer, folder, lock, spec, cleanup)
 
 
 def record_flags(arguments: argparse.Namespace, folder: RunFolder) -> None:
@@ -78,18 +78,18 @@ def launch_and_watch(
     viewer: Viewer,
     folder: RunFolder,
     lock: Lock,
-    work: JobSpec,
+    spec: JobSpec,
     cleanup: Cleanup | None = None,
 ) -> tuple[Run | None, int]:
     """Returns the run, if it was watched to its end, and the command's exit code."""
     journal = JournalReader(folder)
     journal.read_all()
     with RunHandle(folder) as handle, _warning_of_unread_stdin(arguments):
-        launch(folder, lock, work, notify=viewer.settings.notify, stop_on=arguments.stop_on or ())
+        launch(folder, lock, spec, notify=viewer.settings.notify, stop_on=arguments.stop_on or ())
         if arguments.detach:
-            first = anyio.run(until_under_way, handle, journal)
+            first = anyio.run(wait_for_first_status, handle, journal)
             if first.status == "cancelled" and first.detail:
-                say(one_line(f"tuiwatch: cancelled: {first.detail}"))
+                say(f"tuiwatch: cancelled: {first.detail}")
             print(folder.id)
             return None, 0
         try:
@@ -109,7 +109,7 @@ def launch_and_watch(
         return None, 0
     if viewer.is_dashboard and run.job:
         for line in *run.job.last_lines, f"{run.name}: {ending_text(run.job)}":
-            say(one_line(line))
+            say(line)
     return run, _after_cleanup(exit_code(run), cleanup)
 
 
@@ -127,7 +127,8 @@ def _say_how_to_come_back(folder: RunFolder) -> None:
 def _after_cleanup(code: int, cleanup: Cleanup | None) -> int:
     """A job's success is not the command's until its cleanup is done."""
     if unfinished := cleanup and cleanup.unfinished_work():
-        say(unfinished)
+        for line in unfinished.splitlines():
+            say(line)
         return code or 1
     return code
 

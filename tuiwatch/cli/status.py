@@ -7,10 +7,10 @@ import time
 import anyio
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.snapshot import snapshot
+from tuiwatch.cli.printing import say, terminal_width
 from tuiwatch.cli.sources import local_devices, whole_machine
+from tuiwatch.cli.state_reading import read_state
 from tuiwatch.cli.targets import Targets, label_among_stored, say_notices
-from tuiwatch.cli.viewing import say, terminal_width
 from tuiwatch.core.settings import load_settings
 from tuiwatch.core.text import plural
 from tuiwatch.jobs.stored import StoredRuns
@@ -35,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
         sources.all.append(local_devices(arguments))
     if arguments.json or arguments.all:
         anyio.run(sources.load, None)
-    state = anyio.run(snapshot, sources, settings.alerts)
+    state = anyio.run(read_state, sources, settings.alerts)
     label_among_stored(state, stored)
     state.headline_metric = arguments.metric
     if arguments.json:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import anyio
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.choosing import confirm, distinct_runs, others_still_going
 from tuiwatch.cli.hosts import remote_run
-from tuiwatch.cli.viewing import say
+from tuiwatch.cli.printing import say
+from tuiwatch.cli.selection import confirm, describe_other_live_runs, distinct_runs
 from tuiwatch.core.control import DEFAULT_GRACE_S, Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.runs import RunFolder
@@ -62,7 +62,7 @@ async def _stop_all(arguments: argparse.Namespace) -> int:
             if await source.is_live(run):
                 jobs.append(_Job(source, run, one_line(reference)))
             else:
-                say(f"{one_line(reference)} has ended already.")
+                say(f"{reference} has ended already.")
         if jobs and could_surprise and not arguments.yes:
             lines = [f"{job.run}  {job.label}" for job in jobs]
             await in_daemon_thread(lambda: confirm("Stop", lines, selections))
@@ -71,7 +71,7 @@ async def _stop_all(arguments: argparse.Namespace) -> int:
             for job in jobs:
                 tasks.start_soon(_stop, job, arguments.grace, problems)
     for problem in problems:
-        say(one_line(f"tuiwatch: {problem}"))
+        say(f"tuiwatch: {problem}")
     return 1 if problems else 0
 
 
@@ -84,7 +84,7 @@ async def _local_jobs(stored: StoredRuns, selections: dict[str, Selection]) -> l
     live = [run for run in runs if await sources[run.run].is_live(run.run)]
     for reference, selection in selections.items():
         if selection.runs and not any(run in live for run in selection.runs):
-            say(one_line(_nothing_to_stop(stored, reference, selection)))
+            say(_nothing_to_stop(stored, reference, selection))
     live.sort(key=lambda run: read_record(RunFolder.of(run.run)) is not None)
     labels = stored.labels(live)
     return [
@@ -96,7 +96,7 @@ async def _local_jobs(stored: StoredRuns, selections: dict[str, Selection]) -> l
 def _nothing_to_stop(stored: StoredRuns, reference: str, selection: Selection) -> str:
     if selection.is_pattern:
         return f"Every run of {reference} has ended already."
-    if others := others_still_going(stored, selection):
+    if others := describe_other_live_runs(stored, selection):
         return f"The newest run of {reference} has ended already, so nothing was stopped. {others}"
     return f"{reference} has ended already."
 
@@ -122,7 +122,7 @@ async def _report_wait(delivery: Delivery | None) -> None:
     """Explain the wait on a link that has gone silent, and does not count as dropped yet."""
     await anyio.sleep(CONFIRM_S)
     if delivery and not delivery.is_confirmed():
-        say(f"The stop is queued. Waiting for {one_line(delivery.host)} to confirm it.")
+        say(f"The stop is queued. Waiting for {delivery.host} to confirm it.")
 
 
 def _require_link(delivery: Delivery | None, name: str) -> None:

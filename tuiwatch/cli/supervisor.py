@@ -1,4 +1,4 @@
-"""The detached process that hosts a run: `python -m tuiwatch.cli.supervisor MODE FOLDER LOCK`.
+"""The detached process that supervises a run: `python -m tuiwatch.cli.supervisor MODE FOLDER LOCK`.
 
 A hundred of these may wait in the queue, so most of a supervisor is imported only after dozing.
 """
@@ -41,9 +41,9 @@ def _supervise(folder: RunFolder, *, resume: bool) -> None:
             return
         config = remaining
     _log_to(folder)
-    from tuiwatch.cli.hosting import host
+    from tuiwatch.cli.supervising import run_supervisor
 
-    host(folder, config, resume=resume)
+    run_supervisor(folder, config, resume=resume)
 
 
 def _after_dozing(folder: RunFolder, config: SupervisorConfig) -> SupervisorConfig | None:

@@ -8,9 +8,10 @@ import anyio
 import msgspec
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.snapshot import snapshot
+from tuiwatch.cli.printing import say
 from tuiwatch.cli.start import launch_and_watch, record_flags
-from tuiwatch.cli.viewing import Viewer, say
+from tuiwatch.cli.state_reading import read_state
+from tuiwatch.cli.viewer import Viewer
 from tuiwatch.core.errors import UsageError, require_extra
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.locks import Lock
@@ -53,7 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         anyio.run(lay_out, sweep.resources)
     if unused := sweep.unused():
-        say(one_line(f"tuiwatch: the command never gets: {', '.join(unused)}"))
+        say(f"tuiwatch: the command never gets: {', '.join(unused)}")
     from tuiwatch.executor.sweep.job_spec import STUDY_FILE, SweepSpec  # It needs optuna.
 
     viewer = Viewer(arguments)
@@ -66,8 +67,8 @@ def main(arguments: argparse.Namespace) -> int:
             RunStarted(name=name, kind="sweep", config=config, path=str(cwd), supervised=True)
         )
     record_flags(arguments, folder)
-    work = SweepSpec(table=table, name=name, cwd=os.fspath(cwd), ray=arguments.ray)
-    run, code = launch_and_watch(arguments, viewer, folder, lock, work)
+    spec = SweepSpec(table=table, name=name, cwd=os.fspath(cwd), ray=arguments.ray)
+    run, code = launch_and_watch(arguments, viewer, folder, lock, spec)
     if run:
         _print_best(folder, sweep)
         say(f"The Optuna study: {folder.path / STUDY_FILE}")
@@ -95,7 +96,7 @@ def _reopen(reference: str, sweep: Sweep) -> tuple[RunFolder, Lock, str]:
 
 
 def _print_best(folder: RunFolder, sweep: Sweep) -> None:
-    state = anyio.run(snapshot, Sources(RunsSource([folder.id], summaries=True)))
+    state = anyio.run(read_state, Sources(RunsSource([folder.id], summaries=True)))
     for best in leaderboard(state, state.runs[folder.id])[:1]:
         if (value := objective(best)) is not None:
             print(one_line(f"Best trial: {best.name}, {sweep.metric} {value:.6g}"))

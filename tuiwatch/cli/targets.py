@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Self
 
 import anyio
 
-from tuiwatch.cli.choosing import means_the_newest
+from tuiwatch.cli.printing import say
+from tuiwatch.cli.selection import describe_ambiguity
 from tuiwatch.cli.shown_logs import find_log, remember_logs
-from tuiwatch.cli.snapshot import snapshot
 from tuiwatch.cli.sources import outside_job
-from tuiwatch.cli.viewing import say
+from tuiwatch.cli.state_reading import read_state
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.core.sources import Sources
-from tuiwatch.core.text import one_line, plural
+from tuiwatch.core.text import plural
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import LIST_HINT, StoredRuns
 from tuiwatch.slurm.sources import slurm_sources
@@ -105,9 +105,14 @@ class Targets:
 
     def read(self, limits: Thresholds | None = None) -> State:
         """The state of the targets as they are now."""
-        state = anyio.run(snapshot, self.sources, limits)
+        state = anyio.run(read_state, self.sources, limits)
         label_among_stored(state, self.stored)
         return state
+
+    def named_runs(self, state: State) -> list[Run]:
+        """The state's runs, without the trials that only came along with their sweep."""
+        runs = state.runs.values()
+        return [run for run in runs if run.parent not in state.runs or run.id in self.run_ids]
 
     def _add(self, arguments: argparse.Namespace, target: str, *, summaries: bool) -> None:
         is_path = target not in self.stored.by_id and os.path.lexists(target)
@@ -161,7 +166,7 @@ def _say_if_ranked_alone(stored: StoredRuns, target: str) -> None:
     selection = stored.select(target)
     if selection.passed_over and (newest := selection.runs[0]).kind != "sweep":
         every = shlex.quote(f"{glob.escape(newest.name)}*")
-        say(one_line(f"tuiwatch: {means_the_newest(target, selection)} To rank all, give {every}."))
+        say(f"tuiwatch: {describe_ambiguity(target, selection)} To rank all, give {every}.")
 
 
 def _training_with_id(target: str) -> tuple[str, Path] | None:
@@ -208,7 +213,7 @@ def say_reading_problems(state: State) -> None:
         if notice.cut_short or (run.log_path and notice.level in ("warn", "error"))
     ]
     for problem in problems[:_PROBLEMS_SAID]:
-        say(one_line(f"tuiwatch: {problem}"))
+        say(f"tuiwatch: {problem}")
     if rest := problems[_PROBLEMS_SAID:]:
         say(f"tuiwatch: `tuiwatch status TARGET...` shows {plural(len(rest), 'more notice')}.")
 
@@ -217,4 +222,4 @@ def say_notices(state: State) -> None:
     """Print the notices that belong to no run, such as that of a file that was skipped."""
     for notice in state.notices.values():
         if notice.level != "debug":
-            say(f"tuiwatch: {one_line(notice.message)}")
+            say(f"tuiwatch: {notice.message}")

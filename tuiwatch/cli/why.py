@@ -1,7 +1,6 @@
 """Sample a running job for a few seconds, and say where its time goes or where it is stuck."""
 
 import argparse
-import functools
 import math
 import sys
 import time
@@ -10,13 +9,12 @@ import anyio
 
 from tuiwatch.cli import flags
 from tuiwatch.cli.observing import observe_anywhere
+from tuiwatch.cli.printing import say
+from tuiwatch.cli.state_reading import following
 from tuiwatch.cli.targets import Targets, label_among_stored
-from tuiwatch.cli.viewing import say
-from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.observation import DEFAULT_SECONDS, LONGEST_SECONDS
-from tuiwatch.core.tasks import background_tasks
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.jobs.stored import StoredRuns
 from tuiwatch.state import Run, State
@@ -64,40 +62,32 @@ async def _why(arguments: argparse.Namespace) -> Finding:
     targets = Targets(
         arguments, [arguments.run, *older], accepts_logs=False, needs_each_event=True, stored=stored
     )
-    bus, sources = Bus(), targets.sources
     state = State(host_name(), keep_points=KEEP_POINTS)
-
-    async def fold() -> None:
-        async for batch in batches:
-            state.apply(batch)
-
-    with bus.subscribe() as batches:
-        async with background_tasks(functools.partial(sources.publish, bus, follow=True), fold):
-            while not (all(source.caught_up for source in sources.all) and _is_known(state)):
-                await anyio.sleep(POLL_S)
+    async with following(targets.sources, state.apply):
+        while not (targets.sources.caught_up and _has_every_status(state)):
             await anyio.sleep(POLL_S)
-            label_among_stored(state, targets.stored)
-            newest = state.runs.get(selection.runs[0].run) if older else None
-            if newest and newest.status == "running":
-                run = newest
-            else:
-                run = _the_run(state, targets, arguments.run)
-            subject = subject_of(run, label := one_line(state.label(run)), arguments.seconds)
-            if sys.stderr.isatty():
-                say(f"Sampling {label} for {arguments.seconds}s...")
-            observation = await observe_anywhere(arguments, sources, run, subject)
+        await anyio.sleep(POLL_S)
+        label_among_stored(state, targets.stored)
+        newest = state.runs.get(selection.runs[0].run) if older else None
+        if newest and newest.status == "running":
+            run = newest
+        else:
+            run = _only_running_run(state, targets, arguments.run)
+        subject = subject_of(run, label := one_line(state.label(run)), arguments.seconds)
+        if sys.stderr.isatty():
+            say(f"Sampling {label} for {arguments.seconds}s...")
+        observation = await observe_anywhere(arguments, targets.sources, run, subject)
     return diagnose(observation, run, time.time())
 
 
-def _is_known(state: State) -> bool:
+def _has_every_status(state: State) -> bool:
     """A job that was started a moment ago has no status yet."""
     return all(run.job or not run.supervised for run in state.runs.values())
 
 
-def _the_run(state: State, targets: Targets, reference: str) -> Run:
-    named = [
-        r for r in state.runs.values() if r.parent not in state.runs or r.id in targets.run_ids
-    ]
+def _only_running_run(state: State, targets: Targets, reference: str) -> Run:
+    """The named run that is running. If none is, any named run, whose status then says why."""
+    named = targets.named_runs(state)
     runs = [run for run in named if run.status == "running"] or named[:1]
     if not runs:
         raise TuiwatchError(f"{one_line(reference)} is no longer there.")

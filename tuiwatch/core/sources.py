@@ -19,6 +19,11 @@ class Sources:
     def __init__(self, *sources: Source) -> None:
         self.all = list(sources)
 
+    @property
+    def caught_up(self) -> bool:
+        """While following: whether every source has published all that existed at the start."""
+        return all(source.caught_up for source in self.all)
+
     async def publish(self, bus: Bus, *, follow: bool) -> None:
         async with anyio.create_task_group() as tasks:
             for source in self.all:

@@ -17,7 +17,7 @@ class CannotResumeError(TuiwatchError):
 class JobSpec(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
     """A command, a sweep, a benchmark: its fields are plain data, kept in `work.json`.
 
-    A subclass's `tag` is its name there, and in `cli/hosting.py`.
+    A subclass's `tag` is its name there, and in `cli/supervising.py`.
     """
 
     @property

@@ -6,7 +6,6 @@ import functools
 import gc
 import os
 import select
-import shutil
 import signal
 import sys
 import time
@@ -16,12 +15,11 @@ from typing import TYPE_CHECKING
 import anyio
 from msgspec.structs import replace
 
-from tuiwatch.cli.managing import CommandRunManager
+from tuiwatch.cli.run_manager import CommandRunManager
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import AlertRaised, Notice
 from tuiwatch.core.events.runs import Level
-from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import load_settings
 from tuiwatch.core.sources import Sources
@@ -178,14 +176,3 @@ def _quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def terminal_width() -> int | None:
-    """None unless stdout is a terminal: a program that reads a table gets each row on one line."""
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-
-
-def say(text: str) -> None:
-    """Print a line on stderr, unless the terminal has gone."""
-    with ignoring(OSError):
-        print(text, file=sys.stderr, flush=True)

@@ -4,7 +4,7 @@ import argparse
 import shlex
 
 from tuiwatch.cli import flags
-from tuiwatch.cli.choosing import distinct_runs
+from tuiwatch.cli.selection import distinct_runs
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.units import format_gpu_memory, parse_gpu_memory
 from tuiwatch.jobs.stored import StoredRuns

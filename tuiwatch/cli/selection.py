@@ -5,10 +5,10 @@ import os
 import shlex
 from collections.abc import Iterable, Sequence
 
-from tuiwatch.cli.viewing import say
+from tuiwatch.cli.printing import say
 from tuiwatch.core.errors import TuiwatchError, UsageError
 from tuiwatch.core.events import RunStarted
-from tuiwatch.core.text import one_line, plural
+from tuiwatch.core.text import plural
 from tuiwatch.jobs.stored import Selection, StoredRuns
 from tuiwatch.views.tables import table
 
@@ -25,11 +25,11 @@ def listing(stored: StoredRuns, runs: Sequence[RunStarted]) -> list[str]:
     return table([[run.run, labels[run.run]] for run in runs])
 
 
-def means_the_newest(reference: str, selection: Selection) -> str:
+def describe_ambiguity(reference: str, selection: Selection) -> str:
     return f"{reference!r} fits {len(selection.passed_over) + 1} runs, and means the newest."
 
 
-def others_still_going(stored: StoredRuns, selection: Selection) -> str | None:
+def describe_other_live_runs(stored: StoredRuns, selection: Selection) -> str | None:
     """Names the live runs that a name passed over, since the user may have meant one of them."""
     if not (live := selection.live_passed_over):
         return None
@@ -38,7 +38,9 @@ def others_still_going(stored: StoredRuns, selection: Selection) -> str | None:
     return f"Still going: {', '.join(labels[:_MOST_NAMED])}{more}."
 
 
-def require_here(arguments: argparse.Namespace, stored: StoredRuns, reference: str) -> Selection:
+def require_local_runs(
+    arguments: argparse.Namespace, stored: StoredRuns, reference: str
+) -> Selection:
     """The runs for a command that cannot act on another machine's. Raises UsageError."""
     if "/" in reference and not stored.select(reference).runs:
         from tuiwatch.cli.hosts import host_and_run
@@ -57,7 +59,7 @@ def confirm(verb: str, lines: Sequence[str], selections: dict[str, Selection]) -
         return
     for reference, selection in selections.items():
         if selection.passed_over:
-            say(one_line(means_the_newest(reference, selection)))
+            say(describe_ambiguity(reference, selection))
     for line in lines:
         say(f"  {line}")
     os.write(2, f"{verb} {plural(len(lines), 'run')}? [y/N] ".encode())

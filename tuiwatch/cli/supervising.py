@@ -1,4 +1,4 @@
-"""Supervises the run of a supervisor process, whatever kind of work it is."""
+"""The event loop of a supervisor process: it loads the run's `JobSpec`, and supervises that."""
 
 import importlib
 import os
@@ -23,16 +23,16 @@ JOB_SPECS = {
     "remote": "tuiwatch.remote.job:RemoteCommand",
     "pod": "tuiwatch.pods.job_spec:PodRun",
 }
-"""Where each kind of work lives. Only the one in use is imported, to keep this process small."""
+"""The class of each kind of job. Only the one in use is imported, to keep this process small."""
 
 
-def host(folder: RunFolder, config: SupervisorConfig, *, resume: bool) -> None:
-    anyio.run(_host, folder, config, resume)
+def run_supervisor(folder: RunFolder, config: SupervisorConfig, *, resume: bool) -> None:
+    anyio.run(_supervise, folder, config, resume)
 
 
-async def _host(folder: RunFolder, config: SupervisorConfig, resume: bool) -> None:
+async def _supervise(folder: RunFolder, config: SupervisorConfig, resume: bool) -> None:
     module, name = JOB_SPECS[config.work["work"]].split(":")
-    work: JobSpec = msgspec.convert(config.work, getattr(importlib.import_module(module), name))
+    spec: JobSpec = msgspec.convert(config.work, getattr(importlib.import_module(module), name))
     bus = Bus()
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_close_stdout_once_caught_up, bus.subscribe())
@@ -41,7 +41,7 @@ async def _host(folder: RunFolder, config: SupervisorConfig, resume: bool) -> No
         await supervise(
             bus,
             folder,
-            work,
+            spec,
             notify=config.notify,
             thresholds=thresholds,
             stop_on=config.stop_on,
@@ -61,7 +61,7 @@ async def _protect_job_while_queued(batches: Subscription, folder: RunFolder) ->
 
 
 async def _close_stdout_once_caught_up(batches: Subscription) -> None:
-    """Whoever revived this supervisor waits for that."""
+    """The process that revived this supervisor waits for its stdout to close."""
     with batches:
         async for batch in batches:
             if any(isinstance(e, Loading) and e.read_bytes == e.total_bytes for e in batch):

@@ -12,7 +12,7 @@ from tuiwatch.core.settings import AlertKind
 KINDS: tuple[str, ...] = get_args(AlertKind)
 
 
-def add_acting_flags(parser: argparse.ArgumentParser) -> None:
+def add_failure_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stop-on",
         type=_kinds,
