@@ -35,7 +35,7 @@ def add_failure_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def check_retries(arguments: argparse.Namespace, *, reads_a_pipe: bool) -> None:
-    """Raises UsageError if the flags cannot work."""
+    """Raise UsageError if `--retries` or `--retry-args` cannot work."""
     if arguments.retry_args and arguments.retries is None:
         raise UsageError("--retry-args does nothing without --retries.")
     if arguments.retries and reads_a_pipe:

@@ -142,11 +142,11 @@ class Foreground:
         self._viewer.leave()
 
     async def _until_ended(self) -> None:
-        told = False
+        has_warned = False
         while not (self._leaves_at_the_end and self._has_ended()):
             self._handle.hold_new_files()
-            if not told and self._folder.is_deleted() and self._handle.may_have_relay():
-                told = True
+            if not has_warned and self._folder.is_deleted() and self._handle.may_have_relay():
+                has_warned = True
                 self._warn("The run's folder was deleted. The job goes on, but is not recorded.")
             for message in self._missed_warnings(lag_s=JOURNAL_LAG_S):
                 self._warn(message)

@@ -60,7 +60,10 @@ def require_host_and_run(arguments: argparse.Namespace, name: str) -> tuple[str,
 
 
 def host_and_run(arguments: argparse.Namespace, name: str) -> tuple[str, str] | None:
-    """Only for a host that the user has named somewhere: a mistyped path must reach no network."""
+    """Split `HOST/RUN`, or pair `name` with the only `--ssh` host. None if neither applies.
+
+    The user must have named the host somewhere, so that a mistyped path reaches no network.
+    """
     host, _, run = name.partition("/")
     if run and host in (*arguments.ssh, *load_settings().hosts, *_aliases(arguments.ssh_config)):
         return host, run

@@ -48,7 +48,7 @@ def main(arguments: argparse.Namespace) -> int:
                 return
 
     async def watch_gauges() -> None:
-        """Of one Slurm job. Each of many would need a step of its own."""
+        """Ask for a Slurm job's gauges, if it is the only run: each job needs a Slurm step."""
         while True:
             runs = list(viewer.state.runs.values())
             if len(runs) == 1 and runs[0].slurm_job and runs[0].status == "running":

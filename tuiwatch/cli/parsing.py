@@ -28,7 +28,7 @@ from tuiwatch.core.masking import mask_command
 class Command(NamedTuple):
     summary: str
     common_flags: tuple[str, ...] = ()
-    """Those of the common flags that matter to it, and that its help lists."""
+    """The common flags that the command's help lists."""
 
 
 _WATCHING = (*VIEW_FLAGS, *SSH_FLAGS, "--notify", "--tpu-address")

@@ -21,7 +21,7 @@ from tuiwatch.state.run_settings import is_seed
 @dataclass(slots=True)
 class Recipe:
     command: tuple[str, ...]
-    """Unmasked."""
+    """The command, with its secrets unmasked."""
     cwd: str
     """The folder on this machine."""
     flags: dict[str, Any] = field(default_factory=dict)
@@ -30,7 +30,7 @@ class Recipe:
     had_to_wait: bool = False
     """Whether it was started with `--after`."""
     left_out: tuple[str, ...] = ()
-    """The arguments that only attempts which logged nothing had. They may be why. Unmasked."""
+    """Arguments, unmasked, that are dropped because no attempt that had them logged anything."""
     numbered_keys: list[str] = field(default_factory=list)
     """The settings of a trial that hold its number, as its output folder does."""
 

@@ -68,7 +68,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, JobSpec]:
-    """The run and the work that the flags ask for. `folder` is the job's, if it runs here."""
+    """The run and the job that the flags ask for. `folder` is the job's, if it runs here."""
     started = replace(new_identity(arguments, "tuiwatch run -- python train.py"), path=folder)
     command = Command(
         argv=tuple(arguments.command),
@@ -102,7 +102,7 @@ def prepare(arguments: argparse.Namespace, folder: str) -> tuple[RunStarted, Job
 
 
 def _gpu_candidates(command: Command) -> tuple[GpuCandidate, ...]:
-    """Raises UsageError if there are too few."""
+    """The GPUs that the job could get. Raises UsageError if there are too few."""
     if not command.gpus:
         return ()
     return tuple(

@@ -1,6 +1,6 @@
 """Edits, removes, reruns and reports on runs for the dashboard, by running those commands.
 
-So the screen has the same checks and messages as the shell, and never waits for them.
+The dashboard thus has the same checks and messages as the shell, and never waits for them.
 """
 
 import argparse
@@ -28,10 +28,10 @@ if TYPE_CHECKING:
 class CommandRunManager:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.sources = Sources()
-        """Those that are shown. Their links reach the jobs of other hosts."""
+        """The dashboard's sources, whose links reach the jobs of other hosts."""
         self._arguments = arguments
         self._environment = dict(os.environ)
-        """As the user had it. The dashboard changes some variables, which a rerun must not get."""
+        """The user's own variables. A rerun must not get those that the dashboard changes."""
 
     async def adopt(self, run: Run) -> list[str]:
         if run.host != host_name():

@@ -1,4 +1,4 @@
-"""Starts work under a detached supervisor, and says how it ended."""
+"""Starts a job under a detached supervisor, and says how it ended."""
 
 import argparse
 import contextlib
@@ -37,7 +37,7 @@ def start(
     spec: JobSpec,
     open_cleanup: Callable[[RunFolder], Cleanup] | None = None,
 ) -> tuple[Run | None, int]:
-    """Create a run, and start the work in it."""
+    """Create a run, and start its job. Returns what `launch_and_watch` does."""
     viewer = Viewer(arguments)  # First, so that bad settings start nothing.
     local_devices(arguments)  # Likewise for a bad --tpu-address.
     folder, lock = RunFolder.create(started)
@@ -125,7 +125,7 @@ def _say_how_to_come_back(folder: RunFolder) -> None:
 
 
 def _after_cleanup(code: int, cleanup: Cleanup | None) -> int:
-    """A job's success is not the command's until its cleanup is done."""
+    """The command's exit code: the job's, but never 0 while its cleanup is unfinished."""
     if unfinished := cleanup and cleanup.unfinished_work():
         for line in unfinished.splitlines():
             say(line)
@@ -135,7 +135,7 @@ def _after_cleanup(code: int, cleanup: Cleanup | None) -> int:
 
 @contextlib.contextmanager
 def _warning_of_unread_stdin(arguments: argparse.Namespace) -> Iterator[None]:
-    """Tell at once, or else at the end, since the other end of a pipe may be slow to write."""
+    """Warn of data on stdin, before the block or else after it: a pipe's writer may be slow."""
     is_settled = arguments.stdin
     if not is_settled and stdin_has_data():
         is_settled = True

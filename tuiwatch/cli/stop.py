@@ -76,7 +76,7 @@ async def _stop_all(arguments: argparse.Namespace) -> int:
 
 
 async def _local_jobs(stored: StoredRuns, selections: dict[str, Selection]) -> list[_Job]:
-    """The live ones. The queued come first, or they would take the GPUs that the others free."""
+    """The selected jobs that are live. Queued ones come first, so that they take no freed GPU."""
     runs = distinct_runs(selections.values())
     sources = {run.run: source_of(run.run) for run in runs}
     # First, since asking whether a job lives revives its supervisor.

@@ -49,7 +49,7 @@ def _supervise(folder: RunFolder, *, resume: bool) -> None:
 def _after_dozing(folder: RunFolder, config: SupervisorConfig) -> SupervisorConfig | None:
     try:
         work = doze(folder, config)
-    except Exception as error:  # A whole supervisor can wait too, or else tell the user why not.
+    except Exception as error:  # A woken supervisor can wait too, or tell the user why it cannot.
         _log_to(folder)
         report(error)
         return config

@@ -162,7 +162,7 @@ class Targets:
 
 
 def _say_if_ranked_alone(stored: StoredRuns, target: str) -> None:
-    """Whoever ranks one name most likely wants all of its runs. A sweep has its trials to rank."""
+    """Say how to rank all the runs of a name, which is most likely what the user wanted."""
     selection = stored.select(target)
     if selection.passed_over and (newest := selection.runs[0]).kind != "sweep":
         every = shlex.quote(f"{glob.escape(newest.name)}*")
@@ -170,7 +170,7 @@ def _say_if_ranked_alone(stored: StoredRuns, target: str) -> None:
 
 
 def _training_with_id(target: str) -> tuple[str, Path] | None:
-    """Version 0.1.0 printed ids for a training's parts too, and noted none of them."""
+    """Search this folder for a log with that id, since version 0.1.0 stored no logs' ids."""
     if not re.fullmatch("[0-9a-f]{12}", target):
         return None
     from tuiwatch.readers.files import training_with_id
@@ -193,7 +193,7 @@ def label_among_stored(state: State, stored: StoredRuns) -> None:
 
 
 def _files_named_like_logs(state: State) -> Iterable[Run]:
-    """`./train.log`, if `logs/train.log` is shown: the bare name would mean the wrong file."""
+    """Stand-ins for files such as `./train.log`, so that `logs/train.log` gets a longer label."""
     logs = [run for run in state.runs.values() if run.log_path and run.host == state.local_host]
     files, shown_paths = State(state.local_host), {log.log_path for log in logs}
     for log in logs:

@@ -61,7 +61,7 @@ class Viewer:
         self._opened_at = time.time()
         self._only_watches = only_watches
         self._app: Dashboard | None = None
-        # At a terminal, whoever pipes or redirects stdout means these lines: there is nothing else.
+        # These commands print nothing else, so a user who redirects stdout wants these lines there.
         is_redirected = only_watches and os.isatty(2) and not os.isatty(1)
         self._log_stream = sys.stdout if is_redirected else sys.stderr
 
@@ -91,7 +91,7 @@ class Viewer:
                 publish, self._keep_evaluating_alerts, handle_signals, *helpers
             ):
                 await view
-        if self._app and self._app.return_code:  # It has said why.
+        if self._app and self._app.return_code:  # Textual has printed the traceback.
             raise TuiwatchError("The dashboard crashed. Jobs go on without it.")
 
     def evaluate_alerts(self) -> list[AlertRaised]:

@@ -15,7 +15,7 @@ class AppendedFile:
     ) -> None:
         """With `keep_open` it can be read after it is deleted, and must be closed.
 
-        A file that replaces it is taken for a longer copy, unless it `stays` with the open one.
+        A file that replaces it is taken for a longer copy. With `stays`, the open one is read on.
         """
         self.path = path
         self.offset = self.size = offset

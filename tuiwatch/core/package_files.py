@@ -16,7 +16,7 @@ from types import CodeType
 PACKAGE = Path(__file__).parent.parent
 
 _remembered: dict[Path, bytes] = {}
-"""Compressed, since each queued job has a copy."""
+"""Each file's content. It is compressed, since every queued job has a copy."""
 
 
 def remember_package_files() -> None:

@@ -38,7 +38,7 @@ class _Copied(msgspec.Struct, kw_only=True):
 
 
 def begin_copy(folder: RunFolder, job: OutsideJob, places: Places) -> None:
-    """Raises OSError."""
+    """Record the job, and where its output goes, for its supervisor. Raises OSError."""
     _save(folder, _Copied(job=job, places=places))
 
 
@@ -96,7 +96,7 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
                     await bus.send(transcript.poll())
                 if not (has_caught_up or chunk.has_more) and output.was_watched:
                     has_caught_up = True
-                    if copied.size:  # A stall is timed from here, if the job prints no more.
+                    if copied.size:  # If the job prints no more, its stall is timed from here.
                         bus.publish(OutputSeen(run=folder.id))
                     bus.publish(Loading(run=folder.id, read_bytes=0, total_bytes=0))
         bus.publish(*transcript.close())

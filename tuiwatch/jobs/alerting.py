@@ -27,7 +27,7 @@ Observer = Callable[[Subject], Awaitable[Observation]]
 
 
 class Alerting:
-    """An alert whose cause can be looked for is held back for those few seconds."""
+    """One run's alerts. Those of `DIAGNOSED_KINDS` wait a few seconds, while a cause is sought."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Alerting:
         self._stop_on = stop_on
         self._observe = observe
         self._findings: dict[str, Finding | None] = {}
-        """By kind, for the alerts that are about to be raised. None if nothing could be found."""
+        """The cause of each alert that is about to be raised, by kind. None if none was found."""
         self._is_diagnosing = False
 
     def changes(self, tasks: TaskGroup | None) -> Sequence[Event]:
@@ -65,7 +65,9 @@ class Alerting:
         events: list[Event] = []
         for change in changes:
             if isinstance(change, AlertCleared):
-                events += [] if self._ended_it(change) else [change, *self._kept_finding(change)]
+                events += (
+                    [] if self._stopped_the_job(change) else [change, *self._kept_finding(change)]
+                )
             elif not isinstance(change, AlertRaised) or change.kind not in DIAGNOSED_KINDS:
                 events.append(change)
             elif change.kind in findings or tasks is None:
@@ -84,16 +86,16 @@ class Alerting:
             with ignoring(OSError):  # The run was deleted.
                 self._control.send(Request(action="stop", by=kind))
 
-    def overruled(self, status: JobStatus) -> JobStatus:
-        """A job has not succeeded just because it ended before it could be stopped."""
+    def with_stop_on_applied(self, status: JobStatus) -> JobStatus:
+        """`status`, but cancelled if the job exited with 0 while it had an alert of `--stop-on`."""
         kinds = (kind for kind, _ in self._state.run(self._run).alerts if kind in self._stop_on)
         if status.status != "exited" or status.exit_code or not (kind := next(kinds, None)):
             return status
         detail = f"it ended with the alert {kind}"
         return replace(status, status="cancelled", stopped_by=kind, detail=detail)
 
-    def _ended_it(self, alert: AlertCleared) -> bool:
-        """Such an alert stays, unless the job is to be retried."""
+    def _stopped_the_job(self, alert: AlertCleared) -> bool:
+        """Whether this alert stopped the job. It then stays raised, unless a retry follows."""
         if alert.kind not in self._stop_on or self._state.run(self._run).status == "queued":
             return False
         return self._control.stopping_alert() == alert.kind
@@ -113,7 +115,7 @@ class Alerting:
         self._findings[kind], self._is_diagnosing = finding, False
 
     def _kept_finding(self, cleared: AlertCleared) -> list[Notice]:
-        """By the morning, the job may have recovered or timed out."""
+        """A notice that keeps a cleared alert's cause, for a user who looks only later."""
         raised = self._state.run(self._run).alerts.get((cleared.kind, cleared.subject))
         if raised is None or raised.kind not in DIAGNOSED_KINDS or ASK_WHY in raised.message:
             return []

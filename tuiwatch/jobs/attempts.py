@@ -26,7 +26,10 @@ from tuiwatch.jobs.relay import RECORD_FILE
 
 
 def begin_attempt(folder: RunFolder, command: Sequence[str], ending: JobStatus | None) -> None:
-    """The caller holds the owner lock. `ending` is how the last attempt ended. Raises OSError."""
+    """Set the last attempt aside, and journal its `ending` and the new one's start.
+
+    The caller holds the owner lock. Raises OSError.
+    """
     set_attempt_aside(folder)
     events: list[Event] = [AttemptStarted(run=folder.id, command=tuple(command))]
     journalled = last_status(folder)
@@ -37,7 +40,7 @@ def begin_attempt(folder: RunFolder, command: Sequence[str], ending: JobStatus |
 
 
 def set_attempt_aside(folder: RunFolder) -> RunFolder:
-    """Returns the folder that now has the attempt's files. Raises OSError."""
+    """Move the last attempt's files to a folder of their own, and return it. Raises OSError."""
     earlier = folder.attempts / str(len(folder.earlier_attempts()) + 1)
     earlier.mkdir(parents=True)
     names = [RECORD_FILE, MARKS_FILE, COUNTING_FILE, CUT_FILE, ENDING_FILE]
@@ -50,7 +53,7 @@ def set_attempt_aside(folder: RunFolder) -> RunFolder:
 
 
 def with_arguments_once(command: Sequence[str], more: Sequence[str]) -> tuple[str, ...]:
-    """An earlier attempt may have added them already, as it does a flag such as `--resume`."""
+    """`command` with `more` appended, unless an earlier attempt has appended that already."""
     is_there_already = tuple(command[-len(more) :]) == tuple(more)
     return (*command, *(() if is_there_already else more))
 

@@ -57,7 +57,7 @@ class AwaitedRun:
             self._next_reading_at = 0.0
 
     def glance(self) -> bool:
-        """As `look`, by a few files. False if they do not tell whether the run has ended."""
+        """A cheap `look`, at a few files. False if those do not show whether the run has ended."""
         if self.has_succeeded:
             return True
         folder, is_supervised = self._folder, lock_state(self._owner_lock) == "held"
@@ -77,10 +77,13 @@ class AwaitedRun:
             self.has_succeeded = self.failure is None
 
 
-def wait_for_runs(
+def describe_wait_for_runs(
     awaited: Sequence[AwaitedRun], folder: RunFolder, gpus_needed: str | None
 ) -> Wait | None:
-    """The wait of the run in `folder`. None once all have succeeded. Raises WaitCancelledError."""
+    """What the run in `folder` still waits for. None once every awaited run has succeeded.
+
+    Raises WaitCancelledError if one has ended in any other way.
+    """
     if failed := next((run for run in awaited if run.failure), None):
         raise WaitCancelledError(f"{failed.label} {failed.failure}, so this run never started")
     if not (names := [run.label for run in awaited if not run.has_succeeded]):
@@ -106,7 +109,7 @@ def _run_with(status: JobStatus) -> "Run":
 
 
 async def _read_as_a_viewer(folder: RunFolder, started: RunStarted) -> "Run":
-    """This replaces a supervisor that was killed, since no viewer may be open to do so."""
+    """Read the run, which also replaces a killed supervisor: there may be no viewer to do so."""
     from tuiwatch.core.bus import Bus
     from tuiwatch.core.tasks import background_tasks
     from tuiwatch.jobs.followed import FollowedRun

@@ -9,7 +9,10 @@ from tuiwatch.jobs.transcript import UNDATED
 
 
 def append_output(folder: RunFolder, size: int, data: bytes, time: float | None) -> int:
-    """`size` is what the caller last saved, and the result what it must save. Raises OSError."""
+    """Write `data` at the offset `size`, and return the new size. Raises OSError.
+
+    The caller saves that size, and gives it to the next call.
+    """
     with (folder.path / MARKS_FILE).open("a") as marks:
         marks.write(f"{size} {time or UNDATED:.3f};\n")
     drop_unrecorded_output(folder, size)
@@ -19,7 +22,7 @@ def append_output(folder: RunFolder, size: int, data: bytes, time: float | None)
 
 
 def drop_unrecorded_output(folder: RunFolder, size: int) -> None:
-    """What was appended after the last save will be read again."""
+    """Cut the output back to `size`, since what follows it will be copied again."""
     with ignoring(FileNotFoundError):
         if folder.output.stat().st_size > size:
             os.truncate(folder.output, size)

@@ -15,7 +15,7 @@ from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.devices.lease_files import new_claim
-from tuiwatch.jobs.awaited import POLL_S, AwaitedRun, wait_for_runs
+from tuiwatch.jobs.awaited import POLL_S, AwaitedRun, describe_wait_for_runs
 from tuiwatch.jobs.detach import SupervisorConfig
 from tuiwatch.jobs.obstacles import explain, obstacle
 from tuiwatch.jobs.tickets import FAR_BACK_POLL_S, HeldTicket, ticket
@@ -37,7 +37,7 @@ def may_wait(config: SupervisorConfig) -> bool:
 
 
 def doze(folder: RunFolder, config: SupervisorConfig) -> dict[str, Any] | None:
-    """Wait until the job's turn is near, or only a whole supervisor could tell whether it is.
+    """Wait until the job's turn is near, or until only a woken supervisor could tell that.
 
     Returns `config.work`, less what it no longer waits for. None if the run has ended.
     """
@@ -49,7 +49,7 @@ def doze(folder: RunFolder, config: SupervisorConfig) -> dict[str, Any] | None:
             if dozing.for_runs():
                 held = dozing.in_the_queue()
         except WaitCancelledError as cancelled:
-            if not config.notify:  # A whole supervisor runs that, once it has found the same.
+            if not config.notify:  # Only a woken supervisor can run that command.
                 write_ending(folder, journal, [cancelled.status_of(folder.id)])
                 return None
     pending = [run.id for run in dozing.awaited if not run.has_succeeded]
@@ -67,9 +67,11 @@ class _Dozing:
         self._last_wait: Wait | None = None
 
     def for_runs(self) -> bool:
-        """Whether they have all succeeded. False as soon as a glance does not tell."""
+        """Wait until the awaited runs have succeeded. False if a glance cannot tell that."""
         while all(run.glance() for run in self.awaited):
-            if (wait := wait_for_runs(self.awaited, self._folder, self._gpus_needed)) is None:
+            if (
+                wait := describe_wait_for_runs(self.awaited, self._folder, self._gpus_needed)
+            ) is None:
                 return True
             self._pause(wait, POLL_S)
         return False

@@ -147,7 +147,7 @@ class FollowedRun:
             )
 
     def look_for_changes(self) -> None:
-        """Wake up if the run has been edited, resumed or continued. Each changes its folder."""
+        """End dormancy if the folder has changed, as when the run is edited or continued."""
         with ignoring(OSError):
             changed_at = os.stat(self.folder.path).st_mtime
             if changed_at == self._folder_changed_at:

@@ -1,4 +1,4 @@
-"""Finds what a GPU's readings have against a job that the leases would let in."""
+"""Checks a GPU's readings for use that no lease accounts for, which keeps a job off it."""
 
 from tuiwatch.core.events import Device
 from tuiwatch.devices.sharing import Room
@@ -8,14 +8,14 @@ _LONGEST_COMMAND = 40
 
 
 def describe_use(gpu: Device, room: Room) -> str | None:
-    """In words that follow `GPU 0 is`. None if the job may have the GPU."""
+    """Why the job may not have the GPU, in words that follow `GPU 0 is`. None if it may."""
     if room.rivals:
         return _describe_shortage(gpu, room)
     return None if room.is_inside or occupancy.is_free(gpu) else _describe_users(gpu)
 
 
 def _describe_shortage(gpu: Device, room: Room) -> str | None:
-    """Sizes are not enforced, so a share that fits by the book may not fit on the GPU."""
+    """Sizes are not enforced, so the GPU may have less free memory than its shares leave."""
     if gpu.read_at is not None:
         return "not answering"
     if gpu.memory_used_bytes is None or gpu.memory_total_bytes is None:

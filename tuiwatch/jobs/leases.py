@@ -113,7 +113,9 @@ async def acquire(
             if is_prompted := own.is_stale():
                 own.refresh()
             obstacles = {gpu.id: obstacle(gpu, claim, own.ahead, describe_use) for gpu in gpus}
-            chosen = _fullest([gpu for gpu in gpus if obstacles[gpu.id] is None], claim)[:count]
+            chosen = _fullest_first([gpu for gpu in gpus if obstacles[gpu.id] is None], claim)[
+                :count
+            ]
             if len(chosen) == count and (lease := await _take(chosen, claim, run)):
                 return lease
             if obstacles != last_obstacles and not is_prompted:
@@ -125,10 +127,12 @@ async def acquire(
             wait = Wait(need, blocked_by, len(own.rivals) + 1, own.waiter.priority)
             if wait != last_wait:
                 on_wait(last_wait := wait)
-            await (_until_worth_a_look(own, count, pause) if own.waiter.gpus else pause(POLL_S))
+            await (
+                _until_gpus_need_reading(own, count, pause) if own.waiter.gpus else pause(POLL_S)
+            )
 
 
-async def _until_worth_a_look(
+async def _until_gpus_need_reading(
     own: Ticket, count: int, pause: Callable[[float], Awaitable[None]]
 ) -> None:
     """Reading the GPUs is costly, so a job that others keep from starting waits for a change."""
@@ -139,7 +143,7 @@ async def _until_worth_a_look(
         await pause(interval_s)
 
 
-def _fullest(gpus: Sequence[Device], claim: Holder) -> list[Device]:
+def _fullest_first(gpus: Sequence[Device], claim: Holder) -> list[Device]:
     """Shares are packed tightly, which keeps whole GPUs free for the jobs that need them."""
     if claim.memory_bytes is None:
         return list(gpus)

@@ -13,16 +13,16 @@ from tuiwatch.jobs.signalling import send_signals, until_ended
 
 
 async def end_leftovers(folder: RunFolder) -> None:
-    """The relay has gone by now, so they are known by the variable that they inherited."""
-    leftovers = [process for process in psutil.process_iter() if _is_the_jobs(process, folder)]
+    """Stop the processes that inherited the run's variable, since no relay knows them now."""
+    leftovers = [process for process in psutil.process_iter() if _belongs_to_job(process, folder)]
     send_signals(leftovers, signal.SIGTERM, signal.SIGCONT)
     with anyio.move_on_after(DEFAULT_GRACE_S):
         await until_ended(leftovers)
     send_signals(leftovers, signal.SIGKILL)
 
 
-def _is_the_jobs(process: psutil.Process, folder: RunFolder) -> bool:
-    """A run that the job started has a life of its own."""
+def _belongs_to_job(process: psutil.Process, folder: RunFolder) -> bool:
+    """False for the relay and the supervisor of another run that the job started."""
     with ignoring(psutil.Error):
         if process.environ().get(RUN_VARIABLE) == str(folder.path):
             command = process.cmdline()

@@ -29,7 +29,7 @@ def obstacle(
 ) -> str | None:
     """What keeps a job from this GPU, in words that follow `GPU 0 is`.
 
-    `describe_use` gives what the GPU's readings have against the job.
+    `describe_use` says whether the GPU's readings show other use.
     """
     room = lease_files.room_on(gpu, claim)
     if not room.fits:

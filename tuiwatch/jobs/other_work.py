@@ -1,4 +1,4 @@
-"""Sees in a job's output the work between its steps, such as saving, that must not be a stall."""
+"""Finds work between steps, such as saving, in a job's output, so that it counts as no stall."""
 
 import re
 
@@ -29,19 +29,19 @@ class OtherWork:
     def __init__(self, run: str) -> None:
         self._run = run
         self._counts: dict[str, float] = {}
-        self._told_at = 0.0
+        self._published_at = 0.0
         self._has_announced = False
 
     def events(self, data: bytes, time: float | None, *, has_steps: bool) -> list[Event]:
-        """For a chunk of output. With `has_steps`, the reader has found progress in it already."""
+        """The events for a chunk of output. `has_steps` says that the reader found progress."""
         text = data[-_SEARCHED_BYTES:].decode(errors="replace")
         is_announced = _ANNOUNCEMENT.search(text) is not None
         is_news, self._has_announced = is_announced and not self._has_announced, is_announced
         has_advanced = not has_steps and self._has_counted_up(text)
-        is_due = (time or 0.0) - self._told_at >= INTERVAL_S
+        is_due = (time or 0.0) - self._published_at >= INTERVAL_S
         if not (is_news or (is_due and (has_advanced or is_announced))):
             return []
-        self._told_at = time or 0.0
+        self._published_at = time or 0.0
         return [
             OtherWorkSeen(
                 run=self._run, time=time, is_announced=is_announced, has_advanced=has_advanced
@@ -49,7 +49,7 @@ class OtherWork:
         ]
 
     def _has_counted_up(self, text: str) -> bool:
-        """A job that is stuck counts too, but its retries or the seconds that it has waited."""
+        """Whether a count on the last line has risen. Counts of retries or waits are ignored."""
         line = next((line for line in reversed(text.splitlines()) if line.strip()), "")
         if len(self._counts) > _MOST_COUNTS:
             self._counts.clear()

@@ -42,7 +42,7 @@ class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def may_lack_last_output(self) -> bool:
-        """Once the relay has gone: whether it was killed, or the disk refused the output's end."""
+        """Once the relay has gone: whether it was killed, or could not write the output's end."""
         is_cut = bool(self.lost_bytes) if self.output_is_cut is None else self.output_is_cut
         return is_cut or self.exit_code is None
 

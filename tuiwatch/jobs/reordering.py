@@ -28,7 +28,7 @@ def why_without_priority(folder: RunFolder) -> str | None:
 
 
 def set_priority(folder: RunFolder, priority: int) -> None:
-    """Among those of that priority, the run goes by when it joined the queue. Raises OSError."""
+    """Set the run's priority, and undo any move by hand. Raises OSError."""
     write_standing(folder, Standing(priority=priority))
     announce_change()
 

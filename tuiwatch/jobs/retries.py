@@ -58,13 +58,13 @@ async def run_with_retries(
     waits = backoff(FIRST_WAIT_S, LONGEST_WAIT_S, jitter=0)
     for number in range(retries):
         with _hold_retry_lock(folder) as lock:
-            watch = functools.partial(_watch_the_end, folder, lock, release)
+            watch = functools.partial(_act_on_exit, folder, lock, release)
             async with background_tasks(watch):
                 status = await attempt(retry_argv if number else argv, number)
             if not _deserves_retry(folder, read_record(folder)):
                 return status
             retry = f"retry {number + 1} of {retries}"
-            if ending := await _prepare(bus, folder, status, retry, next(waits)):
+            if ending := await _prepare_retry(bus, folder, status, retry, next(waits)):
                 return ending
             bus.publish(AttemptStarted(run=folder.id, command=retry_argv, is_retry=True))
     return await attempt(retry_argv if retries else argv, retries)
@@ -101,7 +101,7 @@ def _hold_retry_lock(folder: RunFolder) -> Lock:
 
 
 def _deserves_retry(folder: RunFolder, record: JobRecord | None) -> bool:
-    """Not if it never started, or if nobody knows how it ended."""
+    """Whether the attempt failed or stalled. False if it never started, or has no exit code."""
     if record is None or record.pid is None or record.exit_code is None:
         return False
     causes = {request.by for request in folder.control.so_far() if request.ends}
@@ -109,8 +109,11 @@ def _deserves_retry(folder: RunFolder, record: JobRecord | None) -> bool:
     return is_failure and causes <= {RETRIED_ALERT, _LEFTOVERS}
 
 
-async def _watch_the_end(folder: RunFolder, lock: Lock, release: Callable[[], None]) -> None:
-    """An attempt lasts for as long as a child keeps its output open, which may be for ever."""
+async def _act_on_exit(folder: RunFolder, lock: Lock, release: Callable[[], None]) -> None:
+    """Once the job exits, free its GPUs if no retry follows, and else stop its children.
+
+    An attempt lasts for as long as a child keeps its output open, which may be for ever.
+    """
     while not ((record := read_record(folder)) and record.ended):
         await anyio.sleep(2 * POLL_S)
     if not _deserves_retry(folder, record):
@@ -123,10 +126,10 @@ async def _watch_the_end(folder: RunFolder, lock: Lock, release: Callable[[], No
             folder.control.send(Request(action="stop", by=_LEFTOVERS))
 
 
-async def _prepare(
+async def _prepare_retry(
     bus: Bus, folder: RunFolder, ended: JobStatus, retry: str, wait_s: float
 ) -> JobStatus | None:
-    """Wait, and clear the folder. Returns the run's ending if there is to be no retry after all."""
+    """Wait, then clear the folder. Returns the run's ending if the retry is called off."""
     number, due = len(folder.earlier_attempts()) + 1, time.time() + wait_s
     how = ended.detail if ended.stopped_by else status_text(ended).removeprefix("job ")
     errors = [line.strip() for line in ended.last_lines if _ERROR.search(line)]

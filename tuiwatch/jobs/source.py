@@ -29,7 +29,7 @@ POLL_S = 0.5
 SCAN_EVERY = 2
 """Polls between looks for new and removed runs."""
 _TURNS_BEFORE_ALL = 6
-"""About a second, in which the first screen is drawn."""
+"""The polls before `then_all` takes effect: about a second, for the first screen to be drawn."""
 _SUMMARIES_AT_ONCE = 8
 
 
@@ -45,10 +45,10 @@ class RunsSource(Source):
         then_all: bool = False,
         known: Mapping[str, RunStarted] | None = None,
     ) -> None:
-        """With `summaries`, ended runs come as those, until `load` asks for one's points.
+        """With `summaries`, an ended run comes as its summary, until `load` asks for its points.
 
-        `with_points` asks for those of all. With `then_all`, the older runs follow unasked. `known`
-        saves reading each `run.json`.
+        `with_points` asks for the points of every run. With `then_all`, the older runs follow once
+        the first screen is drawn. `known` holds the `run.json` files that the caller has read.
         """
         self._then_all = then_all
         self._wanted_in_full: set[str] = set()

@@ -39,13 +39,13 @@ class SummaryReader:
         self._state: State | None = None
         """What has been read so far, while the journal is being read."""
         self._has_given_summary = self._gives_journal = False
-        self._owes_points = self._has_given_points = False
+        self._points_are_due = self._has_given_points = False
 
     @property
     def caught_up(self) -> bool:
         if self._gives_journal:
             return self._journal.caught_up
-        return self._has_given_summary and not self._owes_points
+        return self._has_given_summary and not self._points_are_due
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -57,13 +57,13 @@ class SummaryReader:
 
     def ask_for_points(self) -> None:
         """Have a later poll give every point, in one event."""
-        self._owes_points = not self._has_given_points
+        self._points_are_due = not self._has_given_points
 
     def poll(self) -> list[Event]:
         if self._gives_journal:
             return self._journal.poll()
         if not self.caught_up:
-            loaded = self._load_what_is_owed() if self._state is None else []
+            loaded = self._load_what_is_due() if self._state is None else []
             return loaded if self.caught_up else loaded + self._read_further()
         if _fingerprint(self._folder) == self._fingerprint:
             return []
@@ -76,13 +76,13 @@ class SummaryReader:
             events += self.poll()
         return events
 
-    def _load_what_is_owed(self) -> list[Event]:
+    def _load_what_is_due(self) -> list[Event]:
         events: list[Event] = []
         if not self._has_given_summary and (lines := self._load(SUMMARY_FILE)):
             events, self._has_given_summary = codec.decode(lines)[0], True
-        if self._has_given_summary and self._owes_points and (data := self._load(POINTS_FILE)):
+        if self._has_given_summary and self._points_are_due and (data := self._load(POINTS_FILE)):
             events += stored_points.decode(data)
-            self._owes_points, self._has_given_points = False, True
+            self._points_are_due, self._has_given_points = False, True
         return events
 
     def _load(self, name: str) -> bytes | None:
@@ -92,7 +92,7 @@ class SummaryReader:
         return None
 
     def _read_further(self) -> list[Event]:
-        """Read the journal's next part. Once it is all read, return what is owed."""
+        """Read the journal's next part. Once it is all read, return the events that are due."""
         if self._state is None:
             self._state, self._journal = State(), JournalReader(self._folder)
             self._state.apply([self._started])
@@ -104,12 +104,12 @@ class SummaryReader:
         events: list[Event] = []
         if not self._has_given_summary:
             self._save(SUMMARY_FILE, codec.encode(events := summarise(run)))
-        if self._owes_points:
+        if self._points_are_due:
             events += (history := whole_history(state, run))
             if self._journal.progress[1] >= LONG_JOURNAL_BYTES:
                 self._save(POINTS_FILE, stored_points.encode(history))
-        self._has_given_points |= self._owes_points
-        self._has_given_summary, self._owes_points = True, False
+        self._has_given_points |= self._points_are_due
+        self._has_given_summary, self._points_are_due = True, False
         return events
 
     def _save(self, name: str, data: bytes) -> None:
@@ -118,13 +118,13 @@ class SummaryReader:
                 write_atomically(self._folder.path / name, self._header(data) + data)
 
     def _header(self, data: bytes) -> bytes:
-        """It names the journal that the data are of, and shows whether they are whole."""
+        """A file's first line, which names its journal and has a checksum of its `data`."""
         header = b'{"event":"summary_of","format":%d,"journal":"%s","crc32":%d}\n'
         return header % (_FORMAT, self._fingerprint, zlib.crc32(data))
 
 
 def _fingerprint(folder: RunFolder) -> bytes:
-    """Differs if any journal file does, or the version that reads them."""
+    """A text that changes with any of the journal's files, and with tuiwatch's version."""
     files = []  # The time of the last change, unlike that of the last write, cannot be set back.
     with ignoring(OSError), os.scandir(f"{folder.path}/events") as entries:
         files = [(entry.name, (s := entry.stat()).st_size, s.st_ctime_ns) for entry in entries]

@@ -125,7 +125,7 @@ class _Supervisor:
         self._journal_reader = JournalReader(folder, ignore=[self._writer.path.name])
         self._last_status: JobStatus | None = None
         self._has_caught_up = False
-        """Until then, a revived supervisor's alerts may be about a past that is over."""
+        """Whether the output is read up to date. Until then, an alert may be an outdated one."""
 
     async def begin(self) -> None:
         if started := self._folder.started():
@@ -168,8 +168,8 @@ class _Supervisor:
         self._state.apply(new_status)
         alert_changes = self._evaluate_alerts()
         self._state.apply(alert_changes)
-        if (overruled := self._alerting.overruled(status)) is not status:
-            self._state.apply(new_status := [status := overruled])
+        if (final := self._alerting.with_stop_on_applied(status)) is not status:
+            self._state.apply(new_status := [status := final])
         write_ending(self._folder, self._writer, [*new_status, *alert_changes])
         self._bus.publish(*new_status, *alert_changes)
         if self._notify:

@@ -20,7 +20,7 @@ from tuiwatch.devices.ticket_files import (
 )
 
 FAR_BACK_POLL_S = 1.5
-"""For a job that is far back."""
+"""How often a job that is far back in the queue checks for a change."""
 REREAD_S = 120.0
 """How often the queue is read unprompted, since older versions announce no changes."""
 _CHANGES_FILE = ".changed"
@@ -55,7 +55,7 @@ class Ticket:
 
     @property
     def rivals(self) -> list[Waiter]:
-        """Those of `ahead` that were started within the same lease, or likewise within none."""
+        """The waiters `ahead` that were started within the same lease as this one, or in none."""
         return [other for other in self.ahead if other.competes_with(self.waiter)]
 
     @property
@@ -65,7 +65,7 @@ class Ticket:
 
     @property
     def is_far_back(self) -> bool:
-        """Whether rivals want all of its GPUs, and are too many to start at once on whole ones."""
+        """Whether rivals want all of its GPUs, and there are more rivals than GPUs."""
         return not self.unclaimed_gpus and len(self.rivals) > len(self.waiter.gpus)
 
     def is_stale(self) -> bool:

@@ -26,7 +26,7 @@ _CAP_SYS_PTRACE = 1 << 19
 
 
 def find_py_spy() -> str | None:
-    """The one beside tuiwatch comes first: under pipx, that is not on the PATH."""
+    """py-spy's path. tuiwatch's own environment comes first, since pipx keeps it off the PATH."""
     folders = [sysconfig.get_path("scripts"), *os.get_exec_path()]
     found = shutil.which("py-spy", path=os.pathsep.join(folders))
     return found and os.path.abspath(found)
@@ -46,7 +46,7 @@ def may_trace(pid: int) -> bool:
 
 
 def yama_scope() -> str | None:
-    """None if the kernel has no Yama."""
+    """The value of Yama's `ptrace_scope`. None if the kernel has no Yama."""
     with ignoring(OSError):
         return YAMA_SCOPE.read_text().strip()
     return None

@@ -50,7 +50,7 @@ class Transcript:
     ) -> None:
         """`from_end` leaves out what is there already, which was another attempt's.
 
-        `is_new` skips nothing, though the journal may not show the new attempt yet.
+        `is_new` says that the journal has none of this output, even if it lacks the attempt.
         With a `reader` of the caller's, all of the output is read, and nothing is stored.
         """
         self._folder = folder
@@ -97,7 +97,7 @@ class Transcript:
         return initial
 
     def close(self) -> list[Event]:
-        """What the reader still held when the output ended."""
+        """The events that the reader still held back when the output ended."""
         return self._read(lambda: self._reader.close(is_cut=self._may_be_cut()))
 
     def _may_be_cut(self) -> bool:

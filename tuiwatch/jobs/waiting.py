@@ -9,7 +9,7 @@ from tuiwatch.core.events import JobStatus
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs import leases
-from tuiwatch.jobs.awaited import POLL_S, AwaitedRun, wait_for_runs
+from tuiwatch.jobs.awaited import POLL_S, AwaitedRun, describe_wait_for_runs
 from tuiwatch.jobs.tickets import HeldTicket, Ticket
 from tuiwatch.jobs.waits import StopRequests, Wait, WaitCancelledError, describe_need
 
@@ -45,7 +45,7 @@ class _Waiting:
         while True:
             for run in awaited:
                 await run.look()
-            if (wait := wait_for_runs(awaited, self._folder, gpus_needed)) is None:
+            if (wait := describe_wait_for_runs(awaited, self._folder, gpus_needed)) is None:
                 return
             if wait != last_wait:
                 self._report(last_wait := wait)
@@ -69,6 +69,6 @@ class _Waiting:
         self._bus.publish(wait.status_of(self._folder.id))
 
     async def _pause(self, seconds: float) -> None:
-        """Sleep, and then give up if the run was stopped or deleted. One timer serves for all."""
+        """Sleep, and then give up if the run was stopped or deleted."""
         await anyio.sleep(seconds)
         self.stop_requests.check()

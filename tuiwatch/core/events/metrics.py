@@ -76,6 +76,6 @@ class OtherWorkSeen(RunEvent, frozen=True, kw_only=True, tag="other_work"):
     """The output shows work that keeps the next step waiting."""
 
     is_announced: bool = False
-    """It speaks of saving, evaluating or the like."""
+    """The output mentions saving, evaluating or the like."""
     has_advanced: bool = False
-    """A count in it has risen, as that of a progress bar does."""
+    """A count in the output has risen, as that of a progress bar does."""

@@ -55,7 +55,7 @@ class RunDescribed(RunEvent, frozen=True, kw_only=True, tag="described"):
     """A short hash of each config file that the command names, by its path."""
     script_digest: str | None = None
     file_lags: bool = False
-    """Its tracker writes in bursts, so the file's points may be an hour behind the job."""
+    """The run's tracker writes in bursts, so the file's points may be an hour behind the job."""
 
 
 class CodeRecorded(RunEvent, frozen=True, kw_only=True, tag="code"):

@@ -108,7 +108,7 @@ class _Capture:
         return absolute in self._named.secret_paths or file_kinds.leads_to_secret(absolute)
 
     def _relative(self, *notes: str) -> Snapshot:
-        """Paths are absolute until here, since only git knows the root."""
+        """A copy of the snapshot with paths relative to its root, which git may find late."""
         snapshot = self._snapshot
 
         def relative(path: str) -> str:

@@ -48,5 +48,5 @@ def decides_the_job(path: str, snapshot: Snapshot) -> bool:
 
 
 def _digest(masked_text: str) -> str:
-    """Reports show it, so it is of the masked text: no secret can be guessed from it."""
+    """A short hash. Reports show it, so it is taken of masked text, and reveals no secret."""
     return hashlib.sha256(encodable(masked_text).encode()).hexdigest()[:_DIGEST_LENGTH]

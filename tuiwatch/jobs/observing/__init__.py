@@ -50,7 +50,7 @@ async def _observe(
 
     devices = functools.partial(JobDevices, root, subject.leased_devices, tpu_address)
     async with background_tasks(watch_processes, lambda: _watch_devices(devices, loads)):
-        recording = await record_stacks(root, watch.python_pids, subject.seconds, READ_LIMIT_S)
+        samples = await record_stacks(root, watch.python_pids, subject.seconds, READ_LIMIT_S)
         if watch.has_processes:
             await anyio.sleep(max(began + subject.seconds - time.monotonic(), 0))
     processes = await worker.run(watch.finish)
@@ -60,12 +60,12 @@ async def _observe(
         loads["its device"] = []  # In a container, the driver may not say which one it is.
     return Observation(
         seconds=subject.seconds,
-        processes=tuple(replace(p, threads=recording.threads.get(p.pid, ())) for p in processes),
+        processes=tuple(replace(p, threads=samples.threads.get(p.pid, ())) for p in processes),
         devices=tuple(_mean_load(name, readings) for name, readings in loads.items()),
-        stack_problem=recording.problem,
-        stack_error=recording.error,
-        py_spy=recording.py_spy,
-        install_command=recording.install_command,
+        stack_problem=samples.problem,
+        stack_error=samples.error,
+        py_spy=samples.py_spy,
+        install_command=samples.install_command,
     )
 
 

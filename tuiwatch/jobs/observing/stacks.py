@@ -19,11 +19,11 @@ from tuiwatch.jobs.standalone.relay import py_spy_command
 from tuiwatch.jobs.tracing import find_py_spy, may_trace, relay_folder_of
 
 LATE_S = 2.0
-"""py-spy counts its samples, so on a crowded machine it runs late, and is then told to finish."""
+"""How late py-spy may be before it is interrupted. It counts samples, so load delays it."""
 
 
 @dataclass(frozen=True, slots=True)
-class Recording:
+class StackSamples:
     threads: dict[int, tuple[Thread, ...]] = field(default_factory=dict)
     """Each process's threads, by its PID."""
     problem: StackProblem | None = None
@@ -34,39 +34,39 @@ class Recording:
 
 async def record_stacks(
     root: int, python_pids: Sequence[int], seconds: int, limit_s: float
-) -> Recording:
+) -> StackSamples:
     """The stacks of the processes below `root`. It gives up `limit_s` after their time is over."""
     if not python_pids:
-        return Recording(problem="not_python")
+        return StackSamples(problem="not_python")
     if (py_spy := find_py_spy()) is None:
         install_command = install_extra_command("why", "py-spy")
-        return Recording(problem="no_py_spy", install_command=install_command)
+        return StackSamples(problem="no_py_spy", install_command=install_command)
     try:
         with anyio.fail_after(seconds + limit_s):
             if any(map(may_trace, python_pids)):
-                said = await _run(py_spy, root, seconds)
+                stderr = await _run(py_spy, root, seconds)
             elif folder := next(filter(None, map(relay_folder_of, python_pids)), None):
-                said = await _ask_relay(folder, seconds)
+                stderr = await _ask_relay(folder, seconds)
             else:
-                return Recording(problem="not_permitted", py_spy=py_spy)
+                return StackSamples(problem="not_permitted", py_spy=py_spy)
     except TimeoutError:
-        return Recording(problem="failed", error="it did not finish", py_spy=py_spy)
+        return StackSamples(problem="failed", error="it did not finish", py_spy=py_spy)
     except OSError as error:
-        return Recording(problem="failed", error=describe(error), py_spy=py_spy)
-    return await in_daemon_thread(lambda: _read(said, py_spy))
+        return StackSamples(problem="failed", error=describe(error), py_spy=py_spy)
+    return await in_daemon_thread(lambda: _read(stderr, py_spy))
 
 
-def _read(said: bytes, py_spy: str) -> Recording:
+def _read(stderr: bytes, py_spy: str) -> StackSamples:
     """py-spy's standard error has the profile on a line of its own, or else an error."""
-    lines = said.decode(errors="replace").split("\n")
+    lines = stderr.decode(errors="replace").split("\n")
     profile = next((line for line in lines if line.startswith("{")), "")
     with contextlib.suppress(ValueError):
         if threads := parse_profile(profile):
-            return Recording(threads, py_spy=py_spy)
+            return StackSamples(threads, py_spy=py_spy)
     first = "it gave no stacks" if profile else lines[0].removeprefix("Error: ")
     if "permission denied" in first.lower():
-        return Recording(problem="not_permitted", py_spy=py_spy)
-    return Recording(problem="failed", error=first[:200] or "it said nothing", py_spy=py_spy)
+        return StackSamples(problem="not_permitted", py_spy=py_spy)
+    return StackSamples(problem="failed", error=first[:200] or "it said nothing", py_spy=py_spy)
 
 
 async def _run(py_spy: str, root: int, seconds: int) -> bytes:
