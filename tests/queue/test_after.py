@@ -52,9 +52,8 @@ def test_a_failure_cancels_the_whole_chain_and_each_says_why(script, gate, tmp_p
 
 @pytest.mark.parametrize("ending", ["stopped", "deleted", "lost"])
 def test_a_run_that_does_not_end_by_itself_cancels_it(ending):
-    first = submit("first")
-    if ending == "lost":
-        first = submit("first", "--after", first)
+    waits = ["--after", submit("earlier")] if ending == "lost" else []
+    first = submit("first", *waits)
     second = submit("second", "--after", first)
     if ending == "stopped":
         tuiwatch("stop", first)
