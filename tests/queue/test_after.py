@@ -52,9 +52,8 @@ def test_a_failure_cancels_the_whole_chain_and_each_says_why(script, gate, tmp_p
 
 @pytest.mark.parametrize("ending", ["stopped", "deleted", "lost"])
 def test_a_run_that_does_not_end_by_itself_cancels_it(ending):
-    first = submit("first")
-    if ending == "lost":
-        first = submit("first", "--after", first)
+    waits = ["--after", submit("earlier")] if ending == "lost" else []
+    first = submit("first", *waits)
     second = submit("second", "--after", first)
     if ending == "stopped":
         tuiwatch("stop", first)
@@ -100,3 +99,10 @@ def test_a_further_attempt_can_wait_but_not_for_itself(script, gate):
     assert waiting_for(train) == "needs prep to succeed"
     gate.open()
     assert (finished(train).exit_code, journal(train).attempts) == (0, 2)
+
+
+def test_a_deleted_run_is_still_named_by_a_supervisor_that_wakes_to_notify():
+    first = submit("first")
+    second = submit("second", "--after", first, "--notify", "true")
+    shutil.rmtree(RunFolder.of(first).path)
+    assert finished(second).job.detail == "first was deleted, so this run never started"

@@ -9,7 +9,7 @@ import anyio
 from tuiwatch.cli import flags
 from tuiwatch.cli.sources import local_devices
 from tuiwatch.cli.targets import Targets
-from tuiwatch.cli.viewing import Viewer
+from tuiwatch.cli.viewer import Viewer
 from tuiwatch.core.control import GAUGES_REQUEST_S, Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.faults import ignoring
@@ -48,7 +48,7 @@ def main(arguments: argparse.Namespace) -> int:
                 return
 
     async def watch_gauges() -> None:
-        """Of one Slurm job. Each of many would need a step of its own."""
+        """Ask for a Slurm job's gauges, if it is the only run: each job needs a Slurm step."""
         while True:
             runs = list(viewer.state.runs.values())
             if len(runs) == 1 and runs[0].slurm_job and runs[0].status == "running":

@@ -1,10 +1,9 @@
-"""The detached process that hosts a run: `python -m tuiwatch.cli.supervisor MODE FOLDER LOCK`.
+"""The detached process that supervises a run: `python -m tuiwatch.cli.supervisor MODE FOLDER LOCK`.
 
 A hundred of these may wait in the queue, so most of a supervisor is imported only after dozing.
 """
 
 import os
-import signal
 import sys
 from pathlib import Path
 
@@ -14,14 +13,15 @@ from tuiwatch.core.environment import is_debugging
 from tuiwatch.core.faults import report
 from tuiwatch.core.package_files import remember_package_files
 from tuiwatch.core.runs import RunFolder
-from tuiwatch.jobs.detach import SupervisorConfig, do_nothing, read_config
+from tuiwatch.jobs.detach import SupervisorConfig, read_config
 from tuiwatch.jobs.dozing import doze, may_wait
+from tuiwatch.jobs.supervisor_signals import ignore_hangups, protect_queued_job
 
 
 def main() -> None:
     mode, path, lock_fd = sys.argv[1:]
     os.set_inheritable(int(lock_fd), False)
-    signal.signal(signal.SIGHUP, do_nothing)
+    ignore_hangups()
     folder = RunFolder(Path(path))
     remember_package_files()
     if is_debugging():  # The first message would otherwise choose the home's log for errors.
@@ -36,21 +36,20 @@ def main() -> None:
 def _supervise(folder: RunFolder, *, resume: bool) -> None:
     config = read_config(folder)
     if not resume and may_wait(config):
-        # The job's environment is only in this process, so no other could start the job.
-        signal.signal(signal.SIGTERM, do_nothing)
+        protect_queued_job(folder)
         if (remaining := _after_dozing(folder, config)) is None:
             return
         config = remaining
     _log_to(folder)
-    from tuiwatch.cli.hosting import host
+    from tuiwatch.cli.supervising import run_supervisor
 
-    host(folder, config, resume=resume)
+    run_supervisor(folder, config, resume=resume)
 
 
 def _after_dozing(folder: RunFolder, config: SupervisorConfig) -> SupervisorConfig | None:
     try:
         work = doze(folder, config)
-    except Exception as error:  # A whole supervisor can wait too, or else tell the user why not.
+    except Exception as error:  # A woken supervisor can wait too, or tell the user why it cannot.
         _log_to(folder)
         report(error)
         return config

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Self
 
 import anyio
 
-from tuiwatch.cli.choosing import means_the_newest
+from tuiwatch.cli.printing import say
+from tuiwatch.cli.selection import describe_ambiguity
 from tuiwatch.cli.shown_logs import find_log, remember_logs
-from tuiwatch.cli.snapshot import snapshot
 from tuiwatch.cli.sources import outside_job
-from tuiwatch.cli.viewing import say
+from tuiwatch.cli.state_reading import read_state
 from tuiwatch.core.errors import UsageError
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.settings import Thresholds
 from tuiwatch.core.sources import Sources
-from tuiwatch.core.text import one_line, plural
+from tuiwatch.core.text import plural
 from tuiwatch.jobs.source import RunsSource
 from tuiwatch.jobs.stored import LIST_HINT, StoredRuns
 from tuiwatch.slurm.sources import slurm_sources
@@ -105,9 +105,14 @@ class Targets:
 
     def read(self, limits: Thresholds | None = None) -> State:
         """The state of the targets as they are now."""
-        state = anyio.run(snapshot, self.sources, limits)
+        state = anyio.run(read_state, self.sources, limits)
         label_among_stored(state, self.stored)
         return state
+
+    def named_runs(self, state: State) -> list[Run]:
+        """The state's runs, without the trials that only came along with their sweep."""
+        runs = state.runs.values()
+        return [run for run in runs if run.parent not in state.runs or run.id in self.run_ids]
 
     def _add(self, arguments: argparse.Namespace, target: str, *, summaries: bool) -> None:
         is_path = target not in self.stored.by_id and os.path.lexists(target)
@@ -157,15 +162,15 @@ class Targets:
 
 
 def _say_if_ranked_alone(stored: StoredRuns, target: str) -> None:
-    """Whoever ranks one name most likely wants all of its runs. A sweep has its trials to rank."""
+    """Say how to rank all the runs of a name, which is most likely what the user wanted."""
     selection = stored.select(target)
     if selection.passed_over and (newest := selection.runs[0]).kind != "sweep":
         every = shlex.quote(f"{glob.escape(newest.name)}*")
-        say(one_line(f"tuiwatch: {means_the_newest(target, selection)} To rank all, give {every}."))
+        say(f"tuiwatch: {describe_ambiguity(target, selection)} To rank all, give {every}.")
 
 
 def _training_with_id(target: str) -> tuple[str, Path] | None:
-    """Version 0.1.0 printed ids for a training's parts too, and noted none of them."""
+    """Search this folder for a log with that id, since version 0.1.0 stored no logs' ids."""
     if not re.fullmatch("[0-9a-f]{12}", target):
         return None
     from tuiwatch.readers.files import training_with_id
@@ -188,7 +193,7 @@ def label_among_stored(state: State, stored: StoredRuns) -> None:
 
 
 def _files_named_like_logs(state: State) -> Iterable[Run]:
-    """`./train.log`, if `logs/train.log` is shown: the bare name would mean the wrong file."""
+    """Stand-ins for files such as `./train.log`, so that `logs/train.log` gets a longer label."""
     logs = [run for run in state.runs.values() if run.log_path and run.host == state.local_host]
     files, shown_paths = State(state.local_host), {log.log_path for log in logs}
     for log in logs:
@@ -208,7 +213,7 @@ def say_reading_problems(state: State) -> None:
         if notice.cut_short or (run.log_path and notice.level in ("warn", "error"))
     ]
     for problem in problems[:_PROBLEMS_SAID]:
-        say(one_line(f"tuiwatch: {problem}"))
+        say(f"tuiwatch: {problem}")
     if rest := problems[_PROBLEMS_SAID:]:
         say(f"tuiwatch: `tuiwatch status TARGET...` shows {plural(len(rest), 'more notice')}.")
 
@@ -217,4 +222,4 @@ def say_notices(state: State) -> None:
     """Print the notices that belong to no run, such as that of a file that was skipped."""
     for notice in state.notices.values():
         if notice.level != "debug":
-            say(f"tuiwatch: {one_line(notice.message)}")
+            say(f"tuiwatch: {notice.message}")

@@ -1,20 +1,16 @@
 """The job of `tuiwatch adopt`: a process that was already running, watched from outside."""
 
 import functools
-import json
-import os
-import signal
 
 import anyio
 import msgspec
-import psutil
 from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import JobStatus, Loading, Notice, OutputSeen
-from tuiwatch.core.faults import ignoring
-from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.core.json_files import read_json, write_json
+from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices.event_files import EventFiles
 from tuiwatch.devices.job_logs import JobLogs
@@ -23,11 +19,11 @@ from tuiwatch.devices.outside.output import Chunk, OutsideOutput
 from tuiwatch.devices.outside.places import Places
 from tuiwatch.devices.outside.process import OutsideJob
 from tuiwatch.devices.usage import record_usage
-from tuiwatch.jobs.attempts import EVENT_FILES_LIST
+from tuiwatch.jobs.attempt_files import ADOPTED_FILE, EVENT_FILES_LIST
 from tuiwatch.jobs.copied_output import append_output, drop_unrecorded_output
 from tuiwatch.jobs.job_spec import JobSpec
-from tuiwatch.jobs.orphan import ADOPTED_FILE, POLL_S, is_alive, send_signals
-from tuiwatch.jobs.relay import last_sign_of_life
+from tuiwatch.jobs.relay import last_sign_of_life, output_tail
+from tuiwatch.jobs.signalling import Termination, until_ended
 from tuiwatch.jobs.transcript import Transcript
 
 _RETRY_S = 1.0
@@ -42,7 +38,7 @@ class _Copied(msgspec.Struct, kw_only=True):
 
 
 def begin_copy(folder: RunFolder, job: OutsideJob, places: Places) -> None:
-    """Raises OSError."""
+    """Record the job, and where its output goes, for its supervisor. Raises OSError."""
     _save(folder, _Copied(job=job, places=places))
 
 
@@ -62,31 +58,31 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
         job, run = self.job, folder.id
         last_active_at, was_alive = last_sign_of_life(folder), job.is_alive()
         bus.publish(JobStatus(run=run, time=job.started_at, status="running", pid=job.pid))
+        termination = Termination(job.members)
+
+        async def stop_when_asked() -> None:
+            """Only the job's own processes are signalled: its group may hold the user's shell."""
+            await termination.run((await folder.control.until_stopped()).grace_s)
+
+        logs = JobLogs([job.pid], since=job.started_at, cwd=job.cwd, argv=job.argv)
         files = EventFiles(
-            run,
-            JobLogs([job.pid], since=job.started_at, cwd=job.cwd, argv=job.argv),
-            since=job.started_at,
-            list_file=folder.path / EVENT_FILES_LIST,
+            run, logs, since=job.started_at, list_file=folder.path / EVENT_FILES_LIST
         )
         usage = functools.partial(
             record_usage, bus, run, job.pid, cwd=job.cwd, tpu_address=self.tpu_address
         )
-        stopping: list[psutil.Process] = []
-        stop = functools.partial(self._stop_when_asked, folder, stopping)
-        watchers = [usage, functools.partial(files.follow, bus, job.pid), stop]
+        watchers = [usage, functools.partial(files.follow, bus, job.pid), stop_when_asked]
         async with background_tasks(*(watchers if was_alive else ())):
             await self._read_output(bus, folder)
-            status = ending_of(run, _tail(folder))
-            while any(map(is_alive, stopping)):
-                await anyio.sleep(POLL_S)
+            status = ending_of(run, output_tail(folder, TAIL_BYTES))
+            await until_ended(termination.processes)
         await files.finish(bus)
-        if stopping:
+        if termination.processes:
             return JobStatus(run=run, status="cancelled")
         return status if was_alive else replace(status, time=last_active_at or status.time)
 
     async def _read_output(self, bus: Bus, folder: RunFolder) -> None:
-        text = (folder.path / ADOPTED_FILE).read_bytes()
-        copied = msgspec.convert(json.loads(text), _Copied)
+        copied = read_json(folder.path / ADOPTED_FILE, _Copied)
         drop_unrecorded_output(folder, copied.size)
         transcript = Transcript(folder, patterns=self.patterns, parse=self.parse)
         has_caught_up = False
@@ -100,7 +96,7 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
                     await bus.send(transcript.poll())
                 if not (has_caught_up or chunk.has_more) and output.was_watched:
                     has_caught_up = True
-                    if copied.size:  # A stall is timed from here, if the job prints no more.
+                    if copied.size:  # If the job prints no more, its stall is timed from here.
                         bus.publish(OutputSeen(run=folder.id))
                     bus.publish(Loading(run=folder.id, read_bytes=0, total_bytes=0))
         bus.publish(*transcript.close())
@@ -121,15 +117,6 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
                 await anyio.sleep(_RETRY_S)
         raise TuiwatchError("The run was deleted, so its job is no longer watched.")
 
-    async def _stop_when_asked(self, folder: RunFolder, stopping: list[psutil.Process]) -> None:
-        """Only `stop` signals the job. Its process group may hold the user's shell, so not that."""
-        request = await folder.control.until_stopped()
-        stopping += self.job.members()
-        send_signals(stopping, signal.SIGTERM, signal.SIGCONT)
-        await anyio.sleep(request.grace_s)
-        stopping += self.job.members()
-        send_signals(stopping, signal.SIGKILL)
-
 
 def _append(folder: RunFolder, copied: _Copied, chunk: Chunk) -> None:
     if not chunk.data:
@@ -142,12 +129,4 @@ def _append(folder: RunFolder, copied: _Copied, chunk: Chunk) -> None:
 
 
 def _save(folder: RunFolder, copied: _Copied) -> None:
-    # json, unlike msgspec, keeps paths that are not valid UTF-8.
-    write_atomically(folder.path / ADOPTED_FILE, json.dumps(msgspec.to_builtins(copied)).encode())
-
-
-def _tail(folder: RunFolder) -> bytes:
-    with ignoring(OSError), folder.output.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
-        return file.read()
-    return b""
+    write_json(folder.path / ADOPTED_FILE, copied)

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tuiwatch.core.events import JobStatus, RunStarted
+from tuiwatch.core.events.runs import FINISHED
 from tuiwatch.core.journal_search import last_status
 from tuiwatch.core.locks import lock_state
 from tuiwatch.core.priority import read_standing
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.detach import ending_ahead_of_journal
+from tuiwatch.jobs.queue_labels import label_of
 from tuiwatch.jobs.waits import Wait, WaitCancelledError
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 POLL_S = 1.0
 UNSUPERVISED_POLL_S = 5.0
 """The least time between two readings of a run that has no supervisor on this machine."""
+_LABEL_POLL_S = 5.0
 _MOST_NAMES = 3
 
 
@@ -30,12 +33,18 @@ class AwaitedRun:
         self.id = run
         self._folder = RunFolder.of(run)
         self._owner_lock = self._folder.owner_lock
-        started = self._folder.started()
-        self.name = started.name if started else run
+        self._label, self._next_label_at = run, 0.0
         self.has_succeeded = False
         self.failure: str | None = None
-        """How it ended without success, in words that follow its name."""
+        """How it ended without success, in words that follow its label."""
         self._next_reading_at = 0.0
+
+    @property
+    def label(self) -> str:
+        """The run's label as of a few seconds ago. A deleted run keeps its last one."""
+        if (now := time.monotonic()) >= self._next_label_at:
+            self._label, self._next_label_at = label_of(self.id, self._label), now + _LABEL_POLL_S
+        return self._label
 
     async def look(self) -> None:
         """Set `has_succeeded` or `failure`, if the run has ended."""
@@ -43,21 +52,24 @@ class AwaitedRun:
             return
         self._next_reading_at = time.monotonic() + UNSUPERVISED_POLL_S
         if started := self._folder.started():
-            self._judge(await _read_as_a_viewer(self._folder, started))
+            self._note_ending(await _read_as_a_viewer(self._folder, started))
         if lock_state(self._owner_lock) == "held":
             self._next_reading_at = 0.0
 
     def glance(self) -> bool:
-        """As `look`, by a few files. False if they do not tell whether the run has ended."""
+        """A cheap `look`, at a few files. False if those do not show whether the run has ended."""
         if self.has_succeeded:
             return True
         folder, is_supervised = self._folder, lock_state(self._owner_lock) == "held"
         # A supervisor outlives its job for as long as a child keeps the output open.
         status = last_status(folder) if ending_ahead_of_journal(folder, after_s=0) else None
-        self._judge(_run_with(status) if status else None)
+        if status and (status.status, status.exit_code) == ("exited", 0):
+            self.has_succeeded = True
+        else:
+            self._note_ending(_run_with(status) if status and status.status in FINISHED else None)
         return is_supervised or self.has_succeeded or self.failure is not None
 
-    def _judge(self, run: "Run | None") -> None:
+    def _note_ending(self, run: "Run | None") -> None:
         if self._folder.is_deleted():
             self.failure = "was deleted"
         elif run and run.is_over:
@@ -65,13 +77,16 @@ class AwaitedRun:
             self.has_succeeded = self.failure is None
 
 
-def wait_for_runs(
+def describe_wait_for_runs(
     awaited: Sequence[AwaitedRun], folder: RunFolder, gpus_needed: str | None
 ) -> Wait | None:
-    """The wait of the run in `folder`. None once all have succeeded. Raises WaitCancelledError."""
+    """What the run in `folder` still waits for. None once every awaited run has succeeded.
+
+    Raises WaitCancelledError if one has ended in any other way.
+    """
     if failed := next((run for run in awaited if run.failure), None):
-        raise WaitCancelledError(f"{failed.name} {failed.failure}, so this run never started")
-    if not (names := [run.name for run in awaited if not run.has_succeeded]):
+        raise WaitCancelledError(f"{failed.label} {failed.failure}, so this run never started")
+    if not (names := [run.label for run in awaited if not run.has_succeeded]):
         return None
     need = f"waiting for {_listed(names)} to succeed"
     if gpus_needed is None:
@@ -94,7 +109,7 @@ def _run_with(status: JobStatus) -> "Run":
 
 
 async def _read_as_a_viewer(folder: RunFolder, started: RunStarted) -> "Run":
-    """This replaces a supervisor that was killed, since no viewer may be open to do so."""
+    """Read the run, which also replaces a killed supervisor: there may be no viewer to do so."""
     from tuiwatch.core.bus import Bus
     from tuiwatch.core.tasks import background_tasks
     from tuiwatch.jobs.followed import FollowedRun

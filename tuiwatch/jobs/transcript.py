@@ -22,13 +22,11 @@ from tuiwatch.core.events import (
 from tuiwatch.core.faults import ignoring, report
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import RunFolder, write_atomically
+from tuiwatch.jobs.attempt_files import COUNTING_FILE, CUT_FILE, MARKS_FILE
 from tuiwatch.jobs.other_work import OtherWork
-from tuiwatch.jobs.output_copier import CUT_FILE
 from tuiwatch.jobs.relay import read_record
 from tuiwatch.readers.console import READER_VERSION, ConsoleReader, Counting
 
-MARKS_FILE = "marks.txt"
-COUNTING_FILE = "counting.json"
 CHUNK_BYTES = 64 << 10
 OUTPUT_SEEN_INTERVAL_S = 5.0
 UNDATED = 0.0
@@ -52,7 +50,7 @@ class Transcript:
     ) -> None:
         """`from_end` leaves out what is there already, which was another attempt's.
 
-        `is_new` skips nothing, though the journal may not show the new attempt yet.
+        `is_new` says that the journal has none of this output, even if it lacks the attempt.
         With a `reader` of the caller's, all of the output is read, and nothing is stored.
         """
         self._folder = folder
@@ -99,7 +97,7 @@ class Transcript:
         return initial
 
     def close(self) -> list[Event]:
-        """What the reader still held when the output ended."""
+        """The events that the reader still held back when the output ended."""
         return self._read(lambda: self._reader.close(is_cut=self._may_be_cut()))
 
     def _may_be_cut(self) -> bool:

@@ -9,7 +9,7 @@ from tuiwatch.core.events import JobStatus
 from tuiwatch.core.locks import Lock
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs import leases
-from tuiwatch.jobs.awaited import POLL_S, AwaitedRun, wait_for_runs
+from tuiwatch.jobs.awaited import POLL_S, AwaitedRun, describe_wait_for_runs
 from tuiwatch.jobs.tickets import HeldTicket, Ticket
 from tuiwatch.jobs.waits import StopRequests, Wait, WaitCancelledError, describe_need
 
@@ -26,6 +26,8 @@ async def wait_for_turn(
     """The job's lease, once the runs `after` have succeeded; or its ending, if it never starts."""
     waiting = _Waiting(bus, folder)
     try:
+        if after or gpus:
+            waiting.stop_requests.check()  # One may have come while the supervisor dozed or woke.
         await waiting.for_runs(after, describe_need(gpus, memory_bytes) if gpus else None)
         return await waiting.for_gpus(gpus, memory_bytes, held) if gpus else leases.Lease()
     except WaitCancelledError as cancelled:
@@ -36,14 +38,14 @@ class _Waiting:
     def __init__(self, bus: Bus, folder: RunFolder) -> None:
         self._bus = bus
         self._folder = folder
-        self._stop_requests = StopRequests(folder)
+        self.stop_requests = StopRequests(folder)
 
     async def for_runs(self, runs: Sequence[str], gpus_needed: str | None) -> None:
         awaited, last_wait = [AwaitedRun(run) for run in runs], None
         while True:
             for run in awaited:
                 await run.look()
-            if (wait := wait_for_runs(awaited, self._folder, gpus_needed)) is None:
+            if (wait := describe_wait_for_runs(awaited, self._folder, gpus_needed)) is None:
                 return
             if wait != last_wait:
                 self._report(last_wait := wait)
@@ -67,6 +69,6 @@ class _Waiting:
         self._bus.publish(wait.status_of(self._folder.id))
 
     async def _pause(self, seconds: float) -> None:
-        """Sleep, and then give up if the run was stopped or deleted. One timer serves for all."""
+        """Sleep, and then give up if the run was stopped or deleted."""
         await anyio.sleep(seconds)
-        self._stop_requests.check()
+        self.stop_requests.check()

@@ -11,7 +11,7 @@ from tuiwatch.core.events import Event, Metric, Progress, Retraction
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices.event_files import EventFiles
-from tuiwatch.jobs.attempts import EVENT_FILES_LIST
+from tuiwatch.jobs.attempt_files import EVENT_FILES_LIST
 from tuiwatch.slurm.job import Job
 from tuiwatch.slurm.trackers import SlurmLogs
 

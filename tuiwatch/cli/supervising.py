@@ -1,8 +1,7 @@
-"""Supervises the run of a supervisor process, whatever kind of work it is."""
+"""The event loop of a supervisor process: it loads the run's `JobSpec`, and supervises that."""
 
 import importlib
 import os
-import signal
 
 import anyio
 import msgspec
@@ -11,9 +10,10 @@ from tuiwatch.core.bus import Bus, Subscription
 from tuiwatch.core.events import JobStatus, Loading
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.settings import load_known_settings
-from tuiwatch.jobs.detach import SupervisorConfig, do_nothing
+from tuiwatch.jobs.detach import SupervisorConfig
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.supervisor import supervise
+from tuiwatch.jobs.supervisor_signals import end_protection, protect_queued_job
 
 JOB_SPECS = {
     "command": "tuiwatch.jobs.command:Command",
@@ -23,25 +23,25 @@ JOB_SPECS = {
     "remote": "tuiwatch.remote.job:RemoteCommand",
     "pod": "tuiwatch.pods.job_spec:PodRun",
 }
-"""Where each kind of work lives. Only the one in use is imported, to keep this process small."""
+"""The class of each kind of job. Only the one in use is imported, to keep this process small."""
 
 
-def host(folder: RunFolder, config: SupervisorConfig, *, resume: bool) -> None:
-    anyio.run(_host, folder, config, resume)
+def run_supervisor(folder: RunFolder, config: SupervisorConfig, *, resume: bool) -> None:
+    anyio.run(_supervise, folder, config, resume)
 
 
-async def _host(folder: RunFolder, config: SupervisorConfig, resume: bool) -> None:
+async def _supervise(folder: RunFolder, config: SupervisorConfig, resume: bool) -> None:
     module, name = JOB_SPECS[config.work["work"]].split(":")
-    work: JobSpec = msgspec.convert(config.work, getattr(importlib.import_module(module), name))
+    spec: JobSpec = msgspec.convert(config.work, getattr(importlib.import_module(module), name))
     bus = Bus()
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_close_stdout_once_caught_up, bus.subscribe())
-        tasks.start_soon(_ignore_term_while_queued, bus.subscribe(), folder.id)
+        tasks.start_soon(_protect_job_while_queued, bus.subscribe(), folder)
         thresholds = load_known_settings().alerts
         await supervise(
             bus,
             folder,
-            work,
+            spec,
             notify=config.notify,
             thresholds=thresholds,
             stop_on=config.stop_on,
@@ -50,17 +50,18 @@ async def _host(folder: RunFolder, config: SupervisorConfig, resume: bool) -> No
         tasks.cancel_scope.cancel()
 
 
-async def _ignore_term_while_queued(batches: Subscription, run: str) -> None:
-    """A queued job's environment is only in this process, so no other could start the job."""
+async def _protect_job_while_queued(batches: Subscription, folder: RunFolder) -> None:
     with batches:
         async for batch in batches:
-            for status in (e for e in batch if isinstance(e, JobStatus) and e.run == run):
-                is_queued = status.status == "queued"
-                signal.signal(signal.SIGTERM, do_nothing if is_queued else signal.SIG_DFL)
+            for status in (e for e in batch if isinstance(e, JobStatus) and e.run == folder.id):
+                if status.status == "queued":
+                    protect_queued_job(folder)
+                else:
+                    end_protection()
 
 
 async def _close_stdout_once_caught_up(batches: Subscription) -> None:
-    """Whoever revived this supervisor waits for that."""
+    """The process that revived this supervisor waits for its stdout to close."""
     with batches:
         async for batch in batches:
             if any(isinstance(e, Loading) and e.read_bytes == e.total_bytes for e in batch):

@@ -6,7 +6,6 @@ import functools
 import gc
 import os
 import select
-import shutil
 import signal
 import sys
 import time
@@ -16,12 +15,11 @@ from typing import TYPE_CHECKING
 import anyio
 from msgspec.structs import replace
 
-from tuiwatch.cli.managing import CommandRunManager
+from tuiwatch.cli.run_manager import CommandRunManager
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import AlertRaised, Notice
 from tuiwatch.core.events.runs import Level
-from tuiwatch.core.faults import ignoring
 from tuiwatch.core.locks import host_name
 from tuiwatch.core.settings import load_settings
 from tuiwatch.core.sources import Sources
@@ -63,7 +61,7 @@ class Viewer:
         self._opened_at = time.time()
         self._only_watches = only_watches
         self._app: Dashboard | None = None
-        # At a terminal, whoever pipes or redirects stdout means these lines: there is nothing else.
+        # These commands print nothing else, so a user who redirects stdout wants these lines there.
         is_redirected = only_watches and os.isatty(2) and not os.isatty(1)
         self._log_stream = sys.stdout if is_redirected else sys.stderr
 
@@ -93,7 +91,7 @@ class Viewer:
                 publish, self._keep_evaluating_alerts, handle_signals, *helpers
             ):
                 await view
-        if self._app and self._app.return_code:  # It has said why.
+        if self._app and self._app.return_code:  # Textual has printed the traceback.
             raise TuiwatchError("The dashboard crashed. Jobs go on without it.")
 
     def evaluate_alerts(self) -> list[AlertRaised]:
@@ -178,14 +176,3 @@ def _quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def terminal_width() -> int | None:
-    """None unless stdout is a terminal: a program that reads a table gets each row on one line."""
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-
-
-def say(text: str) -> None:
-    """Print a line on stderr, unless the terminal has gone."""
-    with ignoring(OSError):
-        print(text, file=sys.stderr, flush=True)
