@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuiwatch.core.faults import ignoring
+from tuiwatch.core.json_files import read_json_or_none, write_json
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.devices.outside.log_file import LogFile
 from tuiwatch.slurm.job import WAITING, Job
-from tuiwatch.slurm.json_files import read_struct, write_struct
 from tuiwatch.slurm.records import Records
 
 FRESH_S = 3.0
@@ -74,10 +74,10 @@ class OtherJobs:
         """Note where a job's part of a file ends, for a later job that appends to it."""
         with ignoring(OSError):
             (note := self._note_of(file.path)).parent.mkdir(exist_ok=True)
-            write_struct(note, file)
+            write_json(note, file)
 
     def noted_end(self, path: str) -> LogFile | None:
-        return read_struct(self._note_of(path), LogFile)
+        return read_json_or_none(self._note_of(path), LogFile)
 
     def _refresh(self) -> None:
         """Read the jobs' records again if a query has saved them since."""

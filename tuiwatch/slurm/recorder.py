@@ -12,6 +12,7 @@ from tuiwatch.core.appended import AppendedFile
 from tuiwatch.core.events import AttemptStarted, Event, JobStatus, Notice
 from tuiwatch.core.faults import ignoring
 from tuiwatch.core.journal import JournalWriter
+from tuiwatch.core.json_files import read_json_or_none, write_json
 from tuiwatch.core.locks import Lock, lock_state
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.threads import DaemonWorker
@@ -20,7 +21,6 @@ from tuiwatch.jobs.copied_output import drop_unrecorded_output
 from tuiwatch.jobs.relay import last_lines
 from tuiwatch.jobs.transcript import Transcript
 from tuiwatch.slurm.job import WAITING, Job
-from tuiwatch.slurm.json_files import read_struct, write_struct
 from tuiwatch.slurm.other_jobs import OtherJobs
 from tuiwatch.slurm.output_copy import NO_METRIC, Copied, OutputCopy
 from tuiwatch.slurm.records import read_job
@@ -224,9 +224,9 @@ class JobRecorder:
         # The time of the last look alone is not worth a write to a shared file system.
         coarse = replace(place.copied, looked_at=place.copied.looked_at // _LOOK_PRECISION_S)
         if (content := msgspec.to_builtins(replace(place, copied=coarse))) != self._saved:
-            write_struct(self._folder.path / PLACE_FILE, place)
+            write_json(self._folder.path / PLACE_FILE, place)
             self._saved = content
 
 
 def _read_place(folder: RunFolder) -> _Place:
-    return read_struct(folder.path / PLACE_FILE, _Place) or _Place()
+    return read_json_or_none(folder.path / PLACE_FILE, _Place) or _Place()

@@ -11,16 +11,16 @@ from tuiwatch.core import codec
 from tuiwatch.core.environment import private_folder
 from tuiwatch.core.events import RunStarted
 from tuiwatch.core.faults import ignoring
+from tuiwatch.core.json_files import read_json_or_none, write_json
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.text import encodable
 from tuiwatch.slurm.job import UNKNOWN, Job
-from tuiwatch.slurm.json_files import read_struct, write_struct
 
 RECORD_FILE = "slurm.json"
 
 
 def read_job(folder: RunFolder) -> Job | None:
-    return read_struct(folder.path / RECORD_FILE, Job)
+    return read_json_or_none(folder.path / RECORD_FILE, Job)
 
 
 class Records:
@@ -64,7 +64,7 @@ class Records:
             folder.events.mkdir(exist_ok=True)
         elif folder.is_deleted() or (before and before.is_over and _is_the_same(before, job)):
             return
-        write_struct(folder.path / RECORD_FILE, job)
+        write_json(folder.path / RECORD_FILE, job)
         folder.remote_marker.touch()
         if folder.is_deleted():
             write_atomically(folder.path / "run.json", codec.encode([self._identity(folder, job)]))
