@@ -17,7 +17,8 @@ from tuiwatch.readers.console.history import Entry, History
 from tuiwatch.readers.console.interpreter import Interpreter
 from tuiwatch.readers.console.joining import FirstPiece
 from tuiwatch.readers.console.kinds import Kind, Kinds, Line
-from tuiwatch.readers.console.layout import Layout, layout_of
+from tuiwatch.readers.console.layout import Layout
+from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
 from tuiwatch.readers.console.numbers import split_at_numbers
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns

@@ -1,0 +1,166 @@
+"""Finds a line's layout. A log repeats a few texts around its numbers, so each is analysed once."""
+
+import functools
+import re
+
+from tuiwatch.readers.console import skeleton as skeletons
+from tuiwatch.readers.console.column_finder import MOST_LABEL_WORDS, ColumnFinder
+from tuiwatch.readers.console.failures import may_report_failure
+from tuiwatch.readers.console.fields import Field, fields
+from tuiwatch.readers.console.layout import Bar, Column, Layout, Purpose
+from tuiwatch.readers.console.lines import BAR, WRAPPED
+from tuiwatch.readers.console.wording import (
+    ANNOUNCEMENT,
+    CODE,
+    EVALUATION,
+    LIBRARY_MESSAGE,
+    NAMES_THE_NEXT_LINE,
+    OTHER_WORK,
+    PLAIN_WORD,
+    QUOTES_THE_NEXT_LINE,
+    WORD,
+    Hint,
+    split_in,
+)
+from tuiwatch.state.counters import EPOCH
+from tuiwatch.state.names import TRAINING_WORD, is_measure, is_setting
+
+MAX_LAYOUTS = 4096
+_STEP_UNIT = re.compile(r"(?:it|iter|step|batch|epoch|episode)\w*/s|s/(?:it|step|batch|epoch|epi)")
+_STAMPED = re.compile(r"\0-\d\d-\d\d[ T]")
+_TAG = re.compile(r"\[[\w !]{1,40}\]|\([\w !]{1,40}\)|\|[\w !]{1,40}(?=\|)")
+_NAMES_A_DURATION = re.compile(r"\b(\w+) ?[:=] ?\|")
+"""In a skeleton, a bar stands where a duration or a date was."""
+_LONGEST_ROW = 32
+"""More numbers without names are an array that was printed."""
+
+
+@functools.lru_cache(maxsize=MAX_LAYOUTS)
+def layout_of(key: str) -> Layout:
+    """`key` is the line with a NUL in place of each number."""
+    texts = key.split("\0")
+    layout = Layout(may_report_failure=may_report_failure(key))
+    layout.continues_bar = key.startswith(WRAPPED)
+    layout.quotes_the_next_line = bool(QUOTES_THE_NEXT_LINE.search(key[-40:]))
+    if (lone := NAMES_THE_NEXT_LINE.fullmatch(key[:80])) and is_measure(lone[1]):
+        layout.lone_name = lone[1]
+    is_plain_text = len(texts) == 1 and not re.search(r"(?i)nan|inf\b", key)
+    if len(texts) > skeletons.MAX_SLOTS or (is_plain_text and not split_in(key[:200])):
+        return layout
+    if copies_at := _copies_at(texts):
+        layout.copies_at = copies_at
+        return layout
+    skeleton, layout.words = skeletons.build(texts)
+    layout.is_code = bool(LIBRARY_MESSAGE.search(key, 0, 200))
+    layout.has_timestamp = bool(_STAMPED.search(key, 0, 80))
+    if BAR in key:
+        skeleton = skeletons.without_glued_settings(skeletons.without_cut_number(skeleton))
+    # `Epoch(val) [1]` says the same as `val Epoch [1]`.
+    skeleton = re.sub(r"(?i)\b(epoch|iter|step)\((\w+)\)", r"\2 \1", skeleton)
+    _fill_in(layout, _without_tags(skeleton))
+    return layout
+
+
+def _copies_at(texts: list[str]) -> list[int]:
+    """Where a line begins again, because the program printed no newline."""
+    opening = texts[0].strip()
+    if len(opening) >= 3 and texts[0] in texts[2:-1] and WORD.search(opening):
+        return [at for at in range(2, len(texts) - 1) if texts[at] == texts[0]]
+    if len(texts) < 5 or not is_measure(texts[1]):
+        return []
+    # An opening that says less counts if only punctuation is before it, and the same name follows.
+    return [
+        at
+        for at in range(2, len(texts) - 2)
+        if texts[at + 1] == texts[1]
+        and (text := texts[at].rstrip()).endswith(opening)
+        and not WORD.search(text.removesuffix(opening))
+    ]
+
+
+def _without_tags(skeleton: str) -> str:
+    """A tag such as `[new best]` on a line of several measures does not make it an announcement."""
+    if sum(map(is_measure, skeletons.SLOTS.split(skeleton[:2000]))) < 2:
+        return skeleton
+    return _TAG.sub(lambda tag: " " if ANNOUNCEMENT.search(tag[0]) else tag[0], skeleton)
+
+
+def _fill_in(layout: Layout, skeleton: str) -> None:
+    found, ending = fields(skeleton)
+    finder = ColumnFinder(skeleton)
+    finder.read_fields(found)
+    words_before_ending = list(finder.words)
+    finder.read_words(ending)
+    columns = layout.columns = finder.columns
+    layout.split = finder.leading_split
+    layout.trailing_name = "".join(re.findall(r"[\w/.@-]+:\s*\Z", ending[-200:]))
+    # A remark after the measures, such as `saved as the best`, does not make another kind.
+    has_stated_measure = any(c.hint is Hint.MEASURE and c.has_sign for c in columns)
+    words = words_before_ending if has_stated_measure else finder.words
+    timed = _NAMES_A_DURATION.findall(skeleton, 0, 2000)
+    layout.odd_words = sum(not (PLAIN_WORD.fullmatch(word) or word in timed) for word in words)
+    layout.is_code |= bool(CODE.search(skeleton[:2000])) and BAR not in skeleton
+    layout.is_code |= sum(not column.name for column in columns) > _LONGEST_ROW
+    layout.is_heading = (
+        layout.split is not None
+        and len(finder.words) <= MOST_LABEL_WORDS
+        and not re.search(r"\w=\S", skeleton)
+        and not (layout.is_code or finder.is_announcing or OTHER_WORK.search(skeleton))
+    )
+    layout.looks_like_settings = not finder.bar_counter and _looks_like_settings(
+        columns, found, skeleton
+    )
+    if finder.bar_counter:
+        layout.bar = _bar(layout, finder.bar_counter, finder.bar_description, skeleton)
+    elif BAR in skeleton and all(c.hint is not Hint.MEASURE for c in columns):
+        layout.columns, layout.is_heading = [], False
+    elif BAR in skeleton:
+        layout.lacks_its_counter = all(c.hint is not Hint.COUNTER for c in columns)
+    if layout.columns or layout.bar or layout.is_heading:
+        layout.family = _family(layout)
+        layout.signature = f"{layout.family} {[c.label for c in layout.columns] or finder.words}"
+
+
+def _family(layout: Layout) -> str:
+    flags = layout.bar, layout.split, layout.is_code, layout.is_prose, layout.is_heading
+    columns = [
+        (c.slot, c.total_slot, c.name, c.hint.value, c.rank, c.split, c.scale, c.unit)
+        for c in layout.columns
+    ]
+    return repr((columns, flags, layout.continues_bar))
+
+
+def _looks_like_settings(columns: list[Column], found: list[Field], skeleton: str) -> bool:
+    counters = [column for column in columns if column.hint is Hint.COUNTER]
+    if any(counter.total_slot is not None for counter in counters):
+        return False
+    measures = sum(column.hint is Hint.MEASURE for column in columns)
+    is_assignment = not counters and bool(found) and all(f.sign == " = " for f in found)
+    is_entry = len(found) == 1 and bool(re.match(r"[|\s]+\S.*[,)]\s*\Z", skeleton))
+    settings = sum(is_setting(column.name) for column in columns)
+    return settings > max(measures, 1) or is_assignment or is_entry
+
+
+def _bar(layout: Layout, counter: Column, description: str, skeleton: str) -> Bar:
+    purpose, words = _purpose(layout, description, skeleton), " ".join(WORD.findall(description))
+    return Bar(counter, purpose, words, bool(re.search(r"(?i)\bsteps\b", description)))
+
+
+def _purpose(layout: Layout, description: str, skeleton: str) -> Purpose | None:
+    columns, has_measure = layout.columns, layout.has_measure
+    has_counter = any(column.hint is Hint.COUNTER for column in columns)
+    opening = description if has_counter else skeleton.partition(BAR)[0] or description
+    if OTHER_WORK.search(opening) and not has_measure:
+        return "other"
+    if split_in(description) in EVALUATION:
+        return "evaluation"
+    has_epoch = any(column.rank == EPOCH for column in columns)
+    if not has_epoch and re.search(r"(?i)\bepochs?\b", description):
+        return "epochs"
+    counts = re.search(r"(?i)\b(?:steps?|iter\w*|batch\w*|episodes?)\b", description)
+    if counts or TRAINING_WORD.search(description) or any(c.rank for c in columns):
+        return "training"
+    timed = re.search(r"[^\W\d]/s\b|\bs/\w", skeleton)
+    foreign = WORD.search(description) or (timed and not _STEP_UNIT.search(skeleton))
+    may_measure = has_measure or any(c.hint is Hint.UNKNOWN and c.has_sign for c in columns)
+    return "other" if foreign and not may_measure else None
