@@ -9,7 +9,7 @@ from tuiwatch.readers.console.fields import Field
 from tuiwatch.readers.console.layout import Column
 from tuiwatch.readers.console.lines import BAR
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOT
-from tuiwatch.readers.console.wording import (
+from tuiwatch.readers.console.vocabulary import (
     ANNOUNCEMENT,
     CHANGE,
     LABEL_WORD,

@@ -5,7 +5,7 @@ import re
 
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.reading import Curve, Reading
-from tuiwatch.readers.console.wording import EVALUATION
+from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.readers.limits import MAX_SERIES
 from tuiwatch.state.names import describe, is_measure
 

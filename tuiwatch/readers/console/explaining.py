@@ -9,7 +9,7 @@ from tuiwatch.readers.console.kinds import Kind
 from tuiwatch.readers.console.layout import Column
 from tuiwatch.readers.console.numbers import split_at_numbers
 from tuiwatch.readers.console.skeleton import SLOTS
-from tuiwatch.readers.console.wording import Hint
+from tuiwatch.readers.console.vocabulary import Hint
 from tuiwatch.state.counters import EPOCH
 
 _NUMBER = r"[-+.\deE]+"

@@ -20,19 +20,19 @@ class Topic(Enum):
     PRECEDES_COUNTER = auto()
     """Of a kind: whether it was printed `once` or `often` before the first counter."""
     REPEATS = auto()
-    """Of an outlet: why it has several lines at one step."""
+    """Of a line's series: why it has several lines at one step."""
     LAG = auto()
-    """Of an outlet: by how many steps its lines begin before their counter."""
+    """Of a line's series: by how many steps its lines begin before their counter."""
     STRAY_HEADING = auto()
     """Of a line's number: the heading above it is not its own, since training goes on from it."""
     ONCE_AN_ATTEMPT = auto()
     """Of a kind without measures: whether it is printed once for each attempt, as settings are."""
     APART = auto()
-    """Of a name and a voice: that voice needs a series of its own."""
+    """Of a name and a site: that site needs a series of its own."""
     ALSO_IN_TRAINING = auto()
     """Of a name that an evaluation printed first."""
     COMMON_WORDS = auto()
-    """Of a name: the words that all its voices have, and that so tell none apart."""
+    """Of a name: the words that all its sites have, and that so tell none apart."""
 
 
 class Findings:

@@ -2,19 +2,19 @@
 
 from collections.abc import Hashable
 
-from tuiwatch.readers.console.clock import Clock
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.reading import Record
-from tuiwatch.readers.console.wording import EVALUATION
+from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.state.names import Split
 
 
 class Headings:
-    def __init__(self, clock: Clock, findings: Findings) -> None:
+    def __init__(self, progress: RunProgress, findings: Findings) -> None:
         self.current: Split | None = None
         """The split of the evaluation's heading that is in force."""
-        self._clock, self._findings = clock, findings
+        self._progress, self._findings = progress, findings
         self._opening: tuple[Record, Hashable] | None = None
         """The last covered line and its kind, if it was the run's first with an epoch."""
         self._covered: set[Hashable] = set()
@@ -25,7 +25,7 @@ class Headings:
 
     def set(self, split: Split | None) -> None:
         self.current = split if split in EVALUATION else None
-        self._covered, self._tick = set(), self._clock.tick
+        self._covered, self._tick = set(), self._progress.tick
 
     def note_training_step(self, kind: Hashable, count: int | None) -> None:
         if len(self._training_counts) < MAX_KINDS:
@@ -51,18 +51,20 @@ class Headings:
                 self._findings.add(Topic.STRAY_HEADING, first.line)
         if self._findings.get(Topic.STRAY_HEADING, record.line):
             self.current = None
-        is_opening = self.current and record.epoch is not None and self._clock.epochs.number is None
+        is_opening = (
+            self.current and record.epoch is not None and self._progress.epochs.number is None
+        )
         self._opening = (record, kind) if is_opening else None
 
     def _covers(self, record: Record, kind: Hashable, *, has_trained: bool) -> bool:
-        clock, count, epoch = self._clock, record.count, record.epoch
-        is_next_epoch = isinstance(epoch, int) and clock.epochs.number not in (None, epoch)
-        if is_next_epoch or self._tick != clock.tick or (count is not None and not has_trained):
+        progress, count, epoch = self._progress, record.count, record.epoch
+        is_next_epoch = isinstance(epoch, int) and progress.epochs.number not in (None, epoch)
+        if is_next_epoch or self._tick != progress.tick or (count is not None and not has_trained):
             return False
         if count is not None:
-            if counts_own_batches(record, clock, has_trained=has_trained):
+            if counts_own_batches(record, progress, has_trained=has_trained):
                 return True
-            is_at_trainings_step = clock.lead is not None and count == clock.lead.count
+            is_at_trainings_step = progress.lead is not None and count == progress.lead.count
             if not is_at_trainings_step or self._training_counts.get(kind, count) != count:
                 return False
         subject = kind, *(record.numbers[slot] for slot in record.reading.name_slots)
@@ -73,15 +75,15 @@ class Headings:
         return is_first or is_a_batch
 
 
-def counts_own_batches(record: Record, clock: Clock, *, has_trained: bool) -> bool:
+def counts_own_batches(record: Record, progress: RunProgress, *, has_trained: bool) -> bool:
     """Whether an evaluation's counter is its own, and not the training step."""
-    lead, count = clock.lead, record.count or 0
+    lead, count = progress.lead, record.count or 0
     if record.reading.counts_own_batches is not None:
         return record.reading.counts_own_batches
     if record.size is not None:
-        return record.size not in (clock.total, lead and lead.size)
-    if record.epoch is not None and record.epoch != clock.epochs.number:
+        return record.size not in (progress.total, lead and lead.size)
+    if record.epoch is not None and record.epoch != progress.epochs.number:
         return False
     if lead is None:
-        return has_trained and clock.step is not None and count <= 1
-    return 2 * count < lead.count and not clock.knows_counter(record)
+        return has_trained and progress.step is not None and count <= 1
+    return 2 * count < lead.count and not progress.knows_counter(record)

@@ -95,7 +95,9 @@ class History:
         ):
             if len(self._in_doubt) >= MAX_KINDS:
                 del self._in_doubt[next(iter(self._in_doubt))]
-            self._in_doubt.setdefault(entry.kind, deque()).append((entry, interpreter.clock.step))
+            self._in_doubt.setdefault(entry.kind, deque()).append(
+                (entry, interpreter.progress.step)
+            )
 
     def _read_again(self, findings: Findings) -> None:
         """Read every kept line with today's verdicts, until that brings no new finding."""

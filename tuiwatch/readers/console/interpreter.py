@@ -4,49 +4,49 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from tuiwatch.core.events import Event
-from tuiwatch.readers.console.bars import Bars
-from tuiwatch.readers.console.clock import Clock
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.headings import Headings, counts_own_batches
 from tuiwatch.readers.console.kinds import MAX_KINDS, Line
 from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.layout import Purpose
-from tuiwatch.readers.console.naming import Naming, Outlet
+from tuiwatch.readers.console.naming import LineSeries, Naming
 from tuiwatch.readers.console.one_offs import OneOffs
+from tuiwatch.readers.console.progress_bars import ProgressBars
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import NOTHING, Reading, Record, parse_whole_number
 from tuiwatch.readers.console.repeats import RepeatCause, Repeats
-from tuiwatch.readers.console.wording import EVALUATION, Hint
+from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.vocabulary import EVALUATION, Hint
 from tuiwatch.state.names import Split
 
 
 class Interpreter:
     def __init__(self, run: str, earlier: Counting, findings: Findings) -> None:
         self.events: list[Event] = []
-        self.clock = Clock(run, earlier, findings, self.events)
+        self.progress = RunProgress(run, earlier, findings, self.events)
         self._naming = Naming(findings)
-        self.publisher = Publisher(run, self.clock, self._naming, self.events)
+        self.publisher = Publisher(run, self.progress, self._naming, self.events)
         self.bar_purposes: defaultdict[object, set[Purpose | None]] = defaultdict(set)
         self.batch_counters: set[object] = set()
         """These two are for `explain`, by the identities of readings."""
         self._findings = findings
-        self._last_counted: tuple[Outlet, Record] | None = None
-        self._bars = Bars(self.clock, findings)
-        self._late = LateLines(self.clock, self._publish_uncounted)
-        self._headings = Headings(self.clock, findings)
+        self._last_counted: tuple[LineSeries, Record] | None = None
+        self._bars = ProgressBars(self.progress, findings)
+        self._late = LateLines(self.progress, self._publish_uncounted)
+        self._headings = Headings(self.progress, findings)
         self._repeats: dict[Hashable, Repeats] = {}
         self._has_trained = False
         self._has_counted_values = False
         self._line_number = 0
         self._before_any_step: dict[Hashable, int] = {}
-        self._one_offs = OneOffs(self.clock, findings)
+        self._one_offs = OneOffs(self.progress, findings)
         self._bar_split: Split | None = None
 
     @property
     def has_begun(self) -> bool:
         """Whether any value or step was found."""
-        return self.publisher.has_values or self.clock.step is not None
+        return self.publisher.has_values or self.progress.step is not None
 
     def add(self, line: Line) -> None:
         self._line_number += 1
@@ -73,7 +73,7 @@ class Interpreter:
 
     def note_failure(self) -> None:
         self._late.release()
-        self.clock.has_failed = True
+        self.progress.has_failed = True
 
     def finish(self) -> None:
         self._late.release()
@@ -83,29 +83,29 @@ class Interpreter:
         record = Record(line.kind.reading, line.numbers, line.time, self._line_number)
         if record.values:
             self.publisher.values(
-                record, self._naming.outlet(record, None, record.reading.cadence), step
+                record, self._naming.series_for(record, None, record.reading.cadence), step
             )
 
     def _declare_totals(self, record: Record) -> None:
         for column in record.reading.totals:
             number = parse_whole_number(record.numbers[column.slot].removesuffix(".0"))
             if number and column.hint is Hint.TOTAL_STEPS:
-                self.clock.declared_steps = number
+                self.progress.declared_steps = number
             elif number:
-                self.clock.epochs.declared_total = number
+                self.progress.epochs.declared_total = number
 
     def _add_line_without_values(self, record: Record) -> None:
-        reading, clock = record.reading, self.clock
+        reading, progress = record.reading, self.progress
         if record.count is not None and self._tells_the_step(record, record.count):
             self._before_step_changes()
-            clock.place(record)
+            progress.place(record)
             self._after_step_changes(record)
         elif reading.split in EVALUATION:
             if record.count is not None and (record.size or self._has_trained):
                 self._mark_evaluation(record, record.count)
         elif record.epoch is not None:
             self._before_step_changes()
-            clock.enter_heading_epoch(record)
+            progress.enter_heading_epoch(record)
             self._after_step_changes(record)
         if reading.is_heading and (self._has_trained or reading.recurs):
             self._headings.set(reading.split)
@@ -114,8 +114,8 @@ class Interpreter:
 
     def _tells_the_step(self, record: Record, count: int) -> bool:
         """For a line without values. Once lines with values count, it may only go ahead of them."""
-        lead, reading = self.clock.lead, record.reading
-        is_ahead = lead is not None and self.clock.knows_counter(record) and count > lead.count
+        lead, reading = self.progress.lead, record.reading
+        is_ahead = lead is not None and self.progress.knows_counter(record) and count > lead.count
         if reading.split in EVALUATION:
             return (is_ahead or (lead is None and count == 0)) and record.size is None
         if self._findings.get(Topic.VALUES_HAVE_STEPS):
@@ -133,7 +133,7 @@ class Interpreter:
 
     def _after_step_changes(self, record: Record) -> None:
         self._late.release()
-        self.clock.announce(record.time)
+        self.progress.announce(record.time)
 
     def _add_values(self, record: Record, kind: Hashable) -> None:
         heading = self._headings.over(record, kind, has_trained=self._has_trained)
@@ -143,7 +143,7 @@ class Interpreter:
             self._has_trained = True
             self._bars.note_training_line(record)
         elif count is not None and counts_own_batches(
-            record, self.clock, has_trained=self._has_trained
+            record, self.progress, has_trained=self._has_trained
         ):
             self._add_evaluation_batch(record, count, split)
             return
@@ -156,53 +156,55 @@ class Interpreter:
         self._mark_evaluation(record, count)
         if record.reading.split:
             self._headings.set(split)
-        outlet = self._naming.outlet(record, split, "batch")
-        if not self._repeats_of(outlet).is_echo(record, (self.clock.tick, count), None):
-            self.publisher.values(record, outlet, self.clock.now(), is_incidental=True)
+        series = self._naming.series_for(record, split, "batch")
+        if not self._repeats_of(series).is_duplicate(record, (self.progress.tick, count), None):
+            self.publisher.values(record, series, self.progress.now(), is_incidental=True)
 
     def _add_counted(
         self, record: Record, kind: Hashable, heading: Split | None, *, is_training: bool
     ) -> None:
-        clock, cadence = self.clock, record.reading.cadence
-        outlet = self._naming.outlet(record, heading, cadence)
-        repeats = self._repeats_of(outlet)
-        epoch = clock.epochs.number if record.epoch is None else record.epoch
-        if repeats.is_echo(record, (epoch, record.count), None):
+        progress, cadence = self.progress, record.reading.cadence
+        series = self._naming.series_for(record, heading, cadence)
+        repeats = self._repeats_of(series)
+        epoch = progress.epochs.number if record.epoch is None else record.epoch
+        if repeats.is_duplicate(record, (epoch, record.count), None):
             return
         # Two log handlers print each line twice, with other prefixes.
-        before, self._last_counted = self._last_counted, (outlet, record)
-        if before and before[0] is not outlet and _say_the_same(before, self._last_counted):
+        before, self._last_counted = self._last_counted, (series, record)
+        if before and before[0] is not series and _say_the_same(before, self._last_counted):
             return
         if repeats.cause is RepeatCause.CURVES:
-            outlet = self._naming.outlet(record, heading, cadence, repeats.index)
-        lead = clock.lead
+            series = self._naming.series_for(record, heading, cadence, repeats.index)
+        lead = progress.lead
         if is_training and not self._has_counted_values:
             self._has_counted_values = True
             self._findings.add(Topic.VALUES_HAVE_STEPS, is_news=lead is not None)
         if is_training:
             self._headings.note_training_step(kind, record.count)
         self._before_step_changes()
-        if is_training or lead is None or clock.knows_counter(record):
-            step = clock.place(record, is_training=is_training)
+        if is_training or lead is None or progress.knows_counter(record):
+            step = progress.place(record, is_training=is_training)
         else:
             count = record.count or 0
             step = count + (lead.offset if count <= (lead.size or lead.count) else 0)
         self._late.release()
-        self.publisher.values(record, outlet, step)
+        self.publisher.values(record, series, step)
 
     def _add_uncounted(
         self, record: Record, kind: Hashable, heading: Split | None, *, is_training: bool
     ) -> None:
         if record.epoch is not None:
-            self._findings.add(Topic.VALUES_HAVE_EPOCHS, is_news=self.clock.lead is not None)
+            self._findings.add(Topic.VALUES_HAVE_EPOCHS, is_news=self.progress.lead is not None)
             self._before_step_changes()
-        step = self.clock.place(record, is_training=is_training)
+        step = self.progress.place(record, is_training=is_training)
         if record.epoch is not None:
             self._late.release()
         elif self._findings.get(Topic.PRECEDES_COUNTER, kind) == "once":
             self._late.hold_for_next_step(record, kind, heading)
             return
-        elif self._has_trained and self.clock.tick == 0 and len(self._before_any_step) < MAX_KINDS:
+        elif (
+            self._has_trained and self.progress.tick == 0 and len(self._before_any_step) < MAX_KINDS
+        ):
             self._before_any_step[kind] = self._before_any_step.get(kind, 0) + 1
         self._publish_uncounted(record, kind, heading, step)
 
@@ -214,15 +216,17 @@ class Interpreter:
             return
         if record.reading.lists_results:
             turn = self._one_offs.place_in_list(kind)
-            self.publisher.values(record, self._naming.outlet(record, heading, cadence, turn), step)
+            series = self._naming.series_for(record, heading, cadence, turn)
+            self.publisher.values(record, series, step)
             return
-        outlet = self._naming.outlet(record, heading, cadence)
-        repeats = self._repeats_of(outlet)
+        series = self._naming.series_for(record, heading, cadence)
+        repeats = self._repeats_of(series)
         is_placed = step is not None or record.epoch is not None
-        if repeats.is_echo(record, (record.epoch, step, self.clock.tick), step) and is_placed:
+        place = record.epoch, step, self.progress.tick
+        if repeats.is_duplicate(record, place, step) and is_placed:
             return
         if repeats.cause is RepeatCause.CURVES:
-            outlet = self._naming.outlet(record, heading, cadence, repeats.index)
+            series = self._naming.series_for(record, heading, cadence, repeats.index)
         elif repeats.cause is RepeatCause.UNNUMBERED:
             step = None
         elif repeats.cause is RepeatCause.EACH_STEP and self._findings.get(
@@ -231,17 +235,17 @@ class Interpreter:
             step = (step or 0) + repeats.index + 1
         elif repeats.cause is RepeatCause.EACH_STEP and step is not None:
             step += repeats.index - repeats.lag
-        self.publisher.values(record, outlet, step)
+        self.publisher.values(record, series, step)
 
-    def _repeats_of(self, outlet: Outlet) -> Repeats:
-        if (repeats := self._repeats.get(outlet.key)) is None:
+    def _repeats_of(self, series: LineSeries) -> Repeats:
+        if (repeats := self._repeats.get(series.key)) is None:
             if len(self._repeats) >= MAX_KINDS:
                 self._repeats.clear()
-            repeats = self._repeats[outlet.key] = Repeats(outlet.key, self._findings)
+            repeats = self._repeats[series.key] = Repeats(series.key, self._findings)
         return repeats
 
     def _add_frame(self, frame: Record) -> None:
-        clock, count = self.clock, frame.count
+        progress, count = self.progress, frame.count
         if count is None or not (count or frame.size):
             return
         purpose = self._bars.purpose_of(frame, count, has_trained=self._has_trained)
@@ -249,7 +253,7 @@ class Interpreter:
         if purpose == "training":
             self._late.before_frame()
             self._has_trained |= bool(frame.values)
-            clock.place(frame)
+            progress.place(frame)
         self._late.after_frame()
         self._bar_split = None
         if purpose == "evaluation":
@@ -257,32 +261,32 @@ class Interpreter:
             self._mark_evaluation(frame, count)
         elif purpose == "epochs":
             self._count_epochs(frame, count)
-        elif purpose is None and clock.step is None:
+        elif purpose is None and progress.step is None:
             # Until it ends with no values printed, it may be the run's progress.
             step, total = (None, None) if count == frame.size else (count, frame.size)
-            clock.show(step, total, frame.time)
+            progress.show(step, total, frame.time)
         if purpose not in (None, "other"):
             self.publisher.bar_values(frame, self._bar_split)
-            clock.announce(frame.time)
+            progress.announce(frame.time)
 
     def _count_epochs(self, frame: Record, count: int) -> None:
-        clock, counter = self.clock, self.clock.lead
-        clock.epochs.declared_total = frame.size
+        progress, counter = self.progress, self.progress.lead
+        progress.epochs.declared_total = frame.size
         if frame.epoch is not None:
-            clock.enter_epoch(frame)
-        if counter is None and clock.epochs.number is None:
-            clock.set(count, frame.size)
+            progress.enter_epoch(frame)
+        if counter is None and progress.epochs.number is None:
+            progress.set(count, frame.size)
         elif counter and counter.per_epoch:
             counter.finish_passes(count)
-            clock.set(counter.step, counter.total(clock.declared_steps))
+            progress.set(counter.step, counter.total(progress.declared_steps))
 
     def _mark_evaluation(self, record: Record, count: int) -> None:
         self.batch_counters.add(record.reading.identity)
         self.publisher.evaluation_progress(record, count)
 
 
-def _say_the_same(a: tuple[Outlet, Record], b: tuple[Outlet, Record]) -> bool:
-    (outlet, record), (other_outlet, other) = a, b
+def _say_the_same(a: tuple[LineSeries, Record], b: tuple[LineSeries, Record]) -> bool:
+    (series, record), (other_series, other) = a, b
     is_same_place = (record.epoch, record.count) == (other.epoch, other.count)
-    has_same_names = is_same_place and outlet.names == other_outlet.names
+    has_same_names = is_same_place and series.names == other_series.names
     return has_same_names and repr(record.values) == repr(other.values)  # NaN is not equal to NaN.

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tuiwatch.readers.behaviour import HISTORY_ROWS, is_time_to_judge
+from tuiwatch.readers.console.classification import classify
 from tuiwatch.readers.console.context import Context
-from tuiwatch.readers.console.judging import judge
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.reading import NOTHING, Reading
 from tuiwatch.readers.console.roles import Roles, is_an_objective
-from tuiwatch.readers.console.wording import Hint
+from tuiwatch.readers.console.vocabulary import Hint
 
 MAX_KINDS = 2000
 _MAX_ROWS = HISTORY_ROWS + 64
@@ -85,29 +85,29 @@ class Kinds:
             kind.progress_at = self._progress_lines
             kind.rows.append(numbers)
             if is_time_to_judge(kind.count):
-                self._judge(kind)
+                self._classify(kind)
         elif len(kind.rows) < _MAX_ROWS and kind.reading.is_surprised_by(
             kind.last_numbers, numbers
         ):
             kind.rows += [kind.last_numbers, numbers]
-            self._judge(kind)
+            self._classify(kind)
         kind.last_numbers = numbers
         return kind
 
-    def judge_all(self, *, is_final: bool) -> None:
+    def classify_all(self, *, is_final: bool) -> None:
         """Judge every kind by all that is known. With `is_final`, no more evidence will come."""
         self._context.is_final |= is_final
         for kind in list(self.by_signature.values()):
-            self._judge(kind)
+            self._classify(kind)
 
-    def _judge(self, kind: Kind, *, may_spread: bool = True) -> None:
+    def _classify(self, kind: Kind, *, may_spread: bool = True) -> None:
         is_first = (
             kind.count == 1 and kind.seen_at == self._training_lines and not kind.last_numbers
         )
         roles = Roles(
             kind.layout, kind.rows, self._context, has_seen_progress=kind.has_seen_progress
         )
-        reading = judge(roles, kind.returns, kind.reading)
+        reading = classify(roles, kind.returns, kind.reading)
         if kind.count > _SETTLED_AFTER and kind.reading.curves and not reading.curves:
             return  # Its points can no longer be taken back, so the curve would only break off.
         if reading != kind.reading:
@@ -123,7 +123,7 @@ class Kinds:
         if self._context.learn(kind.layout, reading) and may_spread:
             for other in list(self.by_signature.values()):
                 if other is not kind and other.count > 1:
-                    self._judge(other, may_spread=False)
+                    self._classify(other, may_spread=False)
 
     def _kind_for(self, signature: str, layout: Layout, example: str, rank: int | None) -> Kind:
         """A word that never comes again, such as a file's name, does not make a kind of its own."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable
 
-from tuiwatch.readers.console.clock import Clock
 from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.state.names import Split
 
 MAX_WAITING = 1000
@@ -11,24 +11,28 @@ MAX_WAITING = 1000
 
 class LateLines:
     def __init__(
-        self, clock: Clock, publish: Callable[[Record, Hashable, Split | None, int | None], None]
+        self,
+        progress: RunProgress,
+        publish: Callable[[Record, Hashable, Split | None, int | None], None],
     ) -> None:
         self.is_bar_erased = False
         """A bar makes room for printed text, and then shows the step at which that came."""
-        self._clock, self._publish = clock, publish
+        self._progress, self._publish = progress, publish
         self._waiting: list[tuple[Record, Hashable, Split | None]] = []
         self._waits_for_next_frame = False
         self._steps_per_epoch: float | None = None
 
     def holds(self, record: Record, kind: Hashable, heading: Split | None) -> bool:
         """Take a line without a counter, if the training bar is to date it."""
-        clock, bar = self._clock, self._clock.bar
+        progress, bar = self._progress, self._progress.bar
         if bar is None:
             return False
-        epoch = record.epoch if isinstance(record.epoch, float) or clock.epochs.fractional else None
+        epoch = (
+            record.epoch if isinstance(record.epoch, float) or progress.epochs.fractional else None
+        )
         if epoch and self._steps_per_epoch and bar.count == bar.size:
             self.release()
-            step = min(round(epoch * self._steps_per_epoch), clock.step or 0)
+            step = min(round(epoch * self._steps_per_epoch), progress.step or 0)
             self._publish(record, kind, heading, step)
             return True
         # The padding after a bar's last frame looks like an erasure, but no frame of it follows.
@@ -37,7 +41,7 @@ class LateLines:
         if is_summary or not (self.is_bar_erased or (epoch and not bar.per_epoch)):
             return False
         self._waits_for_next_frame = self.is_bar_erased
-        clock.enter_epoch(record)
+        progress.enter_epoch(record)
         self.hold_for_next_step(record, kind, heading)
         return True
 
@@ -62,8 +66,8 @@ class LateLines:
         """
         if not self._waiting:
             return
-        waiting, self._waiting, step = self._waiting, [], self._clock.now()
-        last_epoch = waiting[-1][0].epoch if self._clock.epochs.fractional else None
+        waiting, self._waiting, step = self._waiting, [], self._progress.now()
+        last_epoch = waiting[-1][0].epoch if self._progress.epochs.fractional else None
         if last_epoch and step:
             self._steps_per_epoch = step / last_epoch
         for record, kind, heading in waiting:

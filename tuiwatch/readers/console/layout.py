@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tuiwatch.readers.console.wording import MEASURES, Hint
+from tuiwatch.readers.console.vocabulary import MEASURES, Hint
 from tuiwatch.state.names import Split, is_learning_rate
 
 Purpose = Literal["training", "evaluation", "epochs", "other"]

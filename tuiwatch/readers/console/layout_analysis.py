@@ -9,7 +9,7 @@ from tuiwatch.readers.console.failures import may_report_failure
 from tuiwatch.readers.console.fields import Field, fields
 from tuiwatch.readers.console.layout import Bar, Column, Layout, Purpose
 from tuiwatch.readers.console.lines import BAR, WRAPPED
-from tuiwatch.readers.console.wording import (
+from tuiwatch.readers.console.vocabulary import (
     ANNOUNCEMENT,
     CODE,
     EVALUATION,

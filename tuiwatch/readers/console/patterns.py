@@ -7,7 +7,7 @@ from tuiwatch.core.errors import UsageError
 from tuiwatch.readers.console.kinds import Kind
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import Curve, Reading
-from tuiwatch.readers.console.wording import Hint
+from tuiwatch.readers.console.vocabulary import Hint
 from tuiwatch.readers.dialect import parse_number
 from tuiwatch.state.counters import EPOCH, GLOBAL_RANK
 

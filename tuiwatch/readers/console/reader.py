@@ -82,7 +82,7 @@ class ConsoleReader:
         self._read_any = self._is_quoting = False
 
     def counting(self) -> Counting:
-        return self._history.interpreter.clock.counting()
+        return self._history.interpreter.progress.counting()
 
     def explain(self) -> list[Explanation]:
         """How each kind of line with numbers is read."""
@@ -105,7 +105,7 @@ class ConsoleReader:
         if self._named_rows.pairs:
             self._read_text(self._named_rows.finish())
         self._completes_first_piece("")
-        self._kinds.judge_all(is_final=True)
+        self._kinds.classify_all(is_final=True)
         self._add(Interpreter.finish)
         self._history.settle()
         events += self._read([])
@@ -247,13 +247,13 @@ class ConsoleReader:
         return cause is not None
 
     def _report_failure(self, cause: Cause, line: str) -> None:
-        now = self._history.interpreter.clock.step
+        now = self._history.interpreter.progress.step
         step, count = self._failures_at
         self._failures_at = now, count + 1 if step == now else 1
         if self._failures_at[1] > _MAX_FAILURES:
             return
         if count == 0:  # Points that came after a failure would say that the script caught it.
-            self._kinds.judge_all(is_final=False)
+            self._kinds.classify_all(is_final=False)
         self._add(Interpreter.note_failure)
         if count == 0:
             self._history.settle()

@@ -16,8 +16,8 @@ from tuiwatch.readers.console.reading import Record
 _PILES_KEPT = 8
 _MOST_CURVES = 4
 _RANK_COUNTS = frozenset(2**power for power in range(1, 13))
-_ECHO_WITHIN_S, _ECHO_WITHIN_LINES = 60, 100
-_FIRST_ECHO_WITHIN_LINES = 4
+_DUPLICATE_WITHIN_S, _DUPLICATE_WITHIN_LINES = 60, 100
+_FIRST_DUPLICATE_WITHIN_LINES = 4
 _RANK_LINES = 20
 """The most that one rank prints before the next has its turn."""
 _NOT_SHARED_BY_RANKS = "episode", "round", "generation"
@@ -43,28 +43,28 @@ class Repeats:
         self._subject, self._findings = subject, findings
         self._place: object = None
         self._far_repeats = 0
-        self._has_echoed = self._has_ever_echoed = self._has_been_single = False
+        self._has_duplicate = self._had_any_duplicate = self._has_been_single = False
         self._recent: deque[tuple[object, Record]] = deque(maxlen=4)
         self._piles: list[tuple[int | None, list[float]]] = []
 
-    def is_echo(self, record: Record, place: object, step: int | None) -> bool:
+    def is_duplicate(self, record: Record, place: object, step: int | None) -> bool:
         """Add a line. Returns whether another rank has printed it already."""
         if place != self._place:
-            if self._recent and self._is_late_echo(record, place):
+            if self._recent and self._is_late_duplicate(record, place):
                 return True
-            self._has_been_single |= self._place is not None and not self._has_echoed
-            self._place, self.index, self._has_echoed = place, 0, False
+            self._has_been_single |= self._place is not None and not self._has_duplicate
+            self._place, self.index, self._has_duplicate = place, 0, False
             self._recent.append((place, record))
             if len(self._piles) <= _PILES_KEPT:
                 self._look_for_cause(record)
                 self._piles.append((step, record.values[:1]))
             return False
         # Without a step of its own, a line may repeat its value by chance.
-        may_echo = record.count is not None or not (self.cause or self._has_been_single)
-        if may_echo and self._is_copy(self._recent[-1][1], record):
-            self._has_echoed = self._has_ever_echoed = True
+        may_be_duplicate = record.count is not None or not (self.cause or self._has_been_single)
+        if may_be_duplicate and self._is_copy(self._recent[-1][1], record):
+            self._has_duplicate = self._had_any_duplicate = True
             return True
-        self._has_been_single |= not self._has_echoed
+        self._has_been_single |= not self._has_duplicate
         self.index += 1
         if len(self._piles) <= _PILES_KEPT and self.index < 100_000:
             self._piles[-1][1].append(record.values[0])
@@ -73,21 +73,23 @@ class Repeats:
                 self._look_for_cause(record)
         return self.cause is RepeatCause.RANKS
 
-    def _is_late_echo(self, record: Record, place: object) -> bool:
+    def _is_late_duplicate(self, record: Record, place: object) -> bool:
         for age, (earlier_place, earlier) in enumerate(reversed(self._recent)):
             if earlier_place == place:
-                # Where no line has echoed yet, one from further back begins a short run anew.
-                is_likely = self._has_ever_echoed or age <= 1
+                # Where no line has been doubled yet, one from further back begins a short run anew.
+                is_likely = self._had_any_duplicate or age <= 1
                 is_copy = is_likely and self._is_copy(earlier, record)
-                self._has_ever_echoed |= is_copy
+                self._had_any_duplicate |= is_copy
                 return is_copy or self.cause is RepeatCause.RANKS
         return False
 
     def _is_copy(self, a: Record, b: Record) -> bool:
         """A second run with the same seed prints the same values too, but not so soon."""
-        is_alone = self._has_been_single and not self._has_ever_echoed
-        is_near = b.line - a.line < (_FIRST_ECHO_WITHIN_LINES if is_alone else _ECHO_WITHIN_LINES)
-        is_soon = abs((b.time or 0) - (a.time or 0)) < _ECHO_WITHIN_S
+        is_alone = self._has_been_single and not self._had_any_duplicate
+        is_near = b.line - a.line < (
+            _FIRST_DUPLICATE_WITHIN_LINES if is_alone else _DUPLICATE_WITHIN_LINES
+        )
+        is_soon = abs((b.time or 0) - (a.time or 0)) < _DUPLICATE_WITHIN_S
         return is_near and is_soon and repr(a.values) == repr(b.values)
 
     def _look_for_cause(self, record: Record) -> None:

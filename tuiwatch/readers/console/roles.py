@@ -9,7 +9,7 @@ from tuiwatch.readers.console.context import Context
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import Curve, to_float
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOTS, plain_number, slot_of
-from tuiwatch.readers.console.wording import (
+from tuiwatch.readers.console.vocabulary import (
     EVALUATION,
     HEALTH_COUNT,
     LISTED_THING,

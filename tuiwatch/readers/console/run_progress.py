@@ -14,7 +14,7 @@ _BATCH_RANK = counter_rank("batch")
 _BAR = "bar/"
 
 
-class Clock:
+class RunProgress:
     def __init__(self, run: str, earlier: Counting, findings: Findings, events: list[Event]):
         self.epochs = Epochs(from_zero=earlier.epochs_from_zero)
         self.declared_steps: int | None = None

@@ -1,22 +1,22 @@
-"""Puts a kind's roles, and the trust in it, together into its reading."""
+"""Makes a kind's reading from the roles of its columns, if it is a line of training."""
 
 from collections.abc import Sequence
 
-from tuiwatch.readers.console import trust
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import Cadence, Reading
 from tuiwatch.readers.console.roles import Roles, split_of
 from tuiwatch.readers.console.skeleton import SLOTS, slot_of
-from tuiwatch.readers.console.wording import TOTALS, Hint
+from tuiwatch.readers.console.training_detection import counts_progress, gives_curves, lists_results
+from tuiwatch.readers.console.vocabulary import TOTALS, Hint
 from tuiwatch.state.names import Split
 
 
-def judge(roles: Roles, returns: int, before: Reading) -> Reading:
+def classify(roles: Roles, returns: int, before: Reading) -> Reading:
     """`returns` is how often the kind came back after others, and `before` its last reading."""
     layout = roles.layout
-    is_trusted = trust.gives_curves(roles, returns, gave_curves=bool(before.curves))
-    values, curves = (roles.values, tuple(roles.curves())) if is_trusted else ([], ())
-    counts = bool(curves or layout.bar) or trust.counts_progress(roles, returns)
+    is_training = gives_curves(roles, returns, gave_curves=bool(before.curves))
+    values, curves = (roles.values, tuple(roles.curves())) if is_training else ([], ())
+    counts = bool(curves or layout.bar) or counts_progress(roles, returns)
     is_heading = layout.is_heading and not curves and not layout.bar
     split = _split(layout, values)
     still = [column for column in roles.columns if not roles.seen[column].moves]
@@ -36,7 +36,7 @@ def judge(roles: Roles, returns: int, before: Reading) -> Reading:
         is_remark=counts and not curves and layout.is_prose,
         recurs=is_heading and returns > 0,
         counts_own_batches=_counts_own_batches(roles, split, returns),
-        lists_results=bool(curves) and trust.lists_results(roles),
+        lists_results=bool(curves) and lists_results(roles),
         may_be_settings=bool(curves) and not (layout.has_measure or roles.counters),
         watched=tuple(sorted(left_out)) if curves and not layout.bar else (),
     )

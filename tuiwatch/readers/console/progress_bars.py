@@ -3,10 +3,10 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from tuiwatch.readers.console.clock import Clock
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.run_progress import RunProgress
 
 _MOST_BARS = 16
 
@@ -33,9 +33,9 @@ class _History:
         return self.size is None or self.count < self.size
 
 
-class Bars:
-    def __init__(self, clock: Clock, findings: Findings) -> None:
-        self._clock, self._findings = clock, findings
+class ProgressBars:
+    def __init__(self, progress: RunProgress, findings: Findings) -> None:
+        self._progress, self._findings = progress, findings
         self._recent: dict[Hashable, _History] = {}
         self._training: _History | None = None
 
@@ -66,7 +66,7 @@ class Bars:
         if not self._recent:
             return
         drawn = [bar for bar in self._recent.values() if bar.was_drawn]
-        epoch = line.epoch if isinstance(line.epoch, int) else self._clock.epochs.number
+        epoch = line.epoch if isinstance(line.epoch, int) else self._progress.epochs.number
         for bar in drawn:
             before, bar.at_last_line, bar.was_drawn = bar.at_last_line, (bar.count, epoch), False
             if epoch is not None and self._follows_epoch(bar, epoch, before, line.epochs):
@@ -79,7 +79,7 @@ class Bars:
                 is_close = abs(line.count - bar.count) <= 2 + (bar.size or 0) / 10
                 agrees = is_close and line.size in (None, bar.size)
                 self._findings.add(Topic.BAR_PURPOSE, bar.key, "training" if agrees else "other")
-        elif self._clock.lead is None:
+        elif self._progress.lead is None:
             # A bar that ran once and ended may only have prepared the data.
             likely = [bar for bar in unknown if bar.is_open or bar.passes > 1]
             may_be_epochs = epoch is not None and all(abs(b.count - epoch) <= 1 for b in likely)
@@ -105,7 +105,7 @@ class Bars:
         return bar
 
     def _likely_purpose(self, bar: _History, *, has_trained: bool) -> Purpose | None:
-        training, counter, epochs = self._training, self._clock.bar, self._clock.epochs
+        training, counter, epochs = self._training, self._progress.bar, self._progress.epochs
         if training is None:
             return "training" if bar.has_values else "evaluation" if has_trained else None
         if bar.size == training.size:

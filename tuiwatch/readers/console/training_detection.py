@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column
 from tuiwatch.readers.console.roles import Roles, is_an_objective, split_of
-from tuiwatch.readers.console.wording import EVALUATION, MEASURES, TOTALS, Hint
+from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, TOTALS, Hint
 from tuiwatch.state.counters import has_counter_word
 from tuiwatch.state.names import describe, is_learning_rate, is_measure
 
@@ -259,7 +259,7 @@ def _is_periodic(roles: Roles) -> bool:
 
 
 def _is_familiar(roles: Roles) -> bool:
-    """Whether it is a rare variant of a line that is trusted."""
+    """Whether it is a rare variant of a line that gives curves."""
     telling = [column for column in roles.values if column.hint is not Hint.BOOKKEEPING]
     known = sum(map(roles.is_known, telling))
     return known >= (1 if roles.has_named_counter else 2) and 2 * known >= len(telling)
