@@ -11,12 +11,12 @@ from tuiwatch.readers.console.vocabulary import TOTALS, Hint
 from tuiwatch.state.names import Split
 
 
-def classify(roles: Roles, returns: int, before: Reading) -> Reading:
-    """`returns` is how often the kind came back after others, and `before` its last reading."""
+def classify(roles: Roles, before: Reading) -> Reading:
+    """`before` is the kind's last reading."""
     layout = roles.layout
-    is_training = gives_curves(roles, returns, gave_curves=bool(before.curves))
+    is_training = gives_curves(roles, gave_curves=bool(before.curves))
     values, curves = (roles.values, tuple(roles.curves())) if is_training else ([], ())
-    counts = bool(curves or layout.bar) or counts_progress(roles, returns)
+    counts = bool(curves or layout.bar) or counts_progress(roles)
     is_heading = layout.is_heading and not curves and not layout.bar
     split = _split(layout, values)
     still = [column for column in roles.columns if not roles.seen[column].moves]
@@ -34,8 +34,8 @@ def classify(roles: Roles, returns: int, before: Reading) -> Reading:
         split=split if counts or is_heading else None,
         is_heading=is_heading,
         is_remark=counts and not curves and layout.is_prose,
-        recurs=is_heading and returns > 0,
-        counts_own_batches=_counts_own_batches(roles, split, returns),
+        recurs=is_heading and roles.recurrence.returns > 0,
+        counts_own_batches=_counts_own_batches(roles, split),
         lists_results=bool(curves) and lists_results(roles),
         may_be_settings=bool(curves) and not (layout.has_measure or roles.counters),
         watched=tuple(sorted(left_out)) if curves and not layout.bar else (),
@@ -58,11 +58,11 @@ def _cadence(roles: Roles) -> Cadence:
     return "epoch" if roles.epoch else ""
 
 
-def _counts_own_batches(roles: Roles, split: Split | None, returns: int) -> bool | None:
+def _counts_own_batches(roles: Roles, split: Split | None) -> bool | None:
     """An evaluation's batches come in bursts, and the training step comes between training."""
     if split in (None, "training") or roles.step is None or roles.layout.bar or len(roles.rows) < 3:
         return None
-    step = roles.seen[roles.step]
+    step, returns = roles.seen[roles.step], roles.recurrence.returns
     if roles.epoch and not step.moves and roles.seen[roles.epoch].moves == len(roles.rows) - 1:
         return False  # One line for each epoch, at its last training batch.
     if step.moves >= 2 and not step.falls and returns >= step.moves:

@@ -8,6 +8,7 @@ from tuiwatch.readers.console.classification import classify
 from tuiwatch.readers.console.context import Context
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.reading import NOTHING, Reading
+from tuiwatch.readers.console.recurrence import Recurrence
 from tuiwatch.readers.console.roles import Roles, is_an_objective
 from tuiwatch.readers.console.vocabulary import Hint
 
@@ -31,11 +32,8 @@ class Kind:
         self.reading: Reading = NOTHING
         self.count = 0
         self.rows: list[list[str]] = []
-        self.returns = 0
-        """How often it came back after lines of another kind that count or measure."""
-        self.has_seen_progress = False
-        """Whether a line that counts, or that has a loss, came between two of its lines."""
-        self.progress_at = 0
+        self.recurrence = Recurrence()
+        self.first_line = self.progress_at = 0
         self.last_numbers: list[str] = []
         self.seen_at: int | None = None
         self.followers: list[Kind] = []
@@ -65,7 +63,7 @@ class Kinds:
         self._context = Context()
         self._training_lines = 0
         """How many lines so far may be of training. A kind's `seen_at` is by this count."""
-        self._progress_lines = 0
+        self._lines = self._progress_lines = 0
         self._families: dict[tuple[str, int | None], list[Kind]] = {}
 
     def observe(self, layout: Layout, numbers: list[str], text: str, rank: int | None) -> Kind:
@@ -73,16 +71,16 @@ class Kinds:
         signature = _key(layout, rank)
         kind = self.by_signature.get(signature) or self._kind_for(signature, layout, text, rank)
         kind.count += 1
+        self._lines += 1
         if kind.seen_at != self._training_lines and kind.count > 1:
-            kind.returns += 1
+            kind.recurrence.returns += 1
         if kind.may_be_training:
             self._training_lines += 1
         if kind.shows_progress:
             self._progress_lines += 1
         kind.seen_at = self._training_lines
         if kind.count <= HISTORY_ROWS:
-            kind.has_seen_progress |= kind.count > 1 and kind.progress_at != self._progress_lines
-            kind.progress_at = self._progress_lines
+            self._note_recurrence(kind)
             kind.rows.append(numbers)
             if is_time_to_judge(kind.count):
                 self._classify(kind)
@@ -94,6 +92,14 @@ class Kinds:
         kind.last_numbers = numbers
         return kind
 
+    def _note_recurrence(self, kind: Kind) -> None:
+        if kind.count == 1:
+            kind.first_line = self._lines
+        elif kind.progress_at != self._progress_lines:
+            kind.recurrence.has_seen_progress = True
+        kind.progress_at = self._progress_lines
+        kind.recurrence.share = kind.count / (self._lines - kind.first_line + 1)
+
     def classify_all(self, *, is_final: bool) -> None:
         """Judge every kind by all that is known. With `is_final`, no more evidence will come."""
         self._context.is_final |= is_final
@@ -104,10 +110,8 @@ class Kinds:
         is_first = (
             kind.count == 1 and kind.seen_at == self._training_lines and not kind.last_numbers
         )
-        roles = Roles(
-            kind.layout, kind.rows, self._context, has_seen_progress=kind.has_seen_progress
-        )
-        reading = classify(roles, kind.returns, kind.reading)
+        roles = Roles(kind.layout, kind.rows, kind.recurrence, self._context)
+        reading = classify(roles, kind.reading)
         if kind.count > _SETTLED_AFTER and kind.reading.curves and not reading.curves:
             return  # Its points can no longer be taken back, so the curve would only break off.
         if reading != kind.reading:

@@ -8,6 +8,7 @@ from tuiwatch.readers.behaviour import MOST_GROUPS, Behaviour
 from tuiwatch.readers.console.context import Context
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import Curve, to_float
+from tuiwatch.readers.console.recurrence import Recurrence
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOTS, plain_number, slot_of
 from tuiwatch.readers.console.vocabulary import (
     EVALUATION,
@@ -34,15 +35,9 @@ _RISES_WITHOUT_WORDS = 10
 
 class Roles:
     def __init__(
-        self,
-        layout: Layout,
-        rows: Sequence[list[str]],
-        context: Context,
-        *,
-        has_seen_progress: bool,
+        self, layout: Layout, rows: Sequence[list[str]], recurrence: Recurrence, context: Context
     ) -> None:
-        self.has_seen_progress = has_seen_progress
-        self.layout, self.rows, self.context = layout, rows, context
+        self.layout, self.rows, self.recurrence, self.context = layout, rows, recurrence, context
         has_better = layout.has_measure or context.has_known_words
         left_out = (Hint.ASIDE, Hint.ANNOUNCED, Hint.ELEMENT) if has_better else (Hint.ASIDE,)
         self.columns = [column for column in layout.columns if column.hint not in left_out]

@@ -1,7 +1,6 @@
 """Whether a kind of line is one of training. Settings, code and prose look much the same.
 
 A wrong curve is worse than none. The less a line's words say, the more its numbers have to show.
-`returns` is how often the kind came back after lines of other kinds that count or measure.
 """
 
 import re
@@ -20,7 +19,7 @@ _TRAINING_COUNTER = re.compile(r"(?i)step|iter|epoch")
 """Beside such a counter, a speed is worth a curve even if the job prints no loss."""
 
 
-def gives_curves(roles: Roles, returns: int, *, gave_curves: bool) -> bool:
+def gives_curves(roles: Roles, *, gave_curves: bool) -> bool:
     """With `gave_curves`, a trend that has shown once need not show again."""
     layout = roles.layout
     if layout.is_on_a_bar or not roles.values:
@@ -30,14 +29,15 @@ def gives_curves(roles: Roles, returns: int, *, gave_curves: bool) -> bool:
         has_moved = any(roles.seen[c].moves >= 2 or roles.is_known(c) for c in announced)
         return has_moved and not layout.is_code
     if measures := [column for column in roles.values if _is_measure(roles, column)]:
-        return _measures_are_training(roles, measures, returns, gave_curves=gave_curves)
+        return _measures_are_training(roles, measures, gave_curves=gave_curves)
     if layout.is_code and not _is_periodic(roles):
         return False
-    return _unknown_values_are_training(roles, returns, gave_curves=gave_curves)
+    return _unknown_values_are_training(roles, gave_curves=gave_curves)
 
 
-def counts_progress(roles: Roles, returns: int) -> bool:
+def counts_progress(roles: Roles) -> bool:
     """Whether a line without curves tells the step or the epoch, and is no setting or list."""
+    returns = roles.recurrence.returns
     layout, counter = roles.layout, roles.step or roles.epoch
     if counter is None or layout.is_code:
         return False
@@ -61,7 +61,7 @@ def lists_results(roles: Roles) -> bool:
 
     That shows only when the output has ended.
     """
-    if not roles.context.is_final or roles.has_seen_progress or roles.layout.is_on_a_bar:
+    if not roles.context.is_final or roles.recurrence.has_seen_progress or roles.layout.is_on_a_bar:
         return False
     is_few = 1 < len(roles.rows) <= _MOST_RESULTS and not (roles.counters or roles.has_groups)
     return is_few and not any(roles.seen[column].takes_a_course for column in roles.values)
@@ -78,12 +78,11 @@ def _is_measure(roles: Roles, column: Column) -> bool:
     return is_only_a_split and has_counter and not behaviour.is_whole
 
 
-def _measures_are_training(
-    roles: Roles, measures: Sequence[Column], returns: int, *, gave_curves: bool
-) -> bool:
+def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_curves: bool) -> bool:
+    returns = roles.recurrence.returns
     context, layout, rises = roles.context, roles.layout, roles.counter_rises
     moves = max(roles.seen[column].moves for column in measures)
-    if _lists_items(roles, measures, returns):
+    if _lists_items(roles, measures):
         has_proved = gave_curves and len(roles.rows) > 2 * _ROWS_WITHOUT_ANY_COUNTER
         if not (has_proved or any(roles.seen[column].takes_a_course for column in measures)):
             return False
@@ -118,14 +117,14 @@ def _measures_are_training(
     return not has_id and _has_trend(roles, measures)
 
 
-def _lists_items(roles: Roles, measures: Sequence[Column], returns: int) -> bool:
+def _lists_items(roles: Roles, measures: Sequence[Column]) -> bool:
     """Whether each row may be the score of another class, fold or query, going by its number."""
     rows = len(roles.rows)
     if rows < 2 or roles.has_groups or any(map(is_an_objective, measures)):
         return False
     if any(counter.name and counter.rank is not None for counter in roles.counters):
         return False
-    is_among_training = roles.context.has_training_loss and 2 * returns >= rows - 1
+    is_among_training = roles.context.has_training_loss and 2 * roles.recurrence.returns >= rows - 1
     numbers = (c for c in roles.columns if c.slot < measures[0].slot and roles.seen[c].is_whole)
     return not is_among_training and any(
         (column.name or column.label)
@@ -136,7 +135,8 @@ def _lists_items(roles: Roles, measures: Sequence[Column], returns: int) -> bool
     )
 
 
-def _unknown_values_are_training(roles: Roles, returns: int, *, gave_curves: bool) -> bool:
+def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
+    returns = roles.recurrence.returns
     context, layout, seen = roles.context, roles.layout, roles.seen
     moving = [column for column in roles.values if seen[column].moves >= 2]
     with_decimals = [column for column in moving if not seen[column].is_whole]
@@ -162,38 +162,40 @@ def _unknown_values_are_training(roles: Roles, returns: int, *, gave_curves: boo
         is_in_step = len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER and 2 * returns >= len(roles.rows)
         falling = [column for column in with_decimals if seen[column].falls]
         return is_in_step and bool(falling) and (gave_curves or _has_trend(roles, falling))
-    if roles.is_a_lone_number and _is_measured_each_epoch(roles, with_decimals, returns):
+    if roles.is_a_lone_number and _is_measured_each_epoch(roles, with_decimals):
         return True
     if roles.is_a_row_of_numbers and context.has_known_words:
-        may_be_loss = not (context.has_training_loss or _numbers_its_rows(roles, returns))
+        may_be_loss = not (context.has_training_loss or _numbers_its_rows(roles))
         return may_be_loss and (gave_curves or _has_trend(roles, with_decimals))
     has_company = context.trains or (context.counts and has_telling_decimals)
     is_array = any(column.name.endswith(" (4)") for column in roles.values)
     is_configuration = layout.looks_like_settings or any(c.hint in TOTALS for c in roles.columns)
     if (
         has_company
-        and (roles.has_seen_progress or gave_curves or _learns(roles, with_decimals))
+        and (roles.recurrence.has_seen_progress or gave_curves or _learns(roles, with_decimals))
         and not (is_configuration and not _learns(roles, with_decimals))
         and returns >= 2
         and not is_array
         and any(_is_varied(roles, c) for c in with_decimals)
     ):
         return roles.step is None or roles.step_wraps is None
-    if context.has_known_words or _numbers_its_rows(roles, returns):
+    if context.has_known_words or _numbers_its_rows(roles):
         return False
     return _learns_without_any_word(roles, telling, gave_curves)
 
 
-def _is_measured_each_epoch(roles: Roles, columns: Sequence[Column], returns: int) -> bool:
+def _is_measured_each_epoch(roles: Roles, columns: Sequence[Column]) -> bool:
     """Where only the epochs have a name, a number after each is their result, or else a clock."""
-    is_in_step = roles.context.counts and 2 * (returns + 1) >= len(roles.rows)
+    is_in_step = roles.context.counts and 2 * (roles.recurrence.returns + 1) >= len(roles.rows)
     return is_in_step and any(3 * roles.seen[c].falls > roles.seen[c].moves for c in columns)
 
 
-def _numbers_its_rows(roles: Roles, returns: int) -> bool:
+def _numbers_its_rows(roles: Roles) -> bool:
     """Tables and histograms count from the start again, as steps do, but under no epoch."""
     falls = roles.seen[roles.step].falls if roles.step else 0
-    return falls >= 2 and not (roles.epoch or (roles.context.counts and returns == falls))
+    return falls >= 2 and not (
+        roles.epoch or (roles.context.counts and roles.recurrence.returns == falls)
+    )
 
 
 def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curves: bool) -> bool:

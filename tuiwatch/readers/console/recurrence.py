@@ -1,0 +1,13 @@
+"""How the lines of one kind stand among the other lines of an output."""
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Recurrence:
+    returns: int = 0
+    """How often the kind came back after lines of another kind that count or measure."""
+    has_seen_progress: bool = False
+    """Whether a line that counts, or that has a loss, came between two of its lines."""
+    share: float = 1.0
+    """Its part of the lines with numbers, from its first line to its last."""
