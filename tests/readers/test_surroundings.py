@@ -205,3 +205,33 @@ def test_a_heading_covers_every_batch_that_has_no_counter():
 def test_a_line_that_two_log_handlers_print_gives_one_point(prefix):
     text = text_of(f"step {{i}} loss {{a}} acc {{b}}\n{prefix}step {{i}} loss {{a}} acc {{b}}")
     assert points(read(text)) == {"loss": A, "acc": B}
+
+
+def among_other_numbers(template):
+    """Each record is followed by three lines with numbers that say nothing of training."""
+    return text_of(template + "\nqueue: 4\nnodes: 17\nslack: 250")
+
+
+def test_a_number_that_drifts_among_many_others_needs_a_counter_or_a_known_name():
+    assert list(read(text_of("altitude: {a}")).series) == ["altitude"]
+    assert read(among_other_numbers("altitude: {a}")).series == {}
+    assert points(read(among_other_numbers("tick {i} altitude: {a}"))) == {"altitude": A}
+    assert list(read(among_other_numbers("loss: {a}")).series) == ["loss"]
+
+
+def test_a_trend_that_does_not_last_is_no_curve_without_a_counter():
+    levels = [*LOSS, *reversed(LOSS)]
+    assert read("".join(f"altitude: {level}\n" for level in levels)).series == {}
+
+
+REPORTED = [0.61, 0.74, 0.58, 0.69, 0.77, 0.57, 0.66]
+
+
+def test_reports_on_several_models_are_single_results():
+    report = "Accuracy: {}\nCovered (412 / 900 items)\nqueue: 4\nnodes: 17\n"
+    series = read("".join(map(report.format, REPORTED))).series
+    assert [list(each.values) for each in series.values()] == [[score] for score in REPORTED]
+
+
+def test_scores_with_little_between_them_stay_a_curve():
+    assert list(read("".join(map("Accuracy: {}\n".format, REPORTED))).series) == ["Accuracy"]

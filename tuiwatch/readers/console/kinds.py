@@ -44,7 +44,7 @@ class Kind:
         )
         self.may_be_training = counts_or_measures and not is_doubtful
         self.shows_progress = layout.bar is not None or any(
-            c.hint is Hint.COUNTER or is_an_objective(c) for c in layout.columns
+            (c.hint is Hint.COUNTER and c.name) or is_an_objective(c) for c in layout.columns
         )
 
 

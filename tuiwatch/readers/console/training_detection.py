@@ -15,6 +15,8 @@ from tuiwatch.state.names import describe, is_learning_rate, is_measure
 _ROWS_WITHOUT_ANY_COUNTER = 8
 _RISES_FOR_A_PERIOD = 15
 _MOST_RESULTS = 4
+_MOST_REPORTS = 12
+"""Results that each stand among many other numbers, as in a report on each model."""
 _TRAINING_COUNTER = re.compile(r"(?i)step|iter|epoch")
 """Beside such a counter, a speed is worth a curve even if the job prints no loss."""
 
@@ -63,7 +65,8 @@ def lists_results(roles: Roles) -> bool:
     """
     if not roles.context.is_final or roles.recurrence.has_seen_progress or roles.layout.is_on_a_bar:
         return False
-    is_few = 1 < len(roles.rows) <= _MOST_RESULTS and not (roles.counters or roles.has_groups)
+    most = _MOST_RESULTS if _fills_the_output(roles) else _MOST_REPORTS
+    is_few = 1 < len(roles.rows) <= most and not (roles.counters or roles.has_groups)
     return is_few and not any(roles.seen[column].takes_a_course for column in roles.values)
 
 
@@ -201,7 +204,9 @@ def _numbers_its_rows(roles: Roles) -> bool:
 def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curves: bool) -> bool:
     """Nothing in the whole output names a measure, so only the numbers can tell."""
     step, seen = roles.step, roles.seen
-    is_plain = len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER and not roles.layout.odd_words
+    # Of the many numbers that a solver or a simulation prints, some are sure to drift.
+    is_plain = _fills_the_output(roles) and not roles.layout.odd_words
+    is_plain &= len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER
     is_sorted = any(each.is_whole and each.falls >= 2 and not each.rises for each in seen.values())
     if not (roles.counter_rises >= 2 or (is_plain and not (is_sorted or roles.has_groups))):
         return False
@@ -216,7 +221,13 @@ def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curve
     only_falls = step is not None and any(
         seen[c].falls == len(roles.rows) - 1 >= 3 and not seen[c].is_whole for c in telling
     )
-    return bool(telling) and (gave_curves or only_falls or _has_trend(roles, telling))
+    has_proved = gave_curves and step is not None
+    return bool(telling) and (has_proved or only_falls or _has_trend(roles, telling))
+
+
+def _fills_the_output(roles: Roles) -> bool:
+    """A training loop that prints no counter prints little else."""
+    return roles.recurrence.share >= 1 / 3
 
 
 def _is_mostly_whole(roles: Roles) -> bool:
