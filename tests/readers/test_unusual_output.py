@@ -22,6 +22,7 @@ CURVES = {
         {"val_loss": A},
     ),
     "message beside a real line": ("epoch {i} loss {a}\nNew best score: {b}", {"loss": A}),
+    "message in Chinese": ("epoch {i} loss {a}\n保存最佳模型，验证损失: {b}", {"loss": A}),
     "value before its average": (
         " {i}: {a}1, {a} avg loss",
         {"avg loss": A, "column 2": curve([float(f"{a}1") for a in LOSS])},
@@ -141,3 +142,39 @@ def test_a_long_curve_of_bare_numbers_outlives_the_first_known_word():
     rows = [f"{step} {1 / step:.6f}\n" for step in range(1, 13_001)]
     rows.insert(12_500, "epoch 1 loss 0.5\n")
     assert read("".join(rows)).series["column 2"].count == 13_000
+
+
+def test_a_score_of_exactly_0_or_1_in_a_table_is_a_point():
+    recalls = [0, 0.4, 0.85, 1, 1]
+    header = "Class  Images  P  R  mAP50: 100%|██| 3/3 [00:01<00:00, 2it/s]"
+    text = "".join(
+        f"epoch {i} loss {LOSS[i]}\n{header}\nall  80  0.{i}1  {recall}  0.{i}5\n"
+        for i, recall in enumerate(recalls)
+    )
+    series = read(text).series
+    assert (list(series["R"].values), "Images" in series) == (recalls, False)
+
+
+def frames(first, last, total):
+    return "".join(
+        f"\r 50%|██  | {i}/{total} [00:01<00:01, 2.0it/s]" for i in range(first, last + 1)
+    )
+
+
+def trainer_lines(total):
+    """A bar over the whole run, and a dict with a fractional epoch after each tenth step."""
+    return frames(0, 0, total) + "".join(
+        frames(step - 9, step, total) + f"{{'loss': {OTHER[step // 10]}, 'epoch': {step / 20}}}\n"
+        for step in range(10, total + 1, 10)
+    )
+
+
+def test_a_rerun_with_a_longer_bar_is_a_new_attempt_and_no_evaluation():
+    run = read(trainer_lines(40) + trainer_lines(60))
+    assert list(run.series["loss"].steps) == [10, 20, 30, 40, 10, 20, 30, 40, 50, 60]
+    assert (run.all_attempts, run.step, run.total_steps) == (2, 60, 60)
+
+
+def test_a_late_line_of_epoch_zero_comes_before_those_of_later_epochs():
+    lines = "".join(f"{{'loss': {LOSS[at]}, 'epoch': {at / 100}}}\n" for at in range(3))
+    assert steps_of(frames(0, 20, 1000) + lines + frames(21, 22, 1000), "loss") == [0, 10, 20]

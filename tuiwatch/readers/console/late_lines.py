@@ -38,7 +38,7 @@ class LateLines:
         # The padding after a bar's last frame looks like an erasure, but no frame of it follows.
         self.is_bar_erased &= bar.count != bar.size
         is_summary = isinstance(record.epoch, int) and bar.per_epoch and not epoch
-        if is_summary or not (self.is_bar_erased or (epoch and not bar.per_epoch)):
+        if is_summary or not (self.is_bar_erased or (epoch is not None and not bar.per_epoch)):
             return False
         self._waits_for_next_frame = self.is_bar_erased
         progress.enter_epoch(record)
@@ -71,5 +71,7 @@ class LateLines:
         if last_epoch and step:
             self._steps_per_epoch = step / last_epoch
         for record, kind, heading in waiting:
-            share = min((record.epoch or last_epoch) / last_epoch, 1) if last_epoch else 1
+            share = (
+                min(record.epoch / last_epoch, 1) if last_epoch and record.epoch is not None else 1
+            )
             self._publish(record, kind, heading, step and round(step * share))

@@ -8,10 +8,10 @@ from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
 
-_MOST_BARS = 16
+_MOST_BARS = _MOST_SUBJECTS = 16
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _History:
     key: Hashable
     size: int | None
@@ -38,6 +38,8 @@ class ProgressBars:
         self._progress, self._findings = progress, findings
         self._recent: dict[Hashable, _History] = {}
         self._training: _History | None = None
+        self._subjects: set[Hashable] = set()
+        """Of the lines that were printed under the training bar."""
 
     def purpose_of(self, frame: Record, count: int, *, has_trained: bool) -> Purpose | None:
         """None while nothing speaks for any purpose."""
@@ -71,6 +73,10 @@ class ProgressBars:
             before, bar.at_last_line, bar.was_drawn = bar.at_last_line, (bar.count, epoch), False
             if epoch is not None and self._follows_epoch(bar, epoch, before, line.epochs):
                 self._find_epochs(bar)
+            elif before and before[0] < bar.count and self._has_taken_over(bar, drawn, line):
+                self._findings.add(Topic.BAR_PURPOSE, bar.key, "training")
+        if self._training in drawn and len(self._subjects) < _MOST_SUBJECTS:
+            self._subjects.add(line.subject)
         unknown = [bar for bar in drawn if not self._findings.get(Topic.BAR_PURPOSE, bar.key)]
         if self._training or not unknown:
             return
@@ -86,6 +92,12 @@ class ProgressBars:
             if likely and not may_be_epochs:
                 largest = max(likely, key=lambda bar: bar.size or 0)
                 self._findings.add(Topic.BAR_PURPOSE, largest.key, "training")
+
+    def _has_taken_over(self, bar: _History, drawn: list[_History], line: Record) -> bool:
+        """Whether the training bar's curve now goes on under this bar, as in a longer rerun."""
+        is_unknown = not self._findings.get(Topic.BAR_PURPOSE, bar.key)
+        is_in_its_place = bar.is_open and self._training not in drawn
+        return is_unknown and is_in_its_place and line.subject in self._subjects
 
     def _note_own_epoch(self, bar: _History, epoch: int, count: int) -> None:
         """A bar over the epochs may name the current one in its description."""

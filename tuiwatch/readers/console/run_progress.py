@@ -151,6 +151,8 @@ class RunProgress:
             lead = self.lead
             if record.size is None and lead and lead.per_epoch and count <= lead.count:
                 return lead.offset + count  # It quotes the counter of other lines.
+            if counter and self.epochs.fractional:  # Such a run has one bar for all its steps.
+                self.restart(record.time)
             counter = self._new_counter(name, record)
         subject = _BAR if name == _BAR else record.subject
         runs_on = counter.has_crossed_epochs and not counter.per_epoch and record.epoch is None

@@ -11,6 +11,7 @@ from tuiwatch.state.names import EVALUATION_WORD, is_measure
 _BORDERS = "|│┃"
 _BORDER = re.compile(f"[{_BORDERS}]")
 _NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
+_COUNT = re.compile(r"[2-9]|\d\d+")
 _NAME = re.compile(r"[^\W\d](?:[\w/@()%.\- ]|(?<=\d):)*|#")
 _NAMED_ROW = re.compile(rf"[{_BORDERS}] *([^\W\d][^{_BORDERS}]*)[{_BORDERS}]([^{_BORDERS}]*).\s*")
 _LOG_PREFIX = re.compile(
@@ -84,8 +85,8 @@ class Columns:
         named = [
             f'"{name}": {cell}'
             for name, cell, is_number in zip(self.names, cells, numeric, strict=True)
-            # In a single row, a whole number is a count or a size, unless its name says otherwise.
-            if is_number and (self._counted or not cell.isdigit() or is_measure(name))
+            # In a single row, a whole number is a count or a size, but a score may be 0 or 1.
+            if is_number and (self._counted or not _COUNT.fullmatch(cell) or is_measure(name))
         ]
         if not (self._counted or bar or all(numeric)):
             self.names = ()  # The rows that follow are of classes or tasks, not of later steps.
