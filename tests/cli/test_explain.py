@@ -113,3 +113,34 @@ def test_plain_lines_do_not_repeat_the_points_that_were_read_anew(script):
     """)
     printed = tuiwatch("run", "--log", "--no-output", "--interval", "0s", "--", *job).stderr
     assert (printed.count("0.0110"), printed.count("0.3110")) == (1, 1)
+
+
+@pytest.mark.parametrize("path", ["lightning-default/pty.log", "lightning-tqdm/pty.log"])
+def test_a_pattern_has_no_group_for_an_id_or_a_setting(path):
+    patterns = [re.compile(kind.pattern) for kind in explain_file(CORPUS / path, TextOptions())]
+    groups = {name for pattern in patterns for name in pattern.groupindex}
+    assert "train_loss" in groups
+    assert not {name for name in groups if re.search("v_num|DataLoader|value", name)}
+
+
+def test_a_pattern_reads_its_own_lines_whatever_stands_between_their_values(tmp_path):
+    lines = [
+        "Epoch 1:  50%|██  | 1/2 [00:00<?, ?it/s, v_num=3, loss=0.9]",
+        "Epoch 1: 100%|████| 2/2 [00:04<00:00, 2.1s/it, v_num=3, loss=0.8]",
+        "Train Loss: 0.75",
+        "Val Loss: 0.85",
+    ]
+    (tmp_path / "a.log").write_text("\n".join(lines) + "\n")
+    kinds = [kind for kind in explain_file(tmp_path / "a.log", TextOptions()) if kind.pattern]
+    found = {
+        tuple(match.groupdict().items())
+        for kind in kinds
+        for line in lines
+        if (match := re.search(kind.pattern, line))
+    }
+    assert found == {
+        (("epoch", "1"), ("step", "1"), ("loss", "0.9")),
+        (("epoch", "1"), ("step", "2"), ("loss", "0.8")),
+        (("Train_Loss", "0.75"),),
+        (("Val_Loss", "0.85"),),
+    }
