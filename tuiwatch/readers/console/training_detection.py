@@ -95,8 +95,6 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
     has_decimals = any(not roles.seen[column].is_whole for column in measures)
     if layout.is_code:
         return rises >= 2 and moves >= 2
-    if layout.looks_like_settings and _learns(roles, measures):
-        return True
     if layout.looks_like_settings:
         is_in_step = returns >= 2 or (is_clear and moves >= 4)
         return rises >= 1 or (is_in_step and moves >= 2 and has_decimals)
@@ -115,9 +113,7 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
         return False
     if returns >= 2 and (context.trains or context.counts):
         return moves >= (5 if layout.is_prose else 2)
-    # A list of search results has scores too, each beside an id.
-    has_id = any(behaviour.is_whole and behaviour.is_erratic for behaviour in roles.seen.values())
-    return not has_id and _has_trend(roles, measures)
+    return _has_trend(roles, measures)
 
 
 def _lists_items(roles: Roles, measures: Sequence[Column]) -> bool:
@@ -171,14 +167,12 @@ def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
         may_be_loss = not (context.has_training_loss or _numbers_its_rows(roles))
         return may_be_loss and (gave_curves or _has_trend(roles, with_decimals))
     has_company = context.trains or (context.counts and has_telling_decimals)
-    is_array = any(column.name.endswith(" (4)") for column in roles.values)
     is_configuration = layout.looks_like_settings or any(c.hint in TOTALS for c in roles.columns)
     if (
         has_company
         and (roles.recurrence.has_seen_progress or gave_curves or _learns(roles, with_decimals))
-        and not (is_configuration and not _learns(roles, with_decimals))
+        and (not is_configuration or _learns(roles, with_decimals))
         and returns >= 2
-        and not is_array
         and any(_is_varied(roles, c) for c in with_decimals)
     ):
         return roles.step is None or roles.step_wraps is None
@@ -248,11 +242,7 @@ def _is_varied(roles: Roles, column: Column) -> bool:
     """Settings that are printed for each of several runs take the same few values."""
     behaviour, rows = roles.seen[column], len(roles.rows)
     is_varied = 2 * len(set(behaviour.values)) > min(rows, 16) and 2 * behaviour.moves >= rows - 1
-    if column.hint is Hint.SETTING and rows < _ROWS_WITHOUT_ANY_COUNTER:
-        return False
-    goes_to_and_fro = min(behaviour.rises, behaviour.falls) >= max(rows / 8, 2)
-    is_a_schedule = is_learning_rate(column.name) and not goes_to_and_fro
-    return bool(column.name) and (is_varied or is_a_schedule)
+    return bool(column.name) and (is_varied or is_learning_rate(column.name))
 
 
 def _learns(roles: Roles, measures: Sequence[Column]) -> bool:
