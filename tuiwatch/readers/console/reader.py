@@ -17,14 +17,15 @@ from tuiwatch.readers.console.history import Entry, History
 from tuiwatch.readers.console.interpreter import Interpreter
 from tuiwatch.readers.console.joining import FirstPiece
 from tuiwatch.readers.console.kinds import Kind, Kinds, Line
-from tuiwatch.readers.console.layout import Layout, layout_of
+from tuiwatch.readers.console.layout import Layout
+from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
 from tuiwatch.readers.console.numbers import split_at_numbers
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, MAX_SERIES, SeriesLimit
 
-READER_VERSION = 8
+READER_VERSION = 9
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (
@@ -81,7 +82,7 @@ class ConsoleReader:
         self._read_any = self._is_quoting = False
 
     def counting(self) -> Counting:
-        return self._history.interpreter.clock.counting()
+        return self._history.interpreter.progress.counting()
 
     def explain(self) -> list[Explanation]:
         """How each kind of line with numbers is read."""
@@ -104,7 +105,7 @@ class ConsoleReader:
         if self._named_rows.pairs:
             self._read_text(self._named_rows.finish())
         self._completes_first_piece("")
-        self._kinds.judge_all(is_final=True)
+        self._kinds.classify_all(is_final=True)
         self._add(Interpreter.finish)
         self._history.settle()
         events += self._read([])
@@ -246,13 +247,13 @@ class ConsoleReader:
         return cause is not None
 
     def _report_failure(self, cause: Cause, line: str) -> None:
-        now = self._history.interpreter.clock.step
+        now = self._history.interpreter.progress.step
         step, count = self._failures_at
         self._failures_at = now, count + 1 if step == now else 1
         if self._failures_at[1] > _MAX_FAILURES:
             return
         if count == 0:  # Points that came after a failure would say that the script caught it.
-            self._kinds.judge_all(is_final=False)
+            self._kinds.classify_all(is_final=False)
         self._add(Interpreter.note_failure)
         if count == 0:
             self._history.settle()

@@ -14,7 +14,7 @@ _BATCH_RANK = counter_rank("batch")
 _BAR = "bar/"
 
 
-class Clock:
+class RunProgress:
     def __init__(self, run: str, earlier: Counting, findings: Findings, events: list[Event]):
         self.epochs = Epochs(from_zero=earlier.epochs_from_zero)
         self.declared_steps: int | None = None
@@ -151,6 +151,8 @@ class Clock:
             lead = self.lead
             if record.size is None and lead and lead.per_epoch and count <= lead.count:
                 return lead.offset + count  # It quotes the counter of other lines.
+            if counter and self.epochs.fractional:  # Such a run has one bar for all its steps.
+                self.restart(record.time)
             counter = self._new_counter(name, record)
         subject = _BAR if name == _BAR else record.subject
         runs_on = counter.has_crossed_epochs and not counter.per_epoch and record.epoch is None
