@@ -1,4 +1,5 @@
 import itertools
+import math
 import random
 
 import pytest
@@ -68,6 +69,20 @@ def test_each_series_counts_in_the_step_metric_that_was_defined_for_it():
         )
     )
     assert points(run) == {"loss": [(100, 2.0), (100, 1.5)], "val/acc": [(1, 0.5)]}
+
+
+@pytest.mark.parametrize(
+    ("counts", "steps"),
+    [
+        ([0.5, 1, 1.5], [0, 1, 2]),
+        ([0, 0.25, 0.5], [0, 1, 2]),
+        ([100, 200.5, math.nan, 400], [100, 200, 200, 400]),
+    ],
+)
+def test_a_step_metric_with_fractions_never_mixes_two_counts(counts, steps):
+    rows = [wandb_row(step, x=count, loss=1.0) for step, count in enumerate(counts)]
+    run = parsed(wandb_bytes([{"metric": {"glob": "*", "step_metric": "x"}}, *rows]))
+    assert list(run.series["loss"].steps) == steps
 
 
 def test_rows_that_are_copied_from_tensorboard_keep_its_steps():

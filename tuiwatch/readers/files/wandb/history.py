@@ -27,7 +27,7 @@ class History:
         """What `define_metric` said: the step metric of a name, and of the names that match."""
         self._known: dict[str, str] = {}
         self._counts: dict[str, int | None] = {}
-        """The latest value of each step metric. One that has had a fraction is no longer here."""
+        """The latest value of each step metric. One that began with a fraction is not here."""
         self._summary: dict[str, float] = {}
         self._unread_summaries: dict[frozenset[str], bytes] = {}
         self._logged: set[str] = set()
@@ -105,11 +105,14 @@ class History:
 
     def _take_counts(self, row: dict[str, float]) -> None:
         for name in [name for name in self._counts if name in row]:
-            if (count := _as_step(row[name])) is None:
+            value, before = row[name], self._counts[name]
+            # Once it has counted past 1, another count would put two axes into one curve.
+            if _as_step(value) is None and (before is None or before <= 1):
                 del self._counts[name]
-            else:
-                self._counts[name] = count
-                del row[name]
+                continue
+            count = _as_step(value // 1)
+            self._counts[name] = before if count is None else count
+            del row[name]
 
     def _step_metric_of(self, name: str) -> str:
         if (known := self._known.get(name)) is None:
