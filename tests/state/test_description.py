@@ -100,6 +100,15 @@ def test_a_label_has_the_settings_that_tell_a_run_from_its_namesakes(labels_by_f
         assert sum(matches_words(run, label) for run in runs) == 1
 
 
+def test_a_label_has_a_copied_value_once_but_every_switch():
+    state = State()
+    runs = [
+        add_run(state, f"python t.py {flags}")
+        for flags in ("--lr 1 --rate 1 --amp --fused", "--lr 2 --rate 2")
+    ]
+    assert list(map(state.label, runs)) == ["train lr=1 amp=true fused=true", "train lr=2"]
+
+
 def test_labels_are_unique_and_fit_their_runs():
     rng = random.Random(1)
     for _ in range(100):

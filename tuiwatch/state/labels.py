@@ -30,12 +30,13 @@ _EXCERPT_LENGTH = 30
 _EXCERPT_LEAD = 10
 """How much of what long values share is shown before the place where they differ."""
 _LEFT_OUT = "..."
+_TRAINER_STATE = "trainer_state.json"
 
 
 def labels_of(name: str, namesakes: Sequence[Run], working_folder: str) -> dict[str, str]:
     """The labels of all the runs of one name, by their ids. Nameless logs go by their paths."""
     if len(namesakes) == 1:
-        return {namesakes[0].id: name}
+        return {namesakes[0].id: _folder_for_trainer_state(name, namesakes[0])}
     paths = {run.id: run.log_path for run in namesakes if run.log_path and not run.described_name}
     if len(set(paths.values())) < len(paths):  # One file holds several of them.
         paths = {}
@@ -48,6 +49,14 @@ def labels_of(name: str, namesakes: Sequence[Run], working_folder: str) -> dict[
     return labels | {id: " ".join([name, *words]) for id, words in _words_by_id(others).items()}
 
 
+def _folder_for_trainer_state(name: str, run: Run) -> str:
+    """Every Transformers run's log has this name, and in a checkpoint it has another path."""
+    folder, _, file = name.rpartition("/")
+    if file != _TRAINER_STATE or not run.log_path:
+        return name
+    return folder or os.path.basename(run.log_path.removesuffix(f"/{file}")) or name
+
+
 def _words_by_id(namesakes: Sequence[Run]) -> dict[str, list[str]]:
     """The words that follow each run's name, such as `lr=3e-4`."""
     if len(namesakes) < 2:
@@ -55,6 +64,7 @@ def _words_by_id(namesakes: Sequence[Run]) -> dict[str, list[str]]:
     keys = differing(run.settings for run in namesakes)
     texts = {run.id: {key: _text(run, key) for key in keys} for run in namesakes}
     keys = [key for key in keys if not any(MASK in each[key] for each in texts.values())]
+    keys = _without_copies(keys, list(texts.values()))
     for key in keys:
         _shorten_long_values(key, list(texts.values()))
     telling = [key for key in keys if _last_resort_rank(key) < 2]
@@ -68,6 +78,17 @@ def _words_by_id(namesakes: Sequence[Run]) -> dict[str, list[str]]:
         if not is_unique:
             words[run.id].append(ID_MARK + (run.slurm_job or run.id[:_ID_LENGTH]))
     return words
+
+
+def _without_copies(keys: list[str], texts: Sequence[dict[str, str]]) -> list[str]:
+    """A script may pass `--lr` on as `learning_rate`. Of keys with equal values, keep the first."""
+    first_keys: dict[object, str] = {}
+    for key in sorted(keys, key=_last_resort_rank):
+        values = tuple(each[key] for each in texts)
+        are_switches = not {"true", "false"}.isdisjoint(values)  # Those are often equal by chance.
+        first_keys.setdefault(key if are_switches else values, key)
+    kept = set(first_keys.values())
+    return [key for key in keys if key in kept]
 
 
 def _shorten_long_values(key: str, texts: Sequence[dict[str, str]]) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 from tuiwatch.core.text import one_line, plural
 from tuiwatch.state import State
 from tuiwatch.state.comparison import Comparison
-from tuiwatch.state.run_settings import is_config_key, is_incidental, setting_text, short_key
+from tuiwatch.state.run_settings import is_config_key, setting_text
 from tuiwatch.views import ranking, status_json
-from tuiwatch.views.ranking import Column
+from tuiwatch.views.ranking import Column, is_in_labels
 from tuiwatch.views.tables import fitted_table, markdown_table, markdown_text, spreadsheet_text
 
 MOST_SETTINGS = 8
@@ -25,21 +25,22 @@ def sentences(state: State, comparison: Comparison) -> list[str]:
 def as_text(state: State, comparison: Comparison, now: float, width: int | None = None) -> str:
     """`width` is the terminal's, if the text goes to one."""
     lines = list(map(one_line, sentences(state, comparison)))
-    if comparison.over:
-        lines += ["", *text_table(ranking.group_columns(state, comparison), width)]
-    return "\n".join([*lines, "", *text_table(ranking.run_columns(state, comparison, now), width)])
+    tables = [ranking.group_columns(state, comparison)] if comparison.over else []
+    for columns in (*tables, ranking.run_columns(state, comparison, now)):
+        lines += ["", *_text_table(columns, width, by_last=comparison.by_last)]
+    return "\n".join(lines)
 
 
-def text_table(columns: Sequence[Column], width: int | None) -> list[str]:
+def _text_table(columns: Sequence[Column], width: int | None, *, by_last: bool) -> list[str]:
     """The columns for a terminal, without the settings that each run's label already shows."""
     labels = next((column.values for column in columns if column.key == "run"), None)
-    settings = [c for c in columns if c.is_setting and not (labels and _is_in(labels, c))]
+    settings = [c for c in columns if c.is_setting and not (labels and is_in_labels(labels, c))]
     shown = [c for c in columns if not c.is_setting or c in settings[:MOST_SETTINGS]]
     cells = [[c.heading, *(map(_shortened, c.texts) if c.is_setting else c.texts)] for c in shown]
     lines, too_wide = fitted_table(
         list(zip(*cells, strict=True)),
         width,
-        optional=_giving_way(shown),
+        optional=ranking.by_importance(shown, by_last=by_last)[::-1],
         right=_number_columns(shown),
     )
     left_out = [c.heading for c in (*(shown[at] for at in too_wide), *settings[MOST_SETTINGS:])]
@@ -48,15 +49,6 @@ def text_table(columns: Sequence[Column], width: int | None) -> list[str]:
         more = f"{count}: {_shortened(', '.join(left_out), 200)}"
         lines += ["", one_line(f"`--format md` also shows {more}.")]
     return lines
-
-
-def _giving_way(columns: Sequence[Column]) -> list[int]:
-    """The columns that a narrow terminal may lose, those that say least first."""
-    settings = [at for at, column in enumerate(columns) if column.is_setting][::-1]
-    incidental = [at for at in settings if is_incidental(columns[at].key)]
-    own = {column.key: at for at, column in enumerate(columns) if not column.is_setting}
-    details = [own[key] for key in ("gpu_hours", "id", "duration_s", "best_step") if key in own]
-    return [*incidental, *details, *(at for at in settings if at not in incidental)]
 
 
 def as_markdown(state: State, comparison: Comparison, now: float) -> str:
@@ -113,13 +105,6 @@ def as_json(state: State, comparison: Comparison, now: float) -> str:
             for group in comparison.groups
         ]
     return status_json.json_text(document)
-
-
-def _is_in(labels: Sequence[str], column: Column) -> bool:
-    return all(
-        value is None or f" {short_key(column.key)}={text} " in f"{label} "
-        for label, value, text in zip(labels, column.values, column.texts, strict=True)
-    )
 
 
 def _number_columns(columns: Sequence[Column]) -> set[int]:

@@ -9,7 +9,7 @@ from tuiwatch.core.units import UNKNOWN, format_duration
 from tuiwatch.state import Run, State
 from tuiwatch.state.comparison import result_of, same_metric
 from tuiwatch.state.direction import direction_of
-from tuiwatch.state.headline import objective
+from tuiwatch.state.headline import headline, objective
 from tuiwatch.state.run_settings import differing, is_config_key, setting_text
 from tuiwatch.views import formatting
 from tuiwatch.views.activity import activity
@@ -106,7 +106,11 @@ def _devices(state: State, run: Run) -> str | None:
 
 
 def _results(state: State, a: Run, b: Run, now: float) -> list[Line]:
-    figures_a, figures_b = (_figures(state, run, _metrics(a, b), now) for run in (a, b))
+    metrics = _metrics(state, a, b)
+    figures_a, figures_b = (_figures(state, run, metrics, now) for run in (a, b))
+    for metric in metrics:  # The best of one point is that point.
+        if all(series.count == 1 for run in (a, b) if (series := same_metric(run, metric))):
+            figures_a.pop(f"best {metric}", None)
     rows = [
         [name, figures_a[name], "→", figures_b[name]]
         for name in figures_a
@@ -115,10 +119,12 @@ def _results(state: State, a: Run, b: Run, now: float) -> list[Line]:
     return _indented(rows)
 
 
-def _metrics(a: Run, b: Run) -> list[str]:
-    """Each metric once, by the first run's spelling."""
+def _metrics(state: State, a: Run, b: Run) -> list[str]:
+    """Each metric once, by the first run's spelling, with its headline first."""
     only_b = [series.name for series in b.curves.by_prominence if not same_metric(a, series.name)]
-    return [*(series.name for series in a.curves.by_prominence), *only_b]
+    metrics = [*(series.name for series in a.curves.by_prominence), *only_b]
+    main = headline(state, a)
+    return sorted(metrics, key=lambda name: main is None or name != main.name)
 
 
 def _figures(state: State, run: Run, metrics: Sequence[str], now: float) -> dict[str, str]:

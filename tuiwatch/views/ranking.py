@@ -2,6 +2,8 @@
 
 import functools
 import math
+import os
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,11 +16,19 @@ from tuiwatch.state import Run, State, names
 from tuiwatch.state.comparison import Comparison, Group, Result, sweep_direction
 from tuiwatch.state.direction import direction_of
 from tuiwatch.state.headline import objective
-from tuiwatch.state.run_settings import ARGUMENTS, SCRIPT, setting_text, short_key
+from tuiwatch.state.run_settings import (
+    ARGUMENTS,
+    SCRIPT,
+    is_incidental,
+    is_seed,
+    setting_text,
+    short_key,
+)
 from tuiwatch.views import formatting
 from tuiwatch.views.activity import activity
 
 _WHY = {"asked": "as asked", "sweep": "as the sweep says", "name": "going by its name"}
+_WHOLE_WORDS = re.compile(r"(.*[\W_])")
 _BLOW_UP_FACTOR = 10
 _ORDINARY_STATES = ("done", "ended", "read from its log")
 
@@ -144,22 +154,51 @@ def group_columns(state: State, comparison: Comparison) -> list[Column]:
     ]
 
 
+def by_importance(columns: Sequence[Column], *, by_last: bool) -> list[int]:
+    """The indexes of the columns that a narrow table can do without, the most telling first."""
+    labels = next((column.values for column in columns if column.key == "run"), None)
+    others = ("best" if by_last else "last", "best_step", "duration_s", "id", "gpu_hours")
+
+    def rank(column: Column) -> int | None:
+        if not column.is_setting:
+            return 2 + others.index(column.key) if column.key in others else None
+        if is_incidental(column.key) or (labels and is_in_labels(labels, column)):
+            return 2 + len(others)
+        return 1 if is_seed(column.key) else 0
+
+    ranks = {at: found for at, column in enumerate(columns) if (found := rank(column)) is not None}
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def is_in_labels(labels: Sequence[str], column: Column) -> bool:
+    """Whether each run's label already shows this setting."""
+    return all(
+        value is None or f" {short_key(column.key)}={column.text_at(row)} " in f"{label} "
+        for row, (label, value) in enumerate(zip(labels, column.values, strict=True))
+    )
+
+
 def group_name(state: State, group: Group) -> str:
-    """The names of the group's runs. Trials go by their sweep's."""
-    runs = (state.parent_of(result.run) or result.run for result in group.results)
+    """The names of the group's runs. Trials go by their sweep's, and logs by what theirs share."""
+    runs = [state.parent_of(result.run) or result.run for result in group.results]
     first, *others = dict.fromkeys(
         state.label(run) if run.log_path else state.full_name(run) for run in runs
     )
+    shared = os.path.commonprefix([first, *others])  # noqa: RUF071 (a folder's name may be cut)
+    if others and all(run.log_path for run in runs) and (start := _WHOLE_WORDS.match(shared)):
+        return f"{start[1]}…"
     return ", ".join([first, *others[:1]]) + (f" and {len(others) - 1} more" if others[1:] else "")
 
 
 def group_label(state: State, group: Group) -> str:
-    """The group's name with its settings, for a legend."""
-    settings = (
+    """The group's name with its settings, for a legend. Logs' paths would crowd those out."""
+    settings = [
         setting_text(value) if key == ARGUMENTS else f"{short_key(key)}={setting_text(value)}"
         for key, value in group.config.items()
         if key != SCRIPT
-    )
+    ]
+    if settings and all(result.run.log_path for result in group.results):
+        return " ".join(settings)
     return " ".join([group_name(state, group), *settings])
 
 

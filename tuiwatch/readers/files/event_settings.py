@@ -24,20 +24,27 @@ class DamagedSettingsError(Exception):
     """The record of `add_hparams` cannot be decoded."""
 
 
-def settings_in(value: Any) -> dict[str, Any]:
-    """The settings in a summary's value with one of `SETTINGS_TAGS`.
+class EventSettings:
+    def __init__(self) -> None:
+        self._argument_names: set[str] = set()
 
-    Anybody may write a text under such a tag, so one of another form is no damage, and has none.
-    """
-    if value.tag == HYPERPARAMETERS_TAG:
-        return _hyperparameters(value.metadata.plugin.content)
-    text = b"".join(value.tensor.strings).decode(errors="replace")
-    if value.tag == _TABLE_TAG:
-        return _table(text.splitlines())
-    settings = _json_or_text(text)
-    if not isinstance(settings, dict):
-        return {}
-    return {"model_config": settings} if value.tag == _MODEL_TAG else settings
+    def read(self, value: Any) -> dict[str, Any]:
+        """The settings in a summary's value with one of `SETTINGS_TAGS`.
+
+        Anybody may write a text under such a tag, so one of another form is no damage.
+        """
+        if value.tag == HYPERPARAMETERS_TAG:
+            return _hyperparameters(value.metadata.plugin.content)
+        text = b"".join(value.tensor.strings).decode(errors="replace")
+        if value.tag == _TABLE_TAG:
+            return _table(text.splitlines())
+        if not isinstance(settings := _json_or_text(text), dict):
+            return {}
+        if value.tag == _ARGUMENTS_TAG:
+            self._argument_names = set(settings)
+            return settings
+        # As in the config that the Trainer gives wandb, an argument wins over the model's setting.
+        return {name: item for name, item in settings.items() if name not in self._argument_names}
 
 
 def _hyperparameters(content: bytes) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from tuiwatch.core.events import Event, Metric, Retraction, RunDescribed
 from tuiwatch.core.protobuf import message_class
 from tuiwatch.readers.files import tfrecords
-from tuiwatch.readers.files.event_settings import SETTINGS_TAGS, DamagedSettingsError, settings_in
+from tuiwatch.readers.files.event_settings import SETTINGS_TAGS, DamagedSettingsError, EventSettings
 from tuiwatch.readers.files.parser import Parser
 from tuiwatch.readers.files.tfrecords import CRC_BYTES, HEADER_BYTES
 from tuiwatch.readers.limits import MAX_SERIES, SeriesLimit
@@ -47,6 +47,7 @@ class TensorBoardParser(Parser):
         self._names: dict[bytes, str] = {}
         self._scalar_tags: set[str] = set()
         self._epoch_tags: set[str] = set()
+        self._settings = EventSettings()
         self._events: list[Event] = []
         self._row: dict[str, float] = {}
         self._step, self._time, self._added_at = 0, 0.0, 0.0
@@ -131,7 +132,7 @@ class TensorBoardParser(Parser):
                 return at, None
             if not self._seeking_header:
                 self._seeking_header = True
-                self.skip("its length is damaged")
+                self.skip("its length is damaged, so all up to the next intact one is lost")
             high_bytes = data.find(b"\0\0\0\0", at + 5)
             at = high_bytes - 4 if high_bytes >= 0 else max(len(data) - 7, at + 1)
         self._seeking_header = False
@@ -165,7 +166,7 @@ class TensorBoardParser(Parser):
 
     def _add_settings(self, value: Any) -> None:
         try:
-            if config := settings_in(value):
+            if config := self._settings.read(value):
                 self._events.append(RunDescribed(run=self.run, time=None, config=config))
         except DamagedSettingsError:
             self.skip("its hyperparameters are damaged")

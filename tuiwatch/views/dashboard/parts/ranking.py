@@ -38,6 +38,9 @@ class Ranking:
             if key == "rank" or any(v is not None for v in c.values)
         }
         self._widths = {key: _width(key, column) for key, column in self._columns.items()}
+        keys, shown = list(self._columns), list(self._columns.values())
+        optional = ranking.by_importance(shown, by_last=comparison.by_last)
+        self._optional = [keys[at] for at in optional]
 
     @property
     def sort_keys(self) -> list[str]:
@@ -48,23 +51,16 @@ class Ranking:
         return sorting.order_of(self._columns.get(sorting.key, self._columns["rank"]).values)
 
     def table(self, sorting: Sorting, width: int) -> Table:
-        """Settings give way first, and then the durations. The sorted column always shows."""
+        """The columns that tell least give way. The sorted column always shows."""
         rank, name, *middle, state = self._columns
         gap = 2 if width >= 100 else 1
         widths = self._widths | {rank: self._widths[rank] + 2}
         widths[name] = min(widths[name], max(width // 3, 12))
         for_state = max(_STATE_WIDTH, min(widths[state], width // 5))
         room = width - 1 - widths[rank] - widths[name] - 2 * gap - for_state
-
-        def importance(key: str) -> tuple[bool, bool, bool]:
-            return (
-                key != sorting.key,
-                key in ("duration_s", "gpu_hours"),
-                self._columns[key].is_setting,
-            )
-
         kept = set()
-        for key in sorted(middle, key=importance):
+        needed = [key for key in middle if key not in self._optional]
+        for key in sorted([*needed, *self._optional], key=lambda key: key != sorting.key):
             if widths[key] + gap <= room:
                 kept.add(key)
                 room -= widths[key] + gap
