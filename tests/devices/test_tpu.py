@@ -2,13 +2,19 @@
 
 import contextlib
 import os
+import subprocess
 
+import psutil
 import pytest
 
 from tests.support import status, wait_for
+from tuiwatch.core.observation import DeviceLoad, Subject
 from tuiwatch.core.protobuf import message_class
+from tuiwatch.devices.outside.process import OutsideJob
 from tuiwatch.devices.tpu.histogram import timing
 from tuiwatch.devices.tpu.sampler import TpuSampler
+from tuiwatch.jobs.adopted import Adopted
+from tuiwatch.jobs.command import Command
 
 HBM = 33550237184
 
@@ -43,6 +49,20 @@ def test_status_shows_the_servers_readings(tpu_server, monkeypatch):
     )
     assert [devices[1][key] for key in keys] == ["tpu", 22.5, HBM * 2 // 10, HBM, 2, None]
     assert devices[0]["hlo_timing_us"].keys() >= {"mean", "p50", "p90", "p95", "p999"}
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("is_adopted", [False, True])
+async def test_an_alerts_cause_is_sought_with_the_jobs_own_server(tpu_server, is_adopted):
+    address = tpu_server.start()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as job:
+        if is_adopted:
+            spec = Adopted(job=OutsideJob.of(psutil.Process(job.pid)), tpu_address=address)
+        else:
+            spec = Command(argv=("cat",), tpu_address=address)
+        subject = Subject(run="job", pid=job.pid, leased_devices=("tpu-1",), seconds=3)
+        observation = await spec.observe(subject)
+    assert observation.devices == (DeviceLoad(name="TPU 1", utilization_percent=22.5),)
 
 
 @pytest.mark.parametrize(
