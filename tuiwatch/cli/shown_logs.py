@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tuiwatch.core.environment import home
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.json_files import read_json, write_json
+from tuiwatch.core.json_files import read_json_or_none, write_json
 from tuiwatch.state import State
 
 MAX_ENTRIES = 5000
@@ -52,6 +52,4 @@ def find_log(reference: str) -> ShownLog | None:
 
 
 def _read() -> list[ShownLog]:
-    with ignoring(OSError, ValueError):
-        return read_json(home() / _FILE, list[ShownLog])
-    return []
+    return read_json_or_none(home() / _FILE, list[ShownLog]) or []

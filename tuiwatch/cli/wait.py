@@ -38,9 +38,8 @@ def main(arguments: argparse.Namespace) -> int:
     for reference in arguments.runs:
         selection = targets.stored.select(reference)
         others = [run for run in selection.passed_over if run.run not in targets.run_ids]
-        if going := describe_other_live_runs(
-            targets.stored, selection._replace(passed_over=others)
-        ):
+        unnamed = selection._replace(passed_over=others)
+        if going := describe_other_live_runs(targets.stored, unnamed):
             say(f"tuiwatch: {describe_ambiguity(reference, selection)} {going}")
     state = State(host_name(), keep_points=1)
     anyio.run(_follow, targets, state, arguments.timeout)

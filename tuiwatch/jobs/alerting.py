@@ -65,9 +65,8 @@ class Alerting:
         events: list[Event] = []
         for change in changes:
             if isinstance(change, AlertCleared):
-                events += (
-                    [] if self._stopped_the_job(change) else [change, *self._kept_finding(change)]
-                )
+                if not self._stopped_the_job(change):
+                    events += [change, *self._kept_finding(change)]
             elif not isinstance(change, AlertRaised) or change.kind not in DIAGNOSED_KINDS:
                 events.append(change)
             elif change.kind in findings or tasks is None:

@@ -69,9 +69,8 @@ class _Dozing:
     def for_runs(self) -> bool:
         """Wait until the awaited runs have succeeded. False if a glance cannot tell that."""
         while all(run.glance() for run in self.awaited):
-            if (
-                wait := describe_wait_for_runs(self.awaited, self._folder, self._gpus_needed)
-            ) is None:
+            wait = describe_wait_for_runs(self.awaited, self._folder, self._gpus_needed)
+            if wait is None:
                 return True
             self._pause(wait, POLL_S)
         return False

@@ -113,9 +113,8 @@ async def acquire(
             if is_prompted := own.is_stale():
                 own.refresh()
             obstacles = {gpu.id: obstacle(gpu, claim, own.ahead, describe_use) for gpu in gpus}
-            chosen = _fullest_first([gpu for gpu in gpus if obstacles[gpu.id] is None], claim)[
-                :count
-            ]
+            free = [gpu for gpu in gpus if obstacles[gpu.id] is None]
+            chosen = _fullest_first(free, claim)[:count]
             if len(chosen) == count and (lease := await _take(chosen, claim, run)):
                 return lease
             if obstacles != last_obstacles and not is_prompted:
@@ -127,9 +126,10 @@ async def acquire(
             wait = Wait(need, blocked_by, len(own.rivals) + 1, own.waiter.priority)
             if wait != last_wait:
                 on_wait(last_wait := wait)
-            await (
-                _until_gpus_need_reading(own, count, pause) if own.waiter.gpus else pause(POLL_S)
-            )
+            if own.waiter.gpus:
+                await _until_gpus_need_reading(own, count, pause)
+            else:
+                await pause(POLL_S)
 
 
 async def _until_gpus_need_reading(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tuiwatch.core.environment import home
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.json_files import read_json, write_json
+from tuiwatch.core.json_files import read_json_or_none, write_json
 from tuiwatch.core.locks import host_name, locking_folder
 from tuiwatch.core.runs import RunFolder, all_runs
 from tuiwatch.jobs.tickets import announce_change
@@ -58,6 +58,4 @@ def _entries_of(runs: Collection[str]) -> dict[str, _Entry]:
 
 
 def _read() -> dict[str, _Entry]:
-    with ignoring(OSError, ValueError):
-        return read_json(home() / _FILE, dict[str, _Entry])
-    return {}
+    return read_json_or_none(home() / _FILE, dict[str, _Entry]) or {}

@@ -157,9 +157,8 @@ class SlurmSource(Source):
         from tuiwatch.slurm.recorder import JobRecorder  # It loads the log readers.
 
         take_over = functools.partial(JobRecorder.take_over, folder, self._other_jobs)
-        if (
-            recorder := self._recorders.get(folder.id) or await self._worker.run(take_over)
-        ) is None:
+        recorder = self._recorders.get(folder.id) or await self._worker.run(take_over)
+        if recorder is None:
             return False
         self._recorders[folder.id] = recorder
         await recorder.update(self._worker)
