@@ -6,8 +6,10 @@ import os
 import re
 import signal
 import sys
+import textwrap
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support import TUIWATCH, status, tuiwatch, wait_for
@@ -58,6 +60,22 @@ def test_ctrl_z_suspends_and_fg_repaints(script):
         terminal.shows("Show this screen's keys")
 
 
+def test_bg_stops_it_again_and_fg_still_repaints():
+    with Terminal(program=["bash", "--norc", "-i"], PS1="prompt>") as terminal:
+        terminal.shows("prompt>")
+        terminal.press(" ".join(map(str, TUIWATCH)) + "\n")
+        terminal.shows("q quit")
+        terminal.press("\x1a")
+        terminal.shows("Stopped")
+        for turn in range(5):
+            terminal.press(f"clear; bg; wait %1; echo stopped $(({turn} + 100))\n")
+            assert "q quit" not in terminal.shows(f"stopped {turn + 100}")
+        terminal.press("fg\n")
+        terminal.shows("No runs yet", "q quit")
+        terminal.press("?")
+        terminal.shows("Show this screen's keys")
+
+
 def test_a_stop_signal_from_elsewhere_is_survived_too():
     with Terminal() as terminal:
         terminal.shows("q quit")
@@ -65,6 +83,29 @@ def test_a_stop_signal_from_elsewhere_is_survived_too():
         terminal.screen.reset()
         os.kill(terminal.process.pid, signal.SIGCONT)
         terminal.shows("No runs yet", "q quit")
+        terminal.press("q")
+        assert (terminal.exit_code(), terminal.is_restored) == (0, True)
+
+
+@pytest.mark.parametrize("name", ["SIGCONT", "SIGTSTP"])
+def test_a_job_control_signal_in_the_middle_of_a_write_does_not_deadlock(name):
+    source = f"""
+        import queue, signal
+        def put(self, item, put=queue.Queue._put, signals=[signal.{name}]):
+            if signals and "Show this screen" in str(item):
+                signal.raise_signal(signals.pop())  # The queue's lock is held here.
+            put(self, item)
+        queue.Queue._put = put
+    """
+    with patched(textwrap.dedent(source)) as terminal:
+        terminal.shows("q quit")
+        terminal.press("?")
+        terminal.shows("Show this screen's keys")
+        if name == "SIGTSTP":
+            process = psutil.Process(terminal.process.pid)
+            wait_for(lambda: terminal.text and process.status() == psutil.STATUS_STOPPED)
+            process.resume()
+        wait_for(lambda: terminal.text and terminal.raw.count(b"\x1b[?1049h") == 2)
         terminal.press("q")
         assert (terminal.exit_code(), terminal.is_restored) == (0, True)
 

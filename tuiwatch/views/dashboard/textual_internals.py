@@ -6,6 +6,7 @@
 import contextlib
 import os
 import select
+import signal
 import sys
 import weakref
 from collections.abc import Iterator
@@ -68,24 +69,37 @@ class Terminal(LinuxDriver):
         # Not in `close`, which Textual also calls when the app is only suspended.
         weakref.finalize(self, screen.close)
         self._silenced = contextlib.ExitStack()
-        self._is_drawing = False
+        # Textual's handlers write. Run in the middle of another write, they would deadlock.
+        self._loop.add_signal_handler(signal.SIGTSTP, self._sigtstp_application)
+        self._loop.add_signal_handler(signal.SIGCONT, self._sigcont_application)
+
+    @property
+    def _is_drawing(self) -> bool:
+        return self._writer_thread is not None and self._writer_thread.is_alive()
+
+    def write(self, data: str) -> None:
+        """While suspended, nothing empties Textual's queue, and a full one would block the app."""
+        if self._is_drawing:
+            super().write(data)
 
     def start_application_mode(self) -> None:
         super().start_application_mode()  # type: ignore[no-untyped-call]
-        self._is_drawing = True
+        if not self._is_drawing:  # After `bg`, the terminal is the shell's.
+            return
         # Textual catches what Python prints, but a C library writes straight to the descriptor.
         for fd in filter(os.isatty, (1, 2)):
             self._silenced.enter_context(_silenced(fd))
 
     def resume_application_mode(self) -> None:
         """After a SIGSTOP, which it cannot catch, Textual would start twice and not repaint."""
+        if self._app._exit:
+            return
         if self._is_drawing:
             self.suspend_application_mode()
             self._must_signal_resume = True
         super().resume_application_mode()
 
     def stop_application_mode(self) -> None:
-        self._is_drawing = False
         self._silenced.close()
         super().stop_application_mode()
 
