@@ -132,7 +132,7 @@ def test_uncollected_results_wait_and_open_carries_on_from_the_record(api, gate,
             "Pod pod1 of sh has no supervisor, and may still be billing at $0.40/h" in done.stderr
         )
         assert f"on the pod. To fetch them first: tuiwatch open {run}" in done.stderr
-        assert "only the RUNPOD_API_KEY that made it" in done.stdout
+        assert "needs the RUNPOD_API_KEY that made it" in done.stdout
     assert "pod: pod1 deleted" in tuiwatch("open", run, "--log").stderr
     assert (Path("model").read_text(), api.pods) == ("weights\n", {})
 

@@ -49,6 +49,7 @@ def test_a_remote_folder_gives_the_logs_that_it_gives_here(box):
     here, there = tuiwatch("export", root), tuiwatch("export", *box.flags, "box:proj")
     assert (there.returncode, there.stderr, rows(there)) == (0, "", rows(here))
     assert len({row.partition(",")[0] for row in rows(there)}) == len(logs) + 6
+    assert "box/proj,loss,10,,1.0" in there.stdout.splitlines()
 
 
 def test_data_sets_stay_on_the_host_and_are_told_of(box):

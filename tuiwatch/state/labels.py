@@ -4,6 +4,7 @@ import os
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 
 from tuiwatch.core.masking import MASK
 from tuiwatch.core.text import one_line
@@ -35,12 +36,13 @@ _TRAINER_STATE = "trainer_state.json"
 
 def labels_of(name: str, namesakes: Sequence[Run], working_folder: str) -> dict[str, str]:
     """The labels of all the runs of one name, by their ids. Nameless logs go by their paths."""
+    host_prefix = name.removesuffix(namesakes[0].name)
     if len(namesakes) == 1:
-        return {namesakes[0].id: _folder_for_trainer_state(name, namesakes[0])}
+        return {namesakes[0].id: host_prefix + _name_or_trainers_folder(namesakes[0])}
     paths = {run.id: run.log_path for run in namesakes if run.log_path and not run.described_name}
     if len(set(paths.values())) < len(paths):  # One file holds several of them.
         paths = {}
-    host = name.removesuffix(namesakes[0].name).replace("/", ":")
+    host = host_prefix.replace("/", ":")
     start = working_folder.rstrip("/") + "/" if working_folder != "/" and not host else ""
     labels = {id: host + path.removeprefix(start or host) for id, path in paths.items()}
     others = sorted(
@@ -49,12 +51,13 @@ def labels_of(name: str, namesakes: Sequence[Run], working_folder: str) -> dict[
     return labels | {id: " ".join([name, *words]) for id, words in _words_by_id(others).items()}
 
 
-def _folder_for_trainer_state(name: str, run: Run) -> str:
-    """Every Transformers run's log has this name, and in a checkpoint it has another path."""
-    folder, _, file = name.rpartition("/")
+def _name_or_trainers_folder(run: Run) -> str:
+    """A Transformers run goes by its folder, since its file's name is the same for every run."""
+    folder, _, file = run.name.rpartition("/")
     if file != _TRAINER_STATE or not run.log_path:
-        return name
-    return folder or os.path.basename(run.log_path.removesuffix(f"/{file}")) or name
+        return run.name
+    path = run.log_path.removeprefix(f"{run.host}:").removesuffix(f"/{file}")
+    return folder or PurePosixPath(path).name or run.name
 
 
 def _words_by_id(namesakes: Sequence[Run]) -> dict[str, list[str]]:
