@@ -10,7 +10,6 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.errors import TuiwatchError, describe
 from tuiwatch.core.events import JobStatus, Loading, Notice, OutputSeen
 from tuiwatch.core.json_files import read_json, write_json
-from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices.event_files import EventFiles
@@ -52,10 +51,8 @@ class Adopted(JobSpec, frozen=True, kw_only=True, tag="adopted"):
     def is_running_by_itself(self) -> bool:
         return self.job.is_alive()
 
-    async def observe(self, subject: Subject) -> Observation:
-        from tuiwatch.jobs.observing import observe  # Most jobs never need it.
-
-        return await observe(subject, self.tpu_address)
+    def tpu_server(self) -> str | None:
+        return self.tpu_address
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
         return await self.run(bus, folder)

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus
-from tuiwatch.core.observation import Observation, Subject
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.code.recording import recording_code
 from tuiwatch.jobs.job_spec import JobSpec
@@ -60,10 +59,8 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
         record = read_record(folder)
         return final_status(folder, record) if record and record.ended else None
 
-    async def observe(self, subject: Subject) -> Observation:
-        from tuiwatch.jobs.observing import observe  # Most jobs never need it.
-
-        return await observe(subject, self.tpu_address)
+    def tpu_server(self) -> str | None:
+        return self.tpu_address
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         wait = functools.partial(

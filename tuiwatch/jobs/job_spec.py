@@ -33,11 +33,15 @@ class JobSpec(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
         """How the run ended, if that is its job's exit and the relay has recorded it."""
         return None
 
+    def tpu_server(self) -> str | None:
+        """The address of the job's TPU metric server, if the user gave one."""
+        return None
+
     async def observe(self, subject: Subject) -> Observation:
         """Sample the running job's processes. Raises TuiwatchError."""
         from tuiwatch.jobs.observing import observe  # Most jobs never need it.
 
-        return await observe(subject)
+        return await observe(subject, self.tpu_server())
 
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         """Run the job, publishing as the run `folder.id`, and return how it ended."""

@@ -92,7 +92,7 @@ class Terminal(LinuxDriver):
 
     def resume_application_mode(self) -> None:
         """After a SIGSTOP, which it cannot catch, Textual would start twice and not repaint."""
-        if self._app._exit:
+        if self._app._exit:  # A late SIGCONT must not take back a terminal that was restored.
             return
         if self._is_drawing:
             self.suspend_application_mode()
