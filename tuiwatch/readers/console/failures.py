@@ -36,7 +36,9 @@ _MESSAGES: dict[Cause, str] = {
 }
 _CAUSES = {cause: re.compile(pattern) for cause, pattern in _MESSAGES.items()}
 _EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z_]\w*(?::|$)")
+_OPENING = "Traceback (most recent call last)"
 _MAX_STRAY_LINES = 5
+_LONGEST_PREFIX = 200
 
 
 def may_report_failure(line: str) -> bool:
@@ -56,12 +58,20 @@ class Tracebacks:
     def __init__(self) -> None:
         self.inside = False
         self._stray_lines = 0
+        self._prefix = _pattern_like("")
 
     def begin_at(self, line: str) -> bool:
-        if "Traceback (most recent call last)" in line and not line.startswith(("╭", "│")):
-            self.inside, self._stray_lines = True, 0
-            return True
-        return False
+        prefix, opening, _ = line.partition(_OPENING)
+        if not opening or line.startswith(("╭", "│")):
+            return False
+        self.inside, self._stray_lines = True, 0
+        self._prefix = _pattern_like(prefix[:_LONGEST_PREFIX])
+        return True
+
+    def without_prefix(self, line: str) -> str:
+        """A launcher or a logger may put a rank, a host or a time before every line."""
+        prefix = self._prefix.match(line)
+        return line[prefix.end() :] if prefix else line
 
     def is_quoted_source(self, line: str) -> bool:
         return line[:1].isspace()
@@ -72,3 +82,8 @@ class Tracebacks:
         self._stray_lines += 1  # Another process may be printing meanwhile.
         self.inside = not ended and self._stray_lines < _MAX_STRAY_LINES
         return ended
+
+
+def _pattern_like(text: str) -> re.Pattern[str]:
+    """Matches `text` with any other numbers, padded in any way."""
+    return re.compile(r" *+\d++".join(map(re.escape, re.split(r" *\d+", text))))

@@ -25,7 +25,7 @@ from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, mat
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, MAX_SERIES, SeriesLimit
 
-READER_VERSION = 9
+READER_VERSION = 10
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (
@@ -232,11 +232,12 @@ class ConsoleReader:
 
     def _follow_traceback(self, line: str) -> bool:
         """Whether `line` is part of the traceback that has begun."""
-        if self._tracebacks.is_quoted_source(line) or self._tracebacks.begin_at(line):
+        text = self._tracebacks.without_prefix(line)
+        if self._tracebacks.is_quoted_source(text) or self._tracebacks.begin_at(line):
             return True
-        if not self._tracebacks.ends_at(line):
+        if not self._tracebacks.ends_at(text):
             return False
-        self._report_failure(failures.cause_in(line) or "exception", line)
+        self._report_failure(failures.cause_in(text) or "exception", text)
         return True
 
     def _look_for_failure(self, line: str) -> bool:

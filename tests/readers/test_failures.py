@@ -1,0 +1,53 @@
+"""What a job's output says of its failure."""
+
+import pytest
+
+from tests.readers.answers import fold, points, read_console
+from tuiwatch.core.events import FailureSeen
+
+TRACEBACK = [
+    "Traceback (most recent call last):",
+    '  File "train.py", line 31, in <module>',
+    "    report(step=3, loss=0.25)",
+    "ValueError: no such split",
+]
+
+
+def failures(text):
+    events = read_console(text)
+    return [(event.cause, event.message) for event in events if isinstance(event, FailureSeen)]
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "",
+        "[rank3]: ",
+        "12: ",
+        "12: [rank12]: ",
+        "node-2: ",
+        "trainer-1  | ",
+        "(Worker pid=4127) ",
+        "2027-01-05T12:04:{i:02}.5Z ",
+        "[{i:6}.37s] ",
+        "(.*[+ ",
+    ],
+)
+def test_a_traceback_is_read_behind_a_prefix_on_each_line(prefix):
+    lines = ["step 1 loss 0.5", "step 2 loss 0.4", *TRACEBACK]
+    text = "".join(f"{prefix.format(i=i)}{line}\n" for i, line in enumerate(lines, 6))
+    assert failures(text) == [("exception", "ValueError: no such split")]
+    assert points(fold(read_console(text)))["loss"] == [(1, 0.5), (2, 0.4)]
+
+
+@pytest.mark.parametrize("before", ["12:04:31 ERROR ", "Saving...", "x" * 5000])
+def test_a_traceback_may_begin_at_the_end_of_a_line(before):
+    assert failures(before + "\n".join(TRACEBACK)) == [("exception", "ValueError: no such split")]
+
+
+def test_another_rank_may_train_on_during_a_traceback():
+    lines = [f"1: {line}" for line in TRACEBACK]
+    lines[2:2] = ["0: step 2 loss 0.4"]
+    text = "\n".join(["0: step 1 loss 0.5", *lines, ""])
+    assert failures(text) == [("exception", "ValueError: no such split")]
+    assert points(fold(read_console(text))) == {"loss": [(1, 0.5), (2, 0.4)]}
