@@ -40,7 +40,7 @@ def test_a_traceback_is_read_behind_a_prefix_on_each_line(prefix):
     assert points(fold(read_console(text)))["loss"] == [(1, 0.5), (2, 0.4)]
 
 
-@pytest.mark.parametrize("before", ["12:04:31 ERROR ", "Saving...", "x" * 5000])
+@pytest.mark.parametrize("before", ["12:04:31 ERROR ", "Saving...", "ValueError: ", "x" * 5000])
 def test_a_traceback_may_begin_at_the_end_of_a_line(before):
     assert failures(before + "\n".join(TRACEBACK)) == [("exception", "ValueError: no such split")]
 

@@ -59,6 +59,7 @@ class Tracebacks:
         self.inside = False
         self._stray_lines = 0
         self._prefix = _pattern_like("")
+        self._has_prefix_on_each_line = False
 
     def begin_at(self, line: str) -> bool:
         prefix, opening, _ = line.partition(_OPENING)
@@ -66,12 +67,16 @@ class Tracebacks:
             return False
         self.inside, self._stray_lines = True, 0
         self._prefix = _pattern_like(prefix[:_LONGEST_PREFIX])
+        self._has_prefix_on_each_line = False
         return True
 
     def without_prefix(self, line: str) -> str:
         """A launcher or a logger may put a rank, a host or a time before every line."""
-        prefix = self._prefix.match(line)
-        return line[prefix.end() :] if prefix else line
+        if not (prefix := self._prefix.match(line)):
+            return line
+        rest = line[prefix.end() :]
+        self._has_prefix_on_each_line |= self.is_quoted_source(rest)
+        return rest if self._has_prefix_on_each_line else line
 
     def is_quoted_source(self, line: str) -> bool:
         return line[:1].isspace()
