@@ -32,6 +32,20 @@ def test_a_table_may_stand_behind_a_prefix(prefix):
     assert points(read(text)) == {"drift": A, "swing": B}
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "names"),
+    [
+        ("loss     +-", "{a}   {b}", ["loss", "loss +-"]),
+        ("loss [m]   %acc", "{a}   {b}", ["loss [m]", "%acc"]),
+        ("l1+l2    R^2", "{a}   {b}", ["l1+l2", "R^2"]),
+        ("loss     acc", "{a}±0.0{i}   {b} +/- 0.1{i}", ["loss", "acc"]),
+    ],
+)
+def test_a_table_may_have_signs(header, row, names):
+    text = f"epoch   {header}\n" + text_of("{i:5}   " + row)
+    assert points(read(text)) == dict(zip(names, [A, B], strict=True))
+
+
 def test_a_step_in_the_prefix_is_kept():
     assert points(read(text_of("[10:11:12 round {i}] loss {a}"))) == {"loss": A}
 

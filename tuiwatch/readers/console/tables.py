@@ -13,6 +13,9 @@ _BORDER = re.compile(f"[{_BORDERS}]")
 _NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
 _COUNT = re.compile(r"[2-9]|\d\d+")
 _NAME = re.compile(r"[^\W\d](?:[\w/@()%.\- ]|(?<=\d):)*|#")
+_SIGNED_NAME = re.compile(r"[^\W\d][\w/@()%.\- \[\]^+±]*|[%\[][\w%\] ]*")
+_SPREAD = re.compile(r"\+/?-|±")
+_SPREAD_IN_A_CELL = re.compile(rf"(?<=[\d%]) ?(?:{_SPREAD.pattern}) ?\d[\d.e+-]*%?")
 _NAMED_ROW = re.compile(rf"[{_BORDERS}] *([^\W\d][^{_BORDERS}]*)[{_BORDERS}]([^{_BORDERS}]*).\s*")
 _LOG_PREFIX = re.compile(
     r".{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:| *[-|] [\w.:<>]+ -|(?:[^\[\]]{0,60}\])?:?(?: -| \|)?)"
@@ -63,6 +66,7 @@ class Columns:
     def _as_row(self, line: str) -> str | None:
         prefix = line[: _prefix_length(line)] if self._has_prefix else ""
         row, bar = _split_at_bar(line[len(prefix) :])
+        row = _SPREAD_IN_A_CELL.sub(lambda spread: " " * len(spread[0]), row)
         cells = _cells(row) if _BORDER.search(row) else self._without_remark(row.split())
         if len(cells) != len(self.names):
             cells = _cells(row)
@@ -166,11 +170,22 @@ def _header(row: str) -> tuple[str, ...]:
         names = _cells(row)
     else:
         names = row.split() if counter_rank(row.partition(" ")[0]) is not None else []
-    if len(names) < 2 or not all(_NAME.fullmatch(name) for name in names):
+    if len(names) < 2 or not (all(map(_NAME.fullmatch, names)) or _has_signed_names(names)):
         return ()
     if not any(is_measure(name) or counter_rank(name) is not None for name in names):
         return ()
-    return tuple(_unbracketed(name) for name in names)
+    return tuple(
+        _unbracketed(f"{names[at - 1]} {name}" if _SPREAD.fullmatch(name) else name)
+        for at, name in enumerate(names)
+    )
+
+
+def _has_signed_names(names: list[str]) -> bool:
+    """Names such as `%acc`, `time [s]` and `+-` are taken only after a counter's."""
+    return counter_rank(names[0]) is not None and all(
+        _NAME.fullmatch(name) or _SIGNED_NAME.fullmatch(name) or _SPREAD.fullmatch(name)
+        for name in names
+    )
 
 
 def _unbracketed(name: str) -> str:
