@@ -17,6 +17,8 @@ class Topic(Enum):
     """Of a bar: what it counts."""
     ONLY_EPOCHS = auto()
     """Of some lines: they go through their epochs while the steps stand still."""
+    ONLY_LOOKS_BACK = auto()
+    """Of a reading: its lines name earlier steps or epochs, and training goes on regardless."""
     PRECEDES_COUNTER = auto()
     """Of a kind: whether it was printed `once` or `often` before the first counter."""
     REPEATS = auto()

@@ -40,6 +40,7 @@ class ProgressBars:
         self._training: _History | None = None
         self._subjects: set[Hashable] = set()
         """Of the lines that were printed under the training bar."""
+        self._tick_at_last_line: int | None = None
 
     def purpose_of(self, frame: Record, count: int, *, has_trained: bool) -> Purpose | None:
         """None while nothing speaks for any purpose."""
@@ -69,11 +70,14 @@ class ProgressBars:
             return
         drawn = [bar for bar in self._recent.values() if bar.was_drawn]
         epoch = line.epoch if isinstance(line.epoch, int) else self._progress.epochs.number
+        has_stood_still = self._tick_at_last_line == self._progress.tick
+        self._tick_at_last_line = self._progress.tick
+        moved = [bar for bar in drawn if bar.at_last_line and bar.at_last_line[0] < bar.count]
         for bar in drawn:
             before, bar.at_last_line, bar.was_drawn = bar.at_last_line, (bar.count, epoch), False
             if epoch is not None and self._follows_epoch(bar, epoch, before, line.epochs):
                 self._find_epochs(bar)
-            elif before and before[0] < bar.count and self._has_taken_over(bar, drawn, line):
+            elif bar in moved and self._has_taken_over(bar, drawn, line):
                 self._findings.add(Topic.BAR_PURPOSE, bar.key, "training")
         if self._training in drawn and len(self._subjects) < _MOST_SUBJECTS:
             self._subjects.add(line.subject)
@@ -86,12 +90,17 @@ class ProgressBars:
                 agrees = is_close and line.size in (None, bar.size)
                 self._findings.add(Topic.BAR_PURPOSE, bar.key, "training" if agrees else "other")
         elif self._progress.lead is None:
-            # A bar that ran once and ended may only have prepared the data.
-            likely = [bar for bar in unknown if bar.is_open or bar.passes > 1]
-            may_be_epochs = epoch is not None and all(abs(b.count - epoch) <= 1 for b in likely)
-            if likely and not may_be_epochs:
-                largest = max(likely, key=lambda bar: bar.size or 0)
-                self._findings.add(Topic.BAR_PURPOSE, largest.key, "training")
+            self._find_training(unknown, epoch)
+        elif has_stood_still:  # So the step came from a message, such as a library's `step=0`.
+            self._find_training([bar for bar in unknown if bar in moved], epoch)
+
+    def _find_training(self, bars: list[_History], epoch: int | None) -> None:
+        # A bar that ran once and ended may only have prepared the data.
+        likely = [bar for bar in bars if bar.is_open or bar.passes > 1]
+        may_be_epochs = epoch is not None and all(abs(bar.count - epoch) <= 1 for bar in likely)
+        if likely and not may_be_epochs:
+            largest = max(likely, key=lambda bar: bar.size or 0)
+            self._findings.add(Topic.BAR_PURPOSE, largest.key, "training")
 
     def _has_taken_over(self, bar: _History, drawn: list[_History], line: Record) -> bool:
         """Whether the training bar's curve now goes on under this bar, as in a longer rerun."""
