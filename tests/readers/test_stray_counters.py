@@ -36,6 +36,18 @@ def test_a_counter_that_moves_keeps_its_place_beside_a_bar():
     assert points(run) == {"loss": curve(LOSS, range(100, 1300, 100))}
 
 
+@pytest.mark.parametrize("opening", ["  training_iteration: 1\n", "Starting from step 0\n"])
+@pytest.mark.parametrize("template", ["Epoch {i}/12\nloss: {a}", "Epoch {i}/12, loss: {a}"])
+def test_epochs_are_the_steps_though_a_counter_came_before_them(opening, template):
+    run = read(opening + text_of(template))
+    assert (points(run), run.step, run.total_steps) == ({"loss": A}, 12, 12)
+
+
+def test_a_counter_that_goes_on_through_the_epochs_stays_the_step():
+    run = read(text_of("Epoch {i}\nstep {i}00\nloss: {a}"))
+    assert points(run) == {"loss": curve(LOSS, range(100, 1300, 100))}
+
+
 def epochs(losses, first=1):
     """Three steps in each epoch, whose scoring begins at once and ends during the next."""
     lines = []

@@ -19,6 +19,8 @@ class Topic(Enum):
     """Of some lines: they go through their epochs while the steps stand still."""
     ONLY_LOOKS_BACK = auto()
     """Of a reading: its lines name earlier steps or epochs, and training goes on regardless."""
+    STRAY_COUNTER = auto()
+    """Of a reading: its counter came only before the training, which counts nothing but epochs."""
     PRECEDES_COUNTER = auto()
     """Of a kind: whether it was printed `once` or `often` before the first counter."""
     REPEATS = auto()

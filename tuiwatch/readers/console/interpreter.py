@@ -17,6 +17,7 @@ from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import NOTHING, Reading, Record, parse_whole_number
 from tuiwatch.readers.console.repeats import RepeatCause, Repeats
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.stray_counters import OpeningCounters
 from tuiwatch.readers.console.vocabulary import EVALUATION, Hint
 from tuiwatch.state.names import Split
 
@@ -41,6 +42,7 @@ class Interpreter:
         self._line_number = 0
         self._before_any_step: dict[Hashable, int] = {}
         self._one_offs = OneOffs(self.progress, findings)
+        self._opening_counters = OpeningCounters(findings)
         self._bar_split: Split | None = None
 
     @property
@@ -97,6 +99,7 @@ class Interpreter:
     def _add_line_without_values(self, record: Record) -> None:
         reading, progress = record.reading, self.progress
         if record.count is not None and self._tells_the_step(record, record.count):
+            self._opening_counters.note_counter(record, has_trained=self._has_trained)
             self._before_step_changes()
             progress.place(record)
             self._after_step_changes(record)
@@ -116,6 +119,8 @@ class Interpreter:
         """For a line without values. Once lines with values count, it may only go ahead of them."""
         lead, reading = self.progress.lead, record.reading
         is_ahead = lead is not None and self.progress.knows_counter(record) and count > lead.count
+        if self._opening_counters.is_stray(record):
+            return False
         if reading.split in EVALUATION:
             return (is_ahead or (lead is None and count == 0)) and record.size is None
         if self._findings.get(Topic.VALUES_HAVE_STEPS):
@@ -197,6 +202,8 @@ class Interpreter:
             self._findings.add(Topic.VALUES_HAVE_EPOCHS, is_news=self.progress.lead is not None)
             self._before_step_changes()
         step = self.progress.place(record, is_training=is_training)
+        if is_training and not (self._has_counted_values or self.progress.bar):
+            self._opening_counters.note_values_without_counter(self.progress.epochs.number)
         if record.epoch is not None:
             self._late.release()
         elif self._findings.get(Topic.PRECEDES_COUNTER, kind) == "once":

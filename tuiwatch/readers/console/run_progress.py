@@ -4,10 +4,10 @@ from collections.abc import Hashable
 
 from tuiwatch.core.events import Event, Progress, Restarted
 from tuiwatch.readers.console.counting import Counting
-from tuiwatch.readers.console.false_restarts import FalseRestarts
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.step_counter import Epochs, StepCounter
+from tuiwatch.readers.console.stray_counters import FalseRestarts
 from tuiwatch.state.counters import GLOBAL_RANK, counter_rank
 
 MAX_COUNTERS = 64

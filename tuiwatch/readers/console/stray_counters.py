@@ -1,4 +1,4 @@
-"""Lines that name an earlier step or epoch while training goes on, as a late evaluation does."""
+"""Lines without values that name a step or an epoch, which the training then belies."""
 
 from collections.abc import Hashable
 
@@ -6,6 +6,7 @@ from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.reading import Record
 
 _MOST_REMEMBERED = 64
+_EPOCHS_TO_WAIT = 3
 
 
 class FalseRestarts:
@@ -35,6 +36,30 @@ class FalseRestarts:
             was_right = record.epoch is not None and record.epoch == suspect.epoch
             if before and _position(before) < _position(record) and not was_right:
                 self._findings.add(Topic.ONLY_LOOKS_BACK, suspect.reading.identity)
+
+
+class OpeningCounters:
+    """A counter before the first value, as in a config, is no step if epochs pass without it."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._suspects: set[object] = set()
+        self._epochs: set[int] = set()
+
+    def is_stray(self, record: Record) -> bool:
+        return bool(self._findings.get(Topic.STRAY_COUNTER, record.reading.identity))
+
+    def note_counter(self, record: Record, *, has_trained: bool) -> None:
+        if has_trained:
+            self._suspects.clear()
+        elif len(self._suspects) < _MOST_REMEMBERED:
+            self._suspects.add(record.reading.identity)
+
+    def note_values_without_counter(self, epoch: int | None) -> None:
+        if self._suspects and epoch is not None:
+            self._epochs.add(epoch)
+            while self._suspects and len(self._epochs) >= _EPOCHS_TO_WAIT:
+                self._findings.add(Topic.STRAY_COUNTER, self._suspects.pop())
 
 
 def _position(record: Record) -> tuple[float, int]:
