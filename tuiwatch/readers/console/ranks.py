@@ -18,7 +18,7 @@ _COMPARED_CHARACTERS = 200
 
 def split_named_rank(line: str) -> tuple[int | None, str]:
     """The rank of a prefix such as `[rank0]`, if there is one, and the rest of the line."""
-    if line[:1] in "[rR" and (found := _NAMED_RANK.match(line)):
+    if found := _NAMED_RANK.match(line):
         return int(found[1] or found[2] or found[3]), line[found.end() :]
     return None, line
 
@@ -39,6 +39,9 @@ class LabelledPassage:
     def __init__(self, width: int) -> None:
         self.width = width
         """srun pads all of its labels to one width."""
+        self.is_of_tasks = False
+        self.is_full = False
+        """Whether it is so long that tasks would have shown themselves."""
         self.texts: list[tuple[str, float | None]] = []
         """The lines, each with its time."""
         self.read_as: list[Line] = []
@@ -50,14 +53,8 @@ class LabelledPassage:
         self._echoes: set[str] = set()
         """For each label that came back, the first thing that it said after another."""
 
-    @property
-    def is_of_tasks(self) -> bool:
-        return len(self._echoes) >= _ECHOES_NEEDED and not self.is_full
-
-    @property
-    def is_full(self) -> bool:
-        """Tasks would have shown themselves by now."""
-        return len(self.texts) >= _LONGEST_PASSAGE
+    def goes_on_in(self, line: str) -> bool:
+        return line.startswith(": ", self.width)
 
     def add(self, line: str, time: float | None) -> None:
         self.texts.append((line, time))
@@ -72,3 +69,5 @@ class LabelledPassage:
             self._echoes.add(said)
             self._has_come_back = False
         speakers.add(label)
+        self.is_full = len(self.texts) >= _LONGEST_PASSAGE
+        self.is_of_tasks = len(self._echoes) >= _ECHOES_NEEDED and not self.is_full

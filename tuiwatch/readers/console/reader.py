@@ -137,14 +137,15 @@ class ConsoleReader:
         return Notice(run=self.run, time=self._time, key=key, message=message, level=level)
 
     def _watch_labels(self, line: str) -> None:
+        if self._passage and self._passage.is_full and self._passage.goes_on_in(line):
+            return
         width = 0 if self._has_task_labels else len(split_label(line)[0])
         if not width or self._tracebacks.inside:
             self._passage = None
             return
         if not self._passage or self._passage.width != width:
             self._passage = LabelledPassage(width)
-        if not self._passage.is_full:
-            self._passage.add(line, self._time)
+        self._passage.add(line, self._time)
 
     def _read_as_tasks(self, passage: LabelledPassage) -> None:
         """The labels have proved to be ranks, so take back their lines and read those anew."""
@@ -159,7 +160,7 @@ class ConsoleReader:
 
     def _read_line(self, printed: str) -> None:
         label, line = split_label(printed) if self._has_task_labels else ("", printed)
-        self._rank, line = split_named_rank(line)
+        self._rank, line = split_named_rank(line) if line[:1] in "[rR" else (None, line)
         if label and self._rank is None:
             self._rank = int(label)
         if not line or line.isspace():
