@@ -1,5 +1,7 @@
 """Results in odd places, and numbers that only look like results. The lines are model-written."""
 
+import math
+
 import pytest
 
 from tests.readers.answers import fold, points, read_console
@@ -103,6 +105,26 @@ def test_an_epochs_result_that_equals_the_last_is_a_point(first_frame):
 def test_epochs_of_a_phase_before_any_step_keep_their_numbers():
     text = text_of("epoch {i} warm loss {b}") + text_of("step {i}00 loss {a}")
     assert points(read(text))["warm loss"] == B
+
+
+def held_back(steps):
+    """A bar up to step 120, and then the lines of `steps`, with epochs of 4,000 steps."""
+    frames = "".join(f"\r 1%|  | {step}/8000 [00:01<09:00, 9.00it/s]" for step in range(121))
+    return frames + "".join(
+        f"{{'loss': {loss}, 'epoch': {round(step / 4000, 2)}}}\n"
+        for step, loss in zip(steps, LOSS, strict=True)
+    )
+
+
+def test_held_back_lines_are_evenly_spaced_if_their_rounded_epochs_allow():
+    steps = range(10, 130, 10)
+    assert points(read(held_back(steps))) == {"loss": curve(LOSS, steps)}
+
+
+def test_held_back_lines_that_are_not_evenly_spaced_get_no_made_up_steps():
+    loss = read(held_back([*range(1, 11), 100, 120])).series["loss"]
+    assert list(loss.values) == LOSS
+    assert all(map(math.isnan, loss.steps))
 
 
 def test_epochs_that_a_pipe_held_back_do_not_pile_up_on_the_bar():

@@ -1,12 +1,15 @@
 """Lines whose step is told by what is printed after them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.state.names import Split
 
 MAX_WAITING = 1000
+_FEWEST_TO_SPACE = 3
+_EPOCH_ROUNDING = 0.005
+"""Trainers print two decimals, so many steps of a long epoch have the same."""
 
 
 class LateLines:
@@ -21,6 +24,7 @@ class LateLines:
         self._waiting: list[tuple[Record, Hashable, Split | None]] = []
         self._waits_for_next_frame = False
         self._steps_per_epoch: float | None = None
+        self._last_released = 0
 
     def holds(self, record: Record, kind: Hashable, heading: Split | None) -> bool:
         """Take a line without a counter, if the training bar is to date it."""
@@ -61,17 +65,35 @@ class LateLines:
     def release(self) -> None:
         """Give the waiting lines their steps, and pass them on.
 
-        Through a pipe they arrive late and together. The last then gets the current step, and
-        the others get earlier steps in proportion to their epochs.
+        Through a pipe they arrive late and together. The last then gets the current step. The
+        others are evenly spaced before it if their epochs allow that, or else placed by those.
         """
         if not self._waiting:
             return
         waiting, self._waiting, step = self._waiting, [], self._progress.now()
         last_epoch = waiting[-1][0].epoch if self._progress.epochs.fractional else None
+        spaced: dict[Record, int] = {}
         if last_epoch and step:
             self._steps_per_epoch = step / last_epoch
+            first_kind = waiting[0][1]
+            alike = [record for record, kind, _ in waiting if kind is first_kind]
+            spaced = _evenly_spaced(alike, self._last_released, step)
+        self._last_released = step or 0
         for record, kind, heading in waiting:
             share = (
                 min(record.epoch / last_epoch, 1) if last_epoch and record.epoch is not None else 1
             )
-            self._publish(record, kind, heading, step and round(step * share))
+            self._publish(
+                record, kind, heading, spaced.get(record) or (step and round(step * share))
+            )
+
+
+def _evenly_spaced(records: Sequence[Record], after: int, until: int) -> dict[Record, int]:
+    """A step for each record. Empty unless one share of an epoch for each step fits them all."""
+    stride, rest = divmod(until - after, len(records))
+    if rest or stride <= 0 or len(records) < _FEWEST_TO_SPACE:
+        return {}
+    steps = dict(zip(records, range(after + stride, until + 1, stride), strict=True))
+    least = max(((r.epoch or 0) - _EPOCH_ROUNDING) / step for r, step in steps.items())
+    most = min(((r.epoch or 0) + _EPOCH_ROUNDING) / step for r, step in steps.items())
+    return steps if least <= most else {}
