@@ -73,10 +73,6 @@ class History:
         allowed = _FREE_LINES + _READINGS_OF_A_LINE * len(self._entries or ())
         return self._lines_read_again < allowed
 
-    @property
-    def can_take_back(self) -> bool:
-        return self._entries is not None
-
     def leave_out(self, is_wrong: Callable[[Line], bool], names: Iterable[str]) -> None:
         """Take back some lines. If they are no longer kept, take back the series of `names`."""
         if self._entries is None:

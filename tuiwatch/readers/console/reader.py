@@ -22,7 +22,6 @@ from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
 from tuiwatch.readers.console.numbers import split_at_numbers
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
-from tuiwatch.readers.console.ranks import LabelledPassage, split_label, split_named_rank
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, MAX_SERIES, SeriesLimit
 
@@ -34,6 +33,11 @@ NOTHING_RECOGNISED = (
     "give --pattern REGEX with named groups, or call tuiwatch.log()."
 )
 
+_RANK = re.compile(
+    r"(?:\[(?:rank|default|trainer|gpu)[ :=]?(\d{1,9})(?:/\d+)?\]|\[\d+,(\d{1,9})\]<std(?:out|err)>"
+    r"|rank[ =]?(\d{1,9})(?:/\d+)?(?=:| \|)(?: \|)?):? ?",
+    re.IGNORECASE,
+)
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,6})?(?:Z|[-+]\d\d:\d\d)?")
 _WRAP_INDENT = " " * 20
 _MAX_FAILURES = 200
@@ -71,8 +75,6 @@ class ConsoleReader:
         self._wrapped: str | None = None
         """After a bar's frame, the text that an indented next line would continue."""
         self._rank: int | None = None
-        self._passage: LabelledPassage | None = None
-        self._has_task_labels = False
         self._lowest_rank: dict[tuple[str, ...], int] = {}
         """For each set of names, the lowest rank that has printed them."""
         self._failures_at: tuple[int | None, int] = None, 0
@@ -115,11 +117,7 @@ class ConsoleReader:
     def _read(self, lines: list[str]) -> list[Event]:
         self._read_any |= bool(lines)
         for line in lines:
-            if self._passage or line[0] in " 0123456789":
-                self._watch_labels(line)
             self._read_line(line)
-            if self._passage and self._passage.is_of_tasks:
-                self._read_as_tasks(self._passage)
         self._collect()
         events, self._events = self._events, []
         if self._lines.too_long > self._too_long:
@@ -136,39 +134,16 @@ class ConsoleReader:
         level: Level = "info" if key == "unrecognised" else "warn"
         return Notice(run=self.run, time=self._time, key=key, message=message, level=level)
 
-    def _watch_labels(self, line: str) -> None:
-        if self._passage and self._passage.is_full and self._passage.goes_on_in(line):
-            return
-        width = 0 if self._has_task_labels else len(split_label(line)[0])
-        if not width or self._tracebacks.inside:
-            self._passage = None
-            return
-        if not self._passage or self._passage.width != width:
-            self._passage = LabelledPassage(width)
-        self._passage.add(line, self._time)
-
-    def _read_as_tasks(self, passage: LabelledPassage) -> None:
-        """The labels have proved to be ranks, so take back their lines and read those anew."""
-        self._has_task_labels, self._passage = True, None
-        if not self._history.can_take_back:
-            return
-        misread = set(map(id, passage.read_as))
-        self._history.leave_out(lambda line: id(line) in misread, ())
-        for text, time in passage.texts:
-            self._time = time
-            self._read_line(text)
-
-    def _read_line(self, printed: str) -> None:
-        label, line = split_label(printed) if self._has_task_labels else ("", printed)
-        self._rank, line = split_named_rank(line) if line[:1] in "[rR" else (None, line)
-        if label and self._rank is None:
-            self._rank = int(label)
+    def _read_line(self, line: str) -> None:
+        self._rank = None
+        if line[0] in "[rR" and (rank := _RANK.match(line)):
+            self._rank, line = int(rank[1] or rank[2] or rank[3]), line[rank.end() :]
         if not line or line.isspace():
             self._add(Interpreter.note_blank_line)
             return
         if self._tracebacks.inside and self._follow_traceback(line):
             return
-        if self._patterns and (found := self._match(line, printed if label else None)):
+        if self._patterns and (found := match_patterns(self._patterns, line)):
             self._add_match(found, line)
         elif not self._parse:
             self._look_for_failure(line)
@@ -176,11 +151,6 @@ class ConsoleReader:
             if self._named_rows.pairs:
                 self._read_text(self._named_rows.finish())
             self._read_text(mark_bar(line), line)
-
-    def _match(self, line: str, labelled: str | None) -> dict[str, str] | None:
-        """A pattern may have been written with a task's label, or without."""
-        found = match_patterns(self._patterns, labelled) if labelled else None
-        return found or match_patterns(self._patterns, line)
 
     def _add_match(self, found: dict[str, str], text: str) -> None:
         names = tuple(found)
@@ -245,8 +215,6 @@ class ConsoleReader:
     def _add(self, entry: Entry) -> None:
         if changed := self._kinds.changed:
             self._kinds.changed = []
-        if self._passage and not self._passage.is_full and isinstance(entry, Line):
-            self._passage.read_as.append(entry)
         self._history.add(entry, changed)
 
     def _is_lowest_rank(self, layout: Layout) -> bool:
@@ -280,7 +248,6 @@ class ConsoleReader:
         return cause is not None
 
     def _report_failure(self, cause: Cause, line: str) -> None:
-        self._passage = None  # Reading it anew would report the failure twice.
         now = self._history.interpreter.progress.step
         step, count = self._failures_at
         self._failures_at = now, count + 1 if step == now else 1
