@@ -47,7 +47,26 @@ def test_a_traceback_may_begin_at_the_end_of_a_line(before):
 
 def test_another_rank_may_train_on_during_a_traceback():
     lines = [f"1: {line}" for line in TRACEBACK]
-    lines[2:2] = ["0: step 2 loss 0.4"]
+    lines[2:2] = ["0: INFO: saving", "0: step 2 loss 0.4"]
     text = "\n".join(["0: step 1 loss 0.5", *lines, ""])
     assert failures(text) == [("exception", "ValueError: no such split")]
     assert points(fold(read_console(text))) == {"loss": [(1, 0.5), (2, 0.4)]}
+
+
+def test_a_labelled_traceback_may_begin_behind_a_bar():
+    text = "0: \r 10%|#  | 1/10 [00:01<00:09, 1.00it/s]" + "\n0: ".join(TRACEBACK)
+    assert failures(text) == [("exception", "ValueError: no such split")]
+
+
+@pytest.mark.parametrize("prefix", ["", "3: "])
+@pytest.mark.parametrize("body", [["BrokenPipeError: x"], [*TRACEBACK[:3], "OSError: closed"]])
+def test_an_exception_that_python_ignored_is_no_failure(prefix, body):
+    ignored = ["Exception ignored in: <function Loader.__del__ at 0x7f00>", *body]
+    for lines in ignored + TRACEBACK, TRACEBACK + ignored:
+        text = "".join(f"{prefix}{line}\n" for line in lines)
+        assert failures(text) == [("exception", "ValueError: no such split")]
+
+
+def test_a_long_traceback_is_followed_through_another_threads_messages():
+    lines = [TRACEBACK[0], *[*TRACEBACK[1:3], "INFO: waiting for data"] * 8, TRACEBACK[3]]
+    assert failures("\n".join(lines)) == [("exception", "ValueError: no such split")]

@@ -119,6 +119,13 @@ def test_out_of_memory_with_steps_after_it_was_caught():
             "crashed: KeyError: 'lr'",
         ),
         (
+            "Traceback (most recent call last):\n  x\nKeyError: 'lr'\n"
+            "Traceback (most recent call last):\n  x\n"
+            "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer\n",
+            {"exit_code": 1},
+            "crashed: KeyError: 'lr'",
+        ),
+        (
             "OSError: [Errno 28] No space left on device\n",
             {"exit_code": 1},
             "disk_full: The disk is full",

@@ -9,7 +9,7 @@ MEMORY_CAUSES: tuple[Cause, ...] = ("device_memory", "host_memory")
 
 _HINTS = (
     *("memory", "oom", "alloc_failed", "exhausted", "kill", "exitcode", "watchdog", "nccl"),
-    *("time limit", "space left", "quota", "traceback"),
+    *("time limit", "space left", "quota", "traceback", "exception ignored"),
 )
 _HARMLESS = re.compile(r"this is not a failure|ran out of memory trying to allocate")
 _MESSAGES: dict[Cause, str] = {
@@ -35,8 +35,9 @@ _MESSAGES: dict[Cause, str] = {
     "disk": r"No space left on device|Disk quota exceeded",
 }
 _CAUSES = {cause: re.compile(pattern) for cause, pattern in _MESSAGES.items()}
-_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z_]\w*(?::|$)")
-_OPENING = "Traceback (most recent call last)"
+_EXCEPTION = re.compile(r"(?!(?:DEBUG|INFO|WARNING):)(?:\w+\.)*[A-Z_]\w*(?::|$)")
+_USUAL_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception|Interrupt)(?::|$)")
+_FRAME = '  File "'
 _MAX_STRAY_LINES = 5
 _LONGEST_PREFIX = 200
 
@@ -57,36 +58,43 @@ class Tracebacks:
 
     def __init__(self) -> None:
         self.inside = False
+        self.is_ignored = False
+        """Whether Python only reported this exception and went on, as it does in `__del__`."""
         self._stray_lines = 0
-        self._prefix = _pattern_like("")
-        self._has_prefix_on_each_line = False
+        self._prefix: str | None = None
+        self._any_prefix = _pattern_like("")
 
     def begin_at(self, line: str) -> bool:
-        prefix, opening, _ = line.partition(_OPENING)
-        if not opening or line.startswith(("╭", "│")):
+        if "Exception ignored " in line:
+            self.is_ignored = True
+        elif "Traceback (most recent call last)" in line and not line.startswith(("╭", "│")):
+            self.is_ignored &= self.inside and self._prefix is None and not self._stray_lines
+        else:
             return False
-        self.inside, self._stray_lines = True, 0
-        self._prefix = _pattern_like(prefix[:_LONGEST_PREFIX])
-        self._has_prefix_on_each_line = False
+        self.inside, self._stray_lines, self._prefix = True, 0, None
         return True
 
-    def without_prefix(self, line: str) -> str:
-        """A launcher or a logger may put a rank, a host or a time before every line."""
-        if not (prefix := self._prefix.match(line)):
-            return line
-        rest = line[prefix.end() :]
-        self._has_prefix_on_each_line |= self.is_quoted_source(rest)
-        return rest if self._has_prefix_on_each_line else line
-
     def is_quoted_source(self, line: str) -> bool:
-        return line[:1].isspace()
+        """A launcher or a logger may put a rank, a host or a time before every line."""
+        if 0 <= (at := line.find(_FRAME)) <= _LONGEST_PREFIX:
+            self._stray_lines = 0
+            if self._prefix is None:
+                self._prefix, self._any_prefix = line[:at], _pattern_like(line[:at])
+        return self._without_prefix(line)[:1].isspace()
 
-    def ends_at(self, line: str) -> bool:
-        """Whether this line, which is not indented, names the exception."""
-        ended = bool(_EXCEPTION.match(line))
-        self._stray_lines += 1  # Another process may be printing meanwhile.
+    def exception_in(self, line: str) -> str | None:
+        """The exception, if this line, which quotes no source, ends the traceback with it."""
+        text = self._without_prefix(line)
+        # Another process may be printing meanwhile, and its prefix differs, as a later time does.
+        is_in_doubt = not line.startswith(self._prefix or "")
+        ended = (_USUAL_EXCEPTION if is_in_doubt else _EXCEPTION).match(text)
+        self._stray_lines += 1
         self.inside = not ended and self._stray_lines < _MAX_STRAY_LINES
-        return ended
+        return text if ended else None
+
+    def _without_prefix(self, line: str) -> str:
+        prefix = self._any_prefix.match(line) if self._prefix else None
+        return line[prefix.end() :] if prefix else line
 
 
 def _pattern_like(text: str) -> re.Pattern[str]:

@@ -232,13 +232,13 @@ class ConsoleReader:
 
     def _follow_traceback(self, line: str) -> bool:
         """Whether `line` is part of the traceback that has begun."""
-        text = self._tracebacks.without_prefix(line)
-        if self._tracebacks.is_quoted_source(text) or self._tracebacks.begin_at(line):
+        tracebacks = self._tracebacks
+        if tracebacks.is_quoted_source(line) or tracebacks.begin_at(line):
             return True
-        if not self._tracebacks.ends_at(text):
-            return False
-        self._report_failure(failures.cause_in(text) or "exception", text)
-        return True
+        exception = tracebacks.exception_in(line)
+        if exception and not tracebacks.is_ignored:
+            self._report_failure(failures.cause_in(exception) or "exception", exception)
+        return exception is not None
 
     def _look_for_failure(self, line: str) -> bool:
         if self._tracebacks.begin_at(line):

@@ -17,6 +17,8 @@ CAUGHT_WITHIN_S = 20.0
 SCALER_STEPS = 10
 """Fewer non-finite gradients in a row are normal: mixed precision skips steps that overflow."""
 _MAX_POINTS_SCANNED = 10_000
+_ONLY_A_CONSEQUENCE = re.compile(r"ChildFailedError|gloo.*Connection (?:closed|reset) by peer")
+"""A launcher and the other ranks say only that some rank failed."""
 _KILLED = Alert(
     "killed",
     "killed",
@@ -116,8 +118,7 @@ def _from_exit(run: Run, job: JobStatus | None, exception: FailureSeen | None) -
     advice = "Its output has the rest." if run.has_job else "Its own output may have more."
     if exception and not (job and job.detail):
         last = next(f for f in reversed(run.failures) if f.cause == "exception")
-        # A launcher's own traceback says only that a rank failed.
-        shown = exception if "ChildFailedError" in last.message else last
+        shown = exception if _ONLY_A_CONSEQUENCE.search(last.message) else last
         if shown.message.startswith("KeyboardInterrupt"):
             return None
         return Alert("crashed", shown.message, f"{_sentence(shown.message)} {advice}")
