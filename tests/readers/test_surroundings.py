@@ -39,11 +39,17 @@ def test_a_table_may_stand_behind_a_prefix(prefix):
         ("loss [m]   %acc", "{a}   {b}", ["loss [m]", "%acc"]),
         ("l1+l2    R^2", "{a}   {b}", ["l1+l2", "R^2"]),
         ("loss     acc", "{a}±0.0{i}   {b} +/- 0.1{i}", ["loss", "acc"]),
+        ("loss     acc", "{a} (±0.0{i})   {b} (±0.1{i})", ["loss", "acc"]),
     ],
 )
 def test_a_table_may_have_signs(header, row, names):
     text = f"epoch   {header}\n" + text_of("{i:5}   " + row)
     assert points(read(text)) == dict(zip(names, [A, B], strict=True))
+
+
+def test_a_message_with_signs_is_no_header():
+    text = "epoch   loss   acc\n" + text_of("{i:5}   {a}   {b}\nepoch mean +- std")
+    assert points(read(text)) == {"loss": A, "acc": B}
 
 
 def test_a_step_in_the_prefix_is_kept():

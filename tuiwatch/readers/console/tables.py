@@ -15,7 +15,8 @@ _COUNT = re.compile(r"[2-9]|\d\d+")
 _NAME = re.compile(r"[^\W\d](?:[\w/@()%.\- ]|(?<=\d):)*|#")
 _SIGNED_NAME = re.compile(r"[^\W\d][\w/@()%.\- \[\]^+±]*|[%\[][\w%\] ]*")
 _SPREAD = re.compile(r"\+/?-|±")
-_SPREAD_IN_A_CELL = re.compile(rf"(?<=[\d%]) ?(?:{_SPREAD.pattern}) ?\d[\d.e+-]*%?")
+_SPREAD_VALUE = rf"(?:{_SPREAD.pattern}) ?\d[\d.e+-]*%?"
+_SPREAD_IN_A_CELL = re.compile(rf"(?<=[\d%]) ?(?:{_SPREAD_VALUE}|\({_SPREAD_VALUE}\))")
 _NAMED_ROW = re.compile(rf"[{_BORDERS}] *([^\W\d][^{_BORDERS}]*)[{_BORDERS}]([^{_BORDERS}]*).\s*")
 _LOG_PREFIX = re.compile(
     r".{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:| *[-|] [\w.:<>]+ -|(?:[^\[\]]{0,60}\])?:?(?: -| \|)?)"
@@ -166,11 +167,12 @@ def _cells(row: str) -> list[str]:
 
 @functools.lru_cache(maxsize=256)
 def _header(row: str) -> tuple[str, ...]:
-    if "  " in row or "\t" in row or _BORDER.search(row):
+    if is_in_columns := "  " in row or "\t" in row or bool(_BORDER.search(row)):
         names = _cells(row)
     else:
         names = row.split() if counter_rank(row.partition(" ")[0]) is not None else []
-    if len(names) < 2 or not (all(map(_NAME.fullmatch, names)) or _has_signed_names(names)):
+    are_names = all(map(_NAME.fullmatch, names)) or (is_in_columns and _has_signed_names(names))
+    if len(names) < 2 or not are_names:
         return ()
     if not any(is_measure(name) or counter_rank(name) is not None for name in names):
         return ()
