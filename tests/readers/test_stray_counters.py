@@ -68,3 +68,20 @@ def test_a_restart_still_shows_among_late_mentions():
     run = read(epochs(LOSS) + epochs(OTHER, first=3))
     assert points(run) == {"loss": A + curve(OTHER[6:], range(7, 13))}
     assert run.all_attempts == 2
+
+
+def batches(epoch, *counts):
+    return f"Epoch {epoch}/4\n" + "".join(f"batch {n}/50 loss {1 / (epoch + n)}\n" for n in counts)
+
+
+def test_a_resume_within_an_earlier_epoch_is_an_attempt_though_its_batch_is_a_later_one():
+    run = read(batches(1, 10, 30, 50) + batches(2, 10, 30, 50) + batches(3, 10) + batches(2, 30))
+    assert (run.all_attempts, run.step) == (2, 80)
+
+
+@pytest.mark.parametrize("headings", ["Epoch {i}/12\n", "begin, epoch {i}\nStarting epoch {j}\n"])
+def test_the_training_lines_epoch_holds_against_headings_that_count_from_one(headings):
+    text = text_of(headings + "Epoch: [{j}][10/20] loss {a}\nEpoch: [{j}][20/20] loss {b}")
+    losses = [loss for pair in zip(LOSS, OTHER, strict=True) for loss in pair]
+    run = read(text)
+    assert (points(run), run.all_attempts) == ({"loss": curve(losses, range(10, 250, 10))}, 1)

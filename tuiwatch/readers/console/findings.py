@@ -17,10 +17,10 @@ class Topic(Enum):
     """Of a bar: what it counts."""
     ONLY_EPOCHS = auto()
     """Of some lines: they go through their epochs while the steps stand still."""
-    ONLY_LOOKS_BACK = auto()
-    """Of a reading: its lines name earlier steps or epochs, and training goes on regardless."""
     STRAY_COUNTER = auto()
     """Of a reading: its counter came only before the training, which counts nothing but epochs."""
+    EPOCH_IS_AHEAD = auto()
+    """Of a reading without values: it counts epochs from 1, and the training's lines from 0."""
     PRECEDES_COUNTER = auto()
     """Of a kind: whether it was printed `once` or `often` before the first counter."""
     REPEATS = auto()

@@ -12,12 +12,12 @@ from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.naming import LineSeries, Naming
 from tuiwatch.readers.console.one_offs import OneOffs
+from tuiwatch.readers.console.opening_counters import OpeningCounters
 from tuiwatch.readers.console.progress_bars import ProgressBars
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import NOTHING, Reading, Record, parse_whole_number
 from tuiwatch.readers.console.repeats import RepeatCause, Repeats
 from tuiwatch.readers.console.run_progress import RunProgress
-from tuiwatch.readers.console.stray_counters import OpeningCounters
 from tuiwatch.readers.console.vocabulary import EVALUATION, Hint
 from tuiwatch.state.names import Split
 
@@ -106,7 +106,8 @@ class Interpreter:
         elif reading.split in EVALUATION:
             if record.count is not None and (record.size or self._has_trained):
                 self._mark_evaluation(record, record.count)
-        elif record.epoch is not None:
+        elif record.epoch is not None and not self._opening_counters.is_an_epoch_ahead(record):
+            self._opening_counters.note_heading(record)
             self._before_step_changes()
             progress.enter_heading_epoch(record)
             self._after_step_changes(record)
@@ -183,6 +184,7 @@ class Interpreter:
         lead = progress.lead
         if is_training and not self._has_counted_values:
             self._has_counted_values = True
+            self._opening_counters.note_first_counted_values(record)
             self._findings.add(Topic.VALUES_HAVE_STEPS, is_news=lead is not None)
         if is_training:
             self._headings.note_training_step(kind, record.count)

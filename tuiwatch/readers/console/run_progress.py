@@ -7,7 +7,6 @@ from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.step_counter import Epochs, StepCounter
-from tuiwatch.readers.console.stray_counters import FalseRestarts
 from tuiwatch.state.counters import GLOBAL_RANK, counter_rank
 
 MAX_COUNTERS = 64
@@ -32,7 +31,6 @@ class RunProgress:
         self._counters: dict[str, StepCounter] = {}
         self._last: dict[Hashable, tuple[int, int]] = {}
         """For each subject: where it stood last, and the tick at that time."""
-        self._false_restarts = FalseRestarts(findings)
         self._announced: tuple[int | None, int | None] = None, None
         self._has_points_by_epoch = self._may_repeat_epoch = self._is_epoch_stale = False
 
@@ -57,8 +55,6 @@ class RunProgress:
     def place(self, record: Record, *, is_training: bool = True) -> int | None:
         """Follow the record's epoch and counter, and return its step."""
         epoch = record.epoch
-        if is_training and record.values and not (epoch is None and record.count is None):
-            self._false_restarts.note_training_line(record)
         if epoch is not None and not self.enter_epoch(record, is_training=is_training):
             return self._end_of_epoch(record, int(epoch))
         if record.count is not None:
@@ -81,15 +77,15 @@ class RunProgress:
             return True
         if epoch == epochs.number and record.epochs == epochs.printed_total:
             return True
-        subject = "epoch", record.subject
+        # Each kind of message has its own pace: one may come an epoch after another.
+        subject = "epoch", record.subject if record.values else record.reading.identity
         is_stale, self._is_epoch_stale = self._is_epoch_stale, False
         if epoch < (epochs.number or 0) and not is_stale:
             may_lead = is_training and (self.lead is None or self.lead is not self.bar)
             may_restart = is_training or epoch <= 1
-            may_restart &= not self._false_restarts.has_misled(record)
             if not (self._goes_back(subject, epoch, may_lead=may_lead) and may_restart):
                 return False
-            self._restart(record)
+            self.restart(record.time)
         self._last[subject] = epoch, self.tick
         self.epochs.enter(epoch, record.epochs)
         if self._counts_by_epoch:
@@ -110,9 +106,8 @@ class RunProgress:
             self.tick += 1
         self.step, self.total = step, total
 
-    def _restart(self, record: Record) -> None:
+    def restart(self, time: float | None) -> None:
         """Begin a new attempt. What is known of how the output counts still holds."""
-        self._false_restarts.note_restart_by(record)
         self._earlier = self.counting()
         self.epochs = Epochs(
             self.epochs.number,
@@ -124,8 +119,8 @@ class RunProgress:
         self.set(None, None)
         self.tick += 1
         self.restarts += 1
-        self._events.append(Restarted(run=self._run, time=record.time, source="console"))
-        self.announce(record.time)
+        self._events.append(Restarted(run=self._run, time=time, source="console"))
+        self.announce(time)
 
     def announce(self, time: float | None, metric_step: int | None = None) -> None:
         """Publish the progress if it is news. A metric can only raise the step, and set a total."""
@@ -158,7 +153,7 @@ class RunProgress:
             if record.size is None and lead and lead.per_epoch and count <= lead.count:
                 return lead.offset + count  # It quotes the counter of other lines.
             if counter and self.epochs.fractional:  # Such a run has one bar for all its steps.
-                self._restart(record)
+                self.restart(record.time)
             counter = self._new_counter(name, record)
         subject = _BAR if name == _BAR else record.subject
         runs_on = counter.has_crossed_epochs and not counter.per_epoch and record.epoch is None
@@ -166,13 +161,13 @@ class RunProgress:
             if name == _BAR and record.epoch is not None and count == 0:
                 return counter.step  # A bar is reset before its description changes.
             goes_back = name == _BAR or self._goes_back(subject, count, may_lead=is_training)
-            if not goes_back or self._false_restarts.has_misled(record):
+            if not goes_back:
                 return counter.offset + count
             self._last.clear()
             if self._is_next_pass(counter, record, count):
                 counter.begin_pass()
             elif counter is self.lead:
-                self._restart(record)
+                self.restart(record.time)
                 self._is_epoch_stale = record.epoch is None
                 counter = self._new_counter(name, record)
         self._last[subject] = count, self.tick
