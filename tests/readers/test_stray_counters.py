@@ -79,9 +79,13 @@ def test_a_resume_within_an_earlier_epoch_is_an_attempt_though_its_batch_is_a_la
     assert (run.all_attempts, run.step) == (2, 80)
 
 
-@pytest.mark.parametrize("headings", ["Epoch {i}/12\n", "begin, epoch {i}\nStarting epoch {j}\n"])
-def test_the_training_lines_epoch_holds_against_headings_that_count_from_one(headings):
+@pytest.mark.parametrize(
+    ("headings", "total"),
+    [("Epoch {i}/12\n", 240), ("begin, epoch {i}\nStarting epoch {j}\n", None)],
+)
+def test_the_training_lines_epoch_holds_against_headings_that_count_from_one(headings, total):
     text = text_of(headings + "Epoch: [{j}][10/20] loss {a}\nEpoch: [{j}][20/20] loss {b}")
     losses = [loss for pair in zip(LOSS, OTHER, strict=True) for loss in pair]
     run = read(text)
     assert (points(run), run.all_attempts) == ({"loss": curve(losses, range(10, 250, 10))}, 1)
+    assert run.total_steps == total

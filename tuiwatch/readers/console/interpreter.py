@@ -106,7 +106,9 @@ class Interpreter:
         elif reading.split in EVALUATION:
             if record.count is not None and (record.size or self._has_trained):
                 self._mark_evaluation(record, record.count)
-        elif record.epoch is not None and not self._opening_counters.is_an_epoch_ahead(record):
+        elif record.epoch is not None and self._opening_counters.is_an_epoch_ahead(record):
+            progress.epochs.declared_total = record.epochs or progress.epochs.declared_total
+        elif record.epoch is not None:
             self._opening_counters.note_heading(record)
             self._before_step_changes()
             progress.enter_heading_epoch(record)
