@@ -10,20 +10,19 @@ from tuiwatch.core.events import Event, FailureSeen, Notice
 from tuiwatch.core.events.runs import Cause, Level
 from tuiwatch.core.explanation import Explanation
 from tuiwatch.core.text import one_line, plural
-from tuiwatch.readers.console import failures
+from tuiwatch.readers.console import failures, ranks
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.explaining import explain
 from tuiwatch.readers.console.history import Entry, History
 from tuiwatch.readers.console.interpreter import Interpreter
 from tuiwatch.readers.console.joining import FirstPiece
 from tuiwatch.readers.console.kinds import Kind, Kinds, Line
-from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
 from tuiwatch.readers.console.numbers import split_at_numbers
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
 from tuiwatch.readers.console.tables import Columns, NamedRows
-from tuiwatch.readers.limits import MAX_LINE_LENGTH, MAX_SERIES, SeriesLimit
+from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
 READER_VERSION = 10
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
@@ -33,11 +32,6 @@ NOTHING_RECOGNISED = (
     "give --pattern REGEX with named groups, or call tuiwatch.log()."
 )
 
-_RANK = re.compile(
-    r"(?:\[(?:rank|default|trainer|gpu)[ :=]?(\d{1,9})(?:/\d+)?\]|\[\d+,(\d{1,9})\]<std(?:out|err)>"
-    r"|rank[ =]?(\d{1,9})(?:/\d+)?(?=:| \|)(?: \|)?):? ?",
-    re.IGNORECASE,
-)
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,6})?(?:Z|[-+]\d\d:\d\d)?")
 _WRAP_INDENT = " " * 20
 _MAX_FAILURES = 200
@@ -75,8 +69,7 @@ class ConsoleReader:
         self._wrapped: str | None = None
         """After a bar's frame, the text that an indented next line would continue."""
         self._rank: int | None = None
-        self._lowest_rank: dict[tuple[str, ...], int] = {}
-        """For each set of names, the lowest rank that has printed them."""
+        self._speakers = ranks.Speakers()
         self._failures_at: tuple[int | None, int] = None, 0
         self._too_long = 0
         self._read_any = self._is_quoting = False
@@ -136,7 +129,7 @@ class ConsoleReader:
 
     def _read_line(self, line: str) -> None:
         self._rank = None
-        if line[0] in "[rR" and (rank := _RANK.match(line)):
+        if line[0] in "[rR" and (rank := ranks.PREFIX.match(line)):
             self._rank, line = int(rank[1] or rank[2] or rank[3]), line[rank.end() :]
         if not line or line.isspace():
             self._add(Interpreter.note_blank_line)
@@ -191,17 +184,18 @@ class ConsoleReader:
         if is_continuation or (layout.bar and layout.bar.purpose != "other"):
             self._wrapped = layout.trailing_name
         is_quoted, self._is_quoting = self._is_quoting, layout.quotes_the_next_line
-        if is_quoted:
-            return
-        if not layout.signature or (self._rank is not None and not self._is_lowest_rank(layout)):
+        if is_quoted or not layout.signature:
             return
         time = _printed_time(line) if layout.has_timestamp and self._time is None else self._time
         numbers = list(parts[1::2])
         for slot, word in layout.words:
             numbers.insert(slot, word)
-        kind = self._kinds.observe(layout, numbers, printed or line, self._rank)
+        rank = self._rank
+        if rank is not None and not self._speakers.counts(rank, layout, numbers, self._take_back):
+            return
+        kind = self._kinds.observe(layout, numbers, printed or line, rank)
         kind.is_joined = printed is None
-        self._add(Line(kind, numbers, time, self._rank))
+        self._add(Line(kind, numbers, time, rank))
 
     def _completes_first_piece(self, line: str) -> bool:
         piece, self._first_piece = self._first_piece, None
@@ -217,18 +211,11 @@ class ConsoleReader:
             self._kinds.changed = []
         self._history.add(entry, changed)
 
-    def _is_lowest_rank(self, layout: Layout) -> bool:
-        """Whether no lower rank prints these names. If a higher one did, take back its lines."""
-        rank, names = self._rank or 0, _names_in(layout)
-        if len(self._lowest_rank) > MAX_SERIES:
-            return True
-        lowest = self._lowest_rank.setdefault(names, rank)
-        if rank < lowest:
-            self._lowest_rank[names] = rank
-            self._history.leave_out(
-                lambda line: line.rank == lowest and _names_in(line.kind.layout) == names, names
-            )
-        return rank <= lowest
+    def _take_back(self, rank: int, subject: ranks.Subject) -> None:
+        def is_that_ranks(line: Line) -> bool:
+            return line.rank == rank and ranks.subject_of(line.kind.layout) == subject
+
+        self._history.leave_out(is_that_ranks, self._speakers.names_only_in(subject))
 
     def _follow_traceback(self, line: str) -> bool:
         """Whether `line` is part of the traceback that has begun."""
@@ -263,10 +250,6 @@ class ConsoleReader:
         self._events.append(
             FailureSeen(run=self.run, time=self._time, cause=cause, message=message)
         )
-
-
-def _names_in(layout: Layout) -> tuple[str, ...]:
-    return tuple(column.name for column in layout.columns)
 
 
 def _printed_time(line: str) -> float | None:
