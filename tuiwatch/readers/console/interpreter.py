@@ -120,10 +120,10 @@ class Interpreter:
 
     def _tells_the_step(self, record: Record, count: int) -> bool:
         """For a line without values. Once lines with values count, it may only go ahead of them."""
-        lead, reading = self.progress.lead, record.reading
-        is_ahead = lead is not None and self.progress.knows_counter(record) and count > lead.count
         if self._opening_counters.is_stray(record):
             return False
+        lead, reading = self.progress.lead, record.reading
+        is_ahead = lead is not None and self.progress.knows_counter(record) and count > lead.count
         if reading.split in EVALUATION:
             return (is_ahead or (lead is None and count == 0)) and record.size is None
         if self._findings.get(Topic.VALUES_HAVE_STEPS):

@@ -28,6 +28,14 @@ class _Speaker:
     is_alone: bool = True
     has_taken_over: bool = False
 
+    def is_succeeded_by(self, layout: Layout, numbers: Sequence[str]) -> bool:
+        """Whether another rank's line takes its place, as after a resume on other GPUs.
+
+        A rank that merely lags begins at the same step.
+        """
+        was_alone = self.is_alone and self.lines >= _LINES_TO_BE_ALONE
+        return was_alone and _counters(layout, numbers) != self.first_counters
+
 
 class Speakers:
     """For each subject, the lowest rank that prints it."""
@@ -49,18 +57,14 @@ class Speakers:
         speaker = self._by_subject.get(subject)
         if speaker is None:
             speaker = self._by_subject[subject] = _Speaker(rank, _counters(layout, numbers))
+        elif rank != speaker.rank and speaker.is_succeeded_by(layout, numbers):
+            speaker = _Speaker(rank, _counters(layout, numbers), has_taken_over=True)
+            self._by_subject[subject] = speaker
         elif rank != speaker.rank:
-            # Where only the last rank prints, a resume on other GPUs changes who that is. A rank
-            # that merely lags begins at the same step.
-            counters, was_alone = _counters(layout, numbers), speaker.lines >= _LINES_TO_BE_ALONE
-            if speaker.is_alone and was_alone and counters != speaker.first_counters:
-                speaker = _Speaker(rank, counters, has_taken_over=True)
-                self._by_subject[subject] = speaker
-            else:
-                speaker.is_alone = False
-                if rank < speaker.rank and not speaker.has_taken_over:
-                    take_back(speaker.rank, subject)
-                speaker.rank = min(rank, speaker.rank)
+            speaker.is_alone = False
+            if rank < speaker.rank and not speaker.has_taken_over:
+                take_back(speaker.rank, subject)
+            speaker.rank = min(rank, speaker.rank)
         speaker.lines += 1
         return rank == speaker.rank
 
