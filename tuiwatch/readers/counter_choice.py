@@ -51,8 +51,8 @@ def choose_counters(candidates: Sequence[Candidate]) -> Choice:
     step = _finest(counters) or _discovered_step(regular, epoch)
     if step and epoch is None and (finer := _finer_than(step, regular)):
         step, epoch = finer, step  # As in `[1/40] 300`.
-    if step and epoch and epoch.behaviour.is_whole and epoch.behaviour.wraps_with(step.behaviour):
-        step, epoch = epoch, step  # Rounds, each of several local epochs.
+    if step and epoch and _has_epochs_within(step, epoch):
+        step, epoch = epoch, step
     elif step and epoch is None:
         outer = [c for c in [*counters, *unnamed] if c is not step and c.is_leading]
         epoch = next((c for c in outer if _encloses(c, step)), None)
@@ -111,6 +111,12 @@ def _discovered_step(regular: Sequence[Candidate], epoch: Candidate | None) -> C
         regular = [c for c in regular if c.behaviour.moves_without([epoch.behaviour])]
     leading = [c for c in regular if c.is_leading] or regular
     return max(leading, key=lambda c: c.behaviour.moves, default=None)
+
+
+def _has_epochs_within(step: Candidate, epoch: Candidate) -> bool:
+    """As a round has local epochs. A step that runs on through the folds is not the slower one."""
+    inner, outer = epoch.behaviour, step.behaviour
+    return inner.is_whole and outer.moves < inner.moves and inner.wraps_with(outer)
 
 
 def _encloses(outer: Candidate, step: Candidate) -> bool:
