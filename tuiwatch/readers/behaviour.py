@@ -11,6 +11,8 @@ MOST_GROUPS = 12
 """A whole number that cycles through more values than this is a counter, and not a label."""
 
 _REGULAR_SHARE = 0.6
+_MOST_STRIDES = 3
+"""A counter's usual one, and shorter ones at the start and the end of an epoch."""
 _MOVES_FOR_A_COURSE = 3
 _POINTS_FOR_A_TREND = 5
 _TREND_IN_DEVIATIONS = 3.0
@@ -54,7 +56,13 @@ class Behaviour:
     @property
     def is_erratic(self) -> bool:
         """Whether it jumps about, as a length or an id does and no counter would."""
-        return self.falls >= 2 and 4 * self.falls > self.moves and not self._falls_to_its_start
+        if self.falls < 2 or 4 * self.falls <= self.moves:
+            return False
+        # Lengths are mostly short, so they too seem to fall to a start. But they have no stride.
+        rises = {(a, b) for a, b in self._successions if b > a}
+        has_many_strides = len({b - a for a, b in rises}) > _MOST_STRIDES
+        has_choices = len(rises) > len({a for a, _ in rises}) + 1
+        return has_many_strides or has_choices or not self._falls_to_its_start
 
     @property
     def is_cycling(self) -> bool:

@@ -58,6 +58,8 @@ def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str)
         return "an evaluation's batch" if is_batch else "the step"
     if column == reading.epoch:
         return "the epoch"
+    if column == reading.local_epoch:
+        return "an epoch within the outer loop"
     if column in reading.totals:
         return f"the number of {column.hint.value}"
     for index, curve in enumerate(reading.curves):

@@ -26,7 +26,7 @@ _DELIMITER = re.compile(
 )
 _ABBREVIATION = re.compile(r"\b([A-Za-z]{2,5})\.(?= [A-Za-z][\w.]*\s*[:=]|\s*[:=])")
 _NOT_A_VALUE = re.compile(
-    rf"(?!-\d+\.\d)[-.:]\w|[x:-]{SLOT}|(?:\s*[*^]|\s+\+)\s*[\w(]|(?:[*^]|\s+\+)\s*{SLOT}|_"
+    rf"(?!-\d+\.\d)[-.:]\w|[x:-]{SLOT}|(?!\* )(?:\s*[*^]|\s+\+)\s*[\w(]|(?:[*^]|\s+\+)\s*{SLOT}|_"
 )
 _JOINED_PAIR = re.compile(rf"[-_][^\W\d][\w ]*[:=] *{SLOT}")
 _NO_NAME = re.compile(r"\w\.(?:jpe?g|png|wav|npy|npz|txt|csv|pth?|nii|gz|mp4)\Z|(?:\d+[a-f]+){2}")
@@ -53,6 +53,9 @@ _NAME = r"[^\W\d][\w@-]*(?: [^\W\d][\w@-]*)?"
 _PARALLEL = re.compile(
     rf"(?P<names>{_NAME}(?:(?P<joint>[,/]) ?{_NAME}){{1,7}})[)\]]?\s*[:=]\s*[(\[]?"
     rf"(?P<slots>{SLOT}%?(?: ?(?P=joint) *{SLOT}%?){{1,7}})[)\]]?"
+)
+_TWO_COUNTERS = re.compile(
+    rf"(?i)\b(epoch)(?: and |, ?| & )([a-z]+):? +({SLOT}),? +({SLOT})(?= |,|:|\Z)"
 )
 _NAME_AFTER = re.compile(rf" +({_NAME})(?= *(?:[,;|)\]]|: |\Z))")
 
@@ -84,6 +87,7 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
     skeleton = _ABBREVIATION.sub("\\1\u2024", _BRACKETS.sub("", skeleton))
     if len(skeleton) < 2000:
         skeleton = _PARALLEL.sub(_paired, _hide_brackets_of_names(skeleton, brackets))
+        skeleton = _TWO_COUNTERS.sub(_paired_counters, skeleton)
 
     def restored(name: str) -> str:
         name = _BRACKETS.sub(lambda found: brackets[ord(found[0]) - _FIRST_BRACKET], name)
@@ -114,12 +118,18 @@ def _hide_brackets_of_names(skeleton: str, brackets: list[str]) -> str:
 def _paired(listed: re.Match[str]) -> str:
     """`loss/acc: 0.5/0.9` as `loss: 0.5 | acc: 0.9`."""
     names, slots = re.split("[,/] ?", listed["names"]), SLOTS.findall(listed["slots"])
-    if len(names) != len(slots) or not any(map(is_measure, names)):
+    all_count = all(counter_rank(name) is not None for name in names)
+    if len(names) != len(slots) or not (all_count or any(map(is_measure, names))):
         return listed[0]
     if " " in names[-1] and describe(names[0]).quantity == "":  # As in `train/val loss`.
         quantity = names[-1].partition(" ")[2]
         names = [*(f"{name} {quantity}" for name in names[:-1]), names[-1]]
     return "".join(f"| {name}: {slot} " for name, slot in zip(names, slots, strict=True))
+
+
+def _paired_counters(listed: re.Match[str]) -> str:
+    """`epoch and step 2 99` as `epoch 2 step 99`."""
+    return listed[0] if counter_rank(listed[2]) is None else listed.expand(r"\1 \3 \2 \4")
 
 
 def _fields(skeleton: str) -> Iterator[Field]:

@@ -58,6 +58,8 @@ class Interpreter:
         record = Record(reading, line.numbers, line.time, self._line_number)
         if reading.totals:
             self._declare_totals(record)
+        if reading.local_epoch:
+            self.progress.enter_local_epoch(line.numbers[reading.local_epoch.slot])
         if reading.bar:
             self._add_frame(record)
         elif reading.continues_bar:

@@ -7,6 +7,7 @@ from tuiwatch.readers.behaviour import HISTORY_ROWS, is_time_to_judge
 from tuiwatch.readers.console.classification import classify
 from tuiwatch.readers.console.context import Context
 from tuiwatch.readers.console.layout import Layout
+from tuiwatch.readers.console.outer_loop import OuterLoop, loop_counter
 from tuiwatch.readers.console.reading import NOTHING, Reading
 from tuiwatch.readers.console.recurrence import Recurrence
 from tuiwatch.readers.console.roles import Roles, is_an_objective
@@ -43,6 +44,7 @@ class Kind:
             c.hint in _COUNTING_OR_MEASURING for c in layout.columns
         )
         self.may_be_training = counts_or_measures and not is_doubtful
+        self.loop_counter = loop_counter(layout)
         self.shows_progress = layout.bar is not None or any(
             (c.hint is Hint.COUNTER and c.name) or is_an_objective(c) for c in layout.columns
         )
@@ -61,6 +63,7 @@ class Kinds:
         self.changed: list[Kind] = []
         """The kinds whose earlier lines now read differently. The caller empties it."""
         self._context = Context()
+        self._loop = OuterLoop()
         self._training_lines = 0
         """How many lines so far may be of training. A kind's `seen_at` is by this count."""
         self._lines = self._progress_lines = 0
@@ -90,6 +93,9 @@ class Kinds:
             kind.rows += [kind.last_numbers, numbers]
             self._classify(kind)
         kind.last_numbers = numbers
+        counter, loop = kind.loop_counter, self._loop
+        if counter and loop.name is None and loop.observe(counter, numbers):
+            self.classify_all(is_final=False)
         return kind
 
     def _note_recurrence(self, kind: Kind) -> None:
@@ -112,6 +118,8 @@ class Kinds:
         )
         roles = Roles(kind.layout, kind.rows, kind.recurrence, self._context)
         reading = classify(roles, kind.reading)
+        if self._loop.name:
+            reading = self._loop.recast(reading, (k.reading for k in self.by_signature.values()))
         if kind.count > _SETTLED_AFTER and kind.reading.curves and not reading.curves:
             return  # Its points can no longer be taken back, so the curve would only break off.
         if reading != kind.reading:

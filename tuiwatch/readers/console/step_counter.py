@@ -53,6 +53,7 @@ class StepCounter:
         "count",
         "epoch",
         "has_crossed_epochs",
+        "has_several_passes",
         "per_epoch",
         "size",
     )
@@ -63,6 +64,8 @@ class StepCounter:
         """`per_epoch` is a first guess. `earlier` is this counter in the run's last attempt."""
         self._epochs, self._earlier = epochs, earlier
         self.has_crossed_epochs = self._has_shown_zero = self._began_early = False
+        self.has_several_passes = False
+        """Whether it starts again within an epoch too, so that its size is not the epoch's."""
         self.epoch = epochs.number
         self._stride, self._longest_stride = 1, 0
         self.per_epoch = per_epoch
@@ -105,7 +108,10 @@ class StepCounter:
     def starts_again_at(self, count: int) -> bool:
         """Whether a drop to `count` can begin an epoch, as opposed to resuming a checkpoint."""
         near_end = self.size is None or self.count + self._stride >= self.size
-        return near_end and count <= self._stride
+        return near_end and self.is_a_first_count(count)
+
+    def is_a_first_count(self, count: int) -> bool:
+        return count <= self._stride
 
     def advance(self, count: int, size: int | None, *, has_epoch: bool) -> int:
         """Move to `count`, and return the run's step. `has_epoch`: the line names its epoch."""
@@ -126,6 +132,11 @@ class StepCounter:
         self._began_early = True
         self._begin_pass(1)
 
+    def begin_local_pass(self) -> None:
+        """Begin the next of several passes in one epoch, before its first count."""
+        self._begin_pass(1)
+        self.has_several_passes, self.count = True, -1
+
     def _begin_pass(self, passed: int) -> None:
         self.per_epoch = True
         counts_each_from_zero = self._has_shown_zero and self._longest_stride == 1
@@ -143,6 +154,8 @@ class StepCounter:
     def total(self, declared_steps: int | None) -> int | None:
         if not self.per_epoch:
             total = self.offset + self.size if self.size else declared_steps
+        elif self.has_several_passes:
+            total = None
         elif self.size and (epochs := self._epochs.total):
             total = self.offset + (epochs - self._ended.epochs) * self.size
         else:
@@ -160,12 +173,16 @@ class StepCounter:
             self._ended = self._epochs_before_this()
         elif (
             count < self.count
-            or (count == self.count and (self.per_epoch or count == self.size))
+            or (count == self.count and self._repeats_each_epoch(count))
             or (self._ended.epochs and self.per_epoch and has_epoch)
         ):
             self._begin_pass(passed)
         elif not self._ended.epochs and before is not None:
             self.per_epoch = False
+
+    def _repeats_each_epoch(self, count: int) -> bool:
+        """For a count that stays as the epoch changes. A whole run's bar is only relabelled."""
+        return count == self.size or (self.per_epoch and not self._longest_stride)
 
     def _epochs_before_this(self) -> EpochOffset:
         """The offset that the printed epoch implies, for a run that is first seen in it."""
