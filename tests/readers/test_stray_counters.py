@@ -89,3 +89,45 @@ def test_the_training_lines_epoch_holds_against_headings_that_count_from_one(hea
     run = read(text)
     assert (points(run), run.all_attempts) == ({"loss": curve(losses, range(10, 250, 10))}, 1)
     assert run.total_steps == total
+
+
+@pytest.mark.parametrize("unit", ["epoch", "step"])
+@pytest.mark.parametrize("best", ["Best val loss: 4.0 at {unit} {n}", "best: 4.0 ({unit} {n})"])
+def test_the_counter_of_the_best_value_is_not_that_of_its_line(unit, best):
+    text = "".join(
+        f"{unit} {i} loss {a}\nVal loss: {b}, {best.format(unit=unit, n=i - (i - 1) % 4)}\n"
+        for i, (a, b) in enumerate(zip(LOSS, OTHER, strict=True), 1)
+    )
+    run = read(text)
+    assert (points(run)["Val loss"], run.all_attempts) == (curve(OTHER), 1)
+
+
+def test_a_line_that_starts_with_the_best_value_may_still_begin_an_attempt():
+    run = read(text_of("best_acc: 0.{j}1, epoch: {i}, loss: {a}") * 2)
+    assert (points(run)["loss"], run.all_attempts) == (A * 2, 2)
+
+
+@pytest.mark.parametrize("unit", ["epoch", "step"])
+@pytest.mark.parametrize("opening", ["Best model:", "Chosen:"])
+def test_a_recap_of_an_earlier_point_begins_no_attempt(unit, opening):
+    run = read(text_of(unit + " {i} loss {a}") + f"{opening} {unit} 7 loss 0.87\n")
+    assert (points(run)["loss"][:12], run.step, run.all_attempts) == (A, 12, 1)
+
+
+def test_a_resume_whose_first_line_says_more_begins_an_attempt():
+    resumed = "step 7 loss 0.9 compile time 3.5\nstep 8 loss 0.8\nstep 9 loss 0.7\n"
+    run = read(text_of("step {i} loss {a}") + resumed)
+    assert (len(run.series["loss"]), run.step, run.all_attempts) == (15, 9, 2)
+
+
+def test_the_numbers_of_classes_are_no_steps():
+    found = points(read(text_of("epoch {i} loss {a}\n0: acc {a}\n1: acc {b}\n2: acc 0.{i}")))
+    assert (found["loss"], found["0/acc"], found["1/acc"]) == (A, A, curve(OTHER))
+
+
+def test_a_step_may_be_rounded_to_three_digits():
+    steps = range(99_000, 102_000, 250)
+    rows = (
+        f"| loss | {a} |\n| step | {n:.3g} |\n-----\n" for n, a in zip(steps, LOSS, strict=True)
+    )
+    assert points(read("".join(rows))) == {"loss": curve(LOSS, [float(f"{n:.3g}") for n in steps])}

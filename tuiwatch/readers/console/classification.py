@@ -34,6 +34,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         split=split if counts or is_heading else None,
         is_heading=is_heading,
         is_remark=counts and not curves and layout.is_prose,
+        may_point_back=layout.names_the_best and counts and not _keeps_time(roles),
         recurs=is_heading and roles.recurrence.returns > 0,
         counts_own_batches=_counts_own_batches(roles, split),
         lists_results=bool(curves) and lists_results(roles),
@@ -47,6 +48,11 @@ def _split(layout: Layout, values: Sequence[Column]) -> Split | None:
     telling = [column for column in values if column.hint is not Hint.BOOKKEEPING]
     splits = list(map(split_of, telling)) or [layout.split]
     return "training" if "training" in splits or (None in splits and any(splits)) else splits[0]
+
+
+def _keeps_time(roles: Roles) -> bool:
+    counters = (roles.seen[counter] for counter in roles.counters)
+    return any(each.is_regular and each.moves == len(roles.rows) - 1 for each in counters)
 
 
 def _cadence(roles: Roles) -> Cadence:

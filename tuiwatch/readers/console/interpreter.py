@@ -56,6 +56,9 @@ class Interpreter:
         if reading is NOTHING:
             return
         record = Record(reading, line.numbers, line.time, self._line_number)
+        record.is_first = line.is_first
+        if reading.may_point_back and self.progress.has_passed(record):
+            record.forget_counters()
         if reading.totals:
             self._declare_totals(record)
         if reading.local_epoch:

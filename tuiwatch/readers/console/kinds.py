@@ -55,6 +55,8 @@ class Line(NamedTuple):
     numbers: list[str]
     time: float | None
     rank: int | None = None
+    is_first: bool = False
+    """Of its kind."""
 
 
 class Kinds:

@@ -72,6 +72,8 @@ class Layout:
     """Whether it is a frame of a bar that has measures and no counter."""
     quotes_the_next_line: bool = False
     """As `Best iteration:` does, before a line that was printed long ago."""
+    names_the_best: bool = False
+    """Whether `best` stands before its counters, which may then say when that was."""
     lone_name: str = ""
     """A measure's name that is the whole line, so that its value may be the next."""
     trailing_name: str = ""

@@ -11,6 +11,7 @@ from tuiwatch.readers.console.layout import Bar, Column, Layout, Purpose
 from tuiwatch.readers.console.lines import BAR, WRAPPED
 from tuiwatch.readers.console.vocabulary import (
     ANNOUNCEMENT,
+    BEST,
     CODE,
     EVALUATION,
     LIBRARY_MESSAGE,
@@ -107,6 +108,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
         and not re.search(r"\w=\S", skeleton)
         and not (layout.is_code or finder.is_announcing or OTHER_WORK.search(skeleton))
     )
+    layout.names_the_best = _names_the_best(columns, skeleton)
     layout.looks_like_settings = not finder.bar_counter and _looks_like_settings(
         columns, found, skeleton
     )
@@ -119,6 +121,12 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
     if layout.columns or layout.bar or layout.is_heading:
         layout.family = _family(layout)
         layout.signature = f"{layout.family} {[c.label for c in layout.columns] or finder.words}"
+
+
+def _names_the_best(columns: list[Column], skeleton: str) -> bool:
+    counter = next((column for column in columns if column.rank is not None), None)
+    opening = skeleton.partition(chr(skeletons.FIRST_SLOT + counter.slot))[0] if counter else ""
+    return BAR not in skeleton and bool(BEST.search(opening))
 
 
 def _family(layout: Layout) -> str:

@@ -195,7 +195,7 @@ class ConsoleReader:
             return
         kind = self._kinds.observe(layout, numbers, printed or line, rank)
         kind.is_joined = printed is None
-        self._add(Line(kind, numbers, time, rank))
+        self._add(Line(kind, numbers, time, rank, kind.count == 1))
 
     def _completes_first_piece(self, line: str) -> bool:
         piece, self._first_piece = self._first_piece, None

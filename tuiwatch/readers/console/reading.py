@@ -1,5 +1,6 @@
 """A reading says what each number of a kind of line is taken for. A record applies it to a line."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
@@ -8,6 +9,7 @@ from tuiwatch.readers.console.skeleton import plain_number
 from tuiwatch.state.names import Split
 
 _MAX_DIGITS = 18
+_ROUNDED_COUNT = re.compile(r"[1-9](?:\.\d{1,3})?e\+0[3-9]")
 
 Cadence = Literal["step", "summary", "epoch", ""]
 """The finest thing that a line counts. A `summary` has a step, but comes once in each epoch."""
@@ -44,6 +46,8 @@ class Reading:
     is_heading: bool = False
     is_remark: bool = False
     """Whether it is a message that mentions a counter, as `Synced the weights at step 9` is."""
+    may_point_back: bool = False
+    """Whether its counter may say when the best value was, as in `best acc 0.9 at epoch 3`."""
     recurs: bool = False
     """For a heading: whether it came back, unlike a message at start-up."""
     counts_own_batches: bool | None = None
@@ -76,7 +80,18 @@ NOTHING = Reading()
 class Record:
     """A line's values, counter and epoch."""
 
-    __slots__ = ("count", "epoch", "epochs", "line", "numbers", "reading", "size", "time", "values")
+    __slots__ = (
+        "count",
+        "epoch",
+        "epochs",
+        "is_first",
+        "line",
+        "numbers",
+        "reading",
+        "size",
+        "time",
+        "values",
+    )
 
     def __init__(self, reading: Reading, numbers: list[str], time: float | None, line: int) -> None:
         self.reading, self.numbers, self.time, self.line = reading, numbers, time, line
@@ -84,6 +99,8 @@ class Record:
             self.values = [float(numbers[curve[0]]) for curve in reading.curves]
         except ValueError:
             self.values = [to_float(numbers[curve.slot]) for curve in reading.curves]
+        self.is_first = False
+        """Whether no line of its kind came before it."""
         self.count: int | None = None
         self.size: int | None = None
         self.epoch: int | float | None = None
@@ -102,11 +119,14 @@ class Record:
         reading = self.reading
         return reading.curves[0].name if reading.curves else "", self.count is None
 
+    def forget_counters(self) -> None:
+        self.count = self.size = self.epoch = self.epochs = None
+
     def _counted(self, column: Column) -> tuple[int | None, int | None]:
         if column.scale > 1:
             scaled = to_float(self.numbers[column.slot]) * column.scale
             return round(scaled) if 0 <= scaled < 10**_MAX_DIGITS else None, None
-        number = parse_whole_number(self.numbers[column.slot])
+        number = parse_count(self.numbers[column.slot])
         if column.total_slot is None or number is None:
             return number, None
         total = parse_whole_number(self.numbers[column.total_slot])
@@ -115,6 +135,13 @@ class Record:
 
 def to_float(text: str) -> float:
     return float(plain_number(text))
+
+
+def parse_count(text: str) -> int | None:
+    """A logger that keeps three digits prints step 1,510 as `1.51e+03`."""
+    if (number := parse_whole_number(text)) is None and _ROUNDED_COUNT.fullmatch(text):
+        return round(float(text))
+    return number
 
 
 def parse_whole_number(text: str) -> int | None:

@@ -104,9 +104,8 @@ class Repeats:
             cause = RepeatCause.CURVES
         elif record.count is not None:
             step = record.reading.step
-            is_shared = (
-                step and step.rank and step.scale == 1 and step.name not in _NOT_SHARED_BY_RANKS
-            )
+            is_exact = step and step.scale == 1 and "e" not in record.numbers[step.slot]
+            is_shared = is_exact and step and step.rank and step.name not in _NOT_SHARED_BY_RANKS
             usual = statistics.mode(sizes)
             is_even = len(sizes) > 1 and 3 * sizes.count(usual) > 2 * len(sizes)
             are_together = 2 * self._far_repeats < sum(sizes) - len(sizes)

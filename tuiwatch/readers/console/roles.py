@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from tuiwatch.readers.behaviour import MOST_GROUPS, Behaviour
 from tuiwatch.readers.console.context import Context
 from tuiwatch.readers.console.layout import Column, Layout
-from tuiwatch.readers.console.reading import Curve, to_float
+from tuiwatch.readers.console.reading import Curve, parse_count, to_float
 from tuiwatch.readers.console.recurrence import Recurrence
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOTS, plain_number, slot_of
 from tuiwatch.readers.console.vocabulary import (
@@ -41,7 +41,7 @@ class Roles:
         has_better = layout.has_measure or context.has_known_words
         left_out = (Hint.ASIDE, Hint.ANNOUNCED, Hint.ELEMENT) if has_better else (Hint.ASIDE,)
         self.columns = [column for column in layout.columns if column.hint not in left_out]
-        self.seen = {column: _behaviour(rows, column.slot, column.scale) for column in self.columns}
+        self.seen = {column: _behaviour_of(rows, column) for column in self.columns}
         self._has_measure = layout.has_measure
         self._leading = set(itertools.takewhile(self._may_lead, self.columns))
         self._named_by = {slot_of(s): c for c in self.columns for s in SLOTS.findall(c.name)}
@@ -123,9 +123,16 @@ class Roles:
             behaviour, rank = self.seen[column], column.rank
             if column.hint is Hint.TOTAL_STEPS and behaviour.rises:  # Such as `total_timesteps`.
                 rank = counter_rank(column.name) or counter_rank("steps")
-            if rank is not None or self._may_count_unannounced(column):
+            if rank == 0 and self._numbers_classes(behaviour):
+                yield Candidate(behaviour, None, is_leading=True), column
+            elif rank is not None or self._may_count_unannounced(column):
                 has_total, is_leading = self._has_steady_total(column), column in self._leading
                 yield Candidate(behaviour, rank, has_total, is_leading), column
+
+    def _numbers_classes(self, index: Behaviour) -> bool:
+        """As in `2: acc 0.9`, in a block for each epoch, where other lines have the loss."""
+        has_objective = any(map(is_an_objective, self.columns))
+        return index.is_cycling and self.context.has_training_loss and not has_objective
 
     def _may_count_unannounced(self, column: Column) -> bool:
         behaviour = self.seen[column]
@@ -288,7 +295,15 @@ def is_an_objective(column: Column) -> bool:
     return kind in ("loss", "named_loss", "reward") and split_of(column) not in EVALUATION
 
 
-def _behaviour(rows: Sequence[list[str]], slot: int, scale: int = 1) -> Behaviour:
+def _behaviour_of(rows: Sequence[list[str]], column: Column) -> Behaviour:
+    behaviour = _behaviour(rows, column.slot)
+    if column.rank is None or (behaviour.is_whole and column.scale == 1):
+        return behaviour
+    is_whole = column.scale > 1 or all(parse_count(row[column.slot]) is not None for row in rows)
+    return Behaviour([value * column.scale for value in behaviour.values], is_whole=is_whole)
+
+
+def _behaviour(rows: Sequence[list[str]], slot: int) -> Behaviour:
     texts = [row[slot] for row in rows]
     is_whole = "".join(map(plain_number, texts)).replace("-", "").isdigit()
-    return Behaviour([to_float(text) * scale for text in texts], is_whole=is_whole or scale > 1)
+    return Behaviour(list(map(to_float, texts)), is_whole=is_whole)

@@ -54,6 +54,13 @@ class RunProgress:
     def knows_counter(self, record: Record) -> bool:
         return _counter_name(record) in self._counters
 
+    def has_passed(self, record: Record) -> bool:
+        """Whether the run is beyond the record's epoch, or without one, beyond its step."""
+        if isinstance(record.epoch, int):
+            return record.epoch < (self.epochs.number or 0)
+        counter = self._counters.get(_counter_name(record))
+        return counter is not None and record.count is not None and record.count < counter.count
+
     def place(self, record: Record, *, is_training: bool = True) -> int | None:
         """Follow the record's epoch and counter, and return its step."""
         epoch = record.epoch
@@ -84,7 +91,7 @@ class RunProgress:
         is_stale, self._is_epoch_stale = self._is_epoch_stale, False
         if epoch < (epochs.number or 0) and not is_stale:
             may_lead = is_training and (self.lead is None or self.lead is not self.bar)
-            may_restart = is_training or epoch <= 1
+            may_restart = (is_training and not record.is_first) or epoch <= 1
             if not (self._goes_back(subject, epoch, may_lead=may_lead) and may_restart):
                 return False
             self.restart(record.time)
@@ -174,7 +181,9 @@ class RunProgress:
             if name == _BAR and record.epoch is not None and count == 0:
                 return counter.step  # A bar is reset before its description changes.
             goes_back = name == _BAR or self._goes_back(subject, count, may_lead=is_training)
-            if not goes_back:
+            # A recap at the end has a wording of its own, and repeats an earlier step.
+            is_recap = record.is_first and name != _BAR and not counter.is_a_first_count(count)
+            if is_recap or not goes_back:
                 return counter.offset + count
             self._last.clear()
             if self._is_next_pass(counter, record, count):

@@ -65,6 +65,7 @@ OTHER_WORK = re.compile(
     r"|truncat|adding|encod(?:e\b|ing)|index|split|creat|compil|install|warm|captur)"
 )
 QUOTES_THE_NEXT_LINE = re.compile(r"(?i)\bbest (?:iteration|epoch|round|step)(?: is| was)?:\s*\Z")
+BEST = re.compile(r"(?i)(?<![a-z])best(?![a-z])")
 NAMES_THE_NEXT_LINE = re.compile(r"\s*([^\W\d][\w /-]{0,40}?)\s*[:=]?\s*")
 LIBRARY_MESSAGE = re.compile(r"\b[IWE] \w+/[\w/.]+\.cc:")
 LABEL_WORD = re.compile(r"[^\W_]*[^\W\d_]{2}[^\W_]*|(?<![^\s\[])[A-Z](?= ?:|\])")
