@@ -131,3 +131,11 @@ def test_a_step_may_be_rounded_to_three_digits():
         f"| loss | {a} |\n| step | {n:.3g} |\n-----\n" for n, a in zip(steps, LOSS, strict=True)
     )
     assert points(read("".join(rows))) == {"loss": curve(LOSS, [float(f"{n:.3g}") for n in steps])}
+
+
+def test_an_epochs_first_line_keeps_its_step_when_it_is_worded_otherwise():
+    text = "".join(
+        f"Epoch: [{at // 4}] [{at % 4}/4] eta: {'' if at % 4 else '2 days, '}1:02:03 loss: {a} kl: 0.2\n"
+        for at, a in enumerate(LOSS)
+    )
+    assert points(read(text))["loss"] == curve(LOSS, range(12))

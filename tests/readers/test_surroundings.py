@@ -255,3 +255,18 @@ def test_reports_on_several_models_are_single_results():
 
 def test_scores_with_little_between_them_stay_a_curve():
     assert list(read("".join(map("Accuracy: {}\n".format, REPORTED))).series) == ["Accuracy"]
+
+
+def test_lines_that_another_line_always_divides_are_separate_curves():
+    text = text_of("Epoch {i}\nboxes: 4096\nAP: {a}\nmasks: 1024\nAP: {a}1")
+    found = points(read(text))
+    assert (found["AP"], len(found["AP (2)"])) == (A, 12)
+    assert read_console(*text) == read_console(text)
+
+
+def test_a_loop_of_two_lines_stays_one_curve_for_each():
+    text = text_of("Epoch {i}\nloss: {a}\nacc: 0.{i}\nloss: {a}1\nacc: 0.{i}1")
+    assert {name: len(found) for name, found in points(read(text)).items()} == {
+        "loss": 24,
+        "acc": 24,
+    }

@@ -1,13 +1,13 @@
 """Turns judged lines into events, in their order: it finds each line's split, step and series."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable
 
 from tuiwatch.core.events import Event
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.headings import Headings, counts_own_batches
-from tuiwatch.readers.console.kinds import MAX_KINDS, Line
+from tuiwatch.readers.console.kinds import MAX_KINDS, Kind, Line
 from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.naming import LineSeries, Naming
@@ -20,6 +20,8 @@ from tuiwatch.readers.console.repeats import RepeatCause, Repeats
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.vocabulary import EVALUATION, Hint
 from tuiwatch.state.names import Split
+
+_LINES_BETWEEN = 64
 
 
 class Interpreter:
@@ -40,6 +42,7 @@ class Interpreter:
         self._has_trained = False
         self._has_counted_values = False
         self._line_number = 0
+        self._recent: deque[Kind] = deque(maxlen=_LINES_BETWEEN)
         self._before_any_step: dict[Hashable, int] = {}
         self._one_offs = OneOffs(self.progress, findings)
         self._opening_counters = OpeningCounters(findings)
@@ -52,6 +55,7 @@ class Interpreter:
 
     def add(self, line: Line) -> None:
         self._line_number += 1
+        self._recent.append(line.kind)
         reading = line.kind.reading
         if reading is NOTHING:
             return
@@ -241,6 +245,8 @@ class Interpreter:
         place = record.epoch, step, self.progress.tick
         if repeats.is_duplicate(record, place, step) and is_placed:
             return
+        if kind is self._recent[-1]:  # It was not held back.
+            repeats.note_lines_before(self._recent)
         if repeats.cause is RepeatCause.CURVES:
             series = self._naming.series_for(record, heading, cadence, repeats.index)
         elif repeats.cause is RepeatCause.UNNUMBERED:

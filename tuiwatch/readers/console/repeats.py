@@ -7,14 +7,15 @@ now and then, and the lines have steps that the log does not give.
 import itertools
 import statistics
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from enum import Enum, auto
 
 from tuiwatch.readers.console.findings import Findings, Topic
+from tuiwatch.readers.console.kinds import Kind
 from tuiwatch.readers.console.reading import Record
 
 _PILES_KEPT = 8
-_MOST_CURVES = 4
+_MOST_CURVES = _PILES_FOR_TURNS = 4
 _RANK_COUNTS = frozenset(2**power for power in range(1, 13))
 _DUPLICATE_WITHIN_S, _DUPLICATE_WITHIN_LINES = 60, 100
 _FIRST_DUPLICATE_WITHIN_LINES = 4
@@ -45,6 +46,8 @@ class Repeats:
         self._far_repeats = 0
         self._has_duplicate = self._had_any_duplicate = self._has_been_single = False
         self._recent: deque[tuple[object, Record]] = deque(maxlen=4)
+        self._gaps: list[tuple[Kind, set[Kind]]] = []
+        """For each later line of a pile, its kind and the kinds between it and the line before."""
         self._piles: list[tuple[int | None, list[float]]] = []
 
     def is_duplicate(self, record: Record, place: object, step: int | None) -> bool:
@@ -100,7 +103,7 @@ class Repeats:
         cause = None
         if max(sizes, default=1) == 1:
             return
-        if _take_turns(piles):
+        if _take_turns(piles) or (record.count is None and self._are_divided(sizes)):
             cause = RepeatCause.CURVES
         elif record.count is not None:
             step = record.reading.step
@@ -124,6 +127,27 @@ class Repeats:
             self.cause = cause
             self._findings.add(Topic.REPEATS, self._subject, cause)
 
+    def note_lines_before(self, recent: Sequence[Kind]) -> None:
+        """After `is_duplicate`. `recent` has the kinds of the last lines, and ends with this one."""
+        if self.index and len(self._piles) <= _PILES_KEPT and self.index < _MOST_CURVES:
+            kind = recent[-1]
+            before = itertools.islice(reversed(recent), 1, None)
+            between = itertools.takewhile(lambda other: other is not kind, before)
+            self._gaps.append((kind, set(between)))
+
+    def _are_divided(self, sizes: list[int]) -> bool:
+        """Whether a line that comes once for each pile stands between every two of its lines.
+
+        They then come from several places in the program, and not from one loop.
+        """
+        size, whole = sizes[0], sizes[:-1]
+        if not 1 < size <= _MOST_CURVES or len(whole) < _PILES_FOR_TURNS or set(whole) != {size}:
+            return False
+        return len(self._gaps) >= (size - 1) * len(whole) and all(
+            any(abs(size * other.count - kind.count) <= size + kind.count / 8 for other in between)
+            for kind, between in self._gaps
+        )
+
     def _has_a_line_for_each_step(self) -> bool:
         counted = [(step, len(values)) for step, values in self._piles if step is not None]
         spans = [(after - step, size) for (step, size), (after, _) in itertools.pairwise(counted)]
@@ -134,7 +158,7 @@ def _take_turns(piles: list[list[float]]) -> bool:
     """Whether each place in a pile goes on from that place in the pile before."""
     size = len(piles[0])
     whole = [pile for pile in piles if len(pile) == size]
-    if not 1 < size <= _MOST_CURVES or len(whole) < max(len(piles) - 1, 4):
+    if not 1 < size <= _MOST_CURVES or len(whole) < max(len(piles) - 1, _PILES_FOR_TURNS):
         return False
     along = [abs(b - a) for pair in itertools.pairwise(whole) for a, b in zip(*pair, strict=True)]
     across = [abs(b - a) for pile in whole for a, b in itertools.pairwise(pile)]

@@ -31,6 +31,7 @@ from tuiwatch.state.names import Split, describe, is_learning_rate
 
 _ROWS_FOR_A_SETTING = 8
 _RISES_WITHOUT_WORDS = 10
+_SHARE_ROUNDING = 0.006
 
 
 class Roles:
@@ -174,9 +175,10 @@ class Roles:
         )
         shares = [count / (total or 1) for count, total in zip(counts, totals, strict=True)]
         named = (c for c in self.columns if c.name and c.hint in (*MEASURES, Hint.UNKNOWN))
-        return any(
+        # Any small value is close to the share of an epoch's first batch.
+        return max(shares) > 2 * _SHARE_ROUNDING and any(
             all(
-                abs(value / scale - share) < 0.006
+                abs(value / scale - share) < _SHARE_ROUNDING
                 for value, share in zip(values, shares, strict=True)
             )
             for values in (self.seen[column].values for column in named)
