@@ -134,8 +134,8 @@ def test_a_step_may_be_rounded_to_three_digits():
 
 
 def test_an_epochs_first_line_keeps_its_step_when_it_is_worded_otherwise():
+    line = "Epoch: [{}] [{}/4] eta: {}1:02:03 loss: {} kl: 0.2\n"
     text = "".join(
-        f"Epoch: [{at // 4}] [{at % 4}/4] eta: {'' if at % 4 else '2 days, '}1:02:03 loss: {a} kl: 0.2\n"
-        for at, a in enumerate(LOSS)
+        line.format(*divmod(at, 4), "" if at % 4 else "2 days, ", a) for at, a in enumerate(LOSS)
     )
     assert points(read(text))["loss"] == curve(LOSS, range(12))

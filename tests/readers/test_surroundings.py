@@ -270,3 +270,20 @@ def test_a_loop_of_two_lines_stays_one_curve_for_each():
         "loss": 24,
         "acc": 24,
     }
+
+
+def test_an_evaluation_and_its_epoch_may_put_their_results_in_the_bar_in_turn():
+    shown, text = {}, ""
+    for epoch, (loss, other) in enumerate(zip(LOSS, OTHER, strict=True)):
+        news = [
+            (1, "loss_step", loss + 1),
+            (2, "loss_step", loss + 2),
+            (2, "val_loss", other),
+            (2, "loss_epoch", loss),
+        ]
+        for count, name, value in news:
+            shown[name] = f"{name}={value:.2f}"
+            postfix = ", ".join(shown.values())
+            text += f"\rEpoch {epoch}: 50%|#  | {count}/2 [00:01<00:01, 1.00it/s, {postfix}]"
+    found, ends = points(read(text)), range(2, 26, 2)
+    assert (found["val_loss"], found["loss_epoch"]) == (curve(OTHER, ends), curve(LOSS, ends))

@@ -82,8 +82,8 @@ class Publisher:
         only = None
         if len(changed) < len(texts):
             # The results of an epoch stay in the bar through the next.
-            halves = set(map(_is_a_result, changed))
-            only = {name for name in series.names if _is_a_result(name) in halves}
+            occasions = set(map(_occasion, changed))
+            only = {name for name in series.names if _occasion(name) in occasions}
         self.values(frame, series, self._progress.now(), is_incidental=split is not None, only=only)
 
     def _forget_replaced_values(self, frame: Record, series: LineSeries) -> None:
@@ -112,5 +112,6 @@ class Publisher:
             self._events.append(mark)
 
 
-def _is_a_result(name: str) -> bool:
-    return is_evaluation(name) or name.endswith("_epoch")
+def _occasion(name: str) -> str:
+    """When the bar gets a new value for it. An evaluation ends a frame before its epoch does."""
+    return "evaluation" if is_evaluation(name) else "epoch" if name.endswith("_epoch") else "step"

@@ -128,7 +128,7 @@ class Repeats:
             self._findings.add(Topic.REPEATS, self._subject, cause)
 
     def note_lines_before(self, recent: Sequence[Kind]) -> None:
-        """After `is_duplicate`. `recent` has the kinds of the last lines, and ends with this one."""
+        """After `is_duplicate`. `recent` has the kinds of the last lines, this one included."""
         if self.index and len(self._piles) <= _PILES_KEPT and self.index < _MOST_CURVES:
             kind = recent[-1]
             before = itertools.islice(reversed(recent), 1, None)
