@@ -1,11 +1,13 @@
 """Folds, rounds, epochs and steps within each other. The lines are model-written."""
 
+import math
 import random
 
 import pytest
 
 from tests.readers.answers import points, read_console
 from tests.readers.test_behaviour import LOSS, OTHER, A, curve, read, text_of
+from tuiwatch.readers.console import history
 
 
 def test_a_step_that_runs_on_through_the_folds_stays_the_step():
@@ -22,57 +24,74 @@ def test_the_local_epochs_of_rounds_are_counted_on(local_epochs):
     assert (points(run), run.all_attempts) == ({"loss": A}, 1)
 
 
+def steps_of(run, name):
+    return [None if math.isnan(step) else step for step in run.series[name].steps]
+
+
 @pytest.mark.parametrize(
     "template",
     [
         "Round {r}\n{inner}test acc {b}\n",
         "--- Episode {r}/50 ---\n{inner}test acc {b}\n",
-        "{inner}Iteration {r} test acc {b}\n",
+        "{inner}Round {r} test acc {b}\n",
+        "{inner}Round {r} test acc {b}\nBest epoch {best} score 0.{r}\n",
     ],
 )
 @pytest.mark.parametrize(
-    ("inner", "stride"),
+    "inner",
     [
-        ("Epoch {e} loss {a}\n", 1),
-        ("Epoch {e}/3\nloss {a}\n", 1),
-        ("step {e}0 loss {a}\n", 10),
-        ("Epoch {e}/3\n10/10 [==============================] - 1s 5ms/step - loss: {a}\n", 10),
+        "Epoch {e} loss {a}\n",
+        "step {e}0 loss {a}\n",
+        "Epoch {e}/3\n10/10 [==============================] - 1s 5ms/step - loss: {a}\n",
     ],
 )
-def test_a_counter_that_starts_again_in_each_turn_of_a_loop_is_counted_on(template, inner, stride):
+def test_the_turns_of_an_outer_loop_are_the_steps(template, inner):
     def turn(r):
         lines = (inner.format(e=e, a=LOSS[3 * (r - 1) + e - 1]) for e in (1, 2, 3))
-        return template.format(r=r, inner="".join(lines), b=OTHER[r - 1])
+        return template.format(r=r, inner="".join(lines), b=OTHER[r - 1], best=r % 3 + 1)
 
-    text, end = "".join(map(turn, range(1, 5))), 12 * stride + 1
+    text = "".join(map(turn, range(1, 5)))
     run = read(text)
-    assert points(run) == {
-        "loss": curve(LOSS, range(stride, end, stride)),
-        "test acc": curve(OTHER[:4], range(3 * stride, end, 3 * stride)),
-    }
-    assert run.all_attempts == 1
+    assert (list(run.series["loss"].values), steps_of(run, "loss")) == (LOSS, [None] * 12)
+    assert points(run)["test acc"] == curve(OTHER[:4], range(1, 5))
+    assert (run.step, run.all_attempts) == (4, 1)
     assert read_console(*text) == read_console(text)
 
 
-def rounds(numbers, *, clients=1, word="Round"):
+def rounds(numbers, heading="Round {}/9"):
     epochs = "".join(f"Epoch {e}/3 loss {LOSS[e]}\n" for e in (1, 2, 3))
-    return "".join(f"{word} {number}/9\n{epochs * clients}" for number in numbers)
-
-
-@pytest.mark.parametrize(("clients", "total"), [(1, 27), (2, None)])
-def test_a_loop_has_a_total_only_if_each_turn_has_one_pass(clients, total):
-    run = read(rounds(range(1, 5), clients=clients))
-    assert (run.step, run.total_steps, run.all_attempts) == (12 * clients, total, 1)
+    return "".join(f"{heading.format(number)}\n{epochs}" for number in numbers)
 
 
 def test_a_loop_that_goes_back_begins_an_attempt():
     run = read(rounds([1, 2, 3, 4, 3, 4, 5]))
-    assert (list(run.series["loss"].steps), run.all_attempts) == ([*range(1, 13), *range(7, 16)], 2)
+    assert (run.step, run.total_steps, run.all_attempts) == (5, 9, 2)
 
 
-@pytest.mark.parametrize("word", ["Fold", "Trial", "Run", "Seed"])
-def test_folds_and_trials_stay_attempts(word):
-    assert read(rounds(range(1, 5), word=word)).all_attempts == 4
+@pytest.mark.parametrize(
+    "heading",
+    ["Fold {}", "Trial {}", "Iteration {}", "Round {0} (fold {0})", "Node has joined round {} now"],
+)
+def test_separate_trainings_stay_attempts(heading):
+    run = read(rounds(range(1, 6), heading))
+    assert (steps_of(run, "loss"), run.all_attempts) == ([1, 2, 3] * 5, 5)
+
+
+def test_a_loop_that_shows_too_late_to_correct_the_steps_is_read_as_attempts(monkeypatch):
+    monkeypatch.setattr(history, "MAX_LINES", 6)
+    run = read(rounds(range(1, 6)))
+    assert (steps_of(run, "loss"), run.all_attempts) == ([1, 2, 3] * 5, 5)
+
+
+def test_a_step_that_runs_on_beside_a_loop_stays_as_printed():
+    inner = "".join(f"step {step} reward {{b}}{step}\n" for step in (1, 2, 3))
+    run = read(text_of("global step {i}00 loss {a}\nEpisode {i}\n" + inner))
+    assert (points(run)["loss"], run.all_attempts) == (curve(LOSS, range(100, 1300, 100)), 1)
+
+
+def test_a_turns_result_stays_out_of_the_curve_within_it():
+    run = read(text_of("step 1 loss {b}1\nstep 2 loss {b}2\nEpisode {i} loss {a}"))
+    assert (len(run.series["loss"]), points(run)["step/loss"]) == (24, A)
 
 
 def test_a_resume_among_many_episodes_is_no_loop():
@@ -89,6 +108,7 @@ def test_a_resume_among_many_episodes_is_no_loop():
         ("Episode {i}/500 | reward: {a} | Steps: {n}", [*range(20, 60), *range(100, 900, 100)]),
         ("Episode {i} | reward: {a} | Steps: {n}", range(5, 9)),
         ("Iter {i} | reward={a} ({n}ep)", range(8, 12)),
+        ("Iter {i} | reward={a} ({n}ep)", (8, 9)),
     ],
 )
 def test_a_length_is_no_counter_however_short_it_mostly_is(template, lengths, seed):

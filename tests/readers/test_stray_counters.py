@@ -102,9 +102,19 @@ def test_the_counter_of_the_best_value_is_not_that_of_its_line(unit, best):
     assert (points(run)["Val loss"], run.all_attempts) == (curve(OTHER), 1)
 
 
-def test_a_line_that_starts_with_the_best_value_may_still_begin_an_attempt():
-    run = read(text_of("best_acc: 0.{j}1, epoch: {i}, loss: {a}") * 2)
-    assert (points(run)["loss"], run.all_attempts) == (A * 2, 2)
+@pytest.mark.parametrize(
+    "opening",
+    ["best_acc: 0.{j}1,", "Best: 0.{j}1 |", "[best_config]", "run=best_model", "best run:"],
+)
+def test_a_line_that_starts_with_the_best_may_still_begin_an_attempt(opening):
+    lines = text_of(opening + " epoch {i} loss {a}").splitlines(keepends=True)
+    run = read("".join(lines + lines[5:]))
+    assert ((A + A[5:]) in points(run).values(), run.all_attempts) == (True, 2)
+
+
+def test_the_best_result_at_the_end_stays_at_the_epoch_that_it_names():
+    run = read(text_of("epoch {i} loss {a}") + "Best val acc: 0.91 at epoch 8\n")
+    assert points(run)["Best val acc"] == [(8, 0.91)]
 
 
 @pytest.mark.parametrize("unit", ["epoch", "step"])

@@ -40,7 +40,7 @@ class Choice(NamedTuple):
 def choose_counters(candidates: Sequence[Candidate]) -> Choice:
     named = [c for c in candidates if c.rank is not None]
     named = [c for c in named if c.has_total or not c.behaviour.is_erratic]
-    epoch = next((c for c in named if c.rank == EPOCH), None)
+    epoch = next((c for c in named if c.rank == EPOCH and not _is_an_amount(c, named)), None)
     counters = [c for c in named if c.rank != EPOCH and c.behaviour.is_whole]
     counters = [c for c in counters if not _is_stuck(c, named)]
     if any(c.rank for c in counters):  # A launcher may put each rank's number before its lines.
@@ -67,6 +67,13 @@ def _is_stuck(counter: Candidate, named: Sequence[Candidate]) -> bool:
         return False
     others_moved = any(other.behaviour.moves >= _ROWS_FOR_A_CONSTANT - 1 for other in named)
     return others_moved or len(behaviour.values) > _ROWS_FOR_A_CONSTANT**2
+
+
+def _is_an_amount(epoch: Candidate, named: Sequence[Candidate]) -> bool:
+    """As in `iter 7 reward 2.1 (9ep)`: it follows the values, and wavers while a step runs on."""
+    rises = len(epoch.behaviour.values) - 1
+    runs_on = any(other.behaviour.rises == rises for other in named)
+    return runs_on and not epoch.is_leading and epoch.behaviour.falls >= 2
 
 
 def _is_group(column: Candidate, counters: Sequence[Candidate]) -> bool:

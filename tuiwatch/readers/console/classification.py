@@ -34,7 +34,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         split=split if counts or is_heading else None,
         is_heading=is_heading,
         is_remark=counts and not curves and layout.is_prose,
-        may_point_back=layout.names_the_best and counts and not _keeps_time(roles),
+        may_point_back=counts and _may_point_back(roles),
         recurs=is_heading and roles.recurrence.returns > 0,
         counts_own_batches=_counts_own_batches(roles, split),
         lists_results=bool(curves) and lists_results(roles),
@@ -50,9 +50,16 @@ def _split(layout: Layout, values: Sequence[Column]) -> Split | None:
     return "training" if "training" in splits or (None in splits and any(splits)) else splits[0]
 
 
+def _may_point_back(roles: Roles) -> bool:
+    """A single result stays at the step that it names, unless it would join a curve there."""
+    if not roles.layout.names_the_best or _keeps_time(roles):
+        return False
+    return len(roles.rows) > 1 or not roles.values or any(map(roles.is_known, roles.values))
+
+
 def _keeps_time(roles: Roles) -> bool:
-    counters = (roles.seen[counter] for counter in roles.counters)
-    return any(each.is_regular and each.moves == len(roles.rows) - 1 for each in counters)
+    counters, changes = (roles.seen[counter] for counter in roles.counters), len(roles.rows) - 1
+    return any(each.moves == changes and each.rises >= max(4 * each.falls, 2) for each in counters)
 
 
 def _cadence(roles: Roles) -> Cadence:

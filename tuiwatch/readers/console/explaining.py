@@ -38,7 +38,7 @@ def explain(kind: Kind, interpreter: Interpreter) -> Explanation:
         for c in columns
     ]
     counts = bool(purpose) if reading.bar else bool(reading.step or reading.epoch)
-    is_used = counts or bool(reading.curves and not reading.bar)
+    is_used = counts or bool(reading.curves and (reading.is_in_a_loop or not reading.bar))
     doubt = "" if is_used or reading.totals else _doubt(kind)
     if kind.is_joined and not doubt:
         doubt = "It is put together from several lines, and a pattern would have to match each."
@@ -51,6 +51,8 @@ def explain(kind: Kind, interpreter: Interpreter) -> Explanation:
 
 def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str) -> str:
     reading = kind.reading
+    if reading.is_in_a_loop and column in (reading.step, reading.epoch):
+        return "a counter within an outer loop"
     if reading.bar and column == reading.bar.counter:
         return purpose or "a progress bar of other work"
     if column == reading.step:
@@ -58,8 +60,6 @@ def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str)
         return "an evaluation's batch" if is_batch else "the step"
     if column == reading.epoch:
         return "the epoch"
-    if column == reading.local_epoch:
-        return "an epoch within the outer loop"
     if column in reading.totals:
         return f"the number of {column.hint.value}"
     for index, curve in enumerate(reading.curves):

@@ -36,6 +36,9 @@ class History:
         self._has_new_verdict = False
         self._in_doubt: dict[Kind, deque[tuple[Line, int | None]]] = {}
 
+    def keeps_lines(self) -> bool:
+        return self._entries is not None
+
     def take_events(self) -> list[Event]:
         self._collect()
         events, self._unsent = self._unsent, []

@@ -65,9 +65,9 @@ class Interpreter:
             record.forget_counters()
         if reading.totals:
             self._declare_totals(record)
-        if reading.local_epoch:
-            self.progress.enter_local_epoch(line.numbers[reading.local_epoch.slot])
-        if reading.bar:
+        if reading.is_in_a_loop:
+            self._add_inner_line(record, line.kind)
+        elif reading.bar:
             self._add_frame(record)
         elif reading.continues_bar:
             self.publisher.bar_values(record, self._bar_split)
@@ -104,6 +104,25 @@ class Interpreter:
                 self.progress.declared_steps = number
             elif number:
                 self.progress.epochs.declared_total = number
+
+    def _add_inner_line(self, record: Record, kind: Hashable) -> None:
+        """The outer loop's turns are the steps, so the points within them have none."""
+        reading = record.reading
+        if not record.values:
+            if reading.split is None and not reading.bar:
+                self._headings.set(None)
+        elif reading.bar:
+            self.publisher.bar_values(
+                record, reading.split if reading.split in EVALUATION else None
+            )
+        else:
+            heading = self._headings.over(record, kind, has_trained=self._has_trained)
+            self._has_trained = True
+            cadence = "inner" if reading.cadence == "step" else reading.cadence
+            series = self._naming.series_for(record, heading, cadence)
+            place = self.progress.tick, record.epoch, record.count
+            if not self._repeats_of(series).is_duplicate(record, place, None):
+                self.publisher.values(record, series, None)
 
     def _add_line_without_values(self, record: Record) -> None:
         reading, progress = record.reading, self.progress

@@ -1,5 +1,6 @@
 """Groups lines into kinds by their layout, and keeps the history that each kind is judged by."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -60,12 +61,12 @@ class Line(NamedTuple):
 
 
 class Kinds:
-    def __init__(self) -> None:
+    def __init__(self, can_read_again: Callable[[], bool]) -> None:
         self.by_signature: dict[str, Kind] = {}
         self.changed: list[Kind] = []
         """The kinds whose earlier lines now read differently. The caller empties it."""
         self._context = Context()
-        self._loop = OuterLoop()
+        self._loop = OuterLoop(can_read_again)
         self._training_lines = 0
         """How many lines so far may be of training. A kind's `seen_at` is by this count."""
         self._lines = self._progress_lines = 0
@@ -95,8 +96,7 @@ class Kinds:
             kind.rows += [kind.last_numbers, numbers]
             self._classify(kind)
         kind.last_numbers = numbers
-        counter, loop = kind.loop_counter, self._loop
-        if counter and loop.name is None and loop.observe(counter, numbers):
+        if kind.loop_counter and self._loop.observe(kind.loop_counter, numbers):
             self.classify_all(is_final=False)
         return kind
 
@@ -120,8 +120,9 @@ class Kinds:
         )
         roles = Roles(kind.layout, kind.rows, kind.recurrence, self._context)
         reading = classify(roles, kind.reading)
-        if self._loop.name:
-            reading = self._loop.recast(reading, (k.reading for k in self.by_signature.values()))
+        is_inner = kind.reading.is_in_a_loop or self._loop.encloses(kind.loop_counter)
+        if is_inner and (reading.step or reading.epoch):
+            reading = replace(reading, is_in_a_loop=True)
         if kind.count > _SETTLED_AFTER and kind.reading.curves and not reading.curves:
             return  # Its points can no longer be taken back, so the curve would only break off.
         if reading != kind.reading:

@@ -73,7 +73,9 @@ class Layout:
     quotes_the_next_line: bool = False
     """As `Best iteration:` does, before a line that was printed long ago."""
     names_the_best: bool = False
-    """Whether `best` stands before its counters, which may then say when that was."""
+    """Whether its first counter is worded as the time of the best value."""
+    names_a_run: bool = False
+    """Whether it has a word such as `fold`, `trial` or `seed`."""
     lone_name: str = ""
     """A measure's name that is the whole line, so that its value may be the next."""
     trailing_name: str = ""

@@ -11,7 +11,7 @@ from tuiwatch.readers.console.layout import Bar, Column, Layout, Purpose
 from tuiwatch.readers.console.lines import BAR, WRAPPED
 from tuiwatch.readers.console.vocabulary import (
     ANNOUNCEMENT,
-    BEST,
+    BEFORE_THE_BEST_STEP,
     CODE,
     EVALUATION,
     LIBRARY_MESSAGE,
@@ -23,7 +23,7 @@ from tuiwatch.readers.console.vocabulary import (
     Hint,
     split_in,
 )
-from tuiwatch.state.counters import EPOCH
+from tuiwatch.state.counters import EPOCH, is_run_label
 from tuiwatch.state.names import TRAINING_WORD, is_measure, is_setting
 
 MAX_LAYOUTS = 4096
@@ -109,6 +109,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
         and not (layout.is_code or finder.is_announcing or OTHER_WORK.search(skeleton))
     )
     layout.names_the_best = _names_the_best(columns, skeleton)
+    layout.names_a_run = is_run_label(skeleton[:300])
     layout.looks_like_settings = not finder.bar_counter and _looks_like_settings(
         columns, found, skeleton
     )
@@ -126,7 +127,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
 def _names_the_best(columns: list[Column], skeleton: str) -> bool:
     counter = next((column for column in columns if column.rank is not None), None)
     opening = skeleton.partition(chr(skeletons.FIRST_SLOT + counter.slot))[0] if counter else ""
-    return BAR not in skeleton and bool(BEST.search(opening))
+    return BAR not in skeleton and bool(BEFORE_THE_BEST_STEP.search(opening[-120:]))
 
 
 def _family(layout: Layout) -> str:

@@ -14,6 +14,10 @@ from tuiwatch.state.names import TRAINING_WORD, Split, describe, is_learning_rat
 
 _MOST_TURNS = 16
 _CADENCES = {"epoch": "epoch", "summary": "epoch", "batch": "batch", "step": "step"}
+_NEVER_ONE_CURVE = (
+    *({"epoch", other} for other in ("step", "bar")),
+    *({"inner", other} for other in ("step", "summary", "epoch")),
+)
 _PREFIXES = {"validation": "val", "test": "test", "training": "train"}
 
 
@@ -22,7 +26,7 @@ class PrintSite(NamedTuple):
 
     split: Split
     cadence: str
-    """What its line counts: `step`, `epoch`, `bar`, an evaluation's `batch`, or nothing."""
+    """What it counts: `step`, `epoch`, `bar`, `inner`, an evaluation's `batch`, or nothing."""
     label: str
     turn: int
     """Which of several values with this name it is, in its line or in its pile."""
@@ -167,7 +171,7 @@ class Naming:
             owner.split != site.split
             or (owner.turn, owner.unit) != (site.turn, site.unit)
             or ({owner.cadence, site.cadence} == {"step", "summary"} and owner.label != site.label)
-            or {owner.cadence, site.cadence} in ({"step", "epoch"}, {"bar", "epoch"})
+            or {owner.cadence, site.cadence} in _NEVER_ONE_CURVE
             for owner, _ in self._owners.get(name, ())
         )
 

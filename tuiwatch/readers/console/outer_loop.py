@@ -1,87 +1,114 @@
 """Finds a loop around the epochs or steps whose counter stands on other lines.
 
 Rounds of local epochs and episodes of steps are printed so. The inner counter then starts again
-in every turn of the loop, and that begins no attempt.
+in every turn of the loop, which begins no attempt.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from tuiwatch.readers.console.layout import Column, Layout
-from tuiwatch.readers.console.reading import Cadence, Reading, parse_whole_number
+from tuiwatch.readers.console.reading import parse_whole_number
 from tuiwatch.readers.console.roles import is_an_objective
 from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.state.counters import EPOCH, FRACTION_RANK, GLOBAL_RANK
 
+_TURNS = "round", "episode", "generation"
+"""Separate trainings are seldom numbered with these words, as they are with `iteration`."""
 _MOST_MISSES = 1
 """A heading's second turn begins before the inner counter has started again."""
 
 
 @dataclass(slots=True)
 class LoopCounter:
-    """A counter of one kind of line, and where it stood last."""
+    """The coarsest counter of one kind of line."""
 
     column: Column
-    may_be_inner: bool
     may_be_outer: bool
+    is_of_training: bool
+    """Whether a start of it would begin an attempt, were there no loop."""
+    layout: Layout
     count: int | None = None
-    inner_starts: int = 0
-    """How often any inner counter had started again by its last line."""
+    starts: int = 0
+    """How often it has started again."""
+    first_turn: int = 0
+    training_starts: int = 0
+    """How often any counter of training had started again by its last line."""
     misses: int = 0
     """How often it rose with no such start since the line before."""
 
 
 def loop_counter(layout: Layout) -> LoopCounter | None:
-    """The line's coarsest counter, if that may count the turns of a loop."""
     counters = [column for column in layout.columns if column.rank is not None]
+    counters += [layout.bar.counter] if layout.bar else []
     if not counters or layout.is_code or layout.looks_like_settings:
         return None
     column = next((c for c in counters if c.rank == EPOCH), counters[0])
-    trains = any(map(is_an_objective, layout.columns)) and not layout.bar
-    is_epoch = column.rank == EPOCH
-    may_be_inner = layout.split not in EVALUATION and (trains or (is_epoch and not layout.is_prose))
-    may_be_outer = FRACTION_RANK < (column.rank or 0) < GLOBAL_RANK and not layout.bar
-    return LoopCounter(column, may_be_inner, may_be_outer) if may_be_inner or may_be_outer else None
+    is_epoch, is_evaluation = column.rank == EPOCH, layout.split in EVALUATION
+    has_objective = any(map(is_an_objective, layout.columns)) and not layout.bar
+    is_turn = column.name in _TURNS and (layout.has_measure or not layout.is_prose)
+    may_be_outer = (
+        FRACTION_RANK < (column.rank or 0) < GLOBAL_RANK
+        and (is_turn or has_objective)
+        and not (layout.bar or layout.names_a_run or layout.names_the_best)
+    )
+    if is_evaluation and not (is_epoch or may_be_outer):
+        return None  # It counts an evaluation's batches.
+    trains = has_objective or (is_epoch and not (layout.is_prose or layout.names_the_best))
+    return LoopCounter(column, may_be_outer, trains and not is_evaluation, layout)
 
 
 class OuterLoop:
-    def __init__(self) -> None:
-        self.name: str | None = None
+    def __init__(self, can_read_again: Callable[[], bool]) -> None:
+        """A loop is taken for one only while the lines so far can be given other steps."""
+        self._can_read_again = can_read_again
+        self._name: str | None = None
         """The word that counts its turns, once it is found."""
-        self._inner_starts = 0
+        self._turns = self._training_starts = 0
         self._fallen: set[str] = set()
 
+    def encloses(self, counter: LoopCounter | None) -> bool:
+        """Whether it starts again in most turns. One that only went back on a resume does not."""
+        if counter is None or self._name in (None, counter.column.name):
+            return False
+        turns = max(self._turns - counter.first_turn, 1)
+        return 2 * counter.starts >= turns or counter.layout.names_the_best
+
     def observe(self, counter: LoopCounter, numbers: list[str]) -> bool:
-        """Returns whether this line proves the loop."""
+        """Add a line. Returns whether some counter may have proved to be an inner one."""
         column, before = counter.column, counter.count
         counter.count = count = parse_whole_number(numbers[column.slot])
-        has_started_again = counter.inner_starts < self._inner_starts
-        counter.inner_starts = self._inner_starts
-        if before is None or count is None or count == before:
-            return False
-        if count < before:
-            self._fallen.add(column.name)
-            self._inner_starts += counter.may_be_inner
-            return False
-        counter.misses += not has_started_again
-        is_a_turn = has_started_again and count == before + 1 and counter.misses <= _MOST_MISSES
-        if is_a_turn and counter.may_be_outer and column.name not in self._fallen:
-            self.name = column.name
-        return self.name is not None
+        has_started_since = counter.training_starts < self._training_starts
+        counter.training_starts = self._training_starts
+        if before is None or count is None:
+            counter.first_turn = self._turns
+        elif count < before or (count == before and _is_a_full_bar(counter, numbers)):
+            return self._note_start(counter)
+        elif count > before and counter.may_be_outer:
+            return self._note_rise(counter, is_a_turn=has_started_since and count == before + 1)
+        return False
 
-    def recast(self, reading: Reading, others: Iterable[Reading]) -> Reading:
-        """The loop's turns become the epochs, and the finest counter within them the step."""
-        step, epoch = reading.step, reading.epoch
-        if not (step or epoch) or (epoch and epoch.name == self.name):
-            return reading
-        if step and step.name == self.name:
-            cadence: Cadence = "epoch" if reading.curves else ""
-            return replace(reading, step=None, epoch=step, step_wraps=None, cadence=cadence)
-        if step or any(map(self._has_inner_step, others)):
-            return replace(reading, epoch=None, local_epoch=epoch, is_in_a_loop=True)
-        cadence = "step" if reading.curves else ""
-        return replace(reading, step=epoch, epoch=None, cadence=cadence, is_in_a_loop=True)
+    def _note_start(self, counter: LoopCounter) -> bool:
+        was_inner = self.encloses(counter)
+        counter.starts += 1
+        self._training_starts += counter.is_of_training
+        if counter.is_of_training:
+            self._fallen.add(counter.column.name)
+        return not was_inner and self.encloses(counter)
 
-    def _has_inner_step(self, reading: Reading) -> bool:
-        step, trains = reading.step, bool(reading.curves) and reading.split not in EVALUATION
-        return trains and step is not None and step.rank != EPOCH and step.name != self.name
+    def _note_rise(self, counter: LoopCounter, *, is_a_turn: bool) -> bool:
+        name = counter.column.name
+        counter.misses += not is_a_turn
+        if self._name is not None:
+            self._turns += name == self._name and is_a_turn
+        elif is_a_turn and counter.misses <= _MOST_MISSES and name not in self._fallen:
+            self._name = name if self._can_read_again() else None
+            return self._name is not None
+        return False
+
+
+def _is_a_full_bar(counter: LoopCounter, numbers: list[str]) -> bool:
+    """Through a pipe, only the last frame of each pass may be printed."""
+    column = counter.column
+    is_its_own = bool(counter.layout.bar) and column.rank != EPOCH and column.total_slot is not None
+    return is_its_own and numbers[column.slot] == numbers[column.total_slot or 0]

@@ -84,7 +84,8 @@ class Publisher:
             # The results of an epoch stay in the bar through the next.
             occasions = set(map(_occasion, changed))
             only = {name for name in series.names if _occasion(name) in occasions}
-        self.values(frame, series, self._progress.now(), is_incidental=split is not None, only=only)
+        step = None if frame.reading.is_in_a_loop else self._progress.now()
+        self.values(frame, series, step, is_incidental=split is not None, only=only)
 
     def _forget_replaced_values(self, frame: Record, series: LineSeries) -> None:
         """A pass's result is a new point even if it equals the last pass's."""

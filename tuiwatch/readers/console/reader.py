@@ -60,9 +60,9 @@ class ConsoleReader:
         self._columns, self._named_rows = Columns(), NamedRows()
         self._first_piece: FirstPiece | None = None
         self._tracebacks = failures.Tracebacks()
-        self._kinds = Kinds()
         self._matched: dict[tuple[str, ...], Kind] = {}
         self._history = History(run, earlier or Counting())
+        self._kinds = Kinds(self._history.keeps_lines)
         self._limit = SeriesLimit(run)
         self._events: list[Event] = []
         self._time: float | None = None

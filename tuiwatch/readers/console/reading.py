@@ -32,9 +32,7 @@ class Reading:
     step_wraps: bool | None = None
     """Whether the step starts again with each epoch, if that has shown."""
     is_in_a_loop: bool = False
-    """Whether its counter starts again within an outer loop, perhaps several times a turn."""
-    local_epoch: Column | None = None
-    """The epoch within a turn of that loop, where steps are printed too."""
+    """Whether its counter starts again in each turn of an outer loop, and so is not the step."""
     name_slots: tuple[int, ...] = ()
     """The slots that are part of the curves' names."""
     totals: tuple[Column, ...] = ()

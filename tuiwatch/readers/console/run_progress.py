@@ -32,8 +32,6 @@ class RunProgress:
         self._last: dict[Hashable, tuple[int, int]] = {}
         """For each subject: where it stood last, and the tick at that time."""
         self._announced: tuple[int | None, int | None] = None, None
-        self._local_epoch: tuple[int | None, str] | None = None
-        """The run's epoch, and the local one within it."""
         self._has_points_by_epoch = self._may_repeat_epoch = self._is_epoch_stale = False
 
     @property
@@ -109,17 +107,6 @@ class RunProgress:
             self._may_repeat_epoch = self._last.get(subject, (None,))[0] == record.epoch
             self.enter_epoch(record)
             self._last[subject] = record.epoch, self.tick
-
-    def enter_local_epoch(self, epoch: str) -> None:
-        """A counter that is printed only at its end shows no fall, so the epoch has to tell."""
-        before, self._local_epoch, counter = (
-            self._local_epoch,
-            (self.epochs.number, epoch),
-            self.lead,
-        )
-        is_next = before is not None and before[0] == self.epochs.number and before[1] != epoch
-        if is_next and counter and counter.count == counter.size:
-            counter.begin_local_pass()
 
     def set(self, step: int | None, total: int | None) -> None:
         if step != self.step:
@@ -220,12 +207,9 @@ class RunProgress:
         """Whether a counter that falls begins an epoch that is not printed."""
         if record.epoch is not None or self.has_failed or self.epochs.fractional:
             return False
-        reading = record.reading
-        if reading.is_in_a_loop and counter.is_a_first_count(count):
-            counter.has_several_passes = True
-            return True
         if self._may_repeat_epoch:
             return False
+        reading = record.reading
         if reading.bar:
             return counter.per_epoch or counter.is_near_its_end
         counts_batches = reading.step is not None and reading.step.rank == _BATCH_RANK
@@ -285,8 +269,7 @@ class RunProgress:
         is_dated_by_bar = counter is self.bar and counter.per_epoch
         if not is_dated_by_bar and self._has_only_epochs(record, epoch):
             return epoch
-        has_known_length = counter.per_epoch and not counter.has_several_passes
-        if has_known_length and counter.size and self.step is not None:
+        if counter.per_epoch and counter.size and self.step is not None:
             finished = epoch + 1 if epochs.from_zero else epoch
             return min(counter.step_after(finished, counter.size), self.step)
         return self.step

@@ -53,7 +53,6 @@ class StepCounter:
         "count",
         "epoch",
         "has_crossed_epochs",
-        "has_several_passes",
         "per_epoch",
         "size",
     )
@@ -64,8 +63,6 @@ class StepCounter:
         """`per_epoch` is a first guess. `earlier` is this counter in the run's last attempt."""
         self._epochs, self._earlier = epochs, earlier
         self.has_crossed_epochs = self._has_shown_zero = self._began_early = False
-        self.has_several_passes = False
-        """Whether it starts again within an epoch too, so that its size is not the epoch's."""
         self.epoch = epochs.number
         self._stride, self._longest_stride = 1, 0
         self.per_epoch = per_epoch
@@ -132,11 +129,6 @@ class StepCounter:
         self._began_early = True
         self._begin_pass(1)
 
-    def begin_local_pass(self) -> None:
-        """Begin the next of several passes in one epoch, before its first count."""
-        self._begin_pass(1)
-        self.has_several_passes, self.count = True, -1
-
     def _begin_pass(self, passed: int) -> None:
         self.per_epoch = True
         counts_each_from_zero = self._has_shown_zero and self._longest_stride == 1
@@ -154,8 +146,6 @@ class StepCounter:
     def total(self, declared_steps: int | None) -> int | None:
         if not self.per_epoch:
             total = self.offset + self.size if self.size else declared_steps
-        elif self.has_several_passes:
-            total = None
         elif self.size and (epochs := self._epochs.total):
             total = self.offset + (epochs - self._ended.epochs) * self.size
         else:

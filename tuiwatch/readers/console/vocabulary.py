@@ -65,7 +65,11 @@ OTHER_WORK = re.compile(
     r"|truncat|adding|encod(?:e\b|ing)|index|split|creat|compil|install|warm|captur)"
 )
 QUOTES_THE_NEXT_LINE = re.compile(r"(?i)\bbest (?:iteration|epoch|round|step)(?: is| was)?:\s*\Z")
-BEST = re.compile(r"(?i)(?<![a-z])best(?![a-z])")
+BEFORE_THE_BEST_STEP = re.compile(
+    rf"(?i)(?<![a-z])best(?:(?: [a-z]+){{0,3}}:? +|(?![a-z]).*{SLOT}%?,?"
+    r"(?: (?:at|in|on|from) | ?[(@] ?))(?:at )?[a-z]*[ :=]*\Z"
+)
+"""As in `best model: epoch 3` and `best acc 0.9 at epoch 3`, but not in `best 0.9 | epoch 3`."""
 NAMES_THE_NEXT_LINE = re.compile(r"\s*([^\W\d][\w /-]{0,40}?)\s*[:=]?\s*")
 LIBRARY_MESSAGE = re.compile(r"\b[IWE] \w+/[\w/.]+\.cc:")
 LABEL_WORD = re.compile(r"[^\W_]*[^\W\d_]{2}[^\W_]*|(?<![^\s\[])[A-Z](?= ?:|\])")
@@ -88,7 +92,9 @@ PHYSICAL_UNIT = re.compile(rf"{_TIME_UNIT.pattern}|[KMGT]i?B?|\w*/\w+|°\w|W")
 _SAYS_NO_QUANTITY = re.compile(
     r"(?i)(?:[\W_]*(?:total|avg|average|mean|running|best|final|train|val|valid|test|eval|dev))*"
 )
-_POINTS_BACK = re.compile(r"(?i)id|(?:best|last|start)\w*[\W_]*(?:epoch|step|iter\w*)")
+_POINTS_BACK = re.compile(
+    r"(?i)id|(?:best|last|start)\w*[\W_]*(?:epoch|step|iter\w*|round|episode)"
+)
 _TIME_LEFT = re.compile(r"(?i)(?<![a-z])(?:remain(?:ing)?|left|eta)(?![a-z])")
 
 
