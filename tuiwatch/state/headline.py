@@ -14,6 +14,7 @@ from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
 
 _EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
+_OF_A_BATCH = re.compile(r"\b(?:step|batch)\b")
 _known: "weakref.WeakKeyDictionary[Run, tuple[int, Series | None]]" = weakref.WeakKeyDictionary()
 
 
@@ -127,6 +128,7 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
             ("validation", "test", "training").index(name.split),
             name.is_best_so_far,
             kinds.index(name.kind),
+            name.split != "training" and bool(_OF_A_BATCH.search(name.quantity)),
             series.count == 1,  # Prefer a curve to a single final average.
         )
 

@@ -32,6 +32,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         continues_bar=layout.continues_bar,
         cadence=_cadence(roles) if curves else "",
         split=split if counts or is_heading else None,
+        is_once_an_epoch=bool(curves) and _is_once_an_epoch(roles),
         is_heading=is_heading,
         is_remark=counts and not curves and layout.is_prose,
         may_point_back=counts and _may_point_back(roles),
@@ -60,6 +61,12 @@ def _may_point_back(roles: Roles) -> bool:
 def _keeps_time(roles: Roles) -> bool:
     counters, changes = (roles.seen[counter] for counter in roles.counters), len(roles.rows) - 1
     return any(each.moves == changes and each.rises >= max(4 * each.falls, 2) for each in counters)
+
+
+def _is_once_an_epoch(roles: Roles) -> bool:
+    if roles.epoch is None or roles.step is not None:
+        return False
+    return roles.seen[roles.epoch].moves == len(roles.rows) - 1
 
 
 def _cadence(roles: Roles) -> Cadence:

@@ -33,6 +33,7 @@ _OPENS_A_LIST = re.compile(r"(?i)loss(?:es)?\s*(?::\s*\{?|\{)['\"]?\Z")
 _OPENS_AN_ARRAY = re.compile(
     rf"(?P<opening>(?:\[\s*){{1,8}}){SLOT}\.?(?:(?:,\s*|\s+){SLOT}\.?)+\s*(?P<closing>,?\s*\Z|\])"
 )
+_TIMED = re.compile(r"(?:it|/\?|step|batch) \[[|\ue000-\uf8ff]")
 MOST_LABEL_WORDS = 6
 _MOST_LISTED = 12
 _SCALES = {"k": 1000, "K": 1000, "M": 1_000_000}
@@ -191,7 +192,8 @@ class ColumnFinder:
         if self.bar_counter:
             return False
         if item.total_slot is None:  # A bar with no total.
-            return bool(re.match(r"(?:it|/\?|step|batch) \[[|\ue000-\uf8ff]", item.after))
+            says_so = BAR in self.skeleton and item.after.startswith(("/Unknown", "/--"))
+            return says_so or bool(_TIMED.match(item.after))
         behind = item.label.rstrip().endswith(BAR) and not item.name
         is_timed = item.after.startswith(" [|")
         ends_frame = BAR in self.skeleton and self.skeleton.rstrip()[-1] == chr(

@@ -35,6 +35,8 @@ class Topic(Enum):
     """Of a name and a site: that site needs a series of its own."""
     ALSO_IN_TRAINING = auto()
     """Of a name that an evaluation printed first."""
+    HAS_RESULT = auto()
+    """Of an evaluation's measure: a result such as `val_loss` comes after its batches."""
     COMMON_WORDS = auto()
     """Of a name: the words that all its sites have, and that so tell none apart."""
 

@@ -7,7 +7,7 @@ from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.vocabulary import EVALUATION
-from tuiwatch.state.names import Split
+from tuiwatch.state.names import Split, is_learning_rate
 
 
 class Headings:
@@ -59,6 +59,10 @@ class Headings:
     def _covers(self, record: Record, kind: Hashable, *, has_trained: bool) -> bool:
         progress, count, epoch = self._progress, record.count, record.epoch
         is_next_epoch = isinstance(epoch, int) and progress.epochs.number not in (None, epoch)
+        # A pipe may have held back a line of training until after the heading.
+        has_rate = any(is_learning_rate(curve.name) for curve in record.reading.curves)
+        if has_rate and isinstance(epoch, float):
+            return False
         if is_next_epoch or self._tick != progress.tick or (count is not None and not has_trained):
             return False
         if count is not None:

@@ -80,7 +80,13 @@ class Interpreter:
         return self._naming.series_of(reading.identity, index)
 
     def note_blank_line(self) -> None:
-        self._late.is_bar_erased = True
+        self._late.note_blank_line(is_wide=False)
+
+    def note_erasure(self) -> None:
+        self._late.note_blank_line(is_wide=True)
+
+    def note_text_after_blank(self) -> None:
+        self._late.marks.note_text()
 
     def note_failure(self) -> None:
         self._late.release()
@@ -173,14 +179,16 @@ class Interpreter:
 
     def _add_values(self, record: Record, kind: Hashable) -> None:
         heading = self._headings.over(record, kind, has_trained=self._has_trained)
+        if heading is None and self.progress.follows_the_epochs_pass(record):
+            heading = "validation"
         split = record.reading.split or heading
         is_training, count = split not in EVALUATION, record.count
         if is_training:
             self._has_trained = True
             self._bars.note_training_line(record)
-        elif count is not None and counts_own_batches(
-            record, self.progress, has_trained=self._has_trained
-        ):
+        elif count is None:
+            self._bars.note_evaluation_line(record)
+        elif counts_own_batches(record, self.progress, has_trained=self._has_trained):
             self._add_evaluation_batch(record, count, split)
             return
         if count is not None:
@@ -234,6 +242,8 @@ class Interpreter:
             self._findings.add(Topic.VALUES_HAVE_EPOCHS, is_news=self.progress.lead is not None)
             self._before_step_changes()
         step = self.progress.place(record, is_training=is_training)
+        if self._late.is_bar_erased and record.reading.is_once_an_epoch:
+            step = self.progress.end_of_erased_bar(record) or step
         if is_training and not (self._has_counted_values or self.progress.bar):
             self._opening_counters.note_values_without_counter(self.progress.epochs.number)
         if record.epoch is not None:
@@ -295,7 +305,7 @@ class Interpreter:
             self._late.before_frame()
             self._has_trained |= bool(frame.values)
             progress.place(frame)
-        self._late.after_frame()
+        self._late.after_frame(is_training=purpose == "training")
         self._bar_split = None
         if purpose == "evaluation":
             self._bar_split = frame.reading.split or "validation"

@@ -4,12 +4,11 @@ from collections.abc import Callable, Hashable, Sequence
 
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.write_marks import EPOCH_ROUNDING, WriteMarks
 from tuiwatch.state.names import Split
 
 MAX_WAITING = 1000
 _FEWEST_TO_SPACE = 3
-_EPOCH_ROUNDING = 0.005
-"""Trainers print two decimals, so many steps of a long epoch have the same."""
 
 
 class LateLines:
@@ -25,12 +24,29 @@ class LateLines:
         self._waits_for_next_frame = False
         self._steps_per_epoch: float | None = None
         self._last_released = 0
+        self.marks = WriteMarks()
+
+    def note_blank_line(self, *, is_wide: bool) -> None:
+        """A narrow one only pads a frame that is shorter than the last."""
+        self.is_bar_erased = True
+        if is_wide:
+            self.marks.note_erasure()
 
     def holds(self, record: Record, kind: Hashable, heading: Split | None) -> bool:
         """Take a line without a counter, if the training bar is to date it."""
         progress, bar = self._progress, self._progress.bar
         if bar is None:
             return False
+        if isinstance(record.epoch, float):
+            progress.enter_epoch(record)
+        follows_marked = self.marks.are_pending and (self._waiting or progress.epochs.fractional)
+        is_marked = record.epoch is not None and (
+            follows_marked or self.marks.may_date(record.epoch)
+        )
+        if is_marked and not bar.per_epoch:
+            self._waits_for_next_frame = self.is_bar_erased and bar.count != bar.size
+            self.hold_for_next_step(record, kind, heading)
+            return True
         epoch = (
             record.epoch if isinstance(record.epoch, float) or progress.epochs.fractional else None
         )
@@ -41,7 +57,9 @@ class LateLines:
             return True
         # The padding after a bar's last frame looks like an erasure, but no frame of it follows.
         self.is_bar_erased &= bar.count != bar.size
-        is_summary = isinstance(record.epoch, int) and bar.per_epoch and not epoch
+        is_summary = (
+            isinstance(record.epoch, int) and (bar.per_epoch or not bar.count) and not epoch
+        )
         if is_summary or not (self.is_bar_erased or (epoch is not None and not bar.per_epoch)):
             return False
         self._waits_for_next_frame = self.is_bar_erased
@@ -58,19 +76,39 @@ class LateLines:
         if not self._waits_for_next_frame:
             self.release()
 
-    def after_frame(self) -> None:
+    def after_frame(self, *, is_training: bool) -> None:
+        progress = self._progress
+        bar, step = progress.bar, progress.step
         self.is_bar_erased = False
-        self.release()
+        if not is_training:
+            self.marks.note_inner_frame()
+        elif step is not None:
+            self.marks.note_training_frame(step)
+        # An inner bar may be drawn again before the bar that tells the step.
+        is_told_soon = self._waits_for_next_frame and bar and not bar.per_epoch
+        if is_training or not is_told_soon:
+            self.release()
 
     def release(self) -> None:
         """Give the waiting lines their steps, and pass them on.
 
-        Through a pipe they arrive late and together. The last then gets the current step. The
-        others are evenly spaced before it if their epochs allow that, or else placed by those.
+        Through a pipe they arrive late and together, and take the steps at which the bar made room
+        for them. Failing that, the last gets the current step. The others are evenly spaced before
+        it if their epochs allow that, or else placed by those.
         """
         if not self._waiting:
             return
         waiting, self._waiting, step = self._waiting, [], self._progress.now()
+        epochs = [(record.epoch, kind) for record, kind, _ in waiting if record.epoch is not None]
+        is_prompt = self._waits_for_next_frame and len(waiting) == 1
+        can_match = self.marks.are_pending and len(epochs) == len(waiting) and step is not None
+        if can_match and (steps := self.marks.match(epochs, step or 0, may_be_on_time=is_prompt)):
+            for (record, kind, heading), its_step in zip(waiting, steps, strict=True):
+                self._publish(record, kind, heading, its_step)
+            self._last_released = steps[-1]
+            self._steps_per_epoch = steps[-1] / epochs[-1][0] if epochs[-1][0] else None
+            return
+        self.marks.forget()
         last_epoch = waiting[-1][0].epoch if self._progress.epochs.fractional else None
         spaced: dict[Record, int] = {}
         if last_epoch and step:
@@ -94,6 +132,6 @@ def _evenly_spaced(records: Sequence[Record], after: int, until: int) -> dict[Re
     if rest or stride <= 0 or len(records) < _FEWEST_TO_SPACE:
         return {}
     steps = dict(zip(records, range(after + stride, until + 1, stride), strict=True))
-    least = max(((r.epoch or 0) - _EPOCH_ROUNDING) / step for r, step in steps.items())
-    most = min(((r.epoch or 0) + _EPOCH_ROUNDING) / step for r, step in steps.items())
+    least = max(((r.epoch or 0) - EPOCH_ROUNDING) / step for r, step in steps.items())
+    most = min(((r.epoch or 0) + EPOCH_ROUNDING) / step for r, step in steps.items())
     return steps if least <= most else {}

@@ -20,7 +20,7 @@ _CLOSED_FRAME = re.compile(r" \[\d[\d:]+[<,][^\[\]\n]{0,2000}(?:\[[^\[\]\n]*\][^
 _DRAWN = re.compile(
     r"(?:\d+%|:) ?\|[^|]{0,400}\|(?= *\d)"
     r"|(?:\d+% ?)?[\[|]?[━╸╺█▉▊▋▌▍▎▏░▒▓■][━╸╺█▉▊▋▌▍▎▏░▒▓■─ ]{2,}[\]|]?"
-    r"|\d+% ─{4,}|\d+%(?= +\d+/\d+ \[\d)"
+    r"|(?<=\d/Unknown)(?= )|\d+% ─{4,}|\d+%(?= +\d+/\d+ \[\d)"
     r"|\[(?=[=>.#\- ]{8})[=#]*>?[.\- ]*\]"
 )
 
@@ -84,7 +84,10 @@ def _end_line(frame: re.Match[str]) -> str:
 def mark_bar(line: str) -> str:
     """`line`, with `BAR` in place of a drawn bar and its percentage."""
     if line.isascii() and not (
-        "%|" in line or ": |" in line or ("[" in line and _has_ascii_bar(line))
+        "%|" in line
+        or ": |" in line
+        or "/Unknown " in line
+        or ("[" in line and _has_ascii_bar(line))
     ):
         return line
     return _DRAWN.sub(f" {BAR} ", line, 1)

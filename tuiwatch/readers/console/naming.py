@@ -10,7 +10,7 @@ from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.reading import Curve, Record
 from tuiwatch.readers.console.skeleton import SLOTS, slot_of
 from tuiwatch.readers.limits import MAX_SERIES
-from tuiwatch.state.names import TRAINING_WORD, Split, describe, is_learning_rate
+from tuiwatch.state.names import TRAINING_WORD, Split, describe, is_learning_rate, quantity
 
 _MOST_TURNS = 16
 _CADENCES = {"epoch": "epoch", "summary": "epoch", "batch": "batch", "step": "step"}
@@ -56,6 +56,8 @@ class Naming:
         self._by_key: dict[Hashable, LineSeries] = {}
         self._owners: dict[str, list[tuple[PrintSite, LineSeries]]] = {}
         self._has_training = False
+        self._of_batches: set[str] = set()
+        """The measures whose `eval/` name has gone to an evaluation's batches."""
 
     def series_for(
         self, record: Record, split: Split | None, cadence: str, turn: int = 0
@@ -119,6 +121,8 @@ class Naming:
             seen[printed, split] += 1
             name = self._claim(printed, site, taken)
             taken.add(name)
+            if describe(printed).split == "validation" and quantity(printed) in self._of_batches:
+                self._findings.add(Topic.HAS_RESULT, quantity(printed))
             self._share(name, site, series)
             series.names.append(name)
             if split != "training" and describe(name).split == "training":
@@ -145,6 +149,11 @@ class Naming:
                 prefix = "eval/"
         if self._has_other_split(prefix + printed, site):
             prefix = f"{_PREFIXES[site.split]}/"
+        if prefix == "eval/" and site.cadence in ("bar", "batch"):
+            if self._findings.get(Topic.HAS_RESULT, quantity(printed)):
+                yield f"eval/batch/{printed}"
+            elif len(self._of_batches) < _MOST_TURNS:
+                self._of_batches.add(quantity(printed))
         common = self._findings.get(Topic.COMMON_WORDS, prefix + printed)
         if isinstance(common, frozenset) and (own := _words_beyond(site, common)):
             yield f"{prefix}{own}/{printed}"

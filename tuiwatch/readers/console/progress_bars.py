@@ -94,6 +94,16 @@ class ProgressBars:
         elif has_stood_still:  # So the step came from a message, such as a library's `step=0`.
             self._find_training([bar for bar in unknown if bar in moved], epoch)
 
+    def note_evaluation_line(self, line: Record) -> None:
+        """A short run may print only its evaluations, each under a bar within the training's."""
+        drawn = [bar for bar in self._recent.values() if bar.was_drawn]
+        if self._training or self._progress.lead or line.epoch is None or len(drawn) < 2:
+            return
+        outer = drawn[0]
+        is_unknown = not self._findings.get(Topic.BAR_PURPOSE, outer.key)
+        if is_unknown and outer.is_open and outer.count > line.epoch + 1 and outer.passes == 1:
+            self._findings.add(Topic.BAR_PURPOSE, outer.key, "training")
+
     def _find_training(self, bars: list[_History], epoch: int | None) -> None:
         # A bar that ran once and ended may only have prepared the data.
         likely = [bar for bar in bars if bar.is_open or bar.passes > 1]

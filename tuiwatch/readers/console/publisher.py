@@ -26,6 +26,7 @@ class Publisher:
         """The series of evaluations whose names do not say so."""
         self._run, self._progress, self._naming, self._events = run, progress, naming, events
         self._shown_in_bar: dict[str, str] = {}
+        self._published_at: dict[str, int | None] = {}
         self._last_frame: _Frame | None = None
         self._mark: tuple[int, int | None] | None = None
         self._has_mark_ended = False
@@ -78,13 +79,19 @@ class Publisher:
             return
         if len(shown) > MAX_SERIES:
             shown.clear()
+            self._published_at.clear()
         shown |= changed
-        only = None
+        step = None if frame.reading.is_in_a_loop else self._progress.now()
+        only, published_at = None, self._published_at
         if len(changed) < len(texts):
             # The results of an epoch stay in the bar through the next.
             occasions = set(map(_occasion, changed))
-            only = {name for name in series.names if _occasion(name) in occasions}
-        step = None if frame.reading.is_in_a_loop else self._progress.now()
+            alike = {name for name in series.names if _occasion(name) in occasions}
+            is_placed = step is not None and split is None
+            only = {
+                n for n in alike if n in changed or not is_placed or published_at.get(n) != step
+            }
+        published_at |= dict.fromkeys(only or series.names, step)
         self.values(frame, series, step, is_incidental=split is not None, only=only)
 
     def _forget_replaced_values(self, frame: Record, series: LineSeries) -> None:

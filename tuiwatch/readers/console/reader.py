@@ -34,6 +34,7 @@ NOTHING_RECOGNISED = (
 
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,6})?(?:Z|[-+]\d\d:\d\d)?")
 _WRAP_INDENT = " " * 20
+_NARROWEST_BAR = 30
 _MAX_FAILURES = 200
 
 
@@ -72,7 +73,7 @@ class ConsoleReader:
         self._speakers = ranks.Speakers()
         self._failures_at: tuple[int | None, int] = None, 0
         self._too_long = 0
-        self._read_any = self._is_quoting = False
+        self._read_any = self._is_quoting = self._follows_blank = False
 
     def counting(self) -> Counting:
         return self._history.interpreter.progress.counting()
@@ -132,8 +133,14 @@ class ConsoleReader:
         if line[0] in "[rR" and (rank := ranks.PREFIX.match(line)):
             self._rank, line = int(rank[1] or rank[2] or rank[3]), line[rank.end() :]
         if not line or line.isspace():
-            self._add(Interpreter.note_blank_line)
+            is_wide = len(line) >= _NARROWEST_BAR
+            self._add(Interpreter.note_erasure if is_wide else Interpreter.note_blank_line)
+            self._follows_blank = True
             return
+        if self._follows_blank:
+            self._follows_blank = False
+            if BAR not in mark_bar(line):
+                self._add(Interpreter.note_text_after_blank)
         if self._tracebacks.inside and self._follow_traceback(line):
             return
         if self._patterns and (found := match_patterns(self._patterns, line)):

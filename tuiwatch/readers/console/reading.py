@@ -41,6 +41,7 @@ class Reading:
     cadence: Cadence = ""
     split: Split | None = None
     """The split of the line as a whole, if it names one."""
+    is_once_an_epoch: bool = False
     is_heading: bool = False
     is_remark: bool = False
     """Whether it is a message that mentions a counter, as `Synced the weights at step 9` is."""

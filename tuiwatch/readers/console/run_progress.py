@@ -59,6 +59,24 @@ class RunProgress:
         counter = self._counters.get(_counter_name(record))
         return counter is not None and record.count is not None and record.count < counter.count
 
+    def follows_the_epochs_pass(self, record: Record) -> bool:
+        """Whether it is a whole pass over other data, as `4/4 loss 0.5` is after `10/10`."""
+        lead, reading = self.lead, record.reading
+        if record.size is None or record.count != record.size or lead is None:
+            return False
+        is_bare = reading.step is not None and not (reading.step.name or reading.epoch)
+        has_ended = lead.per_epoch and lead.count == lead.size and lead.epoch == self.epochs.number
+        is_other = is_bare and reading.split is None and record.size != lead.size
+        return is_other and has_ended and self.epochs.number is not None
+
+    def end_of_erased_bar(self, record: Record) -> int | None:
+        """The step of an epoch's result, whose bar may have gone before its last count."""
+        bar = self.bar
+        if bar is None or not (bar is self.lead and bar.per_epoch and bar.size):
+            return None
+        is_its_epoch = isinstance(record.epoch, int) and record.epoch == self.epochs.number
+        return bar.offset + bar.size if is_its_epoch and bar.count and bar.is_near_its_end else None
+
     def place(self, record: Record, *, is_training: bool = True) -> int | None:
         """Follow the record's epoch and counter, and return its step."""
         epoch = record.epoch
@@ -78,8 +96,10 @@ class RunProgress:
     def enter_epoch(self, record: Record, *, is_training: bool = True) -> bool:
         """Returns False if the record only mentions an epoch that is over."""
         epoch, epochs = record.epoch, self.epochs
-        if isinstance(epoch, float):
+        if isinstance(epoch, float) and not epochs.fractional:
             epochs.fractional = True
+            if self.bar and not self.bar.offset:  # A whole epoch before it made it seem so.
+                self.bar.per_epoch = False
         if epochs.fractional or not isinstance(epoch, int):
             return True
         if epoch == epochs.number and record.epochs == epochs.printed_total:
@@ -218,7 +238,8 @@ class RunProgress:
 
     def _is_another_bar(self, counter: StepCounter, frame: Record) -> bool:
         is_same_epoch = frame.epoch is None and counter.epoch == self.epochs.number
-        return frame.size != counter.size and is_same_epoch
+        has_found_its_size = counter.size is None and (frame.count or 0) >= counter.count
+        return frame.size != counter.size and is_same_epoch and not has_found_its_size
 
     def _new_counter(self, name: str, record: Record) -> StepCounter:
         known, old = self._earlier.counters, self._counters.get(name)

@@ -47,6 +47,7 @@ class StepCounter:
         "_earlier",
         "_ended",
         "_epochs",
+        "_has_run_on",
         "_has_shown_zero",
         "_longest_stride",
         "_stride",
@@ -63,6 +64,8 @@ class StepCounter:
         """`per_epoch` is a first guess. `earlier` is this counter in the run's last attempt."""
         self._epochs, self._earlier = epochs, earlier
         self.has_crossed_epochs = self._has_shown_zero = self._began_early = False
+        self._has_run_on = False
+        """Whether a new epoch was named while it was short of its end, and it went on."""
         self.epoch = epochs.number
         self._stride, self._longest_stride = 1, 0
         self.per_epoch = per_epoch
@@ -167,12 +170,15 @@ class StepCounter:
             or (self._ended.epochs and self.per_epoch and has_epoch)
         ):
             self._begin_pass(passed)
-        elif not self._ended.epochs and before is not None:
-            self.per_epoch = False
+        elif not self._ended.epochs:
+            self._has_run_on |= 0 < self.count <= count < (self.size or 0)
+            self.per_epoch &= before is None
 
     def _repeats_each_epoch(self, count: int) -> bool:
         """For a count that stays as the epoch changes. A whole run's bar is only relabelled."""
-        return count == self.size or (self.per_epoch and not self._longest_stride)
+        if count == self.size:
+            return self.per_epoch or not self._has_run_on
+        return self.per_epoch and not self._longest_stride
 
     def _epochs_before_this(self) -> EpochOffset:
         """The offset that the printed epoch implies, for a run that is first seen in it."""

@@ -1,0 +1,73 @@
+"""Lines that a real pipe holds back behind real tqdm bars, printed as a Trainer prints them."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.readers.answers import fold, points, read_console
+
+SCRIPT = """
+import sys
+from tqdm import tqdm
+
+log_every, evaluates_first, digits = int(sys.argv[1]), sys.argv[2] == "True", sys.argv[3]
+bar = tqdm(total=51, mininterval=0)
+
+def write(name, step):
+    epoch = format(step / 17, digits)
+    bar.write(f"{{'{name}': {100 - step}.5, 'epoch': {epoch}}}")
+
+def evaluate(step):
+    inner = tqdm(total=8, leave=False, mininterval=0)  # This flushes what was held back.
+    for _ in range(8):
+        inner.update()
+    write("eval_loss", step)
+    inner.close()
+
+if evaluates_first:
+    evaluate(0)
+for step in range(1, 52):
+    bar.update()
+    if step % log_every == 0:
+        write("loss", step)
+    if step % 17 == 0:
+        evaluate(step)
+bar.close()
+"""
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize(
+    ("log_every", "evaluates_first", "digits"),
+    [
+        (5, False, ".4g"),
+        (5, False, ".2f"),
+        (5, True, ".4g"),
+        (17, False, ".4g"),
+        (40, False, ".4g"),
+        (500, False, ".4g"),
+    ],
+)
+def test_each_line_stands_at_the_step_that_printed_it(
+    log_every, evaluates_first, digits, unbuffered
+):
+    output = subprocess.run(
+        [sys.executable, "-c", SCRIPT, str(log_every), str(evaluates_first), digits],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env={**os.environ, "PYTHONUNBUFFERED": unbuffered},
+        check=True,
+    ).stdout
+    events = read_console(output)
+    run = fold(events)
+    steps = {
+        "loss": range(log_every, 52, log_every),
+        "eval_loss": range(0 if evaluates_first else 17, 52, 17),
+    }
+    assert points(run) == {
+        name: [(step, 100.5 - step) for step in its] for name, its in steps.items() if its
+    }
+    assert (run.step, run.total_steps, run.all_attempts) == (51, 51, 1)
+    assert read_console(*(output[at : at + 7] for at in range(0, len(output), 7))) == events
