@@ -71,3 +71,13 @@ def test_each_line_stands_at_the_step_that_printed_it(
     }
     assert (run.step, run.total_steps, run.all_attempts) == (51, 51, 1)
     assert read_console(*(output[at : at + 7] for at in range(0, len(output), 7))) == events
+
+
+def test_whole_epochs_do_not_take_the_marks_of_other_lines():
+    frame = "\r 5%|#  | {}/1000 [00:01<00:01, 9.0it/s]"
+    marks = "".join(f"{frame.format(n)}\r{' ' * 60}\r{frame.format(n)}" for n in range(25, 401, 25))
+    lines = "".join(
+        f"Epoch {e}: loss=0.{e}1\n" * 4 + f"Epoch {e}: val_loss=0.{e}\n" for e in (1, 2, 3, 4)
+    )
+    steps = fold(read_console(marks + "\n" + lines)).series["val_loss"].steps
+    assert list(steps) == [1, 2, 3, 4]

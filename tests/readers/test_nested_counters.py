@@ -14,7 +14,7 @@ def test_a_step_that_runs_on_through_the_folds_stays_the_step():
     places = [(fold, epoch) for fold in (1, 2, 3) for epoch in (1, 1, 2, 2)]
     rows = zip(places, range(10, 130, 10), LOSS, strict=True)
     run = read("".join(f"fold {f} epoch {e} step {s} loss {a}\n" for (f, e), s, a in rows))
-    assert (points(run), run.all_attempts) == ({"loss": curve(LOSS, range(10, 130, 10))}, 3)
+    assert (points(run), run.all_attempts) == ({"loss": curve(LOSS, range(10, 130, 10))}, 1)
 
 
 @pytest.mark.parametrize("local_epochs", [2, 3, 4])
@@ -70,7 +70,15 @@ def test_a_loop_that_goes_back_begins_an_attempt():
 
 @pytest.mark.parametrize(
     "heading",
-    ["Fold {}", "Trial {}", "Iteration {}", "Round {0} (fold {0})", "Node has joined round {} now"],
+    [
+        "Fold {}",
+        "Trial {}",
+        "Iteration {}",
+        "Round {0} (fold {0})",
+        "Node has joined round {} now",
+        "CV round {}",
+        "Round {0}: lr=0.{0}",
+    ],
 )
 def test_separate_trainings_stay_attempts(heading):
     run = read(rounds(range(1, 6), heading))
@@ -81,6 +89,26 @@ def test_a_loop_that_shows_too_late_to_correct_the_steps_is_read_as_attempts(mon
     monkeypatch.setattr(history, "MAX_LINES", 6)
     run = read(rounds(range(1, 6)))
     assert (steps_of(run, "loss"), run.all_attempts) == ([1, 2, 3] * 5, 5)
+
+
+@pytest.mark.parametrize("opening", ["Round {r} | ", "Iteration {r} "])
+def test_lines_that_name_their_own_turn_keep_their_steps_under_its_heading(opening):
+    rows = [(*divmod(at, 3), loss) for at, loss in enumerate(LOSS)]
+    lines = (
+        ("" if e else f"Round {r + 1}\n") + opening.format(r=r + 1) + f"epoch {e + 1} loss {a}\n"
+        for r, e, a in rows
+    )
+    assert points(read("".join(lines))) == {"loss": A}
+
+
+def test_steps_that_start_again_with_the_epochs_are_in_no_loop():
+    run = read(text_of("Epoch {i}\nstep 1/2 loss {b}\nstep 2/2 loss {a}\nRound {i} test acc 0.{i}"))
+    assert steps_of(run, "loss") == list(range(1, 25))
+
+
+def test_rounds_after_a_training_leave_it_its_steps():
+    run = read(text_of("Epoch {i}/12 loss {a}") + rounds(range(1, 5)))
+    assert points(run)["loss"][:12] == A
 
 
 def test_a_step_that_runs_on_beside_a_loop_stays_as_printed():

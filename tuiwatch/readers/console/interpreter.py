@@ -305,7 +305,7 @@ class Interpreter:
             self._late.before_frame()
             self._has_trained |= bool(frame.values)
             progress.place(frame)
-        self._late.after_frame(is_training=purpose == "training")
+        self._late.after_frame(purpose)
         self._bar_split = None
         if purpose == "evaluation":
             self._bar_split = frame.reading.split or "validation"

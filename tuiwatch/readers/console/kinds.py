@@ -121,7 +121,8 @@ class Kinds:
         roles = Roles(kind.layout, kind.rows, kind.recurrence, self._context)
         reading = classify(roles, kind.reading)
         is_inner = kind.reading.is_in_a_loop or self._loop.encloses(kind.loop_counter)
-        if is_inner and (reading.step or reading.epoch):
+        has_its_own_turns = reading.epoch is not None and (reading.epoch.rank or 0) > 0
+        if is_inner and (reading.step or reading.epoch) and not has_its_own_turns:
             reading = replace(reading, is_in_a_loop=True)
         if kind.count > _SETTLED_AFTER and kind.reading.curves and not reading.curves:
             return  # Its points can no longer be taken back, so the curve would only break off.

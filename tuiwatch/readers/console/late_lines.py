@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
+from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.readers.console.write_marks import EPOCH_ROUNDING, WriteMarks
 from tuiwatch.state.names import Split
 
@@ -76,17 +78,17 @@ class LateLines:
         if not self._waits_for_next_frame:
             self.release()
 
-    def after_frame(self, *, is_training: bool) -> None:
+    def after_frame(self, purpose: Purpose | None) -> None:
         progress = self._progress
         bar, step = progress.bar, progress.step
         self.is_bar_erased = False
-        if not is_training:
+        if purpose != "training":
             self.marks.note_inner_frame()
         elif step is not None:
             self.marks.note_training_frame(step)
-        # An inner bar may be drawn again before the bar that tells the step.
+        # An evaluation's bar may be drawn again before the bar that tells the step.
         is_told_soon = self._waits_for_next_frame and bar and not bar.per_epoch
-        if is_training or not is_told_soon:
+        if not (is_told_soon and purpose == "evaluation"):
             self.release()
 
     def release(self) -> None:
@@ -109,6 +111,12 @@ class LateLines:
             self._steps_per_epoch = steps[-1] / epochs[-1][0] if epochs[-1][0] else None
             return
         self.marks.forget()
+        if can_match and not (self._progress.epochs.fractional or self._waits_for_next_frame):
+            for record, kind, heading in waiting:
+                is_training = (record.reading.split or heading) not in EVALUATION
+                its_place = self._progress.place(record, is_training=is_training)
+                self._publish(record, kind, heading, its_place)
+            return
         last_epoch = waiting[-1][0].epoch if self._progress.epochs.fractional else None
         spaced: dict[Record, int] = {}
         if last_epoch and step:

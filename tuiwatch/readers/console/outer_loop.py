@@ -32,6 +32,8 @@ class LoopCounter:
     starts: int = 0
     """How often it has started again."""
     first_turn: int = 0
+    order: int = 0
+    """Its place among the counters, by their first lines."""
     training_starts: int = 0
     """How often any counter of training had started again by its last line."""
     misses: int = 0
@@ -46,10 +48,11 @@ def loop_counter(layout: Layout) -> LoopCounter | None:
     column = next((c for c in counters if c.rank == EPOCH), counters[0])
     is_epoch, is_evaluation = column.rank == EPOCH, layout.split in EVALUATION
     has_objective = any(map(is_an_objective, layout.columns)) and not layout.bar
-    is_turn = column.name in _TURNS and (layout.has_measure or not layout.is_prose)
+    is_bare = len(layout.columns) == 1 and not layout.odd_words
+    is_turn = column.name in _TURNS and (layout.has_measure or is_bare)
     may_be_outer = (
         FRACTION_RANK < (column.rank or 0) < GLOBAL_RANK
-        and (is_turn or has_objective)
+        and (is_turn or (has_objective and not layout.is_prose))
         and not (layout.bar or layout.names_a_run or layout.names_the_best)
     )
     if is_evaluation and not (is_epoch or may_be_outer):
@@ -64,13 +67,20 @@ class OuterLoop:
         self._can_read_again = can_read_again
         self._name: str | None = None
         """The word that counts its turns, once it is found."""
-        self._turns = self._training_starts = 0
+        self._turns = self._training_starts = self._counters = 0
+        self._first_inner: int | None = None
+        """The `order` of the first counter of training that started again."""
         self._fallen: set[str] = set()
+        self._has_epochs = self._has_local_epochs = False
 
     def encloses(self, counter: LoopCounter | None) -> bool:
         """Whether it starts again in most turns. One that only went back on a resume does not."""
         if counter is None or self._name in (None, counter.column.name):
             return False
+        if any(
+            c.name == self._name or (c.rank or 0) >= GLOBAL_RANK for c in counter.layout.columns
+        ):
+            return False  # Its own line tells where in the whole run it is.
         turns = max(self._turns - counter.first_turn, 1)
         return 2 * counter.starts >= turns or counter.layout.names_the_best
 
@@ -82,8 +92,11 @@ class OuterLoop:
         counter.training_starts = self._training_starts
         if before is None or count is None:
             counter.first_turn = self._turns
+            counter.order = self._counters = self._counters + 1
         elif count < before or (count == before and _is_a_full_bar(counter, numbers)):
             return self._note_start(counter)
+        elif count > before and column.rank == EPOCH:
+            self._has_epochs = True
         elif count > before and counter.may_be_outer:
             return self._note_rise(counter, is_a_turn=has_started_since and count == before + 1)
         return False
@@ -94,6 +107,8 @@ class OuterLoop:
         self._training_starts += counter.is_of_training
         if counter.is_of_training:
             self._fallen.add(counter.column.name)
+            self._first_inner = self._first_inner or counter.order
+            self._has_local_epochs |= counter.column.rank == EPOCH
         return not was_inner and self.encloses(counter)
 
     def _note_rise(self, counter: LoopCounter, *, is_a_turn: bool) -> bool:
@@ -101,6 +116,10 @@ class OuterLoop:
         counter.misses += not is_a_turn
         if self._name is not None:
             self._turns += name == self._name and is_a_turn
+        elif self._has_epochs and not self._has_local_epochs:
+            return False  # The steps start again with the epochs.
+        elif not counter.layout.has_measure and counter.order > (self._first_inner or 0):
+            return False  # A heading that comes only after the training begins a further phase.
         elif is_a_turn and counter.misses <= _MOST_MISSES and name not in self._fallen:
             self._name = name if self._can_read_again() else None
             return self._name is not None

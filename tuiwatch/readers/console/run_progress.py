@@ -60,14 +60,15 @@ class RunProgress:
         return counter is not None and record.count is not None and record.count < counter.count
 
     def follows_the_epochs_pass(self, record: Record) -> bool:
-        """Whether it is a whole pass over other data, as `4/4 loss 0.5` is after `10/10`."""
+        """Whether it is a whole pass over other data, as `4/4` after the last epoch's `10/10`."""
         lead, reading = self.lead, record.reading
         if record.size is None or record.count != record.size or lead is None:
             return False
         is_bare = reading.step is not None and not (reading.step.name or reading.epoch)
         has_ended = lead.per_epoch and lead.count == lead.size and lead.epoch == self.epochs.number
         is_other = is_bare and reading.split is None and record.size != lead.size
-        return is_other and has_ended and self.epochs.number is not None
+        is_last = self.epochs.number is not None and self.epochs.number == self.epochs.printed_total
+        return is_other and has_ended and is_last
 
     def end_of_erased_bar(self, record: Record) -> int | None:
         """The step of an epoch's result, whose bar may have gone before its last count."""
@@ -107,7 +108,7 @@ class RunProgress:
         # Each kind of message has its own pace: one may come an epoch after another.
         subject = "epoch", record.subject if record.values else record.reading.identity
         is_stale, self._is_epoch_stale = self._is_epoch_stale, False
-        if epoch < (epochs.number or 0) and not is_stale:
+        if epoch < (epochs.number or 0) and not (is_stale or self._runs_on(record)):
             may_lead = is_training and (self.lead is None or self.lead is not self.bar)
             may_restart = (is_training and not record.is_first) or epoch <= 1
             if not (self._goes_back(subject, epoch, may_lead=may_lead) and may_restart):
@@ -171,6 +172,13 @@ class RunProgress:
     def _counts_by_epoch(self) -> bool:
         """Until steps are printed, the epoch serves."""
         return not (self.lead or self._earlier.counters or self._findings.get(Topic.HAS_STEPS))
+
+    def _runs_on(self, record: Record) -> bool:
+        """Whether its step goes on through the epochs, whatever those do."""
+        lead = self.lead
+        if lead is None or record.count is None or lead.per_epoch or not lead.has_crossed_epochs:
+            return False
+        return self._counters.get(_counter_name(record)) is lead and record.count > lead.count
 
     def _count(self, record: Record, count: int, *, is_training: bool) -> int:
         name = _counter_name(record)

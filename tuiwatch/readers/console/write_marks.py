@@ -83,6 +83,10 @@ class WriteMarks:
             else:
                 self.forget()
                 return None
+        # Whole epochs fit any even marks, so those are in doubt if some are left over.
+        if at < len(self._steps) and all(isinstance(epoch, int) for epoch, _ in lines):
+            self.forget()
+            return None
         self._steps = deque(marks[at:-1], maxlen=_MOST_MARKS)
         self._epochs_per_step, self._last = (least, most), last
         return steps
