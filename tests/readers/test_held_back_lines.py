@@ -81,3 +81,12 @@ def test_whole_epochs_do_not_take_the_marks_of_other_lines():
     )
     steps = fold(read_console(marks + "\n" + lines)).series["val_loss"].steps
     assert list(steps) == [1, 2, 3, 4]
+
+
+def test_lines_that_all_come_after_a_resumed_bar_has_ended_take_its_marks():
+    frame = "\r 5%|#  | {}/200 [00:01<00:01, 9.0it/s]"
+    steps = range(125, 201, 25)
+    marks = "".join(f"{frame.format(n)}\r{' ' * 60}\r{frame.format(n)}" for n in steps)
+    lines = "".join(f"{{'loss': 0.{n}1, 'epoch': {n / 100}}}\n" for n in steps)
+    run = fold(read_console(frame.format(0) + marks + "\n" + lines))
+    assert (list(run.series["loss"].steps), run.total_steps) == (list(steps), 200)

@@ -168,3 +168,17 @@ def test_two_counters_may_follow_their_two_names(opening):
 
 def test_a_star_that_marks_a_value_is_no_product():
     assert points(read(text_of("step {i} loss {a}* (new)"))) == {"loss": A}
+
+
+def test_epochs_of_one_step_each_have_their_own():
+    lengths = [3, 2, 1, 1, 1, 4]
+    places = [(epoch, step + 1) for epoch, n in enumerate(lengths, 1) for step in range(n)]
+    rows = zip(places, LOSS, strict=True)
+    assert points(
+        read(
+            "".join(
+                f"Epoch {e}\nstep {s} loss {a}\n" if s == 1 else f"step {s} loss {a}\n"
+                for (e, s), a in rows
+            )
+        )
+    ) == {"loss": A}

@@ -84,6 +84,7 @@ class Interpreter:
 
     def note_erasure(self) -> None:
         self._late.note_blank_line(is_wide=True)
+        self._bars.note_erasure()
 
     def note_text_after_blank(self) -> None:
         self._late.marks.note_text()

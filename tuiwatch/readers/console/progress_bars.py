@@ -23,6 +23,8 @@ class _History:
     epochs_kept_up_with: int = 0
     was_drawn: bool = True
     """Whether it has had a frame since the last line of training."""
+    has_made_room: bool = False
+    """Whether it was erased for a line, and then went on."""
     started_within: dict[Hashable, tuple[int, int]] = field(default_factory=dict)
     """The pass and count of each other bar when this one last started."""
     at_last_line: tuple[int, int | None] | None = None
@@ -41,17 +43,23 @@ class ProgressBars:
         self._subjects: set[Hashable] = set()
         """Of the lines that were printed under the training bar."""
         self._tick_at_last_line: int | None = None
+        self._follows_erasure = False
+
+    def note_erasure(self) -> None:
+        self._follows_erasure = True
 
     def purpose_of(self, frame: Record, count: int, *, has_trained: bool) -> Purpose | None:
         """None while nothing speaks for any purpose."""
         assert frame.reading.bar
         said = frame.reading.bar.purpose
+        follows_erasure, self._follows_erasure = self._follows_erasure, False
         if said in ("evaluation", "other"):
             return said
         bar = self._history_of(frame)
         is_start = count < bar.count or not bar.passes
         if is_start:
             bar.passes += 1
+        bar.has_made_room |= follows_erasure and not is_start
         if isinstance(frame.epoch, int) and frame.epoch != bar.epoch:
             self._note_own_epoch(bar, frame.epoch, count)
         bar.count, bar.was_drawn = count, True
@@ -90,7 +98,7 @@ class ProgressBars:
                 agrees = is_close and line.size in (None, bar.size)
                 self._findings.add(Topic.BAR_PURPOSE, bar.key, "training" if agrees else "other")
         elif self._progress.lead is None:
-            self._find_training(unknown, epoch)
+            self._find_training(unknown, epoch, may_be_late=isinstance(line.epoch, float))
         elif has_stood_still:  # So the step came from a message, such as a library's `step=0`.
             self._find_training([bar for bar in unknown if bar in moved], epoch)
 
@@ -104,9 +112,15 @@ class ProgressBars:
         if is_unknown and outer.is_open and outer.count > line.epoch + 1 and outer.passes == 1:
             self._findings.add(Topic.BAR_PURPOSE, outer.key, "training")
 
-    def _find_training(self, bars: list[_History], epoch: int | None) -> None:
-        # A bar that ran once and ended may only have prepared the data.
-        likely = [bar for bar in bars if bar.is_open or bar.passes > 1]
+    def _find_training(
+        self, bars: list[_History], epoch: int | None, *, may_be_late: bool = False
+    ) -> None:
+        # A bar that ran once and ended may only have prepared the data, unless its lines are late.
+        likely = [
+            bar
+            for bar in bars
+            if bar.is_open or bar.passes > 1 or (may_be_late and bar.has_made_room)
+        ]
         may_be_epochs = epoch is not None and all(abs(bar.count - epoch) <= 1 for bar in likely)
         if likely and not may_be_epochs:
             largest = max(likely, key=lambda bar: bar.size or 0)

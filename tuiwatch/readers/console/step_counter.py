@@ -178,7 +178,8 @@ class StepCounter:
         """For a count that stays as the epoch changes. A whole run's bar is only relabelled."""
         if count == self.size:
             return self.per_epoch or not self._has_run_on
-        return self.per_epoch and not self._longest_stride
+        may_span_the_run = self.size is not None and not self._ended.epochs
+        return self.per_epoch and not (may_span_the_run and self._longest_stride)
 
     def _epochs_before_this(self) -> EpochOffset:
         """The offset that the printed epoch implies, for a run that is first seen in it."""
