@@ -180,7 +180,8 @@ class Interpreter:
 
     def _add_values(self, record: Record, kind: Hashable) -> None:
         heading = self._headings.over(record, kind, has_trained=self._has_trained)
-        if heading is None and self.progress.follows_the_epochs_pass(record):
+        is_full = record.size is not None and record.count == record.size
+        if is_full and heading is None and self.progress.follows_the_epochs_pass(record):
             heading = "validation"
         split = record.reading.split or heading
         is_training, count = split not in EVALUATION, record.count

@@ -96,7 +96,8 @@ class Kinds:
             kind.rows += [kind.last_numbers, numbers]
             self._classify(kind)
         kind.last_numbers = numbers
-        if kind.loop_counter and self._loop.observe(kind.loop_counter, numbers):
+        counter, loop = kind.loop_counter, self._loop
+        if counter and not loop.is_ruled_out and loop.observe(counter, numbers):
             self.classify_all(is_final=False)
         return kind
 

@@ -65,6 +65,7 @@ class OuterLoop:
     def __init__(self, can_read_again: Callable[[], bool]) -> None:
         """A loop is taken for one only while the lines so far can be given other steps."""
         self._can_read_again = can_read_again
+        self.is_ruled_out = False
         self._name: str | None = None
         """The word that counts its turns, once it is found."""
         self._turns = self._training_starts = self._counters = 0
@@ -86,6 +87,9 @@ class OuterLoop:
 
     def observe(self, counter: LoopCounter, numbers: list[str]) -> bool:
         """Add a line. Returns whether some counter may have proved to be an inner one."""
+        if self._name is None and not self._can_read_again():
+            self.is_ruled_out = True
+            return False
         column, before = counter.column, counter.count
         counter.count = count = parse_whole_number(numbers[column.slot])
         has_started_since = counter.training_starts < self._training_starts
@@ -121,8 +125,8 @@ class OuterLoop:
         elif not counter.layout.has_measure and counter.order > (self._first_inner or 0):
             return False  # A heading that comes only after the training begins a further phase.
         elif is_a_turn and counter.misses <= _MOST_MISSES and name not in self._fallen:
-            self._name = name if self._can_read_again() else None
-            return self._name is not None
+            self._name = name
+            return True
         return False
 
 

@@ -138,9 +138,9 @@ def to_float(text: str) -> float:
 
 def parse_count(text: str) -> int | None:
     """A logger that keeps three digits prints step 1,510 as `1.51e+03`."""
-    if (number := parse_whole_number(text)) is None and _ROUNDED_COUNT.fullmatch(text):
-        return round(float(text))
-    return number
+    if text.isdigit() and len(text) <= _MAX_DIGITS:  # This is the hot path.
+        return int(text)
+    return round(float(text)) if _ROUNDED_COUNT.fullmatch(text) else parse_whole_number(text)
 
 
 def parse_whole_number(text: str) -> int | None:

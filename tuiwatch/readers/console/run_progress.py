@@ -60,9 +60,9 @@ class RunProgress:
         return counter is not None and record.count is not None and record.count < counter.count
 
     def follows_the_epochs_pass(self, record: Record) -> bool:
-        """Whether it is a whole pass over other data, as `4/4` after the last epoch's `10/10`."""
+        """Whether its full count is of other data, as `4/4` after the last epoch's `10/10`."""
         lead, reading = self.lead, record.reading
-        if record.size is None or record.count != record.size or lead is None:
+        if lead is None:
             return False
         is_bare = reading.step is not None and not (reading.step.name or reading.epoch)
         has_ended = lead.per_epoch and lead.count == lead.size and lead.epoch == self.epochs.number
