@@ -60,8 +60,9 @@ class Headings:
         progress, count, epoch = self._progress, record.count, record.epoch
         is_next_epoch = isinstance(epoch, int) and progress.epochs.number not in (None, epoch)
         # A pipe may have held back a line of training until after the heading.
-        has_rate = any(is_learning_rate(curve.name) for curve in record.reading.curves)
-        if has_rate and isinstance(epoch, float):
+        if isinstance(epoch, float) and any(
+            is_learning_rate(c.name) for c in record.reading.curves
+        ):
             return False
         if is_next_epoch or self._tick != progress.tick or (count is not None and not has_trained):
             return False

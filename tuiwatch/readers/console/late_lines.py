@@ -1,6 +1,6 @@
 """Lines whose step is told by what is printed after them."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.reading import Record
@@ -12,6 +12,9 @@ from tuiwatch.state.names import Split
 MAX_WAITING = 1000
 _FEWEST_TO_SPACE = 3
 
+_Waiting = tuple[Record, Hashable, Split | None]
+"""A line, its kind and its heading."""
+
 
 class LateLines:
     def __init__(
@@ -22,7 +25,7 @@ class LateLines:
         self.is_bar_erased = False
         """A bar makes room for printed text, and then shows the step at which that came."""
         self._progress, self._publish = progress, publish
-        self._waiting: list[tuple[Record, Hashable, Split | None]] = []
+        self._waiting: list[_Waiting] = []
         self._waits_for_next_frame = False
         self._steps_per_epoch: float | None = None
         self._last_released = 0
@@ -92,46 +95,51 @@ class LateLines:
             self.release()
 
     def release(self) -> None:
-        """Give the waiting lines their steps, and pass them on.
-
-        Through a pipe they arrive late and together, and take the steps at which the bar made room
-        for them. Failing that, the last gets the current step. The others are evenly spaced before
-        it if their epochs allow that, or else placed by those.
-        """
+        """Give the waiting lines their steps, and pass them on."""
         if not self._waiting:
             return
-        waiting, self._waiting, step = self._waiting, [], self._progress.now()
+        waiting, self._waiting = self._waiting, []
+        for (record, kind, heading), step in zip(waiting, self._steps_for(waiting), strict=True):
+            self._publish(record, kind, heading, step)
+
+    def _steps_for(self, waiting: Sequence[_Waiting]) -> Iterable[int | None]:
+        """Lines that come late and together take the steps at which the bar made room for them."""
+        progress, now = self._progress, self._progress.now()
         epochs = [(record.epoch, kind) for record, kind, _ in waiting if record.epoch is not None]
+        if now is None or not self.marks.are_pending or len(epochs) < len(waiting):
+            self.marks.forget()
+            return self._inferred_steps(waiting, now)
         is_prompt = self._waits_for_next_frame and len(waiting) == 1
-        can_match = self.marks.are_pending and len(epochs) == len(waiting) and step is not None
-        if can_match and (steps := self.marks.match(epochs, step or 0, may_be_on_time=is_prompt)):
-            for (record, kind, heading), its_step in zip(waiting, steps, strict=True):
-                self._publish(record, kind, heading, its_step)
+        if steps := self.marks.match(epochs, now, may_be_on_time=is_prompt):
             self._last_released = steps[-1]
             self._steps_per_epoch = steps[-1] / epochs[-1][0] if epochs[-1][0] else None
-            return
-        self.marks.forget()
-        if can_match and not (self._progress.epochs.fractional or self._waits_for_next_frame):
-            for record, kind, heading in waiting:
-                is_training = (record.reading.split or heading) not in EVALUATION
-                its_place = self._progress.place(record, is_training=is_training)
-                self._publish(record, kind, heading, its_place)
-            return
+            return steps
+        if progress.epochs.fractional or self._waits_for_next_frame:
+            return self._inferred_steps(waiting, now)
+        # Each is placed only when the one before has been published, as if none had waited.
+        return (
+            progress.place(record, is_training=(record.reading.split or heading) not in EVALUATION)
+            for record, _, heading in waiting
+        )
+
+    def _inferred_steps(self, waiting: Sequence[_Waiting], now: int | None) -> list[int | None]:
+        """The last line gets the current step.
+
+        The others are evenly spaced before it if their epochs allow that, or else placed by those.
+        """
         last_epoch = waiting[-1][0].epoch if self._progress.epochs.fractional else None
-        spaced: dict[Record, int] = {}
-        if last_epoch and step:
-            self._steps_per_epoch = step / last_epoch
-            first_kind = waiting[0][1]
-            alike = [record for record, kind, _ in waiting if kind is first_kind]
-            spaced = _evenly_spaced(alike, self._last_released, step)
-        self._last_released = step or 0
-        for record, kind, heading in waiting:
-            share = (
-                min(record.epoch / last_epoch, 1) if last_epoch and record.epoch is not None else 1
-            )
-            self._publish(
-                record, kind, heading, spaced.get(record) or (step and round(step * share))
-            )
+        after, self._last_released = self._last_released, now or 0
+        if not (last_epoch and now):
+            return [now] * len(waiting)
+        self._steps_per_epoch = now / last_epoch
+        first_kind = waiting[0][1]
+        alike = [record for record, kind, _ in waiting if kind is first_kind]
+        spaced = _evenly_spaced(alike, after, now)
+
+        def in_proportion(epoch: float | None) -> int:
+            return now if epoch is None else round(now * min(epoch / last_epoch, 1))
+
+        return [spaced.get(record) or in_proportion(record.epoch) for record, _, _ in waiting]
 
 
 def _evenly_spaced(records: Sequence[Record], after: int, until: int) -> dict[Record, int]:

@@ -13,6 +13,7 @@ from tuiwatch.readers.limits import MAX_SERIES
 from tuiwatch.state.names import TRAINING_WORD, Split, describe, is_learning_rate, quantity
 
 _MOST_TURNS = 16
+_MOST_BATCH_MEASURES = 16
 _CADENCES = {"epoch": "epoch", "summary": "epoch", "batch": "batch", "step": "step"}
 _NEVER_ONE_CURVE = (
     *({"epoch", other} for other in ("step", "bar")),
@@ -152,7 +153,7 @@ class Naming:
         if prefix == "eval/" and site.cadence in ("bar", "batch"):
             if self._findings.get(Topic.HAS_RESULT, quantity(printed)):
                 yield f"eval/batch/{printed}"
-            elif len(self._of_batches) < _MOST_TURNS:
+            elif len(self._of_batches) < _MOST_BATCH_MEASURES:
                 self._of_batches.add(quantity(printed))
         common = self._findings.get(Topic.COMMON_WORDS, prefix + printed)
         if isinstance(common, frozenset) and (own := _words_beyond(site, common)):

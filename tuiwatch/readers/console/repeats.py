@@ -106,13 +106,10 @@ class Repeats:
         if _take_turns(piles) or (record.count is None and self._are_divided(sizes)):
             cause = RepeatCause.CURVES
         elif record.count is not None:
-            step = record.reading.step
-            is_exact = step and step.scale == 1 and "e" not in record.numbers[step.slot]
-            is_shared = is_exact and step and step.rank and step.name not in _NOT_SHARED_BY_RANKS
             usual = statistics.mode(sizes)
             is_even = len(sizes) > 1 and 3 * sizes.count(usual) > 2 * len(sizes)
             are_together = 2 * self._far_repeats < sum(sizes) - len(sizes)
-            if is_even and usual in _RANK_COUNTS and is_shared and are_together:
+            if is_even and usual in _RANK_COUNTS and _ranks_may_share(record) and are_together:
                 cause = RepeatCause.RANKS
         elif self._has_a_line_for_each_step():
             cause = RepeatCause.EACH_STEP
@@ -152,6 +149,14 @@ class Repeats:
         counted = [(step, len(values)) for step, values in self._piles if step is not None]
         spans = [(after - step, size) for (step, size), (after, _) in itertools.pairwise(counted)]
         return len(spans) >= 2 and all(rise == size for rise, size in spans)
+
+
+def _ranks_may_share(record: Record) -> bool:
+    """Whether a repeat of its step may be another rank's. A rounded step repeats anyway."""
+    step = record.reading.step
+    if step is None or not step.rank or step.name in _NOT_SHARED_BY_RANKS:
+        return False
+    return step.scale == 1 and "e" not in record.numbers[step.slot]
 
 
 def _take_turns(piles: list[list[float]]) -> bool:
