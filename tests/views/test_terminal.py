@@ -44,6 +44,29 @@ def test_changed_cells_add_up_to_the_whole_frame_whatever_columns_says(script, g
         assert (terminal.exit_code(), terminal.is_restored) == (0, True)
 
 
+def test_a_key_is_painted_even_if_the_covered_screen_repaints_at_that_moment(script):
+    tuiwatch("run", "--", *script("for step in 1, 2, 3: print(f'step {step} loss {1 / step}')"))
+    repainting_beneath = textwrap.dedent("""
+        from textual.geometry import Region
+        from tuiwatch.views.dashboard.screens.run import RunScreen
+        paint = RunScreen._on_timer_update
+        def paint_after_the_overview(screen):
+            if screen.is_active and screen.context.options.notes:
+                overview = screen.app.screen_stack[0]
+                overview._compositor._dirty_regions = {Region(0, 5, 80, 2)}
+                overview._compositor_refresh()
+            paint(screen)
+        RunScreen._on_timer_update = paint_after_the_overview
+    """)
+    with patched(repainting_beneath) as terminal:
+        terminal.shows("loss 0.3333")
+        terminal.press("\r")
+        terminal.shows("Details", "l log")
+        for key, note in ("l", "log scale"), ("t", "x is time"), ("+", "zoom x2"):
+            terminal.press(key)
+            terminal.shows(note)
+
+
 def test_ctrl_z_suspends_and_fg_repaints(script):
     tuiwatch("run", "--name", "earlier", "--", *script("print('step 1 loss 0.5')"))
     with Terminal(program=["bash", "--norc", "-i"], PS1="prompt>") as terminal:

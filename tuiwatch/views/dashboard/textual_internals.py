@@ -59,6 +59,19 @@ class TerminalApp(App[None], inherit_bindings=False):
             self._exit_renderables[:] = [Text(f"tuiwatch: {crash}")]
 
 
+class CoverableScreen(Screen[None], inherit_bindings=False):
+    """A screen whose repaints do no harm to the screen or the dialog that covers it."""
+
+    def _compositor_refresh(self) -> None:
+        """Textual hands a covered screen's stale regions to the top screen.
+
+        That one then takes its repaint for a whole one, and drops those that its widgets wait for.
+        """
+        if self.is_current and not self.is_active and self._compositor._dirty_regions:
+            self.app.screen.refresh()
+        super()._compositor_refresh()
+
+
 class Terminal(LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)

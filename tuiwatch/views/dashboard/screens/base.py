@@ -7,7 +7,6 @@ from textual.app import ComposeResult
 from textual.binding import ActiveBinding, BindingType
 from textual.containers import Horizontal
 from textual.events import ScreenResume
-from textual.screen import Screen
 from textual.widgets import Input, Tab, Tabs
 
 from tuiwatch.core.faults import report
@@ -17,6 +16,7 @@ from tuiwatch.views.dashboard.faults import FAILED
 from tuiwatch.views.dashboard.keys import key
 from tuiwatch.views.dashboard.parts.alerts import is_current
 from tuiwatch.views.dashboard.parts.hosts import machine_line
+from tuiwatch.views.dashboard.textual_internals import CoverableScreen
 from tuiwatch.views.dashboard.widgets.bars import TabBar
 from tuiwatch.views.dashboard.widgets.lines import Lines
 
@@ -58,7 +58,7 @@ class Navigation(Protocol):
     def confirm(self, question: str, then: Callable[[], object]) -> None: ...
 
 
-class DashboardScreen(Screen[None], inherit_bindings=False):
+class DashboardScreen(CoverableScreen, inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = []
 
     def __init__(self, context: Context) -> None:
