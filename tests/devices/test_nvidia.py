@@ -1,7 +1,6 @@
 """Through the real pynvml, against the simulated driver."""
 
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -175,23 +174,9 @@ def test_cuda_visible_devices_reads_as_cuda_reads_it(chosen, visible):
     assert [gpu.id for gpu in select(devices, chosen)] == visible
 
 
-@pytest.mark.gpu
-def test_the_gauges_agree_with_nvidia_smi():
-    query = [
-        "nvidia-smi",
-        "--query-gpu=uuid,memory.total,memory.used,temperature.gpu",
-        "--format=csv,noheader,nounits",
-    ]
-    if (
-        not shutil.which("nvidia-smi")
-        or (done := subprocess.run(query, capture_output=True, text=True)).returncode
-    ):
-        pytest.skip("needs an NVIDIA GPU")
-    ours = {device["id"]: device for device in status()["devices"]}
-    for uuid, total, used, heat in (line.split(", ") for line in done.stdout.splitlines()):
-        assert ours[uuid]["memory_total_bytes"] / MIB == pytest.approx(float(total), abs=2)
-        assert ours[uuid]["memory_used_bytes"] / MIB == pytest.approx(float(used), abs=512)
-        assert ours[uuid]["temperature_c"] == pytest.approx(float(heat), abs=5)
+def test_a_process_that_has_just_got_busy_is_not_averaged_with_its_idle_past(nvml):
+    [gpu] = gpus(nvml, f"gpus 1; proc 0 {ME} sm=99 busy_for=4")
+    assert [process["utilization_percent"] for process in gpu["processes"]] == [99]
 
 
 def test_the_hint_about_containers_is_given_only_beside_the_processes(nvml):

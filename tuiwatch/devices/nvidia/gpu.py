@@ -17,6 +17,8 @@ from tuiwatch.devices.nvidia.slowdowns import slowdowns
 
 SLOW_INTERVAL_S = 4.5
 """How often to take readings that seldom change or are expensive: PCIe alone takes 40 ms."""
+PROCESS_WINDOW_S = 2.0
+"""The driver averages a process's utilisation over all the time that it is asked about."""
 
 _SHARES_HOST_MEMORY = re.compile(r"GB10\b|Spark|Tegra|Jetson|Orin|Thor")
 _FAULTS: dict[int, tuple[Fault, str]] = {
@@ -46,7 +48,6 @@ class Gpu:
         self._instances: list[tuple[MigInstance, Any]] = []
         self._other_lists: list[ProcessList] = []
         self._process_percent: dict[int, float] | None = None
-        self._process_sampled_us = 0
 
     @property
     def waiting_since(self) -> float | None:
@@ -167,15 +168,14 @@ class Gpu:
         return tuple(instances)
 
     def _read_process_rates(self) -> None:
-        samples = self.caller.get("ProcessUtilization", self._handle, self._process_sampled_us)
+        since_us = int((time.time() - PROCESS_WINDOW_S) * 1e6)
+        samples = self.caller.get("ProcessUtilization", self._handle, since_us)
         if samples is None:
             none_busy = self.caller.error == pynvml.NVML_ERROR_NOT_FOUND
             self._process_percent = {} if none_busy else None
             return
         samples.sort(key=lambda sample: sample.timeStamp)
         self._process_percent = {s.pid: s.smUtil for s in samples if s.smUtil <= 100}
-        if samples:
-            self._process_sampled_us = samples[-1].timeStamp
 
     def _read_processes(self, *, every_list: bool) -> tuple[tuple[DeviceProcess, ...], bool]:
         """The GPU's processes, and whether the list is complete.
