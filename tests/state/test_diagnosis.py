@@ -69,6 +69,13 @@ def test_a_sync_that_takes_all_the_time_is_a_busy_gpu_until_the_steps_stop():
     assert why(waiting, loads=[100], silent_s=300).verdict == "blocked"
 
 
+@pytest.mark.parametrize(("stack", "facts"), [(ITEM, SPINNING), (BACKWARD, FROZEN)])
+def test_a_kernel_that_never_ends_is_not_taken_for_a_loop_or_a_lock(stack, facts):
+    finding = why(process({stack: 125}, facts), loads=[100], silent_s=300)
+    assert finding.summary.startswith("The GPU is 100% busy, but the job makes no step")
+    assert "CUDA_LAUNCH_BLOCKING" in finding.advice[0]
+
+
 def test_in_an_nccl_hang_the_waiting_ranks_spin_and_their_gpus_look_busy():
     ranks = [process({ITEM: 125}, SPINNING, rank) for rank in (0, 1, 3)]
     finding = why(*ranks, process({SLEEP: 125}, FROZEN, 2), loads=[100, 100, 0, 100], silent_s=60)

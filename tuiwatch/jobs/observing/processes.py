@@ -18,6 +18,8 @@ from tuiwatch.jobs.relay_start import is_relay_command
 
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "LOCAL_RANK", "SLURM_PROCID")
 _LONGEST_COMMAND = 200
+_SHORTEST_CPU_SPAN_S = 0.1
+"""CPU time comes in ticks, so a process that was seen only once would seem idle."""
 
 
 class ProcessWatch:
@@ -100,7 +102,7 @@ class _Watched:
             local_world_size=self._number("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
             state=state,
             kernel_wait=None if state == psutil.STATUS_RUNNING else _most_common(self._waits),
-            cpu_percent=100 * cpu_s / elapsed_s if elapsed_s else None,
+            cpu_percent=100 * cpu_s / elapsed_s if elapsed_s >= _SHORTEST_CPU_SPAN_S else None,
             memory_bytes=self._memory_bytes,
             wakeups=int(wakeups),
         )

@@ -79,6 +79,14 @@ def _blocked(case: Case, trainer: Trainer, who: str) -> Finding:
         if trainer.workers and not trainer.busy_workers():
             summary = f"{who} waits for data at {place.where}, but its loader's workers are idle"
             advice = "A worker may have died or lost a batch: look for a full /dev/shm."
+    elif case.are_devices_busy and (wait_for_ranks(place.frames) or is_numeric(place.frames)):
+        # CUDA spins while it waits, so the busy core is not Python's doing.
+        busy = f"{case.devices_are} {case.load:.0f}% busy"
+        summary = f"{busy}, but {who} makes no step, and waits for it {place.with_function}"
+        advice = (
+            "Look for a kernel that never ends. An earlier line may have queued it: with "
+            "CUDA_LAUNCH_BLOCKING=1, the job stands at that line."
+        )
     elif trainer.is_running:
         summary = f"{who} makes no step, and stays {place.with_function} with the CPU busy"
         advice = "Unless that line is meant to take long, look there for a loop that never ends."
