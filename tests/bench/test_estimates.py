@@ -76,6 +76,13 @@ def descend(lr, scale=1.0):
     return assess_stability(losses, norms)
 
 
+def test_an_agents_rising_loss_is_unstable_only_once_it_is_not_finite():
+    rising, norms = [0.36, 0.40, 0.45, 0.51, 0.53, 0.58, 0.55, 0.55, 0.54, 0.61], [0.3] * 10
+    assert assess_stability(rising, norms).instabilities == ["diverging loss"]
+    assert assess_stability(rising, norms, loss_may_rise=True).is_stable
+    assert not assess_stability([*rising, math.inf], norms, loss_may_rise=True).is_stable
+
+
 def test_diverging_exploding_and_vanishing_runs_are_caught():
     healthy, diverging, vanishing = descend(0.05), descend(1.2), descend(0.05, scale=0.3)
     assert (healthy.is_stable, healthy.loss_trend, healthy.gradient_health) == (

@@ -28,6 +28,7 @@ from tuiwatch.devices.processes import family
 from tuiwatch.devices.registry import visible_gpus
 from tuiwatch.jobs.command import Command
 from tuiwatch.state import State
+from tuiwatch.state.alerts.divergence import is_rl_or_adversarial
 from tuiwatch.state.names import is_evaluation, quantity
 
 POLL_S = 0.25
@@ -189,7 +190,9 @@ class JobRunner:
             memory_peak_mb=max(device_peaks, default=self._peak_rss) / 2**20 or None,
             memory_of="device" if device_peaks else "host",
             statistics=timing,
-            stability=assess_stability(losses, norms),
+            stability=assess_stability(
+                losses, norms, loss_may_rise=is_rl_or_adversarial(self._run)
+            ),
             training_losses=losses[:: len(losses) // _MAX_REPORTED_LOSSES + 1],
         )
 

@@ -44,8 +44,11 @@ class Stability(msgspec.Struct, frozen=True, kw_only=True):
         return [*loss, f"{self.gradient_health} gradients"] if unhealthy else loss
 
 
-def assess_stability(losses: Sequence[float], gradient_norms: Sequence[float]) -> Stability:
-    trend, health = _trend(losses), _health(gradient_norms)
+def assess_stability(
+    losses: Sequence[float], gradient_norms: Sequence[float], *, loss_may_rise: bool = False
+) -> Stability:
+    """An agent's or an adversary's `loss_may_rise` as it learns, and a rise then has no verdict."""
+    trend, health = _trend(losses, may_rise=loss_may_rise), _health(gradient_norms)
     stable = trend != "diverging" and health in (None, "healthy")
     norms, norm_variance = _finite(gradient_norms), _variance(gradient_norms)
     return Stability(
@@ -58,7 +61,7 @@ def assess_stability(losses: Sequence[float], gradient_norms: Sequence[float]) -
     )
 
 
-def _trend(losses: Sequence[float]) -> LossTrend | None:
+def _trend(losses: Sequence[float], *, may_rise: bool) -> LossTrend | None:
     if not all(map(math.isfinite, losses[len(losses) // 2 :])):
         return "diverging"
     losses = _finite(losses)
@@ -67,7 +70,7 @@ def _trend(losses: Sequence[float]) -> LossTrend | None:
     parts, noise = _part_medians(losses), _noise(losses)
     first, last = parts[0], parts[-1]
     if last - min(parts) > max(DIVERGING_RISE * abs(first), 4 * noise):
-        return "diverging"
+        return None if may_rise else "diverging"
     standard_error = noise / math.sqrt(len(losses) / len(parts))
     falling = first - last > max(CONVERGING_FALL * abs(first), 3 * standard_error)
     return "converging" if falling else "stagnant"

@@ -55,7 +55,7 @@ def measure(
         total_training_time_ms=1000 * sum(seconds),
         memory_peak_mb=peak_mb,
         statistics=summarize(seconds),
-        stability=assess_stability(series["loss"], series["grad_norm"]),
+        stability=assess_stability(series["loss"], series["grad_norm"], loss_may_rise=True),
         batch_config=batch_config,
         losses=losses,
     )

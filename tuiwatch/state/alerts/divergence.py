@@ -58,7 +58,7 @@ def _training_loss(run: Run) -> Series | None:
     return None
 
 
-def _is_rl_or_adversarial(run: Run) -> bool:
+def is_rl_or_adversarial(run: Run) -> bool:
     names = map(describe, run.series)
     return any(
         name.kind == "reward" or _RL_OR_ADVERSARIAL.search(name.quantity.lower()) for name in names
@@ -107,11 +107,7 @@ def _find_divergence(loss: Series, run: Run) -> Alert | None:
     if floor <= RISE * min([loss.extremes()[0] or 0.0, *_finite(opening)]):
         return None  # A loss that has hardly moved leaves here, without a scan of its points.
     best = _best_level(loss, start, opening)
-    if (
-        not 0 < best * RISE < floor
-        or _is_a_sum(opening, floor, count)
-        or _is_rl_or_adversarial(run)
-    ):
+    if not 0 < best * RISE < floor or _is_a_sum(opening, floor, count) or is_rl_or_adversarial(run):
         return None
     risen_at = _start_of_rise(loss, start, above=best * RISE)
     # If it rose at once, the first points are already part of the rise.
