@@ -141,6 +141,23 @@ def test_a_rank_stands_for_its_launcher_and_stop_ends_them_all(nvml, job):
     assert (finished(run).status, journal(run).exit_code) == ("cancelled", None)
 
 
+@pytest.mark.parametrize("is_rank", [False, True])
+def test_a_scripts_child_with_its_own_log_is_a_job_unless_it_is_a_rank(nvml, job, is_rank):
+    child = job.start(f"""
+        import subprocess
+        if sys.argv[1:]: steps(1, 3); reach("a")
+        steps(1, 7)
+        environment = os.environ | ({{"LOCAL_RANK": "0"}} if {is_rank} else {{}})
+        command = [sys.executable, "train.py", "child"]
+        log = open("child.log", "w")
+        subprocess.run(command, stdout=log, stderr=log, env=environment)
+    """)
+    nvml.set(f"gpus 1; proc 0 {child}")
+    [found] = status()["runs"]
+    root = psutil.Process(child).ppid() if is_rank else child
+    assert (found["id"].split("-")[1], found["step"]) == (str(root), 7 if is_rank else 3)
+
+
 def test_removing_the_run_leaves_the_job_running_and_notifies_nobody(job):
     job.start("steps(1, 3); reach('a')")
     run = adopt(job.pid, "--notify", f"touch {job.folder}/told")

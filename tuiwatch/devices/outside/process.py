@@ -98,7 +98,7 @@ def job_on_device(pid: int) -> OutsideJob | None:
         if not is_own(root) or run_logged_by(root):
             return None
         for parent in root.parents():
-            if not _may_be_launcher(parent):
+            if not _may_be_launcher(parent) or _has_a_log_of_its_own(root, parent):
                 break
             root = parent
         return OutsideJob.of(root)
@@ -117,9 +117,7 @@ def job_with_id(id: str) -> OutsideJob | None:
 def launcher_of(process: psutil.Process) -> psutil.Process:
     """The launcher of a rank or a worker, and else the process itself. Raises psutil.Error."""
     while (parent := process.parent()) and _may_be_launcher(parent):
-        argv = process.cmdline()
-        is_worker = argv == parent.cmdline() or "--multiprocessing-fork" in argv
-        if not (is_worker or "LOCAL_RANK" in process.environ()):
+        if not _is_rank_or_worker(process, parent):
             break
         process = parent
     return process
@@ -178,6 +176,22 @@ def _may_be_launcher(process: psutil.Process) -> bool:
     with ignoring(psutil.Error):
         command = " ".join(process.cmdline()[:4])
         return is_own(process) and is_python(process) and not any(s in command for s in _SERVERS)
+    return False
+
+
+def _is_rank_or_worker(process: psutil.Process, parent: psutil.Process) -> bool:
+    """Raises psutil.Error."""
+    argv = process.cmdline()
+    is_worker = argv == parent.cmdline() or "--multiprocessing-fork" in argv
+    return is_worker or "LOCAL_RANK" in process.environ()
+
+
+def _has_a_log_of_its_own(process: psutil.Process, parent: psutil.Process) -> bool:
+    """As each experiment has that a script starts. Raises psutil.Error."""
+    own, parents = (Path(f"/proc/{each.pid}/fd/1") for each in (process, parent))
+    with ignoring(OSError):
+        is_own_file = own.is_file() and not own.samefile(parents)
+        return is_own_file and not _is_rank_or_worker(process, parent)
     return False
 
 
