@@ -13,6 +13,7 @@ import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import tuiwatch
 
@@ -47,6 +48,21 @@ def hungry(trial):
     if trial.params["batch_size"] > trial.params["fits"]:
         raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB.")
     return 1.0
+
+
+def spoiling(trial):
+    """Stands in for CUDA, every call to which fails once a kernel has failed."""
+
+    def fail():
+        raise RuntimeError("CUDA error: device-side assert triggered")
+
+    if trial.params["how"] == "cupy":
+        raise RuntimeError("cudaErrorIllegalAddress: an illegal memory access was encountered")
+    cuda = SimpleNamespace(is_initialized=lambda: True, synchronize=fail, empty_cache=fail)
+    if trial.params["how"] == "unforeseen":
+        del cuda.synchronize
+    sys.modules["torch"] = SimpleNamespace(cuda=cuda)
+    return 1.0 if trial.params["how"] == "unnoticed" else fail()
 
 
 def crashing(trial):

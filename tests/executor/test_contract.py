@@ -77,6 +77,18 @@ async def test_out_of_memory_halves_the_batch_down_to_the_floor(executor):
     assert (hopeless.cause, hopeless.params["batch_size"]) == ("out_of_memory", 8)
 
 
+@pytest.mark.parametrize(
+    ("how", "exit_code"), [("raised", 1), ("unnoticed", 0), ("cupy", 1), ("unforeseen", None)]
+)
+async def test_a_worker_whose_cuda_context_is_spoilt_is_replaced(executor, how, exit_code):
+    async with executor(1) as pool:
+        before = await pool.submit("models:square", {"x": 2})
+        spoilt = await pool.submit("models:spoiling", {"how": how})
+        after = await pool.submit("models:square", {"x": 2})
+    assert (journal(spoilt.id).exit_code, after.success) == (exit_code, True)
+    assert printed(before.id) != printed(after.id)  # Each printed its PID.
+
+
 async def test_a_crashed_worker_is_replaced_and_its_trial_tried_once_more(executor, tmp_path):
     async with executor(1) as pool:
         once = await pool.submit("models:crashing", {"marker": str(tmp_path / "a")})

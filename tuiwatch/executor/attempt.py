@@ -77,10 +77,12 @@ class Attempt:
             ):
                 if error := await self._client.load(self._spec):
                     self._end(EarlyEnd("failed", "load", error))
+                    self.worker_usable = True
                 else:
                     async with self._recording_code():
                         await self._train()
-                self.worker_usable = not (self.result and self.result.needs_restart)
+                    # A worker that gave no result has itself failed, and might do so again.
+                    self.worker_usable = self.result is not None and not self.result.needs_restart
 
     def _recording_code(self) -> contextlib.AbstractAsyncContextManager[object]:
         """A command reads its files anew. A function has the code that its sweep recorded."""

@@ -120,10 +120,8 @@ class FunctionRunner(TrialRunner):
             trial_exit = self._call()
             self._set_profiling(wanted=False)
             self._trial.data = None
-            is_failure = trial_exit.error or trial_exit.interrupted
-            trial_exit.needs_restart = trial_exit.out_of_memory or bool(
-                is_failure and memory.is_cuda_broken()
-            )
+            is_broken = memory.is_cuda_broken(trial_exit.error)
+            trial_exit.needs_restart = trial_exit.out_of_memory or is_broken
             memory.release()  # Out here, where no traceback holds on to the trial's tensors.
             self._wait_for_children()
             keep_logging_to(session, self._children.threads())

@@ -8,11 +8,13 @@ from importlib.util import find_spec
 from traceback import TracebackException
 
 from tuiwatch.core.events import FailureSeen
+from tuiwatch.core.faults import ignoring
 from tuiwatch.devices.visibility import was_given_gpus
 from tuiwatch.readers.console.failures import MEMORY_CAUSES, cause_in
 
 _RAISED = re.compile(r"\w*(?:Error|Exception)\b")
 _RAISED_BY_LAUNCHER = re.compile(r"ChildFailedError|CalledProcessError|ProcessExitedException")
+_CUDA_ERROR = re.compile(r"CUDA_ERROR_|cudaError")
 
 
 def device(use_gpu: bool) -> str:
@@ -56,7 +58,8 @@ def release() -> None:
         # What is left is mostly modules. Looking through torch's takes as long as a short trial.
         gc.freeze()
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
+        with ignoring(RuntimeError):  # Every call fails once the context is broken.
+            torch.cuda.empty_cache()
 
 
 def unfreeze() -> None:
@@ -64,8 +67,13 @@ def unfreeze() -> None:
     gc.unfreeze()
 
 
-def is_cuda_broken() -> bool:
-    """Whether an error has spoilt the CUDA context. Only a new process recovers from that."""
+def is_cuda_broken(trial_error: str | None) -> bool:
+    """Whether an error has spoilt the CUDA context. Only a new process recovers from that.
+
+    A kernel fails after its call has returned, so a trial that succeeded may have done it too.
+    """
+    if _CUDA_ERROR.search(trial_error or ""):  # Only torch is asked, and JAX or CuPy may be in use.
+        return True
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         try:
             torch.cuda.synchronize()
