@@ -104,6 +104,16 @@ def test_out_of_memory_with_steps_after_it_was_caught():
     assert judge(32, job("exited", exit_code=0)) == []
 
 
+NCCL_ERROR = """\
+[rank0]: Traceback (most recent call last):
+[rank0]:   File "train.py", line 9, in <module>
+[rank0]:     dist.all_reduce(total)
+[rank0]: torch.distributed.DistBackendError: NCCL error in: NCCLUtils.cpp:93, unhandled cuda error
+[rank0]: ncclUnhandledCudaError: Call to CUDA function failed.
+[rank0]: Last error:
+"""
+
+
 @pytest.mark.parametrize(
     ("output", "ending", "told"),
     [
@@ -160,12 +170,38 @@ def test_out_of_memory_with_steps_after_it_was_caught():
             {"exit_code": 1},
             "out_of_memory: The device",
         ),
+        (
+            f"{NCCL_ERROR}[rank0]: Cuda failure 'out of memory'\n",
+            {"exit_code": 1},
+            "out_of_memory: The device",
+        ),
+        (
+            f"{NCCL_ERROR}[rank0]: Cuda failure 'invalid argument'\n",
+            {"exit_code": 1},
+            "crashed: torch.distributed.DistBackendError: NCCL error in",
+        ),
     ],
 )
 def test_an_ending_gets_one_verdict(output, ending, told):
     judge = Judge()
     [raised] = judge(1, *read_console(output), job("exited", **ending))
     assert f"{raised[1:]}: {judge.message}".startswith(told)
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("cupy.cuda.memory.OutOfMemoryError: Out of memory allocating 512 bytes", "out_of_memory"),
+        ("CUDARuntimeError: cudaErrorMemoryAllocation: out of memory", "out_of_memory"),
+        ("torch.AcceleratorError: CUDA error: out of memory", "out_of_memory"),
+        ("RuntimeError: cuda runtime error (2) : out of memory at storage.cu:58", "out_of_memory"),
+        ("RuntimeError: Triton Error [CUDA]: out of memory", "out_of_memory"),
+        ("RuntimeError: cuFFT error: CUFFT_ALLOC_FAILED", "out_of_memory"),
+        ("Hint: lower the batch size if CUDA runs out of memory", "crashed"),
+    ],
+)
+def test_each_librarys_words_for_a_full_gpu_are_known(line, kind):
+    assert Judge()(1, *read_console(f"{line}\n"), job("exited", exit_code=1)) == [f"+{kind}"]
 
 
 def test_a_stall_is_evaluated_here_by_the_runs_own_pace():

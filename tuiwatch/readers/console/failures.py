@@ -20,8 +20,10 @@ _MESSAGES: dict[Cause, str] = {
         r"|^[\w.]*MemoryError(?<!OfMemoryError)\b|\[Errno 12\] Cannot allocate memory"
     ),
     "device_memory": (
-        r"(?:CUDA|HIP|XPU|MPS backend) out of memory|(?:CUDA|HIP) error: out of memory"
-        r"|CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY|OOM when allocating"
+        r"(?:CUDA\]:|CUDA|HIP|XPU|MPS backend) out of memory|cupy\.cuda\.memory\.OutOfMemoryError"
+        r"|(?i:\b(?:cuda|hip) ?(?:runtime )?(?:error|fail).{0,40}out of memory)"
+        r"|CU(?:(?:BLAS|DNN|SOLVER|SPARSE)_STATUS|FFT)_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY"
+        r"|OOM when allocating"
         r"|RESOURCE_EXHAUSTED: .*(?:[Oo]ut of memory|Error allocating device buffer)"
     ),
     "killed": (

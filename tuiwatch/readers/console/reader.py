@@ -24,7 +24,7 @@ from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, mat
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
-READER_VERSION = 11
+READER_VERSION = 12
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (

@@ -103,6 +103,9 @@ def _from_output(seen: dict[Cause, FailureSeen]) -> Alert | None:
     if "killed" in seen:
         return _KILLED
     if found := seen.get("collective"):
+        if "NCCL error in" in found.message:  # That is any error, and seldom a timeout.
+            advice = "NCCL_DEBUG=INFO makes it print the cause."
+            return Alert("crashed", "NCCL failed", f"{_sentence(found.message)} {advice}")
         advice = "The ranks that say so were waiting: look for the one that stopped first."
         message = f"The ranks lost each other: {_sentence(found.message)} {advice}"
         return Alert("crashed", "ranks timed out", message)
