@@ -15,7 +15,7 @@ from tuiwatch.devices.processes import family
 
 MIN_INTERVAL_S, MAX_INTERVAL_S = 1.0, 30.0
 REST_FACTOR = 1000
-"""Counting shared memory costs more the larger the job is, so the pause grows with that cost."""
+"""Reading costs more the larger the job is, so the pause grows with that cost."""
 STILL_CPU_SHARE, CLOCK_TICK_S = 0.01, 0.01
 """The background threads of a job that hangs use less than this share of a core."""
 STILL_BYTES_PER_S = 4096
@@ -25,13 +25,13 @@ STILL_BYTES_PER_S = 4096
 @dataclass(slots=True)
 class _Reading:
     cpu_s: float = 0.0
-    memory_bytes: int = 0
     cost_s: float = 0.0
     """The CPU seconds that the reading took."""
     job_cpu_s: float = 0.0
     """Without the root's, since a relay keeps waking however its job stands."""
     job_io_bytes: int = 0
     is_blocked: bool = False
+    is_alive: bool = False
 
     def is_still_since(self, before: "_Reading", interval_s: float) -> bool:
         cpu_s = abs(self.job_cpu_s - before.job_cpu_s)
@@ -40,9 +40,24 @@ class _Reading:
         return self.is_blocked and is_idle and is_quiet
 
 
+class _Memory:
+    """Counting shared pages takes about 4 ms a GB, so it has a slower pace than the CPU."""
+
+    def __init__(self, root: int) -> None:
+        self._root = root
+        self._bytes, self._due_at = 0, 0.0
+
+    def latest_bytes(self) -> int:
+        if time.monotonic() >= self._due_at:
+            began = time.thread_time()
+            self._bytes = sum(map(_memory_of, family(self._root)))
+            self._due_at = time.monotonic() + REST_FACTOR * (time.thread_time() - began)
+        return self._bytes
+
+
 async def record_processes(bus: Bus, run: str, root: int) -> None:
     """Publish `ProcessesUsed` for `root` and its descendants, until cancelled."""
-    worker = DaemonWorker("processes")
+    worker, memory = DaemonWorker("processes"), _Memory(root)
     last = await worker.run(lambda: _read(root))
     started_at = counted_at = time.monotonic()
     while True:
@@ -51,14 +66,14 @@ async def record_processes(bus: Bus, run: str, root: int) -> None:
         await anyio.sleep(max(by_age, rest_s))
         reading = await worker.run(lambda: _read(root))
         before, counted_at = counted_at, time.monotonic()
-        if reading.memory_bytes:
+        if reading.is_alive and (memory_bytes := await worker.run(memory.latest_bytes)):
             bus.publish(
                 ProcessesUsed(
                     run=run,
                     # The total falls if a process leaves the family along with its time.
                     cpu_s=round(max(reading.cpu_s - last.cpu_s, 0.0), 2),
                     interval_s=round(counted_at - before, 3),
-                    memory_bytes=reading.memory_bytes,
+                    memory_bytes=memory_bytes,
                     is_still=reading.is_still_since(last, counted_at - before),
                 )
             )
@@ -74,10 +89,7 @@ def _read(root: int) -> _Reading:
             times = process.cpu_times()
             cpu_s = times.user + times.system + times.children_user + times.children_system
             reading.cpu_s += cpu_s
-            # A loader's workers share most of their pages, which the plain size counts for each.
-            reading.memory_bytes += (
-                process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss
-            )
+            reading.is_alive |= process.status() != psutil.STATUS_ZOMBIE
             if pid != root and psutil.LINUX:
                 io = process.io_counters()
                 reading.job_cpu_s += cpu_s
@@ -89,6 +101,14 @@ def _read(root: int) -> _Reading:
     reading.is_blocked = bool(blocked) and set(pids) - parents <= blocked
     reading.cost_s = time.thread_time() - began
     return reading
+
+
+def _memory_of(pid: int) -> int:
+    """A loader's workers share most of their pages, which the plain size counts for each."""
+    with ignoring(psutil.Error, OSError):
+        process = psutil.Process(pid)
+        return process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss
+    return 0
 
 
 def _sleeps_by_choice(pid: int) -> bool:
