@@ -29,6 +29,7 @@ LOADING = (own(9), installed("torch/utils/data/dataloader.py", "__next__"))
 SAVING = (own(20), installed("torch/serialization.py", "save"))
 BARRIER = (own(21), installed("torch/distributed/distributed_c10d.py", "barrier"))
 ALL_REDUCE = (own(22), installed("torch/distributed/distributed_c10d.py", "all_reduce"))
+IMPORTING = Frame(function="_find_and_load", file="<frozen importlib._bootstrap>", line=1)
 SLEEP = (own(30, "time.sleep(5)"),)
 
 SPINNING = {"cpu_percent": 100.0, "state": "running", "wakeups": 0}
@@ -204,6 +205,8 @@ def test_without_permission_the_kernel_still_singles_out_a_rank():
     [
         ((own(1), installed("torch/utils/checkpoint.py", "checkpoint")), "compute"),
         ((own(1), installed("torch/_dynamo/eval_frame.py", "_fn")), "compute"),
+        ((own(1), IMPORTING, installed("torch/_dynamo/convert_frame.py", "<module>")), "startup"),
+        ((own(1), installed("torch/_dynamo/convert_frame.py", "_compile"), IMPORTING), "compile"),
         (
             (own(1), installed("torch/distributed/checkpoint/saver.py", "save"), BARRIER[1]),
             "checkpoint",

@@ -62,8 +62,9 @@ _DEBUGGER = re.compile(r"/(?:pdb|bdb)\.py$|/(?:ipdb|pudb|debugpy)/")
 
 def activity_of(frames: Sequence[Frame]) -> Activity:
     """The order matters: a compiler logs, a checkpoint gathers from ranks, and a loader waits."""
-    installed = [frame for frame in frames if not frame.is_users]
-    if any(_COMPILER.search(frame.file) for frame in installed):
+    # Making any torch optimiser imports the compiler, which is not yet compiling.
+    called = (frame for frame in frames if not frame.is_users and frame.function != "<module>")
+    if any(_COMPILER.search(frame.file) for frame in called):
         return "compile"
     if any(frame.file.startswith("<frozen importlib") for frame in _beyond_user_code(frames)):
         return "startup"
