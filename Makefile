@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # Most tests wait on other processes, so more workers than cores still pay.
 PYTEST = $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: demo test test-queue test-elsewhere test-promises test-screens test-why test-slurm test-frameworks test-ray test-install lint format protos screenshots benchmarks bytecode
+.PHONY: demo test test-queue test-elsewhere test-promises test-screens test-why test-slurm test-frameworks test-ray test-install test-gpu lint format protos screenshots benchmarks bytecode
 
 demo: $(VENV)/.dev
 	PATH="$(abspath $(BIN)):$$PATH" tuiwatch run -- python examples/train.py
@@ -46,6 +46,10 @@ test-ray: $(VENV)/.ray
 
 test-install: $(VENV)/.dev
 	$(BIN)/pytest -m install
+
+# One at a time, since each test needs the GPU to itself.
+test-gpu: bytecode
+	$(BIN)/pytest -m gpu tests/gpu
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

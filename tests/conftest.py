@@ -21,6 +21,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TUIWATCH_NO_SLURM", "1")
     for name in "RUNPOD_API_KEY", "TUIWATCH_RUN_DIR", "SLURM_JOB_ID", "NO_COLOR", "RANK", "TMUX":
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("NVIDIA_VISIBLE_DEVICES", raising=False)  # NVIDIA's containers set it.
     yield root / "home"
     end_processes_of(root / "home")
 

@@ -70,7 +70,8 @@ def test_output_gives_the_same_answer_live_as_from_a_file(script, path, answer):
     assert RunFolder.of(run).output.read_bytes() == path.read_bytes()
 
 
-def test_the_example_trains_and_is_understood():
+def test_the_example_trains_and_is_understood(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # A GPU ends the evaluation before it shows.
     flags = ["--steps", "40", "--eval-every", "20", "--eval-batches", "20"]
     done = tuiwatch("run", "--", sys.executable, CORPUS.parent.parent / "examples/train.py", *flags)
     [run] = status("train")["runs"]
@@ -102,7 +103,8 @@ def test_export_has_every_point_and_names_stay_text(tmp_path):
     assert first["metrics"] == again["metrics"]
 
 
-def test_a_replay_prints_what_the_live_run_printed(script):
+def test_a_replay_prints_what_the_live_run_printed(script, nvml):
+    nvml.set("gpus 0")  # Only a live run prints the machine's gauges.
     job = script(
         "import time\nfor s in range(1, 31): print(f'step {s}/30 loss 0.5'); time.sleep(0.05)"
     )
