@@ -32,6 +32,7 @@ def headline_of(names, wanted=None):
         ("eval/batch/loss val_loss", "val_loss"),
         ("train_runtime! train_loss! loss eval_samples_per_second!", "loss"),
         ("acc loss_scale train/loss", "train/loss"),
+        ("validation_0-logloss validation_1-logloss", "validation_1-logloss"),
         ("lm_loss acc", "lm_loss"),
         ("policy_loss value_loss total_loss", "total_loss"),
         ("box_loss cls_loss mAP50", "mAP50"),

@@ -15,6 +15,8 @@ from tuiwatch.state.series import Series
 
 _EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
 _OF_A_BATCH = re.compile(r"\b(?:step|batch)\b")
+_NUMBERED_SET = re.compile(r"valid(?:ation)?_([0-9]{1,3})\b")
+"""Boosting libraries number the sets that they score. The first is often the training set."""
 _known: "weakref.WeakKeyDictionary[Run, tuple[int, Series | None]]" = weakref.WeakKeyDictionary()
 
 
@@ -130,6 +132,7 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
             kinds.index(name.kind),
             name.split != "training" and bool(_OF_A_BATCH.search(name.quantity)),
             series.count == 1,  # Prefer a curve to a single final average.
+            -int(numbered[1]) if (numbered := _NUMBERED_SET.match(series.name)) else 0,
         )
 
     return min(candidates, key=rank)[0] if candidates else None
