@@ -53,3 +53,21 @@ def test_a_line_of_training_that_comes_after_an_evaluations_heading_stays_traini
     line = "{{'loss': {a}, 'learning_rate': 0.001, 'epoch': 0.{i:02}}}"
     run = read(text_of("step {i}\n***** Running Evaluation *****\n" + line))
     assert list(run.series["loss"].values) == LOSS
+
+
+def test_an_epochs_fraction_is_not_the_count_of_a_bar_without_a_total():
+    frame = "Epoch {j}/11 ━━━━━━━━━━ %d/-- 0:00:01 9.0it/s loss: %s"
+    run = read(text_of("\r".join([frame % (5, "{b}"), frame % (10, "{a}")])))
+    assert points(run)["loss"][1::2] == curve(LOSS, ENDS)
+
+
+REACHED = "Epoch {j}, global step {i}: 'val_loss' reached {b}1 (best {b}1), saving model as top 1"
+
+
+def test_a_callback_that_quotes_a_measure_makes_a_curve_only_if_nothing_else_does():
+    bar = frames(5, 10, opening="Epoch {j}:", postfix=", loss={a}")
+    run = read(
+        text_of(f"{bar}{frames(10, opening='Epoch {j}:', postfix=', val_loss={b}')}{REACHED}")
+    )
+    assert (run.series.keys(), run.step) == ({"loss", "val_loss"}, 120)
+    assert points(read(text_of(REACHED))) == {"val_loss": curve([float(f"{b}1") for b in OTHER])}

@@ -57,6 +57,8 @@ _PARALLEL = re.compile(
 _TWO_COUNTERS = re.compile(
     rf"(?i)\b(epoch)(?: and |, ?| & )([a-z]+):? +({SLOT}),? +({SLOT})(?= |,|:|\Z)"
 )
+_MEAN_AND_SPREAD = re.compile(rf"(\w's [\w@-]+: {SLOT}) \+ {SLOT}(?=\t|\s*\Z)")
+"""A data set's score over several folds, as in `valid's auc: 0.9 + 0.01`. It is no sum."""
 _NAME_AFTER = re.compile(rf" +({_NAME})(?= *(?:[,;|)\]]|: |\Z))")
 
 
@@ -88,6 +90,7 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
     if len(skeleton) < 2000:
         skeleton = _PARALLEL.sub(_paired, _hide_brackets_of_names(skeleton, brackets))
         skeleton = _TWO_COUNTERS.sub(_paired_counters, skeleton)
+        skeleton = _MEAN_AND_SPREAD.sub(r"\1", skeleton)
 
     def restored(name: str) -> str:
         name = _BRACKETS.sub(lambda found: brackets[ord(found[0]) - _FIRST_BRACKET], name)
