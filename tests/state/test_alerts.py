@@ -61,6 +61,20 @@ def test_a_diverged_loss_fires_once_with_its_step_and_clears():
     assert judge(5, point(5, loss=1)) == ["-non_finite"]
 
 
+@pytest.mark.parametrize("name", ["prev_loss", "val_loss"])
+def test_a_nan_that_only_stands_in_for_a_value_to_come_is_no_alert(name):
+    judge = Judge()
+    assert judge(3, *(point(s, loss=1, **{name: math.nan}) for s in range(3))) == []
+    assert judge(4, point(3, loss=1, **{name: 2}), point(4, **{name: math.nan})) == ["+non_finite"]
+
+
+def test_an_evaluation_that_never_gives_a_number_is_an_alert():
+    assert Judge()(3, point(1, loss=1), point(2, loss=1, val_loss=math.nan)) == ["+non_finite"]
+    assert Judge()(3, point(1, val_loss=math.nan)) == ["+non_finite"]
+    ended = job("exited", exit_code=0)
+    assert Judge()(3, point(1, loss=1, val_loss=math.nan), ended) == ["+non_finite"]
+
+
 def test_a_few_overflowing_gradients_are_healthy():
     judge = Judge()
     assert (
