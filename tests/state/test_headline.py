@@ -33,6 +33,8 @@ def headline_of(names, wanted=None):
         ("train_runtime! train_loss! loss eval_samples_per_second!", "loss"),
         ("acc loss_scale train/loss", "train/loss"),
         ("validation_0-logloss validation_1-logloss", "validation_1-logloss"),
+        ("val/box_loss val/cls_loss test/mAP50", "test/mAP50"),
+        ("acc val/box_loss val/cls_loss", "val/box_loss"),
         ("lm_loss acc", "lm_loss"),
         ("policy_loss value_loss total_loss", "total_loss"),
         ("box_loss cls_loss mAP50", "mAP50"),
@@ -92,3 +94,10 @@ def test_rows_name_their_headline_and_say_that_a_job_failed(script, tmp_path):
 def test_a_row_gives_only_a_real_cause(job, row):
     tuiwatch("run", "--", "sh", "-c", job)
     assert tuiwatch("status").stdout.endswith(f"  {row}\n")
+
+
+def test_a_best_value_from_before_the_training_is_no_headline():
+    state = State()
+    state.apply([e.Metric(run="run", values={"eval/best_reward": 24.5})])
+    state.apply([e.Metric(run="run", step=step, values={"test_reward": 9}) for step in (1, 2)])
+    assert headline(state, state.run("run")).name == "test_reward"

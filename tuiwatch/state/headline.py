@@ -126,7 +126,9 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
     def rank(candidate: tuple[Series, names.Description]) -> tuple[int, ...]:
         series, name = candidate
         return (
-            name.kind == "other",
+            name.kind == "other" or (name.is_best_so_far and _is_from_before_training(series, run)),
+            name.split == "training",
+            name.split != "training" and has_parts and name.kind == "named_loss",
             ("validation", "test", "training").index(name.split),
             name.is_best_so_far,
             kinds.index(name.kind),
@@ -136,6 +138,10 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
         )
 
     return min(candidates, key=rank)[0] if candidates else None
+
+
+def _is_from_before_training(series: Series, run: Run) -> bool:
+    return series.count == 1 and run.step is not None and math.isnan(series.steps[-1])
 
 
 def _describe(run: Run, series: Series) -> names.Description:
