@@ -61,13 +61,35 @@ def test_an_epochs_fraction_is_not_the_count_of_a_bar_without_a_total():
     assert points(run)["loss"][1::2] == curve(LOSS, ENDS)
 
 
-REACHED = "Epoch {j}, global step {i}: 'val_loss' reached {b}1 (best {b}1), saving model as top 1"
+def test_a_callbacks_message_gives_the_value_that_it_quotes_and_nothing_more():
+    line = "Epoch {j}, global step {i}: 'val_loss' reached {b} (best {b}), saving to 'epoch={j}'"
+    assert points(read(text_of(line))) == {"val_loss": curve(OTHER)}
 
 
-def test_a_callback_that_quotes_a_measure_makes_a_curve_only_if_nothing_else_does():
-    bar = frames(5, 10, opening="Epoch {j}:", postfix=", loss={a}")
-    run = read(
-        text_of(f"{bar}{frames(10, opening='Epoch {j}:', postfix=', val_loss={b}')}{REACHED}")
-    )
-    assert (run.series.keys(), run.step) == ({"loss", "val_loss"}, 120)
-    assert points(read(text_of(REACHED))) == {"val_loss": curve([float(f"{b}1") for b in OTHER])}
+def test_results_from_epoch_zero_follow_bars_from_epoch_one_and_their_evaluations():
+    frame = "\rEpoch {i}/12 : |██------| 25.00%% [%d/%d 00:01<00:03... {a}]"
+    bars = "".join(frame % counts for counts in [(0, 10), (5, 10), (10, 10), (0, 3), (3, 3)])
+    rows = text_of(bars + "\rEpoch {i}/12 :    \r{j}         {a}        {b}        00:04")
+    run = read("epoch     train_loss  valid_loss  time\n" + rows)
+    assert points(run) == {"train_loss": curve(LOSS, ENDS), "valid_loss": curve(OTHER, ENDS)}
+    assert (run.step, run.total_steps, run.all_attempts) == (120, 120, 1)
+
+
+def test_the_steps_that_a_bars_mean_covers_are_no_part_of_its_name():
+    frame = " 5%|#  | {i}/12 [00:01<00:01, 9.0it/s, avg. loss [{j}01-{i}00]: {a}]"
+    assert list(points(read(text_of(frame))).values()) == [A]
+
+
+@pytest.mark.parametrize("batches", [4, 25])
+def test_an_evaluations_result_at_its_own_last_batch_is_at_the_end_of_the_epoch(batches):
+    training = "Epoch(train) [{i}][ 5/10]  loss: {a}1\nEpoch(train) [{i}][10/10]  loss: {a}\n"
+    run = read(text_of(training + f"Epoch(val) [{{i}}][{batches}/{batches}]  accuracy: {{b}}"))
+    assert points(run)["loss"][1::2] == curve(LOSS, ENDS)
+    assert points(run)["accuracy"] == curve(OTHER, ENDS)
+
+
+def test_a_message_about_epoch_zero_adds_no_epoch_to_those_from_one():
+    opening = "Engine run resuming from iteration 0, epoch 0 until 12 epochs\n"
+    lines = "Epoch: {i}/12, Iter: 5/10 -- loss: {b}\nEpoch: {i}/12, Iter: 10/10 -- loss: {a}"
+    run = read(opening + text_of(lines))
+    assert (points(run)["loss"][1::2], run.total_steps) == (curve(LOSS, ENDS), 120)

@@ -15,7 +15,6 @@ from tuiwatch.readers.console.vocabulary import (
     LABEL_WORD,
     MEASURES,
     PHYSICAL_UNIT,
-    QUOTED_MEASURE,
     WORD,
     Hint,
     hint_of,
@@ -79,7 +78,7 @@ class ColumnFinder:
         self.read_words(item.label)
         lead, rank = _split_counter_name(item)
         announces = self._announces(item.name)
-        self.is_announcing |= (announces and not item.sign) or item.slot == self._quoted_slot
+        self.is_announcing |= announces and not item.sign
         is_before_fraction = after is not None and after.total_slot is not None and not after.name
         if self.is_announcing or announces or item.is_part_of_a_word:
             self._take_aside(item)
@@ -100,11 +99,6 @@ class ColumnFinder:
     @functools.cached_property
     def _change(self) -> re.Match[str] | None:
         return CHANGE.search(self.skeleton, 0, 300)
-
-    @functools.cached_property
-    def _quoted_slot(self) -> int | None:
-        quoted = QUOTED_MEASURE.search(self.skeleton, 0, 300)
-        return skeletons.slot_of(quoted["value"]) if quoted else None
 
     def _take_aside(self, item: Field) -> None:
         change = self._change

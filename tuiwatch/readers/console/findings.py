@@ -21,6 +21,10 @@ class Topic(Enum):
     """Of a reading: its counter came only before the training, which counts nothing but epochs."""
     EPOCH_IS_AHEAD = auto()
     """Of a reading without values: it counts epochs from 1, and the training's lines from 0."""
+    BEGINS_AT_EPOCH_ONE = auto()
+    """The first steps are in epoch 1, though a line before them names epoch 0."""
+    EPOCH_IS_BEHIND = auto()
+    """Of a reading with values: it counts epochs from 0, and the training's bar from 1."""
     PRECEDES_COUNTER = auto()
     """Of a kind: whether it was printed `once` or `often` before the first counter."""
     REPEATS = auto()

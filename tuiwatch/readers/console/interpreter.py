@@ -133,6 +133,8 @@ class Interpreter:
 
     def _add_line_without_values(self, record: Record) -> None:
         reading, progress = record.reading, self.progress
+        if reading.is_remark and record.epoch == 0 and self._opening_counters.begin_at_epoch_one:
+            return  # As in `resuming from epoch 0`, which says that none has been trained.
         if record.count is not None and self._tells_the_step(record, record.count):
             self._opening_counters.note_counter(record, has_trained=self._has_trained)
             self._before_step_changes()
@@ -179,11 +181,15 @@ class Interpreter:
         self.progress.announce(record.time)
 
     def _add_values(self, record: Record, kind: Hashable) -> None:
+        if isinstance(record.epoch, int) and self._is_an_epoch_behind(record):
+            record.epoch += 1
         heading = self._headings.over(record, kind, has_trained=self._has_trained)
         is_full = record.size is not None and record.count == record.size
         if is_full and heading is None and self.progress.follows_the_epochs_pass(record):
             heading = "validation"
         split = record.reading.split or heading
+        if is_full and split in EVALUATION and self._ends_its_own_batches(record):
+            record.count = record.size = None
         is_training, count = split not in EVALUATION, record.count
         if is_training:
             self._has_trained = True
@@ -197,6 +203,21 @@ class Interpreter:
             self._add_counted(record, kind, heading, is_training=is_training)
         elif not self._late.holds(record, kind, heading):
             self._add_uncounted(record, kind, heading, is_training=is_training)
+
+    def _is_an_epoch_behind(self, record: Record) -> bool:
+        """Whether its kind began with epoch 0 at the end of a bar for epoch 1."""
+        bar, identity = self.progress.bar, record.reading.identity
+        if record.epoch == 0 and bar and bar.epoch == 1 and bar.count == bar.size == bar.step:
+            self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_news=False)
+        return bool(self._findings.get(Topic.EPOCH_IS_BEHIND, identity))
+
+    def _ends_its_own_batches(self, result: Record) -> bool:
+        """As `val [1][25/25]` does after `train [1][30/35]`. It is the result of that epoch."""
+        lead = self.progress.lead
+        if lead is None or lead.size is None or result.epoch is None:
+            return False
+        is_once_an_epoch = result.reading.counts_own_batches is False
+        return is_once_an_epoch and result.size not in (lead.size, self.progress.total)
 
     def _add_evaluation_batch(self, record: Record, count: int, split: Split | None) -> None:
         self._mark_evaluation(record, count)
@@ -224,7 +245,7 @@ class Interpreter:
         lead = progress.lead
         if is_training and not self._has_counted_values:
             self._has_counted_values = True
-            self._opening_counters.note_first_counted_values(record)
+            self._opening_counters.note_first_counted_values(record, progress.epochs.from_zero)
             self._findings.add(Topic.VALUES_HAVE_STEPS, is_news=lead is not None)
         if is_training:
             self._headings.note_training_step(kind, record.count)

@@ -20,11 +20,17 @@ class OpeningCounters:
     def is_an_epoch_ahead(self, record: Record) -> bool:
         return bool(self._findings.get(Topic.EPOCH_IS_AHEAD, record.reading.identity))
 
+    @property
+    def begin_at_epoch_one(self) -> bool:
+        return bool(self._findings.get(Topic.BEGINS_AT_EPOCH_ONE))
+
     def note_heading(self, record: Record) -> None:
         if record.epoch == 1 and len(self._in_epoch_one) < _MOST_REMEMBERED:
             self._in_epoch_one.add(record.reading.identity)
 
-    def note_first_counted_values(self, record: Record) -> None:
+    def note_first_counted_values(self, record: Record, has_seen_epoch_zero: bool) -> None:
+        if has_seen_epoch_zero and isinstance(record.epoch, int) and record.epoch == 1:
+            self._findings.add(Topic.BEGINS_AT_EPOCH_ONE)
         if isinstance(record.epoch, int) and record.epoch == 0:  # 0.0 is a fraction of the first.
             for heading in self._in_epoch_one:
                 self._findings.add(Topic.EPOCH_IS_AHEAD, heading)

@@ -56,6 +56,8 @@ class ProgressBars:
         if said in ("evaluation", "other"):
             return said
         bar = self._history_of(frame)
+        if self._follows_the_epochs_bar(bar, frame):
+            return "evaluation"
         is_start = count < bar.count or not bar.passes
         if is_start:
             bar.passes += 1
@@ -71,6 +73,13 @@ class ProgressBars:
         if purpose == "training":
             self._training = bar
         return purpose
+
+    def _follows_the_epochs_bar(self, bar: _History, frame: Record) -> bool:
+        """Whether it passes over other data, under the name of an epoch whose training is done."""
+        training = self._training
+        if training is None or training is bar or training.is_open or frame.values:
+            return False
+        return frame.epoch is not None and frame.epoch == training.epoch
 
     def note_training_line(self, line: Record) -> None:
         """A bar that moves along with the lines of training counts their steps or their epochs."""

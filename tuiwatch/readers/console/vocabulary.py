@@ -54,8 +54,6 @@ ANNOUNCEMENT = re.compile(
     r"(?i)(?<![a-z_])(?:sav(?:e|ed|ing)|(?:im|unim)prov\w+|(?:de|in)creas(?:ed|ing)|new best|early"
     r"|stopping|(?:load|restor)(?:ed|ing)|reducing)(?![a-z_])|保存"
 )
-QUOTED_MEASURE = re.compile(rf"['\"] reached (?P<value>{SLOT})")
-"""A callback's message about what it watches, as in `'val_loss' reached 0.5 (best 0.5)`."""
 CHANGE = re.compile(
     rf"(?P<name>[^\W\d][\w/@-]{{0,40}}(?: [\w/@-]{{1,40}})?) (?:improved|(?:de|in)creased)"
     rf"[ :(]+(?:from )?(?:{SLOT}|-?inf)%? *(?:to|-+>|→) *(?P<value>{SLOT})"
