@@ -61,18 +61,11 @@ def test_a_diverged_loss_fires_once_with_its_step_and_clears():
     assert judge(5, point(5, loss=1)) == ["-non_finite"]
 
 
-@pytest.mark.parametrize("name", ["prev_loss", "val_loss"])
-def test_a_nan_that_only_stands_in_for_a_value_to_come_is_no_alert(name):
-    judge = Judge()
-    assert judge(3, *(point(s, loss=1, **{name: math.nan}) for s in range(3))) == []
-    assert judge(4, point(3, loss=1, **{name: 2}), point(4, **{name: math.nan})) == ["+non_finite"]
-
-
-def test_an_evaluation_that_never_gives_a_number_is_an_alert():
-    assert Judge()(3, point(1, loss=1), point(2, loss=1, val_loss=math.nan)) == ["+non_finite"]
-    assert Judge()(3, point(1, val_loss=math.nan)) == ["+non_finite"]
-    ended = job("exited", exit_code=0)
-    assert Judge()(3, point(1, loss=1, val_loss=math.nan), ended) == ["+non_finite"]
+@pytest.mark.parametrize(
+    ("name", "raised"), [("prev_loss", []), ("minLoss", []), ("val_loss", ["+non_finite"])]
+)
+def test_an_earlier_loss_may_be_nan_until_there_is_one(name, raised):
+    assert Judge()(3, point(1, loss=1, **{name: math.nan})) == raised
 
 
 def test_a_few_overflowing_gradients_are_healthy():
@@ -211,6 +204,10 @@ def test_an_ending_gets_one_verdict(output, ending, told):
         ("RuntimeError: cuda runtime error (2) : out of memory at storage.cu:58", "out_of_memory"),
         ("RuntimeError: Triton Error [CUDA]: out of memory", "out_of_memory"),
         ("RuntimeError: cuFFT error: CUFFT_ALLOC_FAILED", "out_of_memory"),
+        ("Cuda Error in allocate: 2 (out of memory)", "out_of_memory"),
+        ("Tip: if you get a CUDA error such as out of memory, lower the batch size", "crashed"),
+        ("CUDA errors: 0, out of memory events: 0", "crashed"),
+        ("WARNING: CUDA error (not out of memory), retrying", "crashed"),
         ("Hint: lower the batch size if CUDA runs out of memory", "crashed"),
     ],
 )

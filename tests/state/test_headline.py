@@ -33,8 +33,7 @@ def headline_of(names, wanted=None):
         ("train_runtime! train_loss! loss eval_samples_per_second!", "loss"),
         ("acc loss_scale train/loss", "train/loss"),
         ("validation_0-logloss validation_1-logloss", "validation_1-logloss"),
-        ("val/box_loss val/cls_loss test/mAP50", "test/mAP50"),
-        ("acc val/box_loss val/cls_loss", "val/box_loss"),
+        ("val_recon_loss val_kl_loss test_acc", "val_recon_loss"),
         ("lm_loss acc", "lm_loss"),
         ("policy_loss value_loss total_loss", "total_loss"),
         ("box_loss cls_loss mAP50", "mAP50"),
@@ -101,3 +100,10 @@ def test_a_best_value_from_before_the_training_is_no_headline():
     state.apply([e.Metric(run="run", values={"eval/best_reward": 24.5})])
     state.apply([e.Metric(run="run", step=step, values={"test_reward": 9}) for step in (1, 2)])
     assert headline(state, state.run("run")).name == "test_reward"
+
+
+def test_a_score_of_each_evaluation_comes_before_the_parts_of_the_validation_loss():
+    state, values = State(), {"val/box_loss": 1, "val/cls_loss": 1, "mAP50": 1}
+    state.apply([e.RunDescribed(run="run", evaluation_metrics=("mAP50",))])
+    state.apply([e.Metric(run="run", step=step, values=values) for step in (1, 2)])
+    assert headline(state, state.run("run")).name == "mAP50"

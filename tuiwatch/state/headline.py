@@ -125,11 +125,13 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
 
     def rank(candidate: tuple[Series, names.Description]) -> tuple[int, ...]:
         series, name = candidate
+        # A detector prints its mAP with no word for a split, and writes `val/box_loss` to a file.
+        is_routine = series.name in run.evaluation_metrics and series.count > 1
+        is_unlabelled = is_routine and names.describe(series.name).split == "training"
+        split = "validation" if has_parts and is_unlabelled else name.split
         return (
             name.kind == "other" or (name.is_best_so_far and _is_from_before_training(series, run)),
-            name.split == "training",
-            name.split != "training" and has_parts and name.kind == "named_loss",
-            ("validation", "test", "training").index(name.split),
+            ("validation", "test", "training").index(split),
             name.is_best_so_far,
             kinds.index(name.kind),
             name.split != "training" and bool(_OF_A_BATCH.search(name.quantity)),

@@ -21,7 +21,8 @@ _MESSAGES: dict[Cause, str] = {
     ),
     "device_memory": (
         r"(?:CUDA\]:|CUDA|HIP|XPU|MPS backend) out of memory|cupy\.cuda\.memory\.OutOfMemoryError"
-        r"|(?i:\b(?:cuda|hip) ?(?:runtime )?(?:error|fail).{0,40}out of memory)"
+        r"|(?i:\b(?:cuda|hip) ?(?:runtime )?(?:error|fail)\w*(?: with error| in \w+)?"
+        r"[ (]*[:\d'][\d :()']*out of memory)"
         r"|CU(?:(?:BLAS|DNN|SOLVER|SPARSE)_STATUS|FFT)_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY"
         r"|OOM when allocating"
         r"|RESOURCE_EXHAUSTED: .*(?:[Oo]ut of memory|Error allocating device buffer)"

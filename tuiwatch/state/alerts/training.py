@@ -8,7 +8,7 @@ from tuiwatch.core.events import FailureSeen, JobStatus
 from tuiwatch.core.events.runs import Cause
 from tuiwatch.state.alerts.alert import Alert
 from tuiwatch.state.alerts.slurm import TIMED_OUT
-from tuiwatch.state.names import is_evaluation, quantity
+from tuiwatch.state.names import describe, quantity
 from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
 
@@ -19,7 +19,8 @@ SCALER_STEPS = 10
 _MAX_POINTS_SCANNED = 10_000
 _ONLY_A_CONSEQUENCE = re.compile(r"ChildFailedError|gloo.*Connection (?:closed|reset) by peer")
 """A launcher and the other ranks say only that some rank failed."""
-_OF_AN_EARLIER_LOSS = re.compile(r"(?i)(?<![a-z])(?:prev(?:ious)?|old|min|lowest)(?![a-z])")
+_EARLIER = frozenset({"prev", "previous", "min", "lowest"})
+"""Such a loss, like the best, is NaN or infinite until there is one."""
 _KILLED = Alert(
     "killed",
     "killed",
@@ -32,9 +33,7 @@ def non_finite(run: Run) -> Iterator[Alert]:
     """An alert for the first loss or gradient norm that has become NaN or infinite."""
     for series in run.curves.by_prominence:
         is_non_finite = series.has_points_in_newest_attempt and not math.isfinite(series.last)
-        if not is_non_finite or _may_be_a_placeholder(series, run):
-            continue
-        if (start := _diverged_at(series)) is not None:
+        if is_non_finite and (start := _diverged_at(series)) is not None:
             what = "NaN" if math.isnan(series.last) else "infinite"
             step = series.steps[start]
             since = "" if math.isnan(step) else f" since step {int(step)}"
@@ -48,23 +47,11 @@ def non_finite(run: Run) -> Iterator[Alert]:
             return
 
 
-def _may_be_a_placeholder(series: Series, run: Run) -> bool:
-    """A script may show `val_loss=nan` or `prev_loss=nan` beside its loss until it has a value."""
-    is_awaited = is_evaluation(series.name) and not run.finished
-    if not (is_awaited or _OF_AN_EARLIER_LOSS.search(series.name)):
-        return False
-    start, main = series.newest_attempt_start, run.curves.by_prominence[0]
-    if not (main.has_points_in_newest_attempt and math.isfinite(main.last)):
-        return False
-    came_later = series.steps[start] > main.steps[main.newest_attempt_start]
-    recent = series.values[max(start, len(series) - _MAX_POINTS_SCANNED) :]
-    return not (came_later or any(map(math.isfinite, recent)))
-
-
 def _diverged_at(series: Series) -> int | None:
     """The index where a loss or gradient stopped being finite. None if that is harmless."""
     measured = quantity(series.name)
-    is_loss = "loss" in measured and "best" not in measured
+    is_earlier = "best" in measured or _EARLIER.intersection(describe(series.name).quantity.split())
+    is_loss = "loss" in measured and not is_earlier
     if not is_loss and "grad" not in measured:
         return None
     start, floor = (
