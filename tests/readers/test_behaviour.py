@@ -41,6 +41,7 @@ A, B = curve(LOSS), curve(OTHER)
 CURVES = {
     "generation {i} fitness {a}": {"fitness": A},
     "tick {i} wobble {a}": {"wobble": A},
+    "[{i}]\tcv_agg's valid auc: {a} + 0.0{i}": {"cv_agg's valid auc": A},
     "[{i}]\ttrain's l2: {a} + 0.0{i}\tvalid's l2: {b} + 0.1{i}": {"train's l2": A, "valid's l2": B},
     "Gen{i}: wobble:{a}": {"wobble": A},
     "第{i}轮 损失：{a}": {"轮 损失": A},

@@ -75,6 +75,18 @@ def test_results_from_epoch_zero_follow_bars_from_epoch_one_and_their_evaluation
     assert (run.step, run.total_steps, run.all_attempts) == (120, 120, 1)
 
 
+def test_a_baseline_that_comes_after_the_first_bar_stays_at_the_start():
+    bar = frames(5, 10, opening="Epoch 1:", postfix=", loss=2.5")
+    run = read(f"{bar}\nEpoch 0 val_loss 2.9\nEpoch 1 val_loss 0.9\n")
+    assert points(run)["val_loss"] == [(0, 2.9), (10, 0.9)]
+
+
+def test_folds_of_one_epoch_whose_bars_differ_in_length_are_attempts():
+    fold = "Epoch 1/1: 100%|####| {0}/{0} [00:01<00:00, 9.0it/s]\nEpoch 1 loss: 1.{0}\n"
+    start = "Epoch 1/1:  25%|#   | 10/{0} [00:01<00:01, 9.0it/s]\r"
+    assert read("".join((start + fold).format(size) for size in (41, 40, 39))).all_attempts == 3
+
+
 def test_the_steps_that_a_bars_mean_covers_are_no_part_of_its_name():
     frame = " 5%|#  | {i}/12 [00:01<00:01, 9.0it/s, avg. loss [{j}01-{i}00]: {a}]"
     assert list(points(read(text_of(frame))).values()) == [A]
@@ -88,8 +100,10 @@ def test_an_evaluations_result_at_its_own_last_batch_is_at_the_end_of_the_epoch(
     assert points(run)["accuracy"] == curve(OTHER, ENDS)
 
 
-def test_a_message_about_epoch_zero_adds_no_epoch_to_those_from_one():
-    opening = "Engine run resuming from iteration 0, epoch 0 until 12 epochs\n"
+@pytest.mark.parametrize(
+    "opening", ["Engine run resuming from iteration 0, epoch 0 until 12 epochs", "Start at epoch 0"]
+)
+def test_a_message_about_epoch_zero_adds_no_epoch_to_those_from_one(opening):
     lines = "Epoch: {i}/12, Iter: 5/10 -- loss: {b}\nEpoch: {i}/12, Iter: 10/10 -- loss: {a}"
-    run = read(opening + text_of(lines))
+    run = read(f"{opening}\n{text_of(lines)}")
     assert (points(run)["loss"][1::2], run.total_steps) == (curve(LOSS, ENDS), 120)

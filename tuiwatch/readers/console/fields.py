@@ -59,7 +59,7 @@ _TWO_COUNTERS = re.compile(
 )
 _STEPS_OF_A_MEAN = re.compile(rf"(?<=loss) \[{SLOT}-\d+\](?=: )")
 """As in a bar's `loss [201-400]: 0.5`. They move on, and the curve stays the same."""
-_MEAN_AND_SPREAD = re.compile(rf"(\w's [\w@-]+: {SLOT}) \+ {SLOT}(?=\t|\s*\Z)")
+_MEAN_AND_SPREAD = re.compile(rf"(\w's (?:\w+ )?[\w@-]+: {SLOT}) \+ {SLOT}(?=\t|\s*\Z)")
 """A data set's score over several folds, as in `valid's auc: 0.9 + 0.01`. It is no sum."""
 _BEST_SO_FAR = re.compile(rf"(reached {SLOT}) \(best {SLOT}\).*")
 """What follows a callback's value, as in `'val_loss' reached 0.5 (best 0.5), saving to ...`."""
@@ -92,7 +92,8 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
     brackets: list[str] = []
     skeleton = _ABBREVIATION.sub("\\1\u2024", _BRACKETS.sub("", skeleton))
     if len(skeleton) < 2000:
-        skeleton = _STEPS_OF_A_MEAN.sub("", skeleton) if BAR in skeleton else skeleton
+        if BAR in skeleton and len(_STEPS_OF_A_MEAN.findall(skeleton)) == 1:
+            skeleton = _STEPS_OF_A_MEAN.sub("", skeleton)
         skeleton = _PARALLEL.sub(_paired, _hide_brackets_of_names(skeleton, brackets))
         skeleton = _TWO_COUNTERS.sub(_paired_counters, skeleton)
         skeleton = _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))

@@ -133,7 +133,8 @@ class Interpreter:
 
     def _add_line_without_values(self, record: Record) -> None:
         reading, progress = record.reading, self.progress
-        if reading.is_remark and record.epoch == 0 and self._opening_counters.begin_at_epoch_one:
+        names_epoch_zero = record.epoch == 0 and reading.split not in EVALUATION
+        if names_epoch_zero and self._opening_counters.begin_at_epoch_one:
             return  # As in `resuming from epoch 0`, which says that none has been trained.
         if record.count is not None and self._tells_the_step(record, record.count):
             self._opening_counters.note_counter(record, has_trained=self._has_trained)
@@ -207,9 +208,16 @@ class Interpreter:
     def _is_an_epoch_behind(self, record: Record) -> bool:
         """Whether its kind began with epoch 0 at the end of a bar for epoch 1."""
         bar, identity = self.progress.bar, record.reading.identity
-        if record.epoch == 0 and bar and bar.epoch == 1 and bar.count == bar.size == bar.step:
-            self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_news=False)
-        return bool(self._findings.get(Topic.EPOCH_IS_BEHIND, identity))
+        if bar is None:
+            return False
+        is_behind = self._findings.get(Topic.EPOCH_IS_BEHIND, identity)
+        if is_behind is None and (record.epoch, bar.epoch) == (0, 1):
+            if is_behind := bar.count == bar.size == bar.step:
+                self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_news=False)
+        elif is_behind and record.epoch == bar.epoch:  # So the first was a baseline that came late.
+            is_behind = False
+            self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_behind)
+        return bool(is_behind)
 
     def _ends_its_own_batches(self, result: Record) -> bool:
         """As `val [1][25/25]` does after `train [1][30/35]`. It is the result of that epoch."""

@@ -20,6 +20,7 @@ class _History:
     has_values: bool = False
     has_epoch: bool = False
     epoch: int | None = None
+    description: Hashable = None
     epochs_kept_up_with: int = 0
     was_drawn: bool = True
     """Whether it has had a frame since the last line of training."""
@@ -55,16 +56,16 @@ class ProgressBars:
         follows_erasure, self._follows_erasure = self._follows_erasure, False
         if said in ("evaluation", "other"):
             return said
-        bar = self._history_of(frame)
-        if self._follows_the_epochs_bar(bar, frame):
+        if self._follows_the_epochs_bar(frame):
             return "evaluation"
+        bar = self._history_of(frame)
         is_start = count < bar.count or not bar.passes
         if is_start:
             bar.passes += 1
         bar.has_made_room |= follows_erasure and not is_start
         if isinstance(frame.epoch, int) and frame.epoch != bar.epoch:
             self._note_own_epoch(bar, frame.epoch, count)
-        bar.count, bar.was_drawn = count, True
+        bar.count, bar.was_drawn, bar.description = count, True, _description(frame)
         bar.has_values |= bool(frame.values)
         found: Purpose | None = self._findings.get(Topic.BAR_PURPOSE, bar.key)
         purpose = found or said or self._likely_purpose(bar, has_trained=has_trained)
@@ -74,12 +75,13 @@ class ProgressBars:
             self._training = bar
         return purpose
 
-    def _follows_the_epochs_bar(self, bar: _History, frame: Record) -> bool:
-        """Whether it passes over other data, under the name of an epoch whose training is done."""
+    def _follows_the_epochs_bar(self, frame: Record) -> bool:
+        """Whether it is a short pass with the very description of a training bar that is done."""
         training = self._training
-        if training is None or training is bar or training.is_open or frame.values:
+        if training is None or training.is_open or frame.values:
             return False
-        return frame.epoch is not None and frame.epoch == training.epoch
+        is_short = 2 * (frame.size or 0) < (training.size or 0)
+        return is_short and frame.epoch is not None and _description(frame) == training.description
 
     def note_training_line(self, line: Record) -> None:
         """A bar that moves along with the lines of training counts their steps or their epochs."""
@@ -197,3 +199,7 @@ class ProgressBars:
         self._findings.add(Topic.HAS_BAR_OF_EPOCHS)
         if self._training is bar:
             self._training = None
+
+
+def _description(frame: Record) -> Hashable:
+    return frame.reading.bar, frame.epoch, frame.epochs
