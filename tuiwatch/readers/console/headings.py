@@ -92,3 +92,12 @@ def counts_own_batches(record: Record, progress: RunProgress, *, has_trained: bo
     if lead is None:
         return has_trained and progress.step is not None and count <= 1
     return 2 * count < lead.count and not progress.knows_counter(record)
+
+
+def ends_own_batches(result: Record, progress: RunProgress) -> bool:
+    """As `val [1][25/25]` does after `train [1][30/35]`. It is the result of that epoch."""
+    lead = progress.lead
+    if lead is None or lead.size is None or result.epoch is None:
+        return False
+    is_once_an_epoch = result.reading.counts_own_batches is False
+    return is_once_an_epoch and result.size not in (lead.size, progress.total)

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from tuiwatch.core.events import Event
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.findings import Findings, Topic
-from tuiwatch.readers.console.headings import Headings, counts_own_batches
+from tuiwatch.readers.console.headings import Headings, counts_own_batches, ends_own_batches
 from tuiwatch.readers.console.kinds import MAX_KINDS, Kind, Line
 from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.layout import Purpose
@@ -182,14 +182,16 @@ class Interpreter:
         self.progress.announce(record.time)
 
     def _add_values(self, record: Record, kind: Hashable) -> None:
-        if isinstance(record.epoch, int) and self._is_an_epoch_behind(record):
-            record.epoch += 1
+        if isinstance(record.epoch, int) and (bar := self.progress.bar):
+            self._opening_counters.note_values_under_bar(record, bar)
+            if self._opening_counters.is_an_epoch_behind(record):
+                record.epoch += 1
         heading = self._headings.over(record, kind, has_trained=self._has_trained)
         is_full = record.size is not None and record.count == record.size
         if is_full and heading is None and self.progress.follows_the_epochs_pass(record):
             heading = "validation"
         split = record.reading.split or heading
-        if is_full and split in EVALUATION and self._ends_its_own_batches(record):
+        if is_full and split in EVALUATION and ends_own_batches(record, self.progress):
             record.count = record.size = None
         is_training, count = split not in EVALUATION, record.count
         if is_training:
@@ -204,28 +206,6 @@ class Interpreter:
             self._add_counted(record, kind, heading, is_training=is_training)
         elif not self._late.holds(record, kind, heading):
             self._add_uncounted(record, kind, heading, is_training=is_training)
-
-    def _is_an_epoch_behind(self, record: Record) -> bool:
-        """Whether its kind began with epoch 0 at the end of a bar for epoch 1."""
-        bar, identity = self.progress.bar, record.reading.identity
-        if bar is None:
-            return False
-        is_behind = self._findings.get(Topic.EPOCH_IS_BEHIND, identity)
-        if is_behind is None and (record.epoch, bar.epoch) == (0, 1):
-            if is_behind := bar.count == bar.size == bar.step:
-                self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_news=False)
-        elif is_behind and record.epoch == bar.epoch:  # So the first was a baseline that came late.
-            is_behind = False
-            self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_behind)
-        return bool(is_behind)
-
-    def _ends_its_own_batches(self, result: Record) -> bool:
-        """As `val [1][25/25]` does after `train [1][30/35]`. It is the result of that epoch."""
-        lead = self.progress.lead
-        if lead is None or lead.size is None or result.epoch is None:
-            return False
-        is_once_an_epoch = result.reading.counts_own_batches is False
-        return is_once_an_epoch and result.size not in (lead.size, self.progress.total)
 
     def _add_evaluation_batch(self, record: Record, count: int, split: Split | None) -> None:
         self._mark_evaluation(record, count)

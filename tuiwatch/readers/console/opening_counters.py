@@ -2,6 +2,7 @@
 
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.step_counter import StepCounter
 
 _MOST_REMEMBERED = 64
 _EPOCHS_TO_WAIT = 3
@@ -20,6 +21,9 @@ class OpeningCounters:
     def is_an_epoch_ahead(self, record: Record) -> bool:
         return bool(self._findings.get(Topic.EPOCH_IS_AHEAD, record.reading.identity))
 
+    def is_an_epoch_behind(self, record: Record) -> bool:
+        return bool(self._findings.get(Topic.EPOCH_IS_BEHIND, record.reading.identity))
+
     @property
     def begin_at_epoch_one(self) -> bool:
         return bool(self._findings.get(Topic.BEGINS_AT_EPOCH_ONE))
@@ -34,6 +38,16 @@ class OpeningCounters:
         if isinstance(record.epoch, int) and record.epoch == 0:  # 0.0 is a fraction of the first.
             for heading in self._in_epoch_one:
                 self._findings.add(Topic.EPOCH_IS_AHEAD, heading)
+
+    def note_values_under_bar(self, record: Record, bar: StepCounter) -> None:
+        """A kind that begins with epoch 0 at the end of a bar for epoch 1 counts from 0."""
+        identity = record.reading.identity
+        is_behind = self._findings.get(Topic.EPOCH_IS_BEHIND, identity)
+        has_first_bar_ended = bar.epoch == 1 and bar.count == bar.size == bar.step
+        if is_behind is None and record.epoch == 0 and has_first_bar_ended:
+            self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_news=False)
+        elif is_behind and record.epoch == bar.epoch:  # So the first was a baseline that came late.
+            self._findings.add(Topic.EPOCH_IS_BEHIND, identity, fact=False)
 
     def note_counter(self, record: Record, *, has_trained: bool) -> None:
         if has_trained:
