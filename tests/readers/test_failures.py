@@ -3,6 +3,7 @@
 import pytest
 
 from tests.readers.answers import fold, points, read_console
+from tests.readers.test_behaviour import A, B, text_of
 from tuiwatch.core.events import FailureSeen
 
 TRACEBACK = [
@@ -70,3 +71,44 @@ def test_an_exception_that_python_ignored_is_no_failure(prefix, body):
 def test_a_long_traceback_is_followed_through_another_threads_messages():
     lines = [TRACEBACK[0], *[*TRACEBACK[1:3], "INFO: waiting for data"] * 8, TRACEBACK[3]]
     assert failures("\n".join(lines)) == [("exception", "ValueError: no such split")]
+
+
+ENDINGS = {
+    "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-05T12:04 DUE TO TIME LIMIT ***": (
+        "time_limit"
+    ),
+    "/var/spool/job7/slurm_script: line 12:  4711 Killed   python train.py": "killed",
+    "Killed": "killed",
+    "RuntimeError: CUDA out of memory.": "device_memory",
+}
+UNFINISHED = [
+    "step {i} acc {b} loss {a}",
+    "{i}/20 [=====>....] - ETA: 3s - acc: {b} - loss: {a}",
+]
+
+
+@pytest.mark.parametrize("template", UNFINISHED)
+@pytest.mark.parametrize(("message", "cause"), ENDINGS.items())
+def test_a_failure_at_the_end_of_an_unfinished_line_costs_no_point(template, message, cause):
+    text = text_of(template).rstrip() + message
+    assert points(fold(read_console(text))) == {"acc": B, "loss": A}
+    assert failures(text) == [(cause, message)]
+
+
+@pytest.mark.parametrize("template", [*UNFINISHED, "step {i} loss {a} time {b}s "])
+@pytest.mark.parametrize("key", ["", "^C"])
+def test_a_traceback_at_the_end_of_an_unfinished_line_costs_no_point(template, key):
+    text = text_of(template).removesuffix("\n") + key + "\n".join(TRACEBACK)
+    assert points(fold(read_console(text)))["loss"] == A
+    assert failures(text) == [("exception", "ValueError: no such split")]
+
+
+def test_the_numbers_in_a_failures_own_words_are_no_point():
+    text = text_of("step {i} loss {a}") + "step 13 reserved 9.5 before CUDA out of memory"
+    assert points(fold(read_console(text))) == {"loss": A}
+
+
+def test_slurms_message_at_the_end_of_a_line_makes_no_other_series():
+    message = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-05T12:04:31 ***"
+    text = text_of("step {i}\nTest the answer.\nstep {i} loss {a}").rstrip() + message
+    assert list(points(fold(read_console(text))).values()) == [A]

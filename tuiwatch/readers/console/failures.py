@@ -28,7 +28,8 @@ _MESSAGES: dict[Cause, str] = {
         r"|RESOURCE_EXHAUSTED: .*(?:[Oo]ut of memory|Error allocating device buffer)"
     ),
     "killed": (
-        r"^Killed\s*$|line \d+: +\d+ Killed\b|failed \(exitcode: -9\)|Signal 9 \(SIGKILL\) received"
+        r"(?:^|(?<=\d))Killed\s*$|line \d+: +\d+ Killed\b|failed \(exitcode: -9\)"
+        r"|Signal 9 \(SIGKILL\) received"
     ),
     "collective": (
         r"Watchdog caught collective operation timeout|ProcessGroupNCCL's watchdog got stuck"
@@ -40,6 +41,7 @@ _MESSAGES: dict[Cause, str] = {
 _CAUSES = {cause: re.compile(pattern) for cause, pattern in _MESSAGES.items()}
 _EXCEPTION = re.compile(r"(?!(?:DEBUG|INFO|WARNING):)(?:\w+\.)*[A-Z_]\w*(?::|$)")
 _USUAL_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception|Interrupt)(?::|$)")
+_TRACEBACK = "Traceback (most recent call last)"
 _FRAME = '  File "'
 _MAX_STRAY_LINES = 5
 _LONGEST_PREFIX = 200
@@ -56,6 +58,13 @@ def cause_in(line: str) -> Cause | None:
     return next((cause for cause, pattern in _CAUSES.items() if pattern.search(line)), None)
 
 
+def text_before_failure(line: str) -> str:
+    """Empty if the line reports no failure."""
+    if cause := cause_in(line):
+        return _CAUSES[cause].split(line, maxsplit=1)[0]
+    return line.partition(_TRACEBACK)[0] if _TRACEBACK in line else ""
+
+
 class Tracebacks:
     """Follows Python's tracebacks, so that the source that they quote is not read as metrics."""
 
@@ -70,7 +79,7 @@ class Tracebacks:
     def begin_at(self, line: str) -> bool:
         if "Exception ignored " in line:
             self.is_ignored = True
-        elif "Traceback (most recent call last)" in line and not line.startswith(("╭", "│")):
+        elif _TRACEBACK in line and not line.startswith(("╭", "│")):
             self.is_ignored &= self.inside and self._prefix is None and not self._stray_lines
         else:
             return False

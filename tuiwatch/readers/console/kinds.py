@@ -101,6 +101,11 @@ class Kinds:
             self.classify_all(is_final=False)
         return kind
 
+    def gives_curves(self, layout: Layout, rank: int | None) -> bool:
+        """Whether earlier lines of this layout have given any."""
+        kind = self.by_signature.get(_key(layout, rank))
+        return kind is not None and bool(kind.reading.curves)
+
     def _note_recurrence(self, kind: Kind) -> None:
         if kind.count == 1:
             kind.first_line = self._lines

@@ -24,7 +24,7 @@ from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, mat
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
-READER_VERSION = 12
+READER_VERSION = 13
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (
@@ -183,7 +183,7 @@ class ConsoleReader:
             for start, end in itertools.pairwise([*layout.copies_at, len(parts)]):
                 self._read_line("".join(parts[2 * start : 2 * end]))
             return
-        if layout.may_report_failure and self._look_for_failure(line):
+        if layout.may_report_failure and self._read_failure(line):
             return
         if (layout.bar or not layout.columns) and (header := self._columns.learn(line)):
             parts = split_at_numbers(header)
@@ -233,6 +233,15 @@ class ConsoleReader:
         if exception and not tracebacks.is_ignored:
             self._report_failure(failures.cause_in(exception) or "exception", exception)
         return exception is not None
+
+    def _read_failure(self, line: str) -> bool:
+        """A job's last values may lack their newline, so that its failure is printed after them."""
+        parts = split_at_numbers(failures.text_before_failure(line))
+        for before in [*parts[:-1], ""], parts:  # The last text may be a unit, or the message's.
+            if self._kinds.gives_curves(layout_of("\0".join(before[::2])), self._rank):
+                self._read_text(values := "".join(before), may_wait=False)
+                return self._look_for_failure(line.removeprefix(values))
+        return self._look_for_failure(line)
 
     def _look_for_failure(self, line: str) -> bool:
         if self._tracebacks.begin_at(line):
