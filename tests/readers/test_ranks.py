@@ -44,3 +44,18 @@ def test_a_late_evaluation_by_all_ranks_costs_the_training_no_point(monkeypatch)
     evaluation = "[rank1] eval step 12 loss 0.9\n[rank0] eval step 12 loss 0.8\n"
     found = points(read(lines(0, LOSS) + evaluation))
     assert (found["loss"], found["eval/loss"][-1]) == (A, (12, 0.8))
+
+
+def episodes(*extra):
+    ended = sorted([(40 * turn + turn % 7, float(turn % 5)) for turn in range(1, 41)] + [*extra])
+    return ended, "".join(f"global_step={step}, episodic_return={r}\n" for step, r in ended)
+
+
+def test_parallel_episodes_that_end_alike_at_one_step_are_both_kept():
+    ended, text = episodes((123, 3.0), (1202, 4.0))
+    assert points(read(text)) == {"episodic_return": ended}
+    assert read_console(*text) == read_console(text)
+
+
+def test_a_single_repeated_line_is_dropped_where_steps_are_never_shared():
+    assert points(read(episodes((123, 3.0))[1])) == {"episodic_return": episodes()[0]}

@@ -19,6 +19,7 @@ _MOST_CURVES = _PILES_FOR_TURNS = 4
 _RANK_COUNTS = frozenset(2**power for power in range(1, 13))
 _DUPLICATE_WITHIN_S, _DUPLICATE_WITHIN_LINES = 60, 100
 _FIRST_DUPLICATE_WITHIN_LINES = 4
+_SINGLES_FOR_EACH_PILE = 4
 _RANK_LINES = 20
 """The most that one rank prints before the next has its turn."""
 _NOT_SHARED_BY_RANKS = "episode", "round", "generation"
@@ -43,7 +44,7 @@ class Repeats:
         """By how many steps a pile begins before its counter, as buffered lines do."""
         self._subject, self._findings = subject, findings
         self._place: object = None
-        self._far_repeats = 0
+        self._far_repeats = self._places = self._repeats = 0
         self._has_duplicate = self._had_any_duplicate = self._has_been_single = False
         self._recent: deque[tuple[object, Record]] = deque(maxlen=4)
         self._gaps: list[tuple[Kind, set[Kind]]] = []
@@ -58,23 +59,32 @@ class Repeats:
             self._has_been_single |= self._place is not None and not self._has_duplicate
             self._place, self.index, self._has_duplicate = place, 0, False
             self._recent.append((place, record))
+            self._places += 1
             if len(self._piles) <= _PILES_KEPT:
                 self._look_for_cause(record)
                 self._piles.append((step, record.values[:1]))
             return False
         # Without a step of its own, a line may repeat its value by chance.
         may_be_duplicate = record.count is not None or not (self.cause or self._has_been_single)
+        self._repeats += 1
         if may_be_duplicate and self._is_copy(self._recent[-1][1], record):
             self._has_duplicate = self._had_any_duplicate = True
             return True
         self._has_been_single |= not self._has_duplicate
         self.index += 1
+        if record.count is not None and self._is_mostly_single:
+            self._findings.add(Topic.SHARES_STEPS, self._subject, is_news=self._had_any_duplicate)
         if len(self._piles) <= _PILES_KEPT and self.index < 100_000:
             self._piles[-1][1].append(record.values[0])
             self._far_repeats += record.line - self._recent[-1][1].line > _RANK_LINES * self.index
             if self.index <= _MOST_CURVES or not self.index & (self.index + 1):
                 self._look_for_cause(record)
         return self.cause is RepeatCause.RANKS
+
+    @property
+    def _is_mostly_single(self) -> bool:
+        """Ranks and log handlers repeat every line, and not the odd one."""
+        return self._places > _PILES_KEPT and self._places > _SINGLES_FOR_EACH_PILE * self._repeats
 
     def _is_late_duplicate(self, record: Record, place: object) -> bool:
         for age, (earlier_place, earlier) in enumerate(reversed(self._recent)):
@@ -88,6 +98,8 @@ class Repeats:
 
     def _is_copy(self, a: Record, b: Record) -> bool:
         """A second run with the same seed prints the same values too, but not so soon."""
+        if self._findings.get(Topic.SHARES_STEPS, self._subject):
+            return False
         is_alone = self._has_been_single and not self._had_any_duplicate
         is_near = b.line - a.line < (
             _FIRST_DUPLICATE_WITHIN_LINES if is_alone else _DUPLICATE_WITHIN_LINES
