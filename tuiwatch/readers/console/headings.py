@@ -18,14 +18,17 @@ class Headings:
         self._opening: tuple[Record, Hashable] | None = None
         """The last covered line and its kind, if it was the run's first with an epoch."""
         self._covered: set[Hashable] = set()
-        self._uncovered: set[Hashable] = set()
-        """The kinds without a counter that have stood under no heading."""
+        self._uncovered: dict[Hashable, int] = {}
+        """The kinds without a counter that have stood under no heading, each with its last tick."""
         self._tick = 0
+        self._has_result = False
+        """Whether a line that names its split has come since the heading."""
         self._training_counts: dict[Hashable, int | None] = {}
 
     def set(self, split: Split | None) -> None:
         self.current = split if split in EVALUATION else None
         self._covered, self._tick = set(), self._progress.tick
+        self._has_result = False
 
     def note_training_step(self, kind: Hashable, count: int | None) -> None:
         if len(self._training_counts) < MAX_KINDS:
@@ -35,7 +38,8 @@ class Headings:
         """A heading covers one block of lines, or the batches of one evaluation."""
         reading = record.reading
         if self.current is None and record.count is None and len(self._uncovered) < MAX_KINDS:
-            self._uncovered.add(kind)
+            self._uncovered[kind] = self._progress.tick
+        self._has_result |= reading.split in EVALUATION
         if self.current is None or reading.is_the_users or reading.split in EVALUATION:
             return None
         if reading.split or not self._covers(record, kind, has_trained=has_trained):
@@ -72,6 +76,8 @@ class Headings:
             is_at_trainings_step = progress.lead is not None and count == progress.lead.count
             if not is_at_trainings_step or self._training_counts.get(kind, count) != count:
                 return False
+        elif self._has_result and self._uncovered.get(kind, self._tick) != self._tick:
+            return False  # It is the training's line, which has yet to come at this step.
         subject = kind, *(record.numbers[slot] for slot in record.reading.name_slots)
         is_first = subject not in self._covered
         self._covered.add(subject)

@@ -46,6 +46,8 @@ class LineSeries:
     rivals: list[tuple["LineSeries", str, PrintSite, PrintSite]] = field(default_factory=list)
     """Other lines with a share in one of the series, the site to rename, and the one to keep."""
     tick: int | None = None
+    epoch: tuple[int, int | float] | None = None
+    """The attempt and the epoch of its last line, if that has an epoch and no step."""
     first_attempt: int = 0
     first_total: int | None = None
     """What its first line counted up to."""
@@ -80,20 +82,21 @@ class Naming:
         used = (o for o in owning if o.reading == reading and o.tick is not None)
         return list(dict.fromkeys(series.names[index] for series in used))
 
-    def note_point(self, series: LineSeries, tick: int, attempt: int, total: int | None) -> None:
+    def note_point(self, series: LineSeries, record: Record, tick: int, attempt: int) -> None:
         """Two sites are not one curve if they print at the same step, or each in its own phase."""
         if series.tick is None:
-            series.first_attempt, series.first_total = attempt, total
+            series.first_attempt, series.first_total = attempt, record.size or record.epochs
         series.tick = tick
+        if record.count is None and record.epoch is not None:
+            series.epoch = attempt, record.epoch
         for rival, name, renamed, kept in series.rivals:
             are_siblings = _are_siblings(renamed, kept)
             is_later = rival.tick is not None and rival.first_attempt < series.first_attempt
             are_phases = (is_later and are_siblings) or _count_apart(series, rival, renamed, kept)
             if are_phases and not are_siblings and not _words_beyond(renamed, kept.label.split()):
                 renamed, kept = kept, renamed  # The one without words of its own keeps the name.
-            if (are_phases or rival.tick == tick) and not self._findings.get(
-                Topic.APART, (name, renamed)
-            ):
+            meet = rival.tick == tick or (series.epoch is not None and rival.epoch == series.epoch)
+            if (are_phases or meet) and not self._findings.get(Topic.APART, (name, renamed)):
                 self._part(name, renamed, kept, by_their_words=are_siblings or are_phases)
 
     def _part(

@@ -43,9 +43,7 @@ class Publisher:
         progress, values = self._progress, dict(zip(series.names, record.values, strict=True))
         if only is not None:
             values = {name: value for name, value in values.items() if name in only}
-        self._naming.note_point(
-            series, progress.tick, progress.restarts, record.size or record.epochs
-        )
+        self._naming.note_point(series, record, progress.tick, progress.restarts)
         self.has_values = True
         self._has_mark_ended |= not is_incidental
         if not self.evaluation_names.issuperset(series.evaluation_names):

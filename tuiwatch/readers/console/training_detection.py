@@ -10,7 +10,7 @@ from tuiwatch.readers.console.layout import Column
 from tuiwatch.readers.console.roles import Roles, is_an_objective, split_of
 from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, TOTALS, Hint
 from tuiwatch.state.counters import has_counter_word
-from tuiwatch.state.names import describe, is_learning_rate, is_measure
+from tuiwatch.state.names import EVALUATION_WORD, describe, is_learning_rate, is_measure
 
 _ROWS_WITHOUT_ANY_COUNTER = 8
 _RISES_FOR_A_PERIOD = 15
@@ -76,9 +76,19 @@ def _is_measure(roles: Roles, column: Column) -> bool:
         return roles.has_named_counter or not behaviour.is_whole or len(set(behaviour.values)) > 3
     if column.listed_after is not None and is_measure(column.name):
         return not behaviour.is_whole
+    if _is_an_evaluations_result(roles, column):
+        return True
     is_only_a_split = column.name != "" and describe(column.name).quantity == ""
     has_counter = roles.has_named_counter or roles.counter_rises >= 2
     return is_only_a_split and has_counter and not behaviour.is_whole
+
+
+def _is_an_evaluations_result(roles: Roles, column: Column) -> bool:
+    """As `validation hit rate: 0.9` after each epoch, which may take only a few values."""
+    behaviour = roles.seen[column]
+    is_named = column.hint is Hint.UNKNOWN and bool(EVALUATION_WORD.match(column.name))
+    is_in_step = roles.context.trains and roles.recurrence.returns >= _MOST_RESULTS
+    return is_named and is_in_step and behaviour.moves >= 2 and not behaviour.is_whole
 
 
 def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_curves: bool) -> bool:
