@@ -14,6 +14,7 @@ from tuiwatch.state.runs import Run
 from tuiwatch.state.series import Series
 
 _EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
+_THE_REWARD = re.compile(r"(?:mean |avg |average )?reward(?: mean)?")
 _OF_A_BATCH = re.compile(r"\b(?:step|batch)\b")
 _NUMBERED_SET = re.compile(r"valid(?:ation)?_([0-9]{1,3})\b")
 """Boosting libraries number the sets that they score. The first is often the training set."""
@@ -122,6 +123,9 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
         if has_parts
         else ["loss", "reward", "named_loss", "score", "other"]
     )
+    # A policy's loss says little of how well it does.
+    if has_reward := any(_THE_REWARD.fullmatch(name.quantity) for _, name in candidates):
+        kinds.sort(key=lambda kind: kind != "reward")
 
     def rank(candidate: tuple[Series, names.Description]) -> tuple[int, ...]:
         series, name = candidate
@@ -134,6 +138,7 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
             ("validation", "test", "training").index(split),
             name.is_best_so_far,
             kinds.index(name.kind),
+            name.kind == "reward" and has_reward and not _THE_REWARD.fullmatch(name.quantity),
             name.split != "training" and bool(_OF_A_BATCH.search(name.quantity)),
             series.count == 1,  # Prefer a curve to a single final average.
             -int(numbered[1]) if (numbered := _NUMBERED_SET.match(series.name)) else 0,
