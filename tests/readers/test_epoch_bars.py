@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.readers.answers import points
+from tests.readers.answers import points, read_console
 from tests.readers.test_behaviour import LOSS, OTHER, A, curve, read, text_of
 
 ENDS = range(10, 130, 10)
@@ -107,3 +107,24 @@ def test_a_message_about_epoch_zero_adds_no_epoch_to_those_from_one(opening):
     lines = "Epoch: {i}/12, Iter: 5/10 -- loss: {b}\nEpoch: {i}/12, Iter: 10/10 -- loss: {a}"
     run = read(f"{opening}\n{text_of(lines)}")
     assert (points(run)["loss"][1::2], run.total_steps) == (curve(LOSS, ENDS), 120)
+
+
+@pytest.mark.parametrize("label", ["{epoch}|{step}|Loss: {loss}: ", "Epoch {epoch} loss={loss}: "])
+def test_a_bar_that_is_closed_after_the_next_has_opened_adds_no_epoch(label):
+    drawn, closing = [], []
+    for step, loss in enumerate(LOSS, 1):
+        epoch, count = divmod(step - 1, 4)
+        if not count:
+            drawn += ["  0%|    | 0/4 [00:00<?, ?it/s]", *closing]
+        described = label.format(epoch=epoch + 1, step=step, loss=loss)
+        closing = [f"{described} 50%|##  | {count + 1}/4 [00:01<00:01, 2.6it/s]"]
+        drawn += closing
+    text = "\r".join(drawn)
+    run = read(text)
+    assert (list(points(run).values()), run.all_attempts) == ([A], 1)
+    assert read_console(*text) == read_console(text)
+
+
+def test_a_total_of_epochs_below_zero_stands_for_no_limit():
+    text = text_of("Epoch {j}/-2 ━━━━━━━━━━ 1/1 0:00:00 9.00it/s train_loss: {a}")
+    assert points(read(text)) == {"train_loss": A}

@@ -1,6 +1,6 @@
 """Which split and data set a value belongs to. The lines are model-written."""
 
-from tests.readers.answers import points
+from tests.readers.answers import points, read_console
 from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read, text_of
 
 
@@ -40,3 +40,35 @@ def test_an_evaluations_result_of_few_values_is_a_curve_whatever_its_name():
 def test_an_evaluations_result_may_be_named_only_in_a_sentence():
     template = "epoch {i} loss {a}\nAverage chamfer distance on val {b}"
     check_curves(template, {"loss": A, "val": B})
+
+
+def test_an_evaluation_before_training_may_have_the_first_epochs_number():
+    evaluation = "testing\nepoch: {}, loss is: {}\n".format
+    text = evaluation(0, 9.5) + text_of("epoch: {j}, loss is: {a}\n" + evaluation("{j}", "{b}"))
+    found = read(text).series
+    assert (list(found["loss"].values), list(found["eval/loss"].values)) == (LOSS, [9.5, *OTHER])
+
+
+def test_a_baseline_with_words_of_its_own_leaves_the_plain_name_to_the_curve():
+    found = points(read("Initial: loss=9.5, RMSE=8.5\n" + text_of("Epoch {j}: loss={a}, RMSE={b}")))
+    assert (found["Initial/loss"], found["loss"]) == ([(0, 9.5)], curve(LOSS, range(12)))
+
+
+def evaluated_in_batches(first, last):
+    return text_of(
+        "Train: {j} [ 0/10] Loss: 5.{i} (5.{i})\nTrain: {j} [ 9/10] Loss: {b} (4.{i})\n"
+        f"Test: [ 0/4] Loss: {first}\nTest: [ 4/4] Loss: {last}"
+    )
+
+
+def test_the_running_average_at_an_evaluations_last_batch_is_its_result():
+    text = evaluated_in_batches("3.{i} (3.{i})", "0.{i} ( {a})")
+    found = points(read(text))
+    assert found["eval/Loss"] == curve(LOSS, range(9, 120, 10))
+    assert len(found["eval/batch/Loss"]) == 24
+    assert read_console(*text) == read_console(text)
+
+
+def test_a_spread_in_brackets_is_no_result():
+    found = read(evaluated_in_batches("3.{i} (0.0{i})", "{a} (0.01{i})")).series
+    assert (set(found), list(found["eval/Loss"].values)[1::2]) == ({"Loss", "eval/Loss"}, LOSS)

@@ -1,5 +1,8 @@
 """Counters in messages that are not the training's. The lines are model-written."""
 
+import math
+import re
+
 import pytest
 
 from tests.readers.answers import points, read_console
@@ -149,3 +152,23 @@ def test_an_epochs_first_line_keeps_its_step_when_it_is_worded_otherwise():
         line.format(*divmod(at, 4), "" if at % 4 else "2 days, ", a) for at, a in enumerate(LOSS)
     )
     assert points(read(text))["loss"] == curve(LOSS, range(12))
+
+
+@pytest.mark.parametrize("work", ["Dropping empty examples from", "Shuffling"])
+def test_a_bar_that_goes_through_the_training_data_counts_no_steps(work):
+    frames = (f"{work} train dataset: 50%|## | {n}/400 [00:00<00:00, 9.5 examples/s]" for n in "19")
+    run = read("\r".join(frames) + "\n" + TRAINER)
+    assert (points(run), run.total_steps) == ({"loss": curve(LOSS, range(10, 121, 10))}, 120)
+
+
+def test_a_count_of_tokens_that_rises_evenly_is_not_the_step():
+    found = points(read(re.sub(r"'epoch': 0\.0?(\d+)", r"'num_tokens': \g<1>000, \g<0>", TRAINER)))
+    assert found["loss"] == curve(LOSS, range(10, 121, 10))
+    assert found["num_tokens"][-1] == (120, 12_000)
+
+
+def test_a_librarys_step_is_not_that_of_lines_with_fractions_of_an_epoch():
+    text = "[Rank 0] step=0, skipped=0\n" + text_of("{{'loss': {a}, 'epoch': 0.{i:02}}}")
+    series = read(text).series["loss"]
+    assert list(series.values) == LOSS
+    assert all(map(math.isnan, series.steps))

@@ -287,3 +287,30 @@ def test_an_evaluation_and_its_epoch_may_put_their_results_in_the_bar_in_turn():
             text += f"\rEpoch {epoch}: 50%|#  | {count}/2 [00:01<00:01, 1.00it/s, {postfix}]"
     found, ends = points(read(text)), range(2, 26, 2)
     assert (found["val_loss"], found["loss_epoch"]) == (curve(OTHER, ends), curve(LOSS, ends))
+
+
+def test_a_line_without_a_step_that_two_log_handlers_print_gives_one_point():
+    lines = "INFO:tensorflow:eval loss {b}\nI1212 15:10:31.5 1285 train.py:324] eval loss {b}"
+    assert points(read(text_of("step {i} loss {a}\n" + lines))) == {"loss": A, "eval loss": B}
+
+
+def test_a_tables_cells_may_be_lists():
+    text = "Step      Train loss       Test metric\n" + text_of("{i}        [{a}, {b}]     []")
+    assert points(read(text)) == {"Train loss": A, "Train loss (2)": B}
+
+
+def test_a_tensor_with_a_gradient_is_a_curve_without_a_name_or_a_trend():
+    text = "".join(f"64\ntensor({v}, device='cuda:0', grad_fn=<AddBackward0>)\n" for v in SCATTERED)
+    assert {name: list(s.values) for name, s in read(text).series.items()} == {
+        "column 1": SCATTERED
+    }
+
+
+def test_a_downloads_bare_percentage_is_no_curve():
+    shares = [0.0, 0.4, 1.3, 1.4, 5.0, 5.2, 9.9, 18.0, 18.3, 40.1, 41.0, 77.7]
+    assert not read("".join(f"     {share}%\r" for share in shares)).series
+
+
+def test_a_correlation_is_a_measure():
+    template = "Cosine-Similarity:\tPearson: {a}\tSpearman: {b}"
+    assert set(read(text_of(template)).series) == {"Pearson", "Spearman"}

@@ -35,6 +35,7 @@ _LOSSES = "nll|xent"
 _REWARDS = "rew|returns?"
 _SCORES = (
     "accs?|score|auc|auroc|bleu|wer|cer|m?iou|dice|psnr|ssim|fid|ppl|r?mse|mae|top|err|ndcg|mrr"
+    "|pearson|spearman"
 )
 _MEASURE = re.compile(
     rf"loss|accuracy|perplex|reward|entropy|\b(?:{_LOSSES}|{_REWARDS}|{_SCORES}|f|rouge\w?|io u"

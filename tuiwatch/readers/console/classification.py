@@ -16,6 +16,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
     layout = roles.layout
     is_training = gives_curves(roles, gave_curves=bool(before.curves))
     values, curves = (roles.values, tuple(roles.curves())) if is_training else ([], ())
+    averages = tuple(roles.averages(curves))
     counts = bool(curves or layout.bar) or counts_progress(roles)
     is_heading = layout.is_heading and not curves and not layout.bar
     split = _split(layout, values)
@@ -28,6 +29,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         step_wraps=roles.step_wraps if counts else None,
         name_slots=tuple(sorted({slot_of(s) for c in curves for s in SLOTS.findall(c.name)})),
         totals=tuple(column for column in still if column.hint in TOTALS),
+        averages=Reading(curves=averages) if averages else None,
         bar=layout.bar,
         continues_bar=layout.continues_bar,
         cadence=_cadence(roles) if curves else "",
@@ -35,6 +37,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         is_once_an_epoch=bool(curves) and _is_once_an_epoch(roles),
         is_heading=is_heading,
         is_remark=counts and not curves and layout.is_prose,
+        is_an_entry=counts and not curves and layout.is_an_entry,
         may_point_back=counts and _may_point_back(roles),
         recurs=is_heading and roles.recurrence.returns > 0,
         counts_own_batches=_counts_own_batches(roles, split),

@@ -155,6 +155,8 @@ class ColumnFinder:
             if self._list_name and self._listed == _MOST_LISTED and joint in (",", ""):
                 listed = self.columns[-self._listed :]  # So long a list is an array.
                 self.columns[-self._listed :] = [replace(c, hint=Hint.ASIDE) for c in listed]
+            if self._list_name and joint == "(" and item.after.lstrip("%").startswith(")"):
+                self.columns[-1] = replace(self.columns[-1], average_slot=item.slot)
             self._list_name = ""
             is_aside = (
                 self._has_value or self.bar_counter or hint_of("x", item.unit) != Hint.UNKNOWN

@@ -75,7 +75,8 @@ class Context:
                 witnesses.discard(layout.signature)
             elif len(witnesses) < _MOST_WITNESSES:
                 witnesses.add(layout.signature)
-        for curve in reading.curves if len(self.names) < MAX_SERIES else ():
+        is_in_a_history = layout.is_an_entry and has_counter
+        for curve in reading.curves if len(self.names) < MAX_SERIES and not is_in_a_history else ():
             self.names.setdefault(curve.name, layout.signature)
         return before != self._facts
 

@@ -15,6 +15,10 @@ class Topic(Enum):
     HAS_BAR_OF_EPOCHS = auto()
     BAR_PURPOSE = auto()
     """Of a bar: what it counts."""
+    CLOSES_LATE = auto()
+    """Of a bar's total: each pass is drawn a last time after the next has begun."""
+    IS_A_RECAP = auto()
+    """Of a reading without values: it first came when the run was past its counter."""
     ONLY_EPOCHS = auto()
     """Of some lines: they go through their epochs while the steps stand still."""
     STRAY_COUNTER = auto()

@@ -51,7 +51,8 @@ class Headings:
         """A message such as `Sanity check passed` may be the last before training begins."""
         if self._opening and self.current is None:
             first, its_kind = self._opening
-            if kind is its_kind and record.line == first.line + 1:
+            goes_on = (record.epoch, record.count) != (first.epoch, first.count)
+            if kind is its_kind and record.line == first.line + 1 and goes_on:
                 self._findings.add(Topic.STRAY_HEADING, first.line)
         if self._findings.get(Topic.STRAY_HEADING, record.line):
             self.current = None

@@ -6,8 +6,10 @@ from collections.abc import Hashable
 from tuiwatch.core.events import Event
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.findings import Findings, Topic
+from tuiwatch.readers.console.handler_copies import HandlerCopies
 from tuiwatch.readers.console.headings import Headings, counts_own_batches, ends_own_batches
 from tuiwatch.readers.console.kinds import MAX_KINDS, Kind, Line
+from tuiwatch.readers.console.late_closing import LateClosing
 from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.naming import LineSeries, Naming
@@ -34,8 +36,9 @@ class Interpreter:
         self.batch_counters: set[object] = set()
         """These two are for `explain`, by the identities of readings."""
         self._findings = findings
-        self._last_counted: tuple[LineSeries, Record] | None = None
+        self._handlers = HandlerCopies()
         self._bars = ProgressBars(self.progress, findings)
+        self._late_closing = LateClosing(findings)
         self._late = LateLines(self.progress, self._publish_uncounted)
         self._headings = Headings(self.progress, findings)
         self._repeats: dict[Hashable, Repeats] = {}
@@ -136,6 +139,8 @@ class Interpreter:
         names_epoch_zero = record.epoch == 0 and reading.split not in EVALUATION
         if names_epoch_zero and self._opening_counters.begin_at_epoch_one:
             return  # As in `resuming from epoch 0`, which says that none has been trained.
+        if reading.is_an_entry and self._one_offs.is_in_a_recap(record):
+            return
         if record.count is not None and self._tells_the_step(record, record.count):
             self._opening_counters.note_counter(record, has_trained=self._has_trained)
             self._before_step_changes()
@@ -214,6 +219,15 @@ class Interpreter:
         series = self._naming.series_for(record, split, "batch")
         if not self._repeats_of(series).is_duplicate(record, (self.progress.tick, count), None):
             self.publisher.values(record, series, self.progress.now(), is_incidental=True)
+        if record.reading.averages and count == record.size:
+            self._add_evaluations_result(record, record.reading.averages, split)
+
+    def _add_evaluations_result(self, last: Record, averages: Reading, split: Split | None) -> None:
+        """The running averages at an evaluation's last batch are its result."""
+        result = Record(averages, last.numbers, last.time, last.line)
+        series = self._naming.series_for(result, split, "")
+        if not self._repeats_of(series).is_duplicate(result, self.progress.tick, None):
+            self.publisher.values(result, series, self.progress.now())
 
     def _add_counted(
         self, record: Record, kind: Hashable, heading: Split | None, *, is_training: bool
@@ -224,9 +238,7 @@ class Interpreter:
         epoch = progress.epochs.number if record.epoch is None else record.epoch
         if repeats.is_duplicate(record, (epoch, record.count), None):
             return
-        # Two log handlers print each line twice, with other prefixes.
-        before, self._last_counted = self._last_counted, (series, record)
-        if before and before[0] is not series and _say_the_same(before, self._last_counted):
+        if self._handlers.is_a_copy(series, record):
             return
         if repeats.cause is RepeatCause.CURVES:
             series = self._naming.series_for(record, heading, cadence, repeats.index)
@@ -256,7 +268,8 @@ class Interpreter:
         if self._late.is_bar_erased and record.reading.is_once_an_epoch:
             step = self.progress.end_of_erased_bar(record) or step
         if is_training and not (self._has_counted_values or self.progress.bar):
-            self._opening_counters.note_values_without_counter(self.progress.epochs.number)
+            epoch = record.epoch if self.progress.epochs.fractional else self.progress.epochs.number
+            self._opening_counters.note_values_without_counter(epoch)
         if record.epoch is not None:
             self._late.release()
         elif self._findings.get(Topic.PRECEDES_COUNTER, kind) == "once":
@@ -285,6 +298,8 @@ class Interpreter:
         place = record.epoch, step, self.progress.tick
         if repeats.is_duplicate(record, place, step) and is_placed:
             return
+        if self._handlers.is_a_copy(series, record):
+            return
         if kind is self._recent[-1]:  # It was not held back.
             repeats.note_lines_before(self._recent)
         if repeats.cause is RepeatCause.CURVES:
@@ -309,6 +324,10 @@ class Interpreter:
     def _add_frame(self, frame: Record) -> None:
         progress, count = self.progress, frame.count
         if count is None or not (count or frame.size):
+            return
+        size = progress.bar.size if progress.bar else None
+        if size and size == frame.size and self._late_closing.is_of_the_last_pass(count, size):
+            self.publisher.bar_values(frame, None)
             return
         purpose = self._bars.purpose_of(frame, count, has_trained=self._has_trained)
         self.bar_purposes[frame.reading.identity].add(purpose)
@@ -345,10 +364,3 @@ class Interpreter:
     def _mark_evaluation(self, record: Record, count: int) -> None:
         self.batch_counters.add(record.reading.identity)
         self.publisher.evaluation_progress(record, count)
-
-
-def _say_the_same(a: tuple[LineSeries, Record], b: tuple[LineSeries, Record]) -> bool:
-    (series, record), (other_series, other) = a, b
-    is_same_place = (record.epoch, record.count) == (other.epoch, other.count)
-    has_same_names = is_same_place and series.names == other_series.names
-    return has_same_names and repr(record.values) == repr(other.values)  # NaN is not equal to NaN.

@@ -33,6 +33,8 @@ class Column:
     listed_after: int | None = None
     """The slot before it, if it goes on a list of numbers that have one name."""
     is_percentage: bool = False
+    average_slot: int | None = None
+    """Of the number in brackets behind it, which may be its running average."""
 
     @property
     def is_time_or_size(self) -> bool:
@@ -67,6 +69,8 @@ class Layout:
     """How many of its words name no number, and are not those of every training log."""
     is_code: bool = False
     looks_like_settings: bool = False
+    is_an_entry: bool = False
+    """Whether it is one of the lines of a dict or an object that is printed over several."""
     continues_bar: bool = False
     lacks_its_counter: bool = False
     """Whether it is a frame of a bar that has measures and no counter."""
@@ -82,6 +86,8 @@ class Layout:
     """A name at the end, whose value was wrapped to the next line."""
     copies_at: list[int] = field(default_factory=list)
     """The indices of the texts at which further copies of the line begin."""
+    has_gradient: bool = False
+    """Whether it prints a tensor that gradients flow through, as `print(loss)` does."""
     has_timestamp: bool = False
     may_report_failure: bool = False
 

@@ -32,6 +32,10 @@ _STAMPED = re.compile(r"\0-\d\d-\d\d[ T]")
 _TAG = re.compile(r"\[[\w !]{1,40}\]|\([\w !]{1,40}\)|\|[\w !]{1,40}(?=\|)")
 _NAMES_A_DURATION = re.compile(r"\b(\w+) ?[:=] ?\|")
 """In a skeleton, a bar stands where a duration or a date was."""
+_ENTRY = re.compile(
+    rf"""[|:\s]*(?:["']\w+["']: {skeletons.SLOT},|\{{? *{skeletons.SLOT}: \{{[^{{}}]*\}}[,}}])\s*"""
+)
+_NAMES_THE_DATA = re.compile(r"(?i)\w (?:train\w*|eval\w*|valid\w*|test) (?:data ?set|split)")
 _LONGEST_ROW = 32
 """More numbers without names are an array that was printed."""
 
@@ -54,6 +58,7 @@ def layout_of(key: str) -> Layout:
     skeleton, layout.words = skeletons.build(texts)
     layout.is_code = bool(LIBRARY_MESSAGE.search(key, 0, 200))
     layout.has_timestamp = bool(_STAMPED.search(key, 0, 80))
+    layout.has_gradient = "grad_fn=<" in key
     if BAR in key:
         skeleton = skeletons.without_glued_settings(skeletons.without_cut_number(skeleton))
     # `Epoch(val) [1]` says the same as `val Epoch [1]`.
@@ -108,6 +113,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
         and not re.search(r"\w=\S", skeleton)
         and not (layout.is_code or finder.is_announcing or OTHER_WORK.search(skeleton))
     )
+    layout.is_an_entry = bool(_ENTRY.fullmatch(skeleton[:2000]))
     layout.names_the_best = _names_the_best(columns, skeleton)
     layout.names_a_run = is_run_label(skeleton[:300])
     layout.looks_like_settings = not finder.bar_counter and _looks_like_settings(
@@ -136,7 +142,7 @@ def _family(layout: Layout) -> str:
         (c.slot, c.total_slot, c.name, c.hint.value, c.rank, c.split, c.scale, c.unit)
         for c in layout.columns
     ]
-    return repr((columns, flags, layout.continues_bar))
+    return repr((columns, flags, layout.continues_bar, layout.has_gradient))
 
 
 def _looks_like_settings(columns: list[Column], found: list[Field], skeleton: str) -> bool:
@@ -159,7 +165,10 @@ def _purpose(layout: Layout, description: str, skeleton: str) -> Purpose | None:
     columns, has_measure = layout.columns, layout.has_measure
     has_counter = any(column.hint is Hint.COUNTER for column in columns)
     opening = description if has_counter else skeleton.partition(BAR)[0] or description
-    if OTHER_WORK.search(opening) and not has_measure:
+    timed = re.search(r"[^\W\d]/s\b|\bs/\w", skeleton)
+    has_foreign_unit = bool(timed) and not _STEP_UNIT.search(skeleton)
+    prepares_data = has_foreign_unit and not has_counter and _NAMES_THE_DATA.search(description)
+    if (prepares_data or OTHER_WORK.search(opening)) and not has_measure:
         return "other"
     if split_in(description) in EVALUATION:
         return "evaluation"
@@ -169,7 +178,6 @@ def _purpose(layout: Layout, description: str, skeleton: str) -> Purpose | None:
     counts = re.search(r"(?i)\b(?:steps?|iter\w*|batch\w*|episodes?)\b", description)
     if counts or TRAINING_WORD.search(description) or any(c.rank for c in columns):
         return "training"
-    timed = re.search(r"[^\W\d]/s\b|\bs/\w", skeleton)
-    foreign = WORD.search(description) or (timed and not _STEP_UNIT.search(skeleton))
+    foreign = WORD.search(description) or has_foreign_unit
     may_measure = has_measure or any(c.hint is Hint.UNKNOWN and c.has_sign for c in columns)
     return "other" if foreign and not may_measure else None

@@ -48,6 +48,7 @@ class LineSeries:
     tick: int | None = None
     epoch: tuple[int, int | float] | None = None
     """The attempt and the epoch of its last line, if that has an epoch and no step."""
+    points: int = 0
     first_attempt: int = 0
     first_total: int | None = None
     """What its first line counted up to."""
@@ -87,17 +88,20 @@ class Naming:
         if series.tick is None:
             series.first_attempt, series.first_total = attempt, record.size or record.epochs
         series.tick = tick
+        series.points += 1
         if record.count is None and record.epoch is not None:
             series.epoch = attempt, record.epoch
         for rival, name, renamed, kept in series.rivals:
             are_siblings = _are_siblings(renamed, kept)
             is_later = rival.tick is not None and rival.first_attempt < series.first_attempt
             are_phases = (is_later and are_siblings) or _count_apart(series, rival, renamed, kept)
-            if are_phases and not are_siblings and not _words_beyond(renamed, kept.label.split()):
+            follows_baseline = rival.points == 1 and _is_a_baseline(kept, renamed)
+            by_words = are_phases or follows_baseline
+            if by_words and not are_siblings and not _words_beyond(renamed, kept.label.split()):
                 renamed, kept = kept, renamed  # The one without words of its own keeps the name.
             meet = rival.tick == tick or (series.epoch is not None and rival.epoch == series.epoch)
             if (are_phases or meet) and not self._findings.get(Topic.APART, (name, renamed)):
-                self._part(name, renamed, kept, by_their_words=are_siblings or are_phases)
+                self._part(name, renamed, kept, by_their_words=are_siblings or by_words)
 
     def _part(
         self, name: str, renamed: PrintSite, kept: PrintSite, *, by_their_words: bool
@@ -213,6 +217,12 @@ def _are_siblings(a: PrintSite, b: PrintSite) -> bool:
         and a.label != b.label
         and len(a.label.split()) == len(b.label.split())
     )
+
+
+def _is_a_baseline(site: PrintSite, counted: PrintSite) -> bool:
+    """As `Initial: loss` is before `Epoch 0: loss`: it has words of its own, and no counter."""
+    has_own_words = set(site.label.split()) > set(counted.label.split())
+    return has_own_words and not site.cadence and bool(counted.cadence)
 
 
 def _count_apart(a: LineSeries, b: LineSeries, one: PrintSite, other: PrintSite) -> bool:

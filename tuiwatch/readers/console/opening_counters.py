@@ -12,7 +12,7 @@ class OpeningCounters:
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self._suspects: set[object] = set()
-        self._epochs: set[int] = set()
+        self._epochs: set[float] = set()
         self._in_epoch_one: set[object] = set()
 
     def is_stray(self, record: Record) -> bool:
@@ -55,7 +55,7 @@ class OpeningCounters:
         elif len(self._suspects) < _MOST_REMEMBERED:
             self._suspects.add(record.reading.identity)
 
-    def note_values_without_counter(self, epoch: int | None) -> None:
+    def note_values_without_counter(self, epoch: float | None) -> None:
         """A counter, as in a config, is no step if epochs pass without it."""
         if self._suspects and epoch is not None:
             self._epochs.add(epoch)

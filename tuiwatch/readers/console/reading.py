@@ -36,6 +36,8 @@ class Reading:
     name_slots: tuple[int, ...] = ()
     """The slots that are part of the curves' names."""
     totals: tuple[Column, ...] = ()
+    averages: "Reading | None" = None
+    """Takes the running averages in place of the values, as the 1.3 of `loss 1.2 (1.3)`."""
     bar: Bar | None = None
     continues_bar: bool = False
     cadence: Cadence = ""
@@ -45,6 +47,8 @@ class Reading:
     is_heading: bool = False
     is_remark: bool = False
     """Whether it is a message that mentions a counter, as `Synced the weights at step 9` is."""
+    is_an_entry: bool = False
+    """Whether it is one entry of a printed object, as `"epoch": 3,` is."""
     may_point_back: bool = False
     """Whether its counter may say when the best value was, as in `best acc 0.9 at epoch 3`."""
     recurs: bool = False
@@ -127,6 +131,8 @@ class Record:
             return round(scaled) if 0 <= scaled < 10**_MAX_DIGITS else None, None
         number = parse_count(self.numbers[column.slot])
         if column.total_slot is None or number is None:
+            return number, None
+        if self.numbers[column.total_slot][0] == "-":  # It stands for no limit.
             return number, None
         total = parse_whole_number(self.numbers[column.total_slot])
         return (None, None) if total is None else (number, total if total >= number else None)

@@ -90,6 +90,16 @@ class Roles:
             name = self._with_lasting_numbers(column.name) or f"column {places[column.slot]}"
             yield Curve(column.slot, prefix + name, column.split, column.label, column.unit)
 
+    def averages(self, curves: Sequence[Curve]) -> Iterator[Curve]:
+        """Those of the measures that have a running average, with its slot in place of theirs."""
+        for column, curve in zip(self.values, curves, strict=False):
+            if column.average_slot is None or column.hint not in MEASURES:
+                continue
+            low, high = min(self.seen[column].values), max(self.seen[column].values)
+            means = _behaviour(self.rows, column.average_slot).values
+            if 2 * sum(low <= mean <= high for mean in means) >= len(means):  # It is no spread.
+                yield curve._replace(slot=column.average_slot)
+
     def _with_lasting_numbers(self, name: str) -> str:
         for slot in SLOTS.findall(name):
             # `acc 2 0.93` has one value if the 2 is a label, and `acc 0.91 0.93` has two.
@@ -114,6 +124,8 @@ class Roles:
         if step and (LISTED_THING.fullmatch(step.name) or self._is_a_score(step, epoch)):
             step = None
         if step and (self._is_a_tally(step) or self._is_an_epochs_remark(step, epoch)):
+            step = None
+        if step and epoch and self._is_an_amount_so_far(step, epoch):
             step = None
         if step and epoch is None and step.name in self.context.epoch_names:
             step, epoch = None, step
@@ -164,6 +176,11 @@ class Roles:
             return False
         rows, behaviour = len(self.rows), self.seen[fraction]
         return 0 < self.seen[epoch].moves == rows - 1 and behaviour.rises < rows - 1
+
+    def _is_an_amount_so_far(self, column: Column, epoch: Column) -> bool:
+        """As in `loss 0.5, tokens 1040, epoch 0.4`, where it only keeps pace with the epoch."""
+        may_count = column.rank is not None or has_counter_word(column.name)
+        return not (may_count or column in self._leading or self.seen[epoch].is_whole)
 
     def _is_a_tally(self, fraction: Column) -> bool:
         """As in `790/1000 correct (79%)`, where a named value works the fraction out."""
@@ -260,7 +277,9 @@ class Roles:
         may_measure = column.hint in MEASURES or (
             column.has_sign and not PROGRESS.search(column.name)
         )
-        return is_a_share and not may_measure and self.seen[column].is_ramp
+        behaviour = self.seen[column]
+        is_a_download = self.is_a_lone_number and behaviour.values[0] == 0 and not behaviour.falls
+        return is_a_share and not may_measure and (behaviour.is_ramp or is_a_download)
 
     @property
     def _may_be_other_work(self) -> bool:

@@ -31,6 +31,7 @@ class RunProgress:
         self._counters: dict[str, StepCounter] = {}
         self._last: dict[Hashable, tuple[int, int]] = {}
         """For each subject: where it stood last, and the tick at that time."""
+        self._last_of_values: tuple[StepCounter, int] | None = None
         self._announced: tuple[int | None, int | None] = None, None
         self._has_points_by_epoch = self._may_repeat_epoch = self._is_epoch_stale = False
 
@@ -187,12 +188,15 @@ class RunProgress:
             lead = self.lead
             if record.size is None and lead and lead.per_epoch and count <= lead.count:
                 return lead.offset + count  # It quotes the counter of other lines.
+            if lead and not counter and self._is_a_parting_frame(record, count, lead):
+                return lead.step
             if counter and self.epochs.fractional:  # Such a run has one bar for all its steps.
                 self.restart(record.time)
             counter = self._new_counter(name, record)
         subject = _BAR if name == _BAR else record.subject
         runs_on = counter.has_crossed_epochs and not counter.per_epoch and record.epoch is None
-        if count < counter.count and (runs_on or counter.epoch == self.epochs.number):
+        is_behind = count < counter.count and not self._was_a_message_early(counter, record, count)
+        if is_behind and (runs_on or counter.epoch == self.epochs.number):
             if name == _BAR and record.epoch is not None and count == 0:
                 return counter.step  # A bar is reset before its description changes.
             goes_back = name == _BAR or self._goes_back(subject, count, may_lead=is_training)
@@ -208,11 +212,24 @@ class RunProgress:
                 self._is_epoch_stale = record.epoch is None
                 counter = self._new_counter(name, record)
         self._last[subject] = count, self.tick
+        if record.values or name == _BAR:
+            self._last_of_values = counter, count
         step = counter.advance(count, record.size, has_epoch=record.epoch is not None)
         if step != self.step:
             self.has_failed = self._may_repeat_epoch = False
         self._follow(counter, step)
         return step
+
+    def _was_a_message_early(self, counter: StepCounter, record: Record, count: int) -> bool:
+        """Whether the values go on as before. A summary on stderr may overtake buffered lines."""
+        last = self._last_of_values
+        return bool(record.values) and last is not None and last[0] is counter and last[1] < count
+
+    def _is_a_parting_frame(self, record: Record, count: int, lead: StepCounter) -> bool:
+        """Through a pipe a bar may be drawn only once, at the end. Its count is within an epoch."""
+        is_first_frame = record.reading.bar is not None and record.is_first
+        is_unplaced = record.size is None and record.epoch is not None and self.epochs.finished > 0
+        return is_first_frame and is_unplaced and 0 < count < lead.step
 
     def _follow(self, counter: StepCounter, step: int) -> None:
         leads = counter is self.lead or self.lead is None

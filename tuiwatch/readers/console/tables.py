@@ -11,6 +11,8 @@ from tuiwatch.state.names import EVALUATION_WORD, is_measure
 _BORDERS = "|│┃"
 _BORDER = re.compile(f"[{_BORDERS}]")
 _NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
+_NUMBER = r"-?(?:\d[\d.e+-]*+|nan|inf)"
+_LIST = re.compile(rf"\[ *{_NUMBER}(?:[, ]+{_NUMBER})* *\]")
 _COUNT = re.compile(r"[2-9]|\d\d+")
 _NAME = re.compile(r"[^\W\d](?:[\w/@()%.\- ]|(?<=\d):)*|#")
 _SIGNED_NAME = re.compile(r"[^\W\d][\w/@()%.\- \[\]^+±]*|[%\[][\w%\] ]*")
@@ -82,7 +84,7 @@ class Columns:
             self.names, self._spans = words, []  # Long names leave only one space between them.
         if self._counted and self._spans and not _is_full_row(cells, len(self.names)):
             cells = self._cells_by_place(row) or cells
-        numeric = [bool(_NUMERIC.fullmatch(cell)) for cell in cells]
+        numeric = [bool(_NUMERIC.fullmatch(cell) or _LIST.fullmatch(cell)) for cell in cells]
         if len(cells) != len(self.names) or 2 * sum(numeric) <= sum(map(bool, cells)):
             return None
         if counter_rank(self.names[0]) is not None and _NAME.fullmatch(cells[0]):

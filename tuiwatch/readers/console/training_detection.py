@@ -26,6 +26,8 @@ def gives_curves(roles: Roles, *, gave_curves: bool) -> bool:
     layout = roles.layout
     if layout.is_on_a_bar or not roles.values:
         return bool(roles.values)
+    if layout.is_an_entry and roles.step and all(map(roles.is_known, roles.values)):
+        return False  # It is from a history of what other lines have printed.
     if announced := [column for column in roles.values if column.hint is Hint.ANNOUNCED]:
         # The first message may be worded otherwise, since it has no earlier value to name.
         has_moved = any(roles.seen[c].moves >= 2 or roles.is_known(c) for c in announced)
@@ -166,6 +168,8 @@ def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
             return has_telling_decimals
     if layout.is_prose or (roles.is_a_lone_number and _is_mostly_whole(roles)):
         return False
+    if roles.is_a_lone_number and layout.has_gradient:
+        return bool(with_decimals)
     if roles.is_a_lone_number and context.has_known_words:
         # As `print(loss)` gives in each epoch. A clock has a trend too, but never falls.
         is_in_step = len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER and 2 * returns >= len(roles.rows)

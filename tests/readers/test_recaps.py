@@ -1,0 +1,56 @@
+"""What is printed again, or out of turn, when a job ends. The lines are model-written."""
+
+import json
+import pprint
+
+import pytest
+
+from tests.readers.answers import points, read_console
+from tests.readers.test_behaviour import LOSS, A, curve, read, text_of
+from tuiwatch.readers.console import history
+
+BY_ROUND = {at: {"train_loss": f"{loss:.4e}"} for at, loss in enumerate(LOSS, 1)}
+
+
+def test_a_history_by_round_adds_no_points_to_the_curves_that_it_repeats():
+    text = text_of("[ROUND {i}/12]\nResult: {{'train_loss': {a}}}") + pprint.pformat(BY_ROUND)
+    run = read(text)
+    assert (points(run), run.all_attempts) == ({"train_loss": A}, 1)
+    assert read_console(*text) == read_console(text)
+
+
+def test_a_history_by_round_is_the_curve_if_nothing_else_printed_it():
+    assert list(read(pprint.pformat(BY_ROUND)).series["train_loss"].values) == LOSS
+
+
+def dumped(key):
+    records = ({"epoch": at, key: loss} for at, loss in enumerate(LOSS, 1))
+    return "".join(json.dumps(record, indent=4) + "\n" for record in records)
+
+
+def test_a_dump_of_the_epochs_results_begins_no_attempt():
+    run = read(text_of("epoch {i} loss {a}") + dumped("top1"))
+    assert (points(run)["loss"], run.step, run.all_attempts) == (A, 12, 1)
+
+
+def test_a_run_that_prints_only_such_dumps_has_its_epochs_and_attempts():
+    run = read(dumped("loss") * 2)
+    assert (points(run), run.all_attempts) == ({"loss": A + A}, 2)
+
+
+@pytest.mark.parametrize("kept_lines", [5, history.MAX_LINES])
+def test_a_summary_that_overtakes_buffered_lines_begins_no_attempt(monkeypatch, kept_lines):
+    monkeypatch.setattr(history, "MAX_LINES", kept_lines)
+    lines = text_of("iter {i}: loss {a}").splitlines(keepends=True)
+    lines.insert(8, "wandb: Run summary:\nwandb:    iter 12\n")
+    run = read("".join(lines))
+    assert (points(run), run.all_attempts) == ({"loss": A}, 1)
+
+
+def test_a_bar_that_is_drawn_only_at_the_end_does_not_take_the_step_back():
+    text = text_of("Epoch {j}, global step {i}00: val_loss {a}")
+    run = read(text + "Epoch 11/11 ━━━━━━━━━━ 100/-- 0:00:00 59.04it/s train_loss: 0.62\n")
+    assert points(run) == {
+        "val_loss": curve(LOSS, range(100, 1201, 100)),
+        "train_loss": [(1200, 0.62)],
+    }
