@@ -28,6 +28,15 @@ def read_console(*chunks, **options):
     return [event for chunk in encoded for event in reader.feed(chunk, None)] + reader.close()
 
 
+def meanings(text, word):
+    """What `explain` says of each number in the kind of line that has `word`."""
+    reader = ConsoleReader("run")
+    reader.feed(text.encode(), None)
+    reader.close()
+    [explanation] = (each for each in reader.explain() if word in each.example)
+    return [meaning for _, meaning in explanation.meanings]
+
+
 def fold(events):
     state = State()
     state.apply(events)

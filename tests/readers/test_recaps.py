@@ -5,7 +5,7 @@ import pprint
 
 import pytest
 
-from tests.readers.answers import points, read_console
+from tests.readers.answers import meanings, points, read_console
 from tests.readers.test_behaviour import LOSS, A, curve, read, text_of
 from tuiwatch.readers.console import history
 
@@ -54,3 +54,8 @@ def test_a_bar_that_is_drawn_only_at_the_end_does_not_take_the_step_back():
         "val_loss": curve(LOSS, range(100, 1201, 100)),
         "train_loss": [(1200, 0.62)],
     }
+
+
+def test_explain_says_that_a_dumps_epoch_is_not_the_trainings():
+    text = text_of("epoch {i} loss {a}") + dumped("top1")
+    assert meanings(text, '"epoch"') == ["a counter that is not the training's"]

@@ -1,6 +1,6 @@
 """Which split and data set a value belongs to. The lines are model-written."""
 
-from tests.readers.answers import points, read_console
+from tests.readers.answers import meanings, points, read_console
 from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read, text_of
 
 
@@ -72,3 +72,8 @@ def test_the_running_average_at_an_evaluations_last_batch_is_its_result():
 def test_a_spread_in_brackets_is_no_result():
     found = read(evaluated_in_batches("3.{i} (0.0{i})", "{a} (0.01{i})")).series
     assert (set(found), list(found["eval/Loss"].values)[1::2]) == ({"Loss", "eval/Loss"}, LOSS)
+
+
+def test_explain_names_the_curve_of_a_running_average():
+    found = meanings(evaluated_in_batches("3.{i} (3.{i})", "0.{i} ( {a})"), "Test")
+    assert found[1:] == ["the curve eval/batch/Loss", "at the last batch, the curve eval/Loss"]

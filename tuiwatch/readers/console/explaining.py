@@ -4,6 +4,7 @@ from tuiwatch.core.explanation import Explanation
 from tuiwatch.readers.console.interpreter import Interpreter
 from tuiwatch.readers.console.kinds import Kind
 from tuiwatch.readers.console.layout import Column
+from tuiwatch.readers.console.reading import Reading
 from tuiwatch.readers.console.skeleton import SLOTS
 from tuiwatch.readers.console.starting_pattern import starting_pattern
 from tuiwatch.readers.console.vocabulary import Hint
@@ -53,6 +54,8 @@ def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str)
     reading = kind.reading
     if reading.is_in_a_loop and column in (reading.step, reading.epoch):
         return "a counter within an outer loop"
+    if column in (reading.step, reading.epoch) and interpreter.passes_over(reading):
+        return "a counter that is not the training's"
     if reading.bar and column == reading.bar.counter:
         return purpose or "a progress bar of other work"
     if column == reading.step:
@@ -62,10 +65,10 @@ def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str)
         return "the epoch"
     if column in reading.totals:
         return f"the number of {column.hint.value}"
-    for index, curve in enumerate(reading.curves):
-        if curve.slot == column.slot and (names := interpreter.series_of(reading, index)):
-            more = f" and {len(names) - 4} more" if names[4:] else ""
-            return f"the curve{'s' if names[1:] else ''} {', '.join(names[:4])}{more}"
+    if curves := _curves_of(column, reading, interpreter):
+        return curves
+    if reading.averages and (curves := _curves_of(column, reading.averages, interpreter)):
+        return f"at the last batch, {curves}"
     if column.slot in reading.name_slots:
         return "part of the curves' names"
     if column.hint in _BY_HINT and reading.curves:
@@ -73,6 +76,14 @@ def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str)
     name = f" ({SLOTS.sub('N', column.name)})" if column.name else ""
     is_still = kind.count > 1 and len({row[column.slot] for row in kind.rows}) == 1
     return f"a setting, since it does not change{name}" if is_still else f"nothing{name}"
+
+
+def _curves_of(column: Column, reading: Reading, interpreter: Interpreter) -> str:
+    for index, curve in enumerate(reading.curves):
+        if curve.slot == column.slot and (names := interpreter.series_of(reading, index)):
+            more = f" and {len(names) - 4} more" if names[4:] else ""
+            return f"the curve{'s' if names[1:] else ''} {', '.join(names[:4])}{more}"
+    return ""
 
 
 def _doubt(kind: Kind) -> str:

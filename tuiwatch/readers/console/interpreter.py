@@ -82,6 +82,11 @@ class Interpreter:
     def series_of(self, reading: Reading, index: int) -> list[str]:
         return self._naming.series_of(reading.identity, index)
 
+    def passes_over(self, reading: Reading) -> bool:
+        """Whether its counter has proved not to be the training's."""
+        topics = Topic.STRAY_COUNTER, Topic.IS_A_RECAP
+        return any(self._findings.get(topic, reading.identity) for topic in topics)
+
     def note_blank_line(self) -> None:
         self._late.note_blank_line(is_wide=False)
 
