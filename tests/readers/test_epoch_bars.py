@@ -128,3 +128,13 @@ def test_a_bar_that_is_closed_after_the_next_has_opened_adds_no_epoch(label):
 def test_a_total_of_epochs_below_zero_stands_for_no_limit():
     text = text_of("Epoch {j}/-2 ━━━━━━━━━━ 1/1 0:00:00 9.00it/s train_loss: {a}")
     assert points(read(text)) == {"train_loss": A}
+
+
+def test_a_bar_that_closes_late_may_be_followed_by_the_next_ones_first_values():
+    text = closing = ""
+    for at in range(0, 12, 2):
+        text += frames(0) + closing + frames(0, 5, postfix=f", loss={LOSS[at]}")
+        closing = frames(10, postfix=f", loss={LOSS[at + 1]}")
+        text += frames(9, postfix=f", loss={LOSS[at + 1]}")
+    run = read(text + closing)
+    assert (list(run.series["loss"].values), run.step, run.all_attempts) == (LOSS, 60, 1)

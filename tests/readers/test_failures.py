@@ -112,3 +112,19 @@ def test_slurms_message_at_the_end_of_a_line_makes_no_other_series():
     message = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-05T12:04:31 ***"
     text = text_of("step {i}\nTest the answer.\nstep {i} loss {a}").rstrip() + message
     assert list(points(fold(read_console(text))).values()) == [A]
+
+
+@pytest.mark.parametrize("reason", ["", " DUE TO TIME LIMIT"])
+@pytest.mark.parametrize(
+    ("template", "cut"),
+    [
+        ("step {i} loss {a}", "step 13 loss 0"),
+        ("step {i} loss {a}", "step 13 loss 0.5"),
+        ("step {i} loss {a}e+00", "step 13 loss 5.77"),
+        ("loss {a} step {i}", "loss 0.59 step 1"),
+    ],
+)
+def test_a_number_that_a_killed_jobs_buffer_cut_is_no_value(template, cut, reason):
+    message = f"slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-05T12:04{reason} ***"
+    run = fold(read_console(text_of(template) + cut + message))
+    assert (points(run), run.all_attempts) == ({"loss": A}, 1)

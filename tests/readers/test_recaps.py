@@ -59,3 +59,8 @@ def test_a_bar_that_is_drawn_only_at_the_end_does_not_take_the_step_back():
 def test_explain_says_that_a_dumps_epoch_is_not_the_trainings():
     text = text_of("epoch {i} loss {a}") + dumped("top1")
     assert meanings(text, '"epoch"') == ["a counter that is not the training's"]
+
+
+def test_a_dump_that_has_the_only_values_is_not_passed_over():
+    run = read(text_of("Epoch {i}/12") + dumped("loss"))
+    assert points(run)["loss"][1:] == A[1:]  # One line alone begins no attempt.

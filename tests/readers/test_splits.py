@@ -77,3 +77,18 @@ def test_a_spread_in_brackets_is_no_result():
 def test_explain_names_the_curve_of_a_running_average():
     found = meanings(evaluated_in_batches("3.{i} (3.{i})", "0.{i} ( {a})"), "Test")
     assert found[1:] == ["the curve eval/batch/Loss", "at the last batch, the curve eval/Loss"]
+
+
+def test_a_printed_result_has_the_name_and_the_running_average_fills_in_the_rest():
+    text = evaluated_in_batches(
+        "3.{i} (3.{i}) Acc 1.{i} (1.{i})", "0.{i} ({a}) Acc 9.{i} (5.{i})\nTest: Acc {b}"
+    )
+    found = {name: list(series.values) for name, series in read(text).series.items()}
+    assert found.keys() == {"Loss", "eval/Loss", "Acc", "eval/batch/Loss", "batch/Acc"}
+    assert (found["eval/Loss"], found["Acc"]) == (LOSS, OTHER)
+    assert read_console(*text) == read_console(text)
+
+
+def test_each_epoch_may_evaluate_before_it_trains():
+    found = points(read(text_of("Validation:\nEpoch {i} loss: {b}\nEpoch {i} loss: {a}")))
+    assert found == {"loss": A, "eval/loss": B}

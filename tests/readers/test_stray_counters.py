@@ -172,3 +172,9 @@ def test_a_librarys_step_is_not_that_of_lines_with_fractions_of_an_epoch():
     series = read(text).series["loss"]
     assert list(series.values) == LOSS
     assert all(map(math.isnan, series.steps))
+
+
+def test_a_count_of_tokens_is_the_step_where_nothing_else_counts():
+    run = read(text_of("loss {a} | tokens {i}000 | epoch 0.{i:02}") * 2)
+    assert points(run) == {"loss": curve(LOSS, range(1000, 12_001, 1000)) * 2}
+    assert run.all_attempts == 2

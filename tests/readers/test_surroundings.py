@@ -38,6 +38,7 @@ def test_a_table_may_stand_behind_a_prefix(prefix):
         ("loss     +-", "{a}   {b}", ["loss", "loss +-"]),
         ("loss [m]   %acc", "{a}   {b}", ["loss [m]", "%acc"]),
         ("l1+l2    R^2", "{a}   {b}", ["l1+l2", "R^2"]),
+        ("loss     acc", "{a} [0.1, 0.{i}]   {b}", ["loss", "acc"]),
         ("loss     acc", "{a}±0.0{i}   {b} +/- 0.1{i}", ["loss", "acc"]),
         ("loss     acc", "{a} (±0.0{i})   {b} (±0.1{i})", ["loss", "acc"]),
     ],
@@ -314,3 +315,15 @@ def test_a_downloads_bare_percentage_is_no_curve():
 def test_a_correlation_is_a_measure():
     template = "Cosine-Similarity:\tPearson: {a}\tSpearman: {b}"
     assert set(read(text_of(template)).series) == {"Pearson", "Spearman"}
+
+
+def test_two_log_handlers_cost_a_plateau_none_of_its_points():
+    rewards = [12.5, 40.5, *[500.5] * 8]
+    text = "".join(f"10:01:38 INFO reward: {r}\nINFO:root:reward: {r}\n" for r in rewards)
+    assert list(read(text).series["reward"].values) == rewards
+
+
+def test_a_tensor_with_a_gradient_needs_a_trend_beside_a_named_loss():
+    debug = (f"tensor({value}, grad_fn=<MaxBackward1>)\n" for value in SCATTERED)
+    lines = text_of("step {i} loss {a}").splitlines(keepends=True)
+    assert points(read("".join(a + b for a, b in zip(debug, lines, strict=True)))) == {"loss": A}

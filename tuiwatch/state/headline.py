@@ -15,6 +15,7 @@ from tuiwatch.state.series import Series
 
 _EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
 _THE_REWARD = re.compile(r"(?:mean |avg |average )?reward(?: mean)?")
+_REWARD_STATISTIC = re.compile(r"(?:mean|avg|average) reward|reward (?:mean|std)")
 _OF_A_BATCH = re.compile(r"\b(?:step|batch)\b")
 _NUMBERED_SET = re.compile(r"valid(?:ation)?_([0-9]{1,3})\b")
 """Boosting libraries number the sets that they score. The first is often the training set."""
@@ -123,8 +124,8 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
         if has_parts
         else ["loss", "reward", "named_loss", "score", "other"]
     )
-    # A policy's loss says little of how well it does.
-    if has_reward := any(_THE_REWARD.fullmatch(name.quantity) for _, name in candidates):
+    # A policy's loss says little. A bare `reward` may be one step's, or a term of the loss.
+    if has_reward := any(_REWARD_STATISTIC.fullmatch(name.quantity) for _, name in described):
         kinds.sort(key=lambda kind: kind != "reward")
 
     def rank(candidate: tuple[Series, names.Description]) -> tuple[int, ...]:

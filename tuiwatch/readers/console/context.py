@@ -25,6 +25,7 @@ class Context:
         self._with_known_words: set[str] = set()
         self._with_training_loss: set[str] = set()
         self._counting: set[str] = set()
+        self._bars: set[str] = set()
 
     @property
     def trains(self) -> bool:
@@ -43,6 +44,11 @@ class Context:
     def counts(self) -> bool:
         """Whether a line without values counts steps or epochs."""
         return bool(self._counting)
+
+    @property
+    def has_bar(self) -> bool:
+        """Whether a bar may count the steps."""
+        return bool(self._bars)
 
     def is_a_piece_of_a_name(self, name: str) -> bool:
         """Whether it is the end of a curve's name, cut in a word, as when a line is overwritten."""
@@ -70,6 +76,7 @@ class Context:
             (self._with_known_words, reading.curves and has_measure),
             (self._with_training_loss, any(map(_is_training_loss, reading.curves))),
             (self._counting, has_counter and not reading.curves and not is_other_work),
+            (self._bars, reading.bar and reading.bar.purpose in (None, "training")),
         ):
             if not is_one:
                 witnesses.discard(layout.signature)
@@ -83,7 +90,7 @@ class Context:
     @property
     def _facts(self) -> tuple[int, ...]:
         words = self.has_known_words, self.has_training_loss
-        return self.trains, *words, self.counts, len(self.epoch_names)
+        return self.trains, *words, self.counts, self.has_bar, len(self.epoch_names)
 
 
 def _is_training_loss(curve: Curve) -> bool:

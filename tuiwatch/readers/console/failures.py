@@ -10,6 +10,7 @@ MEMORY_CAUSES: tuple[Cause, ...] = ("device_memory", "host_memory")
 _HINTS = (
     *("memory", "oom", "alloc_failed", "exhausted", "kill", "exitcode", "watchdog", "nccl"),
     *("time limit", "space left", "quota", "traceback", "exception ignored"),
+    *("slurmstepd: ", "srun: "),
 )
 _HARMLESS = re.compile(r"this is not a failure|ran out of memory trying to allocate")
 _MESSAGES: dict[Cause, str] = {
@@ -41,6 +42,7 @@ _MESSAGES: dict[Cause, str] = {
 _CAUSES = {cause: re.compile(pattern) for cause, pattern in _MESSAGES.items()}
 _EXCEPTION = re.compile(r"(?!(?:DEBUG|INFO|WARNING):)(?:\w+\.)*[A-Z_]\w*(?::|$)")
 _USUAL_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception|Interrupt)(?::|$)")
+_SLURMS_MESSAGE = re.compile(r"slurmstepd: |srun: ")
 _TRACEBACK = "Traceback (most recent call last)"
 _FRAME = '  File "'
 _MAX_STRAY_LINES = 5
@@ -59,7 +61,9 @@ def cause_in(line: str) -> Cause | None:
 
 
 def text_before_failure(line: str) -> str:
-    """Empty if the line reports no failure."""
+    """Empty if the line neither reports a failure nor has a message of Slurm's."""
+    if message := _SLURMS_MESSAGE.search(line):
+        return line[: message.start()]
     if cause := cause_in(line):
         return _CAUSES[cause].split(line, maxsplit=1)[0]
     return line.partition(_TRACEBACK)[0] if _TRACEBACK in line else ""

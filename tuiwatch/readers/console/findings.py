@@ -47,6 +47,8 @@ class Topic(Enum):
     """Of a name that an evaluation printed first."""
     HAS_RESULT = auto()
     """Of an evaluation's measure: a result such as `val_loss` comes after its batches."""
+    NEEDED_AVERAGES = auto()
+    """Of an evaluation's running averages: a reading of those that its printed result lacks."""
     COMMON_WORDS = auto()
     """Of a name: the words that all its sites have, and that so tell none apart."""
 

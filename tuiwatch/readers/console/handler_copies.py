@@ -18,4 +18,7 @@ class HandlerCopies:
             return False
         is_same_place = (record.epoch, record.count) == (before.epoch, before.count)
         has_same_names = is_same_place and series.names == its_series.names
-        return has_same_names and repr(record.values) == repr(before.values)  # NaN != NaN.
+        is_copy = has_same_names and repr(record.values) == repr(before.values)  # NaN != NaN.
+        if is_copy and not has_step:
+            del self._last[has_step]  # The next line is a new point, even with the same value.
+        return is_copy

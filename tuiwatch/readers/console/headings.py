@@ -17,6 +17,8 @@ class Headings:
         self._progress, self._findings = progress, findings
         self._opening: tuple[Record, Hashable] | None = None
         """The last covered line and its kind, if it was the run's first with an epoch."""
+        self._evaluates_first: Hashable = None
+        """The kind, if any, whose evaluation came before its training in the first epoch."""
         self._covered: set[Hashable] = set()
         self._uncovered: dict[Hashable, int] = {}
         """The kinds without a counter that have stood under no heading, each with its last tick."""
@@ -51,8 +53,10 @@ class Headings:
         """A message such as `Sanity check passed` may be the last before training begins."""
         if self._opening and self.current is None:
             first, its_kind = self._opening
-            goes_on = (record.epoch, record.count) != (first.epoch, first.count)
-            if kind is its_kind and record.line == first.line + 1 and goes_on:
+            is_next = kind is its_kind and record.line == first.line + 1
+            if is_next and (record.epoch, record.count) == (first.epoch, first.count):
+                self._evaluates_first = kind
+            elif is_next:
                 self._findings.add(Topic.STRAY_HEADING, first.line)
         if self._findings.get(Topic.STRAY_HEADING, record.line):
             self.current = None
@@ -64,6 +68,7 @@ class Headings:
     def _covers(self, record: Record, kind: Hashable, *, has_trained: bool) -> bool:
         progress, count, epoch = self._progress, record.count, record.epoch
         is_next_epoch = isinstance(epoch, int) and progress.epochs.number not in (None, epoch)
+        is_next_epoch &= kind is not self._evaluates_first or bool(self._covered)
         # A pipe may have held back a line of training until after the heading.
         if isinstance(epoch, float) and any(
             is_learning_rate(c.name) for c in record.reading.curves

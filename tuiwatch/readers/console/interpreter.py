@@ -20,6 +20,7 @@ from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import NOTHING, Reading, Record, parse_whole_number
 from tuiwatch.readers.console.repeats import RepeatCause, Repeats
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.running_averages import RunningAverages
 from tuiwatch.readers.console.vocabulary import EVALUATION, Hint
 from tuiwatch.state.names import Split
 
@@ -36,6 +37,7 @@ class Interpreter:
         self.batch_counters: set[object] = set()
         """These two are for `explain`, by the identities of readings."""
         self._findings = findings
+        self._averages = RunningAverages(findings)
         self._handlers = HandlerCopies()
         self._bars = ProgressBars(self.progress, findings)
         self._late_closing = LateClosing(findings)
@@ -144,7 +146,7 @@ class Interpreter:
         names_epoch_zero = record.epoch == 0 and reading.split not in EVALUATION
         if names_epoch_zero and self._opening_counters.begin_at_epoch_one:
             return  # As in `resuming from epoch 0`, which says that none has been trained.
-        if reading.is_an_entry and self._one_offs.is_in_a_recap(record):
+        if reading.is_an_entry and self._one_offs.is_in_a_recap(record, self._has_trained):
             return
         if record.count is not None and self._tells_the_step(record, record.count):
             self._opening_counters.note_counter(record, has_trained=self._has_trained)
@@ -214,7 +216,9 @@ class Interpreter:
             return
         if count is not None:
             self._add_counted(record, kind, heading, is_training=is_training)
-        elif not self._late.holds(record, kind, heading):
+            return
+        self._averages.note_line_without_step(record)
+        if not self._late.holds(record, kind, heading):
             self._add_uncounted(record, kind, heading, is_training=is_training)
 
     def _add_evaluation_batch(self, record: Record, count: int, split: Split | None) -> None:
@@ -224,15 +228,10 @@ class Interpreter:
         series = self._naming.series_for(record, split, "batch")
         if not self._repeats_of(series).is_duplicate(record, (self.progress.tick, count), None):
             self.publisher.values(record, series, self.progress.now(), is_incidental=True)
-        if record.reading.averages and count == record.size:
-            self._add_evaluations_result(record, record.reading.averages, split)
-
-    def _add_evaluations_result(self, last: Record, averages: Reading, split: Split | None) -> None:
-        """The running averages at an evaluation's last batch are its result."""
-        result = Record(averages, last.numbers, last.time, last.line)
-        series = self._naming.series_for(result, split, "")
-        if not self._repeats_of(series).is_duplicate(result, self.progress.tick, None):
-            self.publisher.values(result, series, self.progress.now())
+        if result := self._averages.result_at(record):
+            series = self._naming.series_for(result, split, "average")
+            if not self._repeats_of(series).is_duplicate(result, self.progress.tick, None):
+                self.publisher.values(result, series, self.progress.now())
 
     def _add_counted(
         self, record: Record, kind: Hashable, heading: Split | None, *, is_training: bool
@@ -331,7 +330,7 @@ class Interpreter:
         if count is None or not (count or frame.size):
             return
         size = progress.bar.size if progress.bar else None
-        if size and size == frame.size and self._late_closing.is_of_the_last_pass(count, size):
+        if size and size == frame.size and self._late_closing.is_of_the_last_pass(frame):
             self.publisher.bar_values(frame, None)
             return
         purpose = self._bars.purpose_of(frame, count, has_trained=self._has_trained)

@@ -101,10 +101,10 @@ class Kinds:
             self.classify_all(is_final=False)
         return kind
 
-    def gives_curves(self, layout: Layout, rank: int | None) -> bool:
-        """Whether earlier lines of this layout have given any."""
+    def with_curves(self, layout: Layout, rank: int | None) -> Kind | None:
+        """The kind of this layout, if its lines so far have given curves."""
         kind = self.by_signature.get(_key(layout, rank))
-        return kind is not None and bool(kind.reading.curves)
+        return kind if kind and kind.reading.curves else None
 
     def _note_recurrence(self, kind: Kind) -> None:
         if kind.count == 1:

@@ -19,6 +19,8 @@ _NEVER_ONE_CURVE = (
     *({"epoch", other} for other in ("step", "bar")),
     *({"inner", other} for other in ("step", "summary", "epoch")),
 )
+_RIGHTS = {"batch": -2, "average": -1}
+"""An evaluation's batches, and their average, have less right to a name than its printed result."""
 _PREFIXES = {"validation": "val", "test": "test", "training": "train"}
 
 
@@ -27,7 +29,7 @@ class PrintSite(NamedTuple):
 
     split: Split
     cadence: str
-    """What it counts: `step`, `epoch`, `bar`, `inner`, an evaluation's `batch`, or nothing."""
+    """What it counts: `step`, `epoch`, `bar`, `inner`, a `batch`, their `average`, or nothing."""
     label: str
     turn: int
     """Which of several values with this name it is, in its line or in its pile."""
@@ -197,8 +199,8 @@ class Naming:
         for owner, other in owners[:8]:
             is_variant = {owner.cadence, site.cadence} <= {"step", "summary"}
             if (owner._replace(cadence=site.cadence) if is_variant else owner) != site:
-                # An evaluation's result has more right to the name than its batches.
-                sites = (owner, site) if owner.cadence == "batch" != site.cadence else (site, owner)
+                yields = _RIGHTS.get(owner.cadence, 0) < _RIGHTS.get(site.cadence, 0)
+                sites = (owner, site) if yields else (site, owner)
                 series.rivals.append((other, name, *sites))
                 other.rivals[8:] = []
                 other.rivals.append((series, name, *sites))

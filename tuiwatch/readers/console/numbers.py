@@ -50,3 +50,9 @@ def split_at_numbers(line: str) -> Sequence[str]:
 def _cutter_for(parts: Sequence[str]) -> _Cutter:
     ends = list(itertools.accumulate(map(len, parts)))
     return operator.itemgetter(*map(slice, [0, *ends], ends))
+
+
+def may_be_cut(number: str, whole: str) -> bool:
+    """Whether it is shorter than `whole`, its like on an earlier line. A buffer may end in it."""
+    decimals, usual_decimals = (text.lstrip("-0123456789") for text in (number, whole))
+    return len(decimals) < len(usual_decimals) if usual_decimals else len(number) < len(whole)

@@ -22,11 +22,11 @@ class OneOffs:
         self._results[kind] += 1
         return self._results[kind] - 1
 
-    def is_in_a_recap(self, entry: Record) -> bool:
+    def is_in_a_recap(self, entry: Record, has_trained: bool) -> bool:
         """A list of results that is dumped after the training goes through its epochs again."""
         identity = entry.reading.identity
         if self._findings.get(Topic.IS_A_RECAP, identity) is None:
-            is_behind = self._progress.has_passed(entry)
+            is_behind = has_trained and self._progress.has_passed(entry)
             self._findings.add(Topic.IS_A_RECAP, identity, is_behind, is_news=False)
         return bool(self._findings.get(Topic.IS_A_RECAP, identity))
 

@@ -19,7 +19,7 @@ from tuiwatch.readers.console.joining import FirstPiece
 from tuiwatch.readers.console.kinds import Kind, Kinds, Line
 from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
-from tuiwatch.readers.console.numbers import split_at_numbers
+from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
@@ -238,9 +238,13 @@ class ConsoleReader:
         """A job's last values may lack their newline, so that its failure is printed after them."""
         parts = split_at_numbers(failures.text_before_failure(line))
         for before in [*parts[:-1], ""], parts:  # The last text may be a unit, or the message's.
-            if self._kinds.gives_curves(layout_of("\0".join(before[::2])), self._rank):
-                self._read_text(values := "".join(before), may_wait=False)
-                return self._look_for_failure(line.removeprefix(values))
+            kind = self._kinds.with_curves(layout_of("\0".join(before[::2])), self._rank)
+            if kind and len(parts) > 1:
+                values = "".join(before)
+                if parts[-1][:1].isspace() or not may_be_cut(parts[-2], kind.last_numbers[-1]):
+                    self._read_text(values, may_wait=False)
+                self._look_for_failure(line.removeprefix(values))
+                return True
         return self._look_for_failure(line)
 
     def _look_for_failure(self, line: str) -> bool:

@@ -125,7 +125,7 @@ class Roles:
             step = None
         if step and (self._is_a_tally(step) or self._is_an_epochs_remark(step, epoch)):
             step = None
-        if step and epoch and self._is_an_amount_so_far(step, epoch):
+        if step and epoch and self.context.has_bar and self._is_an_amount_so_far(step, epoch):
             step = None
         if step and epoch is None and step.name in self.context.epoch_names:
             step, epoch = None, step
@@ -178,7 +178,7 @@ class Roles:
         return 0 < self.seen[epoch].moves == rows - 1 and behaviour.rises < rows - 1
 
     def _is_an_amount_so_far(self, column: Column, epoch: Column) -> bool:
-        """As in `loss 0.5, tokens 1040, epoch 0.4`, where it only keeps pace with the epoch."""
+        """As in `loss 0.5, tokens 1040, epoch 0.4`, under a bar that counts the steps."""
         may_count = column.rank is not None or has_counter_word(column.name)
         return not (may_count or column in self._leading or self.seen[epoch].is_whole)
 

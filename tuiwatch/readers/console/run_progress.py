@@ -212,7 +212,7 @@ class RunProgress:
                 self._is_epoch_stale = record.epoch is None
                 counter = self._new_counter(name, record)
         self._last[subject] = count, self.tick
-        if record.values or name == _BAR:
+        if (record.values and not record.is_first) or name == _BAR:
             self._last_of_values = counter, count
         step = counter.advance(count, record.size, has_epoch=record.epoch is not None)
         if step != self.step:

@@ -18,7 +18,8 @@ _NAME = re.compile(r"[^\W\d](?:[\w/@()%.\- ]|(?<=\d):)*|#")
 _SIGNED_NAME = re.compile(r"[^\W\d][\w/@()%.\- \[\]^+±]*|[%\[][\w%\] ]*")
 _SPREAD = re.compile(r"\+/?-|±")
 _SPREAD_VALUE = rf"(?:{_SPREAD.pattern}) ?\d[\d.e+-]*%?"
-_SPREAD_IN_A_CELL = re.compile(rf"(?<=[\d%]) ?(?:{_SPREAD_VALUE}|\({_SPREAD_VALUE}\))")
+_INTERVAL = rf"\[{_NUMBER}, ?{_NUMBER}\]"
+_SPREAD_IN_A_CELL = re.compile(rf"(?<=[\d%]) ?(?:{_SPREAD_VALUE}|\({_SPREAD_VALUE}\)|{_INTERVAL})")
 _NAMED_ROW = re.compile(rf"[{_BORDERS}] *([^\W\d][^{_BORDERS}]*)[{_BORDERS}]([^{_BORDERS}]*).\s*")
 _LOG_PREFIX = re.compile(
     r".{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:| *[-|] [\w.:<>]+ -|(?:[^\[\]]{0,60}\])?:?(?: -| \|)?)"

@@ -168,7 +168,7 @@ def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
             return has_telling_decimals
     if layout.is_prose or (roles.is_a_lone_number and _is_mostly_whole(roles)):
         return False
-    if roles.is_a_lone_number and layout.has_gradient:
+    if roles.is_a_lone_number and layout.has_gradient and not context.has_training_loss:
         return bool(with_decimals)
     if roles.is_a_lone_number and context.has_known_words:
         # As `print(loss)` gives in each epoch. A clock has a trend too, but never falls.
