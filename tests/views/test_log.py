@@ -268,3 +268,11 @@ def test_an_evaluation_is_fresh_when_it_starts_again_or_becomes_the_last():
         "answering 3/100",
     ]
     assert told(*events) == [f"train: {label}" for label in labels]
+
+
+def test_a_step_beyond_another_sources_total_is_shown_without_it():
+    printed = e.Metric(run="r", time=0, step=3, total=270, values={"lr": 1}, source="console")
+    written = e.Metric(run="r", time=100, step=3000, values={"loss": 1}, source="file")
+    first, second = told(printed, written)
+    assert "step 3/270" in first
+    assert second == "train: step 3000, loss 1.0000"

@@ -97,6 +97,8 @@ class RunLines:
         if (event.values and not values) or is_copy:
             return  # The script both logged and printed this metric.
         total = event.total or run.total_steps
+        if not event.total and total and (event.step or 0) > total:
+            total = None  # It is another source's, which counts its steps in another way.
         line = f"{run.kind}: {messages.metrics(values, event.step, total, event.epoch)}"
         evaluation = not event.incidental and any(map(is_evaluation, values))
         if self._is_due(event.time, event.step) or evaluation:
