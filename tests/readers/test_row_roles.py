@@ -96,3 +96,21 @@ def test_a_later_event_file_that_goes_back_begins_an_attempt(
 
     run, _ = read(write(1, "loss", 0, 100), write(2, tag, starts_at, 30))
     assert (run.all_attempts, run.step) == (attempts, step)
+
+
+def read_records(folder, records):
+    path = folder / "logging.jsonl"
+    path.write_text("".join(json.dumps(each) + "\n" for each in records))
+    return read(path)[0]
+
+
+def test_a_step_and_its_total_may_share_a_key_and_a_last_record_may_repeat_all(tmp_path):
+    records = [{"loss": a, "global_step/max_steps": f"{i}/9", "won/lost": "1/2"} for i, a in CURVE]
+    run = read_records(tmp_path, [*records, {"global_step": 8, "log_history": records}])
+    assert (points(run), run.total_steps) == ({"loss": CURVE}, 9)
+
+
+def test_a_last_record_with_only_counters_makes_no_series(tmp_path):
+    records = [{"current_steps": i, "total_steps": 8, "loss": a} for i, a in CURVE]
+    run = read_records(tmp_path, [*records, {"current_steps": 8, "total_steps": 8}])
+    assert points(run) == {"loss": CURVE}

@@ -20,7 +20,7 @@ _COUNTERS = [
     (9, "globalsteps?|(?:total|num)?timesteps|(?:total)?envsteps?|totalenvinteracts"),
     (GLOBAL_RANK, "numupdates|globaliter|(?:optim|optimizer|opt|grad)step"),
     (7, "episode|game"),
-    (6, "(?:train|training|current|cur)?step|timestep"),
+    (6, "(?:train|training|current|cur)?step|timestep|currentsteps"),
     (5, "(?:train|training|current)?(?:iter|iteration|itr|it)|update|round|generation"),
     (3, "batch|minibatch|batchidx"),
     (2, "steps|iters|iterations|updates|episodes|batches|nupdates"),

@@ -1,6 +1,7 @@
 """JSON Lines, and whole documents that hold a list of records, such as `trainer_state.json`."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -14,11 +15,13 @@ from tuiwatch.readers.files.parser import Parser, UnreadableError
 from tuiwatch.readers.files.rows import Rows
 from tuiwatch.readers.files.text_lines import TextLines
 from tuiwatch.readers.limits import MAX_DOCUMENT_BYTES, SeriesLimit
+from tuiwatch.state.counters import counter_rank
 
 _MAX_DEPTH = 8
 _MAX_LISTED = 64
 """A longer list of objects in a record holds samples, and not one for each agent or head."""
 _CONTAINERS = ("metrics", "values", "scalars", "logs", "data")
+_FRACTION = re.compile(r"([0-9]{1,15})/([0-9]{1,15})")
 
 
 class JsonParser(Parser):
@@ -27,6 +30,8 @@ class JsonParser(Parser):
         self.rows = Rows(run, name, limit)
 
     def _add(self, record: dict[str, Any], events: list[Event], time: float | None) -> None:
+        if self.rows.count:
+            record.pop("log_history", None)  # A closing record repeats all the others in it.
         row = _flat(record)
         self.rows.add(row, tuple(row), events, time)
 
@@ -152,6 +157,8 @@ def _flat(record: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str,
             row[name] = value
         elif type(value) is int and abs(value) < 10**300:
             row[name] = float(value)
+        elif type(value) is str and "/" in name and (counted := _count_and_total(name, value)):
+            row |= counted
         elif type(value) is str:
             number = parse_number(value) if len(value) < 40 else None
             row[name] = value if number is None else number
@@ -161,3 +168,12 @@ def _flat(record: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str,
             objects = {str(at): item for at, item in enumerate(value) if type(item) is dict}
             row |= _flat(objects, f"{name}/", depth + 1)
     return row
+
+
+def _count_and_total(name: str, value: str) -> dict[str, Cell]:
+    """The two cells of `"step/max_steps": "3/90"`. Empty for anything else."""
+    counter, _, total = name.partition("/")
+    fraction = _FRACTION.fullmatch(value)
+    if fraction is None or counter_rank(counter) is None:
+        return {}
+    return {counter: float(fraction[1]), total: float(fraction[2])}
