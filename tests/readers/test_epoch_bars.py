@@ -138,3 +138,21 @@ def test_a_bar_that_closes_late_may_be_followed_by_the_next_ones_first_values():
         text += frames(9, postfix=f", loss={LOSS[at + 1]}")
     run = read(text + closing)
     assert (list(run.series["loss"].values), run.step, run.all_attempts) == (LOSS, 60, 1)
+
+
+def whole_runs_bar(first, last, total):
+    opening = f"Steps: 5%|#  | {first}/{total} [00:00<?, ?it/s]\r"
+    frame = "Steps: 5%|#  | {}/{} [00:01<00:01, 9.0it/s, loss={}]\r".format
+    return opening + "".join(frame(at, total, LOSS[at - 1]) for at in range(first + 1, last + 1))
+
+
+@pytest.mark.parametrize("first_total", [8, 12])
+def test_a_bar_that_opens_at_a_checkpoint_begins_an_attempt(first_total):
+    run = read(whole_runs_bar(0, first_total, first_total) + whole_runs_bar(4, 12, 12))
+    assert points(run) == {"loss": A[:first_total] + A[4:]}
+    assert (run.step, run.total_steps, run.all_attempts) == (12, 12, 2)
+
+
+def test_a_bar_that_opens_where_the_last_ended_goes_on_counting():
+    run = read(whole_runs_bar(0, 8, 8) + whole_runs_bar(8, 12, 12))
+    assert (points(run), run.total_steps, run.all_attempts) == ({"loss": A}, 12, 1)

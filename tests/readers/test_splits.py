@@ -2,6 +2,9 @@
 
 from tests.readers.answers import meanings, points, read_console
 from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read, text_of
+from tuiwatch.state import State
+from tuiwatch.state.headline import headline
+from tuiwatch.state.summary import summarise
 
 
 def test_the_trainings_line_after_an_evaluations_result_stays_in_its_curve():
@@ -92,3 +95,46 @@ def test_a_printed_result_has_the_name_and_the_running_average_fills_in_the_rest
 def test_each_epoch_may_evaluate_before_it_trains():
     found = points(read(text_of("Validation:\nEpoch {i} loss: {b}\nEpoch {i} loss: {a}")))
     assert found == {"loss": A, "eval/loss": B}
+
+
+def test_the_words_of_a_lines_first_name_keep_its_other_values_apart():
+    template = "step {i} loss {a}\nTest: Acc@1 {a} Acc@5 {b}\nTest: EMA Acc@1 {b} Acc@5 {a}"
+    found = points(read(text_of(template)))
+    assert (found["Acc@5"], found["EMA/Acc@5"]) == (B, A)
+
+
+def test_each_measure_has_a_best_of_its_own():
+    found = points(read(text_of("iter {i}\npsnr: {a} Best: {a}\nssim: {b} Best: {b}")))
+    assert (found["psnr/Best"], found["ssim/Best"]) == (A, B)
+
+
+def test_the_last_evaluation_may_come_after_the_last_printed_step():
+    results = "Validation\npsnr: {0} @ {2} iter\nssim: {1} @ {2} iter".format
+    text = text_of("iter {i}0 loss {a}\n" + results("{a}", "{b}", "{i}0")) + "\n"
+    found = points(read(text + results(0.5, 0.7, 122)))
+    assert found.keys() == {"loss", "psnr", "ssim"}
+    assert (found["psnr"][-1], found["ssim"][-1]) == ((122, 0.5), (122, 0.7))
+
+
+def test_an_evaluation_may_quote_the_trainings_other_counter():
+    run = read(text_of("iter {i}0 step {i} loss {a}\niter {i}0: val loss {b}"))
+    assert (points(run), run.step) == ({"loss": A, "val loss": B}, 12)
+
+
+def test_a_line_of_averaged_values_gives_the_averages():
+    template = "Epoch: [{i}] loss: 9.{i} (8.{i})\nAveraged stats: loss: {b} ({a})"
+    assert points(read(text_of(template)))["Averaged stats/loss"] == A
+
+
+def test_an_evaluations_result_is_the_headline_and_not_its_batches_loss():
+    text = text_of(
+        "Epoch: [{j}][ 1/10] Loss {a}\nEpoch: [{j}][ 6/10] Loss {a}\n"
+        "Test: [1/4] Loss 3.{i}\nTest: [3/4] Loss 4.{i}\n * Acc@1 {b}"
+    )
+    state = State()
+    state.apply(read_console(text))
+    run = state.run("run")
+    assert (headline(state, run).name, run.batch_metrics) == ("Acc@1", {"eval/Loss"})
+    restored = State()
+    restored.apply(summarise(run))
+    assert headline(restored, restored.run("run")).name == "Acc@1"

@@ -178,3 +178,9 @@ def test_a_count_of_tokens_is_the_step_where_nothing_else_counts():
     run = read(text_of("loss {a} | tokens {i}000 | epoch 0.{i:02}") * 2)
     assert points(run) == {"loss": curve(LOSS, range(1000, 12_001, 1000)) * 2}
     assert run.all_attempts == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_limit_on_the_steps_is_the_total_before_any_other_number_of_them(order):
+    config = "".join(["  MAX_ITER: 16\n", "    NUM_ITER: 200\n"][::order])
+    assert read(config + text_of("iter: {i} loss: {a}")).total_steps == 16

@@ -327,3 +327,8 @@ def test_a_tensor_with_a_gradient_needs_a_trend_beside_a_named_loss():
     debug = (f"tensor({value}, grad_fn=<MaxBackward1>)\n" for value in SCATTERED)
     lines = text_of("step {i} loss {a}").splitlines(keepends=True)
     assert points(read("".join(a + b for a, b in zip(debug, lines, strict=True)))) == {"loss": A}
+
+
+def test_a_loss_with_a_settings_word_in_its_name_shows_at_once():
+    assert points(read("step 1 clip_loss 0.5 clip 0.2\n"))["clip_loss"] == [(1, 0.5)]
+    assert points(read("Eval Epoch: 5 clip_val_loss: 1.25\n")) == {"clip_val_loss": [(5, 1.25)]}

@@ -41,6 +41,8 @@ def headline_of(names, wanted=None):
         ("train/loss rollout/ep_rew_mean", "rollout/ep_rew_mean"),
         ("loss rewards/format/mean reward reward_std kl", "reward"),
         ("loss reward_std eval_loss eval_rewards/format/mean eval_reward", "eval_reward"),
+        ("value_loss Episode_Reward/velocity mean_reward", "mean_reward"),
+        ("loss episode_reward/mean", "episode_reward/mean"),
         ("loss recon reward kl", "loss"),
         ("loss mean_reward", "mean_reward"),
         ("loss rewards/chosen rewards/margins", "loss"),

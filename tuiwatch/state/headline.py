@@ -16,6 +16,7 @@ from tuiwatch.state.series import Series
 _EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
 _THE_REWARD = re.compile(r"(?:mean |avg |average )?reward(?: mean)?")
 _REWARD_STATISTIC = re.compile(r"(?:mean|avg|average) reward|reward (?:mean|std)")
+_TERM_OF_A_REWARD = re.compile(r"(?i)rewards?/(?!(?:mean|avg|average|total)\Z)")
 _OF_A_BATCH = re.compile(r"\b(?:step|batch)\b")
 _NUMBERED_SET = re.compile(r"valid(?:ation)?_([0-9]{1,3})\b")
 """Boosting libraries number the sets that they score. The first is often the training set."""
@@ -136,6 +137,8 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
         split = "validation" if has_parts and is_unlabelled else name.split
         return (
             name.kind == "other" or (name.is_best_so_far and _is_from_before_training(series, run)),
+            split == "training",
+            series.name in run.batch_metrics,
             ("validation", "test", "training").index(split),
             name.is_best_so_far,
             kinds.index(name.kind),
@@ -156,7 +159,8 @@ def _describe(run: Run, series: Series) -> names.Description:
     """Classify the series' name, counting episode returns and declared metrics as evaluations."""
     name = names.describe(series.name)
     # In reinforcement learning, episode returns measure success and the loss does not.
-    is_episode_return = name.kind == "reward" and _EPISODE.search(name.quantity)
+    is_a_whole_reward = name.kind == "reward" and not _TERM_OF_A_REWARD.search(series.name)
+    is_episode_return = is_a_whole_reward and _EPISODE.search(name.quantity)
     if name.split == "training" and (is_episode_return or series.name in run.evaluation_metrics):
         return name._replace(split="test")
     return name

@@ -69,8 +69,8 @@ _QUALIFIERS = frozenset(
 _SETTING = re.compile(
     r"\b(?:scale|scaler|scaling|weights?|coeff?|coefficient|lambda|alpha|beta|gamma|factor|type|fn"
     r"|func|function|threshold|thresh|smoothing|seed|decay|momentum|dropout|size|every|interval"
-    r"|freq|frequency|patience|warmup|workers|dim|layers|heads|eps|epsilon|clip|margin|target"
-    r"|window|multiplier|penalty|dir|path|k|p|bits|mixed)\b"
+    r"|freq|frequency|patience|warmup|workers|dim|layers|heads|eps|epsilon|margin|target"
+    r"|clip(?!.* loss$)|window|multiplier|penalty|dir|path|k|p|bits|mixed)\b"
 )
 _IDENTIFIER = re.compile(
     r"(?:local|global|node)?rank|pid|tid|port|seed|line|gpu|cuda|device|node|worker|fold|trial|run"

@@ -27,10 +27,14 @@ def classify(roles: Roles, before: Reading) -> Reading:
         step=roles.step if counts else None,
         epoch=roles.epoch if counts else None,
         step_wraps=roles.step_wraps if counts else None,
+        other_counters=tuple(
+            c.name for c in roles.columns if c.name and c.rank and c not in roles.counters
+        ),
         name_slots=tuple(sorted({slot_of(s) for c in curves for s in SLOTS.findall(c.name)})),
         totals=tuple(column for column in still if column.hint in TOTALS),
         averages=Reading(curves=averages) if averages else None,
         bar=layout.bar,
+        opens_bar=layout.opens_bar,
         continues_bar=layout.continues_bar,
         cadence=_cadence(roles) if curves else "",
         split=split if counts or is_heading else None,

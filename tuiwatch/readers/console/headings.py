@@ -22,6 +22,8 @@ class Headings:
         self._covered: set[Hashable] = set()
         self._uncovered: dict[Hashable, int] = {}
         """The kinds without a counter that have stood under no heading, each with its last tick."""
+        self._results: set[Hashable] = set()
+        """The kinds that have stood under a heading with the training's step."""
         self._tick = 0
         self._has_result = False
         """Whether a line that names its split has come since the heading."""
@@ -31,6 +33,10 @@ class Headings:
         self.current = split if split in EVALUATION else None
         self._covered, self._tick = set(), self._progress.tick
         self._has_result = False
+
+    def go_on(self) -> None:
+        """A line under the heading has moved the step, and the heading still holds."""
+        self._tick = self._progress.tick
 
     def note_training_step(self, kind: Hashable, count: int | None) -> None:
         if len(self._training_counts) < MAX_KINDS:
@@ -80,8 +86,12 @@ class Headings:
             if counts_own_batches(record, progress, has_trained=has_trained):
                 return True
             is_at_trainings_step = progress.lead is not None and count == progress.lead.count
-            if not is_at_trainings_step or self._training_counts.get(kind, count) != count:
+            is_at_the_end = kind in self._results and count > (progress.step or 0)
+            is_result = is_at_trainings_step and self._training_counts.get(kind, count) == count
+            if not (is_result or (is_at_the_end and kind not in self._training_counts)):
                 return False
+            if len(self._results) < MAX_KINDS:
+                self._results.add(kind)
         elif self._has_result and self._uncovered.get(kind, self._tick) != self._tick:
             return False  # It is the training's line, which has yet to come at this step.
         subject = kind, *(record.numbers[slot] for slot in record.reading.name_slots)

@@ -125,6 +125,8 @@ class History:
         if names := new.publisher.evaluation_names - _evaluation_names(self._published):
             described = RunDescribed(run=run, time=None, evaluation_metrics=tuple(sorted(names)))
             self._unsent.append(described)
+        if (batch_names := new.publisher.batch_names) != _batch_names(self._published):
+            self._unsent.append(RunDescribed(run=run, time=None, batch_metrics=batch_names))
         standing = _standing(right)
         if standing != _standing([*self._published, *corrected]):
             time = right[-1].time if right else None
@@ -157,6 +159,11 @@ def _apply(entry: Entry, interpreter: Interpreter) -> None:
 
 def _evaluation_names(events: Iterable[Event]) -> set[str]:
     return {name for e in events if type(e) is RunDescribed for name in e.evaluation_metrics}
+
+
+def _batch_names(events: Iterable[Event]) -> tuple[str, ...]:
+    lists = [e.batch_metrics for e in events if type(e) is RunDescribed and e.batch_metrics]
+    return lists[-1] if lists else ()
 
 
 def _standing(events: Iterable[Event]) -> tuple[int | None, int | None]:

@@ -46,6 +46,7 @@ class Interpreter:
         self._repeats: dict[Hashable, Repeats] = {}
         self._has_trained = False
         self._has_counted_values = False
+        self._other_counters: tuple[str, ...] = ()
         self._line_number = 0
         self._recent: deque[Kind] = deque(maxlen=_LINES_BETWEEN)
         self._before_any_step: dict[Hashable, int] = {}
@@ -118,7 +119,7 @@ class Interpreter:
         for column in record.reading.totals:
             number = parse_whole_number(record.numbers[column.slot].removesuffix(".0"))
             if number and column.hint is Hint.TOTAL_STEPS:
-                self.progress.declared_steps = number
+                self.progress.declare_steps(number, column.name)
             elif number:
                 self.progress.epochs.declared_total = number
 
@@ -227,7 +228,7 @@ class Interpreter:
             self._headings.set(split)
         series = self._naming.series_for(record, split, "batch")
         if not self._repeats_of(series).is_duplicate(record, (self.progress.tick, count), None):
-            self.publisher.values(record, series, self.progress.now(), is_incidental=True)
+            self.publisher.batch_values(record, series)
         if result := self._averages.result_at(record):
             series = self._naming.series_for(result, split, "average")
             if not self._repeats_of(series).is_duplicate(result, self.progress.tick, None):
@@ -254,11 +255,18 @@ class Interpreter:
         if is_training:
             self._headings.note_training_step(kind, record.count)
         self._before_step_changes()
+        if is_training:
+            self._other_counters = record.reading.other_counters
+        step: int | None
         if is_training or lead is None or progress.knows_counter(record):
             step = progress.place(record, is_training=is_training)
+        elif record.reading.step and record.reading.step.name in self._other_counters:
+            step = progress.now()  # As `iter 40` is after `iter 40 step 10`.
         else:
             count = record.count or 0
             step = count + (lead.offset if count <= (lead.size or lead.count) else 0)
+        if heading:
+            self._headings.go_on()
         self._late.release()
         self.publisher.values(record, series, step)
 

@@ -71,6 +71,8 @@ class Layout:
     looks_like_settings: bool = False
     is_an_entry: bool = False
     """Whether it is one of the lines of a dict or an object that is printed over several."""
+    opens_bar: bool = False
+    """Whether it is a bar's first frame, which has no speed yet."""
     continues_bar: bool = False
     lacks_its_counter: bool = False
     """Whether it is a frame of a bar that has measures and no counter."""

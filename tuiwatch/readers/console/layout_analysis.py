@@ -60,6 +60,7 @@ def layout_of(key: str) -> Layout:
     layout.has_timestamp = bool(_STAMPED.search(key, 0, 80))
     layout.has_gradient = "grad_fn=<" in key
     if BAR in key:
+        layout.opens_bar = "<?, ?" in key
         skeleton = skeletons.without_glued_settings(skeletons.without_cut_number(skeleton))
     # `Epoch(val) [1]` says the same as `val Epoch [1]`.
     skeleton = re.sub(r"(?i)\b(epoch|iter|step)\((\w+)\)", r"\2 \1", skeleton)
@@ -142,7 +143,7 @@ def _family(layout: Layout) -> str:
         (c.slot, c.total_slot, c.name, c.hint.value, c.rank, c.split, c.scale, c.unit)
         for c in layout.columns
     ]
-    return repr((columns, flags, layout.continues_bar, layout.has_gradient))
+    return repr((columns, flags, layout.continues_bar, layout.opens_bar, layout.has_gradient))
 
 
 def _looks_like_settings(columns: list[Column], found: list[Field], skeleton: str) -> bool:

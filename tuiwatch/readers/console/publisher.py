@@ -10,6 +10,8 @@ from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.limits import MAX_SERIES
 from tuiwatch.state.names import Split, is_evaluation
 
+_MOST_BATCH_NAMES = 256
+
 
 class _Frame(NamedTuple):
     names: list[str]
@@ -24,6 +26,7 @@ class Publisher:
         self.has_values = False
         self.evaluation_names: set[str] = set()
         """The series of evaluations whose names do not say so."""
+        self.batch_names: tuple[str, ...] = ()
         self._run, self._progress, self._naming, self._events = run, progress, naming, events
         self._shown_in_bar: dict[str, str] = {}
         self._published_at: dict[str, int | None] = {}
@@ -64,6 +67,16 @@ class Publisher:
                 incidental=is_incidental,
             )
         )
+
+    def batch_values(self, record: Record, series: LineSeries) -> None:
+        """Publish the values of an evaluation's batch."""
+        new = [name for name in series.names if name not in self.batch_names]
+        if new and len(self.batch_names) < _MOST_BATCH_NAMES:
+            self.batch_names += tuple(new)
+            self._events.append(
+                RunDescribed(run=self._run, time=record.time, batch_metrics=self.batch_names)
+            )
+        self.values(record, series, self._progress.now(), is_incidental=True)
 
     def bar_values(self, frame: Record, split: Split | None) -> None:
         """Publish what is new among a frame's values. A bar repeats them until they change."""

@@ -31,6 +31,8 @@ class Reading:
     epoch: Column | None = None
     step_wraps: bool | None = None
     """Whether the step starts again with each epoch, if that has shown."""
+    other_counters: tuple[str, ...] = ()
+    """The names of its counters that are neither the step nor the epoch."""
     is_in_a_loop: bool = False
     """Whether its counter starts again in each turn of an outer loop, and so is not the step."""
     name_slots: tuple[int, ...] = ()
@@ -39,6 +41,7 @@ class Reading:
     averages: "Reading | None" = None
     """Takes the running averages in place of the values, as the 1.3 of `loss 1.2 (1.3)`."""
     bar: Bar | None = None
+    opens_bar: bool = False
     continues_bar: bool = False
     cadence: Cadence = ""
     split: Split | None = None

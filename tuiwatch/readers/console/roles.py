@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from string import digits
 
 from tuiwatch.readers.behaviour import MOST_GROUPS, Behaviour
 from tuiwatch.readers.console.context import Context
@@ -88,7 +89,11 @@ class Roles:
         places = {column.slot: at for at, column in enumerate(self.layout.columns, 1)}
         for column in self.values:
             name = self._with_lasting_numbers(column.name) or f"column {places[column.slot]}"
-            yield Curve(column.slot, prefix + name, column.split, column.label, column.unit)
+            # As in `Averaged stats: loss 5.8 (6.2)`, where the first is of the last few batches.
+            is_averaged = column.average_slot is not None and "averaged" in column.label.lower()
+            slot = column.average_slot if column.average_slot and is_averaged else column.slot
+            label = f"{column.label} {_borrowed_words(column, self.values[0])}".strip()
+            yield Curve(slot, prefix + name, column.split, label, column.unit)
 
     def averages(self, curves: Sequence[Curve]) -> Iterator[Curve]:
         """Those of the measures that have a running average, with its slot in place of theirs."""
@@ -314,6 +319,16 @@ def is_an_objective(column: Column) -> bool:
     """Whether it is what training works on, a loss or a reward. Other programs have scores too."""
     kind = describe(column.name).kind
     return kind in ("loss", "named_loss", "reward") and split_of(column) not in EVALUATION
+
+
+def _borrowed_words(column: Column, first: Column) -> str:
+    """What the line's first name says of it too, as in `EMA top1 .. top5` and `psnr .. best`."""
+    if column is first:
+        return ""
+    if column.name.lower() == "best":
+        return first.name
+    words, _, last = first.name.rpartition(" ")
+    return words if last.rstrip(digits) == column.name.rstrip(digits) != column.name else ""
 
 
 def _behaviour_of(rows: Sequence[list[str]], column: Column) -> Behaviour:

@@ -33,6 +33,7 @@ class RunProgress:
         """For each subject: where it stood last, and the tick at that time."""
         self._last_of_values: tuple[StepCounter, int] | None = None
         self._announced: tuple[int | None, int | None] = None, None
+        self._has_declared_limit = False
         self._has_points_by_epoch = self._may_repeat_epoch = self._is_epoch_stale = False
 
     @property
@@ -49,6 +50,12 @@ class RunProgress:
             elif counter.has_crossed_epochs and not counter.per_epoch:
                 counters[name] = None
         return Counting(epochs_from_zero=self.epochs.from_zero, counters=counters)
+
+    def declare_steps(self, total: int, name: str) -> None:
+        """A config may have other numbers of steps, such as `num_iter`, beside its `max_iter`."""
+        is_limit = "max" in name.lower() or "total" in name.lower()
+        if is_limit or not self._has_declared_limit:
+            self.declared_steps, self._has_declared_limit = total, is_limit
 
     def knows_counter(self, record: Record) -> bool:
         return _counter_name(record) in self._counters
@@ -183,6 +190,8 @@ class RunProgress:
 
     def _count(self, record: Record, count: int, *, is_training: bool) -> int:
         name = _counter_name(record)
+        if record.reading.opens_bar and count > 1:
+            self._resume_bar(record, count)
         counter = self._counters.get(name)
         if counter is None or (name == _BAR and self._is_another_bar(counter, record)):
             lead = self.lead
@@ -219,6 +228,16 @@ class RunProgress:
             self.has_failed = self._may_repeat_epoch = False
         self._follow(counter, step)
         return step
+
+    def _resume_bar(self, frame: Record, count: int) -> None:
+        """A bar that opens at a count has that from a checkpoint, so it adds to no earlier bar."""
+        bar = self.bar
+        if bar is None or bar.per_epoch or frame.epoch is not None:
+            return
+        if count < bar.count:
+            self.restart(frame.time)
+        else:
+            bar.size = frame.size
 
     def _was_a_message_early(self, counter: StepCounter, record: Record, count: int) -> bool:
         """Whether the values go on as before. A summary on stderr may overtake buffered lines."""
