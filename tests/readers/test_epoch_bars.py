@@ -156,3 +156,8 @@ def test_a_bar_that_opens_at_a_checkpoint_begins_an_attempt(first_total):
 def test_a_bar_that_opens_where_the_last_ended_goes_on_counting():
     run = read(whole_runs_bar(0, 8, 8) + whole_runs_bar(8, 12, 12))
     assert (points(run), run.total_steps, run.all_attempts) == ({"loss": A}, 12, 1)
+
+
+def test_bars_that_all_open_at_one_count_are_passes():
+    run = read(whole_runs_bar(2, 12, 12).replace("Steps", "train") * 3)
+    assert (run.step, run.all_attempts) == (36, 1)

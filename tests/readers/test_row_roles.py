@@ -114,3 +114,15 @@ def test_a_last_record_with_only_counters_makes_no_series(tmp_path):
     records = [{"current_steps": i, "total_steps": 8, "loss": a} for i, a in CURVE]
     run = read_records(tmp_path, [*records, {"current_steps": 8, "total_steps": 8}])
     assert points(run) == {"loss": CURVE}
+
+
+def test_a_fraction_that_is_not_of_the_whole_run_is_no_total(tmp_path):
+    run = read_records(
+        tmp_path, [{"episode": i, "loss": a, "steps/max_steps": "7/200"} for i, a in CURVE]
+    )
+    assert (points(run), run.total_steps) == ({"loss": CURVE}, None)
+
+
+def test_a_history_is_kept_where_it_is_all_that_the_records_have(tmp_path):
+    records = [{"step": i, "log_history": [{"loss": a}]} for i, a in CURVE]
+    assert points(read_records(tmp_path, [{"seed": 1}, *records])) == {"log_history/0/loss": CURVE}

@@ -1,5 +1,7 @@
 """Which split and data set a value belongs to. The lines are model-written."""
 
+import pytest
+
 from tests.readers.answers import meanings, points, read_console
 from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read, text_of
 from tuiwatch.state import State
@@ -84,7 +86,7 @@ def test_explain_names_the_curve_of_a_running_average():
 
 def test_a_printed_result_has_the_name_and_the_running_average_fills_in_the_rest():
     text = evaluated_in_batches(
-        "3.{i} (3.{i}) Acc 1.{i} (1.{i})", "0.{i} ({a}) Acc 9.{i} (5.{i})\nTest: Acc {b}"
+        "3.{i} (3.{i}) Acc 1.{i} (1.{i})", "0.{i} ({a}) Acc 9.{i} ({b}3)\nTest: Acc {b}"
     )
     found = {name: list(series.values) for name, series in read(text).series.items()}
     assert found.keys() == {"Loss", "eval/Loss", "Acc", "eval/batch/Loss", "batch/Acc"}
@@ -138,3 +140,29 @@ def test_an_evaluations_result_is_the_headline_and_not_its_batches_loss():
     restored = State()
     restored.apply(summarise(run))
     assert headline(restored, restored.run("run")).name == "Acc@1"
+
+
+@pytest.mark.parametrize("following", ["Epoch {j} train Loss {a}", "Val Loss {b}"])
+def test_another_value_after_an_evaluation_leaves_it_its_result(following):
+    found = read(evaluated_in_batches("3.{i} (3.{i})", "0.{i} ({a})\n" + following)).series
+    assert list(found["eval/Loss"].values) == LOSS
+
+
+def test_a_final_test_leaves_the_evaluations_their_results():
+    found = read(evaluated_in_batches("3.{i} (3.{i})", "0.{i} ({a})") + "Test: Loss 0.62\n").series
+    assert LOSS in [list(series.values) for series in found.values()]
+
+
+def test_a_mean_over_seeds_is_not_replaced_by_its_spread():
+    template = "Epoch {i} averaged over 5 seeds: val loss {a} (0.0{i})"
+    assert points(read(text_of(template))) == {"val loss": A}
+
+
+def test_an_evaluations_other_counter_need_not_be_the_last_training_lines():
+    found = points(read(text_of("iter {i}00 step {i}0 loss {a}\niter {i}50: val loss {b}")))
+    assert found["val loss"] == curve(OTHER, range(15, 126, 10))
+
+
+def test_the_result_of_batches_that_say_test_may_say_val():
+    found = read(evaluated_in_batches("3.{i} (3.{i})", "0.{i} ({a})\nVal Loss {a}")).series
+    assert found.keys() == {"Loss", "eval/batch/Loss", "Val Loss"}

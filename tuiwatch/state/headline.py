@@ -16,7 +16,7 @@ from tuiwatch.state.series import Series
 _EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
 _THE_REWARD = re.compile(r"(?:mean |avg |average )?reward(?: mean)?")
 _REWARD_STATISTIC = re.compile(r"(?:mean|avg|average) reward|reward (?:mean|std)")
-_TERM_OF_A_REWARD = re.compile(r"(?i)rewards?/(?!(?:mean|avg|average|total)\Z)")
+_TERM_OF_A_REWARD = re.compile(r"(?i)rewards?/(?!mean\Z)")
 _OF_A_BATCH = re.compile(r"\b(?:step|batch)\b")
 _NUMBERED_SET = re.compile(r"valid(?:ation)?_([0-9]{1,3})\b")
 """Boosting libraries number the sets that they score. The first is often the training set."""
@@ -125,8 +125,7 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
         if has_parts
         else ["loss", "reward", "named_loss", "score", "other"]
     )
-    # A policy's loss says little. A bare `reward` may be one step's, or a term of the loss.
-    if has_reward := any(_REWARD_STATISTIC.fullmatch(name.quantity) for _, name in described):
+    if has_reward := _trains_a_policy({name.quantity for _, name in described}):
         kinds.sort(key=lambda kind: kind != "reward")
 
     def rank(candidate: tuple[Series, names.Description]) -> tuple[int, ...]:
@@ -135,6 +134,8 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
         is_routine = series.name in run.evaluation_metrics and series.count > 1
         is_unlabelled = is_routine and names.describe(series.name).split == "training"
         split = "validation" if has_parts and is_unlabelled else name.split
+        if has_reward and _TERM_OF_A_REWARD.search(series.name):
+            split = names.describe(series.name).split
         return (
             name.kind == "other" or (name.is_best_so_far and _is_from_before_training(series, run)),
             split == "training",
@@ -143,12 +144,21 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
             name.is_best_so_far,
             kinds.index(name.kind),
             name.kind == "reward" and has_reward and not _THE_REWARD.fullmatch(name.quantity),
+            name.kind == "reward" and name.quantity.endswith((" max", " min")),
             name.split != "training" and bool(_OF_A_BATCH.search(name.quantity)),
             series.count == 1,  # Prefer a curve to a single final average.
             -int(numbered[1]) if (numbered := _NUMBERED_SET.match(series.name)) else 0,
         )
 
     return min(candidates, key=rank)[0] if candidates else None
+
+
+def _trains_a_policy(quantities: set[str]) -> bool:
+    """Then the loss says little.
+
+    A bare `reward` may be one step's, or a term of the loss. A reward model has an accuracy.
+    """
+    return any(map(_REWARD_STATISTIC.fullmatch, quantities)) and "accuracy" not in quantities
 
 
 def _is_from_before_training(series: Series, run: Run) -> bool:
@@ -159,8 +169,7 @@ def _describe(run: Run, series: Series) -> names.Description:
     """Classify the series' name, counting episode returns and declared metrics as evaluations."""
     name = names.describe(series.name)
     # In reinforcement learning, episode returns measure success and the loss does not.
-    is_a_whole_reward = name.kind == "reward" and not _TERM_OF_A_REWARD.search(series.name)
-    is_episode_return = is_a_whole_reward and _EPISODE.search(name.quantity)
+    is_episode_return = name.kind == "reward" and _EPISODE.search(name.quantity)
     if name.split == "training" and (is_episode_return or series.name in run.evaluation_metrics):
         return name._replace(split="test")
     return name

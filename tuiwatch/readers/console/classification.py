@@ -28,7 +28,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         epoch=roles.epoch if counts else None,
         step_wraps=roles.step_wraps if counts else None,
         other_counters=tuple(
-            c.name for c in roles.columns if c.name and c.rank and c not in roles.counters
+            c for c in roles.columns if c.name and c.rank and c not in roles.counters
         ),
         name_slots=tuple(sorted({slot_of(s) for c in curves for s in SLOTS.findall(c.name)})),
         totals=tuple(column for column in still if column.hint in TOTALS),

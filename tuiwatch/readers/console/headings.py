@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from tuiwatch.readers.console.evaluation_steps import counts_own_batches
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.reading import Record
@@ -100,26 +101,3 @@ class Headings:
         # Where training counts its steps, lines that are new to it come from the evaluation.
         is_a_batch = count is None and bool(self._training_counts) and kind not in self._uncovered
         return is_first or is_a_batch
-
-
-def counts_own_batches(record: Record, progress: RunProgress, *, has_trained: bool) -> bool:
-    """Whether an evaluation's counter is its own, and not the training step."""
-    lead, count = progress.lead, record.count or 0
-    if record.reading.counts_own_batches is not None:
-        return record.reading.counts_own_batches
-    if record.size is not None:
-        return record.size not in (progress.total, lead and lead.size)
-    if record.epoch is not None and record.epoch != progress.epochs.number:
-        return False
-    if lead is None:
-        return has_trained and progress.step is not None and count <= 1
-    return 2 * count < lead.count and not progress.knows_counter(record)
-
-
-def ends_own_batches(result: Record, progress: RunProgress) -> bool:
-    """As `val [1][25/25]` does after `train [1][30/35]`. It is the result of that epoch."""
-    lead = progress.lead
-    if lead is None or lead.size is None or result.epoch is None:
-        return False
-    is_once_an_epoch = result.reading.counts_own_batches is False
-    return is_once_an_epoch and result.size not in (lead.size, progress.total)

@@ -5,9 +5,14 @@ from collections.abc import Hashable
 
 from tuiwatch.core.events import Event
 from tuiwatch.readers.console.counting import Counting
+from tuiwatch.readers.console.evaluation_steps import (
+    counts_own_batches,
+    ends_own_batches,
+    step_of_evaluation,
+)
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.handler_copies import HandlerCopies
-from tuiwatch.readers.console.headings import Headings, counts_own_batches, ends_own_batches
+from tuiwatch.readers.console.headings import Headings
 from tuiwatch.readers.console.kinds import MAX_KINDS, Kind, Line
 from tuiwatch.readers.console.late_closing import LateClosing
 from tuiwatch.readers.console.late_lines import LateLines
@@ -46,7 +51,7 @@ class Interpreter:
         self._repeats: dict[Hashable, Repeats] = {}
         self._has_trained = False
         self._has_counted_values = False
-        self._other_counters: tuple[str, ...] = ()
+        self._last_training: Record | None = None
         self._line_number = 0
         self._recent: deque[Kind] = deque(maxlen=_LINES_BETWEEN)
         self._before_any_step: dict[Hashable, int] = {}
@@ -229,7 +234,7 @@ class Interpreter:
         series = self._naming.series_for(record, split, "batch")
         if not self._repeats_of(series).is_duplicate(record, (self.progress.tick, count), None):
             self.publisher.batch_values(record, series)
-        if result := self._averages.result_at(record):
+        if result := self._averages.result_at(record, split, self.progress.tick):
             series = self._naming.series_for(result, split, "average")
             if not self._repeats_of(series).is_duplicate(result, self.progress.tick, None):
                 self.publisher.values(result, series, self.progress.now())
@@ -254,17 +259,12 @@ class Interpreter:
             self._findings.add(Topic.VALUES_HAVE_STEPS, is_news=lead is not None)
         if is_training:
             self._headings.note_training_step(kind, record.count)
+            self._last_training = record
         self._before_step_changes()
-        if is_training:
-            self._other_counters = record.reading.other_counters
-        step: int | None
         if is_training or lead is None or progress.knows_counter(record):
             step = progress.place(record, is_training=is_training)
-        elif record.reading.step and record.reading.step.name in self._other_counters:
-            step = progress.now()  # As `iter 40` is after `iter 40 step 10`.
         else:
-            count = record.count or 0
-            step = count + (lead.offset if count <= (lead.size or lead.count) else 0)
+            step = step_of_evaluation(record, lead, self._last_training)
         if heading:
             self._headings.go_on()
         self._late.release()

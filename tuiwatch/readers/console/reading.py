@@ -31,8 +31,8 @@ class Reading:
     epoch: Column | None = None
     step_wraps: bool | None = None
     """Whether the step starts again with each epoch, if that has shown."""
-    other_counters: tuple[str, ...] = ()
-    """The names of its counters that are neither the step nor the epoch."""
+    other_counters: tuple[Column, ...] = ()
+    """Its named counters that are neither the step nor the epoch."""
     is_in_a_loop: bool = False
     """Whether its counter starts again in each turn of an outer loop, and so is not the step."""
     name_slots: tuple[int, ...] = ()

@@ -90,7 +90,7 @@ class Roles:
         for column in self.values:
             name = self._with_lasting_numbers(column.name) or f"column {places[column.slot]}"
             # As in `Averaged stats: loss 5.8 (6.2)`, where the first is of the last few batches.
-            is_averaged = column.average_slot is not None and "averaged" in column.label.lower()
+            is_averaged = "averaged stats" in column.label.lower()
             slot = column.average_slot if column.average_slot and is_averaged else column.slot
             label = f"{column.label} {_borrowed_words(column, self.values[0])}".strip()
             yield Curve(slot, prefix + name, column.split, label, column.unit)

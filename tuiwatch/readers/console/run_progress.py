@@ -34,6 +34,7 @@ class RunProgress:
         self._last_of_values: tuple[StepCounter, int] | None = None
         self._announced: tuple[int | None, int | None] = None, None
         self._has_declared_limit = False
+        self._bar_opened_at = 0
         self._has_points_by_epoch = self._may_repeat_epoch = self._is_epoch_stale = False
 
     @property
@@ -232,8 +233,11 @@ class RunProgress:
     def _resume_bar(self, frame: Record, count: int) -> None:
         """A bar that opens at a count has that from a checkpoint, so it adds to no earlier bar."""
         bar = self.bar
+        as_before, self._bar_opened_at = count == self._bar_opened_at, count
         if bar is None or bar.per_epoch or frame.epoch is not None:
             return
+        if as_before and bar.count == bar.size:
+            return  # Every pass opens there.
         if count < bar.count:
             self.restart(frame.time)
         else:

@@ -1,31 +1,59 @@
 """The running averages at an evaluation's last batch are its result, unless it prints one."""
 
+import math
+
 from tuiwatch.readers.console.findings import Findings, Topic
-from tuiwatch.readers.console.reading import Reading, Record
-from tuiwatch.state.names import quantity
+from tuiwatch.readers.console.kinds import MAX_KINDS
+from tuiwatch.readers.console.reading import Curve, Reading, Record
+from tuiwatch.state.names import TRAINING_WORD, Split, describe, quantity
 
 _RESULT_WITHIN_LINES = 3
+_ROUNDING = 0.001
+_BETWEEN_RANKS = 0.1
+"""A result may be of all ranks' batches, and so differ a little from one rank's average."""
 
 
 class RunningAverages:
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
-        self._last: Record | None = None
+        self._first_ticks: dict[object, int] = {}
+        self._first: tuple[Record, Split | None] | None = None
+        """The result of a first evaluation that has just ended, and its split."""
 
-    def result_at(self, batch: Record) -> Record | None:
+    def result_at(self, batch: Record, split: Split | None, tick: int) -> Record | None:
         averages = batch.reading.averages
         if averages is None or batch.count != batch.size:
             return None
         averages = self._findings.get(Topic.NEEDED_AVERAGES, averages.identity) or averages
-        self._last = Record(averages, batch.numbers, batch.time, batch.line)
-        return self._last if averages.curves else None
+        result = Record(averages, batch.numbers, batch.time, batch.line)
+        if len(self._first_ticks) < MAX_KINDS:
+            self._first_ticks.setdefault(averages.identity, tick)
+        # A line that follows only a later evaluation is something else, such as the final test.
+        self._first = (result, split) if self._first_ticks.get(averages.identity) == tick else None
+        return result if averages.curves else None
 
     def note_line_without_step(self, line: Record) -> None:
-        """A printed result is the better one, since it may be of all ranks' batches."""
-        last, self._last = self._last, None
-        if last is None or line.line - last.line > _RESULT_WITHIN_LINES:
+        first, self._first = self._first, None
+        if first is None or line.line - first[0].line > _RESULT_WITHIN_LINES:
             return
-        printed = {quantity(curve.name) for curve in line.reading.curves}
-        needed = tuple(c for c in last.reading.curves if quantity(c.name) not in printed)
-        if needed != last.reading.curves:
-            self._findings.add(Topic.NEEDED_AVERAGES, last.reading.identity, Reading(curves=needed))
+        result, split = first
+        averages = zip(result.reading.curves, result.values, strict=True)
+        needed = tuple(c for c, value in averages if not _prints(line, c.name, value, split))
+        if needed != result.reading.curves:
+            self._findings.add(Topic.NEEDED_AVERAGES, result.reading.identity, Reading(needed))
+
+
+def _prints(line: Record, name: str, average: float, split: Split | None) -> bool:
+    """Under another split's word, as `val` is after `Test:`, only the very number counts."""
+    for curve, value in zip(line.reading.curves, line.values, strict=True):
+        stated = _stated_split(curve)
+        tolerance = _BETWEEN_RANKS if stated in (None, split) else _ROUNDING
+        is_close = stated != "training" and math.isclose(value, average, rel_tol=tolerance)
+        if is_close and quantity(curve.name) == quantity(name):
+            return True
+    return False
+
+
+def _stated_split(curve: Curve) -> Split | None:
+    named = describe(curve.name).split
+    return named if named != "training" or TRAINING_WORD.search(curve.name) else curve.split

@@ -15,7 +15,7 @@ from tuiwatch.readers.files.parser import Parser, UnreadableError
 from tuiwatch.readers.files.rows import Rows
 from tuiwatch.readers.files.text_lines import TextLines
 from tuiwatch.readers.limits import MAX_DOCUMENT_BYTES, SeriesLimit
-from tuiwatch.state.counters import counter_rank
+from tuiwatch.state.counters import GLOBAL_RANK, counter_rank
 
 _MAX_DEPTH = 8
 _MAX_LISTED = 64
@@ -28,9 +28,12 @@ class JsonParser(Parser):
     def __init__(self, run: str, name: str, limit: SeriesLimit) -> None:
         super().__init__(run, name)
         self.rows = Rows(run, name, limit)
+        self._has_only_histories = False
 
     def _add(self, record: dict[str, Any], events: list[Event], time: float | None) -> None:
-        if self.rows.count:
+        if not self.rows.is_training_log:
+            self._has_only_histories = "log_history" in record
+        elif not self._has_only_histories:
             record.pop("log_history", None)  # A closing record repeats all the others in it.
         row = _flat(record)
         self.rows.add(row, tuple(row), events, time)
@@ -171,9 +174,9 @@ def _flat(record: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str,
 
 
 def _count_and_total(name: str, value: str) -> dict[str, Cell]:
-    """The two cells of `"step/max_steps": "3/90"`. Empty for anything else."""
+    """The two cells of `"global_step/max_steps": "3/90"`. Empty for anything else."""
     counter, _, total = name.partition("/")
     fraction = _FRACTION.fullmatch(value)
-    if fraction is None or counter_rank(counter) is None:
+    if fraction is None or (counter_rank(counter) or 0) < GLOBAL_RANK:
         return {}
     return {counter: float(fraction[1]), total: float(fraction[2])}
