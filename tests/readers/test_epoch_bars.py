@@ -161,3 +161,9 @@ def test_a_bar_that_opens_where_the_last_ended_goes_on_counting():
 def test_bars_that_all_open_at_one_count_are_passes():
     run = read(whole_runs_bar(2, 12, 12).replace("Steps", "train") * 3)
     assert (run.step, run.all_attempts) == (36, 1)
+
+
+@pytest.mark.parametrize("word", ["inf", "-inf", "nan"])
+def test_a_bar_may_give_a_value_that_is_not_finite_a_decimal(word):
+    text = frames(1, postfix=", loss=0.5") + frames(2, postfix=f", loss={word}.0")
+    assert list(map(str, read(text).series["loss"].values)) == ["0.5", word]

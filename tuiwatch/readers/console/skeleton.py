@@ -17,7 +17,7 @@ SLOT = "[\ue000-\uf8ff]"
 SLOTS = re.compile(SLOT)
 
 _NOT_FINITE = re.compile(
-    r"(?<![\w/.-])[-+]?(?:nan(?:\.0)?|inf(?:inity)?)(?![\w/-]|\.\w)", re.IGNORECASE
+    r"(?<![\w/.-])[-+]?(?:nan(?:\.0)?|inf(?:inity|\.0)?)(?![\w/-]|\.\w)", re.IGNORECASE
 )
 _CLOCK = rf"(?:{SLOT}|T\d\d):{SLOT}:{SLOT}"
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
