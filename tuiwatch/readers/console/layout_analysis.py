@@ -33,7 +33,8 @@ _TAG = re.compile(r"\[[\w !]{1,40}\]|\([\w !]{1,40}\)|\|[\w !]{1,40}(?=\|)")
 _NAMES_A_DURATION = re.compile(r"\b(\w+) ?[:=] ?\|")
 """In a skeleton, a bar stands where a duration or a date was."""
 _ENTRY = re.compile(
-    rf"""[|:\s]*(?:["']\w+["']: {skeletons.SLOT},|\{{? *{skeletons.SLOT}: \{{[^{{}}]*\}}[,}}])\s*"""
+    rf"""[|:\s]*+(?:["']\w+["']: {skeletons.SLOT},"""
+    rf"|\{{? *{skeletons.SLOT}: \{{[^{{}}]*\}}[,}}])\s*"
 )
 _NAMES_THE_DATA = re.compile(r"(?i)\w (?:train\w*|eval\w*|valid\w*|test) (?:data ?set|split)")
 _LONGEST_ROW = 32
