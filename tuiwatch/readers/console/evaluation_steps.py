@@ -34,9 +34,8 @@ def step_of_evaluation(record: Record, lead: StepCounter, training: Record | Non
     others = training.reading.other_counters if training else ()
     other = next((column for column in others if column.name == name), None)
     if training and other:  # As `iter 40` is after `iter 40 step 10`.
-        for_each_step, rest = divmod(
-            parse_count(training.numbers[other.slot]) or 0, lead.count or 1
-        )
+        other_count = parse_count(training.numbers[other.slot]) or 0
+        for_each_step, rest = divmod(other_count, lead.count or 1)
         if rest or for_each_step <= 0:
             return lead.step
         count //= for_each_step

@@ -119,7 +119,7 @@ class Naming:
         self, key: Hashable, record: Record, heading: Split | None, cadence: str, turn: int
     ) -> LineSeries:
         series = LineSeries(key, record.reading.identity, [], [])
-        splits = [_split_of(curve, heading) for curve in record.reading.curves]
+        splits = [split_of_curve(curve, heading) for curve in record.reading.curves]
         self._has_training |= "training" in splits
         seen, taken = Counter[tuple[str, Split]](), set[str]()
         for curve, split in zip(record.reading.curves, splits, strict=True):
@@ -233,7 +233,8 @@ def _count_apart(a: LineSeries, b: LineSeries, one: PrintSite, other: PrintSite)
     return has_other_total and one.label != other.label and one.cadence == other.cadence
 
 
-def _split_of(curve: Curve, heading: Split | None) -> Split:
+def split_of_curve(curve: Curve, heading: Split | None) -> Split:
+    """What its name says, or else the words before it, or else the heading."""
     if (own := describe(curve.name).split) != "training":
         return own
     if TRAINING_WORD.search(curve.name) or is_learning_rate(curve.name):

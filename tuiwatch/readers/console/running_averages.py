@@ -4,8 +4,9 @@ import math
 
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
-from tuiwatch.readers.console.reading import Curve, Reading, Record
-from tuiwatch.state.names import TRAINING_WORD, Split, describe, quantity
+from tuiwatch.readers.console.naming import split_of_curve
+from tuiwatch.readers.console.reading import Reading, Record
+from tuiwatch.state.names import Split, quantity
 
 _RESULT_WITHIN_LINES = 3
 _ROUNDING = 0.001
@@ -46,14 +47,9 @@ class RunningAverages:
 def _prints(line: Record, name: str, average: float, split: Split | None) -> bool:
     """Under another split's word, as `val` is after `Test:`, only the very number counts."""
     for curve, value in zip(line.reading.curves, line.values, strict=True):
-        stated = _stated_split(curve)
-        tolerance = _BETWEEN_RANKS if stated in (None, split) else _ROUNDING
-        is_close = stated != "training" and math.isclose(value, average, rel_tol=tolerance)
+        its_split = split_of_curve(curve, split)
+        tolerance = _BETWEEN_RANKS if its_split == split else _ROUNDING
+        is_close = its_split != "training" and math.isclose(value, average, rel_tol=tolerance)
         if is_close and quantity(curve.name) == quantity(name):
             return True
     return False
-
-
-def _stated_split(curve: Curve) -> Split | None:
-    named = describe(curve.name).split
-    return named if named != "training" or TRAINING_WORD.search(curve.name) else curve.split
