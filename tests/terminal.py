@@ -3,6 +3,7 @@
 import fcntl
 import os
 import select
+import shutil
 import struct
 import subprocess
 import termios
@@ -23,13 +24,12 @@ class Terminal:
         # pytest's workers are given a size, which would overrule that of this terminal.
         inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
-            [*program, *map(str, arguments)],
+            # Not `preexec_fn`: it runs gRPC's fork handlers, which can abort the child.
+            [shutil.which("setsid"), "--ctty", *program, *map(str, arguments)],
             stdin=self._slave,
             stdout=self._slave,
             stderr=self._slave,
             env=inherited | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | environment,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
 
     def __enter__(self):

@@ -190,7 +190,9 @@ def test_what_cannot_be_adopted_is_refused_in_one_line(tmux, script, gate):
 
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can start another user's process")
 def test_another_users_process_is_refused():
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, user="nobody", cwd="/") as process:
+    as_nobody = ["setpriv", "--reuid", "nobody", "cat"]
+    with subprocess.Popen(as_nobody, stdin=subprocess.PIPE, cwd="/") as process:
+        wait_for(lambda: psutil.Process(process.pid).name() == "cat")
         assert "belongs to nobody" in refusal("adopt", process.pid)
 
 
