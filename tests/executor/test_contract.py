@@ -2,6 +2,7 @@
 
 import functools
 import os
+import subprocess
 import sys
 
 import pytest
@@ -264,3 +265,20 @@ async def test_a_file_is_never_taken_for_another_of_the_same_name(executor, tmp_
 def test_workers_must_be_at_least_one():
     with pytest.raises(TuiwatchError, match="`workers` must be at least 1"):
         TrialExecutor(0)
+
+
+def test_a_program_forks_undisturbed_while_its_trial_runs(script, gate, monkeypatch, tmp_path):
+    monkeypatch.delenv("GRPC_ENABLE_FORK_SUPPORT", raising=False)
+    trial = script(f"open('begun', 'w')\n{gate.wait}\nprint('step 1 loss 1')", "trial.py")
+    program = script(f"""
+        import asyncio, os, subprocess, tuiwatch
+        async def main():
+            async with tuiwatch.TrialExecutor(workers=1) as executor:
+                result = executor.submit({trial}, metric="loss")
+                while not os.path.exists("begun"): await asyncio.sleep(0.02)
+                subprocess.run(["touch", "gate"], preexec_fn=os.setsid, check=True)
+                print((await result).objective)
+        asyncio.run(main())
+    """)
+    done = subprocess.run(program, capture_output=True, text=True, cwd=tmp_path, timeout=60)
+    assert (done.stdout, done.stderr) == ("1.0\n", "")

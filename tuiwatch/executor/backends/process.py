@@ -45,6 +45,8 @@ class WorkerProcess(Worker):
         self.socket = self.folder.path / protocol.SOCKET
         self._owner = Lock.acquire(self.folder.owner_lock)
         self._owner_pipe: int | None = None
+        # gRPC's fork handlers print at each fork of the user's program, and can abort the child.
+        os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
         self._channel = grpc.insecure_channel(f"unix:{self.socket}", protocol.OPTIONS)
         self._call = self._channel.unary_stream(
             f"/{protocol.SERVICE}/{protocol.METHOD}",
