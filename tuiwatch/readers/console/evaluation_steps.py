@@ -5,7 +5,7 @@ from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.step_counter import StepCounter
 
 
-def counts_own_batches(record: Record, progress: RunProgress, *, has_trained: bool) -> bool:
+def counts_own_batches(record: Record, progress: RunProgress) -> bool:
     """Whether an evaluation's counter is its own, and not the training step."""
     lead, count = progress.lead, record.count or 0
     if record.reading.counts_own_batches is not None:
@@ -15,7 +15,7 @@ def counts_own_batches(record: Record, progress: RunProgress, *, has_trained: bo
     if record.epoch is not None and record.epoch != progress.epochs.number:
         return False
     if lead is None:
-        return has_trained and progress.step is not None and count <= 1
+        return progress.has_trained and progress.step is not None and count <= 1
     return 2 * count < lead.count and not progress.knows_counter(record)
 
 
@@ -26,6 +26,18 @@ def ends_own_batches(result: Record, progress: RunProgress) -> bool:
         return False
     is_once_an_epoch = result.reading.counts_own_batches is False
     return is_once_an_epoch and result.size not in (lead.size, progress.total)
+
+
+def follows_the_last_epoch(record: Record, progress: RunProgress) -> bool:
+    """Whether its full count is of other data, as `4/4` after the last epoch's `10/10`."""
+    lead, epochs, reading = progress.lead, progress.epochs, record.reading
+    if lead is None:
+        return False
+    is_bare = reading.step is not None and not (reading.step.name or reading.epoch)
+    has_ended = lead.per_epoch and lead.count == lead.size and lead.epoch == epochs.number
+    is_other = is_bare and reading.split is None and record.size != lead.size
+    is_last = epochs.number is not None and epochs.number == epochs.printed_total
+    return is_other and has_ended and is_last
 
 
 def step_of_evaluation(record: Record, lead: StepCounter, training: Record | None) -> int:

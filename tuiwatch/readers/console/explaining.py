@@ -29,7 +29,7 @@ def explain(kind: Kind, interpreter: Interpreter) -> Explanation:
     columns.sort(key=lambda column: column.slot)
     if reading.bar:  # Its times and its speed need no explaining.
         columns = [column for column in columns if column.hint is not Hint.ASIDE]
-    purposes = interpreter.bar_purposes.get(reading.identity, ())
+    purposes = interpreter.frames.purposes.get(reading.identity, ())
     purpose = ", or ".join(text for each, text in _BARS.items() if each in purposes)
     meanings = [
         (
@@ -59,7 +59,7 @@ def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str)
     if reading.bar and column == reading.bar.counter:
         return purpose or "a progress bar of other work"
     if column == reading.step:
-        is_batch = reading.identity in interpreter.batch_counters
+        is_batch = reading.identity in interpreter.publisher.batch_counters
         return "an evaluation's batch" if is_batch else "the step"
     if column == reading.epoch:
         return "the epoch"

@@ -13,11 +13,11 @@ from tuiwatch.state.names import Split, is_learning_rate
 
 class Headings:
     def __init__(self, progress: RunProgress, findings: Findings) -> None:
-        self.current: Split | None = None
+        self._current: Split | None = None
         """The split of the evaluation's heading that is in force."""
         self._progress, self._findings = progress, findings
-        self._opening: tuple[Record, Hashable] | None = None
-        """The last covered line and its kind, if it was the run's first with an epoch."""
+        self._opening: Record | None = None
+        """The last covered line, if it was the run's first with an epoch."""
         self._evaluates_first: Hashable = None
         """The kind, if any, whose evaluation came before its training in the first epoch."""
         self._covered: set[Hashable] = set()
@@ -31,7 +31,7 @@ class Headings:
         self._training_counts: dict[Hashable, int | None] = {}
 
     def set(self, split: Split | None) -> None:
-        self.current = split if split in EVALUATION else None
+        self._current = split if split in EVALUATION else None
         self._covered, self._tick = set(), self._progress.tick
         self._has_result = False
 
@@ -39,65 +39,79 @@ class Headings:
         """A line under the heading has moved the step, and the heading still holds."""
         self._tick = self._progress.tick
 
-    def note_training_step(self, kind: Hashable, count: int | None) -> None:
+    def note_training_step(self, record: Record) -> None:
         if len(self._training_counts) < MAX_KINDS:
-            self._training_counts[kind] = count
+            self._training_counts[record.kind] = record.count
 
-    def over(self, record: Record, kind: Hashable, *, has_trained: bool) -> Split | None:
+    def over(self, record: Record) -> Split | None:
         """A heading covers one block of lines, or the batches of one evaluation."""
         reading = record.reading
-        if self.current is None and record.count is None and len(self._uncovered) < MAX_KINDS:
-            self._uncovered[kind] = self._progress.tick
+        if self._current is None and record.count is None and len(self._uncovered) < MAX_KINDS:
+            self._uncovered[record.kind] = self._progress.tick
         self._has_result |= reading.split in EVALUATION
-        if self.current is None or reading.is_the_users or reading.split in EVALUATION:
+        if self._current is None or reading.is_the_users or reading.split in EVALUATION:
             return None
-        if reading.split or not self._covers(record, kind, has_trained=has_trained):
-            self.current = None
-        self._look_for_stray_heading(record, kind)
-        return self.current
+        if reading.split or not self._covers(record):
+            self._current = None
+        self._look_for_stray_heading(record)
+        return self._current
 
-    def _look_for_stray_heading(self, record: Record, kind: Hashable) -> None:
+    def _look_for_stray_heading(self, record: Record) -> None:
         """A message such as `Sanity check passed` may be the last before training begins."""
-        if self._opening and self.current is None:
-            first, its_kind = self._opening
-            is_next = kind is its_kind and record.line == first.line + 1
-            if is_next and (record.epoch, record.count) == (first.epoch, first.count):
-                self._evaluates_first = kind
-            elif is_next:
+        first = self._opening
+        is_next = first and record.kind is first.kind and record.line == first.line + 1
+        if first and is_next and self._current is None:
+            if (record.epoch, record.count) == (first.epoch, first.count):
+                self._evaluates_first = record.kind
+            else:
                 self._findings.add(Topic.STRAY_HEADING, first.line)
         if self._findings.get(Topic.STRAY_HEADING, record.line):
-            self.current = None
-        is_opening = (
-            self.current and record.epoch is not None and self._progress.epochs.number is None
-        )
-        self._opening = (record, kind) if is_opening else None
+            self._current = None
+        is_first_epoch = record.epoch is not None and self._progress.epochs.number is None
+        self._opening = record if self._current and is_first_epoch else None
 
-    def _covers(self, record: Record, kind: Hashable, *, has_trained: bool) -> bool:
-        progress, count, epoch = self._progress, record.count, record.epoch
-        is_next_epoch = isinstance(epoch, int) and progress.epochs.number not in (None, epoch)
-        is_next_epoch &= kind is not self._evaluates_first or bool(self._covered)
-        # A pipe may have held back a line of training until after the heading.
-        if isinstance(epoch, float) and any(
-            is_learning_rate(c.name) for c in record.reading.curves
-        ):
+    def _covers(self, record: Record) -> bool:
+        if self._has_training_gone_on(record):
             return False
-        if is_next_epoch or self._tick != progress.tick or (count is not None and not has_trained):
+        if record.count is None:
+            return self._covers_uncounted(record)
+        if not self._progress.has_trained:
             return False
-        if count is not None:
-            if counts_own_batches(record, progress, has_trained=has_trained):
-                return True
-            is_at_trainings_step = progress.lead is not None and count == progress.lead.count
-            is_at_the_end = kind in self._results and count > (progress.step or 0)
-            is_result = is_at_trainings_step and self._training_counts.get(kind, count) == count
-            if not (is_result or (is_at_the_end and kind not in self._training_counts)):
-                return False
-            if len(self._results) < MAX_KINDS:
-                self._results.add(kind)
-        elif self._has_result and self._uncovered.get(kind, self._tick) != self._tick:
+        if counts_own_batches(record, self._progress):
+            return True
+        if not self._is_a_result(record.kind, record.count):
+            return False
+        if len(self._results) < MAX_KINDS:
+            self._results.add(record.kind)
+        return self._cover_once(record)
+
+    def _has_training_gone_on(self, record: Record) -> bool:
+        progress, epoch = self._progress, record.epoch
+        if self._tick != progress.tick:
+            return True
+        if isinstance(epoch, float):  # A pipe may have held it back until after the heading.
+            return any(is_learning_rate(curve.name) for curve in record.reading.curves)
+        may_open_the_epoch = record.kind is self._evaluates_first and not self._covered
+        is_next_epoch = epoch is not None and progress.epochs.number not in (None, epoch)
+        return is_next_epoch and not may_open_the_epoch
+
+    def _covers_uncounted(self, record: Record) -> bool:
+        if self._has_result and self._uncovered.get(record.kind, self._tick) != self._tick:
             return False  # It is the training's line, which has yet to come at this step.
-        subject = kind, *(record.numbers[slot] for slot in record.reading.name_slots)
+        # Where training counts its steps, lines that are new to it come from the evaluation.
+        is_a_batch = bool(self._training_counts) and record.kind not in self._uncovered
+        return self._cover_once(record) or is_a_batch
+
+    def _is_a_result(self, kind: Hashable, count: int) -> bool:
+        """Whether it names the step that training has reached, or a last one that it left out."""
+        lead, step = self._progress.lead, self._progress.step
+        if lead and count == lead.count and self._training_counts.get(kind, count) == count:
+            return True
+        return kind in self._results and kind not in self._training_counts and count > (step or 0)
+
+    def _cover_once(self, record: Record) -> bool:
+        """Returns whether it is the first line of its series under this heading."""
+        subject = record.kind, *(record.numbers[slot] for slot in record.reading.name_slots)
         is_first = subject not in self._covered
         self._covered.add(subject)
-        # Where training counts its steps, lines that are new to it come from the evaluation.
-        is_a_batch = count is None and bool(self._training_counts) and kind not in self._uncovered
-        return is_first or is_a_batch
+        return is_first

@@ -1,7 +1,10 @@
 """Lines whose step is told by what is printed after them."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
+from tuiwatch.readers.console.findings import Findings, Topic
+from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
@@ -12,19 +15,21 @@ from tuiwatch.state.names import Split
 MAX_WAITING = 1000
 _FEWEST_TO_SPACE = 3
 
-_Waiting = tuple[Record, Hashable, Split | None]
-"""A line, its kind and its heading."""
+_Waiting = tuple[Record, Split | None]
+"""A line and its heading."""
 
 
 class LateLines:
     def __init__(
         self,
         progress: RunProgress,
-        publish: Callable[[Record, Hashable, Split | None, int | None], None],
+        findings: Findings,
+        publish: Callable[[Record, Split | None, int | None], None],
     ) -> None:
-        self.is_bar_erased = False
+        self._is_bar_erased = False
         """A bar makes room for printed text, and then shows the step at which that came."""
-        self._progress, self._publish = progress, publish
+        self._progress, self._findings, self._publish = progress, findings, publish
+        self._before_any_counter = Counter[Hashable]()
         self._waiting: list[_Waiting] = []
         self._waits_for_next_frame = False
         self._steps_per_epoch: float | None = None
@@ -33,11 +38,11 @@ class LateLines:
 
     def note_blank_line(self, *, is_wide: bool) -> None:
         """A narrow one only pads a frame that is shorter than the last."""
-        self.is_bar_erased = True
+        self._is_bar_erased = True
         if is_wide:
             self.marks.note_erasure()
 
-    def holds(self, record: Record, kind: Hashable, heading: Split | None) -> bool:
+    def holds(self, record: Record, heading: Split | None) -> bool:
         """Take a line without a counter, if the training bar is to date it."""
         progress, bar = self._progress, self._progress.bar
         if bar is None:
@@ -49,8 +54,8 @@ class LateLines:
             follows_marked or self.marks.may_date(record.epoch)
         )
         if is_marked and not bar.per_epoch:
-            self._waits_for_next_frame = self.is_bar_erased and bar.count != bar.size
-            self.hold_for_next_step(record, kind, heading)
+            self._waits_for_next_frame = self._is_bar_erased and bar.count != bar.size
+            self._hold(record, heading)
             return True
         epoch = (
             record.epoch if isinstance(record.epoch, float) or progress.epochs.fractional else None
@@ -58,22 +63,47 @@ class LateLines:
         if epoch and self._steps_per_epoch and bar.count == bar.size:
             self.release()
             step = min(round(epoch * self._steps_per_epoch), progress.step or 0)
-            self._publish(record, kind, heading, step)
+            self._publish(record, heading, step)
             return True
         # The padding after a bar's last frame looks like an erasure, but no frame of it follows.
-        self.is_bar_erased &= bar.count != bar.size
+        self._is_bar_erased &= bar.count != bar.size
         is_summary = (
             isinstance(record.epoch, int) and (bar.per_epoch or not bar.count) and not epoch
         )
-        if is_summary or not (self.is_bar_erased or (epoch is not None and not bar.per_epoch)):
+        if is_summary or not (self._is_bar_erased or (epoch is not None and not bar.per_epoch)):
             return False
-        self._waits_for_next_frame = self.is_bar_erased
+        self._waits_for_next_frame = self._is_bar_erased
         progress.enter_epoch(record)
-        self.hold_for_next_step(record, kind, heading)
+        self._hold(record, heading)
         return True
 
-    def hold_for_next_step(self, record: Record, kind: Hashable, heading: Split | None) -> None:
-        self._waiting.append((record, kind, heading))
+    def holds_for_next_counter(self, record: Record, heading: Split | None) -> bool:
+        """Take a line of a kind that was printed once before the first counter."""
+        if self._findings.get(Topic.PRECEDES_COUNTER, record.kind) == "once":
+            self._hold(record, heading)
+            return True
+        is_before_any = self._progress.has_trained and self._progress.tick == 0
+        if is_before_any and len(self._before_any_counter) < MAX_KINDS:
+            self._before_any_counter[record.kind] += 1
+        return False
+
+    def before_counter(self) -> None:
+        while self._before_any_counter:
+            kind, lines = self._before_any_counter.popitem()
+            self._findings.add(Topic.PRECEDES_COUNTER, kind, "once" if lines == 1 else "often")
+
+    def end_of_erased_bar(self, result: Record) -> int | None:
+        """The step of an epoch's result, whose bar may have gone before its last count."""
+        progress, bar = self._progress, self._progress.bar
+        if not (self._is_bar_erased and result.reading.is_once_an_epoch):
+            return None
+        if bar is None or not (bar is progress.lead and bar.per_epoch and bar.size):
+            return None
+        is_its_epoch = isinstance(result.epoch, int) and result.epoch == progress.epochs.number
+        return bar.offset + bar.size if is_its_epoch and bar.count and bar.is_near_its_end else None
+
+    def _hold(self, record: Record, heading: Split | None) -> None:
+        self._waiting.append((record, heading))
         if len(self._waiting) > MAX_WAITING:
             self.release()
 
@@ -84,7 +114,7 @@ class LateLines:
     def after_frame(self, purpose: Purpose | None) -> None:
         progress = self._progress
         bar, step = progress.bar, progress.step
-        self.is_bar_erased = False
+        self._is_bar_erased = False
         if purpose != "training":
             self.marks.note_inner_frame()
         elif step is not None:
@@ -99,13 +129,13 @@ class LateLines:
         if not self._waiting:
             return
         waiting, self._waiting = self._waiting, []
-        for (record, kind, heading), step in zip(waiting, self._steps_for(waiting), strict=True):
-            self._publish(record, kind, heading, step)
+        for (record, heading), step in zip(waiting, self._steps_for(waiting), strict=True):
+            self._publish(record, heading, step)
 
     def _steps_for(self, waiting: Sequence[_Waiting]) -> Iterable[int | None]:
         """Lines that come late and together take the steps at which the bar made room for them."""
         progress, now = self._progress, self._progress.now()
-        epochs = [(record.epoch, kind) for record, kind, _ in waiting if record.epoch is not None]
+        epochs = [(record.epoch, record.kind) for record, _ in waiting if record.epoch is not None]
         if now is None or not self.marks.are_pending or len(epochs) < len(waiting):
             self.marks.forget()
             return self._inferred_steps(waiting, now)
@@ -119,7 +149,7 @@ class LateLines:
         # Each is placed only when the one before has been published, as if none had waited.
         return (
             progress.place(record, is_training=(record.reading.split or heading) not in EVALUATION)
-            for record, _, heading in waiting
+            for record, heading in waiting
         )
 
     def _inferred_steps(self, waiting: Sequence[_Waiting], now: int | None) -> list[int | None]:
@@ -132,14 +162,14 @@ class LateLines:
         if not (last_epoch and now):
             return [now] * len(waiting)
         self._steps_per_epoch = now / last_epoch
-        first_kind = waiting[0][1]
-        alike = [record for record, kind, _ in waiting if kind is first_kind]
+        first_kind = waiting[0][0].kind
+        alike = [record for record, _ in waiting if record.kind is first_kind]
         spaced = _evenly_spaced(alike, after, now)
 
         def in_proportion(epoch: float | None) -> int:
             return now if epoch is None else round(now * min(epoch / last_epoch, 1))
 
-        return [spaced.get(record) or in_proportion(record.epoch) for record, _, _ in waiting]
+        return [spaced.get(record) or in_proportion(record.epoch) for record, _ in waiting]
 
 
 def _evenly_spaced(records: Sequence[Record], after: int, until: int) -> dict[Record, int]:

@@ -1,11 +1,10 @@
-"""Lines that come again without making a curve: an attempt's settings, results, a recap."""
+"""Lines that come again without making a curve: an attempt's settings, or several results."""
 
 from collections import Counter
 from collections.abc import Hashable
 
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
-from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
 
 _LINES_FOR_A_VERDICT = 3
@@ -21,14 +20,6 @@ class OneOffs:
     def place_in_list(self, kind: Hashable) -> int:
         self._results[kind] += 1
         return self._results[kind] - 1
-
-    def is_in_a_recap(self, entry: Record, has_trained: bool) -> bool:
-        """A list of results that is dumped after the training goes through its epochs again."""
-        identity = entry.reading.identity
-        if self._findings.get(Topic.IS_A_RECAP, identity) is None:
-            is_behind = has_trained and self._progress.has_passed(entry)
-            self._findings.add(Topic.IS_A_RECAP, identity, is_behind, is_news=False)
-        return bool(self._findings.get(Topic.IS_A_RECAP, identity))
 
     def describes_attempts(self, kind: Hashable) -> bool:
         """Add a line. Returns whether its kind comes about as often as the run starts anew."""

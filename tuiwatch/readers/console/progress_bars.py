@@ -49,7 +49,7 @@ class ProgressBars:
     def note_erasure(self) -> None:
         self._follows_erasure = True
 
-    def purpose_of(self, frame: Record, count: int, *, has_trained: bool) -> Purpose | None:
+    def purpose_of(self, frame: Record, count: int) -> Purpose | None:
         """None while nothing speaks for any purpose."""
         assert frame.reading.bar
         said = frame.reading.bar.purpose
@@ -68,7 +68,7 @@ class ProgressBars:
         bar.count, bar.was_drawn, bar.description = count, True, _description(frame)
         bar.has_values |= bool(frame.values)
         found: Purpose | None = self._findings.get(Topic.BAR_PURPOSE, bar.key)
-        purpose = found or said or self._likely_purpose(bar, has_trained=has_trained)
+        purpose = found or said or self._likely_purpose(bar)
         if is_start:
             self._look_for_outer_bar(bar, is_training=purpose == "training")
         if purpose == "training":
@@ -160,10 +160,11 @@ class ProgressBars:
             bar = self._recent[key] = _History(key, frame.size, has_epoch=frame.epoch is not None)
         return bar
 
-    def _likely_purpose(self, bar: _History, *, has_trained: bool) -> Purpose | None:
+    def _likely_purpose(self, bar: _History) -> Purpose | None:
         training, counter, epochs = self._training, self._progress.bar, self._progress.epochs
         if training is None:
-            return "training" if bar.has_values else "evaluation" if has_trained else None
+            without_values: Purpose | None = "evaluation" if self._progress.has_trained else None
+            return "training" if bar.has_values else without_values
         if bar.size == training.size:
             return "training"
         if not bar.has_values:

@@ -27,6 +27,8 @@ class Publisher:
         self.evaluation_names: set[str] = set()
         """The series of evaluations whose names do not say so."""
         self.batch_names: tuple[str, ...] = ()
+        self.batch_counters: set[object] = set()
+        """For `explain`: the identities of the readings that count an evaluation's batches."""
         self._run, self._progress, self._naming, self._events = run, progress, naming, events
         self._shown_in_bar: dict[str, str] = {}
         self._published_at: dict[str, int | None] = {}
@@ -121,6 +123,7 @@ class Publisher:
             self._shown_in_bar.pop(name, None)
 
     def evaluation_progress(self, record: Record, count: int) -> None:
+        self.batch_counters.add(record.reading.identity)
         last, size = self._mark, record.size
         # A bar may be drawn once more after its results were printed.
         is_duplicate = self._has_mark_ended and last and last[1] == size and last[0] < count == size

@@ -1,6 +1,7 @@
 """A reading says what each number of a kind of line is taken for. A record applies it to a line."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
@@ -91,6 +92,7 @@ class Record:
         "epoch",
         "epochs",
         "is_first",
+        "kind",
         "line",
         "numbers",
         "reading",
@@ -99,8 +101,11 @@ class Record:
         "values",
     )
 
-    def __init__(self, reading: Reading, numbers: list[str], time: float | None, line: int) -> None:
+    def __init__(
+        self, reading: Reading, numbers: list[str], time: float | None, line: int, kind: Hashable
+    ) -> None:
         self.reading, self.numbers, self.time, self.line = reading, numbers, time, line
+        self.kind = kind
         try:
             self.values = [float(numbers[curve[0]]) for curve in reading.curves]
         except ValueError:

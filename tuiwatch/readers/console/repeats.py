@@ -40,7 +40,7 @@ class Repeats:
         self.cause: RepeatCause | None = findings.get(Topic.REPEATS, subject)
         self.index = 0
         """The last line's place in its pile."""
-        self.lag: int = findings.get(Topic.LAG, subject) or 0
+        self._lag: int = findings.get(Topic.LAG, subject) or 0
         """By how many steps a pile begins before its counter, as buffered lines do."""
         self._subject, self._findings = subject, findings
         self._place: object = None
@@ -80,6 +80,16 @@ class Repeats:
             if self.index <= _MOST_CURVES or not self.index & (self.index + 1):
                 self._look_for_cause(record)
         return self.cause is RepeatCause.RANKS
+
+    def own_step(self, record: Record, step: int | None) -> int | None:
+        """After `is_duplicate`, for a line without a counter that came at `step`."""
+        if self.cause is RepeatCause.UNNUMBERED:
+            return None
+        if self.cause is not RepeatCause.EACH_STEP:
+            return step
+        if self._findings.get(Topic.PRECEDES_COUNTER, record.kind):
+            return (step or 0) + self.index + 1
+        return None if step is None else step + self.index - self._lag
 
     @property
     def _is_mostly_single(self) -> bool:

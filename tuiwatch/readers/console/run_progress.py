@@ -5,9 +5,16 @@ from collections.abc import Hashable
 from tuiwatch.core.events import Event, Progress, Restarted
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.findings import Findings, Topic
-from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.new_counters import (
+    is_a_parting_frame,
+    is_another_bar,
+    quotes_the_lead,
+    seems_per_epoch,
+)
+from tuiwatch.readers.console.reading import Record, parse_whole_number
 from tuiwatch.readers.console.step_counter import Epochs, StepCounter
-from tuiwatch.state.counters import GLOBAL_RANK, counter_rank
+from tuiwatch.readers.console.vocabulary import Hint
+from tuiwatch.state.counters import counter_rank
 
 MAX_COUNTERS = 64
 _BATCH_RANK = counter_rank("batch")
@@ -25,6 +32,8 @@ class RunProgress:
         self.tick = 0
         """Rises whenever the step changes, in either direction."""
         self.restarts = 0
+        self.has_trained = False
+        """Whether a line or a bar of training has had values."""
         self.has_failed = False
         """Whether the job has reported a failure since its last step."""
         self._run, self._earlier, self._findings, self._events = run, earlier, findings, events
@@ -52,11 +61,15 @@ class RunProgress:
                 counters[name] = None
         return Counting(epochs_from_zero=self.epochs.from_zero, counters=counters)
 
-    def declare_steps(self, total: int, name: str) -> None:
+    def declare_totals(self, record: Record) -> None:
         """A config may have other numbers of steps, such as `num_iter`, beside its `max_iter`."""
-        is_limit = "max" in name.lower() or "total" in name.lower()
-        if is_limit or not self._has_declared_limit:
-            self.declared_steps, self._has_declared_limit = total, is_limit
+        for column in record.reading.totals:
+            number = parse_whole_number(record.numbers[column.slot].removesuffix(".0"))
+            is_limit = "max" in column.name.lower() or "total" in column.name.lower()
+            if number and column.hint is Hint.TOTAL_EPOCHS:
+                self.epochs.declared_total = number
+            elif number and (is_limit or not self._has_declared_limit):
+                self.declared_steps, self._has_declared_limit = number, is_limit
 
     def knows_counter(self, record: Record) -> bool:
         return _counter_name(record) in self._counters
@@ -67,25 +80,6 @@ class RunProgress:
             return record.epoch < (self.epochs.number or 0)
         counter = self._counters.get(_counter_name(record))
         return counter is not None and record.count is not None and record.count < counter.count
-
-    def follows_the_epochs_pass(self, record: Record) -> bool:
-        """Whether its full count is of other data, as `4/4` after the last epoch's `10/10`."""
-        lead, reading = self.lead, record.reading
-        if lead is None:
-            return False
-        is_bare = reading.step is not None and not (reading.step.name or reading.epoch)
-        has_ended = lead.per_epoch and lead.count == lead.size and lead.epoch == self.epochs.number
-        is_other = is_bare and reading.split is None and record.size != lead.size
-        is_last = self.epochs.number is not None and self.epochs.number == self.epochs.printed_total
-        return is_other and has_ended and is_last
-
-    def end_of_erased_bar(self, record: Record) -> int | None:
-        """The step of an epoch's result, whose bar may have gone before its last count."""
-        bar = self.bar
-        if bar is None or not (bar is self.lead and bar.per_epoch and bar.size):
-            return None
-        is_its_epoch = isinstance(record.epoch, int) and record.epoch == self.epochs.number
-        return bar.offset + bar.size if is_its_epoch and bar.count and bar.is_near_its_end else None
 
     def place(self, record: Record, *, is_training: bool = True) -> int | None:
         """Follow the record's epoch and counter, and return its step."""
@@ -194,34 +188,21 @@ class RunProgress:
         if record.reading.opens_bar and count > 1:
             self._resume_bar(record, count)
         counter = self._counters.get(name)
-        if counter is None or (name == _BAR and self._is_another_bar(counter, record)):
-            lead = self.lead
-            if record.size is None and lead and lead.per_epoch and count <= lead.count:
-                return lead.offset + count  # It quotes the counter of other lines.
-            if lead and not counter and self._is_a_parting_frame(record, count, lead):
-                return lead.step
+        if counter is None or (name == _BAR and is_another_bar(record, counter, self.epochs)):
+            if self.lead and quotes_the_lead(record, self.lead):
+                return self.lead.offset + count
+            if self.lead and not counter and is_a_parting_frame(record, self.lead, self.epochs):
+                return self.lead.step
             if counter and self.epochs.fractional:  # Such a run has one bar for all its steps.
                 self.restart(record.time)
             counter = self._new_counter(name, record)
-        subject = _BAR if name == _BAR else record.subject
-        runs_on = counter.has_crossed_epochs and not counter.per_epoch and record.epoch is None
-        is_behind = count < counter.count and not self._was_a_message_early(counter, record, count)
-        if is_behind and (runs_on or counter.epoch == self.epochs.number):
+        if count < counter.count and self._has_fallen(counter, record, count):
             if name == _BAR and record.epoch is not None and count == 0:
                 return counter.step  # A bar is reset before its description changes.
-            goes_back = name == _BAR or self._goes_back(subject, count, may_lead=is_training)
-            # A recap at the end has a wording of its own, and repeats an earlier step.
-            is_recap = record.is_first and name != _BAR and not counter.is_a_first_count(count)
-            if is_recap or not goes_back:
+            if name != _BAR and self._is_merely_late(counter, record, count, may_lead=is_training):
                 return counter.offset + count
-            self._last.clear()
-            if self._is_next_pass(counter, record, count):
-                counter.begin_pass()
-            elif counter is self.lead:
-                self.restart(record.time)
-                self._is_epoch_stale = record.epoch is None
-                counter = self._new_counter(name, record)
-        self._last[subject] = count, self.tick
+            counter = self._start_over(counter, record, count)
+        self._last[_BAR if name == _BAR else record.subject] = count, self.tick
         if (record.values and not record.is_first) or name == _BAR:
             self._last_of_values = counter, count
         step = counter.advance(count, record.size, has_epoch=record.epoch is not None)
@@ -229,6 +210,32 @@ class RunProgress:
             self.has_failed = self._may_repeat_epoch = False
         self._follow(counter, step)
         return step
+
+    def _has_fallen(self, counter: StepCounter, record: Record, count: int) -> bool:
+        """For a count below the counter's. A new epoch may explain it."""
+        last = self._last_of_values
+        if record.values and last and last[0] is counter and last[1] < count:
+            return False  # The values go on. A summary on stderr had overtaken buffered lines.
+        runs_on = counter.has_crossed_epochs and not counter.per_epoch and record.epoch is None
+        return runs_on or counter.epoch == self.epochs.number
+
+    def _is_merely_late(
+        self, counter: StepCounter, line: Record, count: int, *, may_lead: bool
+    ) -> bool:
+        goes_back = self._goes_back(line.subject, count, may_lead=may_lead)
+        # A recap at the end has a wording of its own, and repeats an earlier step.
+        return not goes_back or (line.is_first and not counter.is_a_first_count(count))
+
+    def _start_over(self, counter: StepCounter, record: Record, count: int) -> StepCounter:
+        """Begin a pass or an attempt. Returns the counter that counts from here."""
+        self._last.clear()
+        if self._is_next_pass(counter, record, count):
+            counter.begin_pass()
+        elif counter is self.lead:
+            self.restart(record.time)
+            self._is_epoch_stale = record.epoch is None
+            return self._new_counter(_counter_name(record), record)
+        return counter
 
     def _resume_bar(self, frame: Record, count: int) -> None:
         """A bar that opens at a count has that from a checkpoint, so it adds to no earlier bar."""
@@ -242,17 +249,6 @@ class RunProgress:
             self.restart(frame.time)
         else:
             bar.size = frame.size
-
-    def _was_a_message_early(self, counter: StepCounter, record: Record, count: int) -> bool:
-        """Whether the values go on as before. A summary on stderr may overtake buffered lines."""
-        last = self._last_of_values
-        return bool(record.values) and last is not None and last[0] is counter and last[1] < count
-
-    def _is_a_parting_frame(self, record: Record, count: int, lead: StepCounter) -> bool:
-        """Through a pipe a bar may be drawn only once, at the end. Its count is within an epoch."""
-        is_first_frame = record.reading.bar is not None and record.is_first
-        is_unplaced = record.size is None and record.epoch is not None and self.epochs.finished > 0
-        return is_first_frame and is_unplaced and 0 < count < lead.step
 
     def _follow(self, counter: StepCounter, step: int) -> None:
         leads = counter is self.lead or self.lead is None
@@ -284,17 +280,12 @@ class RunProgress:
         is_within_epochs = counter.per_epoch or self.epochs.declared_total is not None
         return (counts_batches or is_within_epochs) and counter.starts_again_at(count)
 
-    def _is_another_bar(self, counter: StepCounter, frame: Record) -> bool:
-        is_same_epoch = frame.epoch is None and counter.epoch == self.epochs.number
-        has_found_its_size = counter.size is None and (frame.count or 0) >= counter.count
-        return frame.size != counter.size and is_same_epoch and not has_found_its_size
-
     def _new_counter(self, name: str, record: Record) -> StepCounter:
         known, old = self._earlier.counters, self._counters.get(name)
         if name in known and self.epochs.number is not None:
             per_epoch = known[name] is not None
         else:
-            per_epoch = self._seems_per_epoch(record)
+            per_epoch = seems_per_epoch(record, self.epochs, self.declared_steps, self._findings)
         counter = StepCounter(
             self.epochs, per_epoch=per_epoch, size=record.size, earlier=known.get(name)
         )
@@ -307,25 +298,6 @@ class RunProgress:
         if old or len(self._counters) < MAX_COUNTERS:
             self._counters[name] = counter
         return counter
-
-    def _seems_per_epoch(self, record: Record) -> bool:
-        """Whether the record's counter starts again with each epoch."""
-        epochs, size, reading = self.epochs, record.size, record.reading
-        if reading.step_wraps is not None:
-            return reading.step_wraps
-        if reading.bar and self._findings.get(Topic.HAS_BAR_OF_EPOCHS):
-            return True
-        rank = reading.step.rank if reading.step else None
-        is_global = reading.bar.counts_the_whole_run if reading.bar else (rank or 0) >= GLOBAL_RANK
-        if epochs.number is None or epochs.fractional or is_global or not size:
-            return False
-        if size == self.declared_steps:
-            return False
-        if reading.bar or not epochs.finished:
-            return True
-        # The log starts in a later epoch: would the count fit a counter of the whole run?
-        share = (record.count or 0) / size * (epochs.total or 0)
-        return bool(epochs.total) and not epochs.finished <= share <= epochs.finished + 1
 
     def _end_of_epoch(self, record: Record, epoch: int) -> int | None:
         counter, epochs = self.lead, self.epochs

@@ -26,7 +26,7 @@ class RunningAverages:
         if averages is None or batch.count != batch.size:
             return None
         averages = self._findings.get(Topic.NEEDED_AVERAGES, averages.identity) or averages
-        result = Record(averages, batch.numbers, batch.time, batch.line)
+        result = Record(averages, batch.numbers, batch.time, batch.line, batch.kind)
         if len(self._first_ticks) < MAX_KINDS:
             self._first_ticks.setdefault(averages.identity, tick)
         # A line that follows only a later evaluation is something else, such as the final test.

@@ -1,0 +1,184 @@
+"""Takes the lines with values: finds each one's split, step and series, and publishes it once."""
+
+from collections import deque
+from collections.abc import Hashable
+
+from tuiwatch.readers.console.evaluation_steps import (
+    counts_own_batches,
+    ends_own_batches,
+    follows_the_last_epoch,
+    step_of_evaluation,
+)
+from tuiwatch.readers.console.findings import Findings, Topic
+from tuiwatch.readers.console.handler_copies import HandlerCopies
+from tuiwatch.readers.console.headings import Headings
+from tuiwatch.readers.console.kinds import MAX_KINDS, Kind
+from tuiwatch.readers.console.late_lines import LateLines
+from tuiwatch.readers.console.naming import LineSeries, Naming
+from tuiwatch.readers.console.one_offs import OneOffs
+from tuiwatch.readers.console.opening_counters import OpeningCounters
+from tuiwatch.readers.console.progress_bars import ProgressBars
+from tuiwatch.readers.console.publisher import Publisher
+from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.repeats import RepeatCause, Repeats
+from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.running_averages import RunningAverages
+from tuiwatch.readers.console.vocabulary import EVALUATION
+from tuiwatch.state.names import Split
+
+_LINES_BETWEEN = 64
+
+
+class ValueLines:
+    def __init__(
+        self, progress: RunProgress, findings: Findings, naming: Naming, publisher: Publisher
+    ) -> None:
+        # Other sorts of line keep these up to date.
+        self.bars = ProgressBars(progress, findings)
+        self.headings = Headings(progress, findings)
+        self.late = LateLines(progress, findings, self._publish_uncounted)
+        self.opening = OpeningCounters(findings)
+        self.recent_kinds: deque[Kind] = deque(maxlen=_LINES_BETWEEN)
+
+        self._progress, self._findings = progress, findings
+        self._naming, self._publisher = naming, publisher
+        self._averages = RunningAverages(findings)
+        self._handlers = HandlerCopies()
+        self._one_offs = OneOffs(progress, findings)
+        self._repeats: dict[Hashable, Repeats] = {}
+        self._last_training: Record | None = None
+        """The last line of training that had a step."""
+
+    def add(self, record: Record) -> None:
+        progress = self._progress
+        if isinstance(record.epoch, int) and (bar := progress.bar):
+            self.opening.note_values_under_bar(record, bar)
+            if self.opening.is_an_epoch_behind(record):
+                record.epoch += 1
+        heading = self.headings.over(record)
+        is_full = record.size is not None and record.count == record.size
+        if is_full and heading is None and follows_the_last_epoch(record, progress):
+            heading = "validation"
+        split = record.reading.split or heading
+        if is_full and split in EVALUATION and ends_own_batches(record, progress):
+            record.count = record.size = None
+        is_training, count = split not in EVALUATION, record.count
+        if is_training:
+            progress.has_trained = True
+            self.bars.note_training_line(record)
+        elif count is None:
+            self.bars.note_evaluation_line(record)
+        elif counts_own_batches(record, progress):
+            self._add_evaluation_batch(record, count, split)
+            return
+        if count is not None:
+            self._add_counted(record, heading, is_training=is_training)
+            return
+        self._averages.note_line_without_step(record)
+        if not self.late.holds(record, heading):
+            self._add_uncounted(record, heading, is_training=is_training)
+
+    def add_in_a_loop(self, record: Record) -> None:
+        """The outer loop's turns are the steps, so the points within them have none."""
+        reading = record.reading
+        if not record.values:
+            if reading.split is None and not reading.bar:
+                self.headings.set(None)
+        elif reading.bar:
+            split = reading.split if reading.split in EVALUATION else None
+            self._publisher.bar_values(record, split)
+        else:
+            heading = self.headings.over(record)
+            self._progress.has_trained = True
+            cadence = "inner" if reading.cadence == "step" else reading.cadence
+            series = self._naming.series_for(record, heading, cadence)
+            place = self._progress.tick, record.epoch, record.count
+            if not self._repeats_of(series).is_duplicate(record, place, None):
+                self._publisher.values(record, series, None)
+
+    def _add_evaluation_batch(self, record: Record, count: int, split: Split | None) -> None:
+        tick = self._progress.tick
+        self._publisher.evaluation_progress(record, count)
+        if record.reading.split:
+            self.headings.set(split)
+        series = self._naming.series_for(record, split, "batch")
+        if not self._repeats_of(series).is_duplicate(record, (tick, count), None):
+            self._publisher.batch_values(record, series)
+        if result := self._averages.result_at(record, split, tick):
+            series = self._naming.series_for(result, split, "average")
+            if not self._repeats_of(series).is_duplicate(result, tick, None):
+                self._publisher.values(result, series, self._progress.now())
+
+    def _add_counted(self, record: Record, heading: Split | None, *, is_training: bool) -> None:
+        progress, cadence = self._progress, record.reading.cadence
+        series = self._naming.series_for(record, heading, cadence)
+        repeats = self._repeats_of(series)
+        epoch = progress.epochs.number if record.epoch is None else record.epoch
+        if repeats.is_duplicate(record, (epoch, record.count), None):
+            return
+        if self._handlers.is_a_copy(series, record):
+            return
+        if repeats.cause is RepeatCause.CURVES:
+            series = self._naming.series_for(record, heading, cadence, repeats.index)
+        lead = progress.lead
+        if is_training:
+            if self._last_training is None:
+                self.opening.note_first_counted_values(record, progress.epochs.from_zero)
+                self._findings.add(Topic.VALUES_HAVE_STEPS, is_news=lead is not None)
+            self.headings.note_training_step(record)
+            self._last_training = record
+        self.late.before_counter()
+        if is_training or lead is None or progress.knows_counter(record):
+            step = progress.place(record, is_training=is_training)
+        else:
+            step = step_of_evaluation(record, lead, self._last_training)
+        if heading:
+            self.headings.go_on()
+        self.late.release()
+        self._publisher.values(record, series, step)
+
+    def _add_uncounted(self, record: Record, heading: Split | None, *, is_training: bool) -> None:
+        progress = self._progress
+        if record.epoch is not None:
+            self._findings.add(Topic.VALUES_HAVE_EPOCHS, is_news=progress.lead is not None)
+            self.late.before_counter()
+        step = progress.place(record, is_training=is_training)
+        step = self.late.end_of_erased_bar(record) or step
+        if is_training and not (self._last_training or progress.bar):
+            epoch = record.epoch if progress.epochs.fractional else progress.epochs.number
+            self.opening.note_values_without_counter(epoch)
+        if record.epoch is not None:
+            self.late.release()
+        elif self.late.holds_for_next_counter(record, heading):
+            return
+        self._publish_uncounted(record, heading, step)
+
+    def _publish_uncounted(self, record: Record, heading: Split | None, step: int | None) -> None:
+        cadence = record.reading.cadence
+        if record.reading.may_be_settings and self._one_offs.describes_attempts(record.kind):
+            return
+        if record.reading.lists_results:
+            turn = self._one_offs.place_in_list(record.kind)
+            series = self._naming.series_for(record, heading, cadence, turn)
+            self._publisher.values(record, series, step)
+            return
+        series = self._naming.series_for(record, heading, cadence)
+        repeats = self._repeats_of(series)
+        is_placed = step is not None or record.epoch is not None
+        place = record.epoch, step, self._progress.tick
+        if repeats.is_duplicate(record, place, step) and is_placed:
+            return
+        if self._handlers.is_a_copy(series, record):
+            return
+        if record.kind is self.recent_kinds[-1]:  # It was not held back.
+            repeats.note_lines_before(self.recent_kinds)
+        if repeats.cause is RepeatCause.CURVES:
+            series = self._naming.series_for(record, heading, cadence, repeats.index)
+        self._publisher.values(record, series, repeats.own_step(record, step))
+
+    def _repeats_of(self, series: LineSeries) -> Repeats:
+        if (repeats := self._repeats.get(series.key)) is None:
+            if len(self._repeats) >= MAX_KINDS:
+                self._repeats.clear()
+            repeats = self._repeats[series.key] = Repeats(series.key, self._findings)
+        return repeats
