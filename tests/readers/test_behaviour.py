@@ -77,7 +77,7 @@ CURVES = {
     "\rEpoch {i}/12: 50%|█ | {j}/12 [00:01<00:01, 2it/s, loss={a}]": {"loss": A},
     "2021-01-25 05:58:00 [INFO]:   Epoch    box    total\n"
     "2021-01-25 05:58:59 [INFO]:   {i}/12    {a}    {b}": {"box": A, "total": B},
-    "Epoch[0] Batch [{i}-{i}9]\tacc={a}": {"acc": A},
+    "Epoch[0] Batch [{j}0-{i}0]\tacc={a}": {"acc": curve(LOSS, range(10, 121, 10))},
     "step {i} loss {a}\nstate: [{a}, {b}, {b}, {a}]": {"loss": A},
     "step {i} loss {a}\nrewards: [{a}, 1, 2, 3, 4, 5, 6, 7, 8, 9, 1, 2, {b}]": {"loss": A},
     "do_eval=True,\nstep {i} done\nloss {a}": {"loss": A},
@@ -103,6 +103,9 @@ CURVES = {
         "eval/mAP@.5": A,
         "eval/mAP@.5:.95": B,
     },
+    "epoch {i} loss {a}, time to finish: {b} seconds": {"loss": A},
+    "step {i} loss: {a}, {b}[sec]": {"loss": A},
+    "Batch {i}: trn: rmse = {a}\nBatch {i}: val: rmse = {b}": {"rmse": A, "eval/rmse": B},
     "epoch {i} loss {a} left: 1 day, 23:55:{i:02}.5": {"loss": A},
     "step={i} loss={a} capital=$ {b}": {"loss": A, "capital": B},
     "step {i} loss {b}\n\t # srcc: {a}": {"loss": B, "srcc": A},

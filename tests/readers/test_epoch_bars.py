@@ -167,3 +167,28 @@ def test_bars_that_all_open_at_one_count_are_passes():
 def test_a_bar_may_give_a_value_that_is_not_finite_a_decimal(word):
     text = frames(1, postfix=", loss=0.5") + frames(2, postfix=f", loss={word}.0")
     assert list(map(str, read(text).series["loss"].values)) == ["0.5", word]
+
+
+def test_a_short_bar_of_steps_under_an_evaluations_heading_is_the_evaluations():
+    training = "Epoch {i}/12\nstep 10/10 [==========] - loss: {a}\n"
+    run = read(text_of(training + "Eval begin...\nstep 4/4 [==========] - loss: {b}"))
+    assert points(run) == {"loss": curve(LOSS, ENDS), "eval/loss": curve(OTHER, ENDS)}
+
+
+def test_an_evaluations_bar_that_opens_without_its_words_counts_no_epochs():
+    opening = "\r  0%|   | 0/7 [00:00<?, ?it/s]\rvalid: 100%|###| 7/7 [00:01<00:00, 7.0it/s]\n"
+    training = frames(0, 10, opening="epoch {i}:", postfix=", loss={a}")
+    run = read("".join(text_of(training + "\n" + opening).splitlines(keepends=True)[:20]))
+    assert run.total_steps is None
+
+
+def test_a_bar_that_draws_samples_adds_no_steps():
+    sampling = "\rsampling loop time step: 100%|###| 50/50 [00:01<00:00, 50.0it/s]"
+    run = read(text_of("\r 5%|#  | {i}/12 [00:01<00:01, 9.0it/s, loss={a}]" + sampling))
+    assert (points(run), run.step, run.total_steps) == ({"loss": A}, 12, 12)
+
+
+@pytest.mark.parametrize("speed", ["3.2{j}it/", "3.2{j}it", "1.0{j}s/i", "3."])
+def test_a_speed_that_is_cut_at_the_edge_is_no_curve(speed):
+    run = read(text_of("\rloss: {a}:  5%|#  | {i}/12 [00:01<00:01,  " + speed))
+    assert points(run) == {"loss": A}

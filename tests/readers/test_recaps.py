@@ -6,7 +6,7 @@ import pprint
 import pytest
 
 from tests.readers.answers import meanings, points, read_console
-from tests.readers.test_behaviour import LOSS, A, curve, read, text_of
+from tests.readers.test_behaviour import LOSS, OTHER, A, B, curve, read, text_of
 from tuiwatch.readers.console import history
 
 BY_ROUND = {at: {"train_loss": f"{loss:.4e}"} for at, loss in enumerate(LOSS, 1)}
@@ -63,4 +63,62 @@ def test_explain_says_that_a_dumps_epoch_is_not_the_trainings():
 
 def test_a_dump_that_has_the_only_values_is_not_passed_over():
     run = read(text_of("Epoch {i}/12") + dumped("loss"))
-    assert points(run)["loss"][1:] == A[1:]  # One line alone begins no attempt.
+    assert points(run)["loss"] == A
+
+
+TRAINING = text_of("epoch {i} loss {a} val_loss {b}")
+RECORDS = [
+    {"epoch": at, "loss": a + 0.001, "val_loss": b - 0.001}
+    for at, a, b in zip(range(1, 13), LOSS, OTHER, strict=True)
+]
+RECAPS = {
+    "a record to a line": "".join(json.dumps(record) + "\n" for record in RECORDS),
+    "records on one line": f"{RECORDS}\n",
+    "a table": "epoch    loss  val_loss\n" + text_of("{i:5}  {a:.4f}    {b:.1f}"),
+    "a list for each name": f"{ {'loss': LOSS, 'val_loss': OTHER} }\n",
+}
+
+
+@pytest.mark.parametrize("kept_lines", [5, history.MAX_LINES])
+@pytest.mark.parametrize("recap", RECAPS.values(), ids=RECAPS)
+def test_a_history_that_is_printed_again_adds_nothing(monkeypatch, kept_lines, recap):
+    monkeypatch.setattr(history, "MAX_LINES", kept_lines)
+    run = read(TRAINING + recap)
+    assert (points(run), run.step, run.all_attempts) == ({"loss": A, "val_loss": B}, 12, 1)
+    assert read_console(*TRAINING + recap) == read_console(TRAINING + recap)
+
+
+def test_each_fold_may_have_its_recap():
+    run = read((TRAINING + RECAPS["a table"]) * 3)
+    assert (points(run), run.all_attempts) == ({"loss": A * 3, "val_loss": B * 3}, 3)
+
+
+def test_a_recaps_further_columns_stand_at_the_steps_of_the_lines_that_it_repeats():
+    text = text_of("epoch {i} step {i}0 loss {a}")
+    run = read(text + text_of('{{"epoch": {i}, "loss": {a}, "val_loss": {b}}}'))
+    steps = range(10, 121, 10)
+    assert points(run) == {"loss": curve(LOSS, steps), "val_loss": curve(OTHER, steps)}
+
+
+def test_a_rerun_in_a_new_wording_is_an_attempt_once_its_values_differ():
+    rerun = [*LOSS[:4], *OTHER[4:]]
+    lines = (json.dumps({"epoch": at, "loss": loss}) + "\n" for at, loss in curve(rerun))
+    run = read(text_of("epoch {i} loss {a}") + "".join(lines))
+    assert (points(run), run.all_attempts) == ({"loss": A + curve(rerun)}, 2)
+
+
+def test_a_rerun_with_the_same_seed_and_wording_is_an_attempt():
+    run = read(TRAINING * 2)
+    assert (points(run)["loss"], run.all_attempts) == (A + A, 2)
+
+
+def test_an_evaluation_that_begins_with_the_trainings_value_is_no_recap():
+    run = read(text_of("epoch {i} loss {a}") + "epoch 1 val_loss 2.31\n")
+    assert list(run.series["val_loss"].values) == [2.31]
+
+
+def test_explain_says_that_a_recap_repeats_earlier_lines():
+    assert meanings(TRAINING + RECAPS["a record to a line"], '"epoch"') == [
+        "the counter of a history that earlier lines have printed",
+        *["a value of that history, which is added only if it is new"] * 2,
+    ]

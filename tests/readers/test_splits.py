@@ -166,3 +166,14 @@ def test_an_evaluations_other_counter_need_not_be_the_last_training_lines():
 def test_the_result_of_batches_that_say_test_may_say_val():
     found = read(evaluated_in_batches("3.{i} (3.{i})", "0.{i} ({a})\nVal Loss {a}")).series
     assert found.keys() == {"Loss", "eval/batch/Loss", "Val Loss"}
+
+
+def test_beside_a_validation_loss_the_plain_one_is_the_trainings():
+    template = "Epoch {i}/12 Val steps: 3 loss: {a} val_loss: {b}"
+    check_curves(template, {"loss": A, "val_loss": B})
+
+
+def test_a_count_of_correct_answers_is_no_step():
+    training = "Epoch {i}: train correct 8{i:02}/1000 loss {a}\n"
+    validation = "Epoch {i}: val correct 9{i:02}/999 loss {b}"
+    check_curves(training + validation, {"loss": A, "eval/loss": B})

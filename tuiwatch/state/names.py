@@ -28,7 +28,7 @@ _NOT_TRAINING = "|".join(word for word, split in _SPLITS.items() if split != "tr
 EVALUATION_WORD = re.compile(
     rf"(?i)(?<![a-z])(?:{_NOT_TRAINING}|(?:evalu|valid)at(?:e|ing)|sanity)(?![a-z])"
 )
-TRAINING_WORD = re.compile(rf"(?i)(?<![a-z])(?:pre)?(?:{_TRAINING}|fit|fitting)(?![a-z])")
+TRAINING_WORD = re.compile(rf"(?i)(?<![a-z])(?:pre)?(?:{_TRAINING}|trn|fit|fitting)(?![a-z])")
 
 # Words for what is measured. `describe` and `is_measure` each add a few of their own.
 _LOSSES = "nll|xent"

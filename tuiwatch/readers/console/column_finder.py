@@ -21,7 +21,14 @@ from tuiwatch.readers.console.vocabulary import (
     split_in,
 )
 from tuiwatch.state.counters import EPOCH, FRACTION_RANK, GLOBAL_RANK, counter_rank
-from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, Split, is_measure
+from tuiwatch.state.names import (
+    EVALUATION_WORD,
+    TRAINING_WORD,
+    Split,
+    describe,
+    is_measure,
+    quantity,
+)
 
 _NOT_COUNTING = re.compile(
     r"(?i)per|skipped|nan|max|min|warmup|micro|every|best|num|total|accumulation|next|last"
@@ -33,6 +40,7 @@ _OPENS_A_LIST = re.compile(r"(?i)loss(?:es)?\s*(?::\s*\{?|\{)['\"]?\Z")
 _OPENS_AN_ARRAY = re.compile(
     rf"(?P<opening>(?:\[\s*){{1,8}}){SLOT}\.?(?:(?:,\s*|\s+){SLOT}\.?)+\s*(?P<closing>,?\s*\Z|\])"
 )
+_CORRECT = re.compile(r"(?i)\bcorrect\Z")
 _TIMED = re.compile(r"(?:it|/\?|step|batch) \[[|\ue000-\uf8ff]")
 MOST_LABEL_WORDS = 6
 _MOST_LISTED = 12
@@ -66,6 +74,7 @@ class ColumnFinder:
             self._take(before, item, after)
         self._pair_unnamed_counters()
         self._mark_arrays()
+        self._keep_twins_apart()
 
     def _take(self, before: Field | None, item: Field, after: Field | None) -> None:
         if self._is_bar_counter(item):
@@ -176,6 +185,9 @@ class ColumnFinder:
         elif name and not re.match(r" ?(?:batch|step|iter)", item.after, re.IGNORECASE):
             self._add_value(item, name, hint_of(name, ""))
             self._add_paired(item.total_slot, f"{name} (2)")
+        elif _CORRECT.search(item.name):
+            self.read_words(_CORRECT.sub("", item.name))
+            self._add(item, item.name, Hint.ASIDE)
         elif "/" in item.unit or (before and _is_tallied_by(before, item)):
             self._add(item, item.name, Hint.ASIDE)
         elif item.name and item.sign and self._has_value:
@@ -272,6 +284,17 @@ class ColumnFinder:
                     is_doubtful = is_whole_list and columns[at].hint is Hint.UNKNOWN
                     hint = Hint.ELEMENT if is_doubtful else Hint.ASIDE
                     columns[at] = replace(columns[at], hint=hint)
+
+    def _keep_twins_apart(self) -> None:
+        """Beside `val_loss`, a plain `loss` is the training's, whatever words stand before it."""
+        splits = {c.name: describe(c.name).split for c in self.columns if c.hint is Hint.MEASURE}
+        validated = {quantity(name) for name, split in splits.items() if split == "validation"}
+        plain = (c for c in self.columns if splits.get(c.name) == "training")
+        if any(c.split == "validation" and quantity(c.name) in validated for c in plain):
+            self.columns = [
+                replace(c, split=None) if c.split == "validation" else c for c in self.columns
+            ]
+            self.leading_split = None
 
     def _pair_unnamed_counters(self) -> None:
         """Of `[3/10][40/500]`, or of `3/10` before a bar, the first is the epoch."""

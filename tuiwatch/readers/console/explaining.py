@@ -58,6 +58,8 @@ def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str)
         return "a counter that is not the training's"
     if reading.bar and column == reading.bar.counter:
         return purpose or "a progress bar of other work"
+    if column in (reading.step, reading.epoch) and interpreter.is_a_recap(reading):
+        return "the counter of a history that earlier lines have printed"
     if column == reading.step:
         is_batch = reading.identity in interpreter.publisher.batch_counters
         return "an evaluation's batch" if is_batch else "the step"
@@ -67,6 +69,8 @@ def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str)
         return f"the number of {column.hint.value}"
     if curves := _curves_of(column, reading, interpreter):
         return curves
+    if interpreter.is_a_recap(reading) and any(c.slot == column.slot for c in reading.curves):
+        return "a value of that history, which is added only if it is new"
     if reading.averages and (curves := _curves_of(column, reading.averages, interpreter)):
         return f"at the last batch, {curves}"
     if column.slot in reading.name_slots:

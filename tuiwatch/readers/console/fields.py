@@ -18,7 +18,7 @@ _COPULA = re.compile(r"(?i)\s(?:is|was|are|equals|reached|no\.)\s*[:=]?\s*\[?\Z"
 _LOOSE_JOINT = re.compile(r"\b(\w+)( of |, *| +[-–—|] +| *--+ *| *\{)\Z")
 _UNIT = re.compile(
     r"(?:%|[A-Za-zµ°]{1,7}(?:/[A-Za-z]+)?\b(?!\s*=)|/s(?:ec)?\b"
-    r"| +%| (?:[mµun]?s|secs?|seconds|mins?|minutes|hours|[KMGT]i?B"
+    r"|\[(?:m?s|sec)\]| +%| (?:[mµun]?s|secs?|seconds|mins?|minutes|hours|[KMGT]i?B"
     r"|[A-Za-z]+/(?:s|sec|it|step|batch))\b(?!\s*[:=]))?"
 )
 _DELIMITER = re.compile(
@@ -26,7 +26,7 @@ _DELIMITER = re.compile(
 )
 _ABBREVIATION = re.compile(r"\b([A-Za-z]{2,5})\.(?= [A-Za-z][\w.]*\s*[:=]|\s*[:=])")
 _NOT_A_VALUE = re.compile(
-    rf"(?!-\d+\.\d)[-.:]\w|[x:-]{SLOT}|(?!\* )(?:\s*[*^]|\s+\+)\s*[\w(]|(?:[*^]|\s+\+)\s*{SLOT}|_"
+    rf"(?!-\d+\.\d)[-.:]\w|[x:-]{SLOT}|(?!\* )(?:\s*[*^]|\s+\+)\s*[\w(]|(?:[*^]|(?!\s\s+\+{SLOT})\s+\+)\s*{SLOT}|_"
 )
 _JOINED_PAIR = re.compile(rf"[-_][^\W\d][\w ]*[:=] *{SLOT}")
 _NO_NAME = re.compile(r"\w\.(?:jpe?g|png|wav|npy|npz|txt|csv|pth?|nii|gz|mp4)\Z|(?:\d+[a-f]+){2}")
@@ -59,6 +59,8 @@ _TWO_COUNTERS = re.compile(
 )
 _STEPS_OF_A_MEAN = re.compile(rf"(?<=loss) \[{SLOT}-\d+\](?=: )")
 """As in a bar's `loss [201-400]: 0.5`. They move on, and the curve stays the same."""
+_RANGE_OF_STEPS = re.compile(rf"(?i)\b(batch|step|iter\w*) ?\[{SLOT}-({SLOT})\]")
+"""As in `Batch [0-20]`, whose values are known at its end."""
 _MEAN_AND_SPREAD = re.compile(rf"(\w's (?:\w+ )?[\w@-]+: {SLOT}) \+ {SLOT}(?=\t|\s*\Z)")
 """A data set's score over several folds, as in `valid's auc: 0.9 + 0.01`. It is no sum."""
 _BEST_SO_FAR = re.compile(rf"(reached {SLOT}) \(best {SLOT}\).*")
@@ -95,7 +97,7 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
         if BAR in skeleton and len(_STEPS_OF_A_MEAN.findall(skeleton)) == 1:
             skeleton = _STEPS_OF_A_MEAN.sub("", skeleton)
         skeleton = _PARALLEL.sub(_paired, _hide_brackets_of_names(skeleton, brackets))
-        skeleton = _TWO_COUNTERS.sub(_paired_counters, skeleton)
+        skeleton = _RANGE_OF_STEPS.sub(r"\1 [\2]", _TWO_COUNTERS.sub(_paired_counters, skeleton))
         skeleton = _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
 
     def restored(name: str) -> str:

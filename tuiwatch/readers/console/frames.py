@@ -4,27 +4,22 @@ from collections import defaultdict
 
 from tuiwatch.readers.console.findings import Findings
 from tuiwatch.readers.console.late_closing import LateClosing
-from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.layout import Purpose
-from tuiwatch.readers.console.progress_bars import ProgressBars
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.value_lines import ValueLines
 from tuiwatch.state.names import Split
 
 
 class Frames:
     def __init__(
-        self,
-        progress: RunProgress,
-        findings: Findings,
-        publisher: Publisher,
-        bars: ProgressBars,
-        late: LateLines,
+        self, progress: RunProgress, findings: Findings, publisher: Publisher, values: ValueLines
     ) -> None:
         self.purposes: defaultdict[object, set[Purpose | None]] = defaultdict(set)
         """For `explain`, by the identities of readings."""
-        self._progress, self._publisher, self._bars, self._late = progress, publisher, bars, late
+        self._progress, self._publisher = progress, publisher
+        self._bars, self._headings, self._late = values.bars, values.headings, values.late
         self._late_closing = LateClosing(findings)
         self._split: Split | None = None
         """Of the last frame."""
@@ -37,7 +32,8 @@ class Frames:
         if size and size == frame.size and self._late_closing.is_of_the_last_pass(frame):
             self._publisher.bar_values(frame, None)
             return
-        purpose = self._bars.purpose_of(frame, count)
+        is_headed = self._headings.over_bar(frame)
+        purpose = "evaluation" if is_headed else self._bars.purpose_of(frame, count)
         self.purposes[frame.reading.identity].add(purpose)
         if purpose == "training":
             self._late.before_frame()

@@ -8,7 +8,7 @@ from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.vocabulary import EVALUATION
-from tuiwatch.state.names import Split, is_learning_rate
+from tuiwatch.state.names import TRAINING_WORD, Split, is_learning_rate
 
 
 class Headings:
@@ -34,6 +34,16 @@ class Headings:
         self._current = split if split in EVALUATION else None
         self._covered, self._tick = set(), self._progress.tick
         self._has_result = False
+
+    def over_bar(self, frame: Record) -> Split | None:
+        """For a bar whose words say only that it counts steps, and that is not the training's."""
+        bar, words = self._progress.bar, frame.reading.bar
+        if bar is None or words is None or words.purpose != "training":
+            return None
+        says_training = frame.epoch is not None or TRAINING_WORD.search(words.description)
+        is_shorter = frame.size is not None and frame.size < (bar.size or 0)
+        is_covered = is_shorter and bar.per_epoch and self._tick == self._progress.tick
+        return self._current if is_covered and not says_training else None
 
     def go_on(self) -> None:
         """A line under the heading has moved the step, and the heading still holds."""

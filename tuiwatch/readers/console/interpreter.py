@@ -22,7 +22,7 @@ class Interpreter:
         self._value_lines = values = ValueLines(progress, findings, self._naming, publisher)
         self._late = values.late
         self._counter_lines = CounterLines(progress, findings, publisher, values)
-        self.frames = Frames(progress, findings, publisher, values.bars, values.late)
+        self.frames = Frames(progress, findings, publisher, values)
         self._line_number = 0
 
     @property
@@ -67,6 +67,10 @@ class Interpreter:
         """Whether its counter has proved not to be the training's."""
         topics = Topic.STRAY_COUNTER, Topic.IS_A_RECAP
         return any(self._findings.get(topic, reading.identity) for topic in topics)
+
+    def is_a_recap(self, reading: Reading) -> bool:
+        """Whether its lines repeat the values of earlier ones."""
+        return bool(self._findings.get(Topic.REPEATS_HISTORY, reading.identity))
 
     def note_blank_line(self) -> None:
         self._late.note_blank_line(is_wide=False)

@@ -23,7 +23,7 @@ from tuiwatch.readers.console.vocabulary import (
     Hint,
     split_in,
 )
-from tuiwatch.state.counters import EPOCH, is_run_label
+from tuiwatch.state.counters import EPOCH, counter_rank, is_run_label
 from tuiwatch.state.names import TRAINING_WORD, is_measure, is_setting
 
 MAX_LAYOUTS = 4096
@@ -36,6 +36,8 @@ _ENTRY = re.compile(
     rf"""[|:\s]*+(?:["']\w+["']: {skeletons.SLOT},"""
     rf"|\{{? *{skeletons.SLOT}: \{{[^{{}}]*\}}[,}}])\s*"
 )
+_NUMERIC_KEY = re.compile(r"""["'](\w+)["']: \0""")
+_QUOTED_NAME = re.compile(r"""\w["']: """)
 _NAMES_THE_DATA = re.compile(r"(?i)\w (?:train\w*|eval\w*|valid\w*|test) (?:data ?set|split)")
 _LONGEST_ROW = 32
 """More numbers without names are an array that was printed."""
@@ -53,6 +55,8 @@ def layout_of(key: str) -> Layout:
     is_plain_text = len(texts) == 1 and not re.search(r"(?i)nan|inf\b", key)
     if len(texts) > skeletons.MAX_SLOTS or (is_plain_text and not split_in(key[:200])):
         return layout
+    if _lists_records(key):
+        return layout
     if copies_at := _copies_at(texts):
         layout.copies_at = copies_at
         return layout
@@ -67,6 +71,14 @@ def layout_of(key: str) -> Layout:
     skeleton = re.sub(r"(?i)\b(epoch|iter|step)\((\w+)\)", r"\2 \1", skeleton)
     _fill_in(layout, _without_tags(skeleton))
     return layout
+
+
+def _lists_records(key: str) -> bool:
+    """Whether it is a whole history on one line, as `[{"epoch": 1, "loss": 0.9}, ...]` is."""
+    if key.count("}, {") < 2:
+        return False
+    keys = _NUMERIC_KEY.findall(key, 0, 4000)
+    return any(keys.count(name) >= 3 for name in set(keys) if counter_rank(name) is not None)
 
 
 def _copies_at(texts: list[str]) -> list[int]:
@@ -128,7 +140,8 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
     elif BAR in skeleton:
         layout.lacks_its_counter = all(c.hint is not Hint.COUNTER for c in columns)
     if layout.columns or layout.bar or layout.is_heading:
-        layout.family = _family(layout)
+        # Names in quotes set a record or a table's row apart from a line that has the same.
+        layout.family = f"{_family(layout)} {bool(_QUOTED_NAME.search(skeleton, 0, 200))}"
         layout.signature = f"{layout.family} {[c.label for c in layout.columns] or finder.words}"
 
 

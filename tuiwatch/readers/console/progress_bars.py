@@ -45,6 +45,8 @@ class ProgressBars:
         """Of the lines that were printed under the training bar."""
         self._tick_at_last_line: int | None = None
         self._follows_erasure = False
+        self._nameless: _History | None = None
+        """The bar of the last frame, if that opened it without a word."""
 
     def note_erasure(self) -> None:
         self._follows_erasure = True
@@ -54,7 +56,10 @@ class ProgressBars:
         assert frame.reading.bar
         said = frame.reading.bar.purpose
         follows_erasure, self._follows_erasure = self._follows_erasure, False
+        nameless, self._nameless = self._nameless, None
         if said in ("evaluation", "other"):
+            if nameless and nameless.size == frame.size:  # It has only now been described.
+                self._recent.pop(nameless.key, None)
             return said
         if self._follows_the_epochs_bar(frame):
             return "evaluation"
@@ -67,6 +72,8 @@ class ProgressBars:
             self._note_own_epoch(bar, frame.epoch, count)
         bar.count, bar.was_drawn, bar.description = count, True, _description(frame)
         bar.has_values |= bool(frame.values)
+        if not (count or said or frame.values or frame.reading.bar.description):
+            self._nameless = bar
         found: Purpose | None = self._findings.get(Topic.BAR_PURPOSE, bar.key)
         purpose = found or said or self._likely_purpose(bar)
         if is_start:

@@ -21,10 +21,11 @@ from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
 from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
+from tuiwatch.readers.console.split_tables import SplitTable
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
-READER_VERSION = 13
+READER_VERSION = 14
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (
@@ -59,6 +60,7 @@ class ConsoleReader:
         self._parse = parse
         self._lines = LineSplitter(encoding)
         self._columns, self._named_rows = Columns(), NamedRows()
+        self._split_table = SplitTable()
         self._first_piece: FirstPiece | None = None
         self._tracebacks = failures.Tracebacks()
         self._matched: dict[tuple[str, ...], Kind] = {}
@@ -167,7 +169,9 @@ class ConsoleReader:
             return
         wrapped, self._wrapped = self._wrapped, None
         is_continuation = wrapped is not None and line.startswith(_WRAP_INDENT) and BAR not in line
-        if self._columns.names and (row := self._columns.rewrite(line)):
+        if (self._split_table.splits and (row := self._split_table.rewrite(line))) or (
+            self._columns.names and (row := self._columns.rewrite(line))
+        ):
             line, is_continuation = row, False
         elif is_continuation:
             line = f"{WRAPPED}{wrapped} {line.strip()}"
@@ -184,6 +188,8 @@ class ConsoleReader:
                 self._read_line("".join(parts[2 * start : 2 * end]))
             return
         if layout.may_report_failure and self._read_failure(line):
+            return
+        if layout.split and not layout.columns and self._split_table.learn(line):
             return
         if (layout.bar or not layout.columns) and (header := self._columns.learn(line)):
             parts = split_at_numbers(header)

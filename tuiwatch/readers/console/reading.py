@@ -97,6 +97,7 @@ class Record:
         "numbers",
         "reading",
         "size",
+        "step",
         "time",
         "values",
     )
@@ -112,6 +113,8 @@ class Record:
             self.values = [to_float(numbers[curve.slot]) for curve in reading.curves]
         self.is_first = False
         """Whether no line of its kind came before it."""
+        self.step: int | None = None
+        """The run's step, once its values have been published."""
         self.count: int | None = None
         self.size: int | None = None
         self.epoch: int | float | None = None

@@ -212,6 +212,8 @@ class Roles:
         return slot is not None and _behaviour(self.rows, slot).moves <= 1 + len(self.rows) // 8
 
     def _values(self, columns: Sequence[Column]) -> Iterator[Column]:
+        if self._is_a_history:
+            return
         may_lack_a_name = set(self._unnamed_values(columns))
         for column in columns:
             behaviour = self.seen[column]
@@ -220,6 +222,17 @@ class Roles:
             is_eligible = column.name or (column in may_lack_a_name and not behaviour.is_regular)
             if self._is_a_score(column, self.epoch) or (is_eligible and self._is_curve(column)):
                 yield column
+
+    @property
+    def _is_a_history(self) -> bool:
+        """As in `{'loss': [0.9, 0.5, 0.4]}`, printed once after other lines have had that curve."""
+        if len(self.rows) > 1 or self.counters:
+            return False
+        triples = zip(self.columns, self.columns[1:], self.columns[2:], strict=False)
+        return any(
+            self.is_known(first) and (b.listed_after, c.listed_after) == (first.slot, b.slot)
+            for first, b, c in triples
+        )
 
     def _unnamed_values(self, columns: Sequence[Column]) -> Sequence[Column]:
         """Where names are known, only a value between the step and the named ones may lack one."""

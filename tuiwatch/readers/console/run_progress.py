@@ -40,6 +40,8 @@ class RunProgress:
         self._counters: dict[str, StepCounter] = {}
         self._last: dict[Hashable, tuple[int, int]] = {}
         """For each subject: where it stood last, and the tick at that time."""
+        self._late_lines: dict[Hashable, tuple[int, int]] = {}
+        """For subjects whose first line was behind the run: that line, and the tick."""
         self._last_of_values: tuple[StepCounter, int] | None = None
         self._announced: tuple[int | None, int | None] = None, None
         self._has_declared_limit = False
@@ -114,7 +116,8 @@ class RunProgress:
         if epoch < (epochs.number or 0) and not (is_stale or self._runs_on(record)):
             may_lead = is_training and (self.lead is None or self.lead is not self.bar)
             may_restart = (is_training and not record.is_first) or epoch <= 1
-            if not (self._goes_back(subject, epoch, may_lead=may_lead) and may_restart):
+            goes_back = self._goes_back(subject, epoch, record.line, may_lead=may_lead)
+            if not ((goes_back and may_restart) or self._begins_attempt(record)):
                 return False
             self.restart(record.time)
         self._last[subject] = epoch, self.tick
@@ -146,7 +149,7 @@ class RunProgress:
             from_zero=self.epochs.from_zero,
             fractional=self.epochs.fractional,
         )
-        self.lead, self._counters, self._last = None, {}, {}
+        self.lead, self._counters, self._last, self._late_lines = None, {}, {}, {}
         self.set(None, None)
         self.tick += 1
         self.restarts += 1
@@ -201,7 +204,7 @@ class RunProgress:
                 return counter.step  # A bar is reset before its description changes.
             if name != _BAR and self._is_merely_late(counter, record, count, may_lead=is_training):
                 return counter.offset + count
-            counter = self._start_over(counter, record, count)
+            counter = self._start_over(counter, record, count, is_training=is_training)
         self._last[_BAR if name == _BAR else record.subject] = count, self.tick
         if (record.values and not record.is_first) or name == _BAR:
             self._last_of_values = counter, count
@@ -222,16 +225,22 @@ class RunProgress:
     def _is_merely_late(
         self, counter: StepCounter, line: Record, count: int, *, may_lead: bool
     ) -> bool:
-        goes_back = self._goes_back(line.subject, count, may_lead=may_lead)
+        goes_back = self._goes_back(line.subject, count, line.line, may_lead=may_lead)
+        if self._begins_attempt(line):
+            return False
         # A recap at the end has a wording of its own, and repeats an earlier step.
         return not goes_back or (line.is_first and not counter.is_a_first_count(count))
 
-    def _start_over(self, counter: StepCounter, record: Record, count: int) -> StepCounter:
+    def _start_over(
+        self, counter: StepCounter, record: Record, count: int, *, is_training: bool
+    ) -> StepCounter:
         """Begin a pass or an attempt. Returns the counter that counts from here."""
         self._last.clear()
-        if self._is_next_pass(counter, record, count):
+        if self._is_next_pass(counter, record, count) and not self._begins_attempt(record):
             counter.begin_pass()
-        elif counter is self.lead:
+        elif counter is self.lead or (
+            is_training and record.values and counter.kept_up_with(self.lead)
+        ):
             self.restart(record.time)
             self._is_epoch_stale = record.epoch is None
             return self._new_counter(_counter_name(record), record)
@@ -259,13 +268,21 @@ class RunProgress:
             self.lead = counter
             self.set(step, total)
 
-    def _goes_back(self, subject: Hashable, position: int, *, may_lead: bool) -> bool:
+    def _goes_back(self, subject: Hashable, position: int, line: int, *, may_lead: bool) -> bool:
         """Whether lines that are behind the run have started over, and are not merely late."""
         last, tick = self._last.get(subject, (None, None))
         self._last[subject] = position, self.tick
         if last is None:
+            self._late_lines[subject] = line, self.tick
             return False
-        return position < last or (may_lead and position > last and tick == self.tick)
+        goes_on = may_lead and position > last and tick == self.tick
+        first_line, its_tick = self._late_lines.pop(subject, (None, None))
+        if goes_on and its_tick == tick:
+            self._findings.add(Topic.BEGINS_ATTEMPT, first_line)
+        return goes_on or position < last
+
+    def _begins_attempt(self, record: Record) -> bool:
+        return bool(self._findings.get(Topic.BEGINS_ATTEMPT, record.line))
 
     def _is_next_pass(self, counter: StepCounter, record: Record, count: int) -> bool:
         """Whether a counter that falls begins an epoch that is not printed."""

@@ -67,6 +67,7 @@ _ARRAY = re.compile(
     rf"|\A\s+{_INNER_ROW}(?:,|\].*)\s*\Z|\[(?:[\s,]|{SLOT})*\.\.\.(?:[\s,]|{SLOT})*"
 )
 """A matrix, its first row or a later one, or a list that is too long to be printed whole."""
+_CUT_SPEED = re.compile(rf"(?<=\[\|), *{SLOT}[\w./]*\Z")
 _ELIDED = re.compile(rf"{SLOT}[.eE+-]*…")
 
 
@@ -105,7 +106,7 @@ def without_cut_number(frame: str) -> str:
     """A bar is cut at the terminal's edge, and a part of a number is another number."""
     if len(frame) < 2000 and _UNCLOSED_FRAME.search(frame):
         frame = frame[: [*SLOTS.finditer(frame)][-1].start()]
-    return _ELIDED.sub("", frame)
+    return _CUT_SPEED.sub("]", _ELIDED.sub("", frame))
 
 
 def without_glued_settings(frame: str) -> str:

@@ -105,6 +105,11 @@ class StepCounter:
             return True
         return self.count + max(3 * self._longest_stride, self.size / 10) >= self.size
 
+    def kept_up_with(self, lead: "StepCounter | None") -> bool:
+        """Whether the lead is just one line ahead, as `val at step 10` is after `step 9/500`."""
+        has_moved = self._longest_stride > 0
+        return lead is not None and has_moved and 0 <= lead.step - self.step <= self._stride
+
     def starts_again_at(self, count: int) -> bool:
         """Whether a drop to `count` can begin an epoch, as opposed to resuming a checkpoint."""
         near_end = self.size is None or self.count + self._stride >= self.size

@@ -5,12 +5,12 @@ import functools
 import re
 
 from tuiwatch.readers.console.lines import BAR
-from tuiwatch.state.counters import counter_rank
-from tuiwatch.state.names import EVALUATION_WORD, is_measure
+from tuiwatch.state.counters import alphanumeric, counter_rank
+from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_measure
 
 _BORDERS = "|│┃"
 _BORDER = re.compile(f"[{_BORDERS}]")
-_NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
+NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
 _NUMBER = r"-?(?:\d[\d.e+-]*+|nan|inf)"
 _LIST = re.compile(rf"\[ *{_NUMBER}(?:[, ]+{_NUMBER})* *\]")
 _COUNT = re.compile(r"[2-9]|\d\d+")
@@ -19,12 +19,19 @@ _SIGNED_NAME = re.compile(r"[^\W\d][\w/@()%.\- \[\]^+±]*|[%\[][\w%\] ]*")
 _SPREAD = re.compile(r"\+/?-|±")
 _SPREAD_VALUE = rf"(?:{_SPREAD.pattern}) ?\d[\d.e+-]*%?"
 _INTERVAL = rf"\[{_NUMBER}, ?{_NUMBER}\]"
-_SPREAD_IN_A_CELL = re.compile(rf"(?<=[\d%]) ?(?:{_SPREAD_VALUE}|\({_SPREAD_VALUE}\)|{_INTERVAL})")
+_NOTE_IN_A_CELL = re.compile(
+    rf"(?<=[\d%]) ?(?:{_SPREAD_VALUE}|\({_SPREAD_VALUE}\)|{_INTERVAL}|[▲▼↑↓](?!\S))"
+)
+"""A value's spread, or an arrow for its trend."""
+_SET = re.compile(r"(?i)[ _]?(?:set|data|split)\Z")
+_FIRST_COUNTERS = {"gen": "generation", "ngen": "generation", "niter": "iter", "nit": "iter"}
+"""Elsewhere than at the head of a table, these may be a generator's loss or a setting."""
 _NAMED_ROW = re.compile(rf"[{_BORDERS}] *([^\W\d][^{_BORDERS}]*)[{_BORDERS}]([^{_BORDERS}]*).\s*")
 _LOG_PREFIX = re.compile(
     r".{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:| *[-|] [\w.:<>]+ -|(?:[^\[\]]{0,60}\])?:?(?: -| \|)?)"
     r"|\[?[-\d/.]*[ T]?\d\d:\d\d:[\d.,]+(?:Z| [AP]M)?(?:[^\[\]]{0,60}\])?(?: ?:| -| \|)?"
 )
+_COMMENT = re.compile(r"# *(\w+)")
 _MAX_NAMED_ROWS = 2000
 
 
@@ -33,7 +40,7 @@ class Columns:
 
     def __init__(self) -> None:
         self.names: tuple[str, ...] = ()
-        self._counted = self._has_prefix = False
+        self._counted = self._has_prefix = self._lists_classes = False
         self._spans: list[range] = []
         """Where each name stands, in a header that is padded with spaces."""
         self._awaits_result = False
@@ -45,11 +52,11 @@ class Columns:
 
         A bar that a header describes is an evaluation's. Returns a line that says so.
         """
-        start = _prefix_length(line)
+        start = prefix_length(line)
         description, bar = _split_at_bar(line[start:])
         if not (names := _header(description)):
             return None
-        self._overtaken = None
+        self._overtaken, self._lists_classes = None, False
         # A bar and a header may go to different streams, and so arrive out of order.
         if self._awaits_result and not bar:
             self._overtaken = copy.copy(self)
@@ -68,45 +75,59 @@ class Columns:
         return row
 
     def _as_row(self, line: str) -> str | None:
-        prefix = line[: _prefix_length(line)] if self._has_prefix else ""
+        prefix = line[: prefix_length(line)] if self._has_prefix else ""
         row, bar = _split_at_bar(line[len(prefix) :])
-        row = _SPREAD_IN_A_CELL.sub(lambda spread: " " * len(spread[0]), row)
-        cells = _cells(row) if _BORDER.search(row) else self._without_remark(row.split())
-        if len(cells) != len(self.names):
-            cells = _cells(row)
-        if (
-            len(cells) == len(self.names) - 1
-            and row.rstrip().endswith(tuple(_BORDERS))
-            and row.lstrip()[0] not in _BORDERS
-        ):
-            cells.append("")  # The table has no frame, so its last cell is blank.
-        words = tuple(word for name in self.names for word in name.split())
-        if len(cells) == len(words) and _NUMERIC.fullmatch(cells[-1]) and is_measure(words[-1]):
-            self.names, self._spans = words, []  # Long names leave only one space between them.
-        if self._counted and self._spans and not _is_full_row(cells, len(self.names)):
-            cells = self._cells_by_place(row) or cells
-        numeric = [bool(_NUMERIC.fullmatch(cell) or _LIST.fullmatch(cell)) for cell in cells]
+        row = _NOTE_IN_A_CELL.sub(lambda note: " " * len(note[0]), row)
+        data_set, cells = self._cells_in(row)
+        numeric = [bool(NUMERIC.fullmatch(cell) or _LIST.fullmatch(cell)) for cell in cells]
         if len(cells) != len(self.names) or 2 * sum(numeric) <= sum(map(bool, cells)):
             return None
         if counter_rank(self.names[0]) is not None and _NAME.fullmatch(cells[0]):
             return None  # A row of another table that is as wide, since it lacks the counter.
+        if self._counted and numeric[0] and is_a_split(cells[1]) and is_measure(self.names[1]):
+            # It is an evaluation's line among the rows, and shares only their counter.
+            return f'{prefix} "{self.names[0]}": {cells[0]} | {" ".join(cells[1:])}'
         named = [
             f'"{name}": {cell}'
             for name, cell, is_number in zip(self.names, cells, numeric, strict=True)
             # In a single row, a whole number is a count or a size, but a score may be 0 or 1.
             if is_number and (self._counted or not _COUNT.fullmatch(cell) or is_measure(name))
         ]
-        if not (self._counted or bar or all(numeric)):
+        if data_set:
+            named.insert(0, data_set)
+        elif not (self._counted or bar or all(numeric)):
             self.names = ()  # The rows that follow are of classes or tasks, not of later steps.
             named.insert(0, "evaluation")
         return f"{prefix} {' | '.join(named)}{bar}"
+
+    def _cells_in(self, row: str) -> tuple[str, list[str]]:
+        """The data set that it names, if any, and its cells."""
+        cells = cells_of(row) if _BORDER.search(row) else self._without_remark(row.split())
+        if len(cells) != len(self.names):
+            cells = cells_of(row)
+        if (
+            len(cells) == len(self.names) - 1
+            and row.rstrip().endswith(tuple(_BORDERS))
+            and row.lstrip()[0] not in _BORDERS
+        ):
+            cells.append("")  # The table has no frame, so its last cell is blank.
+        data_set = next(filter(None, map(_data_set_in, cells[:3])), "")
+        words = tuple(word for name in self.names for word in name.split())
+        if len(cells) == len(words) and NUMERIC.fullmatch(cells[-1]) and is_measure(words[-1]):
+            self.names, self._spans = words, []  # Long names leave only one space between them.
+        if len(cells) == len(self.names) + 1:  # The header has no name for the rows' labels.
+            self._lists_classes |= not _data_set_in(cells[0])
+            cells = cells if self._lists_classes else cells[1:]
+        if self._counted and self._spans and not _is_full_row(cells, len(self.names)):
+            cells = self._cells_by_place(row) or cells
+        return data_set, cells
 
     def _without_remark(self, words: list[str]) -> list[str]:
         """A full row may go on with a mark or some words, such as `<- best`."""
         cells, remark = words[: len(self.names)], "".join(words[len(self.names) :])
         if not (self._counted and remark) or re.search(r"\d", remark):
             return words
-        return cells if all(map(_NUMERIC.fullmatch, cells)) else words
+        return cells if all(map(NUMERIC.fullmatch, cells)) else words
 
     def _cells_by_place(self, row: str) -> list[str]:
         """The cells of a row with blanks or a mark at its end, each under the name it overlaps."""
@@ -118,7 +139,7 @@ class Columns:
                 cells[under[0]] = word[0]
             elif word[0].strip("*+!"):
                 return []
-        return cells if _NUMERIC.fullmatch(cells[0]) else []
+        return cells if NUMERIC.fullmatch(cells[0]) else []
 
 
 class NamedRows:
@@ -136,7 +157,7 @@ class NamedRows:
         name, value = row[1].strip(), row[2].strip()
         if not value and name.endswith("/"):
             self._section = name if EVALUATION_WORD.match(name) else ""
-        elif _NUMERIC.fullmatch(value):
+        elif NUMERIC.fullmatch(value):
             self.pairs.append(f'"{self._section}{name}": {value}')
         else:
             return bool(self.pairs)
@@ -148,7 +169,19 @@ class NamedRows:
         return line
 
 
-def _prefix_length(line: str) -> int:
+def is_a_split(cell: str) -> bool:
+    return bool(TRAINING_WORD.fullmatch(cell) or EVALUATION_WORD.fullmatch(cell))
+
+
+def _data_set_in(cell: str) -> str:
+    """The words of a cell such as `val`, `validset` or `test_news`. Empty for any other."""
+    if not cell[:1].isalpha():
+        return ""
+    split, _, name = _SET.sub("", cell).partition("_")
+    return f"{split} {name}".strip() if is_a_split(split) else ""
+
+
+def prefix_length(line: str) -> int:
     prefix = _LOG_PREFIX.match(line)
     return prefix.end() if prefix else 0
 
@@ -162,7 +195,7 @@ def _split_at_bar(line: str) -> tuple[str, str]:
     return (description.rstrip(": "), f" {bar}{rest}") if bar else (line, "")
 
 
-def _cells(row: str) -> list[str]:
+def cells_of(row: str) -> list[str]:
     row = row.strip().strip(_BORDERS)
     cells = _BORDER.split(row) if _BORDER.search(row) else re.split(r"\s{2,}|\t", row.strip())
     return [cell.strip() for cell in cells]
@@ -170,10 +203,14 @@ def _cells(row: str) -> list[str]:
 
 @functools.lru_cache(maxsize=256)
 def _header(row: str) -> tuple[str, ...]:
+    if (comment := _COMMENT.match(row)) and counter_rank(comment[1]) is not None:
+        row = row[comment.start(1) :]
     if is_in_columns := "  " in row or "\t" in row or bool(_BORDER.search(row)):
-        names = _cells(row)
+        names = cells_of(row)
     else:
         names = row.split() if counter_rank(row.partition(" ")[0]) is not None else []
+    if names:
+        names[0] = _FIRST_COUNTERS.get(alphanumeric(names[0]), names[0])
     are_names = all(map(_NAME.fullmatch, names)) or (is_in_columns and _has_signed_names(names))
     if len(names) < 2 or not are_names:
         return ()

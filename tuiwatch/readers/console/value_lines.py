@@ -20,6 +20,7 @@ from tuiwatch.readers.console.opening_counters import OpeningCounters
 from tuiwatch.readers.console.progress_bars import ProgressBars
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.recaps import Recaps
 from tuiwatch.readers.console.repeats import RepeatCause, Repeats
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.running_averages import RunningAverages
@@ -45,11 +46,37 @@ class ValueLines:
         self._averages = RunningAverages(findings)
         self._handlers = HandlerCopies()
         self._one_offs = OneOffs(progress, findings)
+        self._recaps = Recaps(progress, findings)
         self._repeats: dict[Hashable, Repeats] = {}
         self._last_training: Record | None = None
         """The last line of training that had a step."""
 
     def add(self, record: Record) -> None:
+        if news := self._recaps.news_in(record):
+            self._add_to_history(news)
+        else:
+            self._add_original(record)
+            self._recaps.note_original(record)
+
+    def add_in_a_loop(self, record: Record) -> None:
+        """The outer loop's turns are the steps, so the points within them have none."""
+        reading = record.reading
+        if not record.values:
+            if reading.split is None and not reading.bar:
+                self.headings.set(None)
+        elif reading.bar:
+            split = reading.split if reading.split in EVALUATION else None
+            self._publisher.bar_values(record, split)
+        else:
+            heading = self.headings.over(record)
+            self._progress.has_trained = True
+            cadence = "inner" if reading.cadence == "step" else reading.cadence
+            series = self._naming.series_for(record, heading, cadence)
+            place = self._progress.tick, record.epoch, record.count
+            if not self._repeats_of(series).is_duplicate(record, place, None):
+                self._publisher.values(record, series, None)
+
+    def _add_original(self, record: Record) -> None:
         progress = self._progress
         if isinstance(record.epoch, int) and (bar := progress.bar):
             self.opening.note_values_under_bar(record, bar)
@@ -78,23 +105,10 @@ class ValueLines:
         if not self.late.holds(record, heading):
             self._add_uncounted(record, heading, is_training=is_training)
 
-    def add_in_a_loop(self, record: Record) -> None:
-        """The outer loop's turns are the steps, so the points within them have none."""
-        reading = record.reading
-        if not record.values:
-            if reading.split is None and not reading.bar:
-                self.headings.set(None)
-        elif reading.bar:
-            split = reading.split if reading.split in EVALUATION else None
-            self._publisher.bar_values(record, split)
-        else:
-            heading = self.headings.over(record)
-            self._progress.has_trained = True
-            cadence = "inner" if reading.cadence == "step" else reading.cadence
-            series = self._naming.series_for(record, heading, cadence)
-            place = self._progress.tick, record.epoch, record.count
-            if not self._repeats_of(series).is_duplicate(record, place, None):
-                self._publisher.values(record, series, None)
+    def _add_to_history(self, news: Record) -> None:
+        if news.values:
+            series = self._naming.series_for(news, None, news.reading.cadence)
+            self._publisher.values(news, series, news.step)
 
     def _add_evaluation_batch(self, record: Record, count: int, split: Split | None) -> None:
         tick = self._progress.tick

@@ -62,7 +62,7 @@ CHANGE = re.compile(
 OTHER_WORK = re.compile(
     r"(?i)\b(?:load(?:ing)?\b|(?:down|up)load|generat(?:e|ing)|tokeniz|map\b|filter|writ|sav|extract"
     r"|pars|fetch|pack|cach|scan|convert|resolv|(?:pre)?process|prepar|build|read|copy|format|apply"
-    r"|truncat|adding|encod(?:e\b|ing)|index|split|creat|compil|install|warm|captur)"
+    r"|truncat|adding|encod(?:e\b|ing)|index|split|creat|compil|install|warm|captur|sampling)"
 )
 QUOTES_THE_NEXT_LINE = re.compile(r"(?i)\bbest (?:iteration|epoch|round|step)(?: is| was)?:\s*\Z")
 BEFORE_THE_BEST_STEP = re.compile(
@@ -95,7 +95,9 @@ _SAYS_NO_QUANTITY = re.compile(
 _POINTS_BACK = re.compile(
     r"(?i)id|(?:best|last|start)\w*[\W_]*(?:epoch|step|iter\w*|round|episode)"
 )
-_TIME_LEFT = re.compile(r"(?i)(?<![a-z])(?:remain(?:ing)?|left|eta)(?![a-z])")
+_TIME_LEFT = re.compile(
+    r"(?i)(?<![a-z])(?:remain(?:ing)?|left|eta|to (?:finish|go|complet\w+))(?![a-z])"
+)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,0 +1,27 @@
+"""Where an attempt begins. The lines are model-written."""
+
+import pytest
+
+from tests.readers.answers import points, read_console
+from tests.readers.test_behaviour import A, B, read, text_of
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("pretraining epoch {i}\nrecon loss {b}", "Epoch {i}/12\nloss {a}"),
+        ("epoch {i} recon loss {b}", "epoch {i} loss {a}"),
+        ("step {i} recon loss {b}", "step {i} loss {a}"),
+    ],
+)
+def test_a_phase_in_a_new_wording_begins_its_attempt_at_its_first_line(first, second):
+    text = text_of(first) + text_of(second)
+    run = read(text)
+    assert (points(run), run.all_attempts) == ({"recon loss": B, "loss": A}, 2)
+    assert read_console(*text) == read_console(text)
+
+
+def test_training_that_goes_back_after_an_evaluation_one_step_ahead_is_a_new_attempt():
+    stretch = text_of("step {j}/500 loss {a}") + "validation loss at step 12: 0.9\n"
+    run = read("validation loss at step 0: 3.1\n" + stretch + stretch.replace("2.31", "2.32"))
+    assert (len(points(run)["loss"]), run.all_attempts) == (24, 2)

@@ -1,0 +1,49 @@
+"""Tables in console output. The lines are model-written."""
+
+import pytest
+
+from tests.readers.answers import points
+from tests.readers.test_behaviour import A, B, check_curves, read, text_of
+
+RULE = "+------+-------+------+\n"
+BY_SPLIT = {
+    "a column for each": f"| Name | Train | Val |\n{RULE}| loss | {{a}} | {{b}} |\n{RULE}",
+    "under a log prefix": (
+        "12:00:01 - INFO - run.log -         Training |  Validation\n"
+        "12:00:01 - INFO - run.log - steps |    500   |   N/A\n"
+        "12:00:01 - INFO - run.log - loss  |    {a}   |   {b}"
+    ),
+    "a row for each": "| Split | loss | size |\n| train | {a} | 80 |\n| val | {b} | 20 |",
+    "rows with no header": "        loss   size\ntrainset  {a}  80\nvalidset  {b}  20",
+}
+
+
+@pytest.mark.parametrize("table", BY_SPLIT.values(), ids=BY_SPLIT)
+def test_training_and_evaluation_in_one_table_stay_apart(table):
+    check_curves("Epoch {i}/12\n" + table, {"loss": A, "eval/loss": B})
+
+
+def test_a_column_may_name_each_rows_split():
+    rows = text_of("{i:5}  train  {a}\n{i:5}  val    {b}")
+    assert points(read("epoch  phase  loss\n" + rows)) == {"loss": A, "eval/loss": B}
+
+
+def test_a_class_named_train_is_no_split():
+    report = "       precision  recall\nbus    0.61    0.89\ntrain    0.97    0.05\n"
+    assert points(read(text_of("epoch {i} loss {a}") + report)) == {"loss": A}
+
+
+def test_an_evaluations_line_among_the_rows_has_no_columns_name():
+    rows = text_of("{i:4}    {a} ▼     6,72{j}    1.0k\n{i:4}    val {b}    0.03s")
+    found = points(read("iter   train_loss   tok/s   tokens\n" + rows))
+    assert (found["train_loss"], found["val"], found["tok/s"][0]) == (A, B, (1, 6720))
+
+
+@pytest.mark.parametrize("counter", ["# step", "gen", "n_gen", "niter"])
+def test_a_header_may_be_a_comment_or_have_a_short_word_for_its_counter(counter):
+    run = read(f"{counter}  drift  spread\n" + text_of("{i:5}  {a}  {b}"))
+    assert points(run) == {"drift": A, "spread": B}
+
+
+def test_a_column_with_a_plus_sign_is_not_added_to_the_one_before():
+    check_curves("{i:5}   {a}     +{b}", {"column 2": A, "column 3": B})
