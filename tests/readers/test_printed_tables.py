@@ -47,3 +47,8 @@ def test_a_header_may_be_a_comment_or_have_a_short_word_for_its_counter(counter)
 
 def test_a_column_with_a_plus_sign_is_not_added_to_the_one_before():
     check_curves("{i:5}   {a}     +{b}", {"column 2": A, "column 3": B})
+
+
+def test_columns_that_are_named_only_by_their_splits_keep_those_names():
+    run = read("epoch  train  val\n" + text_of("{i:5}  {a}  {b}"))
+    assert points(run) == {"train": A, "val": B}

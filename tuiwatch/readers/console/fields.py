@@ -26,7 +26,8 @@ _DELIMITER = re.compile(
 )
 _ABBREVIATION = re.compile(r"\b([A-Za-z]{2,5})\.(?= [A-Za-z][\w.]*\s*[:=]|\s*[:=])")
 _NOT_A_VALUE = re.compile(
-    rf"(?!-\d+\.\d)[-.:]\w|[x:-]{SLOT}|(?!\* )(?:\s*[*^]|\s+\+)\s*[\w(]|(?:[*^]|(?!\s\s+\+{SLOT})\s+\+)\s*{SLOT}|_"
+    rf"(?!-\d+\.\d)[-.:]\w|[x:-]{SLOT}|(?!\* )(?:\s*[*^]|\s+\+)\s*[\w(]"
+    rf"|(?:[*^]|(?!\s\s+\+{SLOT})\s+\+)\s*{SLOT}|_"
 )
 _JOINED_PAIR = re.compile(rf"[-_][^\W\d][\w ]*[:=] *{SLOT}")
 _NO_NAME = re.compile(r"\w\.(?:jpe?g|png|wav|npy|npz|txt|csv|pth?|nii|gz|mp4)\Z|(?:\d+[a-f]+){2}")

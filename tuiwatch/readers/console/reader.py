@@ -17,6 +17,7 @@ from tuiwatch.readers.console.history import Entry, History
 from tuiwatch.readers.console.interpreter import Interpreter
 from tuiwatch.readers.console.joining import FirstPiece
 from tuiwatch.readers.console.kinds import Kind, Kinds, Line
+from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
 from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
@@ -189,16 +190,20 @@ class ConsoleReader:
             return
         if layout.may_report_failure and self._read_failure(line):
             return
-        if layout.split and not layout.columns and self._split_table.learn(line):
-            return
         if (layout.bar or not layout.columns) and (header := self._columns.learn(line)):
             parts = split_at_numbers(header)
             layout = layout_of("\0".join(parts[::2]))
+        elif layout.split and not layout.columns and self._split_table.learn(line):
+            return
         if is_continuation or (layout.bar and layout.bar.purpose != "other"):
             self._wrapped = layout.trailing_name
         is_quoted, self._is_quoting = self._is_quoting, layout.quotes_the_next_line
-        if is_quoted or not layout.signature:
-            return
+        if layout.signature and not is_quoted:
+            self._add_line(layout, parts, line, printed)
+
+    def _add_line(
+        self, layout: Layout, parts: Sequence[str], line: str, printed: str | None
+    ) -> None:
         time = _printed_time(line) if layout.has_timestamp and self._time is None else self._time
         numbers = list(parts[1::2])
         for slot, word in layout.words:
