@@ -5,6 +5,7 @@ import re
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tuiwatch.core.events import SweepStatus, TrialStatus
 from tuiwatch.state import names
@@ -28,6 +29,22 @@ class Headline:
     name: str
     value: float | None
     """The metric's last value, or a sweep's best objective. None if it has none yet."""
+
+
+class _Drawbacks(NamedTuple):
+    """What speaks against a series as the headline, the weightiest first."""
+
+    says_little: bool
+    is_of_training: bool
+    is_of_a_batch: bool
+    is_of_the_test: bool
+    is_best_so_far: bool
+    kind: int
+    is_a_side_reward: bool
+    is_an_extreme: bool
+    is_named_for_a_batch: bool
+    is_a_single_number: bool
+    earlier_set: int
 
 
 def headline(state: State, run: Run) -> Headline | None:
@@ -128,7 +145,7 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
     if has_reward := _trains_a_policy({name.quantity for _, name in described}):
         kinds.sort(key=lambda kind: kind != "reward")
 
-    def rank(candidate: tuple[Series, names.Description]) -> tuple[int, ...]:
+    def rank(candidate: tuple[Series, names.Description]) -> _Drawbacks:
         series, name = candidate
         # A detector prints its mAP with no word for a split, and writes `val/box_loss` to a file.
         is_routine = series.name in run.evaluation_metrics and series.count > 1
@@ -136,18 +153,21 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
         split = "validation" if has_parts and is_unlabelled else name.split
         if has_reward and _TERM_OF_A_REWARD.search(series.name):
             split = names.describe(series.name).split
-        return (
-            name.kind == "other" or (name.is_best_so_far and _is_from_before_training(series, run)),
-            split == "training",
-            series.name in run.batch_metrics,
-            ("validation", "test", "training").index(split),
-            name.is_best_so_far,
-            kinds.index(name.kind),
-            name.kind == "reward" and has_reward and not _THE_REWARD.fullmatch(name.quantity),
-            name.kind == "reward" and name.quantity.endswith((" max", " min")),
-            name.split != "training" and bool(_OF_A_BATCH.search(name.quantity)),
-            series.count == 1,  # Prefer a curve to a single final average.
-            -int(numbered[1]) if (numbered := _NUMBERED_SET.match(series.name)) else 0,
+        is_reward, numbered = name.kind == "reward", _NUMBERED_SET.match(series.name)
+        is_stale = name.is_best_so_far and _is_from_before_training(series, run)
+        return _Drawbacks(
+            says_little=name.kind == "other" or is_stale,
+            is_of_training=split == "training",
+            is_of_a_batch=series.name in run.batch_metrics,
+            is_of_the_test=split == "test",
+            is_best_so_far=name.is_best_so_far,
+            kind=kinds.index(name.kind),
+            is_a_side_reward=is_reward and has_reward and not _THE_REWARD.fullmatch(name.quantity),
+            is_an_extreme=is_reward and name.quantity.endswith((" max", " min")),
+            is_named_for_a_batch=name.split != "training"
+            and bool(_OF_A_BATCH.search(name.quantity)),
+            is_a_single_number=series.count == 1,
+            earlier_set=-int(numbered[1]) if numbered else 0,
         )
 
     return min(candidates, key=rank)[0] if candidates else None
