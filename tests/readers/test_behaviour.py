@@ -106,6 +106,7 @@ CURVES = {
     "epoch {i} loss {a}, time to finish: {b} seconds": {"loss": A},
     "step {i} loss: {a}, {b}[sec]": {"loss": A},
     "Batch {i}: trn: rmse = {a}\nBatch {i}: val: rmse = {b}": {"rmse": A, "eval/rmse": B},
+    "Step [{i}-200] loss: {a}": {"loss": A},
     "epoch {i} loss {a} left: 1 day, 23:55:{i:02}.5": {"loss": A},
     "step={i} loss={a} capital=$ {b}": {"loss": A, "capital": B},
     "step {i} loss {b}\n\t # srcc: {a}": {"loss": B, "srcc": A},

@@ -192,3 +192,14 @@ def test_a_bar_that_draws_samples_adds_no_steps():
 def test_a_speed_that_is_cut_at_the_edge_is_no_curve(speed):
     run = read(text_of("\rloss: {a}:  5%|#  | {i}/12 [00:01<00:01,  " + speed))
     assert points(run) == {"loss": A}
+
+
+def test_a_training_bar_may_mention_sampling():
+    bar = frames(0, 10, opening="Epoch {i} (negative sampling):")
+    assert points(read(text_of(bar + "\nloss {a}"))) == {"loss": curve(LOSS, ENDS)}
+
+
+def test_an_evaluations_bar_within_the_bar_of_the_whole_run_adds_no_steps():
+    evaluation = "\nRunning validation...\n\rSteps: 100%|###| 4/4 [00:01<00:00, 4.0it/s]"
+    run = read(text_of("\rSteps: 5%|#  | {i}/20 [00:01<00:01, 9.0it/s, loss={a}]" + evaluation))
+    assert (points(run), run.step, run.total_steps) == ({"loss": A}, 12, 20)

@@ -52,3 +52,19 @@ def test_a_column_with_a_plus_sign_is_not_added_to_the_one_before():
 def test_columns_that_are_named_only_by_their_splits_keep_those_names():
     run = read("epoch  train  val\n" + text_of("{i:5}  {a}  {b}"))
     assert points(run) == {"train": A, "val": B}
+
+
+def test_a_table_of_the_datas_statistics_makes_no_series():
+    table = "stat          train   val\nmean score    3.71    3.69\n"
+    assert points(read(table + text_of("epoch {i} loss {a}"))) == {"loss": A}
+
+
+def test_the_tables_of_several_models_are_not_joined():
+    assert (
+        points(read(text_of("Next model\n       RMSE   R2\ntrain  {a}  0.5\ntest   {b}  0.4")))
+        == {}
+    )
+
+
+def test_a_first_column_of_fractions_is_not_named_as_a_counter():
+    assert "generation" not in read("gen   disc\n" + text_of("{a}  {b}")).series

@@ -122,3 +122,10 @@ def test_explain_says_that_a_recap_repeats_earlier_lines():
         "the counter of a history that earlier lines have printed",
         *["a value of that history, which is added only if it is new"] * 2,
     ]
+
+
+def test_the_values_before_a_list_of_records_stay():
+    listed = ", ".join(f"{{{{'epoch': {n}, 'size': 50}}}}" for n in (1, 2, 3))
+    assert points(read(text_of(f"Round {{i}} loss {{a}} local: [{listed}]"))) == {"loss": A}
+    closing = f"result { ({'test_acc': 0.91, 'history': RECORDS}) }\n"
+    assert points(read(TRAINING + closing)) == {"loss": A, "val_loss": B, "test_acc": [(12, 0.91)]}

@@ -177,3 +177,9 @@ def test_a_count_of_correct_answers_is_no_step():
     training = "Epoch {i}: train correct 8{i:02}/1000 loss {a}\n"
     validation = "Epoch {i}: val correct 9{i:02}/999 loss {b}"
     check_curves(training + validation, {"loss": A, "eval/loss": B})
+
+
+def test_a_count_of_correct_answers_is_the_curve_if_nothing_else_is_printed():
+    counts = [4526, 5575, 6302, 6911, 7140, 7493]
+    text = "".join(f"Epoch {at}: correct {count}/10000\n" for at, count in enumerate(counts))
+    assert list(points(read(text)).values()) == [list(enumerate(counts))]

@@ -185,7 +185,7 @@ class ColumnFinder:
         elif name and not re.match(r" ?(?:batch|step|iter)", item.after, re.IGNORECASE):
             self._add_value(item, name, hint_of(name, ""))
             self._add_paired(item.total_slot, f"{name} (2)")
-        elif _CORRECT.search(item.name):
+        elif _CORRECT.search(item.name) and (self._has_value or (after and after.name)):
             self.read_words(_CORRECT.sub("", item.name))
             self._add(item, item.name, Hint.ASIDE)
         elif "/" in item.unit or (before and _is_tallied_by(before, item)):

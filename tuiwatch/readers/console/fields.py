@@ -60,8 +60,8 @@ _TWO_COUNTERS = re.compile(
 )
 _STEPS_OF_A_MEAN = re.compile(rf"(?<=loss) \[{SLOT}-\d+\](?=: )")
 """As in a bar's `loss [201-400]: 0.5`. They move on, and the curve stays the same."""
-_RANGE_OF_STEPS = re.compile(rf"(?i)\b(batch|step|iter\w*) ?\[{SLOT}-({SLOT})\]")
-"""As in `Batch [0-20]`, whose values are known at its end."""
+_RANGE_OF_STEPS = re.compile(rf"(?i)\b(batch|step|iter\w*) ?\[({SLOT})-({SLOT})\]")
+"""As in `Batch [0-20]`, whose values are known at its end. An end that stays is a total."""
 _MEAN_AND_SPREAD = re.compile(rf"(\w's (?:\w+ )?[\w@-]+: {SLOT}) \+ {SLOT}(?=\t|\s*\Z)")
 """A data set's score over several folds, as in `valid's auc: 0.9 + 0.01`. It is no sum."""
 _BEST_SO_FAR = re.compile(rf"(reached {SLOT}) \(best {SLOT}\).*")
@@ -98,7 +98,9 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
         if BAR in skeleton and len(_STEPS_OF_A_MEAN.findall(skeleton)) == 1:
             skeleton = _STEPS_OF_A_MEAN.sub("", skeleton)
         skeleton = _PARALLEL.sub(_paired, _hide_brackets_of_names(skeleton, brackets))
-        skeleton = _RANGE_OF_STEPS.sub(r"\1 [\2]", _TWO_COUNTERS.sub(_paired_counters, skeleton))
+        skeleton = _RANGE_OF_STEPS.sub(
+            r"\1 [\3] \1 [\2]", _TWO_COUNTERS.sub(_paired_counters, skeleton)
+        )
         skeleton = _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
 
     def restored(name: str) -> str:

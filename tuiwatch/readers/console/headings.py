@@ -42,7 +42,8 @@ class Headings:
             return None
         says_training = frame.epoch is not None or TRAINING_WORD.search(words.description)
         is_shorter = frame.size is not None and frame.size < (bar.size or 0)
-        is_covered = is_shorter and bar.per_epoch and self._tick == self._progress.tick
+        goes_on_later = bar.per_epoch or bar.count != bar.size
+        is_covered = is_shorter and goes_on_later and self._tick == self._progress.tick
         return self._current if is_covered and not says_training else None
 
     def go_on(self) -> None:

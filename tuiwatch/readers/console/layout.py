@@ -71,6 +71,9 @@ class Layout:
     looks_like_settings: bool = False
     is_an_entry: bool = False
     """Whether it is one of the lines of a dict or an object that is printed over several."""
+    listed_records: range = range(0)
+    """The slots of a list of records that each have a counter."""
+    is_a_row_by_split: bool = False
     opens_bar: bool = False
     """Whether it is a bar's first frame, which has no speed yet."""
     continues_bar: bool = False

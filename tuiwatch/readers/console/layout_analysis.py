@@ -2,13 +2,14 @@
 
 import functools
 import re
+from collections import Counter
 
 from tuiwatch.readers.console import skeleton as skeletons
 from tuiwatch.readers.console.column_finder import MOST_LABEL_WORDS, ColumnFinder
 from tuiwatch.readers.console.failures import may_report_failure
 from tuiwatch.readers.console.fields import Field, fields
 from tuiwatch.readers.console.layout import Bar, Column, Layout, Purpose
-from tuiwatch.readers.console.lines import BAR, WRAPPED
+from tuiwatch.readers.console.lines import BAR, ROW_BY_SPLIT, WRAPPED
 from tuiwatch.readers.console.vocabulary import (
     ANNOUNCEMENT,
     BEFORE_THE_BEST_STEP,
@@ -36,8 +37,9 @@ _ENTRY = re.compile(
     rf"""[|:\s]*+(?:["']\w+["']: {skeletons.SLOT},"""
     rf"|\{{? *{skeletons.SLOT}: \{{[^{{}}]*\}}[,}}])\s*"
 )
-_NUMERIC_KEY = re.compile(r"""["'](\w+)["']: \0""")
+_NUMERIC_KEY = re.compile(rf"""["'](\w+)["']: {skeletons.SLOT}""")
 _QUOTED_NAME = re.compile(r"""\w["']: """)
+_SAMPLING = re.compile(r"(?i)\W*sampling\b")
 _NAMES_THE_DATA = re.compile(r"(?i)\w (?:train\w*|eval\w*|valid\w*|test) (?:data ?set|split)")
 _LONGEST_ROW = 32
 """More numbers without names are an array that was printed."""
@@ -49,13 +51,12 @@ def layout_of(key: str) -> Layout:
     texts = key.split("\0")
     layout = Layout(may_report_failure=may_report_failure(key))
     layout.continues_bar = key.startswith(WRAPPED)
+    layout.is_a_row_by_split = key.endswith(ROW_BY_SPLIT)
     layout.quotes_the_next_line = bool(QUOTES_THE_NEXT_LINE.search(key[-40:]))
     if (lone := NAMES_THE_NEXT_LINE.fullmatch(key[:80])) and is_measure(lone[1]):
         layout.lone_name = lone[1]
     is_plain_text = len(texts) == 1 and not re.search(r"(?i)nan|inf\b", key)
     if len(texts) > skeletons.MAX_SLOTS or (is_plain_text and not split_in(key[:200])):
-        return layout
-    if _lists_records(key):
         return layout
     if copies_at := _copies_at(texts):
         layout.copies_at = copies_at
@@ -73,12 +74,15 @@ def layout_of(key: str) -> Layout:
     return layout
 
 
-def _lists_records(key: str) -> bool:
-    """Whether it is a whole history on one line, as `[{"epoch": 1, "loss": 0.9}, ...]` is."""
-    if key.count("}, {") < 2:
-        return False
-    keys = _NUMERIC_KEY.findall(key, 0, 4000)
-    return any(keys.count(name) >= 3 for name in set(keys) if counter_rank(name) is not None)
+def _listed_records(skeleton: str) -> range:
+    """The slots of a list of three or more records with a counter, as `[{"epoch": 1, ...`."""
+    start = skeleton.find("[{")
+    listed = skeleton[start:].partition("}]")[0] if start >= 0 else ""
+    keys = Counter(_NUMERIC_KEY.findall(listed))
+    if not any(count >= 3 and counter_rank(key) is not None for key, count in keys.items()):
+        return range(0)
+    first, *_, last = map(skeletons.slot_of, skeletons.SLOTS.findall(listed))
+    return range(first, last + 1)
 
 
 def _copies_at(texts: list[str]) -> list[int]:
@@ -128,6 +132,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
         and not (layout.is_code or finder.is_announcing or OTHER_WORK.search(skeleton))
     )
     layout.is_an_entry = bool(_ENTRY.fullmatch(skeleton[:2000]))
+    layout.listed_records = _listed_records(skeleton)
     layout.names_the_best = _names_the_best(columns, skeleton)
     layout.names_a_run = is_run_label(skeleton[:300])
     layout.looks_like_settings = not finder.bar_counter and _looks_like_settings(
@@ -183,7 +188,8 @@ def _purpose(layout: Layout, description: str, skeleton: str) -> Purpose | None:
     timed = re.search(r"[^\W\d]/s\b|\bs/\w", skeleton)
     has_foreign_unit = bool(timed) and not _STEP_UNIT.search(skeleton)
     prepares_data = has_foreign_unit and not has_counter and _NAMES_THE_DATA.search(description)
-    if (prepares_data or OTHER_WORK.search(opening)) and not has_measure:
+    draws_samples = _SAMPLING.match(description) and not has_counter
+    if (prepares_data or draws_samples or OTHER_WORK.search(opening)) and not has_measure:
         return "other"
     if split_in(description) in EVALUATION:
         return "evaluation"

@@ -11,6 +11,9 @@ BAR = "\x01"
 WRAPPED = "\x02"
 """Stands before the wrapped end of a bar's frame."""
 
+ROW_BY_SPLIT = "\x03"
+"""Stands after a row of a table that sets training beside evaluation."""
+
 _GAP_MARKER = "tuiwatch: the disk refused "
 """The relay writes this where output was lost, straight after the last byte that it could save."""
 _RESERVED = re.compile(r"[\x00\x01]+")

@@ -43,6 +43,8 @@ class Roles:
         has_better = layout.has_measure or context.has_known_words
         left_out = (Hint.ASIDE, Hint.ANNOUNCED, Hint.ELEMENT) if has_better else (Hint.ASIDE,)
         self.columns = [column for column in layout.columns if column.hint not in left_out]
+        if len(rows) == 1:  # Printed once, such a list is a history.
+            self.columns = [c for c in self.columns if c.slot not in layout.listed_records]
         self.seen = {column: _behaviour_of(rows, column) for column in self.columns}
         self._has_measure = layout.has_measure
         self._leading = set(itertools.takewhile(self._may_lead, self.columns))

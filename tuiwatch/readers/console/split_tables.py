@@ -3,6 +3,7 @@
 import functools
 import re
 
+from tuiwatch.readers.console.lines import ROW_BY_SPLIT
 from tuiwatch.readers.console.tables import NUMERIC, cells_of, is_a_split, prefix_length
 
 _RULE = re.compile(r"[\W_]*")
@@ -35,7 +36,7 @@ class SplitTable:
             for split, cell in zip(self.splits, cells, strict=True)
             if NUMERIC.fullmatch(cell)
         )
-        return f"{line[:start]} {' | '.join(named)}"
+        return f"{line[:start]} {' | '.join(named)} {ROW_BY_SPLIT}"
 
 
 @functools.lru_cache(maxsize=256)

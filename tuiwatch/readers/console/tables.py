@@ -4,8 +4,8 @@ import copy
 import functools
 import re
 
-from tuiwatch.readers.console.lines import BAR
-from tuiwatch.state.counters import alphanumeric, counter_rank
+from tuiwatch.readers.console.lines import BAR, ROW_BY_SPLIT
+from tuiwatch.state.counters import EPOCH, alphanumeric, counter_rank
 from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_measure
 
 _BORDERS = "|│┃"
@@ -13,6 +13,7 @@ _BORDER = re.compile(f"[{_BORDERS}]")
 NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
 _NUMBER = r"-?(?:\d[\d.e+-]*+|nan|inf)"
 _LIST = re.compile(rf"\[ *{_NUMBER}(?:[, ]+{_NUMBER})* *\]")
+_DECIMALS = re.compile(r"-?\d+\.0*[1-9]\d*")
 _COUNT = re.compile(r"[2-9]|\d\d+")
 _NAME = re.compile(r"[^\W\d](?:[\w/@()%.\- ]|(?<=\d):)*|#")
 _SIGNED_NAME = re.compile(r"[^\W\d][\w/@()%.\- \[\]^+±]*|[%\[][\w%\] ]*")
@@ -82,7 +83,7 @@ class Columns:
         numeric = [bool(NUMERIC.fullmatch(cell) or _LIST.fullmatch(cell)) for cell in cells]
         if len(cells) != len(self.names) or 2 * sum(numeric) <= sum(map(bool, cells)):
             return None
-        if counter_rank(self.names[0]) is not None and _NAME.fullmatch(cells[0]):
+        if _cannot_count(self.names[0], cells[0]):
             return None  # A row of another table that is as wide, since it lacks the counter.
         if self._counted and numeric[0] and is_a_split(cells[1]) and is_measure(self.names[1]):
             # It is an evaluation's line among the rows, and shares only their counter.
@@ -94,7 +95,8 @@ class Columns:
             if is_number and (self._counted or not _COUNT.fullmatch(cell) or is_measure(name))
         ]
         if data_set:
-            named.insert(0, data_set)
+            has_column = any(map(_data_set_in, cells))
+            named = [data_set, *named] if has_column else [data_set, *named, ROW_BY_SPLIT]
         elif not (self._counted or bar or all(numeric)):
             self.names = ()  # The rows that follow are of classes or tasks, not of later steps.
             named.insert(0, "evaluation")
@@ -184,6 +186,13 @@ def _data_set_in(cell: str) -> str:
 def prefix_length(line: str) -> int:
     prefix = _LOG_PREFIX.match(line)
     return prefix.end() if prefix else 0
+
+
+def _cannot_count(name: str, cell: str) -> bool:
+    """Whether `name` is a counter's, and `cell` is a word, or a fraction where no epoch is."""
+    rank = counter_rank(name)
+    has_decimals = rank != EPOCH and _DECIMALS.fullmatch(cell)
+    return rank is not None and bool(has_decimals or _NAME.fullmatch(cell))
 
 
 def _is_full_row(cells: list[str], width: int) -> bool:

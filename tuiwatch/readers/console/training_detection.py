@@ -26,6 +26,8 @@ def gives_curves(roles: Roles, *, gave_curves: bool) -> bool:
     layout = roles.layout
     if layout.is_on_a_bar or not roles.values:
         return bool(roles.values)
+    if layout.is_a_row_by_split and not roles.recurrence.has_seen_progress:
+        return False  # Such tables also describe the data, and compare models.
     if layout.is_an_entry and roles.step and all(map(roles.is_known, roles.values)):
         return False  # It is from a history of what other lines have printed.
     if announced := [column for column in roles.values if column.hint is Hint.ANNOUNCED]:

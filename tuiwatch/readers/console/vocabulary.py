@@ -62,7 +62,7 @@ CHANGE = re.compile(
 OTHER_WORK = re.compile(
     r"(?i)\b(?:load(?:ing)?\b|(?:down|up)load|generat(?:e|ing)|tokeniz|map\b|filter|writ|sav|extract"
     r"|pars|fetch|pack|cach|scan|convert|resolv|(?:pre)?process|prepar|build|read|copy|format|apply"
-    r"|truncat|adding|encod(?:e\b|ing)|index|split|creat|compil|install|warm|captur|sampling)"
+    r"|truncat|adding|encod(?:e\b|ing)|index|split|creat|compil|install|warm|captur)"
 )
 QUOTES_THE_NEXT_LINE = re.compile(r"(?i)\bbest (?:iteration|epoch|round|step)(?: is| was)?:\s*\Z")
 BEFORE_THE_BEST_STEP = re.compile(
