@@ -129,3 +129,9 @@ def test_the_values_before_a_list_of_records_stay():
     assert points(read(text_of(f"Round {{i}} loss {{a}} local: [{listed}]"))) == {"loss": A}
     closing = f"result { ({'test_acc': 0.91, 'history': RECORDS}) }\n"
     assert points(read(TRAINING + closing)) == {"loss": A, "val_loss": B, "test_acc": [(12, 0.91)]}
+
+
+@pytest.mark.parametrize("value", ["nan", "-inf", "0.000", "1.5e-07", "1e99999999999999999999"])
+def test_a_recap_may_have_any_value(value):
+    run = read((TRAINING + RECAPS["a table"]).replace("1.1100", value).replace("1.11", value))
+    assert (run.series["loss"].count, run.all_attempts) == (12, 1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from decimal import Decimal
 
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.naming import split_of_curve
@@ -124,9 +123,13 @@ def _are_equal(a: Record, index: int, b: Record, other: int) -> bool:
     """Whether they are one value, of which either may be rounded."""
     if index >= len(a.values) or other >= len(b.values):
         return False  # The kind has been judged anew.
-    texts = a.numbers[a.reading.curves[index].slot], b.numbers[b.reading.curves[other].slot]
-    exponents = [Decimal(plain_number(text)).as_tuple().exponent for text in texts]
-    decimals = [-exponent for exponent in exponents if isinstance(exponent, int)]
-    if len(decimals) < 2 or not 0 < min(decimals) < 100:
-        return repr(a.values[index]) == repr(b.values[other])
-    return abs(a.values[index] - b.values[other]) <= 0.51 * 10.0 ** -min(decimals)
+    one, another = a.values[index], b.values[other]
+    decimals = min(_decimals(a, index), _decimals(b, other))
+    is_rounded = 0 < decimals < 100 and abs(one - another) <= 0.51 * 10**-decimals
+    return is_rounded or repr(one) == repr(another)  # NaN != NaN.
+
+
+def _decimals(line: Record, index: int) -> float:
+    text = plain_number(line.numbers[line.reading.curves[index].slot])
+    mantissa, _, exponent = text.lower().partition("e")
+    return len(mantissa.partition(".")[2]) - float(exponent or 0)
