@@ -107,6 +107,8 @@ CURVES = {
     "step {i} loss: {a}, {b}[sec]": {"loss": A},
     "Batch {i}: trn: rmse = {a}\nBatch {i}: val: rmse = {b}": {"rmse": A, "eval/rmse": B},
     "Step [{i}-200] loss: {a}": {"loss": A},
+    "Step {i} | reward (last 100 episodes): {a}": {"reward (last 100 episodes)": A},
+    "Step {i} | Mean task reward (last 10 ep): {a}": {"Mean task reward (last 10 ep)": A},
     "epoch {i} loss {a} left: 1 day, 23:55:{i:02}.5": {"loss": A},
     "step={i} loss={a} capital=$ {b}": {"loss": A, "capital": B},
     "step {i} loss {b}\n\t # srcc: {a}": {"loss": B, "srcc": A},

@@ -321,6 +321,8 @@ def _is_indexed(item: Field) -> bool:
 
 def _split_counter_name(item: Field) -> tuple[str, int | None]:
     """The words before a counter's own name, as in `completed step`, and its rank."""
+    if item.name.endswith((")", "]")) and " " in item.name:
+        return "", None  # As in `mean reward (last 10 ep)`.
     if item.unit in ("ms", "s") and item.sign:  # As in `Step: 54ms`.
         return "", None
     if (rank := counter_rank(item.name)) is not None:

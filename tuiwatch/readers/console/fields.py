@@ -47,6 +47,7 @@ _WINDOW_IN_A_NAME = re.compile(
     rf"(?i)(?<=[a-z])(?: (?:over|of|in|for|on))?(?: the)? (?:last|past|previous) {SLOT} [a-z]+s"
     rf"(?=(?: is)?\s*[:=]?\s*{SLOT})"
 )
+_WINDOW = re.compile(rf"(?i)\b(?:last|past|previous) {SLOT} [a-z]+[)\]]")
 _FIRST_BRACKET = 0x2A700
 """Rare letters, each of which stands for a bracket while the names are being found."""
 _BRACKETS = re.compile("[\U0002a700-\U0002a7ff]")
@@ -124,6 +125,8 @@ def _hide_brackets_of_names(skeleton: str, brackets: list[str]) -> str:
     def hide_unless_it_counts(bracket: re.Match[str]) -> str:
         with_name = skeleton[max(bracket.start() - 8, 0) : bracket.end()]
         counts = _COUNTER_WORD.search(with_name) or re.search(f"{SLOT} ?/ ?{SLOT}", with_name)
+        if _WINDOW.search(bracket[0]):
+            return hide(bracket)
         return bracket[0] if counts or not SLOTS.search(bracket[0]) else hide(bracket)
 
     return _WINDOW_IN_A_NAME.sub(hide, _BRACKET_IN_A_NAME.sub(hide_unless_it_counts, skeleton))
