@@ -20,7 +20,7 @@ class CounterLines:
         names_epoch_zero = record.epoch == 0 and reading.split not in EVALUATION
         if names_epoch_zero and self._opening.begin_at_epoch_one:
             return  # As in `resuming from epoch 0`, which says that none has been trained.
-        if reading.is_an_entry and self._is_in_a_recap(record):
+        if reading.is_an_entry and self._is_in_a_late_dump(record):
             return
         if record.count is not None and self._tells_the_step(record, record.count):
             self._enter_step(record)
@@ -34,13 +34,13 @@ class CounterLines:
         elif record.epoch is not None and reading.split is None:
             self._headings.set(None)
 
-    def _is_in_a_recap(self, entry: Record) -> bool:
+    def _is_in_a_late_dump(self, entry: Record) -> bool:
         """A list of results that is dumped after the training goes through its epochs again."""
         identity = entry.reading.identity
-        if self._findings.get(Topic.IS_A_RECAP, identity) is None:
+        if self._findings.get(Topic.IS_A_LATE_DUMP, identity) is None:
             is_behind = self._progress.has_trained and self._progress.has_passed(entry)
-            self._findings.add(Topic.IS_A_RECAP, identity, is_behind, is_news=False)
-        return bool(self._findings.get(Topic.IS_A_RECAP, identity))
+            self._findings.add(Topic.IS_A_LATE_DUMP, identity, is_behind, is_news=False)
+        return bool(self._findings.get(Topic.IS_A_LATE_DUMP, identity))
 
     def _tells_the_step(self, record: Record, count: int) -> bool:
         """Once lines with values count, a line without may only go ahead of them."""

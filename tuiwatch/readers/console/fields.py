@@ -99,9 +99,9 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
         if BAR in skeleton and len(_STEPS_OF_A_MEAN.findall(skeleton)) == 1:
             skeleton = _STEPS_OF_A_MEAN.sub("", skeleton)
         skeleton = _PARALLEL.sub(_paired, _hide_brackets_of_names(skeleton, brackets))
-        skeleton = _RANGE_OF_STEPS.sub(
-            r"\1 [\3] \1 [\2]", _TWO_COUNTERS.sub(_paired_counters, skeleton)
-        )
+        skeleton = _TWO_COUNTERS.sub(_paired_counters, skeleton)
+        # Both ends become counters, so that their behaviour decides.
+        skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
         skeleton = _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
 
     def restored(name: str) -> str:
@@ -123,10 +123,10 @@ def _hide_brackets_of_names(skeleton: str, brackets: list[str]) -> str:
         return chr(_FIRST_BRACKET + len(brackets) - 1)
 
     def hide_unless_it_counts(bracket: re.Match[str]) -> str:
-        with_name = skeleton[max(bracket.start() - 8, 0) : bracket.end()]
-        counts = _COUNTER_WORD.search(with_name) or re.search(f"{SLOT} ?/ ?{SLOT}", with_name)
         if _WINDOW.search(bracket[0]):
             return hide(bracket)
+        with_name = skeleton[max(bracket.start() - 8, 0) : bracket.end()]
+        counts = _COUNTER_WORD.search(with_name) or re.search(f"{SLOT} ?/ ?{SLOT}", with_name)
         return bracket[0] if counts or not SLOTS.search(bracket[0]) else hide(bracket)
 
     return _WINDOW_IN_A_NAME.sub(hide, _BRACKET_IN_A_NAME.sub(hide_unless_it_counts, skeleton))

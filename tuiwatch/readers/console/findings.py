@@ -17,9 +17,9 @@ class Topic(Enum):
     """Of a bar: what it counts."""
     CLOSES_LATE = auto()
     """Of a bar's total: each pass is drawn a last time after the next has begun."""
-    IS_A_RECAP = auto()
+    IS_A_LATE_DUMP = auto()
     """Of a reading without values: it first came when the run was past its counter."""
-    REPEATS_HISTORY = auto()
+    IS_A_RECAP = auto()
     """Of a reading with values: whether its lines have all had those of an earlier kind's."""
     BEGINS_ATTEMPT = auto()
     """Of a line's number: it seemed only late, but its kind went on counting from there."""

@@ -65,12 +65,12 @@ class Interpreter:
 
     def passes_over(self, reading: Reading) -> bool:
         """Whether its counter has proved not to be the training's."""
-        topics = Topic.STRAY_COUNTER, Topic.IS_A_RECAP
+        topics = Topic.STRAY_COUNTER, Topic.IS_A_LATE_DUMP
         return any(self._findings.get(topic, reading.identity) for topic in topics)
 
     def is_a_recap(self, reading: Reading) -> bool:
         """Whether its lines repeat the values of earlier ones."""
-        return bool(self._findings.get(Topic.REPEATS_HISTORY, reading.identity))
+        return bool(self._findings.get(Topic.IS_A_RECAP, reading.identity))
 
     def note_blank_line(self) -> None:
         self._late.note_blank_line(is_wide=False)

@@ -91,6 +91,8 @@ class Layout:
     """A name at the end, whose value was wrapped to the next line."""
     copies_at: list[int] = field(default_factory=list)
     """The indices of the texts at which further copies of the line begin."""
+    has_quoted_names: bool = False
+    """That sets a record or a table's row apart from a line that has the same names."""
     has_gradient: bool = False
     """Whether it prints a tensor that gradients flow through, as `print(loss)` does."""
     has_timestamp: bool = False

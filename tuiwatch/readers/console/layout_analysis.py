@@ -132,6 +132,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
         and not (layout.is_code or finder.is_announcing or OTHER_WORK.search(skeleton))
     )
     layout.is_an_entry = bool(_ENTRY.fullmatch(skeleton[:2000]))
+    layout.has_quoted_names = bool(_QUOTED_NAME.search(skeleton, 0, 200))
     layout.listed_records = _listed_records(skeleton)
     layout.names_the_best = _names_the_best(columns, skeleton)
     layout.names_a_run = is_run_label(skeleton[:300])
@@ -145,8 +146,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
     elif BAR in skeleton:
         layout.lacks_its_counter = all(c.hint is not Hint.COUNTER for c in columns)
     if layout.columns or layout.bar or layout.is_heading:
-        # Names in quotes set a record or a table's row apart from a line that has the same.
-        layout.family = f"{_family(layout)} {bool(_QUOTED_NAME.search(skeleton, 0, 200))}"
+        layout.family = _family(layout)
         layout.signature = f"{layout.family} {[c.label for c in layout.columns] or finder.words}"
 
 
@@ -162,7 +162,8 @@ def _family(layout: Layout) -> str:
         (c.slot, c.total_slot, c.name, c.hint.value, c.rank, c.split, c.scale, c.unit)
         for c in layout.columns
     ]
-    return repr((columns, flags, layout.continues_bar, layout.opens_bar, layout.has_gradient))
+    form = layout.continues_bar, layout.opens_bar, layout.has_gradient, layout.has_quoted_names
+    return repr((columns, flags, form))
 
 
 def _looks_like_settings(columns: list[Column], found: list[Field], skeleton: str) -> bool:

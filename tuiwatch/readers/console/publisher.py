@@ -49,7 +49,8 @@ class Publisher:
         if only is not None:
             values = {name: value for name, value in values.items() if name in only}
         self._naming.note_point(series, record, progress.tick, progress.restarts)
-        self.has_values, record.step = True, step
+        record.step = step
+        self.has_values = True
         self._has_mark_ended |= not is_incidental
         if not self.evaluation_names.issuperset(series.evaluation_names):
             self.evaluation_names.update(series.evaluation_names)

@@ -52,7 +52,7 @@ class Recaps:
             return None
         if not (original := _original_of(line, recap)):
             # As a rerun with the same seed does, once a setting takes effect.
-            self._findings.add(Topic.REPEATS_HISTORY, line.reading.identity, fact=False)
+            self._findings.add(Topic.IS_A_RECAP, line.reading.identity, fact=False)
             return None
         recap.lines += 1
         self._recaps[line.kind] = recap
@@ -68,7 +68,7 @@ class Recaps:
             for lines in self._originals.values()
             if len(lines) >= _FEWEST_LINES and _is_at_same_place(first, lines[0])
         ]
-        has_departed = self._findings.get(Topic.REPEATS_HISTORY, first.reading.identity) is False
+        has_departed = self._findings.get(Topic.IS_A_RECAP, first.reading.identity) is False
         if not may_be_repeated or has_departed:
             return None
         sources = {
@@ -80,7 +80,7 @@ class Recaps:
             return None
         reading = first.reading
         others = tuple(curve for at, curve in enumerate(reading.curves) if at not in sources)
-        self._findings.add(Topic.REPEATS_HISTORY, reading.identity, is_news=False)
+        self._findings.add(Topic.IS_A_RECAP, reading.identity, is_news=False)
         return _Recap(sources, replace(reading, curves=others, identity=object()))
 
 
