@@ -20,13 +20,14 @@ from tuiwatch.readers.console.kinds import Kind, Kinds, Line
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
+from tuiwatch.readers.console.margins import Margin
 from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
 from tuiwatch.readers.console.split_tables import SplitTable
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
-READER_VERSION = 14
+READER_VERSION = 15
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (
@@ -59,24 +60,30 @@ class ConsoleReader:
         self.run = run
         self._patterns = check_patterns(patterns)
         self._parse = parse
+        self._earlier = earlier or Counting()
         self._lines = LineSplitter(encoding)
+        self._margin = Margin()
+        self._too_long = 0
+        self._limit = SeriesLimit(run)
+        self._events: list[Event] = []
+        self._time: float | None = None
+        self._read_any = False
+        self._forget_lines()
+
+    def _forget_lines(self) -> None:
         self._columns, self._named_rows = Columns(), NamedRows()
         self._split_table = SplitTable()
         self._first_piece: FirstPiece | None = None
         self._tracebacks = failures.Tracebacks()
         self._matched: dict[tuple[str, ...], Kind] = {}
-        self._history = History(run, earlier or Counting())
+        self._history = History(self.run, self._earlier)
         self._kinds = Kinds(self._history.keeps_lines)
-        self._limit = SeriesLimit(run)
-        self._events: list[Event] = []
-        self._time: float | None = None
         self._wrapped: str | None = None
         """After a bar's frame, the text that an indented next line would continue."""
         self._rank: int | None = None
         self._speakers = ranks.Speakers()
         self._failures_at: tuple[int | None, int] = None, 0
-        self._too_long = 0
-        self._read_any = self._is_quoting = self._follows_blank = False
+        self._is_quoting = self._follows_blank = False
 
     def counting(self) -> Counting:
         return self._history.interpreter.progress.counting()
@@ -114,6 +121,8 @@ class ConsoleReader:
     def _read(self, lines: list[str]) -> list[Event]:
         self._read_any |= bool(lines)
         for line in lines:
+            if not self._margin.is_settled:
+                self._look_for_margin(line)
             self._read_line(line)
         self._collect()
         events, self._events = self._events, []
@@ -124,6 +133,23 @@ class ConsoleReader:
             events.append(self._notice("long-lines", message))
         return events
 
+    def _look_for_margin(self, line: str) -> None:
+        """Once it shows, the lines before are read again. They have given nothing to take back."""
+        if self._history.interpreter.has_begun or self._has_reported_failure:
+            self._margin.settle()
+        elif opening := self._margin.learn(line, self._time):
+            self._collect()
+            self._forget_lines()
+            now = self._time
+            for earlier_line, time in opening:
+                self._time = time
+                self._read_line(earlier_line)
+            self._time = now
+
+    @property
+    def _has_reported_failure(self) -> bool:
+        return self._failures_at[1] > 0
+
     def _collect(self) -> None:
         self._limit.pass_on(self._history.take_events(), self._events)
 
@@ -131,9 +157,9 @@ class ConsoleReader:
         level: Level = "info" if key == "unrecognised" else "warn"
         return Notice(run=self.run, time=self._time, key=key, message=message, level=level)
 
-    def _read_line(self, line: str) -> None:
-        self._rank = None
-        if line[0] in "[rR" and (rank := ranks.PREFIX.match(line)):
+    def _read_line(self, whole: str) -> None:
+        self._rank, line = self._margin.split(whole)
+        if line.startswith(("[", "r", "R")) and (rank := ranks.PREFIX.match(line)):
             self._rank, line = int(rank[1] or rank[2] or rank[3]), line[rank.end() :]
         if not line or line.isspace():
             is_wide = len(line) >= _NARROWEST_BAR
@@ -146,7 +172,7 @@ class ConsoleReader:
                 self._add(Interpreter.note_text_after_blank)
         if self._tracebacks.inside and self._follow_traceback(line):
             return
-        if self._patterns and (found := match_patterns(self._patterns, line)):
+        if self._patterns and (found := self._match(line, whole)):
             self._add_match(found, line)
         elif not self._parse:
             self._look_for_failure(line)
@@ -154,6 +180,11 @@ class ConsoleReader:
             if self._named_rows.pairs:
                 self._read_text(self._named_rows.finish())
             self._read_text(mark_bar(line), line)
+
+    def _match(self, line: str, whole: str) -> dict[str, str]:
+        """A pattern may be written with the launcher's margin or without it."""
+        found = match_patterns(self._patterns, line)
+        return found if found or whole == line else match_patterns(self._patterns, whole)
 
     def _add_match(self, found: dict[str, str], text: str) -> None:
         names = tuple(found)
