@@ -43,6 +43,7 @@ CURVES = {
     "tick {i} wobble {a}": {"wobble": A},
     "[{i}]\tcv_agg's valid auc: {a} + 0.0{i}": {"cv_agg's valid auc": A},
     "[{i}]\ttrain's l2: {a} + 0.0{i}\tvalid's l2: {b} + 0.1{i}": {"train's l2": A, "valid's l2": B},
+    "Eval Epoch num {i} | val loss {a}": {"val loss": A},
     "Gen{i}: wobble:{a}": {"wobble": A},
     "第{i}轮 损失：{a}": {"轮 损失": A},
     "{i}\t{a}\t{b}": {"column 2": A, "column 3": B},

@@ -58,6 +58,8 @@ class Behaviour:
         """Whether it jumps about, as a length or an id does and no counter would."""
         if self.falls < 2 or 4 * self.falls <= self.moves:
             return False
+        if self._changes.count(self.stride) == self.rises >= 2 * self.falls:
+            return False  # It goes back to checkpoints.
         # Lengths are mostly short, so they too seem to fall to a start. But they have no stride.
         rises = {(a, b) for a, b in self._successions if b > a}
         has_many_strides = len({b - a for a, b in rises}) > _MOST_STRIDES

@@ -40,6 +40,7 @@ _OPENS_A_LIST = re.compile(r"(?i)loss(?:es)?\s*(?::\s*\{?|\{)['\"]?\Z")
 _OPENS_AN_ARRAY = re.compile(
     rf"(?P<opening>(?:\[\s*){{1,8}}){SLOT}\.?(?:(?:,\s*|\s+){SLOT}\.?)+\s*(?P<closing>,?\s*\Z|\])"
 )
+_NUMBER_WORD = re.compile(r"(?i) (?:num|number|no|nr)\Z")
 _CORRECT = re.compile(r"(?i)\bcorrect\Z")
 _TIMED = re.compile(r"(?:it|/\?|step|batch) \[[|\ue000-\uf8ff]")
 MOST_LABEL_WORDS = 6
@@ -245,7 +246,11 @@ class ColumnFinder:
         return not is_structured and bool(ANNOUNCEMENT.search(text))
 
     def _add_counter(self, item: Field, rank: int) -> None:
-        name = item.name.rpartition(" ")[2].lower() if rank != FRACTION_RANK else ""
+        name = (
+            _NUMBER_WORD.sub("", item.name).rpartition(" ")[2].lower()
+            if rank != FRACTION_RANK
+            else ""
+        )
         self._add(item, name, Hint.COUNTER, rank)
         self._list_name = ""
 
@@ -330,7 +335,7 @@ def _split_counter_name(item: Field) -> tuple[str, int | None]:
     lead, _, last = item.name.partition("_")
     if split_in(lead) and (counter_rank(last) or 0) >= GLOBAL_RANK:
         return lead, counter_rank(last)
-    lead, _, last = item.name.rpartition(" ")
+    lead, _, last = _NUMBER_WORD.sub("", item.name).rpartition(" ")
     rank = counter_rank(last)
     is_quantity = _NOT_COUNTING.fullmatch(lead.rpartition(" ")[2]) and not is_measure(lead)
     if rank is None or last.endswith("s") or is_quantity or (is_measure(lead) and item.sign):

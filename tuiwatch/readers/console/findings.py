@@ -23,6 +23,10 @@ class Topic(Enum):
     """Of a reading with values: whether its lines have all had those of an earlier kind's."""
     BEGINS_ATTEMPT = auto()
     """Of a line's number: it seemed only late, but its kind went on counting from there."""
+    LAUNCH_START = auto()
+    """Of a line's number: a launch begins there, with this many epochs and steps behind it."""
+    COUNTS_EACH_EPOCH = auto()
+    """Of a counter's total: it is an epoch's length, though the output began in a later epoch."""
     ONLY_EPOCHS = auto()
     """Of some lines: they go through their epochs while the steps stand still."""
     STRAY_COUNTER = auto()

@@ -39,8 +39,15 @@ def seems_per_epoch(
         return False
     if size == declared_steps:
         return False
-    if reading.bar or not epochs.finished:
+    if reading.bar or not epochs.finished or findings.get(Topic.COUNTS_EACH_EPOCH, size):
         return True
     # The log starts in a later epoch: would the count fit a counter of the whole run?
     share = (record.count or 0) / size * (epochs.total or 0)
     return bool(epochs.total) and not epochs.finished <= share <= epochs.finished + 1
+
+
+def note_fall(counter: StepCounter, epochs: Epochs, findings: Findings) -> None:
+    """A counter that falls with the next epoch has shown what `seems_per_epoch` had to guess."""
+    has_begun_late = counter.epoch is not None and counter.epoch > 1 and not counter.per_epoch
+    if has_begun_late and counter.size and counter.epoch == (epochs.number or 0) - 1:
+        findings.add(Topic.COUNTS_EACH_EPOCH, counter.size)

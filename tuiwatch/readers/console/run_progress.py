@@ -5,15 +5,19 @@ from collections.abc import Hashable
 from tuiwatch.core.events import Event, Progress, Restarted
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.findings import Findings, Topic
+from tuiwatch.readers.console.last_places import LastPlaces
 from tuiwatch.readers.console.new_counters import (
     is_a_parting_frame,
     is_another_bar,
+    note_fall,
     quotes_the_lead,
     seems_per_epoch,
 )
 from tuiwatch.readers.console.reading import Record, parse_whole_number
 from tuiwatch.readers.console.step_counter import Epochs, StepCounter
+from tuiwatch.readers.console.trailing_epochs import TrailingEpochs
 from tuiwatch.readers.console.vocabulary import Hint
+from tuiwatch.readers.epoch_offset import EpochOffset
 from tuiwatch.state.counters import counter_rank
 
 MAX_COUNTERS = 64
@@ -38,12 +42,10 @@ class RunProgress:
         """Whether the job has reported a failure since its last step."""
         self._run, self._earlier, self._findings, self._events = run, earlier, findings, events
         self._counters: dict[str, StepCounter] = {}
-        self._last: dict[Hashable, tuple[int, int]] = {}
-        """For each subject: where it stood last, and the tick at that time."""
-        self._late_lines: dict[Hashable, tuple[int, int]] = {}
-        """For subjects whose first line was behind the run: that line, and the tick."""
+        self._last_counts, self._last_epochs = LastPlaces(findings), LastPlaces(findings)
         self._last_of_values: tuple[StepCounter, int] | None = None
         self._announced: tuple[int | None, int | None] = None, None
+        self._trailing = TrailingEpochs(findings)
         self._has_declared_limit = False
         self._bar_opened_at = 0
         self._has_points_by_epoch = self._may_repeat_epoch = self._is_epoch_stale = False
@@ -89,6 +91,8 @@ class RunProgress:
         if epoch is not None and not self.enter_epoch(record, is_training=is_training):
             return self._end_of_epoch(record, int(epoch))
         if record.count is not None:
+            if self._trailing.may_apply and (start := self._trailing.launch_at(record)):
+                self._launch(record, start)
             return self._count(record, record.count, is_training=is_training)
         if isinstance(epoch, int) and not self.epochs.fractional:
             return self._end_of_epoch(record, epoch)
@@ -108,19 +112,26 @@ class RunProgress:
                 self.bar.per_epoch = False
         if epochs.fractional or not isinstance(epoch, int):
             return True
+        if self._trailing.may_apply and (misplaced := self._trailing.note_epoch(record, epoch)):
+            # The pass may be too far back to be read again. Then it is right from here on.
+            self._launch(misplaced.last, misplaced.start)
+            self._count(misplaced.last, misplaced.last.count or 0, is_training=True)
+            epochs = self.epochs
         if epoch == epochs.number and record.epochs == epochs.printed_total:
             return True
-        # Each kind of message has its own pace: one may come an epoch after another.
-        subject = "epoch", record.subject if record.values else record.reading.identity
+        subject = _epoch_subject(record)
         is_stale, self._is_epoch_stale = self._is_epoch_stale, False
         if epoch < (epochs.number or 0) and not (is_stale or self._runs_on(record)):
             may_lead = is_training and (self.lead is None or self.lead is not self.bar)
             may_restart = (is_training and not record.is_first) or epoch <= 1
-            goes_back = self._goes_back(subject, epoch, record.line, may_lead=may_lead)
+            goes_back = self._last_epochs.goes_back(
+                subject, epoch, self.tick, line=record.line, may_lead=may_lead
+            )
+            goes_back |= record.reading.opens_bar
             if not ((goes_back and may_restart) or self._begins_attempt(record)):
                 return False
             self.restart(record.time)
-        self._last[subject] = epoch, self.tick
+        self._last_epochs.note(subject, epoch, self.tick)
         self.epochs.enter(epoch, record.epochs)
         if self._counts_by_epoch:
             total = self.epochs.printed_total or self.epochs.declared_total
@@ -131,9 +142,9 @@ class RunProgress:
         """For a line that only names the epoch. If it comes twice, that epoch may start over."""
         subject = "heading", record.reading.identity
         if isinstance(record.epoch, int):
-            self._may_repeat_epoch = self._last.get(subject, (None,))[0] == record.epoch
+            self._may_repeat_epoch = self._last_epochs.get(subject)[0] == record.epoch
             self.enter_epoch(record)
-            self._last[subject] = record.epoch, self.tick
+            self._last_epochs.note(subject, record.epoch, self.tick)
 
     def set(self, step: int | None, total: int | None) -> None:
         if step != self.step:
@@ -149,7 +160,9 @@ class RunProgress:
             from_zero=self.epochs.from_zero,
             fractional=self.epochs.fractional,
         )
-        self.lead, self._counters, self._last, self._late_lines = None, {}, {}, {}
+        self.lead, self._counters = None, {}
+        self._last_counts = LastPlaces(self._findings)
+        self._last_epochs = LastPlaces(self._findings)
         self.set(None, None)
         self.tick += 1
         self.restarts += 1
@@ -200,19 +213,30 @@ class RunProgress:
                 self.restart(record.time)
             counter = self._new_counter(name, record)
         if count < counter.count and self._has_fallen(counter, record, count):
-            if name == _BAR and record.epoch is not None and count == 0:
+            if name == _BAR and record.epoch is not None and count == 0 and counter.is_near_its_end:
                 return counter.step  # A bar is reset before its description changes.
             if name != _BAR and self._is_merely_late(counter, record, count, may_lead=is_training):
                 return counter.offset + count
             counter = self._start_over(counter, record, count, is_training=is_training)
-        self._last[_BAR if name == _BAR else record.subject] = count, self.tick
+        self._last_counts.note(_BAR if name == _BAR else record.subject, count, self.tick)
         if (record.values and not record.is_first) or name == _BAR:
             self._last_of_values = counter, count
+        if count < counter.count:
+            note_fall(counter, self.epochs, self._findings)
         step = counter.advance(count, record.size, has_epoch=record.epoch is not None)
         if step != self.step:
             self.has_failed = self._may_repeat_epoch = False
         self._follow(counter, step)
+        if self._trailing.may_apply and counter is self.lead:
+            self._trailing.note_count(record, counter)
         return step
+
+    def _launch(self, record: Record, start: EpochOffset) -> None:
+        """Begin an attempt in an epoch that is yet to be named."""
+        if self.lead:
+            self.restart(record.time)
+        self.epochs.number = None
+        self._new_counter(_counter_name(record), record).resume_after(start)
 
     def _has_fallen(self, counter: StepCounter, record: Record, count: int) -> bool:
         """For a count below the counter's. A new epoch may explain it."""
@@ -225,7 +249,9 @@ class RunProgress:
     def _is_merely_late(
         self, counter: StepCounter, line: Record, count: int, *, may_lead: bool
     ) -> bool:
-        goes_back = self._goes_back(line.subject, count, line.line, may_lead=may_lead)
+        goes_back = self._last_counts.goes_back(
+            line.subject, count, self.tick, line=line.line, may_lead=may_lead
+        )
         if self._begins_attempt(line):
             return False
         # A recap at the end has a wording of its own, and repeats an earlier step.
@@ -235,14 +261,18 @@ class RunProgress:
         self, counter: StepCounter, record: Record, count: int, *, is_training: bool
     ) -> StepCounter:
         """Begin a pass or an attempt. Returns the counter that counts from here."""
-        self._last.clear()
+        self._last_counts.forget_places()
         if self._is_next_pass(counter, record, count) and not self._begins_attempt(record):
             counter.begin_pass()
         elif counter is self.lead or (
             is_training and record.values and counter.kept_up_with(self.lead)
         ):
+            is_named = record.epoch is not None or self._may_repeat_epoch
+            total, last_epochs = self.epochs.printed_total, self._last_epochs
             self.restart(record.time)
-            self._is_epoch_stale = record.epoch is None
+            self._is_epoch_stale = not is_named
+            if is_named:  # The new attempt is in the same epoch.
+                self.epochs.printed_total, self._last_epochs = total, last_epochs
             return self._new_counter(_counter_name(record), record)
         return counter
 
@@ -256,6 +286,7 @@ class RunProgress:
             return  # Every pass opens there.
         if count < bar.count:
             self.restart(frame.time)
+            self._is_epoch_stale = True
         else:
             bar.size = frame.size
 
@@ -267,19 +298,6 @@ class RunProgress:
                 total = self.total
             self.lead = counter
             self.set(step, total)
-
-    def _goes_back(self, subject: Hashable, position: int, line: int, *, may_lead: bool) -> bool:
-        """Whether lines that are behind the run have started over, and are not merely late."""
-        last, tick = self._last.get(subject, (None, None))
-        self._last[subject] = position, self.tick
-        if last is None:
-            self._late_lines[subject] = line, self.tick
-            return False
-        goes_on = may_lead and position > last and tick == self.tick
-        first_line, its_tick = self._late_lines.pop(subject, (None, None))
-        if goes_on and its_tick == tick:
-            self._findings.add(Topic.BEGINS_ATTEMPT, first_line)
-        return goes_on or position < last
 
     def _begins_attempt(self, record: Record) -> bool:
         return bool(self._findings.get(Topic.BEGINS_ATTEMPT, record.line))
@@ -335,12 +353,17 @@ class RunProgress:
     def _has_only_epochs(self, record: Record, epoch: int) -> bool:
         """Whether these lines go through their epochs while the steps stand still."""
         subject = "end", record.subject
-        last, tick = self._last.get(subject, (epoch, None))
-        if tick != self.tick:
-            self._last[subject] = epoch, self.tick
+        last, tick = self._last_counts.get(subject)
+        if last is None or tick != self.tick:
+            self._last_counts.note(subject, epoch, self.tick)
         elif epoch >= last + 2:
             self._findings.add(Topic.ONLY_EPOCHS, subject)
         return bool(self._findings.get(Topic.ONLY_EPOCHS, subject))
+
+
+def _epoch_subject(record: Record) -> Hashable:
+    """Each kind of message has its own pace: one may come an epoch after another."""
+    return record.subject if record.values else record.reading.identity
 
 
 def _counter_name(record: Record) -> str:

@@ -1,6 +1,6 @@
 """Turns printed counters, which may start again with each epoch, into the run's step and total."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tuiwatch.readers.console.counting import EpochSteps
 from tuiwatch.readers.epoch_offset import EpochOffset
@@ -78,6 +78,11 @@ class StepCounter:
         return self._ended.steps
 
     @property
+    def ended(self) -> EpochOffset:
+        """The epochs and the steps before this pass."""
+        return replace(self._ended)
+
+    @property
     def step(self) -> int:
         return self.offset + max(self.count, 0)
 
@@ -146,6 +151,16 @@ class StepCounter:
     def continue_from(self, step: int) -> None:
         self._ended.steps = step
 
+    def start_after(self, epoch: int) -> EpochOffset | None:
+        """Where the pass after the summary of `epoch` starts, going by the run's last attempt."""
+        if self._earlier is None:
+            return None
+        steps = self._earlier.start_of(epoch)
+        return EpochOffset(steps // self._earlier.size, steps)
+
+    def resume_after(self, ended: EpochOffset) -> None:
+        self._ended, self.per_epoch = replace(ended), True
+
     def finish_passes(self, passes: int) -> None:
         """Take note that an outer bar shows `passes` finished epochs."""
         if self.size and passes == self._ended.epochs + 1:
@@ -188,6 +203,8 @@ class StepCounter:
 
     def _epochs_before_this(self) -> EpochOffset:
         """The offset that the printed epoch implies, for a run that is first seen in it."""
+        if (earlier := self._earlier) and self.epoch is None:  # It may go on where that stopped.
+            return EpochOffset(earlier.steps_before // earlier.size, earlier.steps_before)
         if self._earlier and self.epoch is not None and self._epochs.finished:
             return EpochOffset(self._epochs.finished, self._earlier.start_of(self.epoch))
         epochs = self._epochs.finished if self.per_epoch and self.size else 0

@@ -1,0 +1,133 @@
+"""A job that is launched twice into one output, in the usual ways to print epochs and batches.
+
+Each point must stand where a run that was never stopped has it. The lines are model-written.
+"""
+
+import itertools
+import random
+
+import pytest
+
+from tests.readers.answers import fold, points, read_console
+from tuiwatch.readers.console import ConsoleReader, history
+
+BATCHES = 40
+OPENING = "Using device: cuda\nLoading the data\n"
+TRACEBACK = 'Traceback (most recent call last):\n  File "t.py", line 9\nKeyboardInterrupt\n'
+FRAME = "\r{title}  50%|#####     | {batch}/40 [00:01<00:01, 9.5it/s, loss={loss}]"
+NEW_BAR = "\r{title}   0%|          | 0/40 [00:00<?, ?it/s]"
+
+# What is printed before an epoch, for a batch, and after an epoch.
+FORMS = {
+    "epoch in the line": ("", "Epoch [{epoch}/9] Step [{batch}/40] loss {loss}\n", ""),
+    "no totals": ("", "epoch {epoch} iter {batch} loss {loss}\n", ""),
+    "heading": ("Epoch {epoch}/9\n", "batch {batch}/40 loss {loss}\n", "val loss {result}\n"),
+    "heading, no totals": ("Epoch {epoch}\n", "step {batch} loss {loss}\n", ""),
+    "summary": ("", "batch {batch}/40 loss {loss}\n", "Epoch {epoch} val loss {result}\n"),
+    "summary of both splits": (
+        "",
+        "step {batch}/40 loss {loss}\n",
+        "Epoch {epoch}/9 train acc {result} val acc {result}\n",
+    ),
+    "summary, no totals": ("", "batch {batch} loss {loss}\n", "Epoch {epoch} acc {result}\n"),
+    "heading and summary": (
+        "Epoch {epoch}\n",
+        "batch {batch}/40 loss {loss}\n",
+        "Epoch {epoch} val loss {result}\n",
+    ),
+    "bar with the epoch": (
+        NEW_BAR.replace("{title}", "Epoch {epoch}:"),
+        FRAME.replace("{title}", "Epoch {epoch}:"),
+        "\nval loss {result}\n",
+    ),
+    "bar under a heading": (
+        "Epoch {epoch}/9\n" + NEW_BAR.replace("{title}", "Training:"),
+        FRAME.replace("{title}", "Training:"),
+        "\nval loss {result}\n",
+    ),
+    "bar above a summary": (
+        NEW_BAR.replace("{title}", "Training:"),
+        FRAME.replace("{title}", "Training:"),
+        "\nEpoch {epoch} val loss {result}\n",
+    ),
+}
+# The finished epochs and the batches after them when it stopped, and the epochs that it kept.
+STOPS = {
+    "begins anew after its end": (6, 0, 0),
+    "begins anew after a kill": (4, 20, 0),
+    "resumes the broken epoch": (4, 20, 4),
+    "resumes an earlier epoch": (4, 20, 2),
+    "resumes an earlier epoch after its end": (6, 0, 3),
+    "resumes after one epoch": (4, 20, 1),
+}
+
+
+def launch(form, first_epoch, start, end, *, number):
+    """The output from step `start` to step `end`, and its points."""
+    before, line, after = FORMS[form]
+    text, printed = OPENING, []
+    for step in range(start + 5, end + 1, 5):
+        finished, batch = divmod(step - 1, BATCHES)
+        loss = round(3 / (1 + step / 50) + number / 1000, 4)
+        fields = {"epoch": first_epoch + finished, "batch": batch + 1, "loss": loss}
+        parts = [before] * (batch < 5) + [line] + [after] * (batch + 1 == BATCHES)
+        text += "".join(parts).format(**fields, result=round(loss / 4, 4))
+        printed.append((step, loss))
+    return text + "\n", printed
+
+
+@pytest.mark.parametrize(("form", "stop"), list(itertools.product(FORMS, STOPS)))
+@pytest.mark.parametrize("first_epoch", [0, 1])
+@pytest.mark.parametrize("ending", ["", TRACEBACK], ids=["silently", "with a traceback"])
+def test_a_second_launch_is_an_attempt_at_the_right_steps(form, stop, first_epoch, ending):
+    epochs, batches, kept = STOPS[stop]
+    first, its_points = launch(form, first_epoch, 0, epochs * BATCHES + batches, number=1)
+    second, later_points = launch(form, first_epoch, kept * BATCHES, 8 * BATCHES, number=2)
+    run = fold(read_console(first + ending + second))
+    assert points(run)["loss"] == its_points + later_points
+    assert run.all_attempts == 2
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_series_of_kills_and_launches_is_told_apart(form):
+    """Each launch finishes an epoch, since some forms name none until then."""
+    chance = random.Random(form)
+    for _ in range(10):
+        first_epoch, kept, text, expected = chance.randint(0, 1), 0, "", []
+        for number in range(4):
+            epochs = kept + chance.randint(1 if number else 3, 5)
+            end = epochs * BATCHES + chance.choice([15, 20, 25])
+            output, its_points = launch(form, first_epoch, kept * BATCHES, end, number=number)
+            text += output + chance.choice(["", TRACEBACK])
+            expected += its_points
+            kept = chance.choice([0, epochs, chance.randint(0, epochs)])
+        run = fold(read_console(text))
+        assert (points(run)["loss"], run.all_attempts) == (expected, 4), text
+
+
+@pytest.mark.parametrize("form", ["summary", "bar above a summary"])
+def test_a_launch_too_late_to_be_read_again_is_right_from_its_second_epoch(form, monkeypatch):
+    monkeypatch.setattr(history, "MAX_LINES", 30)
+    first, _ = launch(form, 1, 0, 6 * BATCHES, number=1)
+    second, its_points = launch(form, 1, 2 * BATCHES, 8 * BATCHES, number=2)
+    run = fold(read_console(first + second))
+    assert (points(run)["loss"][-40:], run.all_attempts) == (its_points[-40:], 2)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("first_epoch", [0, 1])
+@pytest.mark.parametrize("kept", [0, 1, 3, 4])
+def test_a_launch_with_an_output_of_its_own_counts_on_from_the_last(form, first_epoch, kept):
+    reader = ConsoleReader("run")
+    reader.feed(launch(form, first_epoch, 0, 4 * BATCHES + 20, number=1)[0].encode(), None)
+    reader.close()
+    text, its_points = launch(form, first_epoch, kept * BATCHES, 8 * BATCHES, number=2)
+    run = fold(read_console(text, earlier=reader.counting()))
+    assert (points(run)["loss"], run.all_attempts) == (its_points, 1)
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if "no totals" not in form])
+def test_a_resumed_launch_by_itself_has_the_steps_of_its_epochs(form):
+    text, its_points = launch(form, 1, 4 * BATCHES, 8 * BATCHES, number=2)
+    run = fold(read_console(text))
+    assert (points(run)["loss"], run.all_attempts) == (its_points, 1)
