@@ -3,7 +3,7 @@
 import pytest
 
 from tests.readers.answers import points, read_console
-from tests.readers.test_behaviour import A, B, read, text_of
+from tests.readers.test_behaviour import LOSS, A, B, read, text_of
 
 
 @pytest.mark.parametrize(
@@ -25,3 +25,16 @@ def test_training_that_goes_back_after_an_evaluation_one_step_ahead_is_a_new_att
     stretch = text_of("step {j}/500 loss {a}") + "validation loss at step 12: 0.9\n"
     run = read("validation loss at step 0: 3.1\n" + stretch + stretch.replace("2.31", "2.32"))
     assert (len(points(run)["loss"]), run.all_attempts) == (24, 2)
+
+
+def test_a_step_that_ran_through_the_epochs_starts_again_only_with_an_attempt():
+    fold = text_of("step {j}5 loss {a}\nstep {i}0 loss {a}\nEpoch {i} val loss {b}")
+    run = read("epochs: 12\n" + fold + fold.replace("2.31", "2.32"))
+    once = [(10 * step, value) for step, value in B]
+    assert (points(run)["val loss"], run.all_attempts) == (once + once, 2)
+
+
+def test_a_run_that_is_resumed_again_and_again_keeps_its_epochs():
+    epochs = [1, 2, 3, 4, 3, 4, 5, 4, 5, 6]
+    run = read("".join(f"epoch {e} loss {loss}\n" for e, loss in zip(epochs, LOSS, strict=False)))
+    assert (points(run), run.all_attempts) == ({"loss": [*zip(epochs, LOSS, strict=False)]}, 3)

@@ -183,3 +183,15 @@ def test_a_count_of_correct_answers_is_the_curve_if_nothing_else_is_printed():
     counts = [4526, 5575, 6302, 6911, 7140, 7493]
     text = "".join(f"Epoch {at}: correct {count}/10000\n" for at, count in enumerate(counts))
     assert list(points(read(text)).values()) == [list(enumerate(counts))]
+
+
+@pytest.mark.parametrize("block", ["loss: 0.71, accuracy: 0.93", "  loss: 0.71\n  accuracy: 0.93"])
+def test_a_single_evaluation_under_its_heading_is_kept(block):
+    run = read(text_of("step {i} Loss {a}") + f"Test results:\n{block}\n")
+    assert points(run) == {"Loss": A, "loss": [(12, 0.71)], "accuracy": [(12, 0.93)]}
+    assert run.evaluation_metrics == {"loss", "accuracy"}
+
+
+def test_settings_under_such_a_heading_are_no_evaluation():
+    run = read("Evaluation:\n  accuracy: 0.5\n" + text_of("step {i} Loss {a}"))
+    assert points(run) == {"Loss": A}

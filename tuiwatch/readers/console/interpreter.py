@@ -40,6 +40,7 @@ class Interpreter:
         record.is_first = line.is_first
         if reading.may_point_back and self.progress.has_passed(record):
             record.forget_counters()
+        self.progress.launch_if_shown(record)
         if reading.totals:
             self.progress.declare_totals(record)
         if reading.is_in_a_loop:

@@ -12,7 +12,7 @@ from tuiwatch.readers.console.outer_loop import OuterLoop, loop_counter
 from tuiwatch.readers.console.reading import NOTHING, Reading
 from tuiwatch.readers.console.recurrence import Recurrence
 from tuiwatch.readers.console.roles import Roles, is_an_objective
-from tuiwatch.readers.console.vocabulary import Hint
+from tuiwatch.readers.console.vocabulary import EVALUATION, Hint
 
 MAX_KINDS = 2000
 _MAX_ROWS = HISTORY_ROWS + 64
@@ -70,6 +70,7 @@ class Kinds:
         self._training_lines = 0
         """How many lines so far may be of training. A kind's `seen_at` is by this count."""
         self._lines = self._progress_lines = 0
+        self._is_under_evaluation = False
         self._families: dict[tuple[str, int | None], list[Kind]] = {}
 
     def observe(self, layout: Layout, numbers: list[str], text: str, rank: int | None) -> Kind:
@@ -85,6 +86,8 @@ class Kinds:
         if kind.shows_progress:
             self._progress_lines += 1
         kind.seen_at = self._training_lines
+        if layout.is_heading or self._is_under_evaluation:
+            self._follow_heading(kind)
         if kind.count <= HISTORY_ROWS:
             self._note_recurrence(kind)
             kind.rows.append(numbers)
@@ -105,6 +108,16 @@ class Kinds:
         """The kind of this layout, if its lines so far have given curves."""
         kind = self.by_signature.get(_key(layout, rank))
         return kind if kind and kind.reading.curves else None
+
+    def _follow_heading(self, kind: Kind) -> None:
+        """An evaluation's heading covers the lines of measures right below it."""
+        layout = kind.layout
+        if layout.is_heading and not layout.has_measure:
+            self._is_under_evaluation = layout.split in EVALUATION and self._context.trains
+        elif not layout.has_measure or layout.bar:
+            self._is_under_evaluation = False
+        elif kind.count == 1:
+            kind.recurrence.is_headed_as_evaluation = self._is_under_evaluation
 
     def _note_recurrence(self, kind: Kind) -> None:
         if kind.count == 1:

@@ -61,7 +61,7 @@ class RunProgress:
         for name, counter in self._counters.items():
             if steps := counter.epoch_steps():
                 counters[name] = steps
-            elif counter.has_crossed_epochs and not counter.per_epoch:
+            elif counter.runs_through_epochs:
                 counters[name] = None
         return Counting(epochs_from_zero=self.epochs.from_zero, counters=counters)
 
@@ -85,14 +85,17 @@ class RunProgress:
         counter = self._counters.get(_counter_name(record))
         return counter is not None and record.count is not None and record.count < counter.count
 
+    def launch_if_shown(self, record: Record) -> None:
+        """Begin an attempt if a later summary has shown that one begins at this line."""
+        if self._trailing.may_apply and (start := self._trailing.launch_at(record)):
+            self._launch(record, start)
+
     def place(self, record: Record, *, is_training: bool = True) -> int | None:
         """Follow the record's epoch and counter, and return its step."""
         epoch = record.epoch
         if epoch is not None and not self.enter_epoch(record, is_training=is_training):
             return self._end_of_epoch(record, int(epoch))
         if record.count is not None:
-            if self._trailing.may_apply and (start := self._trailing.launch_at(record)):
-                self._launch(record, start)
             return self._count(record, record.count, is_training=is_training)
         if isinstance(epoch, int) and not self.epochs.fractional:
             return self._end_of_epoch(record, epoch)
@@ -195,7 +198,7 @@ class RunProgress:
     def _runs_on(self, record: Record) -> bool:
         """Whether its step goes on through the epochs, whatever those do."""
         lead = self.lead
-        if lead is None or record.count is None or lead.per_epoch or not lead.has_crossed_epochs:
+        if lead is None or record.count is None or not lead.runs_through_epochs:
             return False
         return self._counters.get(_counter_name(record)) is lead and record.count > lead.count
 
@@ -243,7 +246,7 @@ class RunProgress:
         last = self._last_of_values
         if record.values and last and last[0] is counter and last[1] < count:
             return False  # The values go on. A summary on stderr had overtaken buffered lines.
-        runs_on = counter.has_crossed_epochs and not counter.per_epoch and record.epoch is None
+        runs_on = counter.runs_through_epochs and record.epoch is None
         return runs_on or counter.epoch == self.epochs.number
 
     def _is_merely_late(
@@ -311,6 +314,8 @@ class RunProgress:
         reading = record.reading
         if reading.bar:
             return counter.per_epoch or counter.is_near_its_end
+        if counter.runs_through_epochs:
+            return False
         counts_batches = reading.step is not None and reading.step.rank == _BATCH_RANK
         is_within_epochs = counter.per_epoch or self.epochs.declared_total is not None
         return (counts_batches or is_within_epochs) and counter.starts_again_at(count)

@@ -104,6 +104,10 @@ class StepCounter:
         return epochs * size
 
     @property
+    def runs_through_epochs(self) -> bool:
+        return self.has_crossed_epochs and not self.per_epoch
+
+    @property
     def is_near_its_end(self) -> bool:
         """A bar that is taken away may never show its last counts."""
         if self.size is None or self._longest_stride == 0:

@@ -117,6 +117,7 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
     if roles.has_named_counter or _is_familiar(roles):
         return is_clear or has_decimals or rises >= 1
     is_result = any(split_of(c) in EVALUATION or (split_of(c) and is_clear) for c in measures)
+    is_result |= roles.recurrence.is_headed_as_evaluation and is_clear and not layout.is_prose
     if is_result and has_decimals and (context.trains or context.is_final):
         return True
     if rises >= 2:
