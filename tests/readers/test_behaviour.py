@@ -446,3 +446,13 @@ def test_mixed_output_reads_the_same_in_any_chunks_and_has_only_printed_values(s
     assert repr(read_console(*chunks)) == repr(events)
     printed = set(map(float, re.findall(r"\d+(?:\.\d+)?", data.decode())))
     assert {abs(v) for series in fold(events).series.values() for v in series.values} <= printed
+
+
+def test_a_window_that_is_still_filling_names_one_curve():
+    rows = (f"step {i} | reward (last {min(i, 3)}0 episodes): {loss}\n" for i, loss in A)
+    assert points(read("".join(rows))) == {"reward (last … episodes)": A}
+
+
+def test_two_windows_name_two_curves():
+    line = "step {i} | reward (last 10 episodes): {a}\nstep {i} | reward (last 50 episodes): {b}"
+    check_curves(line, {"reward (last 10 episodes)": A, "reward (last 50 episodes)": B})

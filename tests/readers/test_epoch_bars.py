@@ -203,3 +203,21 @@ def test_an_evaluations_bar_within_the_bar_of_the_whole_run_adds_no_steps():
     evaluation = "\nRunning validation...\n\rSteps: 100%|###| 4/4 [00:01<00:00, 4.0it/s]"
     run = read(text_of("\rSteps: 5%|#  | {i}/20 [00:01<00:01, 9.0it/s, loss={a}]" + evaluation))
     assert (points(run), run.step, run.total_steps) == ({"loss": A}, 12, 20)
+
+
+def test_lines_without_a_total_take_the_length_of_an_epoch_from_the_bar():
+    frame = "\rTraining: 50%|##  | {}/13 [00:01<00:01, 9it/s]"
+    text = ""
+    for epoch in range(4):
+        for batch in 0, 5, 10:
+            text += f"{frame.format(batch)}\niter {batch} loss {LOSS[3 * epoch + batch // 5]}\n"
+        text += f"{frame.format(13)}\nEpoch {epoch} val loss 0.{epoch}5\n"
+    steps = [13 * epoch + batch for epoch in range(4) for batch in (0, 5, 10)]
+    assert list(read(text).series["loss"].steps) == steps
+
+
+def test_last_frames_that_were_copied_from_a_screen_keep_training_and_test_apart():
+    frame = " [========= {0}/{0} ========>]  Step: 75ms | Loss: {1}"
+    run = read(text_of(f"Epoch: {{j}}\n{frame.format(10, '{a}')}\n{frame.format(3, '{b}')}"))
+    assert (points(run)["Loss"], run.all_attempts) == (curve(LOSS, ENDS), 1)
+    assert points(run)["eval/Loss"] == curve(OTHER, ENDS)

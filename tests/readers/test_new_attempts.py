@@ -38,3 +38,17 @@ def test_a_run_that_is_resumed_again_and_again_keeps_its_epochs():
     epochs = [1, 2, 3, 4, 3, 4, 5, 4, 5, 6]
     run = read("".join(f"epoch {e} loss {loss}\n" for e, loss in zip(epochs, LOSS, strict=False)))
     assert (points(run), run.all_attempts) == ({"loss": [*zip(epochs, LOSS, strict=False)]}, 3)
+
+
+def test_a_bar_over_all_epochs_starts_again_with_the_next_fold():
+    fold = text_of("\r50%|##  | {i}0/120 [00:01<00:01, 9it/s, loss={a}]\nEpoch {i} val loss {b}")
+    run = read(fold + fold.replace("2.31", "2.32"))
+    once = [(10 * step, value) for step, value in B]
+    assert (points(run)["val loss"], run.all_attempts) == (once + once, 2)
+
+
+def test_a_last_batch_that_is_printed_out_of_turn_ends_an_epoch_like_any_other():
+    batches = [5, 10, 12] * 4
+    run = read("".join(f"batch {b}/12 loss {v}\n" for b, v in zip(batches, LOSS, strict=True)))
+    steps = [12 * epoch + batch for epoch in range(4) for batch in (5, 10, 12)]
+    assert (list(run.series["loss"].steps), run.all_attempts) == (steps, 1)

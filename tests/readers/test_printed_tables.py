@@ -68,3 +68,8 @@ def test_the_tables_of_several_models_are_not_joined():
 
 def test_a_first_column_of_fractions_is_not_named_as_a_counter():
     assert "generation" not in read("gen   disc\n" + text_of("{a}  {b}")).series
+
+
+def test_a_line_of_units_does_not_replace_the_header():
+    text = "step  loss  drift\n# iter  nats  mm\n" + text_of("{i}  {a}  {b}")
+    assert points(read(text)) == {"loss": A, "drift": B}

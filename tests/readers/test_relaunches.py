@@ -30,6 +30,14 @@ FORMS = {
         "Epoch {epoch}/9 train acc {result} val acc {result}\n",
     ),
     "summary, no totals": ("", "batch {batch} loss {loss}\n", "Epoch {epoch} acc {result}\n"),
+    "closing line": ("", "batch {batch}/40 loss {loss}\n", "Epoch {epoch} done\nacc {result}\n"),
+    "global step": ("", "step {step} loss {loss}\n", "Epoch {epoch} val loss {result}\n"),
+    "lines under a bar": (
+        NEW_BAR.replace("{title}", "Training:"),
+        FRAME.replace("{title}", "Training:").replace(", loss={loss}", "")
+        + "\nbatch {batch}/40 loss {loss}\n",
+        "Epoch {epoch} val loss {result}\n",
+    ),
     "heading and summary": (
         "Epoch {epoch}\n",
         "batch {batch}/40 loss {loss}\n",
@@ -69,7 +77,7 @@ def launch(form, first_epoch, start, end, *, number):
     for step in range(start + 5, end + 1, 5):
         finished, batch = divmod(step - 1, BATCHES)
         loss = round(3 / (1 + step / 50) + number / 1000, 4)
-        fields = {"epoch": first_epoch + finished, "batch": batch + 1, "loss": loss}
+        fields = {"epoch": first_epoch + finished, "batch": batch + 1, "step": step, "loss": loss}
         parts = [before] * (batch < 5) + [line] + [after] * (batch + 1 == BATCHES)
         text += "".join(parts).format(**fields, result=round(loss / 4, 4))
         printed.append((step, loss))

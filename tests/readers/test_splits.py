@@ -195,3 +195,8 @@ def test_a_single_evaluation_under_its_heading_is_kept(block):
 def test_settings_under_such_a_heading_are_no_evaluation():
     run = read("Evaluation:\n  accuracy: 0.5\n" + text_of("step {i} Loss {a}"))
     assert points(run) == {"Loss": A}
+
+
+def test_values_that_are_named_only_by_their_splits_may_stand_under_the_epoch():
+    text = "".join(text_of("Epoch {i}\ntrain={a} val={b}").splitlines(True)[:6])
+    assert points(read(text)) == {"train": A[:3], "val": B[:3]}

@@ -26,6 +26,8 @@ _DRAWN = re.compile(
     r"|(?<=\d/Unknown)(?= )|\d+% ─{4,}|\d+%(?= +\d+/\d+ \[\d)"
     r"|\[(?=[=>.#\- ]{8})[=#]*>?[.\- ]*\]"
 )
+_COUNT_IN_THE_BAR = re.compile(r"\[[=>.]{4,} (\d+/\d+) [=>.]{4,}\]")
+"""As it is left on a screen by a bar that writes its counter over the drawing."""
 
 
 class LineSplitter:
@@ -93,6 +95,8 @@ def mark_bar(line: str) -> str:
         or ("[" in line and _has_ascii_bar(line))
     ):
         return line
+    if over := _COUNT_IN_THE_BAR.search(line):
+        return f"{line[: over.start()]} {over[1]} {BAR} {line[over.end() :]}"
     return _DRAWN.sub(f" {BAR} ", line, 1)
 
 

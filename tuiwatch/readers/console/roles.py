@@ -33,6 +33,7 @@ from tuiwatch.state.names import Split, describe, is_learning_rate
 _ROWS_FOR_A_SETTING = 8
 _RISES_WITHOUT_WORDS = 10
 _SHARE_ROUNDING = 0.006
+_BEFORE_A_WINDOW = re.compile(r"(?i)\b(?:last|past|previous) \Z")
 
 
 class Roles:
@@ -114,9 +115,16 @@ class Roles:
                 name = name.replace(slot, "").rstrip(" @")
             elif any(c.slot == slot_of(slot) and not self._is_label(c) for c in self.columns):
                 name = name.replace(slot, "(2)")
-            elif len({row[slot_of(slot)] for row in self.rows}) > MOST_GROUPS:
+            elif self._varies_too_much(name, slot):
                 name = name.replace(slot, "…")
         return name
+
+    def _varies_too_much(self, name: str, slot: str) -> bool:
+        """For a number in a name. A window, as in `last 20 episodes`, grows until it is full."""
+        number = _behaviour(self.rows, slot_of(slot))
+        is_a_window = _BEFORE_A_WINDOW.search(name.partition(slot)[0])
+        is_filling = number.rises > 0 and not number.is_cycling
+        return len(set(number.values)) > MOST_GROUPS or bool(is_a_window and is_filling)
 
     def _may_lead(self, column: Column) -> bool:
         """Counters and labels usually stand before the values."""

@@ -46,7 +46,10 @@ class RunProgress:
         self._last_of_values: tuple[StepCounter, int] | None = None
         self._announced: tuple[int | None, int | None] = None, None
         self._trailing = TrailingEpochs(findings)
+        self._launch_start: EpochOffset | None = None
         self._has_declared_limit = False
+        self._doubtful_pass: int | None = None
+        """The line at which a bar over several epochs began again. The next epoch tells why."""
         self._bar_opened_at = 0
         self._has_points_by_epoch = self._may_repeat_epoch = self._is_epoch_stale = False
 
@@ -115,7 +118,9 @@ class RunProgress:
                 self.bar.per_epoch = False
         if epochs.fractional or not isinstance(epoch, int):
             return True
-        if self._trailing.may_apply and (misplaced := self._trailing.note_epoch(record, epoch)):
+        if self._trailing.may_apply and (
+            misplaced := self._trailing.note_epoch(record, _epoch_subject(record), epoch)
+        ):
             # The pass may be too far back to be read again. Then it is right from here on.
             self._launch(misplaced.last, misplaced.start)
             self._count(misplaced.last, misplaced.last.count or 0, is_training=True)
@@ -133,7 +138,10 @@ class RunProgress:
             goes_back |= record.reading.opens_bar
             if not ((goes_back and may_restart) or self._begins_attempt(record)):
                 return False
+            if self._doubtful_pass:
+                self._findings.add(Topic.BEGINS_ATTEMPT, self._doubtful_pass)
             self.restart(record.time)
+        self._doubtful_pass = None
         self._last_epochs.note(subject, epoch, self.tick)
         self.epochs.enter(epoch, record.epochs)
         if self._counts_by_epoch:
@@ -215,6 +223,8 @@ class RunProgress:
             if counter and self.epochs.fractional:  # Such a run has one bar for all its steps.
                 self.restart(record.time)
             counter = self._new_counter(name, record)
+        if count < counter.count and self.bar:
+            counter.borrow_length(self.bar.size)
         if count < counter.count and self._has_fallen(counter, record, count):
             if name == _BAR and record.epoch is not None and count == 0 and counter.is_near_its_end:
                 return counter.step  # A bar is reset before its description changes.
@@ -230,7 +240,7 @@ class RunProgress:
         if step != self.step:
             self.has_failed = self._may_repeat_epoch = False
         self._follow(counter, step)
-        if self._trailing.may_apply and counter is self.lead:
+        if self._trailing.may_apply and counter is (self.bar or self.lead):
             self._trailing.note_count(record, counter)
         return step
 
@@ -238,7 +248,7 @@ class RunProgress:
         """Begin an attempt in an epoch that is yet to be named."""
         if self.lead:
             self.restart(record.time)
-        self.epochs.number = None
+        self.epochs.number, self._launch_start = None, start
         self._new_counter(_counter_name(record), record).resume_after(start)
 
     def _has_fallen(self, counter: StepCounter, record: Record, count: int) -> bool:
@@ -266,9 +276,12 @@ class RunProgress:
         """Begin a pass or an attempt. Returns the counter that counts from here."""
         self._last_counts.forget_places()
         if self._is_next_pass(counter, record, count) and not self._begins_attempt(record):
+            self._doubtful_pass = record.line if counter.runs_through_epochs else None
             counter.begin_pass()
         elif counter is self.lead or (
-            is_training and record.values and counter.kept_up_with(self.lead)
+            is_training
+            and (record.values or counter is self.bar)
+            and counter.kept_up_with(self.lead)
         ):
             is_named = record.epoch is not None or self._may_repeat_epoch
             total, last_epochs = self.epochs.printed_total, self._last_epochs
@@ -329,8 +342,16 @@ class RunProgress:
         counter = StepCounter(
             self.epochs, per_epoch=per_epoch, size=record.size, earlier=known.get(name)
         )
+        counter.has_crossed_epochs = name in known and known[name] is None
+        counts_like_the_lead = self.lead and self.lead.size and self.lead.size == record.size
         if old:
             counter.continue_from(old.step)
+        elif (
+            self._launch_start
+            and self.epochs.number is None
+            and (known.get(name) or counts_like_the_lead)
+        ):
+            counter.resume_after(self._launch_start)
         if name == _BAR:
             self.lead = counter
         if self._has_points_by_epoch:

@@ -44,6 +44,7 @@ class StepCounter:
 
     __slots__ = (
         "_began_early",
+        "_borrowed_length",
         "_earlier",
         "_ended",
         "_epochs",
@@ -51,6 +52,7 @@ class StepCounter:
         "_has_shown_zero",
         "_longest_stride",
         "_stride",
+        "_stride_before",
         "count",
         "epoch",
         "has_crossed_epochs",
@@ -67,9 +69,10 @@ class StepCounter:
         self._has_run_on = False
         """Whether a new epoch was named while it was short of its end, and it went on."""
         self.epoch = epochs.number
-        self._stride, self._longest_stride = 1, 0
+        self._stride, self._stride_before, self._longest_stride = 1, 1, 0
         self.per_epoch = per_epoch
         self.size = size
+        self._borrowed_length: int | None = None
         self.count = -1
         self._ended = self._epochs_before_this()
 
@@ -125,7 +128,8 @@ class StepCounter:
         return near_end and self.is_a_first_count(count)
 
     def is_a_first_count(self, count: int) -> bool:
-        return count <= self._stride
+        """An epoch's last batch may be printed out of turn, which makes the last stride short."""
+        return count <= max(self._stride, self._stride_before)
 
     def advance(self, count: int, size: int | None, *, has_epoch: bool) -> int:
         """Move to `count`, and return the run's step. `has_epoch`: the line names its epoch."""
@@ -133,13 +137,18 @@ class StepCounter:
         if epoch != self.epoch:
             self._change_epoch(count, epoch, has_epoch)
         elif count > self.count >= 0:
-            self._stride = count - self.count
+            self._stride_before, self._stride = self._stride, count - self.count
             if self._stride > self._longest_stride:
                 self._longest_stride = self._stride
         if not count:
             self._has_shown_zero = True
         self.count, self.size = count, size
         return self._ended.steps + count
+
+    def borrow_length(self, length: int | None) -> None:
+        """At the end of a pass. A counter without a total may have counted a bar's batches."""
+        fits = length is not None and 0 <= length - self.count <= self._stride
+        self._borrowed_length = length if fits else None
 
     def begin_pass(self) -> None:
         """Begin an epoch that was not printed, or is printed only after its first count."""
@@ -150,7 +159,7 @@ class StepCounter:
         self.per_epoch = True
         counts_each_from_zero = self._has_shown_zero and self._longest_stride == 1
         last = self.count + 1 if counts_each_from_zero else self.count
-        self._ended.add_epochs(passed, size=self.size, last_counter=last)
+        self._ended.add_epochs(passed, size=self.size or self._borrowed_length, last_counter=last)
 
     def continue_from(self, step: int) -> None:
         self._ended.steps = step

@@ -45,6 +45,7 @@ class Columns:
         self._spans: list[range] = []
         """Where each name stands, in a header that is padded with spaces."""
         self._awaits_result = False
+        self._lines_below = 0
         self._overtaken: Columns | None = None
         """An evaluation's table whose row had not come when the next header did."""
 
@@ -57,7 +58,13 @@ class Columns:
         description, bar = _split_at_bar(line[start:])
         if not (names := _header(description)):
             return None
-        self._overtaken, self._lists_classes = None, False
+        if (
+            self._lines_below == 1
+            and not (bar or self._awaits_result)
+            and _are_units(names, self.names)
+        ):
+            return None
+        self._overtaken, self._lists_classes, self._lines_below = None, False, 0
         # A bar and a header may go to different streams, and so arrive out of order.
         if self._awaits_result and not bar:
             self._overtaken = copy.copy(self)
@@ -69,6 +76,7 @@ class Columns:
 
     def rewrite(self, line: str) -> str | None:
         """`line` with its column's name before each number, or None if it is not a row."""
+        self._lines_below += 1
         if row := self._as_row(line):
             self._awaits_result, self._overtaken = False, None
         elif self._overtaken and (row := self._overtaken.rewrite(line)):
@@ -229,6 +237,12 @@ def _header(row: str) -> tuple[str, ...]:
         _unbracketed(f"{names[at - 1]} {name}" if _SPREAD.fullmatch(name) else name)
         for at, name in enumerate(names)
     )
+
+
+def _are_units(names: tuple[str, ...], above: tuple[str, ...]) -> bool:
+    """As `iter nats sec` are under `step loss time`."""
+    has_lost_its_measures = any(map(is_measure, above)) and not any(map(is_measure, names))
+    return len(names) == len(above) and has_lost_its_measures
 
 
 def _has_signed_names(names: list[str]) -> bool:

@@ -21,12 +21,16 @@ class _Pass:
     counter: StepCounter
     start: EpochOffset
     begins_attempt: bool
-    first_line: int
+    first: Record
     last: Record
 
     @property
     def length(self) -> int:
         return self.last.count or 0
+
+    @property
+    def is_from_the_start(self) -> bool:
+        return self.counter.is_a_first_count(self.first.count or 0)
 
 
 class Misplaced(NamedTuple):
@@ -61,15 +65,16 @@ class TrailingEpochs:
         if current and not is_new_counter and counter.count >= current.length:
             current.last = line
         elif len(passes) < _MOST_PASSES:
-            passes.append(_Pass(counter, counter.ended, is_new_counter, line.line, line))
+            passes.append(_Pass(counter, counter.ended, is_new_counter, line, line))
         else:
             self.may_apply = False
 
-    def note_epoch(self, line: Record, epoch: int) -> Misplaced | None:
-        """Add a line that names an epoch."""
-        if self._summary is None and self._passes and line.values and line.count is None:
-            self._summary = line.subject
-        if line.subject != self._summary:
+    def note_epoch(self, line: Record, subject: Hashable, epoch: int) -> Misplaced | None:
+        """Add a line that names an epoch. Only the first subject to do so counts."""
+        if self._summary is None and self._passes and line.count is None:
+            # A heading may follow some batches too, in an output whose start is missing.
+            self._summary = subject if self._passes[-1].is_from_the_start else None
+        if subject != self._summary:
             self.may_apply = self._summary is not None and line.count is None
             return None
         if not self._passes:
@@ -83,7 +88,7 @@ class TrailingEpochs:
         self._passes, self._last_pass, self._epoch = [], ended, epoch
         if start is None or (ended.begins_attempt and start == ended.start):
             return None
-        self._findings.add(Topic.LAUNCH_START, ended.first_line, start)
+        self._findings.add(Topic.LAUNCH_START, ended.first.line, start)
         return Misplaced(start, ended.last)
 
     def _count_the_epochs_before(self) -> None:
@@ -91,7 +96,7 @@ class TrailingEpochs:
         first, before = self._last_pass, self._epoch - 1
         if first and first.last.size and before > 0 and not first.start.steps:
             start = EpochOffset(before, before * first.last.size)
-            self._findings.add(Topic.LAUNCH_START, first.first_line, start)
+            self._findings.add(Topic.LAUNCH_START, first.first.line, start)
 
     def _start_of_launch(self, epoch: int) -> EpochOffset | None:
         """For the pass that has just ended. None if it merely follows the one before."""

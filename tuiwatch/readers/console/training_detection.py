@@ -84,6 +84,7 @@ def _is_measure(roles: Roles, column: Column) -> bool:
         return True
     is_only_a_split = column.name != "" and describe(column.name).quantity == ""
     has_counter = roles.has_named_counter or roles.counter_rises >= 2
+    has_counter |= roles.context.counts and roles.recurrence.returns >= 2 and behaviour.moves >= 2
     return is_only_a_split and has_counter and not behaviour.is_whole
 
 
