@@ -11,18 +11,16 @@ from tuiwatch.readers.console.new_counters import (
     is_another_bar,
     note_fall,
     quotes_the_lead,
-    seems_per_epoch,
 )
 from tuiwatch.readers.console.reading import Record, parse_whole_number
+from tuiwatch.readers.console.run_counters import BAR_COUNTER, RunCounters, counter_name
 from tuiwatch.readers.console.step_counter import Epochs, StepCounter
 from tuiwatch.readers.console.trailing_epochs import TrailingEpochs
 from tuiwatch.readers.console.vocabulary import Hint
 from tuiwatch.readers.epoch_offset import EpochOffset
 from tuiwatch.state.counters import counter_rank
 
-MAX_COUNTERS = 64
 _BATCH_RANK = counter_rank("batch")
-_BAR = "bar/"
 
 
 class RunProgress:
@@ -40,13 +38,12 @@ class RunProgress:
         """Whether a line or a bar of training has had values."""
         self.has_failed = False
         """Whether the job has reported a failure since its last step."""
-        self._run, self._earlier, self._findings, self._events = run, earlier, findings, events
-        self._counters: dict[str, StepCounter] = {}
+        self._run, self._findings, self._events = run, findings, events
+        self._counters = RunCounters(earlier, findings)
         self._last_counts, self._last_epochs = LastPlaces(findings), LastPlaces(findings)
         self._last_of_values: tuple[StepCounter, int] | None = None
         self._announced: tuple[int | None, int | None] = None, None
         self._trailing = TrailingEpochs(findings)
-        self._launch_start: EpochOffset | None = None
         self._has_declared_limit = False
         self._doubtful_pass: int | None = None
         """The line at which a bar over several epochs began again. The next epoch tells why."""
@@ -56,17 +53,11 @@ class RunProgress:
     @property
     def bar(self) -> StepCounter | None:
         """The counter of the training bar."""
-        return self._counters.get(_BAR)
+        return self._counters.by_name.get(BAR_COUNTER)
 
     def counting(self) -> Counting:
         """What this attempt and the earlier ones have shown of how the output counts."""
-        counters = dict(self._earlier.counters)
-        for name, counter in self._counters.items():
-            if steps := counter.epoch_steps():
-                counters[name] = steps
-            elif counter.runs_through_epochs:
-                counters[name] = None
-        return Counting(epochs_from_zero=self.epochs.from_zero, counters=counters)
+        return self._counters.counting(self.epochs)
 
     def declare_totals(self, record: Record) -> None:
         """A config may have other numbers of steps, such as `num_iter`, beside its `max_iter`."""
@@ -79,13 +70,13 @@ class RunProgress:
                 self.declared_steps, self._has_declared_limit = number, is_limit
 
     def knows_counter(self, record: Record) -> bool:
-        return _counter_name(record) in self._counters
+        return self._counters.of(record) is not None
 
     def has_passed(self, record: Record) -> bool:
         """Whether the run is beyond the record's epoch, or without one, beyond its step."""
         if isinstance(record.epoch, int):
             return record.epoch < (self.epochs.number or 0)
-        counter = self._counters.get(_counter_name(record))
+        counter = self._counters.of(record)
         return counter is not None and record.count is not None and record.count < counter.count
 
     def launch_if_shown(self, record: Record) -> None:
@@ -118,31 +109,19 @@ class RunProgress:
                 self.bar.per_epoch = False
         if epochs.fractional or not isinstance(epoch, int):
             return True
-        if self._trailing.may_apply and (
-            misplaced := self._trailing.note_epoch(record, _epoch_subject(record), epoch)
-        ):
-            # The pass may be too far back to be read again. Then it is right from here on.
-            self._launch(misplaced.last, misplaced.start)
-            self._count(misplaced.last, misplaced.last.count or 0, is_training=True)
-            epochs = self.epochs
-        if epoch == epochs.number and record.epochs == epochs.printed_total:
+        if self._trailing.may_apply:
+            self._check_the_pass_above(record, epoch)
+        if epoch == self.epochs.number and record.epochs == self.epochs.printed_total:
             return True
-        subject = _epoch_subject(record)
         is_stale, self._is_epoch_stale = self._is_epoch_stale, False
-        if epoch < (epochs.number or 0) and not (is_stale or self._runs_on(record)):
-            may_lead = is_training and (self.lead is None or self.lead is not self.bar)
-            may_restart = (is_training and not record.is_first) or epoch <= 1
-            goes_back = self._last_epochs.goes_back(
-                subject, epoch, self.tick, line=record.line, may_lead=may_lead
-            )
-            goes_back |= record.reading.opens_bar
-            if not ((goes_back and may_restart) or self._begins_attempt(record)):
+        if epoch < (self.epochs.number or 0) and not (is_stale or self._runs_on(record)):
+            if not self._has_epoch_gone_back(record, epoch, is_training=is_training):
                 return False
             if self._doubtful_pass:
                 self._findings.add(Topic.BEGINS_ATTEMPT, self._doubtful_pass)
             self.restart(record.time)
         self._doubtful_pass = None
-        self._last_epochs.note(subject, epoch, self.tick)
+        self._last_epochs.note(_epoch_subject(record), epoch, self.tick)
         self.epochs.enter(epoch, record.epochs)
         if self._counts_by_epoch:
             total = self.epochs.printed_total or self.epochs.declared_total
@@ -164,14 +143,13 @@ class RunProgress:
 
     def restart(self, time: float | None) -> None:
         """Begin a new attempt. What is known of how the output counts still holds."""
-        self._earlier = self.counting()
+        self.lead, self._counters = None, RunCounters(self.counting(), self._findings)
         self.epochs = Epochs(
             self.epochs.number,
             declared_total=self.epochs.declared_total,
             from_zero=self.epochs.from_zero,
             fractional=self.epochs.fractional,
         )
-        self.lead, self._counters = None, {}
         self._last_counts = LastPlaces(self._findings)
         self._last_epochs = LastPlaces(self._findings)
         self.set(None, None)
@@ -201,38 +179,57 @@ class RunProgress:
     @property
     def _counts_by_epoch(self) -> bool:
         """Until steps are printed, the epoch serves."""
-        return not (self.lead or self._earlier.counters or self._findings.get(Topic.HAS_STEPS))
+        return not (
+            self.lead or self._counters.earlier.counters or self._findings.get(Topic.HAS_STEPS)
+        )
+
+    def _check_the_pass_above(self, record: Record, epoch: int) -> None:
+        """A misplaced pass may be too far back to be read again. It is right from here on."""
+        if misplaced := self._trailing.note_epoch(record, _epoch_subject(record), epoch):
+            self._launch(misplaced.last, misplaced.start)
+            self._count(misplaced.last, misplaced.last.count or 0, is_training=True)
+
+    def _has_epoch_gone_back(self, record: Record, epoch: int, *, is_training: bool) -> bool:
+        """For an epoch below the run's. The line may only be late."""
+        may_lead = is_training and (self.lead is None or self.lead is not self.bar)
+        may_restart = (is_training and not record.is_first) or epoch <= 1
+        goes_back = self._last_epochs.goes_back(
+            _epoch_subject(record), epoch, self.tick, line=record.line, may_lead=may_lead
+        )
+        goes_back |= record.reading.opens_bar
+        return (goes_back and may_restart) or self._begins_attempt(record)
 
     def _runs_on(self, record: Record) -> bool:
         """Whether its step goes on through the epochs, whatever those do."""
         lead = self.lead
         if lead is None or record.count is None or not lead.runs_through_epochs:
             return False
-        return self._counters.get(_counter_name(record)) is lead and record.count > lead.count
+        return self._counters.of(record) is lead and record.count > lead.count
 
     def _count(self, record: Record, count: int, *, is_training: bool) -> int:
-        name = _counter_name(record)
+        name = counter_name(record)
+        is_bar = name == BAR_COUNTER
         if record.reading.opens_bar and count > 1:
             self._resume_bar(record, count)
-        counter = self._counters.get(name)
-        if counter is None or (name == _BAR and is_another_bar(record, counter, self.epochs)):
+        counter = self._counters.by_name.get(name)
+        if counter is None or (is_bar and is_another_bar(record, counter, self.epochs)):
             if self.lead and quotes_the_lead(record, self.lead):
                 return self.lead.offset + count
             if self.lead and not counter and is_a_parting_frame(record, self.lead, self.epochs):
                 return self.lead.step
             if counter and self.epochs.fractional:  # Such a run has one bar for all its steps.
                 self.restart(record.time)
-            counter = self._new_counter(name, record)
+            counter = self._new_counter(record)
         if count < counter.count and self.bar:
             counter.borrow_length(self.bar.size)
         if count < counter.count and self._has_fallen(counter, record, count):
-            if name == _BAR and record.epoch is not None and count == 0 and counter.is_near_its_end:
+            if is_bar and record.epoch is not None and count == 0 and counter.is_near_its_end:
                 return counter.step  # A bar is reset before its description changes.
-            if name != _BAR and self._is_merely_late(counter, record, count, may_lead=is_training):
+            if not is_bar and self._is_merely_late(counter, record, count, may_lead=is_training):
                 return counter.offset + count
             counter = self._start_over(counter, record, count, is_training=is_training)
-        self._last_counts.note(_BAR if name == _BAR else record.subject, count, self.tick)
-        if (record.values and not record.is_first) or name == _BAR:
+        self._last_counts.note(name if is_bar else record.subject, count, self.tick)
+        if (record.values and not record.is_first) or is_bar:
             self._last_of_values = counter, count
         if count < counter.count:
             note_fall(counter, self.epochs, self._findings)
@@ -248,8 +245,8 @@ class RunProgress:
         """Begin an attempt in an epoch that is yet to be named."""
         if self.lead:
             self.restart(record.time)
-        self.epochs.number, self._launch_start = None, start
-        self._new_counter(_counter_name(record), record).resume_after(start)
+        self.epochs.number, self._counters.launch_start = None, start
+        self._new_counter(record).resume_after(start)
 
     def _has_fallen(self, counter: StepCounter, record: Record, count: int) -> bool:
         """For a count below the counter's. A new epoch may explain it."""
@@ -275,22 +272,22 @@ class RunProgress:
     ) -> StepCounter:
         """Begin a pass or an attempt. Returns the counter that counts from here."""
         self._last_counts.forget_places()
+        is_the_trainings = is_training and (bool(record.values) or counter is self.bar)
         if self._is_next_pass(counter, record, count) and not self._begins_attempt(record):
             self._doubtful_pass = record.line if counter.runs_through_epochs else None
             counter.begin_pass()
-        elif counter is self.lead or (
-            is_training
-            and (record.values or counter is self.bar)
-            and counter.kept_up_with(self.lead)
-        ):
-            is_named = record.epoch is not None or self._may_repeat_epoch
-            total, last_epochs = self.epochs.printed_total, self._last_epochs
-            self.restart(record.time)
-            self._is_epoch_stale = not is_named
-            if is_named:  # The new attempt is in the same epoch.
-                self.epochs.printed_total, self._last_epochs = total, last_epochs
-            return self._new_counter(_counter_name(record), record)
+        elif counter is self.lead or (is_the_trainings and counter.kept_up_with(self.lead)):
+            self._restart_within_epoch(record)
+            return self._new_counter(record)
         return counter
+
+    def _restart_within_epoch(self, record: Record) -> None:
+        """Unless the epoch has just been named again, the new attempt may be in any."""
+        total, last_epochs = self.epochs.printed_total, self._last_epochs
+        self.restart(record.time)
+        self._is_epoch_stale = record.epoch is None and not self._may_repeat_epoch
+        if not self._is_epoch_stale:
+            self.epochs.printed_total, self._last_epochs = total, last_epochs
 
     def _resume_bar(self, frame: Record, count: int) -> None:
         """A bar that opens at a count has that from a checkpoint, so it adds to no earlier bar."""
@@ -333,37 +330,20 @@ class RunProgress:
         is_within_epochs = counter.per_epoch or self.epochs.declared_total is not None
         return (counts_batches or is_within_epochs) and counter.starts_again_at(count)
 
-    def _new_counter(self, name: str, record: Record) -> StepCounter:
-        known, old = self._earlier.counters, self._counters.get(name)
-        if name in known and self.epochs.number is not None:
-            per_epoch = known[name] is not None
-        else:
-            per_epoch = seems_per_epoch(record, self.epochs, self.declared_steps, self._findings)
-        counter = StepCounter(
-            self.epochs, per_epoch=per_epoch, size=record.size, earlier=known.get(name)
-        )
-        counter.has_crossed_epochs = name in known and known[name] is None
-        counts_like_the_lead = self.lead and self.lead.size and self.lead.size == record.size
-        if old:
-            counter.continue_from(old.step)
-        elif (
-            self._launch_start
-            and self.epochs.number is None
-            and (known.get(name) or counts_like_the_lead)
-        ):
-            counter.resume_after(self._launch_start)
-        if name == _BAR:
+    def _new_counter(self, record: Record) -> StepCounter:
+        counter = self._counters.add(record, self.epochs, self.declared_steps)
+        if counter is self.bar:
             self.lead = counter
         if self._has_points_by_epoch:
             self._findings.add(Topic.HAS_STEPS)
-        if old or len(self._counters) < MAX_COUNTERS:
-            self._counters[name] = counter
         return counter
 
     def _end_of_epoch(self, record: Record, epoch: int) -> int | None:
         counter, epochs = self.lead, self.epochs
-        if counter is None and self._earlier.counters:  # A resumed job that evaluates first.
-            return self._earlier.end_of(epoch)
+        if (
+            counter is None and self._counters.earlier.counters
+        ):  # A resumed job that evaluates first.
+            return self._counters.earlier.end_of(epoch)
         if counter is None:
             self._has_points_by_epoch |= bool(record.values)
             return epoch if self._counts_by_epoch or self._has_only_epochs(record, epoch) else None
@@ -390,10 +370,3 @@ class RunProgress:
 def _epoch_subject(record: Record) -> Hashable:
     """Each kind of message has its own pace: one may come an epoch after another."""
     return record.subject if record.values else record.reading.identity
-
-
-def _counter_name(record: Record) -> str:
-    """`step/` for `step 3/10`, and `step` for `step 3`, which may be another counter."""
-    step = record.reading.step
-    name = step.name if step else ""
-    return name if record.size is None and not record.reading.bar else f"{name}/"
