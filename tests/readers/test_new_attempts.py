@@ -52,3 +52,9 @@ def test_a_last_batch_that_is_printed_out_of_turn_ends_an_epoch_like_any_other()
     run = read("".join(f"batch {b}/12 loss {v}\n" for b, v in zip(batches, LOSS, strict=True)))
     steps = [12 * epoch + batch for epoch in range(4) for batch in (5, 10, 12)]
     assert (list(run.series["loss"].steps), run.all_attempts) == (steps, 1)
+
+
+def test_a_bar_of_all_the_declared_steps_has_no_second_pass():
+    bar = "max_steps: 12\n" + text_of("\r50%|##  | {i}/12 [00:01<00:01, 9it/s, loss={a}]")
+    run = read(bar + bar)
+    assert (points(run), run.all_attempts) == ({"loss": A + A}, 2)

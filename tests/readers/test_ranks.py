@@ -59,3 +59,12 @@ def test_parallel_episodes_that_end_alike_at_one_step_are_both_kept():
 
 def test_a_single_repeated_line_is_dropped_where_steps_are_never_shared():
     assert points(read(episodes((123, 3.0))[1])) == {"episodic_return": episodes()[0]}
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_a_short_way_back_is_a_resume_and_no_rank_that_lags(ranks):
+    def launch(points):
+        return "".join(f"step {i} loss {v}{rank}\n" for i, v in points for rank in range(ranks))
+
+    run = read(launch(A[:9]) + launch(B[7:]))
+    assert (points(run), run.all_attempts) == ({"loss": A[:9] + B[7:]}, 2)

@@ -185,7 +185,14 @@ def test_a_count_of_correct_answers_is_the_curve_if_nothing_else_is_printed():
     assert list(points(read(text)).values()) == [list(enumerate(counts))]
 
 
-@pytest.mark.parametrize("block", ["loss: 0.71, accuracy: 0.93", "  loss: 0.71\n  accuracy: 0.93"])
+@pytest.mark.parametrize(
+    "block",
+    [
+        "loss: 0.71, accuracy: 0.93",
+        "  loss: 0.71\n  accuracy: 0.93",
+        "loss = 0.71\naccuracy = 0.93",
+    ],
+)
 def test_a_single_evaluation_under_its_heading_is_kept(block):
     run = read(text_of("step {i} Loss {a}") + f"Test results:\n{block}\n")
     assert points(run) == {"Loss": A, "loss": [(12, 0.71)], "accuracy": [(12, 0.93)]}
@@ -193,8 +200,9 @@ def test_a_single_evaluation_under_its_heading_is_kept(block):
 
 
 def test_settings_under_such_a_heading_are_no_evaluation():
-    run = read("Evaluation:\n  accuracy: 0.5\n" + text_of("step {i} Loss {a}"))
-    assert points(run) == {"Loss": A}
+    launch = "Evaluation:\n  accuracy = 0.5\n" + text_of("step {i} Loss {a}")
+    assert points(read(launch)) == {"Loss": A}
+    assert set(points(read(launch + launch))) == {"Loss"}
 
 
 def test_values_that_are_named_only_by_their_splits_may_stand_under_the_epoch():

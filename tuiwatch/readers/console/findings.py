@@ -41,6 +41,8 @@ class Topic(Enum):
     """Of a kind: whether it was printed `once` or `often` before the first counter."""
     REPEATS = auto()
     """Of a line's series: why it has several lines at one step."""
+    RANK_COUNT = auto()
+    """Of a line's series: how many ranks print it."""
     SHARES_STEPS = auto()
     """Of a line's series: its lines meet at a step now and then, as parallel episodes do."""
     LAG = auto()

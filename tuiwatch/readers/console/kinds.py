@@ -116,8 +116,8 @@ class Kinds:
             self._is_under_evaluation = layout.split in EVALUATION and self._context.trains
         elif not layout.has_measure or layout.bar:
             self._is_under_evaluation = False
-        elif kind.count == 1:
-            kind.recurrence.is_headed_as_evaluation = self._is_under_evaluation
+        elif self._is_under_evaluation:
+            kind.recurrence.headed_as_evaluation += 1
 
     def _note_recurrence(self, kind: Kind) -> None:
         if kind.count == 1:

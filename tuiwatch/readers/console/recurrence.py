@@ -9,7 +9,7 @@ class Recurrence:
     """How often the kind came back after lines of another kind that count or measure."""
     has_seen_progress: bool = False
     """Whether a line that counts, or that has a loss, came between two of its lines."""
-    is_headed_as_evaluation: bool = False
-    """Whether its first line stood under an evaluation's heading, after some training."""
+    headed_as_evaluation: int = 0
+    """How many of its lines stood under an evaluation's heading, after some training."""
     share: float = 1.0
     """Its part of the lines with numbers, from its first line to its last."""

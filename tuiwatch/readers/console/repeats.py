@@ -8,6 +8,7 @@ import itertools
 import statistics
 from collections import deque
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from tuiwatch.readers.console.findings import Findings, Topic
@@ -33,6 +34,13 @@ class RepeatCause(Enum):
     UNNUMBERED = auto()
 
 
+@dataclass(slots=True)
+class _Pile:
+    place: object
+    first: Record
+    lines: int = 1
+
+
 class Repeats:
     """The lines of one kind and split. A pile is those that have the same place in the run."""
 
@@ -46,7 +54,8 @@ class Repeats:
         self._place: object = None
         self._far_repeats = self._places = self._repeats = 0
         self._has_duplicate = self._had_any_duplicate = self._has_been_single = False
-        self._recent: deque[tuple[object, Record]] = deque(maxlen=4)
+        self._recent: deque[_Pile] = deque(maxlen=4)
+        self._ranks: int = findings.get(Topic.RANK_COUNT, subject) or 0
         self._gaps: list[tuple[Kind, set[Kind]]] = []
         """For each later line of a pile, its kind and the kinds between it and the line before."""
         self._piles: list[tuple[int | None, list[float]]] = []
@@ -58,7 +67,7 @@ class Repeats:
                 return True
             self._has_been_single |= self._place is not None and not self._has_duplicate
             self._place, self.index, self._has_duplicate = place, 0, False
-            self._recent.append((place, record))
+            self._recent.append(_Pile(place, record))
             self._places += 1
             if len(self._piles) <= _PILES_KEPT:
                 self._look_for_cause(record)
@@ -67,7 +76,8 @@ class Repeats:
         # Without a step of its own, a line may repeat its value by chance.
         may_be_duplicate = record.count is not None or not (self.cause or self._has_been_single)
         self._repeats += 1
-        if may_be_duplicate and self._is_copy(self._recent[-1][1], record):
+        self._recent[-1].lines += 1
+        if may_be_duplicate and self._is_copy(self._recent[-1].first, record):
             self._has_duplicate = self._had_any_duplicate = True
             return True
         self._has_been_single |= not self._has_duplicate
@@ -76,7 +86,9 @@ class Repeats:
             self._findings.add(Topic.SHARES_STEPS, self._subject, is_news=self._had_any_duplicate)
         if len(self._piles) <= _PILES_KEPT and self.index < 100_000:
             self._piles[-1][1].append(record.values[0])
-            self._far_repeats += record.line - self._recent[-1][1].line > _RANK_LINES * self.index
+            self._far_repeats += (
+                record.line - self._recent[-1].first.line > _RANK_LINES * self.index
+            )
             if self.index <= _MOST_CURVES or not self.index & (self.index + 1):
                 self._look_for_cause(record)
         return self.cause is RepeatCause.RANKS
@@ -97,13 +109,15 @@ class Repeats:
         return self._places > _PILES_KEPT and self._places > _SINGLES_FOR_EACH_PILE * self._repeats
 
     def _is_late_duplicate(self, record: Record, place: object) -> bool:
-        for age, (earlier_place, earlier) in enumerate(reversed(self._recent)):
-            if earlier_place == place:
+        for age, pile in enumerate(reversed(self._recent)):
+            if pile.place == place:
+                pile.lines += 1
                 # Where no line has been doubled yet, one from further back begins a short run anew.
                 is_likely = self._had_any_duplicate or age <= 1
-                is_copy = is_likely and self._is_copy(earlier, record)
+                is_copy = is_likely and self._is_copy(pile.first, record)
                 self._had_any_duplicate |= is_copy
-                return is_copy or self.cause is RepeatCause.RANKS
+                # Once every rank has printed a step, it comes again only after a resume.
+                return is_copy or (self.cause is RepeatCause.RANKS and pile.lines <= self._ranks)
         return False
 
     def _is_copy(self, a: Record, b: Record) -> bool:
@@ -132,7 +146,8 @@ class Repeats:
             is_even = len(sizes) > 1 and 3 * sizes.count(usual) > 2 * len(sizes)
             are_together = 2 * self._far_repeats < sum(sizes) - len(sizes)
             if is_even and usual in _RANK_COUNTS and _ranks_may_share(record) and are_together:
-                cause = RepeatCause.RANKS
+                cause, self._ranks = RepeatCause.RANKS, max(usual, self._ranks)
+                self._findings.add(Topic.RANK_COUNT, self._subject, self._ranks)
         elif self._has_a_line_for_each_step():
             cause = RepeatCause.EACH_STEP
             if self._piles[0][0] == sizes[0]:

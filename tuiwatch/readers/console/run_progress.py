@@ -323,7 +323,8 @@ class RunProgress:
             return False
         reading = record.reading
         if reading.bar:
-            return counter.per_epoch or counter.is_near_its_end
+            spans_the_run = self._has_declared_limit and counter.size == self.declared_steps
+            return counter.per_epoch or (counter.is_near_its_end and not spans_the_run)
         if counter.runs_through_epochs:
             return False
         counts_batches = reading.step is not None and reading.step.rank == _BATCH_RANK

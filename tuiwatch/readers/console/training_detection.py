@@ -110,6 +110,8 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
     has_decimals = any(not roles.seen[column].is_whole for column in measures)
     if layout.is_code:
         return rises >= 2 and moves >= 2
+    if is_clear and has_decimals and _stands_under_evaluation(roles, moves):
+        return True
     if layout.looks_like_settings:
         is_in_step = returns >= 2 or (is_clear and moves >= 4)
         return rises >= 1 or (is_in_step and moves >= 2 and has_decimals)
@@ -118,7 +120,6 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
     if roles.has_named_counter or _is_familiar(roles):
         return is_clear or has_decimals or rises >= 1
     is_result = any(split_of(c) in EVALUATION or (split_of(c) and is_clear) for c in measures)
-    is_result |= roles.recurrence.is_headed_as_evaluation and is_clear and not layout.is_prose
     if is_result and has_decimals and (context.trains or context.is_final):
         return True
     if rises >= 2:
@@ -130,6 +131,12 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
     if returns >= 2 and (context.trains or context.counts):
         return moves >= (5 if layout.is_prose else 2)
     return _has_trend(roles, measures)
+
+
+def _stands_under_evaluation(roles: Roles, moves: int) -> bool:
+    """A relaunch prints its settings after some training too, but just as it did before."""
+    headed = roles.recurrence.headed_as_evaluation
+    return not roles.layout.is_prose and headed > 0 and (moves > 0 or headed >= len(roles.rows))
 
 
 def _lists_items(roles: Roles, measures: Sequence[Column]) -> bool:
