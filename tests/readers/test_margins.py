@@ -5,9 +5,12 @@ import pytest
 from tests.readers.answers import fold, points, read_console
 from tests.readers.test_behaviour import LOSS, A, B, read, text_of
 from tuiwatch.core.events import FailureSeen
-from tuiwatch.readers.console import ConsoleReader
+from tuiwatch.readers.console import ConsoleReader, history
 
-OPENING = "Using device cuda\nLoaded the data\nModel is ready\n"
+OPENING = "".join(
+    f"{thing} is ready\n"
+    for thing in ("Device", "Data", "Model", "Plan", "Log", "Disk", "Net", "All")
+)
 MARGINS = [
     "0: ",
     "  0: ",
@@ -43,6 +46,28 @@ def test_a_margin_changes_no_point(margin, output):
     assert LOSS in [list(series.values) for series in run.series.values()]
     assert repr(points(run)) == repr(points(read(OUTPUTS[output])))  # NaN != NaN.
     assert read_console(*text) == read_console(text)
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_tasks_that_print_little_else_show_when_they_take_turns(order):
+    outputs = [
+        [
+            "Using device cuda\n",
+            "Model is ready\n",
+            *text_of(f"step {{i}} loss {value}").splitlines(True),
+        ]
+        for value in ("{a}", "{b}")
+    ]
+    turns = [(rank, outputs[rank][at : at + 7]) for at in (0, 7) for rank in order]
+    text = "".join(with_margin(f"{rank}: ", "".join(lines)) for rank, lines in turns)
+    run = read(text)
+    assert (points(run), run.all_attempts, run.step) == ({"loss": A}, 1, 12)
+    assert read_console(*text) == read_console(text)
+
+
+def test_a_number_that_only_rises_stays_the_step_with_a_few_lines_for_each():
+    text = text_of("{i}: collecting\n{i}: updating\n{i}: loss {a}")
+    assert points(read(text)) == {"loss": A}
 
 
 def test_the_number_that_srun_puts_first_is_a_rank():
@@ -88,8 +113,14 @@ def test_a_failure_in_the_opening_is_reported_once(opening):
 def test_lines_that_are_read_again_keep_their_times():
     reader, events = ConsoleReader("run"), []
     rows = text_of("tick {i} wobble {a}").splitlines(True)
-    rows.insert(1, "Model is ready\n")
+    rows.insert(1, OPENING)
     text = with_margin("0: ", "Using device cuda\n" + "".join(rows))
     for second, line in enumerate(text.splitlines(True)):
         events += reader.feed(line.encode(), 100.0 + second)
-    assert list(fold(events + reader.close()).series["wobble"].times) == [101, *range(103, 114)]
+    assert list(fold(events + reader.close()).series["wobble"].times) == [101, *range(110, 121)]
+
+
+def test_an_opening_may_prove_longer_than_the_history_once_its_margin_is_off(monkeypatch):
+    monkeypatch.setattr(history, "MAX_LINES", 20)
+    text = with_margin("0: ", text_of("step {i} loss {a}" + "\n" * 3) + OPENING)
+    assert points(read(text)) == {"loss": A}

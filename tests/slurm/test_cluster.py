@@ -184,3 +184,15 @@ def test_a_laptop_sees_and_stops_the_jobs_of_a_login_node(cluster, make_box, mon
     assert "step 3" in tuiwatch("output", f"box/{job}", *box.flags).stdout
     assert tuiwatch("stop", "box/sft", *box.flags).returncode == 0
     assert status("box/sft", *box.flags)["runs"][0]["status"] == "cancelled"
+
+
+def test_tasks_that_srun_labels_give_the_curve_of_the_first(cluster, tmp_path):
+    (tmp_path / "task.sh").write_text(
+        "for thing in Device Data Model Plan Log Disk Net; do echo $thing is ready; done\n"
+        "echo 'step   loss'\n"
+        "for step in 1 2 3 4 5 6; do echo $step 0.$((9 - step))$((SLURM_PROCID + 1)); done"
+    )
+    run = once(submit("echo Job starts; srun --label sh task.sh", "-N2", "-n2"), has_ended)
+    loss = run["metrics"]["loss"]
+    assert (run["exit_code"], run["step"], set(run["metrics"])) == (0, 6, {"loss"})
+    assert (loss["count"], loss["first"], loss["last"]) == (6, 0.81, 0.31)

@@ -1,13 +1,13 @@
 """What shows only once lines are placed in time, and changes how earlier lines should be read."""
 
 from collections.abc import Hashable
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any
 
 _MAX_FACTS = 50_000
 
 
-class Topic(Enum):
+class Topic(IntEnum):
     HAS_STEPS = auto()
     """The run prints steps, so that its epochs do not stand in for them."""
     VALUES_HAVE_STEPS = auto()
@@ -69,15 +69,18 @@ class Findings:
     def __init__(self) -> None:
         self.is_news = False
         """Whether a fact was added since the caller last cleared this."""
-        self._facts: dict[tuple[int, Hashable], Any] = {}
+        self._facts: dict[tuple[Topic, Hashable], Any] = {}
 
     def get(self, topic: Topic, subject: Hashable = None) -> Any:
-        return self._facts.get((topic.value, subject))
+        return self._facts.get((topic, subject))
+
+    def all_of(self, topic: Topic) -> dict[Hashable, Any]:
+        return {subject: fact for (its, subject), fact in self._facts.items() if its is topic}
 
     def add(
         self, topic: Topic, subject: Hashable = None, fact: Any = True, *, is_news: bool = True
     ) -> None:
         """Without `is_news`, it is known to change nothing that was read so far."""
         if self.get(topic, subject) != fact and len(self._facts) < _MAX_FACTS:
-            self._facts[topic.value, subject] = fact
+            self._facts[topic, subject] = fact
             self.is_news |= is_news

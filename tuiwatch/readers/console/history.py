@@ -5,7 +5,8 @@ on, and releases the lines that were in doubt.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from tuiwatch.core.events import Event, Metric, Progress, Retraction, RunDescribed
 from tuiwatch.readers.console.counting import Counting
@@ -33,7 +34,7 @@ class History:
         self._published: list[Event] = []
         self._unsent: list[Event] = []
         self._lines_read_again = self._numbers = 0
-        self._has_new_verdict = False
+        self._has_new_verdict = self._is_replacing = False
         self._in_doubt: dict[Kind, deque[tuple[Line, int | None]]] = {}
 
     def keeps_lines(self) -> bool:
@@ -51,10 +52,12 @@ class History:
             self._add_late(entry, changed)
             return
         entries.append(entry)
+        self._numbers += len(entry.numbers) if isinstance(entry, Line) else 0
+        if self._is_replacing:
+            return
         self._has_new_verdict |= bool(changed)
         if not (self._has_new_verdict and self._may_read_again):
             _apply(entry, self.interpreter)
-        self._numbers += len(entry.numbers) if isinstance(entry, Line) else 0
         is_full = len(entries) >= MAX_LINES or self._numbers >= _MAX_NUMBERS
         if is_full and not self.interpreter.has_begun:
             del entries[: len(entries) // 2], self._published[:-1]
@@ -83,6 +86,15 @@ class History:
         else:
             self._entries = [e for e in self._entries if not (isinstance(e, Line) and is_wrong(e))]
             self._read_again(Findings())
+
+    @contextmanager
+    def replacing_lines(self) -> Iterator[None]:
+        """The lines that are added meanwhile take the place of those that are kept."""
+        self._collect()
+        self._entries, self._numbers, self._is_replacing = [], 0, True
+        yield
+        self._is_replacing = False
+        self._read_again(Findings())
 
     def _add_late(self, entry: Entry, changed: Iterable[Kind]) -> None:
         interpreter = self.interpreter

@@ -24,6 +24,7 @@ class Interpreter:
         self._counter_lines = CounterLines(progress, findings, publisher, values)
         self.frames = Frames(progress, findings, publisher, values)
         self._line_number = 0
+        self._launches = findings.all_of(Topic.LAUNCH_START)
 
     @property
     def has_begun(self) -> bool:
@@ -40,7 +41,8 @@ class Interpreter:
         record.is_first = line.is_first
         if reading.may_point_back and self.progress.has_passed(record):
             record.forget_counters()
-        self.progress.launch_if_shown(record)
+        if self._line_number in self._launches:
+            self.progress.launch(record, self._launches[self._line_number])
         if reading.totals:
             self.progress.declare_totals(record)
         if reading.is_in_a_loop:

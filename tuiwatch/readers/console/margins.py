@@ -4,6 +4,7 @@ Left in place, it would shift a table's columns, and its number would pass for a
 """
 
 import re
+from collections import defaultdict
 
 from tuiwatch.readers.console.vocabulary import WORD
 
@@ -22,29 +23,64 @@ _NAME = re.compile(
     r"|(?:[a-z][a-z.-]*\d[a-z\d.-]*|\d+(?:\.\d+){3}):)(?: |\Z)"  # pdsh, as under DeepSpeed
 )
 _WORDINGS_FOR_A_MARGIN = 3
+_WORDINGS_FOR_A_LONE_TASK = 8
 _LONGEST_OPENING = 2**18
 
 TimedLine = tuple[str, float | None]
 
 
-class Margin:
-    """A job's own lines may begin like a margin. But those do not vary so much in their words."""
+class _Suspect:
+    """Lines in a row that begin like a margin. A job's own do not vary so much in their words."""
 
+    def __init__(self, form: re.Pattern[str]) -> None:
+        self.form = form
+        self._wordings: defaultdict[int | None, set[tuple[str, ...]]] = defaultdict(set)
+        self._last_rank = self._most_wordings = 0
+        self._has_gone_down = False
+
+    def add(self, line: str) -> None:
+        rank, text = _split(self.form, line)
+        if words := tuple(WORD.findall(text)):
+            self._wordings[rank].add(words)
+            self._most_wordings = max(self._most_wordings, len(self._wordings[rank]))
+        if rank is not None:
+            self._has_gone_down |= rank < self._last_rank
+            self._last_rank = rank
+
+    @property
+    def is_proved(self) -> bool:
+        """A number that only rises may be the epoch, with a few lines for each."""
+        may_count = self.form is _TASK and not self._has_gone_down
+        needed = _WORDINGS_FOR_A_LONE_TASK if may_count else _WORDINGS_FOR_A_MARGIN
+        return self._most_wordings >= needed
+
+
+class Margin:
     def __init__(self) -> None:
         self.is_settled = False
         self._learnt: re.Pattern[str] | None = None
-        self._suspect: re.Pattern[str] | None = None
-        self._wordings: set[tuple[str, ...]] = set()
+        self._suspect: _Suspect | None = None
         self._opening: list[TimedLine] = []
         self._opening_length = 0
 
-    def learn(self, line: str, time: float | None) -> list[TimedLine]:
-        """Add a line from before the training. If it proves a margin, returns the earlier ones."""
-        opening = self._opening
-        if self._is_proved_by(line):
-            self._learnt = self._suspect
+    def learn(self, line: str, time: float | None, *, has_begun: bool) -> list[TimedLine]:
+        """Add a line. If it proves a margin, returns the earlier ones.
+
+        Once the training `has_begun`, only tasks may still show: each fills a buffer in its turn.
+        """
+        opening, suspect = self._opening, self._suspect
+        if not (suspect and suspect.form.match(line)):
+            form = _margin_like(line)
+            self._suspect = suspect = _Suspect(form) if form else None
+        if has_begun and not (suspect and suspect.form is _TASK):
             self.settle()
-            return opening
+            return []
+        if suspect:
+            suspect.add(line)
+            if suspect.is_proved:
+                self._learnt = suspect.form
+                self.settle()
+                return opening
         opening.append((line, time))
         self._opening_length += len(line)
         if self._opening_length > _LONGEST_OPENING:
@@ -53,23 +89,13 @@ class Margin:
 
     def settle(self) -> None:
         """Look no further."""
-        self.is_settled, self._opening = True, []
+        self.is_settled, self._suspect, self._opening = True, None, []
 
     def split(self, line: str) -> tuple[int | None, str]:
         """The rank that the margin names, if any, and the job's own text."""
         rank, line = _split(self._learnt, line) if self._learnt else (None, line)
         certain = _CERTAIN.match(line)
         return rank, line[certain.end() :] if certain else line
-
-    def _is_proved_by(self, line: str) -> bool:
-        if not (self._suspect and self._suspect.match(line)):
-            self._suspect, self._wordings = _margin_like(line), set()
-        if self._suspect is None:
-            return False
-        rank, text = _split(self._suspect, line)
-        if not rank and (words := tuple(WORD.findall(text))):
-            self._wordings.add(words)
-        return len(self._wordings) == _WORDINGS_FOR_A_MARGIN
 
 
 def _margin_like(line: str) -> re.Pattern[str] | None:

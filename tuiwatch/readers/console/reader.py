@@ -20,7 +20,7 @@ from tuiwatch.readers.console.kinds import Kind, Kinds, Line
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
-from tuiwatch.readers.console.margins import Margin
+from tuiwatch.readers.console.margins import Margin, TimedLine
 from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
 from tuiwatch.readers.console.split_tables import SplitTable
@@ -60,9 +60,9 @@ class ConsoleReader:
         self.run = run
         self._patterns = check_patterns(patterns)
         self._parse = parse
-        self._earlier = earlier or Counting()
         self._lines = LineSplitter(encoding)
         self._margin = Margin()
+        self._history = History(run, earlier or Counting())
         self._too_long = 0
         self._limit = SeriesLimit(run)
         self._events: list[Event] = []
@@ -76,7 +76,6 @@ class ConsoleReader:
         self._first_piece: FirstPiece | None = None
         self._tracebacks = failures.Tracebacks()
         self._matched: dict[tuple[str, ...], Kind] = {}
-        self._history = History(self.run, self._earlier)
         self._kinds = Kinds(self._history.keeps_lines)
         self._wrapped: str | None = None
         """After a bar's frame, the text that an indented next line would continue."""
@@ -134,21 +133,22 @@ class ConsoleReader:
         return events
 
     def _look_for_margin(self, line: str) -> None:
-        """Once it shows, the lines before are read again. They have given nothing to take back."""
-        if self._history.interpreter.has_begun or self._has_reported_failure:
+        has_reported_failure = self._failures_at[1] > 0
+        has_begun = self._history.interpreter.has_begun
+        if has_reported_failure or not self._history.keeps_lines():
             self._margin.settle()
-        elif opening := self._margin.learn(line, self._time):
-            self._collect()
-            self._forget_lines()
-            now = self._time
-            for earlier_line, time in opening:
-                self._time = time
-                self._read_line(earlier_line)
-            self._time = now
+        elif opening := self._margin.learn(line, self._time, has_begun=has_begun):
+            self._read_again(opening)
 
-    @property
-    def _has_reported_failure(self) -> bool:
-        return self._failures_at[1] > 0
+    def _read_again(self, opening: list[TimedLine]) -> None:
+        """Read all lines so far without their margin, and correct what they gave with it."""
+        now = self._time
+        self._forget_lines()
+        with self._history.replacing_lines():
+            for line, time in opening:
+                self._time = time
+                self._read_line(line)
+        self._time = now
 
     def _collect(self) -> None:
         self._limit.pass_on(self._history.take_events(), self._events)
@@ -159,7 +159,7 @@ class ConsoleReader:
 
     def _read_line(self, whole: str) -> None:
         self._rank, line = self._margin.split(whole)
-        if line.startswith(("[", "r", "R")) and (rank := ranks.PREFIX.match(line)):
+        if line[:1] in "[rR" and (rank := ranks.PREFIX.match(line)):
             self._rank, line = int(rank[1] or rank[2] or rank[3]), line[rank.end() :]
         if not line or line.isspace():
             is_wide = len(line) >= _NARROWEST_BAR

@@ -36,7 +36,6 @@ class RepeatCause(Enum):
 
 @dataclass(slots=True)
 class _Pile:
-    place: object
     first: Record
     lines: int = 1
 
@@ -55,6 +54,8 @@ class Repeats:
         self._far_repeats = self._places = self._repeats = 0
         self._has_duplicate = self._had_any_duplicate = self._has_been_single = False
         self._recent: deque[_Pile] = deque(maxlen=4)
+        """The latest first."""
+        self._recent_places: deque[object] = deque(maxlen=4)
         self._ranks: int = findings.get(Topic.RANK_COUNT, subject) or 0
         self._gaps: list[tuple[Kind, set[Kind]]] = []
         """For each later line of a pile, its kind and the kinds between it and the line before."""
@@ -63,11 +64,12 @@ class Repeats:
     def is_duplicate(self, record: Record, place: object, step: int | None) -> bool:
         """Add a line. Returns whether another rank has printed it already."""
         if place != self._place:
-            if self._recent and self._is_late_duplicate(record, place):
+            if place in self._recent_places and self._is_late_duplicate(record, place):
                 return True
             self._has_been_single |= self._place is not None and not self._has_duplicate
             self._place, self.index, self._has_duplicate = place, 0, False
-            self._recent.append(_Pile(place, record))
+            self._recent.appendleft(_Pile(record))
+            self._recent_places.appendleft(place)
             self._places += 1
             if len(self._piles) <= _PILES_KEPT:
                 self._look_for_cause(record)
@@ -76,8 +78,8 @@ class Repeats:
         # Without a step of its own, a line may repeat its value by chance.
         may_be_duplicate = record.count is not None or not (self.cause or self._has_been_single)
         self._repeats += 1
-        self._recent[-1].lines += 1
-        if may_be_duplicate and self._is_copy(self._recent[-1].first, record):
+        self._recent[0].lines += 1
+        if may_be_duplicate and self._is_copy(self._recent[0].first, record):
             self._has_duplicate = self._had_any_duplicate = True
             return True
         self._has_been_single |= not self._has_duplicate
@@ -86,9 +88,7 @@ class Repeats:
             self._findings.add(Topic.SHARES_STEPS, self._subject, is_news=self._had_any_duplicate)
         if len(self._piles) <= _PILES_KEPT and self.index < 100_000:
             self._piles[-1][1].append(record.values[0])
-            self._far_repeats += (
-                record.line - self._recent[-1].first.line > _RANK_LINES * self.index
-            )
+            self._far_repeats += record.line - self._recent[0].first.line > _RANK_LINES * self.index
             if self.index <= _MOST_CURVES or not self.index & (self.index + 1):
                 self._look_for_cause(record)
         return self.cause is RepeatCause.RANKS
@@ -109,16 +109,15 @@ class Repeats:
         return self._places > _PILES_KEPT and self._places > _SINGLES_FOR_EACH_PILE * self._repeats
 
     def _is_late_duplicate(self, record: Record, place: object) -> bool:
-        for age, pile in enumerate(reversed(self._recent)):
-            if pile.place == place:
-                pile.lines += 1
-                # Where no line has been doubled yet, one from further back begins a short run anew.
-                is_likely = self._had_any_duplicate or age <= 1
-                is_copy = is_likely and self._is_copy(pile.first, record)
-                self._had_any_duplicate |= is_copy
-                # Once every rank has printed a step, it comes again only after a resume.
-                return is_copy or (self.cause is RepeatCause.RANKS and pile.lines <= self._ranks)
-        return False
+        age = self._recent_places.index(place)
+        pile = self._recent[age]
+        pile.lines += 1
+        # Where no line has been doubled yet, one from further back begins a short run anew.
+        is_likely = self._had_any_duplicate or age <= 1
+        is_copy = is_likely and self._is_copy(pile.first, record)
+        self._had_any_duplicate |= is_copy
+        # Once every rank has printed a step, it comes again only after a resume.
+        return is_copy or (self.cause is RepeatCause.RANKS and pile.lines <= self._ranks)
 
     def _is_copy(self, a: Record, b: Record) -> bool:
         """A second run with the same seed prints the same values too, but not so soon."""

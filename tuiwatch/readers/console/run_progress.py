@@ -29,6 +29,8 @@ class RunProgress:
         self.declared_steps: int | None = None
         self.lead: StepCounter | None = None
         """The counter that the run's step comes from."""
+        self.bar: StepCounter | None = None
+        """The counter of the training bar."""
         self.step: int | None = None
         self.total: int | None = None
         self.tick = 0
@@ -49,11 +51,6 @@ class RunProgress:
         """The line at which a bar over several epochs began again. The next epoch tells why."""
         self._bar_opened_at = 0
         self._has_points_by_epoch = self._may_repeat_epoch = self._is_epoch_stale = False
-
-    @property
-    def bar(self) -> StepCounter | None:
-        """The counter of the training bar."""
-        return self._counters.by_name.get(BAR_COUNTER)
 
     def counting(self) -> Counting:
         """What this attempt and the earlier ones have shown of how the output counts."""
@@ -78,11 +75,6 @@ class RunProgress:
             return record.epoch < (self.epochs.number or 0)
         counter = self._counters.of(record)
         return counter is not None and record.count is not None and record.count < counter.count
-
-    def launch_if_shown(self, record: Record) -> None:
-        """Begin an attempt if a later summary has shown that one begins at this line."""
-        if self._trailing.may_apply and (start := self._trailing.launch_at(record)):
-            self._launch(record, start)
 
     def place(self, record: Record, *, is_training: bool = True) -> int | None:
         """Follow the record's epoch and counter, and return its step."""
@@ -143,7 +135,8 @@ class RunProgress:
 
     def restart(self, time: float | None) -> None:
         """Begin a new attempt. What is known of how the output counts still holds."""
-        self.lead, self._counters = None, RunCounters(self.counting(), self._findings)
+        self._counters = RunCounters(self.counting(), self._findings)
+        self.lead = self.bar = None
         self.epochs = Epochs(
             self.epochs.number,
             declared_total=self.epochs.declared_total,
@@ -157,6 +150,13 @@ class RunProgress:
         self.restarts += 1
         self._events.append(Restarted(run=self._run, time=time, source="console"))
         self.announce(time)
+
+    def launch(self, record: Record, start: EpochOffset) -> None:
+        """Begin an attempt in an epoch that is yet to be named."""
+        if self.lead:
+            self.restart(record.time)
+        self.epochs.number, self._counters.launch_start = None, start
+        self._new_counter(record).resume_after(start)
 
     def announce(self, time: float | None, metric_step: int | None = None) -> None:
         """Publish the progress if it is news. A metric can only raise the step, and set a total."""
@@ -186,7 +186,7 @@ class RunProgress:
     def _check_the_pass_above(self, record: Record, epoch: int) -> None:
         """A misplaced pass may be too far back to be read again. It is right from here on."""
         if misplaced := self._trailing.note_epoch(record, _epoch_subject(record), epoch):
-            self._launch(misplaced.last, misplaced.start)
+            self.launch(misplaced.last, misplaced.start)
             self._count(misplaced.last, misplaced.last.count or 0, is_training=True)
 
     def _has_epoch_gone_back(self, record: Record, epoch: int, *, is_training: bool) -> bool:
@@ -220,19 +220,19 @@ class RunProgress:
             if counter and self.epochs.fractional:  # Such a run has one bar for all its steps.
                 self.restart(record.time)
             counter = self._new_counter(record)
-        if count < counter.count and self.bar:
-            counter.borrow_length(self.bar.size)
-        if count < counter.count and self._has_fallen(counter, record, count):
-            if is_bar and record.epoch is not None and count == 0 and counter.is_near_its_end:
+        if count < counter.count:
+            counter.borrow_length(self.bar.size if self.bar else None)
+            if not self._has_fallen(counter, record, count):
+                note_fall(counter, self.epochs, self._findings)
+            elif is_bar and record.epoch is not None and count == 0 and counter.is_near_its_end:
                 return counter.step  # A bar is reset before its description changes.
-            if not is_bar and self._is_merely_late(counter, record, count, may_lead=is_training):
+            elif not is_bar and self._is_merely_late(counter, record, count, may_lead=is_training):
                 return counter.offset + count
-            counter = self._start_over(counter, record, count, is_training=is_training)
+            else:
+                counter = self._start_over(counter, record, count, is_training=is_training)
         self._last_counts.note(name if is_bar else record.subject, count, self.tick)
         if (record.values and not record.is_first) or is_bar:
             self._last_of_values = counter, count
-        if count < counter.count:
-            note_fall(counter, self.epochs, self._findings)
         step = counter.advance(count, record.size, has_epoch=record.epoch is not None)
         if step != self.step:
             self.has_failed = self._may_repeat_epoch = False
@@ -240,13 +240,6 @@ class RunProgress:
         if self._trailing.may_apply and counter is (self.bar or self.lead):
             self._trailing.note_count(record, counter)
         return step
-
-    def _launch(self, record: Record, start: EpochOffset) -> None:
-        """Begin an attempt in an epoch that is yet to be named."""
-        if self.lead:
-            self.restart(record.time)
-        self.epochs.number, self._counters.launch_start = None, start
-        self._new_counter(record).resume_after(start)
 
     def _has_fallen(self, counter: StepCounter, record: Record, count: int) -> bool:
         """For a count below the counter's. A new epoch may explain it."""
@@ -333,8 +326,8 @@ class RunProgress:
 
     def _new_counter(self, record: Record) -> StepCounter:
         counter = self._counters.add(record, self.epochs, self.declared_steps)
-        if counter is self.bar:
-            self.lead = counter
+        if counter_name(record) == BAR_COUNTER:
+            self.lead = self.bar = counter
         if self._has_points_by_epoch:
             self._findings.add(Topic.HAS_STEPS)
         return counter

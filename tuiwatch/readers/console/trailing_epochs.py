@@ -23,10 +23,7 @@ class _Pass:
     begins_attempt: bool
     first: Record
     last: Record
-
-    @property
-    def length(self) -> int:
-        return self.last.count or 0
+    length: int
 
     @property
     def is_from_the_start(self) -> bool:
@@ -52,22 +49,16 @@ class TrailingEpochs:
         self._last_pass: _Pass | None = None
         self._starts: dict[int, EpochOffset] = {}
 
-    def launch_at(self, line: Record) -> EpochOffset | None:
-        """Where the count starts, if a later summary has shown that a launch begins here."""
-        start: EpochOffset | None = self._findings.get(Topic.LAUNCH_START, line.line)
-        return start
-
     def note_count(self, line: Record, counter: StepCounter) -> None:
         """Add a line of the counter that leads, once that has followed it."""
-        passes = self._passes
-        current = passes[-1] if passes else self._last_pass
+        current = self._passes[-1] if self._passes else self._last_pass
         is_new_counter = current is None or current.counter is not counter
         if current and not is_new_counter and counter.count >= current.length:
-            current.last = line
-        elif len(passes) < _MOST_PASSES:
-            passes.append(_Pass(counter, counter.ended, is_new_counter, line, line))
+            current.last, current.length = line, counter.count
         else:
-            self.may_apply = False
+            new = _Pass(counter, counter.ended, is_new_counter, line, line, counter.count)
+            self._passes.append(new)
+            self.may_apply = len(self._passes) < _MOST_PASSES
 
     def note_epoch(self, line: Record, subject: Hashable, epoch: int) -> Misplaced | None:
         """Add a line that names an epoch. Only the first subject to do so counts."""
