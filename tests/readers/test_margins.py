@@ -124,3 +124,20 @@ def test_an_opening_may_prove_longer_than_the_history_once_its_margin_is_off(mon
     monkeypatch.setattr(history, "MAX_LINES", 20)
     text = with_margin("0: ", text_of("step {i} loss {a}" + "\n" * 3) + OPENING)
     assert points(read(text)) == {"loss": A}
+
+
+def test_skypilots_rank_counts():
+    other, head = "(worker1, rank=1, pid=7, ip=10.0.0.2)", "(head, rank=0, pid=9)"
+    text = text_of(f"{other} step {{i}} loss {{b}}\n{head} step {{i}} loss {{a}}")
+    assert points(read(text)) == {"loss": A}
+
+
+def test_a_models_name_is_no_host():
+    text = with_margin("resnet18: ", OPENING + text_of("step {i} loss {a}"))
+    text += with_margin("resnet50: ", OPENING + text_of("step {i} loss {b}"))
+    assert points(read(text)) == {"resnet18/loss": A, "resnet50/loss": B}
+
+
+def test_an_epoch_in_brackets_after_a_date_is_no_process():
+    text = text_of("Jan 02 10:00:00 Train Epoch[{i}]: loss {a}")
+    assert points(read(text)) == {"loss": A}

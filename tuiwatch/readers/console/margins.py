@@ -8,11 +8,13 @@ from collections import defaultdict
 
 from tuiwatch.readers.console.vocabulary import WORD
 
+_DATE = r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)?"
 _CERTAIN = re.compile(
-    r"\([^()]{0,100}\bpid=\d+[^()]{0,100}\)(?: |\Z)"  # Ray and SkyPilot
-    r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)?(?! [AP]M\b)"  # ts
-    r"(?: \S+ \S+\[\d+\]:)?(?: |\Z)"  # The system's journal adds the host and the program.
+    r"\((?:[\w-]+, rank=(?P<rank>\d{1,6}), )?[^()]{0,100}\bpid=\d+[^()]{0,100}\)(?: |\Z)"
+    rf"|{_DATE}(?! [AP]M\b)(?: |\Z)"
 )
+"""SkyPilot's and Ray's, or the date that `ts` adds."""
+_JOURNAL = re.compile(rf"{_DATE}( \S+ \S+\[\d+\]:)(?: |\Z)")
 _TASK = re.compile(r" {0,5}(?P<rank>\d{1,6}):(?: |\Z)")
 """As `srun --label` writes it."""
 _NOTEBOOK = re.compile(r"\d+\.\ds[ \t]\d+(?:[ \t]|\Z)")
@@ -20,7 +22,8 @@ _NOTEBOOK = re.compile(r"\d+\.\ds[ \t]\d+(?:[ \t]|\Z)")
 _NAME = re.compile(
     r"(?:[a-z][\w.-]*[-_]\d+ +\|"  # docker compose
     r"|\[pod/[\w./-]+\]"  # kubectl logs --prefix
-    r"|(?:[a-z][a-z.-]*\d[a-z\d.-]*|\d+(?:\.\d+){3}):)(?: |\Z)"  # pdsh, as under DeepSpeed
+    # pdsh, as under DeepSpeed. Any other word may name a model or a fold.
+    r"|(?:[a-z-]*(?:node|worker|host|server|compute|gpu|ip)-?\d[\w.-]*|\d+(?:\.\d+){3}):)(?: |\Z)"
 )
 _WORDINGS_FOR_A_MARGIN = 3
 _WORDINGS_FOR_A_LONE_TASK = 8
@@ -94,14 +97,16 @@ class Margin:
     def split(self, line: str) -> tuple[int | None, str]:
         """The rank that the margin names, if any, and the job's own text."""
         rank, line = _split(self._learnt, line) if self._learnt else (None, line)
-        certain = _CERTAIN.match(line)
-        return rank, line[certain.end() :] if certain else line
+        its_rank, text = _split(_CERTAIN, line)
+        return rank if its_rank is None else its_rank, text
 
 
 def _margin_like(line: str) -> re.Pattern[str] | None:
     """Only one name is taken for the margin. The others keep their services' curves apart."""
     if name := _NAME.match(line):
         return re.compile(rf"{re.escape(name[0].rstrip())}(?: |\Z)")
+    if program := _JOURNAL.match(line):
+        return re.compile(rf"{_DATE}{re.escape(program[1])}(?: |\Z)")
     return next((form for form in (_TASK, _NOTEBOOK) if form.match(line)), None)
 
 
