@@ -139,3 +139,17 @@ def test_a_resumed_launch_by_itself_has_the_steps_of_its_epochs(form):
     text, its_points = launch(form, 1, 4 * BATCHES, 8 * BATCHES, number=2)
     run = fold(read_console(text))
     assert (points(run)["loss"], run.all_attempts) == (its_points, 1)
+
+
+def test_the_best_epochs_summary_may_come_again_at_the_end():
+    text, its_points = launch("summary", 1, 0, 5 * BATCHES, number=1)
+    run = fold(read_console(text + "Loading the best model\nEpoch 3 val loss 0.2\n"))
+    assert (points(run)["loss"], run.all_attempts, run.step) == (its_points, 1, 200)
+    assert (120, 0.2) in points(run)["val loss"]
+
+
+def test_a_resumed_launch_may_evaluate_its_checkpoint_first():
+    first, its_points = launch("summary", 1, 0, 5 * BATCHES + 10, number=1)
+    second, later_points = launch("summary", 1, 3 * BATCHES, 8 * BATCHES, number=2)
+    run = fold(read_console(first + "Epoch 3 val loss 0.2\n" + second))
+    assert (points(run)["loss"], run.all_attempts) == (its_points + later_points, 2)

@@ -208,3 +208,33 @@ def test_settings_under_such_a_heading_are_no_evaluation():
 def test_values_that_are_named_only_by_their_splits_may_stand_under_the_epoch():
     text = "".join(text_of("Epoch {i}\ntrain={a} val={b}").splitlines(True)[:6])
     assert points(read(text)) == {"train": A[:3], "val": B[:3]}
+
+
+def test_a_heading_of_settings_is_no_evaluations():
+    ending = "Test configuration:\n  iou=0.5 conf=0.25\nTest results:\n  mAP=0.44\n"
+    assert points(read(text_of("step {i} loss {a}") + ending)) == {"loss": A, "mAP": [(12, 0.44)]}
+
+
+BATCHES = ["batch {}/{} loss {}\n", "\r50%|##  | {}/{} [00:01<00:01, 9it/s, loss={}]"]
+
+
+def passes(batch, sizes):
+    """An epoch's summary follows each pass of 4 batches."""
+    text, epoch = "", 0
+    for turn, size in enumerate(sizes):
+        text += "".join(batch.format(i, size, f"{size}.{turn}{i}") for i in range(1, size + 1))
+        epoch += size == 4
+        text += f"\nEpoch {epoch} acc 0.{epoch}\n" if size == 4 else "\n"
+    return read(text)
+
+
+@pytest.mark.parametrize("batch", BATCHES)
+def test_a_short_pass_between_two_of_training_is_an_evaluation(batch):
+    found = points(passes(batch, [4, 4, 2, 4, 4, 2, 4]))
+    assert [(step, int(loss)) for step, loss in found["loss"]] == curve([4] * 20, range(1, 21))
+    assert [step for step, _ in found["eval/loss"]] == [8, 8, 16, 16]
+    assert [step for step, _ in found["acc"]] == [4, 8, 12, 16, 20]
+
+
+def test_several_short_passes_in_a_row_are_a_phase_of_training():
+    assert "eval/loss" not in passes(BATCHES[0], [4, 4, 2, 2, 2, 4, 4]).series

@@ -19,6 +19,8 @@ class Topic(IntEnum):
     """Of a bar's total: each pass is drawn a last time after the next has begun."""
     IS_A_LATE_DUMP = auto()
     """Of a reading without values: it first came when the run was past its counter."""
+    IS_A_SHORT_PASS = auto()
+    """Of a kind, or of bars, and a total: that total is an evaluation's."""
     IS_A_RECAP = auto()
     """Of a reading with values: whether its lines have all had those of an earlier kind's."""
     BEGINS_ATTEMPT = auto()

@@ -8,6 +8,7 @@ from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.short_passes import ShortPasses
 from tuiwatch.readers.console.value_lines import ValueLines
 from tuiwatch.state.names import Split
 
@@ -21,6 +22,7 @@ class Frames:
         self._progress, self._publisher = progress, publisher
         self._bars, self._headings, self._late = values.bars, values.headings, values.late
         self._late_closing = LateClosing(findings)
+        self._short_passes = ShortPasses(findings)
         self._split: Split | None = None
         """Of the last frame."""
 
@@ -32,8 +34,8 @@ class Frames:
         if size and size == frame.size and self._late_closing.is_of_the_last_pass(frame):
             self._publisher.bar_values(frame, None)
             return
-        is_headed = self._headings.over_bar(frame)
-        purpose = "evaluation" if is_headed else self._bars.purpose_of(frame, count)
+        is_evaluation = self._headings.over_bar(frame) or self._is_a_short_pass(frame)
+        purpose = "evaluation" if is_evaluation else self._bars.purpose_of(frame, count)
         self.purposes[frame.reading.identity].add(purpose)
         if purpose == "training":
             self._late.before_frame()
@@ -60,6 +62,10 @@ class Frames:
 
     def note_erasure(self) -> None:
         self._bars.note_erasure()
+
+    def _is_a_short_pass(self, frame: Record) -> bool:
+        bar = frame.reading.bar
+        return bool(bar and not bar.purpose) and self._short_passes.is_evaluation("bar", frame)
 
     def _count_epochs(self, frame: Record, count: int) -> None:
         progress, counter = self._progress, self._progress.lead

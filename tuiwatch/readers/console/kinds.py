@@ -113,7 +113,8 @@ class Kinds:
         """An evaluation's heading covers the lines of measures right below it."""
         layout = kind.layout
         if layout.is_heading and not layout.has_measure:
-            self._is_under_evaluation = layout.split in EVALUATION and self._context.trains
+            heads_results = layout.split in EVALUATION and not layout.heads_settings
+            self._is_under_evaluation = heads_results and self._context.trains
         elif not layout.has_measure or layout.bar:
             self._is_under_evaluation = False
         elif self._is_under_evaluation:

@@ -65,6 +65,8 @@ class Layout:
     """What the words before its first value say."""
     is_heading: bool = False
     """Whether it may say which split the lines below it belong to."""
+    heads_settings: bool = False
+    """As `Test configuration:` does."""
     odd_words: int = 0
     """How many of its words name no number, and are not those of every training log."""
     is_code: bool = False

@@ -39,6 +39,7 @@ _ENTRY = re.compile(
 )
 _NUMERIC_KEY = re.compile(rf"""["'](\w+)["']: {skeletons.SLOT}""")
 _QUOTED_NAME = re.compile(r"""\w["']: """)
+_SETTINGS = re.compile(r"(?i)config|setting|param|\barg|option")
 _SAMPLING = re.compile(r"(?i)\W*sampling\b")
 _NAMES_THE_DATA = re.compile(r"(?i)\w (?:train\w*|eval\w*|valid\w*|test) (?:data ?set|split)")
 _LONGEST_ROW = 32
@@ -131,6 +132,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
         and not re.search(r"\w=\S", skeleton)
         and not (layout.is_code or finder.is_announcing or OTHER_WORK.search(skeleton))
     )
+    layout.heads_settings = layout.is_heading and bool(_SETTINGS.search(skeleton, 0, 300))
     layout.is_an_entry = bool(_ENTRY.fullmatch(skeleton[:2000]))
     layout.has_quoted_names = bool(_QUOTED_NAME.search(skeleton, 0, 200))
     layout.listed_records = _listed_records(skeleton)

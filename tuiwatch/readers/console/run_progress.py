@@ -102,6 +102,8 @@ class RunProgress:
         if epochs.fractional or not isinstance(epoch, int):
             return True
         if self._trailing.may_apply:
+            if self._trailing.only_mentions(_epoch_subject(record), epoch):
+                return False
             self._check_the_pass_above(record, epoch)
         if epoch == self.epochs.number and record.epochs == self.epochs.printed_total:
             return True

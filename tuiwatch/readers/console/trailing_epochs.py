@@ -14,6 +14,7 @@ from tuiwatch.readers.epoch_offset import EpochOffset
 
 _MOST_EPOCHS = 10_000
 _MOST_PASSES = 100
+_EPOCHS_FOR_A_HABIT = 2
 
 
 @dataclass(slots=True)
@@ -60,6 +61,12 @@ class TrailingEpochs:
             self._passes.append(new)
             self.may_apply = len(self._passes) < _MOST_PASSES
 
+    def only_mentions(self, subject: Hashable, epoch: int) -> bool:
+        """Whether it is an earlier epoch's summary with no pass above it, as of a checkpoint."""
+        has_pass = bool(self._passes) and self._passes[-1].counter.is_near_its_end
+        is_settled = len(self._starts) >= _EPOCHS_FOR_A_HABIT
+        return is_settled and subject == self._summary and epoch < self._epoch and not has_pass
+
     def note_epoch(self, line: Record, subject: Hashable, epoch: int) -> Misplaced | None:
         """Add a line that names an epoch. Only the first subject to do so counts."""
         if self._summary is None and self._passes and line.count is None:
@@ -96,7 +103,7 @@ class TrailingEpochs:
         if usual is None:
             self.may_apply = not others or ended.begins_attempt
             return ended.counter.start_after(epoch - 1) if self.may_apply else None
-        is_settled = len(self._starts) >= 2
+        is_settled = len(self._starts) >= _EPOCHS_FOR_A_HABIT
         if is_settled and epoch <= self._epoch:
             return self._starts.get(epoch, EpochOffset())
         if is_settled and others and epoch == self._epoch + 1:

@@ -24,6 +24,7 @@ from tuiwatch.readers.console.recaps import Recaps
 from tuiwatch.readers.console.repeats import RepeatCause, Repeats
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.running_averages import RunningAverages
+from tuiwatch.readers.console.short_passes import ShortPasses
 from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.state.names import Split
 
@@ -47,6 +48,7 @@ class ValueLines:
         self._handlers = HandlerCopies()
         self._one_offs = OneOffs(progress, findings)
         self._recaps = Recaps(progress, findings)
+        self._short_passes = ShortPasses(findings)
         self._repeats: dict[Hashable, Repeats] = {}
         self._last_training: Record | None = None
         """The last line of training that had a step."""
@@ -85,6 +87,9 @@ class ValueLines:
         heading = self.headings.over(record)
         is_full = record.size is not None and record.count == record.size
         if is_full and heading is None and follows_the_last_epoch(record, progress):
+            heading = "validation"
+        is_plain = not (heading or record.reading.split or record.reading.name_slots)
+        if record.size and is_plain and self._short_passes.is_evaluation(record.kind, record):
             heading = "validation"
         split = record.reading.split or heading
         if is_full and split in EVALUATION and ends_own_batches(record, progress):
