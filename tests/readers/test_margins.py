@@ -1,5 +1,8 @@
 """What a launcher writes before every line changes nothing. The lines are model-written."""
 
+import pickle
+import re
+
 import pytest
 
 from tests.readers.answers import fold, points, read_console
@@ -141,3 +144,12 @@ def test_a_models_name_is_no_host():
 def test_an_epoch_in_brackets_after_a_date_is_no_process():
     text = text_of("Jan 02 10:00:00 Train Epoch[{i}]: loss {a}")
     assert points(read(text)) == {"loss": A}
+
+
+def test_a_reader_from_the_cache_goes_on_looking_for_the_margin():
+    text = with_margin("0: ", text_of("step {i} loss {a}") + OPENING).encode()
+    reader = ConsoleReader("run")
+    events = reader.feed(text[:100], None)
+    re.purge()  # Another process compiles the patterns anew.
+    reader = pickle.loads(pickle.dumps(reader))
+    assert events + reader.feed(text[100:], None) + reader.close() == read_console(text)

@@ -53,7 +53,7 @@ class _Suspect:
     @property
     def is_proved(self) -> bool:
         """A number that only rises may be the epoch, with a few lines for each."""
-        may_count = self.form is _TASK and not self._has_gone_down
+        may_count = self.form == _TASK and not self._has_gone_down
         needed = _WORDINGS_FOR_A_LONE_TASK if may_count else _WORDINGS_FOR_A_MARGIN
         return self._most_wordings >= needed
 
@@ -75,7 +75,7 @@ class Margin:
         if not (suspect and suspect.form.match(line)):
             form = _margin_like(line)
             self._suspect = suspect = _Suspect(form) if form else None
-        if has_begun and not (suspect and suspect.form is _TASK):
+        if has_begun and not (suspect and suspect.form == _TASK):
             self.settle()
             return []
         if suspect:
