@@ -71,6 +71,7 @@ def test_tasks_that_print_little_else_show_when_they_take_turns(order):
 def test_a_number_that_only_rises_stays_the_step_with_a_few_lines_for_each():
     text = text_of("{i}: collecting\n{i}: updating\n{i}: loss {a}")
     assert points(read(text)) == {"loss": A}
+    assert points(read(text + text)) == {"loss": A + A}
 
 
 def test_the_number_that_srun_puts_first_is_a_rank():
@@ -136,9 +137,9 @@ def test_skypilots_rank_counts():
 
 
 def test_a_models_name_is_no_host():
-    text = with_margin("resnet18: ", OPENING + text_of("step {i} loss {a}"))
+    text = with_margin("clip16: ", OPENING + text_of("step {i} loss {a}"))
     text += with_margin("resnet50: ", OPENING + text_of("step {i} loss {b}"))
-    assert points(read(text)) == {"resnet18/loss": A, "resnet50/loss": B}
+    assert points(read(text)) == {"clip16/loss": A, "resnet50/loss": B}
 
 
 def test_an_epoch_in_brackets_after_a_date_is_no_process():

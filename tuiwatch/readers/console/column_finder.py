@@ -246,12 +246,8 @@ class ColumnFinder:
         return not is_structured and bool(ANNOUNCEMENT.search(text))
 
     def _add_counter(self, item: Field, rank: int) -> None:
-        name = (
-            _NUMBER_WORD.sub("", item.name).rpartition(" ")[2].lower()
-            if rank != FRACTION_RANK
-            else ""
-        )
-        self._add(item, name, Hint.COUNTER, rank)
+        word = _NUMBER_WORD.sub("", item.name).rpartition(" ")[2].lower()
+        self._add(item, "" if rank == FRACTION_RANK else word, Hint.COUNTER, rank)
         self._list_name = ""
 
     def _add_value(self, item: Field, name: str, hint: Hint) -> None:

@@ -23,7 +23,8 @@ _NAME = re.compile(
     r"(?:[a-z][\w.-]*[-_]\d+ +\|"  # docker compose
     r"|\[pod/[\w./-]+\]"  # kubectl logs --prefix
     # pdsh, as under DeepSpeed. Any other word may name a model or a fold.
-    r"|(?:[a-z-]*(?:node|worker|host|server|compute|gpu|ip)-?\d[\w.-]*|\d+(?:\.\d+){3}):)(?: |\Z)"
+    r"|(?:[a-z-]*(?:node|worker|host|server|compute|gpu)|ip)-?\d[\w.-]*:"
+    r"|\d+(?:\.\d+){3}:)(?: |\Z)"
 )
 _WORDINGS_FOR_A_MARGIN = 3
 _WORDINGS_FOR_A_LONE_TASK = 8
@@ -39,23 +40,27 @@ class _Suspect:
         self.form = form
         self._wordings: defaultdict[int | None, set[tuple[str, ...]]] = defaultdict(set)
         self._last_rank = self._most_wordings = 0
-        self._has_gone_down = False
+        self._has_gone_down = self._has_looped = False
+        self._is_a_step = False
+        """Whether the training went through the numbers once, and then started again."""
 
-    def add(self, line: str) -> None:
+    def add(self, line: str, *, has_begun: bool) -> None:
         rank, text = _split(self.form, line)
+        if rank is not None:
+            if rank < self._last_rank and not self._has_gone_down:
+                self._has_gone_down, self._is_a_step = True, has_begun and not self._has_looped
+            self._last_rank = rank
         if words := tuple(WORD.findall(text)):
+            self._has_looped |= words in self._wordings[rank]
             self._wordings[rank].add(words)
             self._most_wordings = max(self._most_wordings, len(self._wordings[rank]))
-        if rank is not None:
-            self._has_gone_down |= rank < self._last_rank
-            self._last_rank = rank
 
     @property
     def is_proved(self) -> bool:
         """A number that only rises may be the epoch, with a few lines for each."""
         may_count = self.form == _TASK and not self._has_gone_down
         needed = _WORDINGS_FOR_A_LONE_TASK if may_count else _WORDINGS_FOR_A_MARGIN
-        return self._most_wordings >= needed
+        return self._most_wordings >= needed and not self._is_a_step
 
 
 class Margin:
@@ -79,7 +84,7 @@ class Margin:
             self.settle()
             return []
         if suspect:
-            suspect.add(line)
+            suspect.add(line, has_begun=has_begun)
             if suspect.is_proved:
                 self._learnt = suspect.form
                 self.settle()
