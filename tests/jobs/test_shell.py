@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -136,6 +137,25 @@ def test_deleting_the_home_under_a_job_hangs_nothing(script, gate, home, tmp_pat
     assert (viewer.returncode, "lost" in lines) == (code, False)
     assert ("last words" in output) == (ending == "by itself")
     wait_for(lambda: f"end {code}" in (tmp_path / "told").read_text())
+
+
+def test_the_exit_code_outlasts_a_deletion_at_the_first_output(script, gate, home, tmp_path):
+    job = script(f"print('began')\n{gate.wait}\nraise SystemExit(7)")
+    # As on a busy machine, the output is copied before the next look for the job's record.
+    seldom_looking = (
+        "import sys, tuiwatch.cli.foreground as foreground, tuiwatch.cli.main as cli\n"
+        "foreground.POLL_S = 3\n"
+        "sys.exit(cli.main())"
+    )
+    notify = f"echo $TUIWATCH_EVENT $TUIWATCH_EXIT_CODE >>{tmp_path}/told"
+    command = [sys.executable, "-c", seldom_looking, "run", "--notify", notify, "--", *job]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
+        assert viewer.stdout.readline() == "began\n"
+        shutil.rmtree(home)
+        gate.open()
+    assert viewer.returncode == 7
+    wait_for(lambda: "end" in (tmp_path / "told").read_text())
+    assert (tmp_path / "told").read_text() == "alert 7\nend 7\n"
 
 
 def test_deleting_the_home_under_a_queued_job_ends_its_wait(nvml, home):

@@ -155,7 +155,8 @@ def test_results_are_fetched_after_the_whole_home_is_deleted(api, gate, tmp_path
     command.says("its pod is still supervised")
     assert "running, tended" in tuiwatch("pod", "list").stdout
     gate.open()
-    assert (command.exit_code(), Path("model").read_text(), api.pods) == (0, "weights\n", {})
+    assert command.exit_code() == 0, command.said()
+    assert (Path("model").read_text(), api.pods) == ("weights\n", {})
     assert os.listdir(home / "pods") in ([], ["owner"])
 
 

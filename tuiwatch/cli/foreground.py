@@ -116,6 +116,8 @@ class Foreground:
         with ignoring(OSError):  # Stdout was closed, and the job continues.
             output = read_growing(self._folder.output, self._output_may_grow, has_successors=True)
             async for data in output:
+                # Whoever sees the job's output may delete its folder before the next poll.
+                self._handle.hold_new_files()
                 self._waits_for_reader = True
                 await in_daemon_thread(lambda data=data: _write_out(data))  # type: ignore[misc]
                 self._waits_for_reader = False

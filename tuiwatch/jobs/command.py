@@ -14,6 +14,7 @@ from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.code.recording import recording_code
+from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.job_spec import JobSpec
 from tuiwatch.jobs.leases import Lease
 from tuiwatch.jobs.relay import final_status, read_record
@@ -124,9 +125,11 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
                 lease.release()
             for fd in self.inherited_fds:
                 os.close(fd)
-            # `run --detach` returns at the `running` status, and the user may then edit the code.
-            await recording.wait()
-            return await self.follow(bus, folder, lease.devices)
+            # Before anything slow, since the folder may be deleted as soon as the job prints.
+            with RunHandle(folder) as handle:
+                # `run --detach` returns at the `running` status, and the code may then be edited.
+                await recording.wait()
+                return await self.follow(bus, handle, lease.devices)
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
         if read_record(folder) is None:
@@ -134,29 +137,30 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
             detail = "its supervisor was killed while it was queued, so it never started"
             return JobStatus(run=folder.id, status="lost", detail=detail)
         bus.publish(*lost_retries_notices(folder, self.retries, self.retry_args))
-        return await self.follow(bus, folder)
+        with RunHandle(folder) as handle:
+            return await self.follow(bus, handle)
 
-    async def follow(self, bus: Bus, folder: RunFolder, devices: tuple[str, ...] = ()) -> JobStatus:
+    async def follow(self, bus: Bus, handle: RunHandle, devices: tuple[str, ...] = ()) -> JobStatus:
         """Publish a started job's events until its output ends. `devices` are its leases."""
         from tuiwatch.jobs.running_job import follow_job
 
         return await follow_job(
             bus,
-            folder,
-            functools.partial(self.read_output, bus, folder),
+            handle.folder,
+            functools.partial(self.read_output, bus, handle),
             argv=self.argv,
             cwd=self.cwd,
             devices=devices,
             tpu_address=self.tpu_address,
         )
 
-    async def read_output(self, bus: Bus, folder: RunFolder) -> JobStatus:
-        """Publish the events of the folder's output, for as long as its relay's lock is held."""
+    async def read_output(self, bus: Bus, handle: RunHandle) -> JobStatus:
+        """Publish the events of the run's output, for as long as its relay's lock is held."""
         from tuiwatch.jobs.running_job import read_output
 
         return await read_output(
             bus,
-            folder,
+            handle,
             patterns=self.patterns,
             parse=self.parse,
             is_retry=self.is_retry,

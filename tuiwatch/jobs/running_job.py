@@ -73,7 +73,7 @@ async def follow_job(
 
 async def read_output(
     bus: Bus,
-    folder: RunFolder,
+    handle: RunHandle,
     *,
     patterns: Sequence[str],
     parse: bool,
@@ -84,29 +84,29 @@ async def read_output(
 
     `Command` describes the options.
     """
-    with RunHandle(folder) as handle:
-        transcript = Transcript(folder, patterns=patterns, parse=parse, is_new=is_retry)
-        status = None
-        reported_gap = reported_caught_up = False
-        wait_s = POLL_S / 10  # Short at first, so that a short job's end is seen quickly.
-        while True:
-            # Check the relay before reading, so that the last read gets all of its output.
-            has_relay, record = handle.may_have_relay(), handle.record()
-            await _catch_up(bus, transcript)
-            if not has_relay:
-                break
-            if record and record.lost_bytes and not reported_gap:
-                reported_gap = True
-                bus.publish(*gap_notices(folder, record))
-            outlives_job = record and record.ended and time.time() - record.ended > OUTPUT_WAIT_S
-            if outlives_job and ends_the_run and not (status or folder.may_be_retried()):
-                bus.publish(status := final_status(folder, record))
-            if not reported_caught_up:
-                reported_caught_up = True
-                size = transcript.size
-                bus.publish(Loading(run=folder.id, read_bytes=size, total_bytes=size))
-            await anyio.sleep(wait_s)
-            wait_s = min(wait_s * 1.05, POLL_S)
+    folder = handle.folder
+    transcript = Transcript(folder, patterns=patterns, parse=parse, is_new=is_retry)
+    status = None
+    reported_gap = reported_caught_up = False
+    wait_s = POLL_S / 10  # Short at first, so that a short job's end is seen quickly.
+    while True:
+        # Check the relay before reading, so that the last read gets all of its output.
+        has_relay, record = handle.may_have_relay(), handle.record()
+        await _catch_up(bus, transcript)
+        if not has_relay:
+            break
+        if record and record.lost_bytes and not reported_gap:
+            reported_gap = True
+            bus.publish(*gap_notices(folder, record))
+        outlives_job = record and record.ended and time.time() - record.ended > OUTPUT_WAIT_S
+        if outlives_job and ends_the_run and not (status or folder.may_be_retried()):
+            bus.publish(status := final_status(folder, record))
+        if not reported_caught_up:
+            reported_caught_up = True
+            size = transcript.size
+            bus.publish(Loading(run=folder.id, read_bytes=size, total_bytes=size))
+        await anyio.sleep(wait_s)
+        wait_s = min(wait_s * 1.05, POLL_S)
     bus.publish(*transcript.close(), *gap_notices(folder, record))
     return status or final_status(folder, record)
 

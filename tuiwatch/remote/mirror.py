@@ -21,6 +21,7 @@ from tuiwatch.core.package_files import read_package_file
 from tuiwatch.core.runs import RunFolder, write_atomically
 from tuiwatch.core.tasks import ChangeNotifier, background_tasks
 from tuiwatch.jobs.command import Command
+from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.relay_start import relay_source
 from tuiwatch.remote.clock import clock_ahead_s
 from tuiwatch.remote.mirror_files import COPIED_NAME, MirrorFiles
@@ -76,6 +77,8 @@ class Mirror:
             contextlib.closing(files),
             # While this lock is held, local readers treat the job as running.
             Lock.acquire(self._folder.relay_lock) or contextlib.nullcontext() as lock,
+            # Before the copy begins, since the folder may be deleted as soon as output arrives.
+            RunHandle(self._folder) as handle,
         ):
 
             async def copy() -> None:
@@ -93,7 +96,7 @@ class Mirror:
                     self._bus.publish(
                         JobStatus(run=self._folder.id, time=started, status="running")
                     )
-                status = await command.read_output(self._bus, self._folder)
+                status = await command.read_output(self._bus, handle)
         return self._explain_lost(status) if status.status == "lost" else status
 
     def _explain_lost(self, status: JobStatus) -> JobStatus:
