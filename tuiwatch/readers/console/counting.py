@@ -6,6 +6,8 @@ starts again with each of them.
 
 import msgspec
 
+from tuiwatch.readers.epoch_offset import EpochOffset
+
 
 class EpochSteps(msgspec.Struct, frozen=True, kw_only=True):
     """Where a counter that starts again with each epoch stood."""
@@ -18,6 +20,11 @@ class EpochSteps(msgspec.Struct, frozen=True, kw_only=True):
 
     def start_of(self, epoch: int) -> int:
         return max(self.steps_before + (epoch - self.epoch) * self.size, 0)
+
+    def offset_of(self, epoch: int) -> EpochOffset:
+        """The epochs and the steps before that epoch."""
+        steps = self.start_of(epoch)
+        return EpochOffset(steps // self.size, steps)
 
 
 class Counting(msgspec.Struct, frozen=True, kw_only=True):

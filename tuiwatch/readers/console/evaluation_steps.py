@@ -28,18 +28,6 @@ def ends_own_batches(result: Record, progress: RunProgress) -> bool:
     return is_once_an_epoch and result.size not in (lead.size, progress.total)
 
 
-def follows_the_last_epoch(record: Record, progress: RunProgress) -> bool:
-    """Whether its full count is of other data, as `4/4` after the last epoch's `10/10`."""
-    lead, epochs, reading = progress.lead, progress.epochs, record.reading
-    if lead is None:
-        return False
-    is_bare = reading.step is not None and not (reading.step.name or reading.epoch)
-    has_ended = lead.per_epoch and lead.count == lead.size and lead.epoch == epochs.number
-    is_other = is_bare and reading.split is None and record.size != lead.size
-    is_last = epochs.number is not None and epochs.number == epochs.printed_total
-    return is_other and has_ended and is_last
-
-
 def step_of_evaluation(record: Record, lead: StepCounter, training: Record | None) -> int:
     """For a counter that is not the run's. `training` is the last line of training with a step."""
     count, name = record.count or 0, record.reading.step.name if record.reading.step else ""

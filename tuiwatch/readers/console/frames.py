@@ -22,7 +22,7 @@ class Frames:
         self._progress, self._publisher = progress, publisher
         self._bars, self._headings, self._late = values.bars, values.headings, values.late
         self._late_closing = LateClosing(findings)
-        self._short_passes = ShortPasses(findings)
+        self._short_passes = ShortPasses(progress, findings)
         self._split: Split | None = None
         """Of the last frame."""
 
@@ -34,8 +34,8 @@ class Frames:
         if size and size == frame.size and self._late_closing.is_of_the_last_pass(frame):
             self._publisher.bar_values(frame, None)
             return
-        is_evaluation = self._headings.over_bar(frame) or self._is_a_short_pass(frame)
-        purpose = "evaluation" if is_evaluation else self._bars.purpose_of(frame, count)
+        is_short = self._headings.over_bar(frame) or self._short_passes.is_evaluation_frame(frame)
+        purpose = "evaluation" if is_short else self._bars.purpose_of(frame, count)
         self.purposes[frame.reading.identity].add(purpose)
         if purpose == "training":
             self._late.before_frame()
@@ -62,10 +62,6 @@ class Frames:
 
     def note_erasure(self) -> None:
         self._bars.note_erasure()
-
-    def _is_a_short_pass(self, frame: Record) -> bool:
-        bar = frame.reading.bar
-        return bool(bar and not bar.purpose) and self._short_passes.is_evaluation("bar", frame)
 
     def _count_epochs(self, frame: Record, count: int) -> None:
         progress, counter = self._progress, self._progress.lead

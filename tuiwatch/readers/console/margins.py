@@ -101,7 +101,9 @@ class Margin:
 
     def split(self, line: str) -> tuple[int | None, str]:
         """The rank that the margin names, if any, and the job's own text."""
-        rank, line = _split(self._learnt, line) if self._learnt else (None, line)
+        if self._learnt is None:
+            return _split(_CERTAIN, line)
+        rank, line = _split(self._learnt, line)
         its_rank, text = _split(_CERTAIN, line)
         return rank if its_rank is None else its_rank, text
 

@@ -35,7 +35,9 @@ NOTHING_RECOGNISED = (
     "give --pattern REGEX with named groups, or call tuiwatch.log()."
 )
 
-_STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,6})?(?:Z|[-+]\d\d:\d\d)?")
+_STAMP = re.compile(
+    r"\d\d\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,6})?(?:Z|[-+]\d\d:\d\d)?", re.ASCII
+)
 _WRAP_INDENT = " " * 20
 _NARROWEST_BAR = 30
 _MAX_FAILURES = 200

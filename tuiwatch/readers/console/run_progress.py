@@ -335,11 +335,9 @@ class RunProgress:
         return counter
 
     def _end_of_epoch(self, record: Record, epoch: int) -> int | None:
-        counter, epochs = self.lead, self.epochs
-        if (
-            counter is None and self._counters.earlier.counters
-        ):  # A resumed job that evaluates first.
-            return self._counters.earlier.end_of(epoch)
+        counter, epochs, earlier = self.lead, self.epochs, self._counters.earlier
+        if counter is None and earlier.counters:  # A resumed job that evaluates first.
+            return earlier.end_of(epoch)
         if counter is None:
             self._has_points_by_epoch |= bool(record.values)
             return epoch if self._counts_by_epoch or self._has_only_epochs(record, epoch) else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.run_progress import RunProgress
 
 _LONGEST_SHARE = 0.75
 """Folds differ a little in their lengths."""
@@ -27,15 +28,26 @@ class _Stretch:
 
 
 class ShortPasses:
-    """A single short pass between two of the usual length is an evaluation."""
+    """A single short pass between two usual ones, or after the last epoch, is an evaluation."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    def __init__(self, progress: RunProgress, findings: Findings) -> None:
+        self._progress, self._findings = progress, findings
         self._current: dict[Hashable, _Stretch] = {}
         self._before: dict[Hashable, _Stretch] = {}
 
-    def is_evaluation(self, subject: Hashable, record: Record) -> bool:
-        """Add a line or a frame whose words name no split."""
+    def is_evaluation_line(self, line: Record) -> bool:
+        """Add a line with a total, if neither its words nor a heading name a split."""
+        if line.count == line.size and self._follows_the_last_epoch(line):
+            return True
+        is_plain = bool(line.size) and not line.reading.name_slots
+        return is_plain and self._is_between_usual_passes(line.kind, line)
+
+    def is_evaluation_frame(self, frame: Record) -> bool:
+        """Add a bar's frame."""
+        bar = frame.reading.bar
+        return bool(bar and not bar.purpose) and self._is_between_usual_passes("bar", frame)
+
+    def _is_between_usual_passes(self, subject: Hashable, record: Record) -> bool:
         size, count = record.size, record.count
         if size is None or count is None:
             return False
@@ -54,6 +66,16 @@ class ShortPasses:
                 self._before[subject] = current
             self._current[subject] = _Stretch(size, count, record.epoch)
         return False
+
+    def _follows_the_last_epoch(self, line: Record) -> bool:
+        """Whether its full count is of other data, as `4/4` after the last epoch's `10/10`."""
+        lead, epochs, reading = self._progress.lead, self._progress.epochs, line.reading
+        if lead is None:
+            return False
+        is_bare = reading.step is not None and not (reading.step.name or reading.epoch)
+        has_ended = lead.per_epoch and lead.count == lead.size and lead.epoch == epochs.number
+        is_last = epochs.number is not None and epochs.number == epochs.printed_total
+        return is_bare and line.size != lead.size and has_ended and is_last
 
     def _judge(self, subject: Hashable, short: _Stretch, next_size: int) -> None:
         usual = self._before.get(subject)

@@ -166,10 +166,7 @@ class StepCounter:
 
     def start_after(self, epoch: int) -> EpochOffset | None:
         """Where the pass after the summary of `epoch` starts, going by the run's last attempt."""
-        if self._earlier is None:
-            return None
-        steps = self._earlier.start_of(epoch)
-        return EpochOffset(steps // self._earlier.size, steps)
+        return self._earlier.offset_of(epoch) if self._earlier else None
 
     def resume_after(self, ended: EpochOffset) -> None:
         self._ended, self.per_epoch = replace(ended), True
@@ -217,7 +214,7 @@ class StepCounter:
     def _epochs_before_this(self) -> EpochOffset:
         """The offset that the printed epoch implies, for a run that is first seen in it."""
         if (earlier := self._earlier) and self.epoch is None:  # It may go on where that stopped.
-            return EpochOffset(earlier.steps_before // earlier.size, earlier.steps_before)
+            return earlier.offset_of(earlier.epoch)
         if self._earlier and self.epoch is not None and self._epochs.finished:
             return EpochOffset(self._epochs.finished, self._earlier.start_of(self.epoch))
         epochs = self._epochs.finished if self.per_epoch and self.size else 0

@@ -6,7 +6,6 @@ from collections.abc import Hashable
 from tuiwatch.readers.console.evaluation_steps import (
     counts_own_batches,
     ends_own_batches,
-    follows_the_last_epoch,
     step_of_evaluation,
 )
 from tuiwatch.readers.console.findings import Findings, Topic
@@ -48,7 +47,7 @@ class ValueLines:
         self._handlers = HandlerCopies()
         self._one_offs = OneOffs(progress, findings)
         self._recaps = Recaps(progress, findings)
-        self._short_passes = ShortPasses(findings)
+        self._short_passes = ShortPasses(progress, findings)
         self._repeats: dict[Hashable, Repeats] = {}
         self._last_training: Record | None = None
         """The last line of training that had a step."""
@@ -85,13 +84,10 @@ class ValueLines:
             if self.opening.is_an_epoch_behind(record):
                 record.epoch += 1
         heading = self.headings.over(record)
-        is_full = record.size is not None and record.count == record.size
-        if is_full and heading is None and follows_the_last_epoch(record, progress):
-            heading = "validation"
-        is_plain = not (heading or record.reading.split or record.reading.name_slots)
-        if record.size and is_plain and self._short_passes.is_evaluation(record.kind, record):
-            heading = "validation"
         split = record.reading.split or heading
+        if record.size is not None and not split and self._short_passes.is_evaluation_line(record):
+            split = heading = "validation"
+        is_full = record.size is not None and record.count == record.size
         if is_full and split in EVALUATION and ends_own_batches(record, progress):
             record.count = record.size = None
         is_training, count = split not in EVALUATION, record.count
