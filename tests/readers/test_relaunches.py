@@ -153,3 +153,72 @@ def test_a_resumed_launch_may_evaluate_its_checkpoint_first():
     second, later_points = launch("summary", 1, 3 * BATCHES, 8 * BATCHES, number=2)
     run = fold(read_console(first + "Epoch 3 val loss 0.2\n" + second))
     assert (points(run)["loss"], run.all_attempts) == (its_points + later_points, 2)
+
+
+LONGER_OPENING = "Using device: cuda\nLoading 600 images\nStarting the training\n"
+FIRST_POINTS = {
+    "epoch": "Epoch {count}/9 loss {loss}\n",
+    "epoch, no total": "epoch {count}: loss = {loss}\n",
+    "heading": "Epoch {count}\nloss {loss}\n",
+    "step": "step {count} loss {loss}\n",
+    "epoch and batch": "Epoch [1/9] Step [{count}/40] loss {loss}\n",
+}
+
+
+def launches(form, lengths, *, is_seeded=False):
+    """The output of launches that print this many points each, and those points."""
+    text, printed = "", []
+    for number, length in enumerate(lengths):
+        text += LONGER_OPENING
+        for count in range(1, length + 1):
+            loss = round(3 / (count + 0.7) + (0 if is_seeded else number / 100), 4)
+            text += FIRST_POINTS[form].format(count=count, loss=loss)
+            printed.append((count, loss))
+    return text, printed
+
+
+@pytest.mark.parametrize("form", FIRST_POINTS)
+@pytest.mark.parametrize("lengths", [(1, 8), (1, 1, 1, 8), (6, 1, 1, 1, 1, 1, 8), (8, 1, 1)])
+@pytest.mark.parametrize("is_seeded", [False, True])
+def test_a_launch_that_ends_at_its_first_point_is_an_attempt(form, lengths, is_seeded):
+    text, printed = launches(form, lengths, is_seeded=is_seeded)
+    run = fold(read_console(text))
+    assert (points(run)["loss"], run.all_attempts) == (printed, len(lengths))
+
+
+def test_the_opening_tells_a_launch_from_an_epoch_that_is_not_printed():
+    def one_pass(number):
+        return "".join(f"batch {batch} loss {1 / (batch + number):.4f}\n" for batch in range(1, 7))
+
+    twice = fold(read_console(LONGER_OPENING + one_pass(1) + LONGER_OPENING + one_pass(2)))
+    once = fold(read_console(LONGER_OPENING + one_pass(1) + one_pass(2)))
+    assert [(run.all_attempts, run.step) for run in (twice, once)] == [(2, 6), (1, 12)]
+
+
+def test_a_heading_does_not_reach_into_the_next_launch():
+    first, _ = launches("step", [1])
+    text, printed = launches("step", [8], is_seeded=True)
+    run = fold(read_console(first + "Testing:\n" + text))
+    assert points(run) == {"loss": [printed[0], *printed]}
+
+
+@pytest.mark.parametrize("form", FIRST_POINTS)
+def test_workers_that_print_the_opening_in_every_epoch_begin_no_attempt(form):
+    text, printed = launches(form, [8])
+    lines = text.removeprefix(LONGER_OPENING).splitlines(keepends=True)
+    run = fold(read_console("".join(LONGER_OPENING + line for line in lines)))
+    assert (points(run)["loss"], run.all_attempts) == (printed, 1)
+
+
+def test_messages_before_every_batch_begin_no_attempt():
+    batches = itertools.product(range(1, 4), range(10))
+    text = "".join(f"{LONGER_OPENING}epoch {e} loss {1 / (e + b / 10):.4f}\n" for e, b in batches)
+    run = fold(read_console(text))
+    assert (len(points(run)["loss"]), run.all_attempts) == (30, 1)
+
+
+def test_fractional_epochs_that_go_back_begin_an_attempt():
+    epochs = [0.25, 0.5, 0.75, 1.0, 1.25, 0.75, 1.0, 1.25, 1.5]
+    lines = (f"{{'loss': {2 - at / 10:.2f}, 'epoch': {e}}}\n" for at, e in enumerate(epochs))
+    run = fold(read_console("".join(lines)))
+    assert (len(points(run)["loss"]), run.all_attempts) == (9, 2)

@@ -35,7 +35,7 @@ _NOT_COUNTING = re.compile(
     r"|remaining|resume|decay|save|log|logging|time|avg|average|sec|ms|loss|acc|this|each"
 )
 _MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w-]* ?)+")
-_PHRASE_END = re.compile(r"(?i) (?:at|after|on|of|for|in|over)\b.*")
+_PHRASE_END = re.compile(r"(?i) (?:at|after|by|on|of|for|in|over)\b.*")
 _OPENS_A_LIST = re.compile(r"(?i)loss(?:es)?\s*(?::\s*\{?|\{)['\"]?\Z")
 _OPENS_AN_ARRAY = re.compile(
     rf"(?P<opening>(?:\[\s*){{1,8}}){SLOT}\.?(?:(?:,\s*|\s+){SLOT}\.?)+\s*(?P<closing>,?\s*\Z|\])"

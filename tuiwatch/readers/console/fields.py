@@ -12,10 +12,18 @@ from tuiwatch.state.names import describe, is_identifier, is_measure
 _SEPARATOR = re.compile(
     r"""(?:(?P<quote>["'])?\s*(?P<sign>[:=]+|\.{3,}|-+>|=>|>>+|[→➜≈])\s*|(?P<listed>["']),\s*|\s+|(?=[\[(#])"""
     r"""|(?<=[^\W\d_])[-_.]?\Z)"""
-    r"""(?:[\w.]*(?:[tT]ensor|[aA]rray|float\d*|int\d*)\()?["'\[(#+$]{0,2}\s*\Z"""
+    r"""(?:[\w.]*(?:[tT]ensor|[aA]rray|float\d*|int\d*)\()?["'\[(#+$`]{0,2}\s*\Z"""
 )
-_COPULA = re.compile(r"(?i)\s(?:is|was|are|equals|reached|no\.)\s*[:=]?\s*\[?\Z")
-_LOOSE_JOINT = re.compile(r"\b(\w+)( of |, *| +[-–—|] +| *--+ *| *\{)\Z")
+_COUNTER_OF = re.compile(rf"(?i)\b(epoch|step|iteration|episode|round) of(?= ?: ?{SLOT})")
+_AFTER_EPOCHS = re.compile(
+    rf"(?i)(?<!ed )(?<!done )\b(after) ({SLOT}) (epoch|episode|round|generation)s\b(?! of| with)"
+)
+"""As in `loss after 3 epochs`. A message such as `stopped after 3 epochs` counts nothing."""
+_COPULA = re.compile(
+    r"(?i)\s(?:(?:is|was|are|equals|reached|no\.)(?: now| currently| about| approximately)?"
+    r"|(?:is )?equal to)\s*[:=]?\s*\[?\Z"
+)
+_LOOSE_JOINT = re.compile(r"\b(\w+)( of |[,;|]|, +| +[-–—|] +| *--+ *| *\{)\Z")
 _UNIT = re.compile(
     r"(?:%|[A-Za-zµ°]{1,7}(?:/[A-Za-z]+)?\b(?!\s*=)|/s(?:ec)?\b"
     r"|\[(?:m?s|sec)\]| +%| (?:[mµun]?s|secs?|seconds|mins?|minutes|hours|[KMGT]i?B"
@@ -38,7 +46,7 @@ _FILLER = frozenset(
     and or than as after before over into took takes using got reached about only
     not""".split()  # noqa: SIM905 (as a list, it takes a line for each word)
 )
-_BEFORE_A_NAME = "a", "and", "the", "The", "with"
+_BEFORE_A_NAME = "a", "an", "and", "the", "The", "with"
 _COUNTER_WORD = re.compile(r"(?i)epoch|step|iter|batch|episode|round")
 _BRACKET_IN_A_NAME = re.compile(
     rf"(?<=[A-Za-z])(?: *\(\w+\))? ?@?(?:\([^()]{{1,80}}\)|\[[^\[\]]{{3,80}}\])(?=\s*[:=]\s*{SLOT})"
@@ -67,6 +75,8 @@ _MEAN_AND_SPREAD = re.compile(rf"(\w's (?:\w+ )?[\w@-]+: {SLOT}) \+ {SLOT}(?=\t|
 """A data set's score over several folds, as in `valid's auc: 0.9 + 0.01`. It is no sum."""
 _BEST_SO_FAR = re.compile(rf"(reached {SLOT}) \(best {SLOT}\).*")
 """What follows a callback's value, as in `'val_loss' reached 0.5 (best 0.5), saving to ...`."""
+_ORDINAL = re.compile(rf"({SLOT})['-]?(?:st|nd|rd|th) ([^\W\d]+)")
+_MEASURE_AFTER = re.compile(rf" +({_NAME}?)(?=[.!](?: |\Z)| (?:on|in|at|for|after|over) )")
 _NAME_AFTER = re.compile(rf" +({_NAME})(?= *(?:[,;|)\]]|: |\Z))")
 
 
@@ -99,9 +109,10 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
         if BAR in skeleton and len(_STEPS_OF_A_MEAN.findall(skeleton)) == 1:
             skeleton = _STEPS_OF_A_MEAN.sub("", skeleton)
         skeleton = _PARALLEL.sub(_paired, _hide_brackets_of_names(skeleton, brackets))
-        skeleton = _TWO_COUNTERS.sub(_paired_counters, skeleton)
+        skeleton = _ORDINAL.sub(_counter_of_ordinal, _TWO_COUNTERS.sub(_paired_counters, skeleton))
         # Both ends become counters, so that their behaviour decides.
         skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
+        skeleton = _AFTER_EPOCHS.sub(r"\1 \3 \2", _COUNTER_OF.sub(r"\1", skeleton))
         skeleton = _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
 
     def restored(name: str) -> str:
@@ -149,6 +160,11 @@ def _paired_counters(listed: re.Match[str]) -> str:
     return listed[0] if counter_rank(listed[2]) is None else listed.expand(r"\1 \3 \2 \4")
 
 
+def _counter_of_ordinal(ordinal: re.Match[str]) -> str:
+    """`3rd epoch` as `epoch 3`, so that the first, second and third are one kind of line."""
+    return ordinal[0] if counter_rank(ordinal[2]) is None else ordinal.expand(r"| \2 \1")
+
+
 def _fields(skeleton: str) -> Iterator[Field]:
     pieces = re.split(f"({SLOT})", skeleton)
     texts, slots = pieces[::2], list(map(slot_of, pieces[1::2]))
@@ -172,7 +188,7 @@ def _fields(skeleton: str) -> Iterator[Field]:
         elif is_part:
             label, name = before, ""
         elif not (name or "=" in sign or (sign and label.strip())) and (
-            behind := _name_after(following, taken)
+            behind := _name_after(following, taken) or _measure_after(following, taken, sign)
         ):
             name, taken = behind[1], behind.end()
         yield Field(label, name, sign, slot, total, unit.strip(), after, is_part, taken)
@@ -186,6 +202,12 @@ def _name_after(text: str, start: int) -> re.Match[str] | None:
     is_the_next_ones = text[found.end() :].lstrip().startswith(":")
     counts = found[1].endswith("s") and counter_rank(found[1]) is not None
     return None if is_the_next_ones and not counts else found
+
+
+def _measure_after(text: str, start: int, sign: str) -> re.Match[str] | None:
+    """In a sentence, as in `ended with 0.5 loss.` and `got 0.5 loss on this batch`."""
+    found = None if sign else _MEASURE_AFTER.match(text, start)
+    return found if found and is_measure(found[1]) else None
 
 
 def _name(before: str) -> tuple[str, str, str]:
@@ -212,6 +234,9 @@ def _name(before: str) -> tuple[str, str, str]:
         words = words[fillers[-1] + 1 :] if fillers else words[-1:]
     while words and not re.search(r"[^\W\d]", words[0]):  # A dash, an arrow or an emoji.
         del words[0]
+    articles = [at for at, word in enumerate(words[:-1]) if word in ("a", "an")]
+    if articles and is_measure(" ".join(words[articles[-1] :])):  # As in `ended with a loss of`.
+        del words[: articles[-1]]
     while len(words) > 1 and words[0] in _BEFORE_A_NAME:
         del words[0]
     name = " ".join(words[-7:]).strip("'`-#~+")

@@ -75,6 +75,8 @@ class Layout:
     """Whether it is one of the lines of a dict or an object that is printed over several."""
     listed_records: range = range(0)
     """The slots of a list of records that each have a counter."""
+    has_a_list: bool = False
+    """Whether it has numbers in square brackets after a name that is no counter's."""
     is_a_row_by_split: bool = False
     opens_bar: bool = False
     """Whether it is a bar's first frame, which has no speed yet."""
@@ -97,6 +99,8 @@ class Layout:
     """That sets a record or a table's row apart from a line that has the same names."""
     has_gradient: bool = False
     """Whether it prints a tensor that gradients flow through, as `print(loss)` does."""
+    may_be_an_opening: bool = False
+    """Whether it has words, and neither counts, measures nor heads an evaluation."""
     has_timestamp: bool = False
     may_report_failure: bool = False
 

@@ -37,6 +37,7 @@ _ENTRY = re.compile(
     rf"""[|:\s]*+(?:["']\w+["']: {skeletons.SLOT},"""
     rf"|\{{? *{skeletons.SLOT}: \{{[^{{}}]*\}}[,}}])\s*"
 )
+_OPENS_A_LIST = re.compile(r"""\b(?P<name>\w++)["']?[:= ]++\[(?:[\w.]+\()?\0[,)\]]""")
 _NUMERIC_KEY = re.compile(rf"""["'](\w+)["']: {skeletons.SLOT}""")
 _QUOTED_NAME = re.compile(r"""\w["']: """)
 _SETTINGS = re.compile(r"(?i)config|setting|param|\barg|option")
@@ -56,6 +57,9 @@ def layout_of(key: str) -> Layout:
     layout.quotes_the_next_line = bool(QUOTES_THE_NEXT_LINE.search(key[-40:]))
     if (lone := NAMES_THE_NEXT_LINE.fullmatch(key[:80])) and is_measure(lone[1]):
         layout.lone_name = lone[1]
+    listed = _OPENS_A_LIST.finditer(key, 0, 2000) if BAR not in key else ()
+    layout.has_a_list = any(counter_rank(found["name"]) is None for found in listed)
+    layout.may_be_an_opening = bool(WORD.search(key))
     is_plain_text = len(texts) == 1 and not re.search(r"(?i)nan|inf\b", key)
     if len(texts) > skeletons.MAX_SLOTS or (is_plain_text and not split_in(key[:200])):
         return layout
@@ -147,6 +151,9 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
         layout.columns, layout.is_heading = [], False
     elif BAR in skeleton:
         layout.lacks_its_counter = all(c.hint is not Hint.COUNTER for c in columns)
+    counts = layout.bar or any(column.hint is Hint.COUNTER for column in columns)
+    if counts or layout.has_measure or (layout.is_heading and layout.split in EVALUATION):
+        layout.may_be_an_opening = False
     if layout.columns or layout.bar or layout.is_heading:
         layout.family = _family(layout)
         layout.signature = f"{layout.family} {[c.label for c in layout.columns] or finder.words}"

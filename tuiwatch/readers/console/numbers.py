@@ -23,6 +23,7 @@ NUMBER = re.compile(
     r"|[0-9]{0,3}(?:,[0-9]{3})+(?![0-9]|\.[0-9]+,[0-9])|[0-9]*)"
     r"(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?))"
 )
+_NEGATIVE_AMOUNT = re.compile(r"(?<![\w-])-\$ ?(?=[0-9])")
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _LONGEST_SHAPE = 500
 _MAX_SHAPES = 1024
@@ -34,6 +35,8 @@ _cutters: dict[bytes, _Cutter | None] = {}
 
 def split_at_numbers(line: str) -> Sequence[str]:
     """The texts between the numbers at the even places, and the numbers at the odd ones."""
+    if "-$" in line:
+        line = _NEGATIVE_AMOUNT.sub("$-", line)
     if len(line) > _LONGEST_SHAPE:
         return NUMBER.split(line)
     shape = line.encode(errors="replace").translate(_DIGITS_AS_ZEROS)

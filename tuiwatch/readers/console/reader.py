@@ -1,5 +1,6 @@
 """Joins the stages: bytes to lines, lines to kinds that are judged, and those to events."""
 
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from tuiwatch.core.text import one_line, plural
 from tuiwatch.readers.console import failures, ranks
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.explaining import explain
+from tuiwatch.readers.console.growing_lists import GrowingLists
 from tuiwatch.readers.console.history import Entry, History
 from tuiwatch.readers.console.interpreter import Interpreter
 from tuiwatch.readers.console.joining import FirstPiece
@@ -22,6 +24,7 @@ from tuiwatch.readers.console.layout_analysis import layout_of
 from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
 from tuiwatch.readers.console.margins import Margin, TimedLine
 from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
+from tuiwatch.readers.console.opening_lines import FirstWordings
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
 from tuiwatch.readers.console.split_tables import SplitTable
 from tuiwatch.readers.console.tables import Columns, NamedRows
@@ -82,6 +85,8 @@ class ConsoleReader:
         self._wrapped: str | None = None
         """After a bar's frame, the text that an indented next line would continue."""
         self._rank: int | None = None
+        self._growing_lists = GrowingLists()
+        self._first_wordings = FirstWordings()
         self._speakers = ranks.Speakers()
         self._failures_at: tuple[int | None, int] = None, 0
         self._is_quoting = self._follows_blank = False
@@ -210,16 +215,17 @@ class ConsoleReader:
         elif is_continuation:
             line = f"{WRAPPED}{wrapped} {line.strip()}"
         parts = split_at_numbers(line)
-        layout = layout_of("\0".join(parts[::2]))
+        layout = layout_of(wording := "\0".join(parts[::2]))
+        if layout.has_a_list and (shorter := self._growing_lists.shorten(line)) != line:
+            parts = split_at_numbers(line := shorter)
+            layout = layout_of(wording := "\0".join(parts[::2]))
         if layout.lone_name:
             self._first_piece = FirstPiece(layout.lone_name, is_frame=False)
         elif layout.lacks_its_counter and may_wait:
             self._first_piece = FirstPiece(line, is_frame=True)
             return
         if layout.copies_at:
-            self._read_text("".join(parts[: 2 * layout.copies_at[0]]), printed)
-            for start, end in itertools.pairwise([*layout.copies_at, len(parts)]):
-                self._read_line("".join(parts[2 * start : 2 * end]))
+            self._read_copies(parts, layout.copies_at, printed)
             return
         if layout.may_report_failure and self._read_failure(line):
             return
@@ -230,9 +236,22 @@ class ConsoleReader:
             return
         if is_continuation or (layout.bar and layout.bar.purpose != "other"):
             self._wrapped = layout.trailing_name
+        if layout.may_be_an_opening:
+            self._note_wording(wording)
         is_quoted, self._is_quoting = self._is_quoting, layout.quotes_the_next_line
         if layout.signature and not is_quoted:
             self._add_line(layout, parts, line, printed)
+
+    def _read_copies(self, parts: Sequence[str], starts: list[int], printed: str | None) -> None:
+        """For lines that were printed without newlines."""
+        self._read_text("".join(parts[: 2 * starts[0]]), printed)
+        for start, end in itertools.pairwise([*starts, len(parts)]):
+            self._read_line("".join(parts[2 * start : 2 * end]))
+
+    def _note_wording(self, wording: str) -> None:
+        has_begun = self._history.interpreter.has_begun
+        if (number := self._first_wordings.number_of(wording, has_begun=has_begun)) is not None:
+            self._add(functools.partial(Interpreter.note_wording, number=number))
 
     def _add_line(
         self, layout: Layout, parts: Sequence[str], line: str, printed: str | None

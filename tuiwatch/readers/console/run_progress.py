@@ -44,13 +44,15 @@ class RunProgress:
         self._counters = RunCounters(earlier, findings)
         self._last_counts, self._last_epochs = LastPlaces(findings), LastPlaces(findings)
         self._last_of_values: tuple[StepCounter, int] | None = None
+        self._last_fraction: tuple[Hashable, float] | None = None
+        """The kind and the fractional epoch of the last line of training that had no step."""
         self._announced: tuple[int | None, int | None] = None, None
         self._trailing = TrailingEpochs(findings)
         self._has_declared_limit = False
         self._doubtful_pass: int | None = None
         """The line at which a bar over several epochs began again. The next epoch tells why."""
         self._bar_opened_at = 0
-        self._has_points_by_epoch = self._may_repeat_epoch = self._is_epoch_stale = False
+        self._has_points_by_epoch = self.may_repeat_epoch = self._is_epoch_stale = False
 
     def counting(self) -> Counting:
         """What this attempt and the earlier ones have shown of how the output counts."""
@@ -100,6 +102,8 @@ class RunProgress:
             if self.bar and not self.bar.offset:  # A whole epoch before it made it seem so.
                 self.bar.per_epoch = False
         if epochs.fractional or not isinstance(epoch, int):
+            if epoch is not None and is_training and record.values and record.count is None:
+                self._follow_fractional_epoch(record, epoch)
             return True
         if self._trailing.may_apply:
             if self._trailing.only_mentions(_epoch_subject(record), epoch):
@@ -118,15 +122,14 @@ class RunProgress:
         self._last_epochs.note(_epoch_subject(record), epoch, self.tick)
         self.epochs.enter(epoch, record.epochs)
         if self._counts_by_epoch:
-            total = self.epochs.printed_total or self.epochs.declared_total
-            self.set(epoch, total if total and total >= epoch else None)
+            self._step_by_epoch()
         return True
 
     def enter_heading_epoch(self, record: Record) -> None:
         """For a line that only names the epoch. If it comes twice, that epoch may start over."""
         subject = "heading", record.reading.identity
         if isinstance(record.epoch, int):
-            self._may_repeat_epoch = self._last_epochs.get(subject)[0] == record.epoch
+            self.may_repeat_epoch = self._last_epochs.get(subject)[0] == record.epoch
             self.enter_epoch(record)
             self._last_epochs.note(subject, record.epoch, self.tick)
 
@@ -138,7 +141,7 @@ class RunProgress:
     def restart(self, time: float | None) -> None:
         """Begin a new attempt. What is known of how the output counts still holds."""
         self._counters = RunCounters(self.counting(), self._findings)
-        self.lead = self.bar = None
+        self.lead = self.bar = self._last_fraction = None
         self.epochs = Epochs(
             self.epochs.number,
             declared_total=self.epochs.declared_total,
@@ -159,6 +162,14 @@ class RunProgress:
             self.restart(record.time)
         self.epochs.number, self._counters.launch_start = None, start
         self._new_counter(record).resume_after(start)
+
+    def relaunch(self, record: Record) -> None:
+        """Begin an attempt at a line whose counters do not show one."""
+        self._restart_within_epoch(record)
+        if record.epoch is not None:
+            self.epochs.number = None
+        elif self._counts_by_epoch and not self._is_epoch_stale:
+            self._step_by_epoch()
 
     def announce(self, time: float | None, metric_step: int | None = None) -> None:
         """Publish the progress if it is news. A metric can only raise the step, and set a total."""
@@ -184,6 +195,16 @@ class RunProgress:
         return not (
             self.lead or self._counters.earlier.counters or self._findings.get(Topic.HAS_STEPS)
         )
+
+    def _follow_fractional_epoch(self, line: Record, epoch: float) -> None:
+        """Where nothing counts steps, only such epochs can show a restart."""
+        before, self._last_fraction = self._last_fraction, (line.kind, epoch)
+        if self.lead is None and before and before[0] is line.kind and epoch < before[1]:
+            self.restart(line.time)
+
+    def _step_by_epoch(self) -> None:
+        epoch, total = self.epochs.number, self.epochs.printed_total or self.epochs.declared_total
+        self.set(epoch, total if total and total >= (epoch or 0) else None)
 
     def _check_the_pass_above(self, record: Record, epoch: int) -> None:
         """A misplaced pass may be too far back to be read again. It is right from here on."""
@@ -237,7 +258,7 @@ class RunProgress:
             self._last_of_values = counter, count
         step = counter.advance(count, record.size, has_epoch=record.epoch is not None)
         if step != self.step:
-            self.has_failed = self._may_repeat_epoch = False
+            self.has_failed = self.may_repeat_epoch = False
         self._follow(counter, step)
         if self._trailing.may_apply and counter is (self.bar or self.lead):
             self._trailing.note_count(record, counter)
@@ -280,7 +301,7 @@ class RunProgress:
         """Unless the epoch has just been named again, the new attempt may be in any."""
         total, last_epochs = self.epochs.printed_total, self._last_epochs
         self.restart(record.time)
-        self._is_epoch_stale = record.epoch is None and not self._may_repeat_epoch
+        self._is_epoch_stale = record.epoch is None and not self.may_repeat_epoch
         if not self._is_epoch_stale:
             self.epochs.printed_total, self._last_epochs = total, last_epochs
 
@@ -314,7 +335,7 @@ class RunProgress:
         """Whether a counter that falls begins an epoch that is not printed."""
         if record.epoch is not None or self.has_failed or self.epochs.fractional:
             return False
-        if self._may_repeat_epoch:
+        if self.may_repeat_epoch:
             return False
         reading = record.reading
         if reading.bar:

@@ -46,7 +46,8 @@ _LOGGER = re.compile(
 _DURATION = re.compile(rf"(?<![\w\]=]){SLOT}:{SLOT}(?:<(?:{SLOT}:{SLOT}|\?))?|<{SLOT}:{SLOT}")
 _SPELLED_DURATION = re.compile(rf"{SLOT}(?:(?:[dhm] ?|s){SLOT})+(?:ms?|s)\b")
 _WRAPPER = re.compile(
-    rf"\b(?:\w+\.)?(?:[tT]ensor|[aA]rray|[vV]ariable|float\d*|int\d*)\(\[*({SLOT})\.?\]*"
+    rf"\b(?:\w+\.)?(?:[tT]ensor|[aA]rray|[vV]ariable|float\d*|int\d*|Some|Optional|Decimal)"
+    rf"\('?\[*({SLOT})\.?\]*'?"
     rf"(?:, \w+=(?:[^()]|\(\))*)?\)|<tf\.Tensor: [^<>]{{0,80}}numpy=({SLOT})>"
 )
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{4,}|\d\d))")

@@ -16,6 +16,7 @@ from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.naming import LineSeries, Naming
 from tuiwatch.readers.console.one_offs import OneOffs
 from tuiwatch.readers.console.opening_counters import OpeningCounters
+from tuiwatch.readers.console.opening_lines import Relaunches
 from tuiwatch.readers.console.progress_bars import ProgressBars
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import Record
@@ -39,6 +40,7 @@ class ValueLines:
         self.headings = Headings(progress, findings)
         self.late = LateLines(progress, findings, self._publish_uncounted)
         self.opening = OpeningCounters(findings)
+        self.relaunches = Relaunches(progress, findings)
         self.recent_kinds: deque[Kind] = deque(maxlen=_LINES_BETWEEN)
 
         self._progress, self._findings = progress, findings
@@ -83,6 +85,8 @@ class ValueLines:
             self.opening.note_values_under_bar(record, bar)
             if self.opening.is_an_epoch_behind(record):
                 record.epoch += 1
+        if self.relaunches.follow(record):
+            self.headings.set(None)
         heading = self.headings.over(record)
         split = record.reading.split or heading
         if record.size is not None and not split and self._short_passes.is_evaluation_line(record):
@@ -93,6 +97,7 @@ class ValueLines:
         is_training, count = split not in EVALUATION, record.count
         if is_training:
             progress.has_trained = True
+            self.relaunches.note_training_line(record)
             self.bars.note_training_line(record)
         elif count is None:
             self.bars.note_evaluation_line(record)
@@ -129,7 +134,7 @@ class ValueLines:
         series = self._naming.series_for(record, heading, cadence)
         repeats = self._repeats_of(series)
         epoch = progress.epochs.number if record.epoch is None else record.epoch
-        if repeats.is_duplicate(record, (epoch, record.count), None):
+        if repeats.is_duplicate(record, (epoch, record.count, self.relaunches.count), None):
             return
         if self._handlers.is_a_copy(series, record):
             return

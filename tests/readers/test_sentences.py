@@ -1,0 +1,63 @@
+"""Values and counters that stand in sentences or in growing lists. The lines are model-written."""
+
+import pytest
+
+from tests.readers.answers import points
+from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read
+
+CURVES = {
+    "After {i} epochs, the loss is {a}": {"loss": A},
+    "loss {a} after {i} episodes": {"loss": A},
+    "Epoch {i} loss {a}\nNothing changed after 3 epochs": {"loss": A},
+    "Batch: {i} ended with {a} loss.": {"loss": A},
+    "step {i}: {a} loss, {b} acc.": {"loss": A, "acc": B},
+    "Epoch {i}: got {a} validation loss on 50 images": {"validation loss": A},
+    "Epoch {i} has a loss of {a} and an accuracy of {b}": {"loss": A, "accuracy": B},
+    "Epoch {i}: loss is now {a}": {"loss": A},
+    "Epoch {i}: loss is equal to {a}": {"loss": A},
+    "Epoch of: {i}\nRMSE: {a}": {"RMSE": A},
+    "{i}-th iteration, loss {a}": {"loss": A},
+    "loss by {i}'th iteration is {a}": {"loss": A},
+    "epoch;{i};loss;{a}": {"loss": A},
+    "epoch|{i}|loss|{a}": {"loss": A},
+    "Epoch {i} loss: Some({a})": {"loss": A},
+    "Epoch {i} loss: Decimal('{a}')": {"loss": A},
+    "Episode {i} profit: -${a}": {"profit": curve([-value for value in LOSS])},
+    "Episode {i} profit: -$ {a}": {"profit": curve([-value for value in LOSS])},
+    "Epoch {i} loss {a}\nformat of the loss:{{0:<6.5f}}": {"loss": A},
+}
+
+
+@pytest.mark.parametrize(("template", "curves"), CURVES.items(), ids=list(CURVES))
+def test_the_curves_are_found_and_nothing_else(template, curves):
+    check_curves(template, curves)
+
+
+def test_ordinals_of_any_ending_make_one_curve():
+    ordinals = ["1st", "2nd", "3rd", *(f"{number}th" for number in range(4, 13))]
+    text = "".join(f"{nth} epoch loss: {loss}\n" for nth, loss in zip(ordinals, LOSS, strict=True))
+    assert points(read(text)) == {"loss": A}
+
+
+def listed(values, element="{}"):
+    return "[" + ", ".join(map(element.format, values)) + "]"
+
+
+@pytest.mark.parametrize("element", ["{}", "np.float64({})", "tensor({}, device='cuda:0')"])
+def test_a_list_that_grows_gives_its_last_element(element):
+    text = "".join(f"epoch {n} losses: {listed(LOSS[:n], element)}\n" for n in range(1, 13))
+    assert points(read(text)) == {"losses": A}
+
+
+def test_each_list_of_a_growing_history_is_a_curve():
+    text = "".join(
+        f"epoch {n}\n{{'loss': {listed(LOSS[:n])}, 'val_loss': {listed(OTHER[:n])}}}\n"
+        for n in range(1, 13)
+    )
+    assert points(read(text)) == {"loss": A, "val_loss": B}
+
+
+def test_a_list_may_start_again_in_the_next_fold():
+    fold = "".join(f"epoch {n} losses: {listed(LOSS[:n])}\n" for n in range(1, 13))
+    run = read(fold + fold.replace("2.31", "2.4"))
+    assert (points(run), run.all_attempts) == ({"losses": [*A, (1, 2.4), *A[1:]]}, 2)
