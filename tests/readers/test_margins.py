@@ -17,6 +17,7 @@ OPENING = "".join(
 MARGINS = [
     "0: ",
     "  0: ",
+    "Jan  2 10:11:{n:02} 0: ",
     "trainer-1  | ",
     "node01: ",
     "10.0.0.12: ",

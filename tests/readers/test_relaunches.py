@@ -178,7 +178,7 @@ def launches(form, lengths, *, is_seeded=False):
 
 
 @pytest.mark.parametrize("form", FIRST_POINTS)
-@pytest.mark.parametrize("lengths", [(1, 8), (1, 1, 1, 8), (6, 1, 1, 1, 1, 1, 8), (8, 1, 1)])
+@pytest.mark.parametrize("lengths", [(1, 8), (1, 1, 1, 1, 1, 8), (6, 1, 1, 1, 1, 1, 8), (8, 1, 1)])
 @pytest.mark.parametrize("is_seeded", [False, True])
 def test_a_launch_that_ends_at_its_first_point_is_an_attempt(form, lengths, is_seeded):
     text, printed = launches(form, lengths, is_seeded=is_seeded)
@@ -186,13 +186,26 @@ def test_a_launch_that_ends_at_its_first_point_is_an_attempt(form, lengths, is_s
     assert (points(run)["loss"], run.all_attempts) == (printed, len(lengths))
 
 
-def test_the_opening_tells_a_launch_from_an_epoch_that_is_not_printed():
+def test_the_opening_before_an_epoch_that_is_not_printed_begins_no_attempt():
     def one_pass(number):
         return "".join(f"batch {batch} loss {1 / (batch + number):.4f}\n" for batch in range(1, 7))
 
-    twice = fold(read_console(LONGER_OPENING + one_pass(1) + LONGER_OPENING + one_pass(2)))
-    once = fold(read_console(LONGER_OPENING + one_pass(1) + one_pass(2)))
-    assert [(run.all_attempts, run.step) for run in (twice, once)] == [(2, 6), (1, 12)]
+    run = fold(read_console("".join(LONGER_OPENING + one_pass(number) for number in range(3))))
+    assert (run.all_attempts, run.step) == (1, 18)
+
+
+def test_a_rank_that_starts_late_begins_no_attempt():
+    text, printed = launches("step", [8])
+    first, *others = text.removeprefix(LONGER_OPENING).splitlines(keepends=True)
+    run = fold(read_console((LONGER_OPENING + first) * 2 + "".join(line * 2 for line in others)))
+    assert (points(run)["loss"], run.all_attempts) == (printed, 1)
+
+
+def test_a_folds_last_evaluation_stays_with_it_though_workers_print_the_opening():
+    text, _ = launches("epoch", [8])
+    second_fold = text.removeprefix(LONGER_OPENING)
+    run = fold(read_console(text + LONGER_OPENING + "test acc 0.91\n" + second_fold))
+    assert (points(run)["test acc"], run.all_attempts) == ([(8, 0.91)], 2)
 
 
 def test_a_heading_does_not_reach_into_the_next_launch():
@@ -210,9 +223,13 @@ def test_workers_that_print_the_opening_in_every_epoch_begin_no_attempt(form):
     assert (points(run)["loss"], run.all_attempts) == (printed, 1)
 
 
-def test_messages_before_every_batch_begin_no_attempt():
-    batches = itertools.product(range(1, 4), range(10))
-    text = "".join(f"{LONGER_OPENING}epoch {e} loss {1 / (e + b / 10):.4f}\n" for e, b in batches)
+@pytest.mark.parametrize("with_messages", [3, 30])
+def test_messages_before_batches_begin_no_attempt(with_messages):
+    text = "".join(
+        LONGER_OPENING * (batch < with_messages)
+        + f"epoch {batch // 10} loss {9 / (batch + 7):.4f}\n"
+        for batch in range(30)
+    )
     run = fold(read_console(text))
     assert (len(points(run)["loss"]), run.all_attempts) == (30, 1)
 
@@ -222,3 +239,30 @@ def test_fractional_epochs_that_go_back_begin_an_attempt():
     lines = (f"{{'loss': {2 - at / 10:.2f}, 'epoch': {e}}}\n" for at, e in enumerate(epochs))
     run = fold(read_console("".join(lines)))
     assert (len(points(run)["loss"]), run.all_attempts) == (9, 2)
+
+
+@pytest.mark.parametrize(("form", "stop"), list(itertools.product(FORMS, STOPS)))
+def test_a_launchs_baseline_is_not_the_result_of_the_launch_before(form, stop):
+    epochs, batches, kept = STOPS[stop]
+    first, its_points = launch(form, 1, 0, epochs * BATCHES + batches, number=1)
+    second, later_points = launch(form, 1, kept * BATCHES, 8 * BATCHES, number=2)
+    baseline = OPENING + "val ppl {}\n"
+    text = first.replace(OPENING, baseline.format(91.5)) + "val ppl 12.5\n"
+    run = fold(read_console(text + second.replace(OPENING, baseline.format(90.5))))
+    assert (points(run)["loss"], run.all_attempts) == (its_points + later_points, 2)
+    assert [step > 0 for step, _ in points(run)["val ppl"]] == [False, True, False]
+
+
+def test_a_launch_that_only_evaluates_adds_to_the_attempt_before():
+    text, _ = launches("step", [8])
+    first = text.replace(LONGER_OPENING, LONGER_OPENING + "test acc 0.11\n")
+    run = fold(read_console(first + LONGER_OPENING + "test acc 0.91\n" + text))
+    assert (points(run)["test acc"][1:], run.all_attempts) == ([(8, 0.91)], 2)
+
+
+def test_a_baseline_keeps_the_split_of_its_heading():
+    text, printed = launches("epoch", [8], is_seeded=True)
+    text = text.replace(LONGER_OPENING, LONGER_OPENING + "Validation:\nloss 4.5 acc 0.1\n")
+    run = fold(read_console(text + text.replace("4.5", "4.6")))
+    assert (points(run)["loss"], run.all_attempts) == (printed * 2, 2)
+    assert [value for _, value in points(run)["eval/loss"]] == [4.5, 4.6]

@@ -7,7 +7,9 @@ from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve,
 
 CURVES = {
     "After {i} epochs, the loss is {a}": {"loss": A},
-    "loss {a} after {i} episodes": {"loss": A},
+    "loss {a} after {i} epochs": {"loss": A},
+    "Loss after {i} epoch(s): {a}": {"Loss": A},
+    "Epoch {i} loss {a}\nProbe accuracy after 100 epochs: {b}": {"loss": A, "Probe accuracy": B},
     "Epoch {i} loss {a}\nNothing changed after 3 epochs": {"loss": A},
     "Batch: {i} ended with {a} loss.": {"loss": A},
     "step {i}: {a} loss, {b} acc.": {"loss": A, "acc": B},
@@ -43,7 +45,7 @@ def listed(values, element="{}"):
     return "[" + ", ".join(map(element.format, values)) + "]"
 
 
-@pytest.mark.parametrize("element", ["{}", "np.float64({})", "tensor({}, device='cuda:0')"])
+@pytest.mark.parametrize("element", ["{}", "'{}'", "np.float64({})", "tensor({}, device='cuda:0')"])
 def test_a_list_that_grows_gives_its_last_element(element):
     text = "".join(f"epoch {n} losses: {listed(LOSS[:n], element)}\n" for n in range(1, 13))
     assert points(read(text)) == {"losses": A}
@@ -55,6 +57,28 @@ def test_each_list_of_a_growing_history_is_a_curve():
         for n in range(1, 13)
     )
     assert points(read(text)) == {"loss": A, "val_loss": B}
+
+
+def test_each_split_may_have_a_list_of_one_name():
+    text = "".join(
+        f"epoch {n}\nTraining\nloss: {listed(LOSS[:n])}\nValidation\nloss: {listed(OTHER[:n])}\n"
+        for n in range(1, 13)
+    )
+    assert points(read(text)) == {"loss": A, "eval/loss": B}
+
+
+def test_a_list_that_has_not_grown_gives_no_point():
+    lines = (f"epoch {n} val_acc: {listed(OTHER[: n // 2 + 1])}\n" for n in range(2, 13))
+    text = f"epoch 0 val_acc: {listed(OTHER[:1])}\n" + "".join(lines)
+    assert points(read(text)) == {"val_acc": curve(OTHER[:7], range(0, 13, 2))}
+
+
+def test_a_growing_list_of_ids_is_neither_step_nor_curve():
+    lines = (
+        f"Epoch {n} loss {loss}\nUnfrozen blocks: {listed(range(2, 2 * n + 1, 2))}\n"
+        for n, loss in enumerate(LOSS, 1)
+    )
+    assert points(read("".join(lines))) == {"loss": A}
 
 
 def test_a_list_may_start_again_in_the_next_fold():

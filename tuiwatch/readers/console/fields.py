@@ -15,10 +15,6 @@ _SEPARATOR = re.compile(
     r"""(?:[\w.]*(?:[tT]ensor|[aA]rray|float\d*|int\d*)\()?["'\[(#+$`]{0,2}\s*\Z"""
 )
 _COUNTER_OF = re.compile(rf"(?i)\b(epoch|step|iteration|episode|round) of(?= ?: ?{SLOT})")
-_AFTER_EPOCHS = re.compile(
-    rf"(?i)(?<!ed )(?<!done )\b(after) ({SLOT}) (epoch|episode|round|generation)s\b(?! of| with)"
-)
-"""As in `loss after 3 epochs`. A message such as `stopped after 3 epochs` counts nothing."""
 _COPULA = re.compile(
     r"(?i)\s(?:(?:is|was|are|equals|reached|no\.)(?: now| currently| about| approximately)?"
     r"|(?:is )?equal to)\s*[:=]?\s*\[?\Z"
@@ -112,7 +108,7 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
         skeleton = _ORDINAL.sub(_counter_of_ordinal, _TWO_COUNTERS.sub(_paired_counters, skeleton))
         # Both ends become counters, so that their behaviour decides.
         skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
-        skeleton = _AFTER_EPOCHS.sub(r"\1 \3 \2", _COUNTER_OF.sub(r"\1", skeleton))
+        skeleton = _COUNTER_OF.sub(r"\1", skeleton)
         skeleton = _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
 
     def restored(name: str) -> str:

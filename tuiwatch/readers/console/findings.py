@@ -27,8 +27,12 @@ class Topic(IntEnum):
     """Of a line's number: it seemed only late, but its kind went on counting from there."""
     LAUNCH_START = auto()
     """Of a line's number: a launch begins there, with this many epochs and steps behind it."""
-    OPENING_IS_A_BANNER = auto()
-    """The lines from before the training come again in its loop, and so show no launch."""
+    IS_A_BASELINE = auto()
+    """Of a line's number: it has a new launch's first values, from before its first step."""
+    FOLLOWS_A_BANNER = auto()
+    """Of a kind: whether the job's opening stands before every one of its lines."""
+    STANDS_STILL = auto()
+    """Of a kind: its counters may repeat within one launch."""
     COUNTS_EACH_EPOCH = auto()
     """Of a counter's total: it is an epoch's length, though the output began in a later epoch."""
     ONLY_EPOCHS = auto()

@@ -1,28 +1,37 @@
 """A script may print its whole history in every epoch. Only a list's last element is then news."""
 
+import functools
 import re
+from collections import deque
 
 _LIST = re.compile(r"(?P<name>[\w/@.-]{0,40}+)(?P<sign>[\"':= ]{0,4}+)\[(?P<elements>[^\[\]]++)\]")
-_ARGUMENTS = re.compile(r"\([^()]*(?:\(\))?[^()]*\)")
-"""Of a wrapper, as in `tensor(0.5, device='cuda:0')`."""
+_LAST_ELEMENT = re.compile(
+    r", ((?:[\w.]+\()?'?-?(?:\d*\.\d|\de-|nan|inf)[^,()]*(?:(?:, \w+=[^,()]*)*\))?)\Z"
+)
+"""A number with decimals, perhaps as `tensor(0.5, device='cuda:0')`. Whole ones are often ids."""
 _MOST_LISTS = 32
 
 
 class GrowingLists:
     def __init__(self) -> None:
-        self._last: dict[str, str] = {}
-        """The elements of the last list of each name."""
+        self._recent: deque[tuple[str, str]] = deque(maxlen=_MOST_LISTS)
+        """Names and their lists' elements. Each split may have a list of one name."""
+        self._growing: dict[str, tuple[int | None, str]] = {}
+        """The names whose list has grown, each with the rank and the elements of its last."""
 
-    def shorten(self, line: str) -> str:
-        """`line`, with only the new element of each list that has grown by one."""
-        return _LIST.sub(self._news_in, line)
+    def shorten(self, line: str, rank: int | None) -> str:
+        """`line`, with only what is new in each list whose name has been seen to grow."""
+        return _LIST.sub(functools.partial(self._news_in, rank), line)
 
-    def _news_in(self, found: re.Match[str]) -> str:
+    def _news_in(self, rank: int | None, found: re.Match[str]) -> str:
         name, elements = found["name"], found["elements"]
-        before = self._last.get(name)
-        if before is not None or len(self._last) < _MOST_LISTS:
-            self._last[name] = elements
-        if before is None or not elements.startswith(f"{before}, "):
+        last = _LAST_ELEMENT.search(elements, max(len(elements) - 200, 0))
+        has_grown = last is not None and (name, elements[: last.start()]) in self._recent
+        self._recent.append((name, elements))
+        before = self._growing.get(name)
+        if not (before or (has_grown and len(self._growing) < _MOST_LISTS)):
             return found[0]
-        news = elements[len(before) + 2 :]
-        return found[0] if "," in _ARGUMENTS.sub("", news) else f"{name}{found['sign']}[{news}]"
+        self._growing[name] = rank, elements
+        if last is None:
+            return found[0]
+        return f"{name}{found['sign']}[{'' if before == (rank, elements) else last[1]}]"

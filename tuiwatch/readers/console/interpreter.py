@@ -75,9 +75,9 @@ class Interpreter:
         """Whether its lines repeat the values of earlier ones."""
         return bool(self._findings.get(Topic.IS_A_RECAP, reading.identity))
 
-    def note_wording(self, number: int) -> None:
-        """For a line in one of the output's first wordings."""
-        self._value_lines.relaunches.note_wording(number)
+    def note_wording(self, wording: int) -> None:
+        """For a line in one of the output's first wordings, by its number."""
+        self._value_lines.relaunches.note_wording(wording)
 
     def note_blank_line(self) -> None:
         self._late.note_blank_line(is_wide=False)

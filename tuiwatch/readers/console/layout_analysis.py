@@ -37,7 +37,7 @@ _ENTRY = re.compile(
     rf"""[|:\s]*+(?:["']\w+["']: {skeletons.SLOT},"""
     rf"|\{{? *{skeletons.SLOT}: \{{[^{{}}]*\}}[,}}])\s*"
 )
-_OPENS_A_LIST = re.compile(r"""\b(?P<name>\w++)["']?[:= ]++\[(?:[\w.]+\()?\0[,)\]]""")
+_OPENS_A_LIST = re.compile(r"""\b(?P<name>\w++)["']?[:= ]++\[(?:[\w.]+\()?'?\0[',)\]]""")
 _NUMERIC_KEY = re.compile(rf"""["'](\w+)["']: {skeletons.SLOT}""")
 _QUOTED_NAME = re.compile(r"""\w["']: """)
 _SETTINGS = re.compile(r"(?i)config|setting|param|\barg|option")
@@ -73,6 +73,7 @@ def layout_of(key: str) -> Layout:
     if BAR in key:
         layout.opens_bar = "<?, ?" in key
         skeleton = skeletons.without_glued_settings(skeletons.without_cut_number(skeleton))
+    skeleton = skeleton.replace(" epoch(s)", " epochs")
     # `Epoch(val) [1]` says the same as `val Epoch [1]`.
     skeleton = re.sub(r"(?i)\b(epoch|iter|step)\((\w+)\)", r"\2 \1", skeleton)
     _fill_in(layout, _without_tags(skeleton))

@@ -77,14 +77,15 @@ class Margin:
         Once the training `has_begun`, only tasks may still show: each fills a buffer in its turn.
         """
         opening, suspect = self._opening, self._suspect
-        if not (suspect and suspect.form.match(line)):
-            form = _margin_like(line)
+        text = line if _JOURNAL.match(line) else _split(_CERTAIN, line)[1]
+        if not (suspect and suspect.form.match(text)):
+            form = _margin_like(text)
             self._suspect = suspect = _Suspect(form) if form else None
         if has_begun and not (suspect and suspect.form == _TASK):
             self.settle()
             return []
         if suspect:
-            suspect.add(line, has_begun=has_begun)
+            suspect.add(text, has_begun=has_begun)
             if suspect.is_proved:
                 self._learnt = suspect.form
                 self.settle()
@@ -103,8 +104,10 @@ class Margin:
         """The rank that the margin names, if any, and the job's own text."""
         if self._learnt is None:
             return _split(_CERTAIN, line)
-        rank, line = _split(self._learnt, line)
-        its_rank, text = _split(_CERTAIN, line)
+        is_outermost = self._learnt.match(line)
+        outer, inner = (self._learnt, _CERTAIN) if is_outermost else (_CERTAIN, self._learnt)
+        rank, line = _split(outer, line)
+        its_rank, text = _split(inner, line)
         return rank if its_rank is None else its_rank, text
 
 

@@ -216,7 +216,7 @@ class ConsoleReader:
             line = f"{WRAPPED}{wrapped} {line.strip()}"
         parts = split_at_numbers(line)
         layout = layout_of(wording := "\0".join(parts[::2]))
-        if layout.has_a_list and (shorter := self._growing_lists.shorten(line)) != line:
+        if layout.has_a_list and (shorter := self._growing_lists.shorten(line, self._rank)) != line:
             parts = split_at_numbers(line := shorter)
             layout = layout_of(wording := "\0".join(parts[::2]))
         if layout.lone_name:
@@ -251,7 +251,7 @@ class ConsoleReader:
     def _note_wording(self, wording: str) -> None:
         has_begun = self._history.interpreter.has_begun
         if (number := self._first_wordings.number_of(wording, has_begun=has_begun)) is not None:
-            self._add(functools.partial(Interpreter.note_wording, number=number))
+            self._add(functools.partial(Interpreter.note_wording, wording=number))
 
     def _add_line(
         self, layout: Layout, parts: Sequence[str], line: str, printed: str | None

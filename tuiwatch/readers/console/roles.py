@@ -151,11 +151,19 @@ class Roles:
             behaviour, rank = self.seen[column], column.rank
             if column.hint is Hint.TOTAL_STEPS and behaviour.rises:  # Such as `total_timesteps`.
                 rank = counter_rank(column.name) or counter_rank("steps")
+            elif column.hint is Hint.TOTAL_EPOCHS and self._counts_finished_epochs(column):
+                rank = EPOCH
             if rank == 0 and self._numbers_classes(behaviour):
                 yield Candidate(behaviour, None, is_leading=True), column
             elif rank is not None or self._may_count_unannounced(column):
                 has_total, is_leading = self._has_steady_total(column), column in self._leading
                 yield Candidate(behaviour, rank, has_total, is_leading), column
+
+    def _counts_finished_epochs(self, column: Column) -> bool:
+        """As in `loss after 3 epochs`, unless that number stands still, as a setting does."""
+        behaviour = self.seen[column]
+        is_steady = behaviour.is_regular and behaviour.moves == len(self.rows) - 1
+        return is_steady and self._has_measure and not column.has_sign
 
     def _numbers_classes(self, index: Behaviour) -> bool:
         """As in `2: acc 0.9`, in a block for each epoch, where other lines have the loss."""

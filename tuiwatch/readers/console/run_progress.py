@@ -36,10 +36,13 @@ class RunProgress:
         self.tick = 0
         """Rises whenever the step changes, in either direction."""
         self.restarts = 0
+        self.tick_before_restart: int | None = None
         self.has_trained = False
         """Whether a line or a bar of training has had values."""
         self.has_failed = False
         """Whether the job has reported a failure since its last step."""
+        self.may_repeat_epoch = False
+        """Whether a heading has named the same epoch again since the last step."""
         self._run, self._findings, self._events = run, findings, events
         self._counters = RunCounters(earlier, findings)
         self._last_counts, self._last_epochs = LastPlaces(findings), LastPlaces(findings)
@@ -52,7 +55,7 @@ class RunProgress:
         self._doubtful_pass: int | None = None
         """The line at which a bar over several epochs began again. The next epoch tells why."""
         self._bar_opened_at = 0
-        self._has_points_by_epoch = self.may_repeat_epoch = self._is_epoch_stale = False
+        self._has_points_by_epoch = self._is_epoch_stale = False
 
     def counting(self) -> Counting:
         """What this attempt and the earlier ones have shown of how the output counts."""
@@ -140,6 +143,7 @@ class RunProgress:
 
     def restart(self, time: float | None) -> None:
         """Begin a new attempt. What is known of how the output counts still holds."""
+        self.tick_before_restart = self.tick
         self._counters = RunCounters(self.counting(), self._findings)
         self.lead = self.bar = self._last_fraction = None
         self.epochs = Epochs(

@@ -16,11 +16,11 @@ from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.naming import LineSeries, Naming
 from tuiwatch.readers.console.one_offs import OneOffs
 from tuiwatch.readers.console.opening_counters import OpeningCounters
-from tuiwatch.readers.console.opening_lines import Relaunches
 from tuiwatch.readers.console.progress_bars import ProgressBars
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.recaps import Recaps
+from tuiwatch.readers.console.relaunches import Relaunches
 from tuiwatch.readers.console.repeats import RepeatCause, Repeats
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.running_averages import RunningAverages
@@ -85,9 +85,12 @@ class ValueLines:
             self.opening.note_values_under_bar(record, bar)
             if self.opening.is_an_epoch_behind(record):
                 record.epoch += 1
-        if self.relaunches.follow(record):
+        if self.relaunches.begins_with_training(record):
             self.headings.set(None)
         heading = self.headings.over(record)
+        has_counter = record.count is not None or record.epoch is not None
+        if not has_counter and self.relaunches.begins_with_baseline(record) and heading:
+            self.headings.go_on()
         split = record.reading.split or heading
         if record.size is not None and not split and self._short_passes.is_evaluation_line(record):
             split = heading = "validation"
