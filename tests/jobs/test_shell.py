@@ -151,6 +151,8 @@ def test_the_exit_code_outlasts_a_deletion_at_the_first_output(script, gate, hom
     command = [sys.executable, "-c", seldom_looking, "run", "--notify", notify, "--", *job]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
         assert viewer.stdout.readline() == "began\n"
+        [run] = os.listdir(home / "runs")
+        wait_for(lambda: journal(run).status == "running")  # The supervisor holds its files now.
         shutil.rmtree(home)
         gate.open()
     assert viewer.returncode == 7
