@@ -266,3 +266,18 @@ def test_a_baseline_keeps_the_split_of_its_heading():
     run = fold(read_console(text + text.replace("4.5", "4.6")))
     assert (points(run)["loss"], run.all_attempts) == (printed * 2, 2)
     assert [value for _, value in points(run)["eval/loss"]] == [4.5, 4.6]
+
+
+@pytest.mark.parametrize("line", ["Epoch {} loss {}\n", "After {} epochs, the loss is {}\n"])
+def test_the_first_point_after_each_baseline_is_the_trainings(line):
+    text, printed = "", []
+    for number, length in enumerate([1, 1, 8, 12]):
+        its_points = [(e, round(2 / (e + 0.4) + number / 50, 4)) for e in range(1, length + 1)]
+        text += f"{LONGER_OPENING}Validation:\nval_loss 2.9{number}\n"
+        text += "".join(
+            f"{line.format(e, loss)}val_acc {1 - loss / 2:.4f}\n" for e, loss in its_points
+        )
+        printed += its_points
+    run = fold(read_console(text))
+    assert (points(run)["loss"], run.all_attempts) == (printed, 4)
+    assert [step for step, _ in points(run)["val_acc"]] == [step for step, _ in printed]

@@ -8,6 +8,7 @@ from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve,
 CURVES = {
     "After {i} epochs, the loss is {a}": {"loss": A},
     "loss {a} after {i} epochs": {"loss": A},
+    "After {i}\N{NO-BREAK SPACE}epochs, the loss is\N{NO-BREAK SPACE}{a}": {"loss": A},
     "Loss after {i} epoch(s): {a}": {"Loss": A},
     "Epoch {i} loss {a}\nProbe accuracy after 100 epochs: {b}": {"loss": A, "Probe accuracy": B},
     "Epoch {i} loss {a}\nNothing changed after 3 epochs": {"loss": A},
@@ -71,6 +72,14 @@ def test_a_list_that_has_not_grown_gives_no_point():
     lines = (f"epoch {n} val_acc: {listed(OTHER[: n // 2 + 1])}\n" for n in range(2, 13))
     text = f"epoch 0 val_acc: {listed(OTHER[:1])}\n" + "".join(lines)
     assert points(read(text)) == {"val_acc": curve(OTHER[:7], range(0, 13, 2))}
+
+
+def test_a_list_of_fixed_length_keeps_its_elements_beside_one_that_grows():
+    text = "".join(
+        f"epoch {n} total loss: {listed(LOSS[:n])}\nepoch {n} head loss: [{b}, {a}]\n"
+        for n, (a, b) in enumerate(zip(LOSS, OTHER, strict=True), 1)
+    )
+    assert points(read(text)) == {"total loss": A, "head loss": B, "head loss (2)": A}
 
 
 def test_a_growing_list_of_ids_is_neither_step_nor_curve():

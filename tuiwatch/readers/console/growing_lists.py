@@ -25,13 +25,17 @@ class GrowingLists:
 
     def _news_in(self, rank: int | None, found: re.Match[str]) -> str:
         name, elements = found["name"], found["elements"]
-        last = _LAST_ELEMENT.search(elements, max(len(elements) - 200, 0))
-        has_grown = last is not None and (name, elements[: last.start()]) in self._recent
+        earlier = [its_elements for its_name, its_elements in self._recent if its_name == name]
         self._recent.append((name, elements))
-        before = self._growing.get(name)
-        if not (before or (has_grown and len(self._growing) < _MOST_LISTS)):
+        last = _LAST_ELEMENT.search(elements, max(len(elements) - 200, 0))
+        if last is None or not self._goes_on(name, elements[: last.start()], earlier):
             return found[0]
+        is_unchanged = self._growing.get(name) == (rank, elements)
         self._growing[name] = rank, elements
-        if last is None:
-            return found[0]
-        return f"{name}{found['sign']}[{'' if before == (rank, elements) else last[1]}]"
+        return f"{name}{found['sign']}[{'' if is_unchanged else last[1]}]"
+
+    def _goes_on(self, name: str, old_elements: str, earlier: list[str]) -> bool:
+        """A list that is known to grow may also have been cut back, as by a resume."""
+        if old_elements in earlier:
+            return name in self._growing or len(self._growing) < _MOST_LISTS
+        return name in self._growing and any(e.startswith(f"{old_elements}, ") for e in earlier)

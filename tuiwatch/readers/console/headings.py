@@ -109,6 +109,8 @@ class Headings:
     def _covers_uncounted(self, record: Record) -> bool:
         if self._has_result and self._uncovered.get(record.kind, self._tick) != self._tick:
             return False  # It is the training's line, which has yet to come at this step.
+        if self._has_result and record.epoch is not None and self._progress.tick == 0:
+            return False  # The heading was a baseline's, which named no epoch.
         # Where training counts its steps, lines that are new to it come from the evaluation.
         is_a_batch = bool(self._training_counts) and record.kind not in self._uncovered
         return self._cover_once(record) or is_a_batch

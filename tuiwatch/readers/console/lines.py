@@ -79,7 +79,8 @@ def _without_controls(text: str) -> str:
         text = SEQUENCE.sub("", CURSOR_MOVE.sub("\n", text))
     if "\x00" in text or BAR in text:
         text = _RESERVED.sub("", text)
-    return text.replace("\r", "\n").replace("\N{MINUS SIGN}", "-")
+    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
+    return text.replace("\r", "\n")
 
 
 def _end_line(frame: re.Match[str]) -> str:

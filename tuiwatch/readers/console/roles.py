@@ -162,7 +162,7 @@ class Roles:
     def _counts_finished_epochs(self, column: Column) -> bool:
         """As in `loss after 3 epochs`, unless that number stands still, as a setting does."""
         behaviour = self.seen[column]
-        is_steady = behaviour.is_regular and behaviour.moves == len(self.rows) - 1
+        is_steady = behaviour.is_regular and 4 * behaviour.moves >= 3 * (len(self.rows) - 1)
         return is_steady and self._has_measure and not column.has_sign
 
     def _numbers_classes(self, index: Behaviour) -> bool:

@@ -113,6 +113,8 @@ class RunProgress:
                 return False
             self._check_the_pass_above(record, epoch)
         if epoch == self.epochs.number and record.epochs == self.epochs.printed_total:
+            if self.step is None and self._counts_by_epoch:  # An attempt has just begun.
+                self._step_by_epoch()
             return True
         is_stale, self._is_epoch_stale = self._is_epoch_stale, False
         if epoch < (self.epochs.number or 0) and not (is_stale or self._runs_on(record)):
