@@ -16,6 +16,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import tuiwatch
+from tuiwatch.executor.worker.service import Service
 
 
 def wait_at(trial, path):
@@ -81,6 +82,18 @@ def stuck(trial):
 def reporting(trial):
     trial.report_failure(trial.params["scope"], "shard-7", "it is corrupt")
     return 1.0
+
+
+def stalling_the_server(source, device):
+    """As on a busy machine, the thread that hands a trial over gets no CPU until it has ended."""
+    [service] = [each for each in gc.get_objects() if type(each) is Service]
+    calls = service._main_thread_calls
+
+    def put(item):
+        calls.put(item)
+        item[1].exception()
+
+    service._main_thread_calls = SimpleNamespace(put=put, get=calls.get)
 
 
 def load_points(source, device):

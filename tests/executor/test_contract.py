@@ -133,6 +133,20 @@ async def test_variables_reach_a_live_trial_and_a_shared_failure_stops_only_its_
         assert [(await trial).objective for trial in (outside, later)] == [42, 42]
 
 
+async def test_a_failure_that_a_trial_reports_at_once_stops_it_and_the_others(executor):
+    async with executor(2) as pool:
+        other = pool.submit("models:gated", {"gate": "never"}, scope="data/a")
+        await running(pool)
+        reporter = await pool.submit(
+            "models:reporting",
+            {"scope": "data/a"},
+            scope="data/a",
+            setup="models:stalling_the_server",
+        )
+        assert "shared failure shard-7" in reporter.error
+        assert (await other).error == reporter.error
+
+
 async def test_shutdown_refuses_cancels_and_kills(executor):
     async with executor(1, grace=0.5) as pool:
         stuck, queued = pool.submit("models:stuck"), pool.submit("models:square", {"x": 1})

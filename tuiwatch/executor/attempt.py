@@ -201,9 +201,9 @@ class Attempt:
 
     async def _sync_shared_state(self) -> None:
         await self._has_started.wait()
-        with ignoring(WorkerDiedError):
-            while True:
-                await anyio.sleep(TICK_S)
+        while True:
+            await anyio.sleep(TICK_S)
+            with ignoring(WorkerDiedError):  # If it has really died, the `train` call says so.
                 await self._client.sync()
 
     async def _record_usage(self) -> None:

@@ -106,8 +106,10 @@ class Service:
             )
         else:
             raise _not_found(request.model)
-        self._runner, finished = runner, self._on_main_thread(runner.run)
-        self._finished = finished
+        # Recorded before the trial can start, since its first act may be to report a failure.
+        finished: Future[TrialExit] = Future()
+        self._runner, self._finished = runner, finished
+        self._main_thread_calls.put((runner.run, finished))
         try:
             yield Reply(code=protocol.PENDING, message="started")
             while not wait([finished], REPLY_INTERVAL_S).done and not runner.is_overdue:
