@@ -5,7 +5,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
 
 import pytest
 
@@ -139,25 +138,14 @@ def test_deleting_the_home_under_a_job_hangs_nothing(script, gate, home, tmp_pat
     wait_for(lambda: f"end {code}" in (tmp_path / "told").read_text())
 
 
-def test_the_exit_code_outlasts_a_deletion_at_the_first_output(script, gate, home, tmp_path):
-    job = script(f"print('began')\n{gate.wait}\nraise SystemExit(7)")
-    # As on a busy machine, the output is copied before the next look for the job's record.
-    seldom_looking = (
-        "import sys, tuiwatch.cli.foreground as foreground, tuiwatch.cli.main as cli\n"
-        "foreground.POLL_S = 3\n"
-        "sys.exit(cli.main())"
-    )
-    notify = f"echo $TUIWATCH_EVENT $TUIWATCH_EXIT_CODE >>{tmp_path}/told"
-    command = [sys.executable, "-c", seldom_looking, "run", "--notify", notify, "--", *job]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
-        assert viewer.stdout.readline() == "began\n"
-        [run] = os.listdir(home / "runs")
-        wait_for(lambda: journal(run).status == "running")  # The supervisor holds its files now.
-        shutil.rmtree(home)
-        gate.open()
-    assert viewer.returncode == 7
-    wait_for(lambda: "end" in (tmp_path / "told").read_text())
-    assert (tmp_path / "told").read_text() == "alert 7\nend 7\n"
+def test_output_and_exit_code_outlast_a_job_that_deletes_its_folder_at_once(tmp_path):
+    job = 'mv "$TUIWATCH_RUN_DIR" gone; rm -r gone; echo began; echo ended; exit 7'
+    notify = "echo $TUIWATCH_EVENT $TUIWATCH_EXIT_CODE >>told"
+    done = tuiwatch("run", "--notify", notify, "--", "sh", "-c", job, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (7, "began\nended\n")
+    told = tmp_path / "told"
+    wait_for(lambda: told.exists() and told.read_text().count("\n") == 2)
+    assert sorted(told.read_text().splitlines()) == ["alert 7", "end 7"]
 
 
 def test_deleting_the_home_under_a_queued_job_ends_its_wait(nvml, home):

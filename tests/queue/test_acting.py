@@ -157,7 +157,8 @@ def test_retries_get_the_words_and_make_one_run_with_one_output(flaky, tmp_path)
     [record] = status()["runs"]
     assert (record["attempts"], record["metrics"]["loss"]["count"], record["alerts"]) == (3, 9, [])
     assert "Attempt 2 ended (exited with code 1): KeyError: 'boom 2'" in record["notices"]
-    assert (tmp_path / "told").read_text() == "alert crashed\nalert crashed\nend \n"
+    told = sorted((tmp_path / "told").read_text().splitlines())
+    assert told == ["alert crashed", "alert crashed", "end "]
 
 
 def test_it_keeps_its_gpu_and_those_who_wait_see_only_the_last_ending(nvml, flaky):

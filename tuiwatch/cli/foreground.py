@@ -11,11 +11,12 @@ from tuiwatch.cli.cleanup import Cleanup, MissedWarnings
 from tuiwatch.cli.printing import say
 from tuiwatch.cli.sources import local_devices, whole_machine
 from tuiwatch.cli.viewer import LEAVING_SIGNALS, Viewer
+from tuiwatch.core.appended import AppendedFile
 from tuiwatch.core.control import Request
 from tuiwatch.core.errors import TuiwatchError
 from tuiwatch.core.events import JobStatus, Notice
 from tuiwatch.core.faults import ignoring
-from tuiwatch.core.growing import read_growing
+from tuiwatch.core.growing import read_open_file
 from tuiwatch.core.journal import JournalReader
 from tuiwatch.core.runs import Liveness
 from tuiwatch.core.sources import Sources
@@ -57,6 +58,7 @@ class Foreground:
         viewer: Viewer,
         handle: RunHandle,
         journal: JournalReader,
+        output: AppendedFile,
         cleanup: Cleanup | None = None,
     ) -> None:
         self._arguments = arguments
@@ -64,6 +66,7 @@ class Foreground:
         self._handle = handle
         self._folder = handle.folder
         self._journal = journal
+        self._output = output
         self._has_cleanup = cleanup is not None
         self._missed = MissedWarnings(cleanup) if cleanup else None
         self._leaves_at_the_end = not viewer.is_dashboard
@@ -112,11 +115,11 @@ class Foreground:
 
     async def _copy_output(self) -> None:
         if self._output_is_done:
+            self._output.close()  # While it is open, deleting it would free no space.
             return
         with ignoring(OSError):  # Stdout was closed, and the job continues.
-            output = read_growing(self._folder.output, self._output_may_grow, has_successors=True)
-            async for data in output:
-                # Whoever sees the job's output may delete its folder before the next poll.
+            async for data in read_open_file(self._output, self._output_may_grow):
+                # Whoever sees a retry's output may delete its folder before the next poll.
                 self._handle.hold_new_files()
                 self._waits_for_reader = True
                 await in_daemon_thread(lambda data=data: _write_out(data))  # type: ignore[misc]

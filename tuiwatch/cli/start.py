@@ -15,6 +15,7 @@ from tuiwatch.cli.printing import say
 from tuiwatch.cli.sources import local_devices
 from tuiwatch.cli.viewer import Viewer
 from tuiwatch.core.annotations import annotate
+from tuiwatch.core.appended import AppendedFile
 from tuiwatch.core.events import RunDescribed, RunStarted
 from tuiwatch.core.journal import JournalReader, JournalWriter
 from tuiwatch.core.locks import Lock
@@ -84,7 +85,14 @@ def launch_and_watch(
     """Returns the run, if it was watched to its end, and the command's exit code."""
     journal = JournalReader(folder)
     journal.read_all()
-    with RunHandle(folder) as handle, _warning_of_unread_stdin(arguments):
+    with (
+        RunHandle(folder) as handle,
+        AppendedFile(folder.output, keep_open=True, stays=True) as output,
+        _warning_of_unread_stdin(arguments),
+    ):
+        if spec.runs_under_a_relay:
+            handle.make_relay_files()
+            output.refresh()  # This opens it.
         launch(folder, lock, spec, notify=viewer.settings.notify, stop_on=arguments.stop_on or ())
         if arguments.detach:
             first = anyio.run(wait_for_first_status, handle, journal)
@@ -93,7 +101,7 @@ def launch_and_watch(
             print(folder.id)
             return None, 0
         try:
-            anyio.run(Foreground(arguments, viewer, handle, journal, cleanup).watch)
+            anyio.run(Foreground(arguments, viewer, handle, journal, output, cleanup).watch)
         except Exception:
             if handle.is_live():
                 _say_how_to_come_back(folder)

@@ -20,7 +20,8 @@ class AppendedFile:
         self.path = path
         self.offset = self.size = offset
         self.modified: float | None = None
-        self._keep_open, self._stays = keep_open, stays
+        self.stays = stays
+        self._keep_open = keep_open
         self._fd: int | None = None
         self._unfinished_line = b""
 
@@ -39,9 +40,7 @@ class AppendedFile:
         """Update `size` and `modified`. Raises OSError, except for a missing file."""
         self.size = self.offset
         try:
-            info = (
-                os.fstat(self._fd) if self._stays and self._fd is not None else os.stat(self.path)
-            )
+            info = os.fstat(self._fd) if self.stays and self._fd is not None else os.stat(self.path)
             if self._keep_open and not self._is_open_on(info):
                 self.close()
                 self._fd = os.open(self.path, os.O_RDONLY)

@@ -56,6 +56,10 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
     def inherited_fds(self) -> tuple[int, ...]:
         return self.argument_fds if self.stdin_fd is None else (*self.argument_fds, self.stdin_fd)
 
+    @property
+    def runs_under_a_relay(self) -> bool:
+        return True
+
     def recorded_ending(self, folder: RunFolder) -> JobStatus | None:
         record = read_record(folder)
         return final_status(folder, record) if record and record.ended else None
@@ -109,27 +113,30 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
         )
 
     async def _start_and_follow(self, bus: Bus, folder: RunFolder, lease: Lease) -> JobStatus:
-        async with recording_code(bus.publish, folder, self.argv, self.cwd) as recording:
-            await start_relay(
-                folder,
-                self.argv,
-                cwd=self.cwd,
-                env=lease.env,
-                size=self.size,
-                stdin=self.stdin_fd,
-                pass_fds=self.argument_fds,
-                hold=lease.fds,
-            )
-            if not self.retries:
-                # From here on only the relay holds it, so it ends with the job.
-                lease.release()
-            for fd in self.inherited_fds:
-                os.close(fd)
-            # Before anything slow, since the folder may be deleted as soon as the job prints.
-            with RunHandle(folder) as handle:
+        with RunHandle(folder) as handle:
+            handle.make_relay_files()
+            async with recording_code(bus.publish, folder, self.argv, self.cwd) as recording:
+                await self._start(folder, lease)
                 # `run --detach` returns at the `running` status, and the code may then be edited.
                 await recording.wait()
                 return await self.follow(bus, handle, lease.devices)
+
+    async def _start(self, folder: RunFolder, lease: Lease) -> None:
+        await start_relay(
+            folder,
+            self.argv,
+            cwd=self.cwd,
+            env=lease.env,
+            size=self.size,
+            stdin=self.stdin_fd,
+            pass_fds=self.argument_fds,
+            hold=lease.fds,
+        )
+        if not self.retries:
+            # From here on only the relay holds it, so it ends with the job.
+            lease.release()
+        for fd in self.inherited_fds:
+            os.close(fd)
 
     async def resume(self, bus: Bus, folder: RunFolder) -> JobStatus:
         if read_record(folder) is None:
@@ -146,7 +153,7 @@ class Command(JobSpec, frozen=True, kw_only=True, tag="command"):
 
         return await follow_job(
             bus,
-            handle.folder,
+            handle,
             functools.partial(self.read_output, bus, handle),
             argv=self.argv,
             cwd=self.cwd,

@@ -26,6 +26,16 @@ class RunHandle:
         while self._fds:
             os.close(self._fds.popitem()[1])
 
+    def make_relay_files(self) -> None:
+        """Make and hold the files that a relay is about to write, so that no deletion comes first.
+
+        A relay opens them in place, and while they are empty they read as if they were missing.
+        """
+        for path in self.folder.relay_lock, self.folder.path / RECORD_FILE, self.folder.output:
+            with ignoring(OSError):  # The relay will fail too, and say why.
+                os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+        self.hold_new_files()
+
     def hold_new_files(self) -> None:
         """Open the files that have appeared since the last call, as a relay's or a retry's do."""
         folder = self.folder

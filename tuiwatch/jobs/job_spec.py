@@ -25,6 +25,11 @@ class JobSpec(msgspec.Struct, frozen=True, kw_only=True, tag_field="work"):
         """The command line's descriptors that the first supervisor is to take over."""
         return ()
 
+    @property
+    def runs_under_a_relay(self) -> bool:
+        """Whether the run's folder gets a relay's files, or a copy of them."""
+        return False
+
     def is_running_by_itself(self) -> bool:
         """Whether the job is alive, if it is one that never had a relay."""
         return False

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from tuiwatch.core.bus import Bus
 from tuiwatch.core.events import JobStatus, Loading
-from tuiwatch.core.runs import RunFolder
 from tuiwatch.core.tasks import background_tasks
 from tuiwatch.devices.event_files import EventFiles
 from tuiwatch.devices.job_logs import JobLogs
@@ -17,7 +16,7 @@ from tuiwatch.devices.usage import record_usage
 from tuiwatch.jobs.attempt_files import EVENT_FILES_LIST
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.orphan import RELAY_KILLED, find_orphan, follow_orphan
-from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life, read_record
+from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life
 from tuiwatch.jobs.transcript import Transcript
 
 POLL_S = 0.5
@@ -30,7 +29,7 @@ FLOOD_SLEEP_FACTOR = 4
 
 async def follow_job(
     bus: Bus,
-    folder: RunFolder,
+    handle: RunHandle,
     read_its_output: Callable[[], Awaitable[JobStatus]],
     *,
     argv: Sequence[str],
@@ -39,7 +38,7 @@ async def follow_job(
     tpu_address: str | None,
 ) -> JobStatus:
     """Publish a local job's events until its output ends, and return how it ended."""
-    record = read_record(folder)
+    folder, record = handle.folder, handle.record()
     if record is None or record.pid is None:
         return await read_its_output()
     run, root = folder.id, record.relay_pid

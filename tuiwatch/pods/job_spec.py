@@ -24,6 +24,10 @@ class PodRun(JobSpec, frozen=True, kw_only=True, tag="pod"):
     name: str
     plan: Plan
 
+    @property
+    def runs_under_a_relay(self) -> bool:
+        return True
+
     async def run(self, bus: Bus, folder: RunFolder) -> JobStatus:
         credentials = Credentials.from_environment()
         write_atomically(folder.remote_marker, b"", durable=True)

@@ -30,6 +30,10 @@ class RemoteCommand(JobSpec, frozen=True, kw_only=True, tag="remote"):
     command: Command
     """Its `cwd` is on the host."""
 
+    @property
+    def runs_under_a_relay(self) -> bool:
+        return True
+
     def recorded_ending(self, folder: RunFolder) -> JobStatus | None:
         return self.command.recorded_ending(folder)
 

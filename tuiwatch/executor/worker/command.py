@@ -38,6 +38,11 @@ class CommandRunner(TrialRunner):
         return problem
 
     def run(self) -> TrialExit:
+        with RunHandle(self.folder) as handle:
+            handle.make_relay_files()
+            return self._start_and_wait(handle)
+
+    def _start_and_wait(self, handle: RunHandle) -> TrialExit:
         read_end, owner_pipe = os.pipe()
         start = functools.partial(
             start_relay,
@@ -53,12 +58,11 @@ class CommandRunner(TrialRunner):
         except TuiwatchError as error:
             os.close(owner_pipe)
             return TrialExit(str(error), unrecorded=True)
-        with RunHandle(self.folder) as handle:
-            self._wait(handle)
-            close_owner_pipe(owner_pipe, self.grace_s)
-            while handle.may_have_relay():
-                time.sleep(POLL_S)
-            return self._exit_of(handle.record())
+        self._wait(handle)
+        close_owner_pipe(owner_pipe, self.grace_s)
+        while handle.may_have_relay():
+            time.sleep(POLL_S)
+        return self._exit_of(handle.record())
 
     def _wait(self, handle: RunHandle) -> None:
         """Wait until the command and its children have ended, or the trial is to stop."""
