@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import Cadence, Reading
-from tuiwatch.readers.console.roles import Roles, split_of
+from tuiwatch.readers.console.roles import Roles
 from tuiwatch.readers.console.skeleton import SLOTS, slot_of
 from tuiwatch.readers.console.training_detection import counts_progress, gives_curves, lists_results
 from tuiwatch.readers.console.vocabulary import TOTALS, Hint
@@ -26,9 +26,9 @@ def classify(roles: Roles, before: Reading) -> Reading:
         curves=curves,
         step=roles.step if counts else None,
         epoch=roles.epoch if counts else None,
-        step_wraps=roles.step_wraps if counts else None,
+        step_wraps=roles.counters.step_wraps if counts else None,
         other_counters=tuple(
-            c for c in roles.columns if c.name and c.rank and c not in roles.counters
+            c for c in roles.columns if c.name and c.rank and c not in roles.counters.all
         ),
         name_slots=tuple(sorted({slot_of(s) for c in curves for s in SLOTS.findall(c.name)})),
         totals=tuple(column for column in still if column.hint in TOTALS),
@@ -46,7 +46,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         recurs=is_heading and roles.recurrence.returns > 0,
         counts_own_batches=_counts_own_batches(roles, split),
         lists_results=bool(curves) and lists_results(roles),
-        may_be_settings=bool(curves) and not (layout.has_measure or roles.counters),
+        may_be_settings=bool(curves) and not (layout.has_measure or roles.counters.all),
         watched=tuple(sorted(left_out)) if curves and not layout.bar else (),
     )
 
@@ -54,7 +54,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
 def _split(layout: Layout, values: Sequence[Column]) -> Split | None:
     """A line that has an evaluation's values beside others is one of training."""
     telling = [column for column in values if column.hint is not Hint.BOOKKEEPING]
-    splits = list(map(split_of, telling)) or [layout.split]
+    splits = [column.stated_split for column in telling] or [layout.split]
     return "training" if "training" in splits or (None in splits and any(splits)) else splits[0]
 
 
@@ -66,7 +66,7 @@ def _may_point_back(roles: Roles) -> bool:
 
 
 def _keeps_time(roles: Roles) -> bool:
-    counters, changes = (roles.seen[counter] for counter in roles.counters), len(roles.rows) - 1
+    counters, changes = (roles.seen[counter] for counter in roles.counters.all), len(roles.rows) - 1
     return any(each.moves == changes and each.rises >= max(4 * each.falls, 2) for each in counters)
 
 

@@ -11,7 +11,7 @@ from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.outer_loop import OuterLoop, loop_counter
 from tuiwatch.readers.console.reading import NOTHING, Reading
 from tuiwatch.readers.console.recurrence import Recurrence
-from tuiwatch.readers.console.roles import Roles, is_an_objective
+from tuiwatch.readers.console.roles import Roles
 from tuiwatch.readers.console.vocabulary import EVALUATION, Hint
 
 MAX_KINDS = 2000
@@ -47,7 +47,7 @@ class Kind:
         self.may_be_training = counts_or_measures and not is_doubtful
         self.loop_counter = loop_counter(layout)
         self.shows_progress = layout.bar is not None or any(
-            (c.hint is Hint.COUNTER and c.name) or is_an_objective(c) for c in layout.columns
+            (c.hint is Hint.COUNTER and c.name) or c.is_an_objective for c in layout.columns
         )
 
 

@@ -1,10 +1,11 @@
 """What can be told of a line from its text alone: its columns, and what their names suggest."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tuiwatch.readers.console.vocabulary import MEASURES, Hint
-from tuiwatch.state.names import Split, is_learning_rate
+from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, Hint
+from tuiwatch.state.names import Split, describe, is_learning_rate
 
 Purpose = Literal["training", "evaluation", "epochs", "other"]
 
@@ -40,6 +41,19 @@ class Column:
     def is_time_or_size(self) -> bool:
         """Any program may print these, so they are no sign of training."""
         return self.hint is Hint.BOOKKEEPING and not is_learning_rate(self.name)
+
+    @property
+    def stated_split(self) -> Split | None:
+        """What its name says, or else the words before it."""
+        if (own := describe(self.name).split) != "training":
+            return own
+        return "training" if re.search(r"(?i)train", self.name) else self.split
+
+    @property
+    def is_an_objective(self) -> bool:
+        """Whether it is what training works on, a loss or a reward. Other programs score too."""
+        kind = describe(self.name).kind
+        return kind in ("loss", "named_loss", "reward") and self.stated_split not in EVALUATION
 
 
 @dataclass(frozen=True, slots=True)

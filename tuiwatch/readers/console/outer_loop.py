@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import parse_whole_number
-from tuiwatch.readers.console.roles import is_an_objective
 from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.state.counters import EPOCH, FRACTION_RANK, GLOBAL_RANK
 
@@ -47,7 +46,7 @@ def loop_counter(layout: Layout) -> LoopCounter | None:
         return None
     column = next((c for c in counters if c.rank == EPOCH), counters[0])
     is_epoch, is_evaluation = column.rank == EPOCH, layout.split in EVALUATION
-    has_objective = any(map(is_an_objective, layout.columns)) and not layout.bar
+    has_objective = any(column.is_an_objective for column in layout.columns) and not layout.bar
     is_bare = len(layout.columns) == 1 and not layout.odd_words
     is_turn = column.name in _TURNS and (layout.has_measure or is_bare)
     may_be_outer = (

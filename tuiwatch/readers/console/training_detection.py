@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column
-from tuiwatch.readers.console.roles import Roles, is_an_objective, split_of
+from tuiwatch.readers.console.roles import Roles
 from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, TOTALS, Hint
 from tuiwatch.state.counters import has_counter_word
 from tuiwatch.state.names import EVALUATION_WORD, describe, is_learning_rate, is_measure
@@ -70,20 +70,20 @@ def lists_results(roles: Roles) -> bool:
     if not roles.context.is_final or roles.recurrence.has_seen_progress or roles.layout.is_on_a_bar:
         return False
     most = _MOST_RESULTS if _fills_the_output(roles) else _MOST_REPORTS
-    is_few = 1 < len(roles.rows) <= most and not (roles.counters or roles.has_groups)
+    is_few = 1 < len(roles.rows) <= most and not (roles.counters.all or roles.counters.groups)
     return is_few and not any(roles.seen[column].takes_a_course for column in roles.values)
 
 
 def _is_measure(roles: Roles, column: Column) -> bool:
     behaviour = roles.seen[column]
     if column.hint in MEASURES:  # `0% packet loss` is none.
-        return roles.has_named_counter or not behaviour.is_whole or len(set(behaviour.values)) > 3
+        return roles.counters.has_named or not behaviour.is_whole or len(set(behaviour.values)) > 3
     if column.listed_after is not None and is_measure(column.name):
         return not behaviour.is_whole
     if _is_an_evaluations_result(roles, column):
         return True
     is_only_a_split = column.name != "" and describe(column.name).quantity == ""
-    has_counter = roles.has_named_counter or roles.counter_rises >= 2
+    has_counter = roles.counters.has_named or roles.counters.rises >= 2
     has_counter |= roles.context.counts and roles.recurrence.returns >= 2 and behaviour.moves >= 2
     return is_only_a_split and has_counter and not behaviour.is_whole
 
@@ -98,7 +98,7 @@ def _is_an_evaluations_result(roles: Roles, column: Column) -> bool:
 
 def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_curves: bool) -> bool:
     returns = roles.recurrence.returns
-    context, layout, rises = roles.context, roles.layout, roles.counter_rises
+    context, layout, rises = roles.context, roles.layout, roles.counters.rises
     moves = max(roles.seen[column].moves for column in measures)
     if _lists_items(roles, measures):
         has_proved = gave_curves and len(roles.rows) > 2 * _ROWS_WITHOUT_ANY_COUNTER
@@ -116,10 +116,10 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
         is_in_step = returns >= 2 or (is_clear and moves >= 4)
         return rises >= 1 or (is_in_step and moves >= 2 and has_decimals)
     if layout.is_prose and not has_decimals:  # Generated text is full of whole numbers.
-        return any(roles.seen[counter].is_regular for counter in roles.counters)
-    if roles.has_named_counter or _is_familiar(roles):
+        return any(roles.seen[counter].is_regular for counter in roles.counters.all)
+    if roles.counters.has_named or _is_familiar(roles):
         return is_clear or has_decimals or rises >= 1
-    is_result = any(split_of(c) in EVALUATION or (split_of(c) and is_clear) for c in measures)
+    is_result = any(c.stated_split in EVALUATION or (c.stated_split and is_clear) for c in measures)
     if is_result and has_decimals and (context.trains or context.is_final):
         return True
     if rises >= 2:
@@ -142,9 +142,9 @@ def _stands_under_evaluation(roles: Roles, moves: int) -> bool:
 def _lists_items(roles: Roles, measures: Sequence[Column]) -> bool:
     """Whether each row may be the score of another class, fold or query, going by its number."""
     rows = len(roles.rows)
-    if rows < 2 or roles.has_groups or any(map(is_an_objective, measures)):
+    if rows < 2 or roles.counters.groups or any(column.is_an_objective for column in measures):
         return False
-    if any(counter.name and counter.rank is not None for counter in roles.counters):
+    if any(counter.name and counter.rank is not None for counter in roles.counters.all):
         return False
     is_among_training = roles.context.has_training_loss and 2 * roles.recurrence.returns >= rows - 1
     numbers = (c for c in roles.columns if c.slot < measures[0].slot and roles.seen[c].is_whole)
@@ -166,13 +166,13 @@ def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
     telling = [c for c in moving if c.hint in (Hint.UNKNOWN, Hint.ELEMENT, Hint.COUNTER)]
     telling = [column for column in telling if not seen[column].is_regular]
     has_telling_decimals = any(not seen[column].is_whole for column in telling)
-    counts_steps = any(_TRAINING_COUNTER.search(counter.name) for counter in roles.counters)
+    counts_steps = any(_TRAINING_COUNTER.search(counter.name) for counter in roles.counters.all)
     if not (context.trains or counts_steps) and all(c.is_time_or_size for c in roles.values):
         return False
     if _is_familiar(roles) and not layout.is_prose:
         return True
-    if roles.has_named_counter and roles.counter_rises >= 2:
-        is_spelled_out = any(counter.name for counter in roles.counters)
+    if roles.counters.has_named and roles.counters.rises >= 2:
+        is_spelled_out = any(counter.name for counter in roles.counters.all)
         if is_spelled_out and not layout.is_prose:
             return bool(with_decimals or (telling and len(roles.rows) >= 5))
         if is_spelled_out or not layout.is_prose:
@@ -188,7 +188,7 @@ def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
         return is_in_step and bool(falling) and (gave_curves or _has_trend(roles, falling))
     if roles.is_a_lone_number and _is_measured_each_epoch(roles, with_decimals):
         return True
-    if roles.is_a_row_of_numbers and context.has_known_words:
+    if roles.counters.is_a_row_of_numbers and context.has_known_words:
         may_be_loss = not (context.has_training_loss or _numbers_its_rows(roles))
         return may_be_loss and (gave_curves or _has_trend(roles, with_decimals))
     has_company = context.trains or (context.counts and has_telling_decimals)
@@ -200,7 +200,7 @@ def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
         and returns >= 2
         and any(_is_varied(roles, c) for c in with_decimals)
     ):
-        return roles.step is None or roles.step_wraps is None
+        return roles.step is None or roles.counters.step_wraps is None
     if context.has_known_words or _numbers_its_rows(roles):
         return False
     return _learns_without_any_word(roles, telling, gave_curves)
@@ -227,7 +227,7 @@ def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curve
     is_plain = _fills_the_output(roles) and not roles.layout.odd_words
     is_plain &= len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER
     is_sorted = any(each.is_whole and each.falls >= 2 and not each.rises for each in seen.values())
-    if not (roles.counter_rises >= 2 or (is_plain and not (is_sorted or roles.has_groups))):
+    if not (roles.counters.rises >= 2 or (is_plain and not (is_sorted or roles.counters.groups))):
         return False
     # Any program counts what it has done so far.
     telling = [column for column in telling if seen[column].falls or not seen[column].is_whole]
@@ -282,7 +282,7 @@ def _has_trend(roles: Roles, columns: Sequence[Column]) -> bool:
 
 def _is_periodic(roles: Roles) -> bool:
     """A line after every 100 or 1,000 of something is how training is usually logged."""
-    has_risen = roles.counter_rises >= _RISES_FOR_A_PERIOD
+    has_risen = roles.counters.rises >= _RISES_FOR_A_PERIOD
     return roles.step is not None and has_risen and roles.seen[roles.step].stride % 10 == 0
 
 
@@ -290,4 +290,4 @@ def _is_familiar(roles: Roles) -> bool:
     """Whether it is a rare variant of a line that gives curves."""
     telling = [column for column in roles.values if column.hint is not Hint.BOOKKEEPING]
     known = sum(map(roles.is_known, telling))
-    return known >= (1 if roles.has_named_counter else 2) and 2 * known >= len(telling)
+    return known >= (1 if roles.counters.has_named else 2) and 2 * known >= len(telling)
