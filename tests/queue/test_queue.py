@@ -51,7 +51,7 @@ def test_jobs_wait_their_turn_and_say_what_for(nvml, script, gate):
     assert pinned(large) == ["0", "1"]
     wait_for(lambda: journal(small).waiting_for == "needs 1 GPU; GPUs 0,1 are held by large")
     assert tuiwatch("stop", small).returncode == 0
-    assert (finished(small).status, RunFolder.of(small).output.exists()) == ("cancelled", False)
+    assert (finished(small).status, RunFolder.of(small).output.read_text()) == ("cancelled", "")
     lines = tuiwatch("open", "--log", small).stderr
     assert (lines.count("job queued (waiting for 1 GPU)\n"), "behind large" in lines) == (1, True)
     runs = {run["name"]: run for run in status()["runs"]}
