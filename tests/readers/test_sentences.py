@@ -12,6 +12,11 @@ CURVES = {
     "Loss after {i} epoch(s): {a}": {"Loss": A},
     "Epoch {i} loss {a}\nProbe accuracy after 100 epochs: {b}": {"loss": A, "Probe accuracy": B},
     "Epoch {i} loss {a}\nNothing changed after 3 epochs": {"loss": A},
+    "Loss after {i} steps is {a}": {"Loss": A},
+    "Loss after {i} iterations = {a}": {"Loss": A},
+    "Epoch {i} loss over 50 batches was {a}": {"loss": A},
+    "epoch {i} steps=50 loss={a}": {"loss": A},
+    "Round {i}\nmean_acc: {{'even': {a}, 'skewed': {b}}}": {"even": A, "skewed": B},
     "Batch: {i} ended with {a} loss.": {"loss": A},
     "step {i}: {a} loss, {b} acc.": {"loss": A, "acc": B},
     "Epoch {i}: got {a} validation loss on 50 images": {"validation loss": A},
@@ -42,6 +47,13 @@ def test_ordinals_of_any_ending_make_one_curve():
     assert points(read(text)) == {"loss": A}
 
 
+def test_a_length_between_a_name_and_its_value_is_a_curve_of_its_own():
+    lengths = [177, 23, 91, 200, 14, 66, 130, 45, 188, 72, 19, 154]
+    rows = enumerate(zip(lengths, LOSS, strict=True), 1)
+    text = "".join(f"Episode {n}: reward after {steps} steps is {a}\n" for n, (steps, a) in rows)
+    assert points(read(text)) == {"reward": A, "steps": curve(lengths)}
+
+
 def listed(values, element="{}"):
     return "[" + ", ".join(map(element.format, values)) + "]"
 
@@ -49,6 +61,12 @@ def listed(values, element="{}"):
 @pytest.mark.parametrize("element", ["{}", "'{}'", "np.float64({})", "tensor({}, device='cuda:0')"])
 def test_a_list_that_grows_gives_its_last_element(element):
     text = "".join(f"epoch {n} losses: {listed(LOSS[:n], element)}\n" for n in range(1, 13))
+    assert points(read(text)) == {"losses": A}
+
+
+@pytest.mark.parametrize("kept", [2, 3, 10])
+def test_a_list_of_the_last_few_values_gives_its_last_element(kept):
+    text = "".join(f"epoch {n} losses: {listed(LOSS[:n][-kept:])}\n" for n in range(1, 13))
     assert points(read(text)) == {"losses": A}
 
 

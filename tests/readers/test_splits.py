@@ -238,3 +238,22 @@ def test_a_short_pass_between_two_of_training_is_an_evaluation(batch):
 
 def test_several_short_passes_in_a_row_are_a_phase_of_training():
     assert "eval/loss" not in passes(BATCHES[0], [4, 4, 2, 2, 2, 4, 4]).series
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Epoch {i}\n\tloss: {a}(train)\n\tloss: {b}(valid)",
+        "epoch {i} loss: {a} [train]\nepoch {i} loss: {b} [val]",
+        "epoch {i} loss: {a} (train), {b} (val)",
+        "epoch {i} loss: {a} (train) {b} (test)",
+        "epoch {i} [train] loss {a} [val] loss {b}",
+    ],
+)
+def test_a_split_may_stand_behind_its_value(template):
+    check_curves(template, {"loss": A, "eval/loss": B})
+
+
+def test_each_value_of_a_line_may_have_its_split_behind_it():
+    template = "epoch {i} loss {a} (train) acc {b}% (train)\nloss {b} (val) acc {a}% (val)"
+    check_curves(template, {"loss": A, "acc": B, "eval/loss": B, "eval/acc": A})

@@ -184,3 +184,11 @@ def test_a_count_of_tokens_is_the_step_where_nothing_else_counts():
 def test_a_limit_on_the_steps_is_the_total_before_any_other_number_of_them(order):
     config = "".join(["  MAX_ITER: 16\n", "    NUM_ITER: 200\n"][::order])
     assert read(config + text_of("iter: {i} loss: {a}")).total_steps == 16
+
+
+@pytest.mark.parametrize(
+    "template", ["Unfrozen blocks: {i}0\nEpoch {i} loss {a}", "Epoch {i} loss {a}\nBuffer: {i}000"]
+)
+def test_an_amount_that_rises_evenly_does_not_displace_the_epoch(template):
+    run = read(text_of(template))
+    assert (points(run), run.step) == ({"loss": A}, 12)

@@ -86,6 +86,25 @@ def test_a_tables_row_may_end_in_a_remark(remark):
     assert points(read(text)) == {"Loss": A, "Drift": B}
 
 
+@pytest.mark.parametrize("remark", ["★", " ← best", "<- best", "| *"])
+def test_a_ruled_row_with_a_percentage_and_a_remark_is_no_bar(remark):
+    rows = text_of(f"{{i}} | {{b}}% | {{a}} | {{a}} {remark}")
+    text = "Epoch | Acc | Loss | Drift\n" + rows
+    assert points(read(text)) == {"Acc": B, "Loss": A, "Drift": A}
+
+
+@pytest.mark.parametrize("stroke", [" | ", "|"])
+def test_a_value_between_a_percentage_and_a_number_is_no_bar(stroke):
+    line = stroke.join(["✓ epoch {i}", "acc {b}%", "loss {a}", "12s"])
+    assert points(read(text_of(line))) == {"acc": B, "loss": A}
+
+
+def test_a_librarys_message_on_the_end_of_a_frame_is_no_curve():
+    message = "2027-01-05 12:04:31.5: I library/platform/loader.cc:53] Opened a library"
+    frame = "{i}/12 [====>.....] - ETA: 3s - loss: {a} - size: 5.0"
+    assert read(text_of(frame + message)).series.keys() == {"loss"}
+
+
 def test_a_row_without_the_counter_is_not_of_that_table():
     text = text_of("Epoch  box_loss  cls_loss\n{i}  {a}  {b}\nall_classes  0.{i}1  0.{i}2")
     assert {name: p for name, p in points(read(text)).items() if "box" in name} == {"box_loss": A}

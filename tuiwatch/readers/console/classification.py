@@ -8,6 +8,7 @@ from tuiwatch.readers.console.roles import Roles
 from tuiwatch.readers.console.skeleton import SLOTS, slot_of
 from tuiwatch.readers.console.training_detection import counts_progress, gives_curves, lists_results
 from tuiwatch.readers.console.vocabulary import TOTALS, Hint
+from tuiwatch.state.counters import has_counter_word
 from tuiwatch.state.names import Split
 
 
@@ -41,6 +42,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         is_once_an_epoch=bool(curves) and _is_once_an_epoch(roles),
         is_heading=is_heading,
         is_remark=counts and not curves and layout.is_prose,
+        may_be_an_amount=counts and not curves and _may_be_an_amount(roles),
         is_an_entry=counts and not curves and layout.is_an_entry,
         may_point_back=counts and _may_point_back(roles),
         recurs=is_heading and roles.recurrence.returns > 0,
@@ -56,6 +58,14 @@ def _split(layout: Layout, values: Sequence[Column]) -> Split | None:
     telling = [column for column in values if column.hint is not Hint.BOOKKEEPING]
     splits = [column.stated_split for column in telling] or [layout.split]
     return "training" if "training" in splits or (None in splits and any(splits)) else splits[0]
+
+
+def _may_be_an_amount(roles: Roles) -> bool:
+    """Only its behaviour has made it a counter, and a buffer's size rises evenly too."""
+    step = roles.step
+    if roles.layout.bar or step is None or step.rank is not None or has_counter_word(step.name):
+        return False
+    return roles.seen[step].stride > 1
 
 
 def _may_point_back(roles: Roles) -> bool:

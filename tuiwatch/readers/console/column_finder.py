@@ -36,7 +36,8 @@ _NOT_COUNTING = re.compile(
 )
 _MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w-]* ?)+")
 _PHRASE_END = re.compile(r"(?i) (?:at|after|by|on|of|for|in|over)\b.*")
-_OPENS_A_LIST = re.compile(r"(?i)loss(?:es)?\s*(?::\s*\{?|\{)['\"]?\Z")
+_HEADS_MEASURES = re.compile(r"(?i)(?:loss(?:es)?\s*:\s*|\w['\"]?\s*(?:[:=]\s*)?\{)['\"]?\Z")
+_TAG_BEHIND = re.compile(r"%? ?[(\[]([A-Za-z]+)[)\]] *[,;|/\t]")
 _OPENS_AN_ARRAY = re.compile(
     rf"(?P<opening>(?:\[\s*){{1,8}}){SLOT}\.?(?:(?:,\s*|\s+){SLOT}\.?)+\s*(?P<closing>,?\s*\Z|\])"
 )
@@ -125,7 +126,7 @@ class ColumnFinder:
         name, hint = item.name, hint_of(item.name, item.unit)
         if self._unclaimed and item.sign and hint is not Hint.MEASURE and not item.label.strip():
             name, hint = self._unclaimed, hint_of(self._unclaimed, item.unit)
-        self._lists_measures |= bool(self._unclaimed and _OPENS_A_LIST.search(item.label))
+        self._lists_measures |= bool(self._unclaimed and _HEADS_MEASURES.search(item.label))
         if self._lists_measures and item.sign and hint is Hint.UNKNOWN:
             hint = Hint.MEASURE
         is_description = BAR in self.skeleton and not (self.bar_counter or item.sign)
@@ -137,6 +138,7 @@ class ColumnFinder:
             hint = Hint.ASIDE  # After 999K comes 1M.
         if " " in name or EVALUATION_WORD.fullmatch(name):
             self._split = split_in(name) or self._split
+        self._split = _split_behind(item) or self._split
         self._add_value(item, name, hint)
 
     def _take_unnamed(self, before: Field | None, item: Field, after: Field | None) -> None:
@@ -145,6 +147,9 @@ class ColumnFinder:
             self._add_value(item, self._list_name, hint_of(self._list_name, item.unit))
         elif self._unclaimed and item.sign:
             self._add_value(item, self._unclaimed, hint_of(self._unclaimed, item.unit))
+        elif self._list_name and (split := _split_behind(item)) and split != self._split:
+            self._split = split
+            self._add_value(item, self._list_name, hint_of(self._list_name, item.unit))
         elif re.match(r" epochs\b", item.after) and "for" in item.label.split():
             self._add(item, "", Hint.TOTAL_EPOCHS)
         elif self._is_index(before, item):
@@ -318,6 +323,12 @@ def _is_indexed(item: Field) -> bool:
     """As in `loss[3] = 0.5` and `Recall @ 10: 0.5`, where the first number is not the value."""
     sign = "[:=]" if is_measure(item.name) else "="
     return not item.sign and bool(re.fullmatch(rf"[\])]? *{sign} *", item.after))
+
+
+def _split_behind(item: Field) -> Split | None:
+    """As in `loss: 0.5 (valid), `. With no stop after it, such a word may be the next value's."""
+    tag = _TAG_BEHIND.match(item.after)
+    return split_in(tag[1]) if tag else None
 
 
 def _split_counter_name(item: Field) -> tuple[str, int | None]:

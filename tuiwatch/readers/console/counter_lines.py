@@ -52,7 +52,8 @@ class CounterLines:
             return (is_ahead or (lead is None and count == 0)) and record.size is None
         if self._findings.get(Topic.VALUES_HAVE_STEPS):
             return is_ahead and not reading.is_remark
-        return not (reading.is_remark and self._findings.get(Topic.VALUES_HAVE_EPOCHS))
+        is_doubtful = reading.is_remark or reading.may_be_an_amount
+        return not (is_doubtful and self._findings.get(Topic.VALUES_HAVE_EPOCHS))
 
     def _enter_step(self, record: Record) -> None:
         self._opening.note_counter(record, has_trained=self._progress.has_trained)

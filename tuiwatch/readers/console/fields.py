@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from tuiwatch.readers.console.lines import BAR
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOT, SLOTS, slot_of
+from tuiwatch.readers.console.vocabulary import split_in
 from tuiwatch.state.counters import counter_rank
 from tuiwatch.state.names import describe, is_identifier, is_measure
 
@@ -71,6 +72,11 @@ _MEAN_AND_SPREAD = re.compile(rf"(\w's (?:\w+ )?[\w@-]+: {SLOT}) \+ {SLOT}(?=\t|
 """A data set's score over several folds, as in `valid's auc: 0.9 + 0.01`. It is no sum."""
 _BEST_SO_FAR = re.compile(rf"(reached {SLOT}) \(best {SLOT}\).*")
 """What follows a callback's value, as in `'val_loss' reached 0.5 (best 0.5), saving to ...`."""
+_AFTER_SO_MANY = re.compile(
+    rf"(?i)\b((?:after|over|across|in|for) {SLOT} ([a-z]+s))(?: is| was)? ?=? ?(?={SLOT})"
+)
+"""As in `loss after 20 steps is 0.5`, where `steps` is not the name of what follows."""
+_TAGGED = re.compile(rf"{SLOT}%? ?[(\[]([A-Za-z]+)[)\]]")
 _ORDINAL = re.compile(rf"({SLOT})['-]?(?:st|nd|rd|th) ([^\W\d]+)")
 _MEASURE_AFTER = re.compile(rf" +({_NAME}?)(?=[.!](?: |\Z)| (?:on|in|at|for|after|over) )")
 _NAME_AFTER = re.compile(rf" +({_NAME})(?= *(?:[,;|)\]]|: |\Z))")
@@ -108,7 +114,8 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
         skeleton = _ORDINAL.sub(_counter_of_ordinal, _TWO_COUNTERS.sub(_paired_counters, skeleton))
         # Both ends become counters, so that their behaviour decides.
         skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
-        skeleton = _COUNTER_OF.sub(r"\1", skeleton)
+        skeleton = _AFTER_SO_MANY.sub(_with_colon, _COUNTER_OF.sub(r"\1", skeleton))
+        skeleton = _with_splits_closed(skeleton)
         skeleton = _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
 
     def restored(name: str) -> str:
@@ -159,6 +166,18 @@ def _paired_counters(listed: re.Match[str]) -> str:
 def _counter_of_ordinal(ordinal: re.Match[str]) -> str:
     """`3rd epoch` as `epoch 3`, so that the first, second and third are one kind of line."""
     return ordinal[0] if counter_rank(ordinal[2]) is None else ordinal.expand(r"| \2 \1")
+
+
+def _with_splits_closed(skeleton: str) -> str:
+    """Where the last value has its split behind it, so have all: `loss 1 (val) acc 0.5 (val)`."""
+    *_, last = None, *_TAGGED.finditer(skeleton)
+    if last is None or SLOTS.search(skeleton, last.end()) or not split_in(last[1]):
+        return skeleton
+    return _TAGGED.sub(lambda tag: f"{tag[0]}|" if split_in(tag[1]) else tag[0], skeleton)
+
+
+def _with_colon(amount: re.Match[str]) -> str:
+    return amount[0] if counter_rank(amount[2]) is None else f"{amount[1]}: "
 
 
 def _fields(skeleton: str) -> Iterator[Field]:

@@ -35,7 +35,10 @@ class GrowingLists:
         return f"{name}{found['sign']}[{'' if is_unchanged else last[1]}]"
 
     def _goes_on(self, name: str, old_elements: str, earlier: list[str]) -> bool:
-        """A list that is known to grow may also have been cut back, as by a resume."""
+        """A list that is known to grow may be cut back by a resume, or lose its oldest element."""
         if old_elements in earlier:
             return name in self._growing or len(self._growing) < _MOST_LISTS
-        return name in self._growing and any(e.startswith(f"{old_elements}, ") for e in earlier)
+        start, end = f"{old_elements}, ", f", {old_elements}"
+        return name in self._growing and any(
+            each.startswith(start) or each.endswith(end) for each in earlier
+        )

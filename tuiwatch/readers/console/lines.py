@@ -21,7 +21,8 @@ _RESERVED = re.compile(r"[\x00\x01]+")
 # once, and what is printed next is not joined to it.
 _CLOSED_FRAME = re.compile(r" \[\d[\d:]+[<,][^\[\]\n]{0,2000}(?:\[[^\[\]\n]*\][^\[\]\n]*){0,20}\]")
 _DRAWN = re.compile(
-    r"(?:\d+%|:) ?\|[^|]{0,400}\|(?: [\d.]+% \[(?=\d+/\d)|(?= *\d))"
+    # A bar fills from the left and has no number in it, unlike the cell in `50% | 0.5 | 12s`.
+    r"(?:\d+%|:) ?\|(?! +[^ |]|[^|]{0,400}\d[\d.])[^|]{0,400}\|(?: [\d.]+% \[(?=\d+/\d)|(?= *\d))"
     r"|(?:\d+% ?)?[\[|]?[━╸╺█▉▊▋▌▍▎▏░▒▓■][━╸╺█▉▊▋▌▍▎▏░▒▓■─ ]{2,}[\]|]?"
     r"|(?<=\d/Unknown)(?= )|\d+% ─{4,}|\d+%(?= +\d+/\d+ \[\d)"
     r"|\[(?=[=>.#\- ]{8})[=#]*>?[.\- ]*\]"

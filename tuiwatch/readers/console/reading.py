@@ -51,6 +51,8 @@ class Reading:
     is_heading: bool = False
     is_remark: bool = False
     """Whether it is a message that mentions a counter, as `Synced the weights at step 9` is."""
+    may_be_an_amount: bool = False
+    """Whether its counter has an unknown name and rises by more than one, as in `Buffer: 3000`."""
     is_an_entry: bool = False
     """Whether it is one entry of a printed object, as `"epoch": 3,` is."""
     may_point_back: bool = False

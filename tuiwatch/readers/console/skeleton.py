@@ -52,7 +52,7 @@ _WRAPPER = re.compile(
 )
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{4,}|\d\d))")
 _GLUED_MESSAGE = re.compile(
-    rf"(?:WARNING|ERROR|INFO):[\w.]+:|\[[IWE] |\.py:{SLOT}: \w*Warning"
+    rf"(?:WARNING|ERROR|INFO):[\w.]+:|\[[IWE] |\b[IWE] \w+/[\w/.]+\.cc:|\.py:{SLOT}: \w*Warning"
     rf"|(?<={SLOT})[IWE](?:\d{{4}} | [\w./]+:{SLOT}\])"
 )
 _DATED_MESSAGE = re.compile(rf"(?:{_STAMP.pattern})(?=.{{0,40}}{_LEVEL.pattern})")

@@ -112,7 +112,11 @@ class Columns:
 
     def _cells_in(self, row: str) -> tuple[str, list[str]]:
         """The data set that it names, if any, and its cells."""
-        cells = cells_of(row) if _BORDER.search(row) else self._without_remark(row.split())
+        if _BORDER.search(row):
+            *cells, last = cells_of(row)
+            cells = self._without_remark([*cells, *re.split(r" {2,}| (?=\W)", last)])
+        else:
+            cells = self._without_remark(row.split())
         if len(cells) != len(self.names):
             cells = cells_of(row)
         if (
