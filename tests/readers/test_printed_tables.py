@@ -73,3 +73,17 @@ def test_a_first_column_of_fractions_is_not_named_as_a_counter():
 def test_a_line_of_units_does_not_replace_the_header():
     text = "step  loss  drift\n# iter  nats  mm\n" + text_of("{i}  {a}  {b}")
     assert points(read(text)) == {"loss": A, "drift": B}
+
+
+@pytest.mark.parametrize("stroke", "|│┃║")
+@pytest.mark.parametrize(
+    "cell", ["{b}%", "{b} %", "{b}% (+0.{i}%)", "{b} (-1.{i})", "{b} (↓0.{i})"]
+)
+def test_a_cell_gives_its_value_whatever_stands_behind_it(stroke, cell):
+    text = "| Epoch | Acc | Loss |\n" + text_of(f"| {{i}} | {cell} | {{a}} |")
+    assert points(read(text.replace("|", stroke))) == {"Acc": B, "Loss": A}
+
+
+def test_a_double_ruled_box_of_names_and_values_is_one_record():
+    box = "╔═══╦═══╗\n║ epoch ║ {i} ║\n║ loss ║ {a} ║\n║ acc ║ {b} % ║\n╚═══╩═══╝"
+    check_curves(box, {"loss": A, "acc": B})

@@ -1,5 +1,7 @@
 """Values and counters that stand in sentences or in growing lists. The lines are model-written."""
 
+from collections import deque
+
 import pytest
 
 from tests.readers.answers import points
@@ -13,6 +15,12 @@ CURVES = {
     "Epoch {i} loss {a}\nProbe accuracy after 100 epochs: {b}": {"loss": A, "Probe accuracy": B},
     "Epoch {i} loss {a}\nNothing changed after 3 epochs": {"loss": A},
     "Loss after {i} steps is {a}": {"Loss": A},
+    "Loss at {i} steps is {a}": {"Loss": A},
+    "Accuracy at {i} iterations is {a}": {"Accuracy": A},
+    "epoch {i} recall: {{10: {a}, 20: {b}}}": {"recall(10)": A, "recall(20)": B},
+    "epoch {i} acc={{'0': {a}, '1': {b}}}": {"acc(0)": A, "acc(1)": B},
+    "epoch {i} acc: {{'cat': {a}}} f1: {{'cat': {b}}}": {"acc/cat": A, "f1/cat": B},
+    "epoch {i} loss {a} counts: {{0: 500, 1: 400}}": {"loss": A},
     "Loss after {i} iterations = {a}": {"Loss": A},
     "Epoch {i} loss over 50 batches was {a}": {"loss": A},
     "epoch {i} steps=50 loss={a}": {"loss": A},
@@ -112,3 +120,20 @@ def test_a_list_may_start_again_in_the_next_fold():
     fold = "".join(f"epoch {n} losses: {listed(LOSS[:n])}\n" for n in range(1, 13))
     run = read(fold + fold.replace("2.31", "2.4"))
     assert (points(run), run.all_attempts) == ({"losses": [*A, (1, 2.4), *A[1:]]}, 2)
+
+
+@pytest.mark.parametrize("kept", [None, 3, 20])
+def test_a_deque_of_the_last_few_values_gives_its_last_element(kept):
+    text = "".join(f"epoch {n} losses: {deque(LOSS[:n], maxlen=kept)}\n" for n in range(1, 13))
+    assert points(read(text)) == {"losses": A}
+
+
+def test_a_dict_that_grows_by_a_numbered_key_gives_its_last_value():
+    text = "".join(f"epoch {n} losses: {dict(enumerate(LOSS[:n], 1))}\n" for n in range(1, 13))
+    assert points(read(text)) == {"losses": A}
+
+
+def test_a_long_dict_with_numbered_keys_is_an_array():
+    rows = enumerate(zip(LOSS, OTHER, strict=True), 1)
+    text = "".join(f"epoch {n} loss {a} acc: {dict.fromkeys(range(13), b)}\n" for n, (a, b) in rows)
+    assert points(read(text)) == {"loss": A}

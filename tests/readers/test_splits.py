@@ -247,6 +247,7 @@ def test_several_short_passes_in_a_row_are_a_phase_of_training():
         "epoch {i} loss: {a} [train]\nepoch {i} loss: {b} [val]",
         "epoch {i} loss: {a} (train), {b} (val)",
         "epoch {i} loss: {a} (train) {b} (test)",
+        "epoch {i}: loss {a} (training set), loss {b} (validation set)",
         "epoch {i} [train] loss {a} [val] loss {b}",
     ],
 )

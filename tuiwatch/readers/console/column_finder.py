@@ -14,6 +14,7 @@ from tuiwatch.readers.console.vocabulary import (
     CHANGE,
     LABEL_WORD,
     MEASURES,
+    MOST_LISTED,
     PHYSICAL_UNIT,
     WORD,
     Hint,
@@ -37,7 +38,7 @@ _NOT_COUNTING = re.compile(
 _MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w-]* ?)+")
 _PHRASE_END = re.compile(r"(?i) (?:at|after|by|on|of|for|in|over)\b.*")
 _HEADS_MEASURES = re.compile(r"(?i)(?:loss(?:es)?\s*:\s*|\w['\"]?\s*(?:[:=]\s*)?\{)['\"]?\Z")
-_TAG_BEHIND = re.compile(r"%? ?[(\[]([A-Za-z]+)[)\]] *[,;|/\t]")
+_TAG_BEHIND = re.compile(r"%? ?[(\[]([A-Za-z]+)(?: set| data)?[)\]] *[,;|/\t]")
 _OPENS_AN_ARRAY = re.compile(
     rf"(?P<opening>(?:\[\s*){{1,8}}){SLOT}\.?(?:(?:,\s*|\s+){SLOT}\.?)+\s*(?P<closing>,?\s*\Z|\])"
 )
@@ -45,7 +46,6 @@ _NUMBER_WORD = re.compile(r"(?i) (?:num|number|no|nr)\Z")
 _CORRECT = re.compile(r"(?i)\bcorrect\Z")
 _TIMED = re.compile(r"(?:it|/\?|step|batch) \[[|\ue000-\uf8ff]")
 MOST_LABEL_WORDS = 6
-_MOST_LISTED = 12
 _SCALES = {"k": 1000, "K": 1000, "M": 1_000_000}
 
 
@@ -167,7 +167,7 @@ class ColumnFinder:
             columns = self.columns
             columns[-1] = replace(columns[-1], listed_after=columns[-2].slot)
         else:
-            if self._list_name and self._listed == _MOST_LISTED and joint in (",", ""):
+            if self._list_name and self._listed == MOST_LISTED and joint in (",", ""):
                 listed = self.columns[-self._listed :]  # So long a list is an array.
                 self.columns[-self._listed :] = [replace(c, hint=Hint.ASIDE) for c in listed]
             if self._list_name and joint == "(" and item.after.lstrip("%").startswith(")"):
@@ -179,7 +179,7 @@ class ColumnFinder:
             self._add(item, "", Hint.ASIDE if is_aside else Hint.UNKNOWN)
 
     def _goes_on_list(self, item: Field) -> bool:
-        return self._listed < _MOST_LISTED and item.unit in ("", "%")
+        return self._listed < MOST_LISTED and item.unit in ("", "%")
 
     def _take_fraction(self, before: Field | None, item: Field, after: Field | None) -> None:
         name = item.name if is_measure(item.name) else self._unclaimed if item.sign else ""

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tuiwatch.readers.console.lines import BAR
+from tuiwatch.readers.console.rewording import NAME, reworded, with_names_reworded
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOT, SLOTS, slot_of
-from tuiwatch.readers.console.vocabulary import split_in
 from tuiwatch.state.counters import counter_rank
-from tuiwatch.state.names import describe, is_identifier, is_measure
+from tuiwatch.state.names import is_identifier, is_measure
 
 _SEPARATOR = re.compile(
     r"""(?:(?P<quote>["'])?\s*(?P<sign>[:=]+|\.{3,}|-+>|=>|>>+|[→➜≈])\s*|(?P<listed>["']),\s*|\s+|(?=[\[(#])"""
     r"""|(?<=[^\W\d_])[-_.]?\Z)"""
     r"""(?:[\w.]*(?:[tT]ensor|[aA]rray|float\d*|int\d*)\()?["'\[(#+$`]{0,2}\s*\Z"""
 )
-_COUNTER_OF = re.compile(rf"(?i)\b(epoch|step|iteration|episode|round) of(?= ?: ?{SLOT})")
 _COPULA = re.compile(
     r"(?i)\s(?:(?:is|was|are|equals|reached|no\.)(?: now| currently| about| approximately)?"
     r"|(?:is )?equal to)\s*[:=]?\s*\[?\Z"
@@ -27,7 +26,7 @@ _UNIT = re.compile(
     r"|[A-Za-z]+/(?:s|sec|it|step|batch))\b(?!\s*[:=]))?"
 )
 _DELIMITER = re.compile(
-    rf"[,;|│┃\t{{}}\[\]<>*•=\"{BAR}]|:(?!\d)|\s\s|(?:^|\s)[-–—/]+(?:\s|$)|[.!] "
+    rf"[,;|│┃║\t{{}}\[\]<>*•=\"{BAR}]|:(?!\d)|\s\s|(?:^|\s)[-–—/]+(?:\s|$)|[.!] "
 )
 _ABBREVIATION = re.compile(r"\b([A-Za-z]{2,5})\.(?= [A-Za-z][\w.]*\s*[:=]|\s*[:=])")
 _NOT_A_VALUE = re.compile(
@@ -56,30 +55,8 @@ _WINDOW = re.compile(rf"(?i)\b(?:last|past|previous) {SLOT} [a-z]+[)\]]")
 _FIRST_BRACKET = 0x2A700
 """Rare letters, each of which stands for a bracket while the names are being found."""
 _BRACKETS = re.compile("[\U0002a700-\U0002a7ff]")
-_NAME = r"[^\W\d][\w@-]*(?: [^\W\d][\w@-]*)?"
-_PARALLEL = re.compile(
-    rf"(?P<names>{_NAME}(?:(?P<joint>[,/]) ?{_NAME}){{1,7}})[)\]]?\s*[:=]\s*[(\[]?"
-    rf"(?P<slots>{SLOT}%?(?: ?(?P=joint) *{SLOT}%?){{1,7}})[)\]]?"
-)
-_TWO_COUNTERS = re.compile(
-    rf"(?i)\b(epoch)(?: and |, ?| & )([a-z]+):? +({SLOT}),? +({SLOT})(?= |,|:|\Z)"
-)
-_STEPS_OF_A_MEAN = re.compile(rf"(?<=loss) \[{SLOT}-\d+\](?=: )")
-"""As in a bar's `loss [201-400]: 0.5`. They move on, and the curve stays the same."""
-_RANGE_OF_STEPS = re.compile(rf"(?i)\b(batch|step|iter\w*) ?\[({SLOT})-({SLOT})\]")
-"""As in `Batch [0-20]`, whose values are known at its end. An end that stays is a total."""
-_MEAN_AND_SPREAD = re.compile(rf"(\w's (?:\w+ )?[\w@-]+: {SLOT}) \+ {SLOT}(?=\t|\s*\Z)")
-"""A data set's score over several folds, as in `valid's auc: 0.9 + 0.01`. It is no sum."""
-_BEST_SO_FAR = re.compile(rf"(reached {SLOT}) \(best {SLOT}\).*")
-"""What follows a callback's value, as in `'val_loss' reached 0.5 (best 0.5), saving to ...`."""
-_AFTER_SO_MANY = re.compile(
-    rf"(?i)\b((?:after|over|across|in|for) {SLOT} ([a-z]+s))(?: is| was)? ?=? ?(?={SLOT})"
-)
-"""As in `loss after 20 steps is 0.5`, where `steps` is not the name of what follows."""
-_TAGGED = re.compile(rf"{SLOT}%? ?[(\[]([A-Za-z]+)[)\]]")
-_ORDINAL = re.compile(rf"({SLOT})['-]?(?:st|nd|rd|th) ([^\W\d]+)")
-_MEASURE_AFTER = re.compile(rf" +({_NAME}?)(?=[.!](?: |\Z)| (?:on|in|at|for|after|over) )")
-_NAME_AFTER = re.compile(rf" +({_NAME})(?= *(?:[,;|)\]]|: |\Z))")
+_MEASURE_AFTER = re.compile(rf" +({NAME}?)(?=[.!](?: |\Z)| (?:on|in|at|for|after|over) )")
+_NAME_AFTER = re.compile(rf" +({NAME})(?= *(?:[,;|)\]]|: |\Z))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,15 +85,7 @@ def fields(skeleton: str) -> tuple[list[Field], str]:
     brackets: list[str] = []
     skeleton = _ABBREVIATION.sub("\\1\u2024", _BRACKETS.sub("", skeleton))
     if len(skeleton) < 2000:
-        if BAR in skeleton and len(_STEPS_OF_A_MEAN.findall(skeleton)) == 1:
-            skeleton = _STEPS_OF_A_MEAN.sub("", skeleton)
-        skeleton = _PARALLEL.sub(_paired, _hide_brackets_of_names(skeleton, brackets))
-        skeleton = _ORDINAL.sub(_counter_of_ordinal, _TWO_COUNTERS.sub(_paired_counters, skeleton))
-        # Both ends become counters, so that their behaviour decides.
-        skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
-        skeleton = _AFTER_SO_MANY.sub(_with_colon, _COUNTER_OF.sub(r"\1", skeleton))
-        skeleton = _with_splits_closed(skeleton)
-        skeleton = _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
+        skeleton = reworded(_hide_brackets_of_names(with_names_reworded(skeleton), brackets))
 
     def restored(name: str) -> str:
         name = _BRACKETS.sub(lambda found: brackets[ord(found[0]) - _FIRST_BRACKET], name)
@@ -144,40 +113,6 @@ def _hide_brackets_of_names(skeleton: str, brackets: list[str]) -> str:
         return bracket[0] if counts or not SLOTS.search(bracket[0]) else hide(bracket)
 
     return _WINDOW_IN_A_NAME.sub(hide, _BRACKET_IN_A_NAME.sub(hide_unless_it_counts, skeleton))
-
-
-def _paired(listed: re.Match[str]) -> str:
-    """`loss/acc: 0.5/0.9` as `loss: 0.5 | acc: 0.9`."""
-    names, slots = re.split("[,/] ?", listed["names"]), SLOTS.findall(listed["slots"])
-    all_count = all(counter_rank(name) is not None for name in names)
-    if len(names) != len(slots) or not (all_count or any(map(is_measure, names))):
-        return listed[0]
-    if " " in names[-1] and describe(names[0]).quantity == "":  # As in `train/val loss`.
-        quantity = names[-1].partition(" ")[2]
-        names = [*(f"{name} {quantity}" for name in names[:-1]), names[-1]]
-    return "".join(f"| {name}: {slot} " for name, slot in zip(names, slots, strict=True))
-
-
-def _paired_counters(listed: re.Match[str]) -> str:
-    """`epoch and step 2 99` as `epoch 2 step 99`."""
-    return listed[0] if counter_rank(listed[2]) is None else listed.expand(r"\1 \3 \2 \4")
-
-
-def _counter_of_ordinal(ordinal: re.Match[str]) -> str:
-    """`3rd epoch` as `epoch 3`, so that the first, second and third are one kind of line."""
-    return ordinal[0] if counter_rank(ordinal[2]) is None else ordinal.expand(r"| \2 \1")
-
-
-def _with_splits_closed(skeleton: str) -> str:
-    """Where the last value has its split behind it, so have all: `loss 1 (val) acc 0.5 (val)`."""
-    *_, last = None, *_TAGGED.finditer(skeleton)
-    if last is None or SLOTS.search(skeleton, last.end()) or not split_in(last[1]):
-        return skeleton
-    return _TAGGED.sub(lambda tag: f"{tag[0]}|" if split_in(tag[1]) else tag[0], skeleton)
-
-
-def _with_colon(amount: re.Match[str]) -> str:
-    return amount[0] if counter_rank(amount[2]) is None else f"{amount[1]}: "
 
 
 def _fields(skeleton: str) -> Iterator[Field]:

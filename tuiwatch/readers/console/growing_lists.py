@@ -4,9 +4,14 @@ import functools
 import re
 from collections import deque
 
-_LIST = re.compile(r"(?P<name>[\w/@.-]{0,40}+)(?P<sign>[\"':= ]{0,4}+)\[(?P<elements>[^\[\]]++)\]")
+_LIST = re.compile(
+    r"(?P<name>[\w/@.-]{0,40}+)(?P<sign>[\"':= ]{0,4}+(?:deque\()?)"
+    r"(?:\[(?P<listed>[^\[\]]++)\]|\{(?P<numbered>\d+: [^{}]++)\})"
+)
+"""A list, a deque, or a dict whose keys are numbers."""
 _LAST_ELEMENT = re.compile(
-    r", ((?:[\w.]+\()?'?-?(?:\d*\.\d|\de-|nan|inf)[^,()]*(?:(?:, \w+=[^,()]*)*\))?)\Z"
+    r", (?:\d+: )?"
+    r"((?:[\w.]+\()?'?-?(?:\d*\.\d|\de-|nan|inf)[^,()]*(?:(?:, \w+=[^,()]*)*\))?)\Z"
 )
 """A number with decimals, perhaps as `tensor(0.5, device='cuda:0')`. Whole ones are often ids."""
 _MOST_LISTS = 32
@@ -24,7 +29,7 @@ class GrowingLists:
         return _LIST.sub(functools.partial(self._news_in, rank), line)
 
     def _news_in(self, rank: int | None, found: re.Match[str]) -> str:
-        name, elements = found["name"], found["elements"]
+        name, elements = found["name"], found["listed"] or found["numbered"]
         earlier = [its_elements for its_name, its_elements in self._recent if its_name == name]
         self._recent.append((name, elements))
         last = _LAST_ELEMENT.search(elements, max(len(elements) - 200, 0))

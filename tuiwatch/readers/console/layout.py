@@ -90,7 +90,7 @@ class Layout:
     listed_records: range = range(0)
     """The slots of a list of records that each have a counter."""
     has_a_list: bool = False
-    """Whether it has numbers in square brackets after a name that is no counter's."""
+    """Whether it has a list or a numbered dict after a name that is no counter's."""
     is_a_row_by_split: bool = False
     opens_bar: bool = False
     """Whether it is a bar's first frame, which has no speed yet."""

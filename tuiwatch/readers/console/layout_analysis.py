@@ -37,7 +37,9 @@ _ENTRY = re.compile(
     rf"""[|:\s]*+(?:["']\w+["']: {skeletons.SLOT},"""
     rf"|\{{? *{skeletons.SLOT}: \{{[^{{}}]*\}}[,}}])\s*"
 )
-_OPENS_A_LIST = re.compile(r"""\b(?P<name>\w++)["']?[:= ]++\[(?:[\w.]+\()?'?\0[',)\]]""")
+_OPENS_A_LIST = re.compile(
+    r"""\b(?P<name>\w++)["']?[:= ]++(?:(?:deque\()?\[(?:[\w.]+\()?'?\0[',)\]]|\{\0: \0[,}])"""
+)
 _NUMERIC_KEY = re.compile(rf"""["'](\w+)["']: {skeletons.SLOT}""")
 _QUOTED_NAME = re.compile(r"""\w["']: """)
 _SETTINGS = re.compile(r"(?i)config|setting|param|\barg|option")

@@ -50,6 +50,7 @@ _WRAPPER = re.compile(
     rf"\('?\[*({SLOT})\.?\]*'?"
     rf"(?:, \w+=(?:[^()]|\(\))*)?\)|<tf\.Tensor: [^<>]{{0,80}}numpy=({SLOT})>"
 )
+_DEQUE = re.compile(rf"\bdeque\((\[[^\[\]]*+\])(?:, maxlen={SLOT})?\)")
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{4,}|\d\d))")
 _GLUED_MESSAGE = re.compile(
     rf"(?:WARNING|ERROR|INFO):[\w.]+:|\[[IWE] |\b[IWE] \w+/[\w/.]+\.cc:|\.py:{SLOT}: \w*Warning"
@@ -97,7 +98,7 @@ def build(texts: Sequence[str]) -> tuple[str, list[tuple[int, str]]]:
         places = [i for i, s in enumerate(SLOTS.findall(skeleton)) if slot_of(s) >= len(texts) - 1]
         slots = itertools.count(FIRST_SLOT)
         skeleton = SLOTS.sub(lambda _: chr(next(slots)), skeleton)
-    skeleton = _SPELLED_DURATION.sub("|", _WRAPPER.sub(r"\1\2", skeleton))
+    skeleton = _SPELLED_DURATION.sub("|", _WRAPPER.sub(r"\1\2", _DEQUE.sub(r"\1", skeleton)))
     if "[" in skeleton and len(skeleton) < 2000:
         skeleton = _ARRAY.sub("|", skeleton)
     return _without_prefix(_without_glued_message(skeleton)), list(zip(places, words, strict=True))

@@ -8,7 +8,7 @@ from tuiwatch.readers.console.lines import BAR, ROW_BY_SPLIT
 from tuiwatch.state.counters import EPOCH, alphanumeric, counter_rank
 from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_measure
 
-_BORDERS = "|│┃"
+_BORDERS = "|│┃║"
 _BORDER = re.compile(f"[{_BORDERS}]")
 NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
 _NUMBER = r"-?(?:\d[\d.e+-]*+|nan|inf)"
@@ -20,10 +20,12 @@ _SIGNED_NAME = re.compile(r"[^\W\d][\w/@()%.\- \[\]^+±]*|[%\[][\w%\] ]*")
 _SPREAD = re.compile(r"\+/?-|±")
 _SPREAD_VALUE = rf"(?:{_SPREAD.pattern}) ?\d[\d.e+-]*%?"
 _INTERVAL = rf"\[{_NUMBER}, ?{_NUMBER}\]"
+_CHANGE = r"[-+▲▼↑↓] ?\d[\d.e+-]*%?"
 _NOTE_IN_A_CELL = re.compile(
-    rf"(?<=[\d%]) ?(?:{_SPREAD_VALUE}|\({_SPREAD_VALUE}\)|{_INTERVAL}|[▲▼↑↓](?!\S))"
+    rf"(?<=[\d%]) ?(?:{_SPREAD_VALUE}|\((?:{_SPREAD_VALUE}|{_CHANGE})\)|{_INTERVAL}|[▲▼↑↓](?!\S))"
 )
-"""A value's spread, or an arrow for its trend."""
+"""A value's spread, its change, or an arrow for its trend."""
+_LOOSE_PERCENT = re.compile(r"(?<=\d) %")
 _SET = re.compile(r"(?i)[ _]?(?:set|data|split)\Z")
 _FIRST_COUNTERS = {"gen": "generation", "ngen": "generation", "niter": "iter", "nit": "iter"}
 """Elsewhere than at the head of a table, these may be a generator's loss or a setting."""
@@ -86,7 +88,7 @@ class Columns:
     def _as_row(self, line: str) -> str | None:
         prefix = line[: prefix_length(line)] if self._has_prefix else ""
         row, bar = _split_at_bar(line[len(prefix) :])
-        row = _NOTE_IN_A_CELL.sub(lambda note: " " * len(note[0]), row)
+        row = _NOTE_IN_A_CELL.sub(lambda note: " " * len(note[0]), _LOOSE_PERCENT.sub("% ", row))
         data_set, cells = self._cells_in(row)
         numeric = [bool(NUMERIC.fullmatch(cell) or _LIST.fullmatch(cell)) for cell in cells]
         if len(cells) != len(self.names) or 2 * sum(numeric) <= sum(map(bool, cells)):
@@ -168,7 +170,7 @@ class NamedRows:
         row = _NAMED_ROW.fullmatch(line) if line[0] in _BORDERS else None
         if row is None or line.rstrip()[-1] not in _BORDERS or len(self.pairs) > _MAX_NAMED_ROWS:
             return False
-        name, value = row[1].strip(), row[2].strip()
+        name, value = row[1].strip(), _LOOSE_PERCENT.sub("%", row[2]).strip()
         if not value and name.endswith("/"):
             self._section = name if EVALUATION_WORD.match(name) else ""
         elif NUMERIC.fullmatch(value):

@@ -41,6 +41,8 @@ class Hint(Enum):
 MEASURES = Hint.MEASURE, Hint.SCORE
 TOTALS = Hint.TOTAL_STEPS, Hint.TOTAL_EPOCHS
 EVALUATION = "validation", "test"
+MOST_LISTED = 12
+"""A longer list is an array."""
 
 CODE = re.compile(
     r"^\W*(?:def|if|elif|for|while|assert|import|from)\s.*[:(=]|^\s*return\s"

@@ -1,0 +1,109 @@
+"""Rewords a skeleton's idioms, so that each number comes to stand right after its own name."""
+
+import re
+from collections import Counter
+
+from tuiwatch.readers.console.lines import BAR
+from tuiwatch.readers.console.skeleton import SLOT, SLOTS
+from tuiwatch.readers.console.vocabulary import MOST_LISTED, split_in
+from tuiwatch.state.counters import counter_rank
+from tuiwatch.state.names import describe, is_measure
+
+NAME = r"[^\W\d][\w@-]*(?: [^\W\d][\w@-]*)?"
+_PARALLEL = re.compile(
+    rf"(?P<names>{NAME}(?:(?P<joint>[,/]) ?{NAME}){{1,7}})[)\]]?\s*[:=]\s*[(\[]?"
+    rf"(?P<slots>{SLOT}%?(?: ?(?P=joint) *{SLOT}%?){{1,7}})[)\]]?"
+)
+_TWO_COUNTERS = re.compile(
+    rf"(?i)\b(epoch)(?: and |, ?| & )([a-z]+):? +({SLOT}),? +({SLOT})(?= |,|:|\Z)"
+)
+_STEPS_OF_A_MEAN = re.compile(rf"(?<=loss) \[{SLOT}-\d+\](?=: )")
+"""As in a bar's `loss [201-400]: 0.5`. They move on, and the curve stays the same."""
+_RANGE_OF_STEPS = re.compile(rf"(?i)\b(batch|step|iter\w*) ?\[({SLOT})-({SLOT})\]")
+"""As in `Batch [0-20]`, whose values are known at its end. An end that stays is a total."""
+_MEAN_AND_SPREAD = re.compile(rf"(\w's (?:\w+ )?[\w@-]+: {SLOT}) \+ {SLOT}(?=\t|\s*\Z)")
+"""A data set's score over several folds, as in `valid's auc: 0.9 + 0.01`. It is no sum."""
+_BEST_SO_FAR = re.compile(rf"(reached {SLOT}) \(best {SLOT}\).*")
+"""What follows a callback's value, as in `'val_loss' reached 0.5 (best 0.5), saving to ...`."""
+_AFTER_SO_MANY = re.compile(
+    rf"(?i)\b((?:after|at|over|across|in|for) {SLOT} ([a-z]+s))(?: is| was)? ?=? ?(?={SLOT})"
+)
+"""As in `loss after 20 steps is 0.5`, where `steps` is not the name of what follows."""
+_TAGGED = re.compile(rf"{SLOT}%? ?[(\[]([A-Za-z]+)(?: set| data)?[)\]]")
+_DICT_OF_NUMBERS = re.compile(
+    rf"""\b(?P<name>[^\W\d][\w/@.-]*+)["']? ?[:=]? ?"""
+    rf"""\{{(?P<entries>(?:(?:{SLOT}|["'][^"'{{}}]*+["']): ?{SLOT}(?:, ?)?)++)\}}"""
+)
+_ENTRY = re.compile(rf"""["']?(?P<key>[^"',: ][^"':]*)["']?: ?(?P<value>{SLOT})""")
+_ORDINAL = re.compile(rf"({SLOT})['-]?(?:st|nd|rd|th) ([^\W\d]+)")
+_COUNTER_OF = re.compile(rf"(?i)\b(epoch|step|iteration|episode|round) of(?= ?: ?{SLOT})")
+
+
+def with_names_reworded(skeleton: str) -> str:
+    """Changes which numbers are part of a name, so it comes before those are hidden."""
+    if BAR in skeleton and len(_STEPS_OF_A_MEAN.findall(skeleton)) == 1:
+        skeleton = _STEPS_OF_A_MEAN.sub("", skeleton)
+    return _with_dicts_named(skeleton)
+
+
+def reworded(skeleton: str) -> str:
+    skeleton = _PARALLEL.sub(_paired, skeleton)
+    skeleton = _ORDINAL.sub(_counter_of_ordinal, _TWO_COUNTERS.sub(_paired_counters, skeleton))
+    # Both ends become counters, so that their behaviour decides.
+    skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
+    skeleton = _AFTER_SO_MANY.sub(_with_colon, _COUNTER_OF.sub(r"\1", skeleton))
+    skeleton = _with_splits_closed(skeleton)
+    return _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
+
+
+def _paired(listed: re.Match[str]) -> str:
+    """`loss/acc: 0.5/0.9` as `loss: 0.5 | acc: 0.9`."""
+    names, slots = re.split("[,/] ?", listed["names"]), SLOTS.findall(listed["slots"])
+    all_count = all(counter_rank(name) is not None for name in names)
+    if len(names) != len(slots) or not (all_count or any(map(is_measure, names))):
+        return listed[0]
+    if " " in names[-1] and describe(names[0]).quantity == "":  # As in `train/val loss`.
+        quantity = names[-1].partition(" ")[2]
+        names = [*(f"{name} {quantity}" for name in names[:-1]), names[-1]]
+    return "".join(f"| {name}: {slot} " for name, slot in zip(names, slots, strict=True))
+
+
+def _paired_counters(listed: re.Match[str]) -> str:
+    """`epoch and step 2 99` as `epoch 2 step 99`."""
+    return listed[0] if counter_rank(listed[2]) is None else listed.expand(r"\1 \3 \2 \4")
+
+
+def _counter_of_ordinal(ordinal: re.Match[str]) -> str:
+    """`3rd epoch` as `epoch 3`, so that the first, second and third are one kind of line."""
+    return ordinal[0] if counter_rank(ordinal[2]) is None else ordinal.expand(r"| \2 \1")
+
+
+def _with_splits_closed(skeleton: str) -> str:
+    """Where the last value has its split behind it, so have all: `loss 1 (val) acc 0.5 (val)`."""
+    *_, last = None, *_TAGGED.finditer(skeleton)
+    if last is None or SLOTS.search(skeleton, last.end()) or not split_in(last[1]):
+        return skeleton
+    return _TAGGED.sub(lambda tag: f"{tag[0]}|" if split_in(tag[1]) else tag[0], skeleton)
+
+
+def _with_dicts_named(skeleton: str) -> str:
+    """Puts a measure's name before its dict's keys, if they are numbers or another dict's too."""
+    dicts = [found for found in _DICT_OF_NUMBERS.finditer(skeleton) if is_measure(found["name"])]
+    keys = Counter(key for found in dicts for key, _ in _ENTRY.findall(found["entries"]))
+    for found in dicts:
+        entries = _ENTRY.findall(found["entries"])
+        is_numbered = len(entries) > 1 and all(SLOTS.fullmatch(key) for key, _ in entries)
+        if is_numbered and len(entries) > MOST_LISTED:
+            skeleton = skeleton.replace(found[0], "|")  # It is an array, like so long a list.
+        elif is_numbered or any(keys[key] > 1 for key, _ in entries):
+            named = "".join(f"| {_joined(found['name'], key)}: {value} " for key, value in entries)
+            skeleton = skeleton.replace(found[0], f"{named}|")
+    return skeleton
+
+
+def _joined(measure: str, key: str) -> str:
+    return f"{measure}({key})" if SLOTS.search(key) else f'"{measure}/{key}"'
+
+
+def _with_colon(amount: re.Match[str]) -> str:
+    return amount[0] if counter_rank(amount[2]) is None else f"{amount[1]}: "
