@@ -16,6 +16,7 @@ from tuiwatch.readers.console.vocabulary import (
     MEASURES,
     MOST_LISTED,
     PHYSICAL_UNIT,
+    TAG,
     WORD,
     Hint,
     hint_of,
@@ -38,7 +39,7 @@ _NOT_COUNTING = re.compile(
 _MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w-]* ?)+")
 _PHRASE_END = re.compile(r"(?i) (?:at|after|by|on|of|for|in|over)\b.*")
 _HEADS_MEASURES = re.compile(r"(?i)(?:loss(?:es)?\s*:\s*|\w['\"]?\s*(?:[:=]\s*)?\{)['\"]?\Z")
-_TAG_BEHIND = re.compile(r"%? ?[(\[]([A-Za-z]+)(?: set| data)?[)\]] *[,;|/\t]")
+_TAG_BEHIND = re.compile(rf"{TAG} *[,;|/\t]")
 _OPENS_AN_ARRAY = re.compile(
     rf"(?P<opening>(?:\[\s*){{1,8}}){SLOT}\.?(?:(?:,\s*|\s+){SLOT}\.?)+\s*(?P<closing>,?\s*\Z|\])"
 )

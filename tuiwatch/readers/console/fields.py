@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tuiwatch.readers.console.lines import BAR
+from tuiwatch.readers.console.lines import BAR, BORDERS
 from tuiwatch.readers.console.rewording import NAME, reworded, with_names_reworded
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOT, SLOTS, slot_of
 from tuiwatch.state.counters import counter_rank
@@ -26,7 +26,7 @@ _UNIT = re.compile(
     r"|[A-Za-z]+/(?:s|sec|it|step|batch))\b(?!\s*[:=]))?"
 )
 _DELIMITER = re.compile(
-    rf"[,;|│┃║\t{{}}\[\]<>*•=\"{BAR}]|:(?!\d)|\s\s|(?:^|\s)[-–—/]+(?:\s|$)|[.!] "
+    rf"[,;{BORDERS}\t{{}}\[\]<>*•=\"{BAR}]|:(?!\d)|\s\s|(?:^|\s)[-–—/]+(?:\s|$)|[.!] "
 )
 _ABBREVIATION = re.compile(r"\b([A-Za-z]{2,5})\.(?= [A-Za-z][\w.]*\s*[:=]|\s*[:=])")
 _NOT_A_VALUE = re.compile(

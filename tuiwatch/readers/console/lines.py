@@ -14,6 +14,9 @@ WRAPPED = "\x02"
 ROW_BY_SPLIT = "\x03"
 """Stands after a row of a table that sets training beside evaluation."""
 
+BORDERS = "|│┃║"
+"""The strokes between a table's cells."""
+
 _GAP_MARKER = "tuiwatch: the disk refused "
 """The relay writes this where output was lost, straight after the last byte that it could save."""
 _RESERVED = re.compile(r"[\x00\x01]+")

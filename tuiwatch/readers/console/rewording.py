@@ -5,7 +5,7 @@ from collections import Counter
 
 from tuiwatch.readers.console.lines import BAR
 from tuiwatch.readers.console.skeleton import SLOT, SLOTS
-from tuiwatch.readers.console.vocabulary import MOST_LISTED, split_in
+from tuiwatch.readers.console.vocabulary import MOST_LISTED, TAG, split_in
 from tuiwatch.state.counters import counter_rank
 from tuiwatch.state.names import describe, is_measure
 
@@ -29,7 +29,7 @@ _AFTER_SO_MANY = re.compile(
     rf"(?i)\b((?:after|at|over|across|in|for) {SLOT} ([a-z]+s))(?: is| was)? ?=? ?(?={SLOT})"
 )
 """As in `loss after 20 steps is 0.5`, where `steps` is not the name of what follows."""
-_TAGGED = re.compile(rf"{SLOT}%? ?[(\[]([A-Za-z]+)(?: set| data)?[)\]]")
+_TAGGED = re.compile(rf"{SLOT}{TAG}")
 _DICT_OF_NUMBERS = re.compile(
     rf"""\b(?P<name>[^\W\d][\w/@.-]*+)["']? ?[:=]? ?"""
     rf"""\{{(?P<entries>(?:(?:{SLOT}|["'][^"'{{}}]*+["']): ?{SLOT}(?:, ?)?)++)\}}"""
@@ -88,10 +88,13 @@ def _with_splits_closed(skeleton: str) -> str:
 
 def _with_dicts_named(skeleton: str) -> str:
     """Puts a measure's name before its dict's keys, if they are numbers or another dict's too."""
-    dicts = [found for found in _DICT_OF_NUMBERS.finditer(skeleton) if is_measure(found["name"])]
-    keys = Counter(key for found in dicts for key, _ in _ENTRY.findall(found["entries"]))
-    for found in dicts:
-        entries = _ENTRY.findall(found["entries"])
+    dicts = [
+        (found, _ENTRY.findall(found["entries"]))
+        for found in _DICT_OF_NUMBERS.finditer(skeleton)
+        if is_measure(found["name"])
+    ]
+    keys = Counter(key for _, entries in dicts for key, _ in entries)
+    for found, entries in dicts:
         is_numbered = len(entries) > 1 and all(SLOTS.fullmatch(key) for key, _ in entries)
         if is_numbered and len(entries) > MOST_LISTED:
             skeleton = skeleton.replace(found[0], "|")  # It is an array, like so long a list.

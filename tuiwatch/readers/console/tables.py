@@ -4,12 +4,11 @@ import copy
 import functools
 import re
 
-from tuiwatch.readers.console.lines import BAR, ROW_BY_SPLIT
+from tuiwatch.readers.console.lines import BAR, BORDERS, ROW_BY_SPLIT
 from tuiwatch.state.counters import EPOCH, alphanumeric, counter_rank
 from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_measure
 
-_BORDERS = "|│┃║"
-_BORDER = re.compile(f"[{_BORDERS}]")
+_BORDER = re.compile(f"[{BORDERS}]")
 NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
 _NUMBER = r"-?(?:\d[\d.e+-]*+|nan|inf)"
 _LIST = re.compile(rf"\[ *{_NUMBER}(?:[, ]+{_NUMBER})* *\]")
@@ -18,9 +17,10 @@ _COUNT = re.compile(r"[2-9]|\d\d+")
 _NAME = re.compile(r"[^\W\d](?:[\w/@()%.\- ]|(?<=\d):)*|#")
 _SIGNED_NAME = re.compile(r"[^\W\d][\w/@()%.\- \[\]^+±]*|[%\[][\w%\] ]*")
 _SPREAD = re.compile(r"\+/?-|±")
-_SPREAD_VALUE = rf"(?:{_SPREAD.pattern}) ?\d[\d.e+-]*%?"
+_AMOUNT = r" ?\d[\d.e+-]*%?"
+_SPREAD_VALUE = rf"(?:{_SPREAD.pattern}){_AMOUNT}"
 _INTERVAL = rf"\[{_NUMBER}, ?{_NUMBER}\]"
-_CHANGE = r"[-+▲▼↑↓] ?\d[\d.e+-]*%?"
+_CHANGE = rf"[-+▲▼↑↓]{_AMOUNT}"
 _NOTE_IN_A_CELL = re.compile(
     rf"(?<=[\d%]) ?(?:{_SPREAD_VALUE}|\((?:{_SPREAD_VALUE}|{_CHANGE})\)|{_INTERVAL}|[▲▼↑↓](?!\S))"
 )
@@ -29,7 +29,7 @@ _LOOSE_PERCENT = re.compile(r"(?<=\d) %")
 _SET = re.compile(r"(?i)[ _]?(?:set|data|split)\Z")
 _FIRST_COUNTERS = {"gen": "generation", "ngen": "generation", "niter": "iter", "nit": "iter"}
 """Elsewhere than at the head of a table, these may be a generator's loss or a setting."""
-_NAMED_ROW = re.compile(rf"[{_BORDERS}] *([^\W\d][^{_BORDERS}]*)[{_BORDERS}]([^{_BORDERS}]*).\s*")
+_NAMED_ROW = re.compile(rf"[{BORDERS}] *([^\W\d][^{BORDERS}]*)[{BORDERS}]([^{BORDERS}]*).\s*")
 _LOG_PREFIX = re.compile(
     r".{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:| *[-|] [\w.:<>]+ -|(?:[^\[\]]{0,60}\])?:?(?: -| \|)?)"
     r"|\[?[-\d/.]*[ T]?\d\d:\d\d:[\d.,]+(?:Z| [AP]M)?(?:[^\[\]]{0,60}\])?(?: ?:| -| \|)?"
@@ -123,8 +123,8 @@ class Columns:
             cells = cells_of(row)
         if (
             len(cells) == len(self.names) - 1
-            and row.rstrip().endswith(tuple(_BORDERS))
-            and row.lstrip()[0] not in _BORDERS
+            and row.rstrip().endswith(tuple(BORDERS))
+            and row.lstrip()[0] not in BORDERS
         ):
             cells.append("")  # The table has no frame, so its last cell is blank.
         data_set = next(filter(None, map(_data_set_in, cells[:3])), "")
@@ -167,8 +167,8 @@ class NamedRows:
 
     def take(self, line: str) -> bool:
         """Keep `line` if it is a row of such a table. Returns whether it was."""
-        row = _NAMED_ROW.fullmatch(line) if line[0] in _BORDERS else None
-        if row is None or line.rstrip()[-1] not in _BORDERS or len(self.pairs) > _MAX_NAMED_ROWS:
+        row = _NAMED_ROW.fullmatch(line) if line[0] in BORDERS else None
+        if row is None or line.rstrip()[-1] not in BORDERS or len(self.pairs) > _MAX_NAMED_ROWS:
             return False
         name, value = row[1].strip(), _LOOSE_PERCENT.sub("%", row[2]).strip()
         if not value and name.endswith("/"):
@@ -219,7 +219,7 @@ def _split_at_bar(line: str) -> tuple[str, str]:
 
 
 def cells_of(row: str) -> list[str]:
-    row = row.strip().strip(_BORDERS)
+    row = row.strip().strip(BORDERS)
     cells = _BORDER.split(row) if _BORDER.search(row) else re.split(r"\s{2,}|\t", row.strip())
     return [cell.strip() for cell in cells]
 

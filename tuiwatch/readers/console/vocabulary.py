@@ -72,6 +72,8 @@ BEFORE_THE_BEST_STEP = re.compile(
     r"(?: (?:at|in|on|from) | ?[(@] ?))(?:at )?[a-z]*[ :=]*\Z"
 )
 """As in `best model: epoch 3` and `best acc 0.9 at epoch 3`, but not in `best 0.9 | epoch 3`."""
+TAG = r"%? ?[(\[]([A-Za-z]+)(?: set| data)?[)\]]"
+"""A word in brackets behind a value, which may name its split: `(val)`."""
 NAMES_THE_NEXT_LINE = re.compile(r"\s*([^\W\d][\w /-]{0,40}?)\s*[:=]?\s*")
 LIBRARY_MESSAGE = re.compile(r"\b[IWE] \w+/[\w/.]+\.cc:")
 LABEL_WORD = re.compile(r"[^\W_]*[^\W\d_]{2}[^\W_]*|(?<![^\s\[])[A-Z](?= ?:|\])")
