@@ -51,7 +51,7 @@ class Frames:
         elif purpose is None and progress.step is None:
             # Until it ends with no values printed, it may be the run's progress.
             step, total = (None, None) if count == frame.size else (count, frame.size)
-            progress.show(step, total, frame.time)
+            progress.announcer.show(step, total, frame.time)
         if purpose not in (None, "other"):
             self._publisher.bar_values(frame, self._split)
             progress.announce(frame.time)
@@ -72,4 +72,4 @@ class Frames:
             progress.set(count, frame.size)
         elif counter and counter.per_epoch:
             counter.finish_passes(count)
-            progress.set(counter.step, counter.total(progress.declared_steps))
+            progress.set(counter.step, counter.total(progress.declared.steps))

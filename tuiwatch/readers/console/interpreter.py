@@ -44,7 +44,7 @@ class Interpreter:
         if self._line_number in self._launches:
             self.progress.launch(record, self._launches[self._line_number])
         if reading.totals:
-            self.progress.declare_totals(record)
+            self.progress.declared.add(record, self.progress.epochs)
         if reading.is_in_a_loop:
             self._value_lines.add_in_a_loop(record)
         elif reading.bar:
@@ -91,7 +91,7 @@ class Interpreter:
 
     def note_failure(self) -> None:
         self._late.release()
-        self.progress.has_failed = True
+        self.progress.passes.has_failed = True
 
     def finish(self) -> None:
         self._late.release()

@@ -102,7 +102,7 @@ class Relaunches:
         if line.epoch is not None:
             return self._place_of(line) <= earlier.last_place
         # Batches that start again may only begin an epoch that is not printed.
-        has_counter = line.count is not None or progress.may_repeat_epoch
+        has_counter = line.count is not None or progress.passes.may_repeat_epoch
         return has_counter and self._place_of(line) == earlier.last_place
 
     def _begin_attempt(self, line: Record) -> None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Hashable
 
-from tuiwatch.core.events import Event, Progress, Restarted
+from tuiwatch.core.events import Event, Restarted
+from tuiwatch.readers.console.announcer import Announcer
 from tuiwatch.readers.console.counting import Counting
+from tuiwatch.readers.console.declared_totals import DeclaredTotals
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.last_places import LastPlaces
 from tuiwatch.readers.console.new_counters import (
@@ -12,21 +14,20 @@ from tuiwatch.readers.console.new_counters import (
     note_fall,
     quotes_the_lead,
 )
-from tuiwatch.readers.console.reading import Record, parse_whole_number
+from tuiwatch.readers.console.passes import Passes
+from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_counters import BAR_COUNTER, RunCounters, counter_name
 from tuiwatch.readers.console.step_counter import Epochs, StepCounter
 from tuiwatch.readers.console.trailing_epochs import TrailingEpochs
-from tuiwatch.readers.console.vocabulary import Hint
 from tuiwatch.readers.epoch_offset import EpochOffset
-from tuiwatch.state.counters import counter_rank
-
-_BATCH_RANK = counter_rank("batch")
 
 
 class RunProgress:
     def __init__(self, run: str, earlier: Counting, findings: Findings, events: list[Event]):
         self.epochs = Epochs(from_zero=earlier.epochs_from_zero)
-        self.declared_steps: int | None = None
+        self.declared = DeclaredTotals()
+        self.passes = Passes(self.declared)
+        self.announcer = Announcer(run, events)
         self.lead: StepCounter | None = None
         """The counter that the run's step comes from."""
         self.bar: StepCounter | None = None
@@ -39,19 +40,13 @@ class RunProgress:
         self.tick_before_restart: int | None = None
         self.has_trained = False
         """Whether a line or a bar of training has had values."""
-        self.has_failed = False
-        """Whether the job has reported a failure since its last step."""
-        self.may_repeat_epoch = False
-        """Whether a heading has named the same epoch again since the last step."""
         self._run, self._findings, self._events = run, findings, events
         self._counters = RunCounters(earlier, findings)
         self._last_counts, self._last_epochs = LastPlaces(findings), LastPlaces(findings)
         self._last_of_values: tuple[StepCounter, int] | None = None
         self._last_fraction: tuple[Hashable, float] | None = None
         """The kind and the fractional epoch of the last line of training that had no step."""
-        self._announced: tuple[int | None, int | None] = None, None
         self._trailing = TrailingEpochs(findings)
-        self._has_declared_limit = False
         self._doubtful_pass: int | None = None
         """The line at which a bar over several epochs began again. The next epoch tells why."""
         self._bar_opened_at = 0
@@ -60,16 +55,6 @@ class RunProgress:
     def counting(self) -> Counting:
         """What this attempt and the earlier ones have shown of how the output counts."""
         return self._counters.counting(self.epochs)
-
-    def declare_totals(self, record: Record) -> None:
-        """A config may have other numbers of steps, such as `num_iter`, beside its `max_iter`."""
-        for column in record.reading.totals:
-            number = parse_whole_number(record.numbers[column.slot].removesuffix(".0"))
-            is_limit = "max" in column.name.lower() or "total" in column.name.lower()
-            if number and column.hint is Hint.TOTAL_EPOCHS:
-                self.epochs.declared_total = number
-            elif number and (is_limit or not self._has_declared_limit):
-                self.declared_steps, self._has_declared_limit = number, is_limit
 
     def knows_counter(self, record: Record) -> bool:
         return self._counters.of(record) is not None
@@ -134,7 +119,7 @@ class RunProgress:
         """For a line that only names the epoch. If it comes twice, that epoch may start over."""
         subject = "heading", record.reading.identity
         if isinstance(record.epoch, int):
-            self.may_repeat_epoch = self._last_epochs.get(subject)[0] == record.epoch
+            self.passes.may_repeat_epoch = self._last_epochs.get(subject)[0] == record.epoch
             self.enter_epoch(record)
             self._last_epochs.note(subject, record.epoch, self.tick)
 
@@ -178,22 +163,11 @@ class RunProgress:
             self._step_by_epoch()
 
     def announce(self, time: float | None, metric_step: int | None = None) -> None:
-        """Publish the progress if it is news. A metric can only raise the step, and set a total."""
-        standing = step, total = self.step, self.total
-        if standing == self._announced:
-            return
-        shown_step, shown_total = self._announced
-        is_told = metric_step == step and step is not None and step >= (shown_step or 0)
-        if not is_told or (shown_total and not total):
-            self.show(step, total, time)
-        self._announced = standing
-
-    def show(self, step: int | None, total: int | None, time: float | None) -> None:
-        if (step, total) != self._announced:
-            self._announced = step, total
-            self._events.append(
-                Progress(run=self._run, time=time, step=step, total=total, source="console")
-            )
+        """Publish the progress if it is news. `metric_step` is that of a metric that follows."""
+        if metric_step == self.step:
+            self.announcer.show_with_metric(self.step, self.total, time)
+        else:
+            self.announcer.show(self.step, self.total, time)
 
     @property
     def _counts_by_epoch(self) -> bool:
@@ -264,7 +238,7 @@ class RunProgress:
             self._last_of_values = counter, count
         step = counter.advance(count, record.size, has_epoch=record.epoch is not None)
         if step != self.step:
-            self.has_failed = self.may_repeat_epoch = False
+            self.passes.note_step()
         self._follow(counter, step)
         if self._trailing.may_apply and counter is (self.bar or self.lead):
             self._trailing.note_count(record, counter)
@@ -295,7 +269,8 @@ class RunProgress:
         """Begin a pass or an attempt. Returns the counter that counts from here."""
         self._last_counts.forget_places()
         is_the_trainings = is_training and (bool(record.values) or counter is self.bar)
-        if self._is_next_pass(counter, record, count) and not self._begins_attempt(record):
+        is_next_pass = self.passes.begins_one(counter, record, count, self.epochs)
+        if is_next_pass and not self._begins_attempt(record):
             self._doubtful_pass = record.line if counter.runs_through_epochs else None
             counter.begin_pass()
         elif counter is self.lead or (is_the_trainings and counter.kept_up_with(self.lead)):
@@ -307,7 +282,7 @@ class RunProgress:
         """Unless the epoch has just been named again, the new attempt may be in any."""
         total, last_epochs = self.epochs.printed_total, self._last_epochs
         self.restart(record.time)
-        self._is_epoch_stale = record.epoch is None and not self.may_repeat_epoch
+        self._is_epoch_stale = record.epoch is None and not self.passes.may_repeat_epoch
         if not self._is_epoch_stale:
             self.epochs.printed_total, self._last_epochs = total, last_epochs
 
@@ -328,7 +303,7 @@ class RunProgress:
     def _follow(self, counter: StepCounter, step: int) -> None:
         leads = counter is self.lead or self.lead is None
         if leads or step >= (self.step or 0):
-            total = counter.total(self.declared_steps)
+            total = counter.total(self.declared.steps)
             if not leads and total is None and (self.total or 0) >= step:
                 total = self.total
             self.lead = counter
@@ -337,24 +312,8 @@ class RunProgress:
     def _begins_attempt(self, record: Record) -> bool:
         return bool(self._findings.get(Topic.BEGINS_ATTEMPT, record.line))
 
-    def _is_next_pass(self, counter: StepCounter, record: Record, count: int) -> bool:
-        """Whether a counter that falls begins an epoch that is not printed."""
-        if record.epoch is not None or self.has_failed or self.epochs.fractional:
-            return False
-        if self.may_repeat_epoch:
-            return False
-        reading = record.reading
-        if reading.bar:
-            spans_the_run = self._has_declared_limit and counter.size == self.declared_steps
-            return counter.per_epoch or (counter.is_near_its_end and not spans_the_run)
-        if counter.runs_through_epochs:
-            return False
-        counts_batches = reading.step is not None and reading.step.rank == _BATCH_RANK
-        is_within_epochs = counter.per_epoch or self.epochs.declared_total is not None
-        return (counts_batches or is_within_epochs) and counter.starts_again_at(count)
-
     def _new_counter(self, record: Record) -> StepCounter:
-        counter = self._counters.add(record, self.epochs, self.declared_steps)
+        counter = self._counters.add(record, self.epochs, self.declared.steps)
         if counter_name(record) == BAR_COUNTER:
             self.lead = self.bar = counter
         if self._has_points_by_epoch:

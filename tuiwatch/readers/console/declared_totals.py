@@ -1,0 +1,24 @@
+"""The length of the run, as its settings state it."""
+
+from tuiwatch.readers.console.reading import Record, parse_whole_number
+from tuiwatch.readers.console.step_counter import Epochs
+from tuiwatch.readers.console.vocabulary import Hint
+
+
+class DeclaredTotals:
+    def __init__(self) -> None:
+        self.steps: int | None = None
+        self._is_a_limit = False
+
+    def add(self, record: Record, epochs: Epochs) -> None:
+        """A config may have other numbers of steps, such as `num_iter`, beside its `max_iter`."""
+        for column in record.reading.totals:
+            number = parse_whole_number(record.numbers[column.slot].removesuffix(".0"))
+            is_limit = "max" in column.name.lower() or "total" in column.name.lower()
+            if number and column.hint is Hint.TOTAL_EPOCHS:
+                epochs.declared_total = number
+            elif number and (is_limit or not self._is_a_limit):
+                self.steps, self._is_a_limit = number, is_limit
+
+    def is_the_limit(self, size: int | None) -> bool:
+        return self._is_a_limit and size == self.steps

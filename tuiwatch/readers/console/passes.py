@@ -1,0 +1,36 @@
+"""A counter that falls begins a new attempt, or else a pass whose epoch is not printed."""
+
+from tuiwatch.readers.console.declared_totals import DeclaredTotals
+from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.step_counter import Epochs, StepCounter
+from tuiwatch.state.counters import counter_rank
+
+_BATCH_RANK = counter_rank("batch")
+
+
+class Passes:
+    def __init__(self, declared: DeclaredTotals) -> None:
+        self.has_failed = False
+        """Whether the job has reported a failure since its last step."""
+        self.may_repeat_epoch = False
+        """Whether a heading has named the same epoch again since the last step."""
+        self._declared = declared
+
+    def note_step(self) -> None:
+        self.has_failed = self.may_repeat_epoch = False
+
+    def begins_one(self, counter: StepCounter, record: Record, count: int, epochs: Epochs) -> bool:
+        """For a count below the counter's."""
+        if record.epoch is not None or epochs.fractional:
+            return False
+        if self.has_failed or self.may_repeat_epoch:
+            return False
+        reading = record.reading
+        if reading.bar:
+            spans_the_run = self._declared.is_the_limit(counter.size)
+            return counter.per_epoch or (counter.is_near_its_end and not spans_the_run)
+        if counter.runs_through_epochs:
+            return False
+        counts_batches = reading.step is not None and reading.step.rank == _BATCH_RANK
+        is_within_epochs = counter.per_epoch or epochs.declared_total is not None
+        return (counts_batches or is_within_epochs) and counter.starts_again_at(count)
