@@ -84,6 +84,11 @@ class Behaviour:
         return is_even and self._falls_to_its_start
 
     @property
+    def is_round(self) -> bool:
+        """Whether every value has at most two digits that count, as chosen ones have."""
+        return all(math.isclose(value, float(f"{value:.2g}")) for value in self.values)
+
+    @property
     def is_timestamp(self) -> bool:
         """In seconds or in milliseconds."""
         return not self.falls and (1e9 < self.values[0] < 5e9 or 1e12 < self.values[0] < 5e12)

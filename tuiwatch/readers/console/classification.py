@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import Cadence, Reading
+from tuiwatch.readers.console.result_lists import lists_results
 from tuiwatch.readers.console.roles import Roles
 from tuiwatch.readers.console.skeleton import SLOTS, slot_of
-from tuiwatch.readers.console.training_detection import counts_progress, gives_curves, lists_results
+from tuiwatch.readers.console.training_detection import counts_progress, gives_curves
 from tuiwatch.readers.console.vocabulary import TOTALS, Hint
 from tuiwatch.state.counters import has_counter_word
 from tuiwatch.state.names import Split

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tuiwatch.readers.console import skeleton as skeletons
 from tuiwatch.readers.console.fields import Field
-from tuiwatch.readers.console.layout import Column
+from tuiwatch.readers.console.layout import Column, RunNumber
 from tuiwatch.readers.console.lines import BAR
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOT
 from tuiwatch.readers.console.vocabulary import (
@@ -16,6 +16,7 @@ from tuiwatch.readers.console.vocabulary import (
     MEASURES,
     MOST_LISTED,
     PHYSICAL_UNIT,
+    RUN_NUMBER,
     TAG,
     WORD,
     Hint,
@@ -107,6 +108,12 @@ class ColumnFinder:
             self._take_named(item)
         else:
             self._take_unnamed(before, item, after)
+
+    @property
+    def run_number(self) -> RunNumber | None:
+        found = RUN_NUMBER.search(self.skeleton, 0, 300)
+        run = RunNumber(found[1].lower(), skeletons.slot_of(found[2])) if found else None
+        return run if run and any(column.slot == run.slot for column in self.columns) else None
 
     @functools.cached_property
     def _change(self) -> re.Match[str] | None:
@@ -306,7 +313,11 @@ class ColumnFinder:
     def _pair_unnamed_counters(self) -> None:
         """Of `[3/10][40/500]`, or of `3/10` before a bar, the first is the epoch."""
         columns = self.columns
-        unnamed = [c for c in columns if c.hint is Hint.COUNTER and not c.name]
+        run = self.run_number
+        counters = [
+            c for c in columns if c.hint is Hint.COUNTER and not (run and run.slot == c.slot)
+        ]
+        unnamed = [column for column in counters if not column.name]
         is_pair = len(unnamed) == 2 or (len(unnamed) == 1 and self.bar_counter is not None)
         if is_pair and all(column.rank != EPOCH for column in columns):
             first = unnamed[0]

@@ -64,6 +64,8 @@ def _choose(sample: Sample) -> tuple[Column | None, Column | None, list[Column],
 
 def _candidates(sample: Sample) -> Iterator[tuple[Candidate, Column]]:
     for column in sample.columns:
+        if column.rank == FRACTION_RANK and _numbers_trainings(sample, column):
+            continue
         behaviour, rank = sample.seen[column], column.rank
         if column.hint is Hint.TOTAL_STEPS and behaviour.rises:  # Such as `total_timesteps`.
             rank = counter_rank(column.name) or counter_rank("steps")
@@ -74,6 +76,19 @@ def _candidates(sample: Sample) -> Iterator[tuple[Candidate, Column]]:
         elif rank is not None or _may_count_unannounced(sample, column):
             has_total, is_leading = _has_steady_total(sample, column), column in sample.leading
             yield Candidate(behaviour, rank, has_total, is_leading), column
+
+
+def _numbers_trainings(sample: Sample, fraction: Column) -> bool:
+    """As in `Fold 2/5 epoch 3`, or in `Model 2/3 epoch 3`, which is slower than its epoch."""
+    layout = sample.layout
+    others = [c for c in sample.columns if c.rank is not None and c is not fraction]
+    if layout.run_number and layout.run_number.slot == fraction.slot:
+        return bool(others or layout.bar)
+    epoch = next((c for c in others if c.rank == EPOCH and c.slot > fraction.slot), None)
+    counts = sample.seen[fraction]
+    if epoch is None or fraction.total_slot is None or sample.seen[epoch].moves <= counts.moves:
+        return False
+    return counts.values != sample.behaviour_at(fraction.total_slot).values  # `50/50` ends each.
 
 
 def _counts_finished_epochs(sample: Sample, column: Column) -> bool:

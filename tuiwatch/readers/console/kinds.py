@@ -35,7 +35,7 @@ class Kind:
         self.count = 0
         self.rows: list[list[str]] = []
         self.recurrence = Recurrence()
-        self.first_line = self.progress_at = 0
+        self.first_line = self.progress_at = self.runs_at = 0
         self.last_numbers: list[str] = []
         self.seen_at: int | None = None
         self.followers: list[Kind] = []
@@ -69,7 +69,7 @@ class Kinds:
         self._loop = OuterLoop(can_read_again)
         self._training_lines = 0
         """How many lines so far may be of training. A kind's `seen_at` is by this count."""
-        self._lines = self._progress_lines = 0
+        self._lines = self._progress_lines = self._run_lines = 0
         self._is_under_evaluation = False
         self._families: dict[tuple[str, int | None], list[Kind]] = {}
 
@@ -85,6 +85,8 @@ class Kinds:
             self._training_lines += 1
         if kind.shows_progress:
             self._progress_lines += 1
+        if layout.run_number:
+            self._run_lines += 1
         kind.seen_at = self._training_lines
         if layout.is_heading or self._is_under_evaluation:
             self._follow_heading(kind)
@@ -123,9 +125,10 @@ class Kinds:
     def _note_recurrence(self, kind: Kind) -> None:
         if kind.count == 1:
             kind.first_line = self._lines
-        elif kind.progress_at != self._progress_lines:
-            kind.recurrence.has_seen_progress = True
-        kind.progress_at = self._progress_lines
+        else:
+            kind.recurrence.has_seen_progress |= kind.progress_at != self._progress_lines
+            kind.recurrence.always_follows_a_run &= kind.runs_at != self._run_lines
+        kind.progress_at, kind.runs_at = self._progress_lines, self._run_lines
         kind.recurrence.share = kind.count / (self._lines - kind.first_line + 1)
 
     def classify_all(self, *, is_final: bool) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, Hint
 from tuiwatch.state.names import Split, describe, is_learning_rate
@@ -65,6 +65,13 @@ class Bar:
     counts_the_whole_run: bool
 
 
+class RunNumber(NamedTuple):
+    """As in `Fold 2/5` or `seed 42`."""
+
+    word: str
+    slot: int
+
+
 @dataclass(slots=True, eq=False)
 class Layout:
     columns: list[Column] = field(default_factory=list)
@@ -103,6 +110,7 @@ class Layout:
     """Whether its first counter is worded as the time of the best value."""
     names_a_run: bool = False
     """Whether it has a word such as `fold`, `trial` or `seed`."""
+    run_number: RunNumber | None = None
     lone_name: str = ""
     """A measure's name that is the whole line, so that its value may be the next."""
     trailing_name: str = ""

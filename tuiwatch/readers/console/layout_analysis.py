@@ -145,6 +145,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
     layout.listed_records = _listed_records(skeleton)
     layout.names_the_best = _names_the_best(columns, skeleton)
     layout.names_a_run = is_run_label(skeleton[:300])
+    layout.run_number = finder.run_number
     layout.looks_like_settings = not finder.bar_counter and _looks_like_settings(
         columns, found, skeleton
     )

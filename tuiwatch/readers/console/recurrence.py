@@ -9,6 +9,8 @@ class Recurrence:
     """How often the kind came back after lines of another kind that count or measure."""
     has_seen_progress: bool = False
     """Whether a line that counts, or that has a loss, came between two of its lines."""
+    always_follows_a_run: bool = True
+    """Whether a line such as `Fold 2` came between every two of its lines."""
     headed_as_evaluation: int = 0
     """How many of its lines stood under an evaluation's heading, after some training."""
     share: float = 1.0

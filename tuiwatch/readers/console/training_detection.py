@@ -7,6 +7,13 @@ import re
 from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column
+from tuiwatch.readers.console.result_lists import (
+    MOST_RESULTS,
+    fills_the_output,
+    is_a_ranking,
+    lists_items,
+    sweeps_a_setting,
+)
 from tuiwatch.readers.console.roles import Roles
 from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, TOTALS, Hint
 from tuiwatch.state.counters import has_counter_word
@@ -14,9 +21,6 @@ from tuiwatch.state.names import EVALUATION_WORD, describe, is_learning_rate, is
 
 _ROWS_WITHOUT_ANY_COUNTER = 8
 _RISES_FOR_A_PERIOD = 15
-_MOST_RESULTS = 4
-_MOST_REPORTS = 12
-"""Results that each stand among many other numbers, as in a report on each model."""
 _TRAINING_COUNTER = re.compile(r"(?i)step|iter|epoch")
 """Beside such a counter, a speed is worth a curve even if the job prints no loss."""
 
@@ -62,18 +66,6 @@ def counts_progress(roles: Roles) -> bool:
     return is_named and (behaviour.rises > 0 or (may_count and not has_odd_value and returns < 2))
 
 
-def lists_results(roles: Roles) -> bool:
-    """Whether its lines have no training between them, and are too few and too unlike for a curve.
-
-    That shows only when the output has ended.
-    """
-    if not roles.context.is_final or roles.recurrence.has_seen_progress or roles.layout.is_on_a_bar:
-        return False
-    most = _MOST_RESULTS if _fills_the_output(roles) else _MOST_REPORTS
-    is_few = 1 < len(roles.rows) <= most and not (roles.counters.all or roles.counters.groups)
-    return is_few and not any(roles.seen[column].takes_a_course for column in roles.values)
-
-
 def _is_measure(roles: Roles, column: Column) -> bool:
     behaviour = roles.seen[column]
     if column.hint in MEASURES:  # `0% packet loss` is none.
@@ -92,7 +84,7 @@ def _is_an_evaluations_result(roles: Roles, column: Column) -> bool:
     """As `validation hit rate: 0.9` after each epoch, which may take only a few values."""
     behaviour = roles.seen[column]
     is_named = column.hint is Hint.UNKNOWN and bool(EVALUATION_WORD.match(column.name))
-    is_in_step = roles.context.trains and roles.recurrence.returns >= _MOST_RESULTS
+    is_in_step = roles.context.trains and roles.recurrence.returns >= MOST_RESULTS
     return is_named and is_in_step and behaviour.moves >= 2 and not behaviour.is_whole
 
 
@@ -100,10 +92,8 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
     returns = roles.recurrence.returns
     context, layout, rises = roles.context, roles.layout, roles.counters.rises
     moves = max(roles.seen[column].moves for column in measures)
-    if _lists_items(roles, measures):
-        has_proved = gave_curves and len(roles.rows) > 2 * _ROWS_WITHOUT_ANY_COUNTER
-        if not (has_proved or any(roles.seen[column].takes_a_course for column in measures)):
-            return False
+    if _are_unrelated_scores(roles, measures, gave_curves=gave_curves):
+        return False
     if moves >= _ROWS_WITHOUT_ANY_COUNTER // 2:  # One that never moves does not vouch for others.
         measures = [column for column in measures if roles.seen[column].moves]
     is_clear = any(column.hint is Hint.MEASURE for column in measures)
@@ -126,35 +116,26 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
         return is_clear or has_decimals
     if is_clear and (moves >= (2 if layout.is_prose else 1) or returns >= 2):
         return True
-    if _is_a_ranking(roles, measures):
+    if is_a_ranking(roles, measures):
         return False
     if returns >= 2 and (context.trains or context.counts):
         return moves >= (5 if layout.is_prose else 2)
     return _has_trend(roles, measures)
 
 
+def _are_unrelated_scores(roles: Roles, measures: Sequence[Column], *, gave_curves: bool) -> bool:
+    if sweeps_a_setting(roles, measures):
+        return True
+    if not lists_items(roles, measures):
+        return False
+    has_proved = gave_curves and len(roles.rows) > 2 * _ROWS_WITHOUT_ANY_COUNTER
+    return not (has_proved or any(roles.seen[column].takes_a_course for column in measures))
+
+
 def _stands_under_evaluation(roles: Roles, moves: int) -> bool:
     """A relaunch prints its settings after some training too, but just as it did before."""
     headed = roles.recurrence.headed_as_evaluation
     return not roles.layout.is_prose and headed > 0 and (moves > 0 or headed >= len(roles.rows))
-
-
-def _lists_items(roles: Roles, measures: Sequence[Column]) -> bool:
-    """Whether each row may be the score of another class, fold or query, going by its number."""
-    rows = len(roles.rows)
-    if rows < 2 or roles.counters.groups or any(column.is_an_objective for column in measures):
-        return False
-    if any(counter.name and counter.rank is not None for counter in roles.counters.all):
-        return False
-    is_among_training = roles.context.has_training_loss and 2 * roles.recurrence.returns >= rows - 1
-    numbers = (c for c in roles.columns if c.slot < measures[0].slot and roles.seen[c].is_whole)
-    return not is_among_training and any(
-        (column.name or column.label)
-        and not has_counter_word(column.name)
-        and roles.seen[column].moves == rows - 1
-        and not roles.seen[column].is_cycling
-        for column in numbers
-    )
 
 
 def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
@@ -224,7 +205,7 @@ def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curve
     """Nothing in the whole output names a measure, so only the numbers can tell."""
     step, seen = roles.step, roles.seen
     # Of the many numbers that a solver or a simulation prints, some are sure to drift.
-    is_plain = _fills_the_output(roles) and not roles.layout.odd_words
+    is_plain = fills_the_output(roles) and not roles.layout.odd_words
     is_plain &= len(roles.rows) >= _ROWS_WITHOUT_ANY_COUNTER
     is_sorted = any(each.is_whole and each.falls >= 2 and not each.rises for each in seen.values())
     if not (roles.counters.rises >= 2 or (is_plain and not (is_sorted or roles.counters.groups))):
@@ -244,23 +225,10 @@ def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curve
     return bool(telling) and (has_proved or only_falls or _has_trend(roles, telling))
 
 
-def _fills_the_output(roles: Roles) -> bool:
-    """A training loop that prints no counter prints little else."""
-    return roles.recurrence.share >= 1 / 3
-
-
 def _is_mostly_whole(roles: Roles) -> bool:
     """Lone numbers of all origins are one kind. Counts and ids outnumber the odd fraction."""
     values = roles.seen[roles.columns[0]].values
     return 2 * sum(value.is_integer() for value in values) > len(values)
-
-
-def _is_a_ranking(roles: Roles, measures: Sequence[Column]) -> bool:
-    """Results are listed from the highest score down, and training takes a score up."""
-    return all(
-        "score" in column.name.lower() and roles.seen[column].falls >= 4 * roles.seen[column].rises
-        for column in measures
-    )
 
 
 def _is_varied(roles: Roles, column: Column) -> bool:

@@ -1,0 +1,88 @@
+"""Several trainings or results in one output. The lines are model-written."""
+
+import pytest
+
+from tests.readers.answers import points, read_console
+from tests.readers.test_behaviour import LOSS, A, check_curves, read, text_of
+
+SCORES = [0.84, 0.81, 0.86, 0.83, 0.85]
+BAR = "100%|██████| {i}/12 [00:01<00:00, 9.1it/s, loss={a}]"
+
+
+def in_three_turns(template):
+    return "".join(text_of(template.replace("{k}", k)) for k in "123")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Fold {k}/3 Epoch {i}/12 loss {a}",
+        "[Fold {k}/3] Epoch {i} loss {a}",
+        "Epoch [{i}/12] in fold [{k}/3], loss: {a}",
+        "Run {k}/3, Epoch {i}/12, loss {a}",
+        "Trial {k}/3 step {i} loss {a}",
+        "Fold {k}/3 [{i}/12] loss {a}",
+        "Model {k}/3 Epoch {i}/12 loss {a}",
+        "[{k}/3] Epoch {i}/12 loss {a}",
+        f"Fold {{k}}/3: {BAR}",
+        f"Fold {{k}}: {BAR}",
+    ],
+)
+def test_each_numbered_training_is_an_attempt(template):
+    text = in_three_turns(template)
+    run = read(text)
+    assert (points(run), run.all_attempts) == ({"loss": 3 * A}, 3)
+    assert read_console(*text) == read_console(text)
+
+
+@pytest.mark.parametrize("opening", ["Fold 1/5", "Model 1/5"])
+def test_the_first_training_has_its_steps_before_there_is_a_second(opening):
+    check_curves(opening + " Epoch {i}/12 loss {a}", {"loss": A})
+
+
+@pytest.mark.parametrize(
+    ("heading", "attempts"), [("Fold {k}/3", 3), ("== run {k} ==", 3), ("Shuffling, seed {k}", 1)]
+)
+def test_a_bar_that_starts_again_under_the_next_fold_is_no_further_epoch(heading, attempts):
+    run = read("".join(f"{heading.format(k=k)}\n{text_of(BAR)}" for k in (1, 2, 3)))
+    assert (run.all_attempts, run.step) == (attempts, 36 // attempts)
+
+
+@pytest.mark.parametrize(
+    ("template", "steps"),
+    [
+        ("Run {i}/12 loss {a}", range(1, 13)),
+        ("[50/50] epoch {i} loss {a}", range(50, 601, 50)),
+    ],
+)
+def test_a_fraction_that_numbers_no_training_still_counts(template, steps):
+    check_curves(template, {"loss": [*zip(steps, LOSS, strict=True)]})
+
+
+def results(heading, scores):
+    return "".join(f"{heading} {k}\naccuracy: {score}\n" for k, score in enumerate(scores, 1))
+
+
+@pytest.mark.parametrize("heading", ["Fold", "=== seed", "Run"])
+def test_the_results_of_a_few_folds_are_single_numbers(heading):
+    names = ["accuracy", *(f"accuracy ({k})" for k in range(2, 6))]
+    series = read(results(heading, SCORES)).series
+    assert {name: list(each.values) for name, each in series.items()} == {
+        name: [score] for name, score in zip(names, SCORES, strict=True)
+    }
+
+
+def test_the_results_of_many_runs_are_a_curve_only_with_a_trend():
+    assert points(read(results("Run", 4 * SCORES))) == {}
+    rising = [round(0.1 + at / 25, 2) for at in range(20)]
+    assert list(read(results("Run", rising)).series["accuracy"].values) == rising
+
+
+def test_the_scores_of_a_swept_setting_make_no_curve():
+    lines = (f"threshold {at / 20} f1 {0.3 + at / 31:.3f}\n" for at in range(1, 13))
+    assert points(read(text_of("epoch {i} loss {a}") + "".join(lines))) == {"loss": A}
+
+
+def test_a_setting_that_rises_beside_a_loss_leaves_it_a_curve():
+    lines = (f"beta {at / 20} loss {loss}\n" for at, loss in enumerate(LOSS, 1))
+    assert list(read("".join(lines)).series["loss"].values) == LOSS
