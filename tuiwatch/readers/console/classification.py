@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column, Layout
+from tuiwatch.readers.console.print_period import PrintPeriod, print_period
 from tuiwatch.readers.console.reading import Cadence, Reading
 from tuiwatch.readers.console.result_lists import lists_results
 from tuiwatch.readers.console.roles import Roles
@@ -29,6 +30,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         step=roles.step if counts else None,
         epoch=roles.epoch if counts else None,
         step_wraps=roles.counters.step_wraps if counts else None,
+        period=_period(roles) if curves else None,
         other_counters=tuple(
             c for c in roles.columns if c.name and c.rank and c not in roles.counters.all
         ),
@@ -59,6 +61,21 @@ def _split(layout: Layout, values: Sequence[Column]) -> Split | None:
     telling = [column for column in values if column.hint is not Hint.BOOKKEEPING]
     splits = [column.stated_split for column in telling] or [layout.split]
     return "training" if "training" in splits or (None in splits and any(splits)) else splits[0]
+
+
+def _period(roles: Roles) -> PrintPeriod | None:
+    step, epoch = roles.step, roles.epoch
+    if (
+        step is None
+        or epoch is None
+        or step.total_slot is not None
+        or not roles.counters.step_wraps
+    ):
+        return None
+    epochs, counts = roles.seen[epoch], roles.seen[step]
+    return (
+        print_period(epochs.values, counts.values) if epochs.is_whole and counts.is_whole else None
+    )
 
 
 def _may_be_an_amount(roles: Roles) -> bool:

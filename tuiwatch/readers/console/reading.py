@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
 from tuiwatch.readers.console.layout import Bar, Column
+from tuiwatch.readers.console.print_period import PrintPeriod
 from tuiwatch.readers.console.skeleton import plain_number
 from tuiwatch.state.names import Split
 
@@ -32,6 +33,7 @@ class Reading:
     epoch: Column | None = None
     step_wraps: bool | None = None
     """Whether the step starts again with each epoch, if that has shown."""
+    period: PrintPeriod | None = None
     other_counters: tuple[Column, ...] = ()
     """Its named counters that are neither the step nor the epoch."""
     is_in_a_loop: bool = False

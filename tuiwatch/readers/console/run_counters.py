@@ -38,8 +38,9 @@ class RunCounters:
             per_epoch = known[name] is not None
         else:
             per_epoch = seems_per_epoch(record, epochs, declared_steps, self._findings)
+        size, period = record.size, record.reading.period
         counter = StepCounter(
-            epochs, per_epoch=per_epoch, size=record.size, earlier=known.get(name)
+            epochs, per_epoch=per_epoch, size=size, period=period, earlier=known.get(name)
         )
         counter.has_crossed_epochs = name in known and known[name] is None
         if old := self.by_name.get(name):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from tuiwatch.readers.console.counting import EpochSteps
+from tuiwatch.readers.console.print_period import PrintPeriod
 from tuiwatch.readers.epoch_offset import EpochOffset
 
 
@@ -51,6 +52,7 @@ class StepCounter:
         "_has_run_on",
         "_has_shown_zero",
         "_longest_stride",
+        "_period",
         "_stride",
         "_stride_before",
         "count",
@@ -61,10 +63,16 @@ class StepCounter:
     )
 
     def __init__(
-        self, epochs: Epochs, *, per_epoch: bool, size: int | None, earlier: EpochSteps | None
+        self,
+        epochs: Epochs,
+        *,
+        per_epoch: bool,
+        size: int | None,
+        period: PrintPeriod | None,
+        earlier: EpochSteps | None,
     ) -> None:
         """`per_epoch` is a first guess. `earlier` is this counter in the run's last attempt."""
-        self._epochs, self._earlier = epochs, earlier
+        self._epochs, self._period, self._earlier = epochs, period, earlier
         self.has_crossed_epochs = self._has_shown_zero = self._began_early = False
         self._has_run_on = False
         """Whether a new epoch was named while it was short of its end, and it went on."""
@@ -199,6 +207,8 @@ class StepCounter:
             or (count == self.count and self._repeats_each_epoch(count))
             or (self._ended.epochs and self.per_epoch and has_epoch)
         ):
+            if self._period and passed and self._longest_stride in (0, self._period.steps):
+                self._borrowed_length = self._period.length_between(self.count, count, passed)
             self._begin_pass(passed)
         elif not self._ended.epochs:
             self._has_run_on |= 0 < self.count <= count < (self.size or 0)
@@ -217,5 +227,6 @@ class StepCounter:
             return earlier.offset_of(earlier.epoch)
         if self._earlier and self.epoch is not None and self._epochs.finished:
             return EpochOffset(self._epochs.finished, self._earlier.start_of(self.epoch))
-        epochs = self._epochs.finished if self.per_epoch and self.size else 0
-        return EpochOffset(epochs, epochs * (self.size or 0))
+        length = self._period.epoch_length if self._period else self.size
+        epochs = self._epochs.finished if self.per_epoch and length else 0
+        return EpochOffset(epochs, epochs * (length or 0))
