@@ -221,3 +221,36 @@ def test_last_frames_that_were_copied_from_a_screen_keep_training_and_test_apart
     run = read(text_of(f"Epoch: {{j}}\n{frame.format(10, '{a}')}\n{frame.format(3, '{b}')}"))
     assert (points(run)["Loss"], run.all_attempts) == (curve(LOSS, ENDS), 1)
     assert points(run)["eval/Loss"] == curve(OTHER, ENDS)
+
+
+def epochs_with_a_bar(is_evaluated, postfix="", result=""):
+    lines = text_of("Epoch {i} loss {a}").splitlines(keepends=True)
+    bar = frames(0, 5, 10, postfix=postfix) + "\n"
+    return "".join(
+        line + (bar + result).format(b=other) * is_evaluated(epoch)
+        for epoch, (line, other) in enumerate(zip(lines, OTHER, strict=True), 1)
+    )
+
+
+@pytest.mark.parametrize(("every", "phase"), [(2, 0), (2, 1), (3, 1), (4, 0), (12, 0)])
+@pytest.mark.parametrize(("postfix", "result"), [("", "acc {b}\n"), (", acc={b}", "")])
+def test_a_bar_after_every_few_epochs_leaves_the_epochs_as_steps(every, phase, postfix, result):
+    text = epochs_with_a_bar(lambda epoch: epoch % every == phase, postfix, result)
+    run = read(text)
+    assert (points(run)["loss"], run.step) == (A, 12)
+    assert every == 12 or points(run)["acc"] == curve(OTHER)[(phase - 1) % every :: every]
+    assert read_console(*text) == read_console(text)
+
+
+def test_the_loss_in_a_bar_after_every_few_epochs_is_an_evaluations():
+    run = read(epochs_with_a_bar(lambda epoch: epoch % 4 == 0, ", loss={b}"))
+    assert (points(run), run.step) == ({"loss": A, "eval/loss": curve(OTHER)[3::4]}, 12)
+
+
+def test_a_last_bar_with_a_loss_is_not_counted_once_for_each_epoch_before_it():
+    assert read(epochs_with_a_bar(lambda epoch: epoch == 12, ", loss={b}")).step == 10
+
+
+def test_a_bar_that_a_shell_saved_in_another_encoding_still_counts():
+    text = text_of("loss={a}: 50% ━━━━╸─────── {i}/12 3.4s/it")
+    assert points(read(text.encode().decode("cp437"))) == points(read(text)) == {"loss": A}

@@ -15,6 +15,8 @@ class Topic(IntEnum):
     HAS_BAR_OF_EPOCHS = auto()
     BAR_PURPOSE = auto()
     """Of a bar: what it counts."""
+    BEGINS_LATE = auto()
+    """Of a bar's total: the epochs before its first frame had no bar."""
     CLOSES_LATE = auto()
     """Of a bar's total: each pass is drawn a last time after the next has begun."""
     IS_A_LATE_DUMP = auto()

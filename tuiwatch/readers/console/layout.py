@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, Hint
+from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, OBJECTIVES, Hint
 from tuiwatch.state.names import Split, describe, is_learning_rate
 
 Purpose = Literal["training", "evaluation", "epochs", "other"]
@@ -52,8 +52,7 @@ class Column:
     @property
     def is_an_objective(self) -> bool:
         """Whether it is what training works on, a loss or a reward. Other programs score too."""
-        kind = describe(self.name).kind
-        return kind in ("loss", "named_loss", "reward") and self.stated_split not in EVALUATION
+        return describe(self.name).kind in OBJECTIVES and self.stated_split not in EVALUATION
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,8 +39,10 @@ def seems_per_epoch(
         return False
     if size == declared_steps:
         return False
-    if reading.bar or not epochs.finished or findings.get(Topic.COUNTS_EACH_EPOCH, size):
+    if not epochs.finished or findings.get(Topic.COUNTS_EACH_EPOCH, size):
         return True
+    if reading.bar:
+        return not findings.get(Topic.BEGINS_LATE, size)
     # The log starts in a later epoch: would the count fit a counter of the whole run?
     share = (record.count or 0) / size * (epochs.total or 0)
     return bool(epochs.total) and not epochs.finished <= share <= epochs.finished + 1

@@ -7,17 +7,25 @@ from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.vocabulary import OBJECTIVES
+from tuiwatch.state.names import describe
 
 _MOST_BARS = _MOST_SUBJECTS = 16
+_EPOCHS_FOR_A_HABIT = 2
 
 
 @dataclass(slots=True, eq=False)
 class _History:
     key: Hashable
     size: int | None
+    is_late: bool
+    """Whether some epochs had been trained without a bar before its first frame."""
+    follows_a_loss: bool
+    """Whether a line had the training's loss before its first frame."""
     count: int = -1
     passes: int = 0
     has_values: bool = False
+    has_only_scores: bool = False
     has_epoch: bool = False
     epoch: int | None = None
     description: Hashable = None
@@ -35,6 +43,10 @@ class _History:
     def is_open(self) -> bool:
         return self.size is None or self.count < self.size
 
+    @property
+    def shows_an_evaluation(self) -> bool:
+        return self.follows_a_loss and self.has_only_scores
+
 
 class ProgressBars:
     def __init__(self, progress: RunProgress, findings: Findings) -> None:
@@ -44,6 +56,9 @@ class ProgressBars:
         self._subjects: set[Hashable] = set()
         """Of the lines that were printed under the training bar."""
         self._tick_at_last_line: int | None = None
+        self._epoch_of_last_line: int | None = None
+        self._epochs_with_lines = 0
+        self._has_seen_a_loss = False
         self._follows_erasure = False
         self._nameless: _History | None = None
         """The bar of the last frame, if that opened it without a word."""
@@ -71,7 +86,8 @@ class ProgressBars:
         if isinstance(frame.epoch, int) and frame.epoch != bar.epoch:
             self._note_own_epoch(bar, frame.epoch, count)
         bar.count, bar.was_drawn, bar.description = count, True, _description(frame)
-        bar.has_values |= bool(frame.values)
+        if frame.values and not bar.has_values:
+            bar.has_values, bar.has_only_scores = True, _has_only_scores(frame)
         if not (count or said or frame.values or frame.reading.bar.description):
             self._nameless = bar
         found: Purpose | None = self._findings.get(Topic.BAR_PURPOSE, bar.key)
@@ -80,6 +96,8 @@ class ProgressBars:
             self._look_for_outer_bar(bar, is_training=purpose == "training")
         if purpose == "training":
             self._training = bar
+            if bar.is_late and bar.passes == 1:
+                self._findings.add(Topic.BEGINS_LATE, bar.size, is_news=False)
         return purpose
 
     def _follows_the_epochs_bar(self, frame: Record) -> bool:
@@ -92,10 +110,14 @@ class ProgressBars:
 
     def note_training_line(self, line: Record) -> None:
         """A bar that moves along with the lines of training counts their steps or their epochs."""
+        epoch = line.epoch if isinstance(line.epoch, int) else self._progress.epochs.number
+        if epoch != self._epoch_of_last_line:
+            self._note_next_epoch(epoch)
+        if not self._has_seen_a_loss and epoch is not None:
+            self._has_seen_a_loss = not _kinds_of_values(line).isdisjoint(OBJECTIVES)
         if not self._recent:
             return
         drawn = [bar for bar in self._recent.values() if bar.was_drawn]
-        epoch = line.epoch if isinstance(line.epoch, int) else self._progress.epochs.number
         has_stood_still = self._tick_at_last_line == self._progress.tick
         self._tick_at_last_line = self._progress.tick
         moved = [bar for bar in drawn if bar.at_last_line and bar.at_last_line[0] < bar.count]
@@ -108,6 +130,7 @@ class ProgressBars:
         if self._training in drawn and len(self._subjects) < _MOST_SUBJECTS:
             self._subjects.add(line.subject)
         unknown = [bar for bar in drawn if not self._findings.get(Topic.BAR_PURPOSE, bar.key)]
+        unknown = [bar for bar in unknown if not bar.shows_an_evaluation]
         if self._training or not unknown:
             return
         if line.count is not None:
@@ -119,6 +142,15 @@ class ProgressBars:
             self._find_training(unknown, epoch, may_be_late=isinstance(line.epoch, float))
         elif has_stood_still:  # So the step came from a message, such as a library's `step=0`.
             self._find_training([bar for bar in unknown if bar in moved], epoch)
+
+    def _note_next_epoch(self, epoch: int | None) -> None:
+        """A bar that only comes after every few epochs is not theirs."""
+        self._epoch_of_last_line = epoch
+        self._epochs_with_lines += 1
+        bar = self._training
+        if bar and bar.is_late and bar.passes == 1 and not (bar.is_open or bar.was_drawn):
+            self._findings.add(Topic.BAR_PURPOSE, bar.key, "evaluation")
+            self._findings.add(Topic.HAS_STEPS, fact=False)
 
     def note_evaluation_line(self, line: Record) -> None:
         """A short run may print only its evaluations, each under a bar within the training's."""
@@ -137,12 +169,15 @@ class ProgressBars:
         likely = [
             bar
             for bar in bars
-            if bar.is_open or bar.passes > 1 or (may_be_late and bar.has_made_room)
+            if bar.is_open or self._comes_each_epoch(bar) or (may_be_late and bar.has_made_room)
         ]
         may_be_epochs = epoch is not None and all(abs(bar.count - epoch) <= 1 for bar in likely)
         if likely and not may_be_epochs:
             largest = max(likely, key=lambda bar: bar.size or 0)
             self._findings.add(Topic.BAR_PURPOSE, largest.key, "training")
+
+    def _comes_each_epoch(self, bar: _History) -> bool:
+        return bar.passes > 1 and 3 * bar.passes > 2 * self._epochs_with_lines
 
     def _has_taken_over(self, bar: _History, drawn: list[_History], line: Record) -> bool:
         """Whether the training bar's curve now goes on under this bar, as in a longer rerun."""
@@ -164,14 +199,20 @@ class ProgressBars:
         if (bar := self._recent.get(key)) is None:
             if len(self._recent) >= _MOST_BARS:
                 del self._recent[next(iter(self._recent))]
-            bar = self._recent[key] = _History(key, frame.size, has_epoch=frame.epoch is not None)
+            has_epoch = frame.epoch is not None
+            has_no_words = not (has_epoch or frame.reading.bar.purpose or self._training)
+            is_late = has_no_words and self._epochs_with_lines > _EPOCHS_FOR_A_HABIT
+            follows_a_loss = has_no_words and self._has_seen_a_loss
+            bar = _History(key, frame.size, is_late, follows_a_loss, has_epoch=has_epoch)
+            self._recent[key] = bar
         return bar
 
     def _likely_purpose(self, bar: _History) -> Purpose | None:
         training, counter, epochs = self._training, self._progress.bar, self._progress.epochs
         if training is None:
             without_values: Purpose | None = "evaluation" if self._progress.has_trained else None
-            return "training" if bar.has_values else without_values
+            may_train = bar.has_values and not bar.shows_an_evaluation
+            return "training" if may_train else without_values
         if bar.size == training.size:
             return "training"
         if not bar.has_values:
@@ -207,6 +248,15 @@ class ProgressBars:
         self._findings.add(Topic.HAS_BAR_OF_EPOCHS)
         if self._training is bar:
             self._training = None
+
+
+def _kinds_of_values(record: Record) -> set[str]:
+    return {describe(curve.name).kind for curve in record.reading.curves}
+
+
+def _has_only_scores(frame: Record) -> bool:
+    kinds = _kinds_of_values(frame)
+    return "score" in kinds and kinds.isdisjoint(OBJECTIVES)
 
 
 def _description(frame: Record) -> Hashable:

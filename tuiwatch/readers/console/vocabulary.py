@@ -41,6 +41,8 @@ class Hint(Enum):
 MEASURES = Hint.MEASURE, Hint.SCORE
 TOTALS = Hint.TOTAL_STEPS, Hint.TOTAL_EPOCHS
 EVALUATION = "validation", "test"
+OBJECTIVES = "loss", "named_loss", "reward"
+"""The kinds of measure that training works on."""
 MOST_LISTED = 12
 """A longer list is an array."""
 
