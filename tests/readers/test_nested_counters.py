@@ -182,3 +182,10 @@ def test_epochs_of_one_step_each_have_their_own():
             )
         )
     ) == {"loss": A}
+
+
+def test_a_few_batches_under_a_counters_word_are_steps_and_no_groups():
+    places = [(epoch, batch) for epoch in (1, 2, 3, 4) for batch in (10, 20, 30)]
+    rows = zip(places, LOSS, strict=True)
+    run = read("".join(f"epoch: {e}, batch_id: {b}, loss is: {loss}\n" for (e, b), loss in rows))
+    assert points(run) == {"loss": [*zip(range(10, 121, 10), LOSS, strict=True)]}

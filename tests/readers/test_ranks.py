@@ -68,3 +68,9 @@ def test_a_short_way_back_is_a_resume_and_no_rank_that_lags(ranks):
 
     run = read(launch(A[:9]) + launch(B[7:]))
     assert (points(run), run.all_attempts) == ({"loss": A[:9] + B[7:]}, 2)
+
+
+def test_a_handler_that_is_added_for_each_training_doubles_no_point():
+    line = "epoch {i} loss {a}"
+    run = read("".join(text_of("\n".join(copies * [line])) for copies in (1, 2, 3)))
+    assert (points(run), run.all_attempts) == ({"loss": 3 * A}, 3)

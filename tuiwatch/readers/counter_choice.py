@@ -27,6 +27,8 @@ class Candidate:
     has_total: bool = False
     is_leading: bool = False
     """Whether it stands before the values, where counters and labels usually do."""
+    has_counter_word: bool = False
+    """As `batch_id` does, which is no counter's whole name."""
 
 
 class Choice(NamedTuple):
@@ -81,7 +83,8 @@ def _is_group(column: Candidate, counters: Sequence[Candidate]) -> bool:
     behaviour = column.behaviour
     others = [c.behaviour for c in counters if c is not column and _runs_on(c.behaviour)]
     others += [c.behaviour for c in counters if c is not column and c.rank is not None]
-    counts_batches = behaviour.stride > 1 and behaviour.is_regular and min(behaviour.values) <= 1
+    may_count = column.has_counter_word or min(behaviour.values) <= 1
+    counts_batches = behaviour.stride > 1 and behaviour.is_regular and may_count
     return (
         column.is_leading
         and behaviour.is_cycling

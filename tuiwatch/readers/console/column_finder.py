@@ -76,6 +76,7 @@ class ColumnFinder:
     def read_fields(self, found: list[Field]) -> None:
         for before, item, after in zip([None, *found], found, [*found[1:], None], strict=False):
             self._take(before, item, after)
+        self._drop_idle_announced_counters()
         self._pair_unnamed_counters()
         self._mark_arrays()
         self._keep_twins_apart()
@@ -94,7 +95,7 @@ class ColumnFinder:
         self.is_announcing |= announces and not item.sign
         is_before_fraction = after is not None and after.total_slot is not None and not after.name
         if self.is_announcing or announces or item.is_part_of_a_word:
-            self._take_aside(item)
+            self._take_aside(item, rank)
         elif item.name.lower() == "epochs" and item.total_slot is not None:
             self._add_counter(item, EPOCH)
         elif rank is not None:
@@ -119,7 +120,7 @@ class ColumnFinder:
     def _change(self) -> re.Match[str] | None:
         return CHANGE.search(self.skeleton, 0, 300)
 
-    def _take_aside(self, item: Field) -> None:
+    def _take_aside(self, item: Field, rank: int | None) -> None:
         change = self._change
         is_new_value = change is not None and change["value"] == chr(FIRST_SLOT + item.slot)
         name = change["name"] if change and is_new_value else item.name
@@ -127,6 +128,8 @@ class ColumnFinder:
         if is_stated and hint_of(name, item.unit) in MEASURES:
             # It has no label, since one curve may be announced in several wordings.
             self.columns.append(Column(item.slot, name, Hint.ANNOUNCED, split=self._split))
+        elif rank is not None and item.total_slot is None and not item.is_part_of_a_word:
+            self.columns.append(Column(item.slot, _counter_word(item), Hint.ANNOUNCED, rank=rank))
         else:
             self._add(item, item.name, Hint.ASIDE)
 
@@ -259,8 +262,7 @@ class ColumnFinder:
         return not is_structured and bool(ANNOUNCEMENT.search(text))
 
     def _add_counter(self, item: Field, rank: int) -> None:
-        word = _NUMBER_WORD.sub("", item.name).rpartition(" ")[2].lower()
-        self._add(item, "" if rank == FRACTION_RANK else word, Hint.COUNTER, rank)
+        self._add(item, "" if rank == FRACTION_RANK else _counter_word(item), Hint.COUNTER, rank)
         self._list_name = ""
 
     def _add_value(self, item: Field, name: str, hint: Hint) -> None:
@@ -310,6 +312,16 @@ class ColumnFinder:
             ]
             self.leading_split = None
 
+    def _drop_idle_announced_counters(self) -> None:
+        """A message's counter only dates its measure, as in `Saved at epoch 3 with loss 0.5`."""
+        announced = [column for column in self.columns if column.hint is Hint.ANNOUNCED]
+        is_dated = any(column.hint is Hint.COUNTER for column in self.columns)
+        if is_dated or all(column.rank is not None for column in announced):
+            self.columns = [
+                replace(c, hint=Hint.ASIDE, rank=None) if c in announced and c.rank else c
+                for c in self.columns
+            ]
+
     def _pair_unnamed_counters(self) -> None:
         """Of `[3/10][40/500]`, or of `3/10` before a bar, the first is the epoch."""
         columns = self.columns
@@ -324,6 +336,10 @@ class ColumnFinder:
             if self.bar_counter is None or first.total_slot is not None:
                 epoch = Column(first.slot, "", Hint.COUNTER, first.total_slot, EPOCH)
                 columns[columns.index(first)] = epoch
+
+
+def _counter_word(item: Field) -> str:
+    return _NUMBER_WORD.sub("", item.name).rpartition(" ")[2].lower()
 
 
 def _is_tallied_by(score: Field, fraction: Field) -> bool:

@@ -75,7 +75,8 @@ def _candidates(sample: Sample) -> Iterator[tuple[Candidate, Column]]:
             yield Candidate(behaviour, None, is_leading=True), column
         elif rank is not None or _may_count_unannounced(sample, column):
             has_total, is_leading = _has_steady_total(sample, column), column in sample.leading
-            yield Candidate(behaviour, rank, has_total, is_leading), column
+            has_word = has_counter_word(column.name)
+            yield Candidate(behaviour, rank, has_total, is_leading, has_word), column
 
 
 def _numbers_trainings(sample: Sample, fraction: Column) -> bool:

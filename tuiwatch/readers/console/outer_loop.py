@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import parse_whole_number
-from tuiwatch.readers.console.vocabulary import EVALUATION
+from tuiwatch.readers.console.vocabulary import EVALUATION, Hint
 from tuiwatch.state.counters import EPOCH, FRACTION_RANK, GLOBAL_RANK
 
 _TURNS = "round", "episode", "generation"
@@ -40,7 +40,7 @@ class LoopCounter:
 
 
 def loop_counter(layout: Layout) -> LoopCounter | None:
-    counters = [column for column in layout.columns if column.rank is not None]
+    counters = [column for column in layout.columns if column.hint is Hint.COUNTER]
     counters += [layout.bar.counter] if layout.bar else []
     if not counters or layout.is_code or layout.looks_like_settings:
         return None

@@ -51,8 +51,10 @@ class Repeats:
         """By how many steps a pile begins before its counter, as buffered lines do."""
         self._subject, self._findings = subject, findings
         self._place: object = None
-        self._far_repeats = self._places = self._repeats = 0
+        self._far_repeats = self._places = self._repeats = self._attempt = 0
         self._has_duplicate = self._had_any_duplicate = self._has_been_single = False
+        self._has_had_piles = False
+        """Whether lines that were no copies have shared a place."""
         self._recent: deque[_Pile] = deque(maxlen=4)
         """The latest first."""
         self._recent_places: deque[object] = deque(maxlen=4)
@@ -60,6 +62,11 @@ class Repeats:
         self._gaps: list[tuple[Kind, set[Kind]]] = []
         """For each later line of a pile, its kind and the kinds between it and the line before."""
         self._piles: list[tuple[int | None, list[float]]] = []
+
+    def note_attempt(self, attempt: int) -> None:
+        """A script that adds its log handler for each training prints the later ones twice."""
+        if attempt != self._attempt and not self._has_had_piles:
+            self._attempt, self._has_been_single, self._has_duplicate = attempt, False, True
 
     def is_duplicate(self, record: Record, place: object, step: int | None) -> bool:
         """Add a line. Returns whether another rank has printed it already."""
@@ -84,6 +91,7 @@ class Repeats:
             return True
         self._has_been_single |= not self._has_duplicate
         self.index += 1
+        self._has_had_piles = True
         if record.count is not None and self._is_mostly_single:
             self._findings.add(Topic.SHARES_STEPS, self._subject, is_news=self._had_any_duplicate)
         if len(self._piles) <= _PILES_KEPT and self.index < 100_000:

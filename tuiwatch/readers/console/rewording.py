@@ -11,7 +11,8 @@ from tuiwatch.state.names import describe, is_measure
 
 NAME = r"[^\W\d][\w@-]*(?: [^\W\d][\w@-]*)?"
 _PARALLEL = re.compile(
-    rf"(?P<names>{NAME}(?:(?P<joint>[,/]) ?{NAME}){{1,7}})[)\]]?\s*[:=]\s*[(\[]?"
+    rf"(?P<names>{NAME}(?:(?P<joint>[,/]) ?{NAME}){{1,7}})[)\]]?"
+    r"(?:\s*[:=]\s*|(?P<space> ))[(\[]?"
     rf"(?P<slots>{SLOT}%?(?: ?(?P=joint) *{SLOT}%?){{1,7}})[)\]]?"
 )
 _TWO_COUNTERS = re.compile(
@@ -61,6 +62,8 @@ def _paired(listed: re.Match[str]) -> str:
     names, slots = re.split("[,/] ?", listed["names"]), SLOTS.findall(listed["slots"])
     all_count = all(counter_rank(name) is not None for name in names)
     if len(names) != len(slots) or not (all_count or any(map(is_measure, names))):
+        return listed[0]
+    if listed["space"] and listed["joint"] != "/":
         return listed[0]
     if " " in names[-1] and describe(names[0]).quantity == "":  # As in `train/val loss`.
         quantity = names[-1].partition(" ")[2]

@@ -70,6 +70,8 @@ def _is_curve(sample: Sample, column: Column, step: Column | None) -> bool:
         is_measured = not behaviour.is_whole and behaviour.falls > 0
         may_mislead = bool(column.name) and column.rank != EPOCH and not sample.layout.is_prose
         return may_mislead and (behaviour.is_erratic or is_measured)
+    if column.name.lower() == "id":  # With decimals, it is the identity loss beside other losses.
+        return sample.has_measure and not behaviour.is_whole and behaviour.falls > 0
     if column.hint is Hint.IDENTIFIER or (column.is_paired and behaviour.is_whole):
         return False
     if behaviour.is_whole and _is_a_size(sample, column):

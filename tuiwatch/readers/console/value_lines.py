@@ -187,6 +187,7 @@ class ValueLines:
             return
         series = self._naming.series_for(record, heading, cadence)
         repeats = self._repeats_of(series)
+        repeats.note_attempt(self._progress.restarts)
         is_placed = step is not None or record.epoch is not None
         place = record.epoch, step, self._progress.tick
         if repeats.is_duplicate(record, place, step) and is_placed:
