@@ -254,3 +254,18 @@ def test_a_last_bar_with_a_loss_is_not_counted_once_for_each_epoch_before_it():
 def test_a_bar_that_a_shell_saved_in_another_encoding_still_counts():
     text = text_of("loss={a}: 50% ━━━━╸─────── {i}/12 3.4s/it")
     assert points(read(text.encode().decode("cp437"))) == points(read(text)) == {"loss": A}
+
+
+def test_a_bar_below_each_epochs_loss_is_not_that_of_its_training():
+    run = read(epochs_with_a_bar(lambda _: True, result="val acc {b}\n"))
+    assert points(run) == {"loss": A, "val acc": curve(OTHER)}
+
+
+@pytest.mark.parametrize("has_baseline", [False, True])
+@pytest.mark.parametrize("postfix", ["", ", loss={a}"])
+def test_a_short_bar_of_scores_beside_the_trainings_adds_no_steps(postfix, has_baseline):
+    scores = "\r100%|###| 4/4 [00:01<00:00, 9.0it/s, acc=0.{i}]\n"
+    training = frames(0, 5, 10, opening="Epoch {i}:", postfix=postfix) + "\n"
+    baseline = scores.format(i=0) if has_baseline else ""
+    run = read(baseline + text_of(training + scores + "Epoch {i} val loss {b}"))
+    assert (points(run)["val loss"], run.step) == (curve(OTHER, ENDS), 120)

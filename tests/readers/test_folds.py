@@ -59,6 +59,18 @@ def test_a_fraction_that_numbers_no_training_still_counts(template, steps):
     check_curves(template, {"loss": [*zip(steps, LOSS, strict=True)]})
 
 
+@pytest.mark.parametrize("remark", ["Fold 1 val acc 0.9", "Fold 1: wrote the weights to disk"])
+def test_a_fold_that_is_first_named_below_a_pass_begins_no_attempt(remark):
+    run = read(3 * f"{text_of(BAR)}{remark}\n")
+    assert (run.all_attempts, run.step) == (1, 36)
+
+
+def test_the_next_fold_begins_an_attempt_though_an_evaluation_has_just_named_an_epoch():
+    fold = 3 * text_of(BAR) + "Epoch 3 val acc 0.9\n"
+    run = read(f"Fold 1\n{fold}Fold 2\n{fold}")
+    assert (run.all_attempts, run.step) == (2, 36)
+
+
 def results(heading, scores):
     return "".join(f"{heading} {k}\naccuracy: {score}\n" for k, score in enumerate(scores, 1))
 

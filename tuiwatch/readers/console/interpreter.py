@@ -34,8 +34,8 @@ class Interpreter:
     def add(self, line: Line) -> None:
         self._line_number += 1
         self._value_lines.recent_kinds.append(line.kind)
-        if run := line.kind.layout.run_number:
-            self.progress.passes.note_run(run, line.numbers)
+        if line.kind.layout.run_number:
+            self.progress.passes.note_run(line.kind.layout, line.numbers)
         reading = line.kind.reading
         if reading is NOTHING:
             return

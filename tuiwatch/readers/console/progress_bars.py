@@ -18,6 +18,8 @@ _EPOCHS_FOR_A_HABIT = 2
 class _History:
     key: Hashable
     size: int | None
+    is_wordless: bool
+    """Whether its description names neither an epoch nor a purpose."""
     is_late: bool
     """Whether some epochs had been trained without a bar before its first frame."""
     follows_a_loss: bool
@@ -95,6 +97,8 @@ class ProgressBars:
         if is_start:
             self._look_for_outer_bar(bar, is_training=purpose == "training")
         if purpose == "training":
+            if self._training and _scores_beside(self._training, bar):  # It was a baseline's.
+                self._findings.add(Topic.BAR_PURPOSE, self._training.key, "evaluation")
             self._training = bar
             if bar.is_late and bar.passes == 1:
                 self._findings.add(Topic.BEGINS_LATE, bar.size, is_news=False)
@@ -113,7 +117,7 @@ class ProgressBars:
         epoch = line.epoch if isinstance(line.epoch, int) else self._progress.epochs.number
         if epoch != self._epoch_of_last_line:
             self._note_next_epoch(epoch)
-        if not self._has_seen_a_loss and epoch is not None:
+        if not self._has_seen_a_loss and (epoch is not None or line.count is not None):
             self._has_seen_a_loss = not _kinds_of_values(line).isdisjoint(OBJECTIVES)
         if not self._recent:
             return
@@ -177,7 +181,8 @@ class ProgressBars:
             self._findings.add(Topic.BAR_PURPOSE, largest.key, "training")
 
     def _comes_each_epoch(self, bar: _History) -> bool:
-        return bar.passes > 1 and 3 * bar.passes > 2 * self._epochs_with_lines
+        keeps_up = 3 * bar.passes > 2 * self._epochs_with_lines
+        return bar.passes > 1 and keeps_up and not bar.follows_a_loss
 
     def _has_taken_over(self, bar: _History, drawn: list[_History], line: Record) -> bool:
         """Whether the training bar's curve now goes on under this bar, as in a longer rerun."""
@@ -200,10 +205,13 @@ class ProgressBars:
             if len(self._recent) >= _MOST_BARS:
                 del self._recent[next(iter(self._recent))]
             has_epoch = frame.epoch is not None
-            has_no_words = not (has_epoch or frame.reading.bar.purpose or self._training)
-            is_late = has_no_words and self._epochs_with_lines > _EPOCHS_FOR_A_HABIT
-            follows_a_loss = has_no_words and self._has_seen_a_loss
-            bar = _History(key, frame.size, is_late, follows_a_loss, has_epoch=has_epoch)
+            is_wordless = not (has_epoch or frame.reading.bar.purpose)
+            is_in_doubt = is_wordless and self._training is None
+            is_late = is_in_doubt and self._epochs_with_lines > _EPOCHS_FOR_A_HABIT
+            follows_a_loss = is_in_doubt and self._has_seen_a_loss
+            bar = _History(
+                key, frame.size, is_wordless, is_late, follows_a_loss, has_epoch=has_epoch
+            )
             self._recent[key] = bar
         return bar
 
@@ -215,7 +223,7 @@ class ProgressBars:
             return "training" if may_train else without_values
         if bar.size == training.size:
             return "training"
-        if not bar.has_values:
+        if not bar.has_values or _scores_beside(bar, training):
             return "evaluation"
         if counter is None or counter.epoch != epochs.number or not training.has_values:
             return "training"
@@ -248,6 +256,12 @@ class ProgressBars:
         self._findings.add(Topic.HAS_BAR_OF_EPOCHS)
         if self._training is bar:
             self._training = None
+
+
+def _scores_beside(bar: _History, training: _History) -> bool:
+    """Whether it has no words and only scores, and is shorter than a bar that is not like that."""
+    is_shorter = (bar.size or 0) < (training.size or 0)
+    return is_shorter and bar.is_wordless and bar.has_only_scores and not training.has_only_scores
 
 
 def _kinds_of_values(record: Record) -> set[str]:

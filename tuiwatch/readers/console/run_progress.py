@@ -249,8 +249,8 @@ class RunProgress:
         last = self._last_of_values
         if record.values and last and last[0] is counter and last[1] < count:
             return False  # The values go on. A summary on stderr had overtaken buffered lines.
-        runs_on = counter.runs_through_epochs and record.epoch is None
-        return runs_on or counter.epoch == self.epochs.number
+        is_no_epoch = counter.runs_through_epochs or self.passes.has_next_run
+        return (is_no_epoch and record.epoch is None) or counter.epoch == self.epochs.number
 
     def _is_merely_late(
         self, counter: StepCounter, line: Record, count: int, *, may_lead: bool
@@ -285,6 +285,8 @@ class RunProgress:
         self._is_epoch_stale = record.epoch is None and not self.passes.may_repeat_epoch
         if not self._is_epoch_stale:
             self.epochs.printed_total, self._last_epochs = total, last_epochs
+        elif self.passes.has_next_run and self.epochs.number:  # A fold begins at the beginning.
+            self.epochs.number = 0 if self.epochs.from_zero else 1
 
     def _resume_bar(self, frame: Record, count: int) -> None:
         """A bar that opens at a count has that from a checkpoint, so it adds to no earlier bar."""
