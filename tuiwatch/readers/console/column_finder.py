@@ -5,6 +5,12 @@ import re
 from dataclasses import replace
 
 from tuiwatch.readers.console import skeleton as skeletons
+from tuiwatch.readers.console.column_groups import (
+    drop_idle_announced_counters,
+    keep_twins_apart,
+    mark_arrays,
+    pair_unnamed_counters,
+)
 from tuiwatch.readers.console.fields import Field
 from tuiwatch.readers.console.layout import Column, RunNumber
 from tuiwatch.readers.console.lines import BAR
@@ -28,9 +34,7 @@ from tuiwatch.state.names import (
     EVALUATION_WORD,
     TRAINING_WORD,
     Split,
-    describe,
     is_measure,
-    quantity,
 )
 
 _NOT_COUNTING = re.compile(
@@ -41,9 +45,6 @@ _MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w-]* ?)+")
 _PHRASE_END = re.compile(r"(?i) (?:at|after|by|on|of|for|in|over)\b.*")
 _HEADS_MEASURES = re.compile(r"(?i)(?:loss(?:es)?\s*:\s*|\w['\"]?\s*(?:[:=]\s*)?\{)['\"]?\Z")
 _TAG_BEHIND = re.compile(rf"{TAG} *[,;|/\t]")
-_OPENS_AN_ARRAY = re.compile(
-    rf"(?P<opening>(?:\[\s*){{1,8}}){SLOT}\.?(?:(?:,\s*|\s+){SLOT}\.?)+\s*(?P<closing>,?\s*\Z|\])"
-)
 _NUMBER_WORD = re.compile(r"(?i) (?:num|number|no|nr)\Z")
 _CORRECT = re.compile(r"(?i)\bcorrect\Z")
 _TIMED = re.compile(r"(?:it|/\?|step|batch) \[[|\ue000-\uf8ff]")
@@ -76,10 +77,11 @@ class ColumnFinder:
     def read_fields(self, found: list[Field]) -> None:
         for before, item, after in zip([None, *found], found, [*found[1:], None], strict=False):
             self._take(before, item, after)
-        self._drop_idle_announced_counters()
-        self._pair_unnamed_counters()
-        self._mark_arrays()
-        self._keep_twins_apart()
+        drop_idle_announced_counters(self.columns)
+        pair_unnamed_counters(self.columns, self.run_number, has_bar=self.bar_counter is not None)
+        mark_arrays(self.columns, self.skeleton)
+        if keep_twins_apart(self.columns):
+            self.leading_split = None
 
     def _take(self, before: Field | None, item: Field, after: Field | None) -> None:
         if self._is_bar_counter(item):
@@ -283,59 +285,6 @@ class ColumnFinder:
             item.slot, name, hint, total, rank, has_sign, self._split, label, scale, unit
         )
         self.columns.append(replace(column, is_percentage=item.unit == "%"))
-
-    def _mark_arrays(self) -> None:
-        """Numbers in square brackets are data, unless a measure's name heads a whole flat list."""
-        columns = self.columns
-        for array in _OPENS_AN_ARRAY.finditer(self.skeleton, 0, 2000):
-            slots = set(map(skeletons.slot_of, skeletons.SLOTS.findall(array[0])))
-            inside = [at for at, column in enumerate(columns) if column.slot in slots]
-            if not (inside and (first := columns[inside[0]]).name) or first.hint is Hint.COUNTER:
-                continue
-            is_whole_list = array["closing"] == "]" and array["opening"].count("[") == 1
-            # A rate or a momentum is listed for each group of parameters.
-            is_per_group = array["closing"] == "]" and first.hint is Hint.BOOKKEEPING
-            if not (is_per_group or (is_whole_list and first.hint in MEASURES)):
-                for at in inside:
-                    is_doubtful = is_whole_list and columns[at].hint is Hint.UNKNOWN
-                    hint = Hint.ELEMENT if is_doubtful else Hint.ASIDE
-                    columns[at] = replace(columns[at], hint=hint)
-
-    def _keep_twins_apart(self) -> None:
-        """Beside `val_loss`, a plain `loss` is the training's, whatever words stand before it."""
-        splits = {c.name: describe(c.name).split for c in self.columns if c.hint is Hint.MEASURE}
-        validated = {quantity(name) for name, split in splits.items() if split == "validation"}
-        plain = (c for c in self.columns if splits.get(c.name) == "training")
-        if any(c.split == "validation" and quantity(c.name) in validated for c in plain):
-            self.columns = [
-                replace(c, split=None) if c.split == "validation" else c for c in self.columns
-            ]
-            self.leading_split = None
-
-    def _drop_idle_announced_counters(self) -> None:
-        """A message's counter only dates its measure, as in `Saved at epoch 3 with loss 0.5`."""
-        announced = [column for column in self.columns if column.hint is Hint.ANNOUNCED]
-        is_dated = any(column.hint is Hint.COUNTER for column in self.columns)
-        if is_dated or all(column.rank is not None for column in announced):
-            self.columns = [
-                replace(c, hint=Hint.ASIDE, rank=None) if c in announced and c.rank else c
-                for c in self.columns
-            ]
-
-    def _pair_unnamed_counters(self) -> None:
-        """Of `[3/10][40/500]`, or of `3/10` before a bar, the first is the epoch."""
-        columns = self.columns
-        run = self.run_number
-        counters = [
-            c for c in columns if c.hint is Hint.COUNTER and not (run and run.slot == c.slot)
-        ]
-        unnamed = [column for column in counters if not column.name]
-        is_pair = len(unnamed) == 2 or (len(unnamed) == 1 and self.bar_counter is not None)
-        if is_pair and all(column.rank != EPOCH for column in columns):
-            first = unnamed[0]
-            if self.bar_counter is None or first.total_slot is not None:
-                epoch = Column(first.slot, "", Hint.COUNTER, first.total_slot, EPOCH)
-                columns[columns.index(first)] = epoch
 
 
 def _counter_word(item: Field) -> str:

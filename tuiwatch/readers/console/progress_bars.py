@@ -1,8 +1,8 @@
 """Finds out what each progress bar counts, from what happens while it moves."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 
+from tuiwatch.readers.console.bar_history import BarHistory
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.reading import Record
@@ -14,47 +14,11 @@ _MOST_BARS = _MOST_SUBJECTS = 16
 _EPOCHS_FOR_A_HABIT = 2
 
 
-@dataclass(slots=True, eq=False)
-class _History:
-    key: Hashable
-    size: int | None
-    is_wordless: bool
-    """Whether its description names neither an epoch nor a purpose."""
-    is_late: bool
-    """Whether some epochs had been trained without a bar before its first frame."""
-    follows_a_loss: bool
-    """Whether a line had the training's loss before its first frame."""
-    count: int = -1
-    passes: int = 0
-    has_values: bool = False
-    has_only_scores: bool = False
-    has_epoch: bool = False
-    epoch: int | None = None
-    description: Hashable = None
-    epochs_kept_up_with: int = 0
-    was_drawn: bool = True
-    """Whether it has had a frame since the last line of training."""
-    has_made_room: bool = False
-    """Whether it was erased for a line, and then went on."""
-    started_within: dict[Hashable, tuple[int, int]] = field(default_factory=dict)
-    """The pass and count of each other bar when this one last started."""
-    at_last_line: tuple[int, int | None] | None = None
-    """Its count at the last line of training, and the epoch then."""
-
-    @property
-    def is_open(self) -> bool:
-        return self.size is None or self.count < self.size
-
-    @property
-    def shows_an_evaluation(self) -> bool:
-        return self.follows_a_loss and self.has_only_scores
-
-
 class ProgressBars:
     def __init__(self, progress: RunProgress, findings: Findings) -> None:
         self._progress, self._findings = progress, findings
-        self._recent: dict[Hashable, _History] = {}
-        self._training: _History | None = None
+        self._recent: dict[Hashable, BarHistory] = {}
+        self._training: BarHistory | None = None
         self._subjects: set[Hashable] = set()
         """Of the lines that were printed under the training bar."""
         self._tick_at_last_line: int | None = None
@@ -62,7 +26,7 @@ class ProgressBars:
         self._epochs_with_lines = 0
         self._has_seen_a_loss = False
         self._follows_erasure = False
-        self._nameless: _History | None = None
+        self._nameless: BarHistory | None = None
         """The bar of the last frame, if that opened it without a word."""
 
     def note_erasure(self) -> None:
@@ -97,7 +61,7 @@ class ProgressBars:
         if is_start:
             self._look_for_outer_bar(bar, is_training=purpose == "training")
         if purpose == "training":
-            if self._training and _scores_beside(self._training, bar):  # It was a baseline's.
+            if self._training and self._training.scores_beside(bar):  # It was a baseline's.
                 self._findings.add(Topic.BAR_PURPOSE, self._training.key, "evaluation")
             self._training = bar
             if bar.is_late and bar.passes == 1:
@@ -167,7 +131,7 @@ class ProgressBars:
             self._findings.add(Topic.BAR_PURPOSE, outer.key, "training")
 
     def _find_training(
-        self, bars: list[_History], epoch: int | None, *, may_be_late: bool = False
+        self, bars: list[BarHistory], epoch: int | None, *, may_be_late: bool = False
     ) -> None:
         # A bar that ran once and ended may only have prepared the data, unless its lines are late.
         likely = [
@@ -180,17 +144,17 @@ class ProgressBars:
             largest = max(likely, key=lambda bar: bar.size or 0)
             self._findings.add(Topic.BAR_PURPOSE, largest.key, "training")
 
-    def _comes_each_epoch(self, bar: _History) -> bool:
+    def _comes_each_epoch(self, bar: BarHistory) -> bool:
         keeps_up = 3 * bar.passes > 2 * self._epochs_with_lines
         return bar.passes > 1 and keeps_up and not bar.follows_a_loss
 
-    def _has_taken_over(self, bar: _History, drawn: list[_History], line: Record) -> bool:
+    def _has_taken_over(self, bar: BarHistory, drawn: list[BarHistory], line: Record) -> bool:
         """Whether the training bar's curve now goes on under this bar, as in a longer rerun."""
         is_unknown = not self._findings.get(Topic.BAR_PURPOSE, bar.key)
         is_in_its_place = bar.is_open and self._training not in drawn
         return is_unknown and is_in_its_place and line.subject in self._subjects
 
-    def _note_own_epoch(self, bar: _History, epoch: int, count: int) -> None:
+    def _note_own_epoch(self, bar: BarHistory, epoch: int, count: int) -> None:
         """A bar over the epochs may name the current one in its description."""
         if bar.passes == 1 and count != bar.count and abs(count - epoch) <= 1:
             bar.epochs_kept_up_with += 1
@@ -198,7 +162,7 @@ class ProgressBars:
         if bar.epochs_kept_up_with == 3:
             self._find_epochs(bar)
 
-    def _history_of(self, frame: Record) -> _History:
+    def _history_of(self, frame: Record) -> BarHistory:
         assert frame.reading.bar
         key = frame.size, frame.epoch is not None, frame.reading.bar.purpose
         if (bar := self._recent.get(key)) is None:
@@ -209,13 +173,13 @@ class ProgressBars:
             is_in_doubt = is_wordless and self._training is None
             is_late = is_in_doubt and self._epochs_with_lines > _EPOCHS_FOR_A_HABIT
             follows_a_loss = is_in_doubt and self._has_seen_a_loss
-            bar = _History(
+            bar = BarHistory(
                 key, frame.size, is_wordless, is_late, follows_a_loss, has_epoch=has_epoch
             )
             self._recent[key] = bar
         return bar
 
-    def _likely_purpose(self, bar: _History) -> Purpose | None:
+    def _likely_purpose(self, bar: BarHistory) -> Purpose | None:
         training, counter, epochs = self._training, self._progress.bar, self._progress.epochs
         if training is None:
             without_values: Purpose | None = "evaluation" if self._progress.has_trained else None
@@ -223,7 +187,7 @@ class ProgressBars:
             return "training" if may_train else without_values
         if bar.size == training.size:
             return "training"
-        if not bar.has_values or _scores_beside(bar, training):
+        if not bar.has_values or bar.scores_beside(training):
             return "evaluation"
         if counter is None or counter.epoch != epochs.number or not training.has_values:
             return "training"
@@ -231,7 +195,7 @@ class ProgressBars:
         is_larger = (bar.size or 0) > (training.size or 0)
         return "training" if is_larger and not has_finished else "evaluation"
 
-    def _look_for_outer_bar(self, inner: _History, *, is_training: bool) -> None:
+    def _look_for_outer_bar(self, inner: BarHistory, *, is_training: bool) -> None:
         """A bar that moves by one for each pass of another counts epochs."""
         for outer in self._recent.values():
             if outer is inner or not (outer.size and outer.is_open) or outer.has_epoch:
@@ -244,24 +208,18 @@ class ProgressBars:
 
     @staticmethod
     def _follows_epoch(
-        bar: _History, epoch: int, before: tuple[int, int | None] | None, epochs: int | None
+        bar: BarHistory, epoch: int, before: tuple[int, int | None] | None, epochs: int | None
     ) -> bool:
         if bar.has_epoch or bar.size is None or abs(bar.count - epoch) > 1 or epoch > bar.size:
             return False
         has_kept_up = before is not None and before[1] is not None and before[1] < epoch
         return epochs == bar.size or (has_kept_up and before is not None and before[0] < bar.count)
 
-    def _find_epochs(self, bar: _History) -> None:
+    def _find_epochs(self, bar: BarHistory) -> None:
         self._findings.add(Topic.BAR_PURPOSE, bar.key, "epochs")
         self._findings.add(Topic.HAS_BAR_OF_EPOCHS)
         if self._training is bar:
             self._training = None
-
-
-def _scores_beside(bar: _History, training: _History) -> bool:
-    """Whether it has no words and only scores, and is shorter than a bar that is not like that."""
-    is_shorter = (bar.size or 0) < (training.size or 0)
-    return is_shorter and bar.is_wordless and bar.has_only_scores and not training.has_only_scores
 
 
 def _kinds_of_values(record: Record) -> set[str]:

@@ -30,7 +30,7 @@ from tuiwatch.readers.console.split_tables import SplitTable
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
-READER_VERSION = 15
+READER_VERSION = 16
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (
