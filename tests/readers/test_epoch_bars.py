@@ -269,3 +269,15 @@ def test_a_short_bar_of_scores_beside_the_trainings_adds_no_steps(postfix, has_b
     baseline = scores.format(i=0) if has_baseline else ""
     run = read(baseline + text_of(training + scores + "Epoch {i} val loss {b}"))
     assert (points(run)["val loss"], run.step) == (curve(OTHER, ENDS), 120)
+
+
+@pytest.mark.parametrize("postfix", ["", ", acc=0.{i}"])
+def test_a_baseline_at_epoch_zero_leaves_the_bars_below_it_the_trainings(postfix):
+    epochs = text_of(frames(0, 5, 10, postfix=postfix) + "\nEpoch {i} loss {a}")
+    assert read("Epoch 0 loss 2.5\n" + epochs).step == 120
+
+
+def test_a_bar_of_scores_after_every_few_epochs_from_zero_leaves_the_epochs_as_steps():
+    bar = frames(0, 5, 10, postfix=", acc=0.{e}") + "\n"
+    lines = (f"Epoch {e} loss {a}\n" + bar.format(e=e) * (e % 4 == 0) for e, a in enumerate(LOSS))
+    assert points(read("".join(lines)))["loss"] == curve(LOSS, range(12))

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.readers.answers import points, read_console
-from tests.readers.test_behaviour import LOSS, A, check_curves, read, text_of
+from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, read, text_of
 
 SCORES = [0.84, 0.81, 0.86, 0.83, 0.85]
 BAR = "100%|██████| {i}/12 [00:01<00:00, 9.1it/s, loss={a}]"
@@ -22,7 +22,7 @@ def in_three_turns(template):
         "Run {k}/3, Epoch {i}/12, loss {a}",
         "Trial {k}/3 step {i} loss {a}",
         "Fold {k}/3 [{i}/12] loss {a}",
-        "Model {k}/3 Epoch {i}/12 loss {a}",
+        "Task {k}/3 Epoch {i}/12 loss {a}",
         "[{k}/3] Epoch {i}/12 loss {a}",
         f"Fold {{k}}/3: {BAR}",
         f"Fold {{k}}: {BAR}",
@@ -35,7 +35,7 @@ def test_each_numbered_training_is_an_attempt(template):
     assert read_console(*text) == read_console(text)
 
 
-@pytest.mark.parametrize("opening", ["Fold 1/5", "Model 1/5"])
+@pytest.mark.parametrize("opening", ["Fold 1/5", "Task 1/5"])
 def test_the_first_training_has_its_steps_before_there_is_a_second(opening):
     check_curves(opening + " Epoch {i}/12 loss {a}", {"loss": A})
 
@@ -71,6 +71,22 @@ def test_the_next_fold_begins_an_attempt_though_an_evaluation_has_just_named_an_
     assert (run.all_attempts, run.step) == (2, 36)
 
 
+@pytest.mark.parametrize("word", ["Fold", "Run", "Trial", "Model"])
+@pytest.mark.parametrize("opening", ["", "{word} {k}/3 "])
+def test_a_result_that_names_its_fold_stands_at_that_folds_end(word, opening):
+    text = "".join(
+        text_of(opening.format(word=word, k=k) + "Epoch {i} loss {a}")
+        + f"{word} {k}/3 test acc {SCORES[k]}\n"
+        for k in (1, 2, 3)
+    )
+    assert points(read(text)) == {"loss": 3 * A, "test acc": [(12, each) for each in SCORES[1:4]]}
+
+
+def test_a_line_that_names_only_the_fold_stands_at_the_epoch_above_it():
+    text = in_three_turns("Fold {k}/3 Epoch {i} loss {a}\nFold {k}/3 val acc {b}")
+    assert points(read(text)) == {"loss": 3 * A, "val acc": 3 * B}
+
+
 def results(heading, scores):
     return "".join(f"{heading} {k}\naccuracy: {score}\n" for k, score in enumerate(scores, 1))
 
@@ -93,6 +109,11 @@ def test_the_results_of_many_runs_are_a_curve_only_with_a_trend():
 def test_the_scores_of_a_swept_setting_make_no_curve():
     lines = (f"threshold {at / 20} f1 {0.3 + at / 31:.3f}\n" for at in range(1, 13))
     assert points(read(text_of("epoch {i} loss {a}") + "".join(lines))) == {"loss": A}
+
+
+def test_a_threshold_that_rises_with_each_epoch_leaves_its_score_a_curve():
+    text = "".join(f"Epoch {i}\nthreshold {i / 20} F1 {b}\n" for i, b in enumerate(OTHER, 1))
+    assert points(read(text))["F1"] == B
 
 
 def test_a_setting_that_rises_beside_a_loss_leaves_it_a_curve():

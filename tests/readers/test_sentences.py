@@ -5,7 +5,7 @@ from collections import deque
 import pytest
 
 from tests.readers.answers import points
-from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read
+from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read, text_of
 
 CURVES = {
     "After {i} epochs, the loss is {a}": {"loss": A},
@@ -35,6 +35,8 @@ CURVES = {
     "Saving model at iteration {i} with loss {a} and accuracy {b}": {"loss": A, "accuracy": B},
     "epoch {i} loss {a}\nSaving the model of iteration {i}00 with loss {a}": {"loss": A},
     "epoch {i} result: mIoU/mAcc/allAcc {a}/{b}/{a}.": {"mIoU": A, "mAcc": B, "allAcc": A},
+    "epoch {i} Loss train/test: {a}/{b}": {"Loss train": A, "Loss test": B},
+    "epoch {i} train/val loss {a}/{b}": {"train loss": A, "val loss": B},
     "epoch {i} loss: {a} id: {b}": {"loss": A, "id": B},
     "epoch {i} loss: {a} id: {j}{i}": {"loss": A},
     "Epoch of: {i}\nRMSE: {a}": {"RMSE": A},
@@ -143,3 +145,8 @@ def test_a_long_dict_with_numbered_keys_is_an_array():
     rows = enumerate(zip(LOSS, OTHER, strict=True), 1)
     text = "".join(f"epoch {n} loss {a} acc: {dict.fromkeys(range(13), b)}\n" for n, (a, b) in rows)
     assert points(read(text)) == {"loss": A}
+
+
+def test_a_name_with_a_slash_before_a_fraction_is_one_name():
+    found = points(read(text_of("epoch {i} train/loss {a} val/acc 3{i:02}/500")))
+    assert found == {"train/loss": A, "val/acc": curve(range(301, 313))}

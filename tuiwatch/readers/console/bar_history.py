@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+_EPOCHS_FOR_A_HABIT = 3
+
 
 @dataclass(slots=True, eq=False)
 class BarHistory:
@@ -10,8 +12,8 @@ class BarHistory:
     size: int | None
     is_wordless: bool
     """Whether its description names neither an epoch nor a purpose."""
-    is_late: bool
-    """Whether some epochs had been trained without a bar before its first frame."""
+    epochs_before: int
+    """How many epochs had lines, and no bar, before its first frame."""
     follows_a_loss: bool
     """Whether a line had the training's loss before its first frame."""
     count: int = -1
@@ -34,6 +36,10 @@ class BarHistory:
     @property
     def is_open(self) -> bool:
         return self.size is None or self.count < self.size
+
+    @property
+    def is_late(self) -> bool:
+        return self.epochs_before >= _EPOCHS_FOR_A_HABIT
 
     @property
     def shows_an_evaluation(self) -> bool:

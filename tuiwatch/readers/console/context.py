@@ -26,6 +26,7 @@ class Context:
         self._with_training_loss: set[str] = set()
         self._counting: set[str] = set()
         self._bars: set[str] = set()
+        self._with_counters: set[str] = set()
 
     @property
     def trains(self) -> bool:
@@ -44,6 +45,11 @@ class Context:
     def counts(self) -> bool:
         """Whether a line without values counts steps or epochs."""
         return bool(self._counting)
+
+    @property
+    def has_counters(self) -> bool:
+        """Whether any line counts steps or epochs, and not just folds or runs."""
+        return bool(self._with_counters)
 
     @property
     def has_bar(self) -> bool:
@@ -71,7 +77,10 @@ class Context:
         is_other_work = reading.is_remark or (reading.bar and reading.bar.purpose == "other")
         bookkeeping = {c.slot for c in layout.columns if c.is_time_or_size}
         is_telling = any(curve.slot not in bookkeeping for curve in reading.curves)
+        run, step = layout.run_number, reading.step
+        counts_runs = run is not None and step is not None and step.slot == run.slot
         for witnesses, is_one in (
+            (self._with_counters, has_counter and not (counts_runs or is_other_work)),
             (self._training, is_telling and (has_measure or has_counter)),
             (self._with_known_words, reading.curves and has_measure),
             (self._with_training_loss, any(map(_is_training_loss, reading.curves))),
@@ -90,7 +99,8 @@ class Context:
     @property
     def _facts(self) -> tuple[int, ...]:
         words = self.has_known_words, self.has_training_loss
-        return self.trains, *words, self.counts, self.has_bar, len(self.epoch_names)
+        counters = self.counts, self.has_counters, self.has_bar
+        return self.trains, *words, *counters, len(self.epoch_names)
 
 
 def _is_training_loss(curve: Curve) -> bool:

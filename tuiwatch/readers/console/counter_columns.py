@@ -80,11 +80,11 @@ def _candidates(sample: Sample) -> Iterator[tuple[Candidate, Column]]:
 
 
 def _numbers_trainings(sample: Sample, fraction: Column) -> bool:
-    """As in `Fold 2/5 epoch 3`, or in `Model 2/3 epoch 3`, which is slower than its epoch."""
+    """As in `Fold 2/5 epoch 3`, or in `Task 2/3 epoch 3`, which is slower than its epoch."""
     layout = sample.layout
     others = [c for c in sample.columns if c.rank is not None and c is not fraction]
     if layout.run_number and layout.run_number.slot == fraction.slot:
-        return bool(others or layout.bar)
+        return bool(others or layout.bar) or sample.context.has_counters
     epoch = next((c for c in others if c.rank == EPOCH and c.slot > fraction.slot), None)
     counts = sample.seen[fraction]
     if epoch is None or fraction.total_slot is None or sample.seen[epoch].moves <= counts.moves:

@@ -11,7 +11,6 @@ from tuiwatch.readers.console.vocabulary import OBJECTIVES
 from tuiwatch.state.names import describe
 
 _MOST_BARS = _MOST_SUBJECTS = 16
-_EPOCHS_FOR_A_HABIT = 2
 
 
 class ProgressBars:
@@ -81,7 +80,7 @@ class ProgressBars:
         epoch = line.epoch if isinstance(line.epoch, int) else self._progress.epochs.number
         if epoch != self._epoch_of_last_line:
             self._note_next_epoch(epoch)
-        if not self._has_seen_a_loss and (epoch is not None or line.count is not None):
+        if not self._has_seen_a_loss and (epoch or line.count):  # At 0, it may be a baseline.
             self._has_seen_a_loss = not _kinds_of_values(line).isdisjoint(OBJECTIVES)
         if not self._recent:
             return
@@ -116,7 +115,9 @@ class ProgressBars:
         self._epoch_of_last_line = epoch
         self._epochs_with_lines += 1
         bar = self._training
-        if bar and bar.is_late and bar.passes == 1 and not (bar.is_open or bar.was_drawn):
+        if bar is None or bar.passes > 1 or bar.is_open or bar.was_drawn:
+            return
+        if bar.is_late or (bar.epochs_before and bar.has_only_scores):
             self._findings.add(Topic.BAR_PURPOSE, bar.key, "evaluation")
             self._findings.add(Topic.HAS_STEPS, fact=False)
 
@@ -171,10 +172,10 @@ class ProgressBars:
             has_epoch = frame.epoch is not None
             is_wordless = not (has_epoch or frame.reading.bar.purpose)
             is_in_doubt = is_wordless and self._training is None
-            is_late = is_in_doubt and self._epochs_with_lines > _EPOCHS_FOR_A_HABIT
+            epochs_before = self._epochs_with_lines if is_in_doubt else 0
             follows_a_loss = is_in_doubt and self._has_seen_a_loss
             bar = BarHistory(
-                key, frame.size, is_wordless, is_late, follows_a_loss, has_epoch=has_epoch
+                key, frame.size, is_wordless, epochs_before, follows_a_loss, has_epoch=has_epoch
             )
             self._recent[key] = bar
         return bar

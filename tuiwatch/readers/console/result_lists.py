@@ -69,6 +69,8 @@ def sweeps_a_setting(roles: Roles, measures: Sequence[Column]) -> bool:
     """As in `threshold 0.3 f1 0.8`, whose scores follow the threshold and not the training."""
     if roles.counters.all or any(column.is_an_objective for column in measures):
         return False
+    if 2 * roles.recurrence.returns >= len(roles.rows) - 1:
+        return False  # It comes once an epoch, and so does follow the training.
     setting = roles.columns[0]
     behaviour = roles.seen[setting]
     is_named = setting.hint is Hint.SETTING and len(setting.name) > 1  # `P` may be a precision.

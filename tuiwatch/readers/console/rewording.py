@@ -63,12 +63,21 @@ def _paired(listed: re.Match[str]) -> str:
     all_count = all(counter_rank(name) is not None for name in names)
     if len(names) != len(slots) or not (all_count or any(map(is_measure, names))):
         return listed[0]
-    if listed["space"] and listed["joint"] != "/":
+    if listed["space"] and not _are_listed_without_a_sign(names, listed["joint"]):
         return listed[0]
     if " " in names[-1] and describe(names[0]).quantity == "":  # As in `train/val loss`.
         quantity = names[-1].partition(" ")[2]
         names = [*(f"{name} {quantity}" for name in names[:-1]), names[-1]]
+    elif " " in names[0] and all(describe(name).quantity == "" for name in names[1:]):
+        quantity = names[0].partition(" ")[0]  # As in `loss train/val`.
+        names = [names[0], *(f"{quantity} {name}" for name in names[1:])]
     return "".join(f"| {name}: {slot} " for name, slot in zip(names, slots, strict=True))
+
+
+def _are_listed_without_a_sign(names: list[str], joint: str) -> bool:
+    """As in `iou/acc 0.5/0.9`. In `val/acc 350/500`, one name stands before a fraction."""
+    shares_a_measure = " " in names[-1] and is_measure(names[-1])  # As in `train/val loss`.
+    return joint == "/" and (len(names) > 2 or shares_a_measure or all(map(is_measure, names)))
 
 
 def _paired_counters(listed: re.Match[str]) -> str:

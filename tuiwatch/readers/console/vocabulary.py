@@ -81,7 +81,9 @@ LIBRARY_MESSAGE = re.compile(r"\b[IWE] \w+/[\w/.]+\.cc:")
 LABEL_WORD = re.compile(r"[^\W_]*[^\W\d_]{2}[^\W_]*|(?<![^\s\[])[A-Z](?= ?:|\])")
 LISTED_THING = re.compile(r"(?i)(?:layer|block|class|label|shard|file|chunk|page|kernel|line)s?")
 """What programs count as they go through a list. Such a count is no step."""
-RUN_NUMBER = re.compile(rf"(?i)(?<![a-z])(fold|trial|run|seed)[\s:=#\[(]{{0,3}}({SLOT})")
+RUN_NUMBER = re.compile(
+    rf"(?i)(?<![a-z])(fold|trial|run|seed|model|experiment)[\s:=#\[(]{{0,3}}({SLOT})"
+)
 """Which of several separate trainings a line is about."""
 PROGRESS = re.compile(r"(?i)percent|progress|^(?:done|completed?)$")
 HEALTH_COUNT = re.compile(r"(?i)nan|skip|overflow|mem")
