@@ -37,6 +37,8 @@ CURVES = {
     "epoch {i} result: mIoU/mAcc/allAcc {a}/{b}/{a}.": {"mIoU": A, "mAcc": B, "allAcc": A},
     "epoch {i} Loss train/test: {a}/{b}": {"Loss train": A, "Loss test": B},
     "epoch {i} train/val loss {a}/{b}": {"train loss": A, "val loss": B},
+    "step:{i}Loss:{a}": {"Loss": A},
+    "epoch: {i}, G_L1: {a}D_fake: {b}": {"G_L1": A, "D_fake": B},
     "epoch {i} loss: {a} id: {b}": {"loss": A, "id": B},
     "epoch {i} loss: {a} id: {j}{i}": {"loss": A},
     "Epoch of: {i}\nRMSE: {a}": {"RMSE": A},
@@ -150,3 +152,10 @@ def test_a_long_dict_with_numbered_keys_is_an_array():
 def test_a_name_with_a_slash_before_a_fraction_is_one_name():
     found = points(read(text_of("epoch {i} train/loss {a} val/acc 3{i:02}/500")))
     assert found == {"train/loss": A, "val/acc": curve(range(301, 313))}
+
+
+def test_a_list_of_whole_numbers_is_of_ids_and_makes_no_curve():
+    lines = (
+        f"Round {i} selected: [{i * 7 % 10}, {i * i % 7}, {i * 5 % 9}]\n" for i in range(1, 13)
+    )
+    assert points(read("".join(lines))) == {}

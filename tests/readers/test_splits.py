@@ -258,3 +258,9 @@ def test_a_split_may_stand_behind_its_value(template):
 def test_each_value_of_a_line_may_have_its_split_behind_it():
     template = "epoch {i} loss {a} (train) acc {b}% (train)\nloss {b} (val) acc {a}% (val)"
     check_curves(template, {"loss": A, "acc": B, "eval/loss": B, "eval/acc": A})
+
+
+def test_the_size_of_a_data_set_heads_no_evaluation():
+    epochs = text_of("iters: 100, epoch: {i} | loss: {a}\nEpoch: {i} | Vali Loss: {b}")
+    found = read(f"train 3645\nval 493\ntest 1020\n{epochs}test 1020\n").series
+    assert (set(found), list(found["loss"].values)) == ({"loss", "Vali Loss"}, LOSS)

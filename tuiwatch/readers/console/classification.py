@@ -11,7 +11,7 @@ from tuiwatch.readers.console.skeleton import SLOTS, slot_of
 from tuiwatch.readers.console.training_detection import counts_progress, gives_curves
 from tuiwatch.readers.console.vocabulary import TOTALS, Hint
 from tuiwatch.state.counters import has_counter_word
-from tuiwatch.state.names import Split
+from tuiwatch.state.names import EVALUATION_WORD, Split
 
 
 def classify(roles: Roles, before: Reading) -> Reading:
@@ -48,7 +48,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         may_be_an_amount=counts and not curves and _may_be_an_amount(roles),
         is_an_entry=counts and not curves and layout.is_an_entry,
         may_point_back=counts and _may_point_back(roles),
-        recurs=is_heading and roles.recurrence.returns > 0,
+        recurs=is_heading and roles.recurrence.returns > 0 and not _states_a_size(roles),
         counts_own_batches=_counts_own_batches(roles, split),
         lists_results=bool(curves) and lists_results(roles),
         may_be_settings=bool(curves) and not (layout.has_measure or roles.counters.all),
@@ -61,6 +61,14 @@ def _split(layout: Layout, values: Sequence[Column]) -> Split | None:
     telling = [column for column in values if column.hint is not Hint.BOOKKEEPING]
     splits = [column.stated_split for column in telling] or [layout.split]
     return "training" if "training" in splits or (None in splits and any(splits)) else splits[0]
+
+
+def _states_a_size(roles: Roles) -> bool:
+    """As `test 10204` does, each time that the data is loaded."""
+    if len(roles.columns) != 1 or not EVALUATION_WORD.fullmatch(roles.columns[0].name):
+        return False
+    behaviour = roles.seen[roles.columns[0]]
+    return behaviour.is_whole and not behaviour.moves
 
 
 def _period(roles: Roles) -> PrintPeriod | None:

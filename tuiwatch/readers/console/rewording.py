@@ -5,7 +5,7 @@ from collections import Counter
 
 from tuiwatch.readers.console.lines import BAR
 from tuiwatch.readers.console.skeleton import SLOT, SLOTS
-from tuiwatch.readers.console.vocabulary import MOST_LISTED, TAG, split_in
+from tuiwatch.readers.console.vocabulary import MOST_LISTED, PHYSICAL_UNIT, TAG, split_in
 from tuiwatch.state.counters import counter_rank
 from tuiwatch.state.names import describe, is_measure
 
@@ -30,6 +30,8 @@ _AFTER_SO_MANY = re.compile(
     rf"(?i)\b((?:after|at|over|across|in|for) {SLOT} ([a-z]+s))(?: is| was)? ?=? ?(?={SLOT})"
 )
 """As in `loss after 20 steps is 0.5`, where `steps` is not the name of what follows."""
+_GLUED_NAME = re.compile(rf"([:=] ?{SLOT})([A-Z][\w@]++|loss|acc)(?= ?[:=] ?{SLOT})")
+"""As in `step:5Loss:0.3`, where the letters are the next value's name and no unit."""
 _TAGGED = re.compile(rf"{SLOT}{TAG}")
 _DICT_OF_NUMBERS = re.compile(
     rf"""\b(?P<name>[^\W\d][\w/@.-]*+)["']? ?[:=]? ?"""
@@ -48,13 +50,17 @@ def with_names_reworded(skeleton: str) -> str:
 
 
 def reworded(skeleton: str) -> str:
-    skeleton = _PARALLEL.sub(_paired, skeleton)
+    skeleton = _PARALLEL.sub(_paired, _GLUED_NAME.sub(_set_apart, skeleton))
     skeleton = _ORDINAL.sub(_counter_of_ordinal, _TWO_COUNTERS.sub(_paired_counters, skeleton))
     # Both ends become counters, so that their behaviour decides.
     skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
     skeleton = _AFTER_SO_MANY.sub(_with_colon, _COUNTER_OF.sub(r"\1", skeleton))
     skeleton = _with_splits_closed(skeleton)
     return _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
+
+
+def _set_apart(glued: re.Match[str]) -> str:
+    return glued[0] if PHYSICAL_UNIT.fullmatch(glued[2]) else glued.expand(r"\1 | \2")
 
 
 def _paired(listed: re.Match[str]) -> str:

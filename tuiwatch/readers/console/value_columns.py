@@ -74,7 +74,7 @@ def _is_curve(sample: Sample, column: Column, step: Column | None) -> bool:
         return sample.has_measure and not behaviour.is_whole and behaviour.falls > 0
     if column.hint is Hint.IDENTIFIER or (column.is_paired and behaviour.is_whole):
         return False
-    if behaviour.is_whole and _is_a_size(sample, column):
+    if behaviour.is_whole and (column.hint is Hint.ELEMENT or _is_a_size(sample, column)):
         return False
     if _is_progress(sample, column) or sample.context.is_a_piece_of_a_name(column.name):
         return False
