@@ -55,6 +55,19 @@ def event_file(folder, points):
                 file.write(record(head + summary + struct.pack("<Bf", 0x15, value)))
 
 
+def batch_log(path, size_bytes):
+    """Short lines that each count an epoch and a batch, and so cost more for each byte."""
+    with path.open("w") as file:
+        for step, values in rows(10**9):
+            epoch, batch = divmod(step, 5000)
+            file.write(
+                f"2026-03-14 09:00:00 INFO Epoch {epoch + 1} [{batch + 1}/5000] "
+                f"loss: {values['loss']:.4f} acc: {1 / (1 + values['loss']):.4f} lr: 0.001\n"
+            )
+            if step % 1000 == 0 and file.tell() >= size_bytes:
+                return
+
+
 def text_log(path, size_bytes):
     """Lines of metrics behind a log prefix, with a line of other news after every tenth."""
     with path.open("w") as file:
