@@ -74,11 +74,15 @@ class Behaviour:
         return is_few and len(set(self._successions)) <= len(distinct) <= self.moves
 
     @property
+    def mostly_rises(self) -> bool:
+        return self.rises >= max(4 * self.falls, 2)
+
+    @property
     def is_ramp(self) -> bool:
         """Whether it climbs at an even pace, and falls only to start again, as progress does."""
-        rises = [change for change in self._changes if change > 0]
-        if len(rises) < max(4 * self.falls, 2):
+        if not self.mostly_rises:
             return False
+        rises = [change for change in self._changes if change > 0]
         usual = statistics.median(rises)
         is_even = 5 * sum(abs(rise - usual) <= usual / 2 for rise in rises) >= 4 * len(rises)
         return is_even and self._falls_to_its_start

@@ -73,17 +73,11 @@ def _states_a_size(roles: Roles) -> bool:
 
 def _period(roles: Roles) -> PrintPeriod | None:
     step, epoch = roles.step, roles.epoch
-    if (
-        step is None
-        or epoch is None
-        or step.total_slot is not None
-        or not roles.counters.step_wraps
-    ):
+    if not (step and epoch and roles.counters.step_wraps) or step.total_slot is not None:
         return None
     epochs, counts = roles.seen[epoch], roles.seen[step]
-    return (
-        print_period(epochs.values, counts.values) if epochs.is_whole and counts.is_whole else None
-    )
+    are_whole = epochs.is_whole and counts.is_whole
+    return print_period(epochs.values, counts.values) if are_whole else None
 
 
 def _may_be_an_amount(roles: Roles) -> bool:
@@ -103,7 +97,7 @@ def _may_point_back(roles: Roles) -> bool:
 
 def _keeps_time(roles: Roles) -> bool:
     counters, changes = (roles.seen[counter] for counter in roles.counters.all), len(roles.rows) - 1
-    return any(each.moves == changes and each.rises >= max(4 * each.falls, 2) for each in counters)
+    return any(each.moves == changes and each.mostly_rises for each in counters)
 
 
 def _is_once_an_epoch(roles: Roles) -> bool:

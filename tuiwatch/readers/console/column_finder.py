@@ -63,6 +63,7 @@ class ColumnFinder:
         self.is_announcing = False
         self.bar_counter: Column | None = None
         self.bar_description = ""
+        self.run_number: RunNumber | None = None
         self._split: Split | None = None
         self._has_value = False
         self._unclaimed = ""
@@ -77,6 +78,7 @@ class ColumnFinder:
     def read_fields(self, found: list[Field]) -> None:
         for before, item, after in zip([None, *found], found, [*found[1:], None], strict=False):
             self._take(before, item, after)
+        self.run_number = self._find_run_number()
         drop_idle_announced_counters(self.columns)
         pair_unnamed_counters(self.columns, self.run_number, has_bar=self.bar_counter is not None)
         mark_arrays(self.columns, self.skeleton)
@@ -112,8 +114,7 @@ class ColumnFinder:
         else:
             self._take_unnamed(before, item, after)
 
-    @property
-    def run_number(self) -> RunNumber | None:
+    def _find_run_number(self) -> RunNumber | None:
         found = RUN_NUMBER.search(self.skeleton, 0, 300)
         run = RunNumber(found[1].lower(), skeletons.slot_of(found[2])) if found else None
         return run if run and any(column.slot == run.slot for column in self.columns) else None

@@ -8,7 +8,6 @@ from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.vocabulary import OBJECTIVES
-from tuiwatch.state.names import describe
 
 _MOST_BARS = _MOST_SUBJECTS = 16
 
@@ -81,7 +80,7 @@ class ProgressBars:
         if epoch != self._epoch_of_last_line:
             self._note_next_epoch(epoch)
         if not self._has_seen_a_loss and (epoch or line.count):  # At 0, it may be a baseline.
-            self._has_seen_a_loss = not _kinds_of_values(line).isdisjoint(OBJECTIVES)
+            self._has_seen_a_loss = not line.reading.value_kinds.isdisjoint(OBJECTIVES)
         if not self._recent:
             return
         drawn = [bar for bar in self._recent.values() if bar.was_drawn]
@@ -223,12 +222,8 @@ class ProgressBars:
             self._training = None
 
 
-def _kinds_of_values(record: Record) -> set[str]:
-    return {describe(curve.name).kind for curve in record.reading.curves}
-
-
 def _has_only_scores(frame: Record) -> bool:
-    kinds = _kinds_of_values(frame)
+    kinds = frame.reading.value_kinds
     return "score" in kinds and kinds.isdisjoint(OBJECTIVES)
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, SupportsIndex
 from tuiwatch.readers.console.layout import Bar, Column
 from tuiwatch.readers.console.print_period import PrintPeriod
 from tuiwatch.readers.console.skeleton import plain_number
-from tuiwatch.state.names import Split
+from tuiwatch.state.names import Split, describe
 
 _MAX_DIGITS = 18
 _ROUNDED_COUNT = re.compile(r"[1-9](?:\.\d{1,3})?e\+0[3-9]")
@@ -34,6 +34,7 @@ class Reading:
     step_wraps: bool | None = None
     """Whether the step starts again with each epoch, if that has shown."""
     period: PrintPeriod | None = None
+    """If its lines come every so many steps of the whole run, whatever the epoch."""
     other_counters: tuple[Column, ...] = ()
     """Its named counters that are neither the step nor the epoch."""
     is_in_a_loop: bool = False
@@ -73,6 +74,12 @@ class Reading:
     """Stands for the reading as a key. A number could clash with one from a cached reader."""
     watched: tuple[int, ...] = field(default=(), compare=False)
     """The slots that have never changed, and would be judged otherwise if they did."""
+    value_kinds: frozenset[str] = field(init=False, compare=False)
+    """What its curves' names say that they are, such as `loss` or `score`."""
+
+    def __post_init__(self) -> None:
+        kinds = frozenset(describe(curve.name).kind for curve in self.curves)
+        object.__setattr__(self, "value_kinds", kinds)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         """`NOTHING` is pickled by its name, so that it is still itself when it is loaded."""

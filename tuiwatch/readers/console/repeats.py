@@ -66,7 +66,8 @@ class Repeats:
     def note_attempt(self, attempt: int) -> None:
         """A script that adds its log handler for each training prints the later ones twice."""
         if attempt != self._attempt and not self._has_had_piles:
-            self._attempt, self._has_been_single, self._has_duplicate = attempt, False, True
+            self._attempt, self._has_been_single = attempt, False
+            self._has_duplicate = True  # So that the last attempt's last line counts as no single.
 
     def is_duplicate(self, record: Record, place: object, step: int | None) -> bool:
         """Add a line. Returns whether another rank has printed it already."""

@@ -34,7 +34,7 @@ def lists_items(roles: Roles, measures: Sequence[Column]) -> bool:
         return True
     if any(counter.name and counter.rank is not None for counter in roles.counters.all):
         return False
-    is_among_training = roles.context.has_training_loss and 2 * roles.recurrence.returns >= rows - 1
+    is_among_training = roles.context.has_training_loss and _alternates_with_training(roles)
     numbers = (c for c in roles.columns if c.slot < measures[0].slot and roles.seen[c].is_whole)
     return not is_among_training and any(
         (column.name or column.label)
@@ -58,6 +58,11 @@ def fills_the_output(roles: Roles) -> bool:
     return roles.recurrence.share >= 1 / 3
 
 
+def _alternates_with_training(roles: Roles) -> bool:
+    """Whether other lines that count or measure come in at least half of its gaps."""
+    return 2 * roles.recurrence.returns >= len(roles.rows) - 1
+
+
 def _has_a_line_for_each_run(roles: Roles) -> bool:
     """As under `Fold 1`, `Fold 2` and so on, where no training is printed."""
     recurrence = roles.recurrence
@@ -69,11 +74,11 @@ def sweeps_a_setting(roles: Roles, measures: Sequence[Column]) -> bool:
     """As in `threshold 0.3 f1 0.8`, whose scores follow the threshold and not the training."""
     if roles.counters.all or any(column.is_an_objective for column in measures):
         return False
-    if 2 * roles.recurrence.returns >= len(roles.rows) - 1:
-        return False  # It comes once an epoch, and so does follow the training.
+    if _alternates_with_training(roles):
+        return False
     setting = roles.columns[0]
     behaviour = roles.seen[setting]
     is_named = setting.hint is Hint.SETTING and len(setting.name) > 1  # `P` may be a precision.
     is_chosen = is_named and behaviour.is_round and not behaviour.is_whole
     has_moved_each_time = behaviour.moves == len(roles.rows) - 1
-    return is_chosen and has_moved_each_time and behaviour.rises >= max(4 * behaviour.falls, 2)
+    return is_chosen and has_moved_each_time and behaviour.mostly_rises
