@@ -128,3 +128,9 @@ def test_a_number_that_a_killed_jobs_buffer_cut_is_no_value(template, cut, reaso
     message = f"slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-05T12:04{reason} ***"
     run = fold(read_console(text_of(template) + cut + message))
     assert (points(run), run.all_attempts) == ({"loss": A}, 1)
+
+
+@pytest.mark.parametrize("memory", ["memory", "virtual memory"])
+def test_slurm_without_cgroups_says_that_memory_ran_out(memory):
+    last_words = f"slurmstepd: error: StepId=7.0 exceeded {memory} limit (900 > 800), being killed"
+    assert failures(f"step 1 loss 0.5\n{last_words}\n") == [("host_memory", last_words)]

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.readers.format_writers import event_file
-from tests.slurm.conftest import once, run_of
+from tests.slurm.conftest import has_ended, once, run_of
 from tests.support import TUIWATCH, status, tuiwatch, wait_for, write_settings
 from tuiwatch.slurm.listing import FIELD_END, ROW_END, SQUEUE_FIELDS
 
@@ -239,6 +239,22 @@ def test_without_accounting_only_the_output_can_tell_how_it_ended(
     assert (run["slurm"]["state"], run["exit_code"], run["step"]) == (state, None, 1)
     assert [alert["kind"] for alert in run["alerts"]] == alerts
     assert tuiwatch("wait", "7").returncode == 1
+
+
+@pytest.mark.parametrize(
+    "last_words",
+    [
+        "StepId=7.batch exceeded memory limit (115175424 > 20971520), being killed",
+        "StepId=7.batch exceeded virtual memory limit (115175424 > 20971520), being killed",
+        "Exceeded job memory limit",
+    ],
+)
+def test_any_one_message_of_a_memory_kill_explains_a_failed_job(controller, last_words):
+    controller.prints(f"step 1 loss 3\nslurmstepd: error: {last_words}\n")
+    controller.lists(State="FAILED", exit_code=9, EndTime=int(time.time()))
+    run = once("7", has_ended)
+    assert (run["slurm"]["state"], set(run["metrics"])) == ("OUT_OF_MEMORY", {"loss"})
+    assert [alert["kind"] for alert in run["alerts"]] == ["out_of_memory"]
 
 
 def test_an_old_slurm_gets_no_overlapping_step(controller):

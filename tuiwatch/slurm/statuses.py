@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tuiwatch.core.events import JobStatus, SlurmStatus
 from tuiwatch.core.faults import ignoring
+from tuiwatch.readers.console.failures import SLURMS_MEMORY_KILL
 from tuiwatch.slurm.job import ENDED, UNKNOWN, WAITING, Job
 
 REQUEUED = re.compile(
@@ -16,7 +17,8 @@ REQUEUED = re.compile(
 ENDING = re.compile(rb"\*\*\* JOB (\d+) ON \S+ CANCELLED AT \S+ (?i:DUE TO ([A-Z ]+))?")
 """What Slurm prints into a job's output as it ends it. That may be in the middle of a line."""
 
-_MEMORY_KILL = re.compile(rb"Exceeded job memory limit|Detected \d+ oom[-_]kill event")
+_MEMORY_KILL = re.compile(f"{SLURMS_MEMORY_KILL}|Exceeded job memory limit".encode())
+"""The latter comes by way of another daemon, so a job that dies at once may never get it."""
 _STATE_BY_CAUSE = {"": "CANCELLED", "SIGNAL": "CANCELLED", "TIME": "TIMEOUT"}
 _DETAILS = {
     "TIMEOUT": "it reached its time limit",

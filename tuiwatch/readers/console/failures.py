@@ -6,6 +6,10 @@ from tuiwatch.core.events.runs import Cause
 
 MAX_MESSAGE = 600
 MEMORY_CAUSES: tuple[Cause, ...] = ("device_memory", "host_memory")
+SLURMS_MEMORY_KILL = (
+    r"Detected \d+ oom.kill event|exceeded (?:virtual )?memory limit \(\d+ > \d+\), being killed"
+)
+"""What a node prints as it ends a step for its memory, with cgroups and without."""
 
 _HINTS = (
     *("memory", "oom", "alloc_failed", "exhausted", "kill", "exitcode", "watchdog", "nccl"),
@@ -16,7 +20,7 @@ _HARMLESS = re.compile(r"this is not a failure|ran out of memory trying to alloc
 _MESSAGES: dict[Cause, str] = {
     "host_memory": (
         r"DefaultCPUAllocator: (?:can't allocate|not enough) memory|OOM when allocating.*CPU:\d"
-        r"|[Oo]ut of memory: Killed process|Detected \d+ oom.kill event|task \d+: Out Of Memory"
+        rf"|[Oo]ut of memory: Killed process|{SLURMS_MEMORY_KILL}|task \d+: Out Of Memory"
         r"|DataLoader worker \(pid.*is killed by signal: Killed|insufficient shared memory"
         r"|^[\w.]*MemoryError(?<!OfMemoryError)\b|\[Errno 12\] Cannot allocate memory"
     ),
