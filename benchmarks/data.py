@@ -68,6 +68,19 @@ def batch_log(path, size_bytes):
                 return
 
 
+def bar_log(path, size_bytes):
+    """The frames of a progress bar for each epoch, with the loss beside it."""
+    with path.open("w", encoding="utf-8") as file:
+        for step, values in rows(10**9):
+            epoch, batch = divmod(step, 5000)
+            file.write(
+                f"\rEpoch {epoch + 1}: {batch // 50:3}%|{'█' * (batch // 250):20}| {batch + 1}/5000 "
+                f"[01:07<02:31, 31.20it/s, loss={values['loss']:.4f}, lr=0.001]"
+            )
+            if step % 1000 == 0 and file.tell() >= size_bytes:
+                return
+
+
 def text_log(path, size_bytes):
     """Lines of metrics behind a log prefix, with a line of other news after every tenth."""
     with path.open("w") as file:

@@ -130,9 +130,11 @@ def text_logs(folder):
     for name, size_bytes in ("small", 10_000), ("25 MB", 25 * MILLION), ("100 MB", 100 * MILLION):
         data.text_log(folder / f"{name}.log", size_bytes)
     data.batch_log(folder / "batches.log", 25 * MILLION)
+    data.bar_log(folder / "frames.log", 25 * MILLION)
     os.sync()
-    cost = medians(functools.partial(status_of, folder / "batches.log"))
-    report("A log of 25 MB with epochs and batches", 25 / cost["s"], "MB/s", at_least=5)
+    for name in "batches", "frames":
+        cost = medians(functools.partial(status_of, folder / f"{name}.log"))
+        report(f"A log of 25 MB of {name}", 25 / cost["s"], "MB/s", at_least=5)
     for megabytes in 25, 100:
         cost = medians(functools.partial(status_of, folder / f"{megabytes} MB.log"))
         report(f"A text log of {megabytes} MB", megabytes / cost["s"], "MB/s", at_least=5)

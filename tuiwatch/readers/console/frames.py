@@ -9,6 +9,7 @@ from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.short_passes import ShortPasses
+from tuiwatch.readers.console.skimming import Skimmed
 from tuiwatch.readers.console.value_lines import ValueLines
 from tuiwatch.state.names import Split
 
@@ -25,6 +26,7 @@ class Frames:
         self._short_passes = ShortPasses(progress, findings)
         self._split: Split | None = None
         """Of the last frame."""
+        self._last_training: Record | None = None
 
     def add(self, frame: Record) -> None:
         progress, count = self._progress, frame.count
@@ -41,6 +43,7 @@ class Frames:
             self._late.before_frame()
             progress.has_trained |= bool(frame.values)
             progress.place(frame)
+            self._last_training = frame
         self._late.after_frame(purpose)
         self._split = None
         if purpose == "evaluation":
@@ -55,6 +58,17 @@ class Frames:
         if purpose not in (None, "other"):
             self._publisher.bar_values(frame, self._split)
             progress.announce(frame.time)
+
+    def is_steady_at(self, frame: Record) -> bool:
+        return frame is self._last_training
+
+    def skim(self, steady: Record, skimmed: Skimmed) -> None:
+        self._short_passes.note_counts_after(steady, skimmed.counts)
+        for numbers, count, time in zip(skimmed.rows, skimmed.counts, skimmed.times, strict=True):
+            self._progress.count_on(count)
+            frame = Record(steady.reading, numbers, time, steady.line, steady.kind)
+            self._publisher.bar_values(frame, None)
+            self._progress.announce(time)
 
     def add_continuation(self, record: Record) -> None:
         """For the values of the last frame that were wrapped to a line of their own."""

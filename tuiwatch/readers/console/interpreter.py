@@ -10,6 +10,7 @@ from tuiwatch.readers.console.naming import Naming
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import NOTHING, Reading, Record
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.skimming import Skimmed, SteadyLine
 from tuiwatch.readers.console.value_lines import ValueLines
 
 
@@ -24,6 +25,7 @@ class Interpreter:
         self._counter_lines = CounterLines(progress, findings, publisher, values)
         self.frames = Frames(progress, findings, publisher, values)
         self._line_number = 0
+        self._last_record: Record | None = None
         self._launches = findings.all_of(Topic.LAUNCH_START)
 
     @property
@@ -40,7 +42,7 @@ class Interpreter:
         if reading is NOTHING:
             return
         record = Record(reading, line.numbers, line.time, self._line_number, line.kind)
-        record.is_first = line.is_first
+        record.is_first, self._last_record = line.is_first, record
         if reading.may_point_back and self.progress.has_passed(record):
             record.forget_counters()
         if self._line_number in self._launches:
@@ -57,6 +59,22 @@ class Interpreter:
             self._value_lines.add(record)
         else:
             self._counter_lines.add(record)
+
+    def steady_line(self) -> SteadyLine | None:
+        record, progress = self._last_record, self.progress
+        if record is None or record.line != self._line_number or not progress.is_led_by(record):
+            return None
+        kind = self._value_lines.recent_kinds[-1]
+        lines = self.frames if record.reading.bar else self._value_lines
+        is_steady = kind.reading is record.reading and lines.is_steady_at(record)
+        return SteadyLine(kind, record, progress.highest_plain_count) if is_steady else None
+
+    def skim(self, steady: SteadyLine, skimmed: Skimmed) -> None:
+        """Publish the lines that follow the steady one."""
+        self._line_number += len(skimmed.rows)
+        self._value_lines.recent_kinds += [steady.kind] * len(skimmed.rows)
+        lines = self.frames if steady.record.reading.bar else self._value_lines
+        lines.skim(steady.record, skimmed)
 
     def add_missed(self, line: Line, step: int | None) -> None:
         """Publish a line that was in doubt when it came, at the step that the run then had."""

@@ -14,6 +14,9 @@ WRAPPED = "\x02"
 ROW_BY_SPLIT = "\x03"
 """Stands after a row of a table that sets training beside evaluation."""
 
+NARROWEST_BAR = 30
+"""A blank line of this many spaces erases a bar. A shorter one pads a frame."""
+
 BORDERS = "|│┃║"
 """The strokes between a table's cells."""
 
@@ -24,12 +27,13 @@ _RESERVED = re.compile(r"[\x00\x01]+")
 # once, and what is printed next is not joined to it.
 _CLOSED_FRAME = re.compile(r" \[\d[\d:]+[<,][^\[\]\n]{0,2000}(?:\[[^\[\]\n]*\][^\[\]\n]*){0,20}\]")
 _DRAWN = re.compile(
+    r"(?=[\d:\[|━╸╺█▉▊▋▌▍▎▏░▒▓■ ])(?:"  # What a match begins with. It spares most tries.
     # A bar fills from the left and has no number in it, unlike the cell in `50% | 0.5 | 12s`.
     r"(?:\d+%|:) ?\|(?! +[^ |]|[^|]{0,400}\d[\d.])[^|]{0,400}\|(?: [\d.]+% \[(?=\d+/\d)|(?= *\d))"
     r"|(?:\d+% ?)?[\[|]?[━╸╺█▉▊▋▌▍▎▏░▒▓■][━╸╺█▉▊▋▌▍▎▏░▒▓■─ ]{2,}[\]|]?"
     r"|(?<=\d/Unknown)(?= )|\d+% ─{4,}|\d+%(?= +\d+/\d+ \[\d)"
     r"|\d+% [^\x00-\x7f]{8,400}(?= +\d+/\d)"  # A shell may have saved it in another encoding.
-    r"|\[(?=[=>.#\- ]{8})[=#]*>?[.\- ]*\]"
+    r"|\[(?=[=>.#\- ]{8})[=#]*>?[.\- ]*\])"
 )
 _COUNT_IN_THE_BAR = re.compile(r"\[[=>.]{4,} (\d+/\d+) [=>.]{4,}\]")
 """As it is left on a screen by a bar that writes its counter over the drawing."""

@@ -30,7 +30,12 @@ _MAX_SHAPES = 1024
 
 _Cutter = Callable[[str], Sequence[str]]
 _cutters: dict[bytes, _Cutter | None] = {}
-"""By shape, which is a line with zeros for its digits. Lines of one shape are cut alike."""
+"""By shape. Lines of one shape are cut alike."""
+
+
+def shape_of(line: str) -> bytes:
+    """The line with zeros for its digits."""
+    return line.encode(errors="replace").translate(_DIGITS_AS_ZEROS)
 
 
 def split_at_numbers(line: str) -> Sequence[str]:
@@ -39,7 +44,7 @@ def split_at_numbers(line: str) -> Sequence[str]:
         line = _NEGATIVE_AMOUNT.sub("$-", line)
     if len(line) > _LONGEST_SHAPE:
         return NUMBER.split(line)
-    shape = line.encode(errors="replace").translate(_DIGITS_AS_ZEROS)
+    shape = shape_of(line)
     if cut := _cutters.get(shape):
         return cut(line)
     parts = NUMBER.split(line)

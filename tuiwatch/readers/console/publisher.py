@@ -7,6 +7,7 @@ from tuiwatch.core.events import EvaluationMark, Event, Metric, RunDescribed
 from tuiwatch.readers.console.naming import LineSeries, Naming
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.skimming import Skimmed
 from tuiwatch.readers.limits import MAX_SERIES
 from tuiwatch.state.names import Split, is_evaluation
 
@@ -70,6 +71,24 @@ class Publisher:
                 incidental=is_incidental,
             )
         )
+
+    def values_after(
+        self, steady: Record, series: LineSeries, skimmed: Skimmed, steps: list[int]
+    ) -> None:
+        """Publish the lines that follow one which has just been published."""
+        values_in, total = steady.reading.values_in, self._progress.total
+        self._events += [
+            Metric(
+                run=self._run,
+                time=time,
+                values=dict(zip(series.names, values_in(numbers), strict=True)),
+                step=step,
+                total=total,
+                epoch=steady.epoch,
+                source="console",
+            )
+            for numbers, time, step in zip(skimmed.rows, skimmed.times, steps, strict=True)
+        ]
 
     def batch_values(self, record: Record, series: LineSeries) -> None:
         """Publish the values of an evaluation's batch."""

@@ -2,9 +2,7 @@
 
 import functools
 import itertools
-import re
 from collections.abc import Sequence
-from datetime import datetime
 
 from tuiwatch.core.encoding import UTF_8
 from tuiwatch.core.events import Event, FailureSeen, Notice
@@ -21,13 +19,15 @@ from tuiwatch.readers.console.joining import FirstPiece
 from tuiwatch.readers.console.kinds import Kind, Kinds, Line
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.layout_analysis import layout_of
-from tuiwatch.readers.console.lines import BAR, WRAPPED, LineSplitter, mark_bar
+from tuiwatch.readers.console.lines import BAR, NARROWEST_BAR, WRAPPED, LineSplitter, mark_bar
 from tuiwatch.readers.console.margins import Margin, TimedLine
 from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
 from tuiwatch.readers.console.opening_lines import FirstWordings
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
+from tuiwatch.readers.console.skimming import END_LINES, lines_to_skim
 from tuiwatch.readers.console.split_tables import SplitTable
 from tuiwatch.readers.console.tables import Columns, NamedRows
+from tuiwatch.readers.console.timestamps import printed_time
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
 READER_VERSION = 16
@@ -38,11 +38,7 @@ NOTHING_RECOGNISED = (
     "give --pattern REGEX with named groups, or call tuiwatch.log()."
 )
 
-_STAMP = re.compile(
-    r"\d\d\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,6})?(?:Z|[-+]\d\d:\d\d)?", re.ASCII
-)
 _WRAP_INDENT = " " * 20
-_NARROWEST_BAR = 30
 _MAX_FAILURES = 200
 
 
@@ -126,10 +122,14 @@ class ConsoleReader:
 
     def _read(self, lines: list[str]) -> list[Event]:
         self._read_any |= bool(lines)
-        for line in lines:
-            if not self._margin.is_settled:
-                self._look_for_margin(line)
-            self._read_line(line)
+        start = 0
+        while start < len(lines):
+            block = range(start, start + 2 * END_LINES)
+            for line in lines[block.start : block.stop]:
+                if not self._margin.is_settled:
+                    self._look_for_margin(line)
+                self._read_line(line)
+            start = self._skim_after(block, lines)
         self._collect()
         events, self._events = self._events, []
         if self._lines.too_long > self._too_long:
@@ -138,6 +138,28 @@ class ConsoleReader:
             message = f"Skipped {skipped} of more than {MAX_LINE_LENGTH:,} characters."
             events.append(self._notice("long-lines", message))
         return events
+
+    def _skim_after(self, block: range, lines: list[str]) -> int:
+        """Skim the lines that go on as those of `block` did. Returns the next line's index."""
+        interpreter = self._history.interpreter
+        if self._history.keeps_lines() or not self._takes_lines_as_they_stand:
+            return block.stop
+        steady = interpreter.steady_line()
+        may_be_a_row = self._columns.may_be_a_row
+        skimmed = steady and lines_to_skim(steady, lines, block, self._time, may_be_a_row)
+        if not (steady and skimmed):
+            return block.stop
+        kind = steady.kind
+        for numbers in skimmed.rows:
+            self._kinds.observe(kind.layout, numbers, kind.example, None)
+        interpreter.skim(steady, skimmed)
+        return skimmed.end
+
+    @property
+    def _takes_lines_as_they_stand(self) -> bool:
+        is_in_a_table = self._split_table.splits or self._named_rows.pairs
+        is_unfinished = self._first_piece or self._is_quoting or self._tracebacks.inside
+        return self._rank is None and not (is_in_a_table or is_unfinished or self._patterns)
 
     def _look_for_margin(self, line: str) -> None:
         has_reported_failure = self._failures_at[1] > 0
@@ -169,7 +191,7 @@ class ConsoleReader:
         if line[:1] in "[rR" and (rank := ranks.PREFIX.match(line)):
             self._rank, line = int(rank[1] or rank[2] or rank[3]), line[rank.end() :]
         if not line or line.isspace():
-            is_wide = len(line) >= _NARROWEST_BAR
+            is_wide = len(line) >= NARROWEST_BAR
             self._add(Interpreter.note_erasure if is_wide else Interpreter.note_blank_line)
             self._follows_blank = True
             return
@@ -199,7 +221,7 @@ class ConsoleReader:
             self._matched[names] = kind_of_match(found, text)
         kind = self._matched[names]
         kind.count += 1
-        time = self._time if self._time is not None else _printed_time(text)
+        time = self._time if self._time is not None else printed_time(text)
         self._add(Line(kind, list(found.values()), time))
 
     def _read_text(self, line: str, printed: str | None = None, *, may_wait: bool = True) -> None:
@@ -256,7 +278,7 @@ class ConsoleReader:
     def _add_line(
         self, layout: Layout, parts: Sequence[str], line: str, printed: str | None
     ) -> None:
-        time = _printed_time(line) if layout.has_timestamp and self._time is None else self._time
+        time = printed_time(line) if layout.has_timestamp and self._time is None else self._time
         numbers = list(parts[1::2])
         for slot, word in layout.words:
             numbers.insert(slot, word)
@@ -333,12 +355,3 @@ class ConsoleReader:
         self._events.append(
             FailureSeen(run=self.run, time=self._time, cause=cause, message=message)
         )
-
-
-def _printed_time(line: str) -> float | None:
-    """The time in a log prefix, which is local unless it says otherwise."""
-    stamp = _STAMP.search(line, 0, 120)
-    try:
-        return datetime.fromisoformat(stamp[0]).timestamp() if stamp else None
-    except (ValueError, OverflowError, OSError):
-        return None

@@ -85,6 +85,12 @@ class Reading:
         """`NOTHING` is pickled by its name, so that it is still itself when it is loaded."""
         return "NOTHING" if self is NOTHING else object.__reduce_ex__(self, protocol)
 
+    def values_in(self, numbers: list[str]) -> list[float]:
+        try:
+            return [float(numbers[curve[0]]) for curve in self.curves]
+        except ValueError:
+            return [to_float(numbers[curve.slot]) for curve in self.curves]
+
     def is_surprised_by(self, before: list[str], numbers: list[str]) -> bool:
         for slot in self.watched:  # noqa: SIM110 (this is the hot path)
             if numbers[slot] != before[slot]:
@@ -118,10 +124,7 @@ class Record:
     ) -> None:
         self.reading, self.numbers, self.time, self.line = reading, numbers, time, line
         self.kind = kind
-        try:
-            self.values = [float(numbers[curve[0]]) for curve in reading.curves]
-        except ValueError:
-            self.values = [to_float(numbers[curve.slot]) for curve in reading.curves]
+        self.values = reading.values_in(numbers)
         self.is_first = False
         """Whether no line of its kind came before it."""
         self.step: int | None = None

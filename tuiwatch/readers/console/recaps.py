@@ -44,6 +44,10 @@ class Recaps:
         elif len(lines) < MAX_RECAP_LINES:
             lines.append(line)
 
+    def has_enough_of(self, kind: Hashable) -> bool:
+        """Whether more lines of this kind would neither be kept nor be taken for a recap."""
+        return len(self._originals.get(kind, ())) >= MAX_RECAP_LINES
+
     def news_in(self, line: Record) -> Record | None:
         """For a line of a recap: its values that are new, with their step."""
         if line.kind in self._originals or self._attempt != self._progress.restarts:

@@ -102,6 +102,15 @@ class Repeats:
                 self._look_for_cause(record)
         return self.cause is RepeatCause.RANKS
 
+    def note_single_lines(self, count: int) -> None:
+        """Add lines that each have a new place."""
+        self._places += count
+
+    @property
+    def has_seen_enough(self) -> bool:
+        """Whether it has all the piles that a cause is told from."""
+        return len(self._piles) > _PILES_KEPT
+
     def own_step(self, record: Record, step: int | None) -> int | None:
         """After `is_duplicate`, for a line without a counter that came at `step`."""
         if self.cause is RepeatCause.UNNUMBERED:

@@ -1,5 +1,6 @@
 """Keeps the run's step and total from the counters that lines and bars print."""
 
+import math
 from collections.abc import Hashable
 
 from tuiwatch.core.events import Event, Restarted
@@ -76,6 +77,29 @@ class RunProgress:
         if isinstance(epoch, int) and not self.epochs.fractional:
             return self._end_of_epoch(record, epoch)
         return self.now()
+
+    def is_led_by(self, record: Record) -> bool:
+        """Whether the run's step is that of the record's counter and epoch."""
+        lead = self.lead
+        if lead is None or self._counters.of(record) is not lead:
+            return False
+        is_current = self.epochs.fractional or record.epoch in (None, self.epochs.number)
+        return is_current and (lead.count, lead.step) == (record.count, self.step)
+
+    @property
+    def highest_plain_count(self) -> float:
+        """The last count that is short of the lead's end, and within the run's total."""
+        assert self.lead
+        return min((self.lead.size or math.inf) - 1, (self.total or math.inf) - self.lead.offset)
+
+    def count_on(self, count: int) -> int:
+        """Move the lead to a plain count, and return its step."""
+        assert self.lead
+        step = self.lead.advance(count, self.lead.size, has_epoch=False)
+        if step != self.step:
+            self.passes.note_step()
+            self.set(step, self.total)
+        return step
 
     def now(self) -> int | None:
         """The step for a line that has no counter."""

@@ -1,5 +1,6 @@
 """One function may train and evaluate, so that only the total tells their batches apart."""
 
+import operator
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ class _Stretch:
 
     size: int
     count: int
-    epoch: float | None
+    last: Record
     stride: int = 0
     passes: int = 1
 
@@ -47,6 +48,13 @@ class ShortPasses:
         bar = frame.reading.bar
         return bool(bar and not bar.purpose) and self._is_between_usual_passes("bar", frame)
 
+    def note_counts_after(self, line: Record, counts: list[int]) -> None:
+        """Add lines that are like the last one but for their counts, which never fall."""
+        current = self._current.get("bar" if line.reading.bar else line.kind)
+        if current and current.last is line:
+            rises = map(operator.sub, counts, [current.count, *counts])
+            current.stride, current.count = max(current.stride, *rises), counts[-1]
+
     def _is_between_usual_passes(self, subject: Hashable, record: Record) -> bool:
         size, count = record.size, record.count
         if size is None or count is None:
@@ -59,12 +67,12 @@ class ShortPasses:
         if current and current.size == size:
             current.passes += count < current.count
             current.stride = max(current.stride, count - current.count)
-            current.count, current.epoch = count, record.epoch
+            current.count, current.last = count, record
         elif len(self._current) < MAX_KINDS:
             if current:
                 self._judge(subject, current, size)
                 self._before[subject] = current
-            self._current[subject] = _Stretch(size, count, record.epoch)
+            self._current[subject] = _Stretch(size, count, record)
         return False
 
     def _follows_the_last_epoch(self, line: Record) -> bool:
@@ -79,7 +87,7 @@ class ShortPasses:
 
     def _judge(self, subject: Hashable, short: _Stretch, next_size: int) -> None:
         usual = self._before.get(subject)
-        if usual is None or usual.size != next_size or usual.epoch != short.epoch:
+        if usual is None or usual.size != next_size or usual.last.epoch != short.last.epoch:
             return
         is_short = short.size <= _LONGEST_SHARE * usual.size
         if is_short and short.passes == 1 and short.has_ended and usual.has_ended:

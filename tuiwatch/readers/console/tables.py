@@ -5,6 +5,7 @@ import functools
 import re
 
 from tuiwatch.readers.console.lines import BAR, BORDERS, ROW_BY_SPLIT
+from tuiwatch.readers.console.numbers import shape_of
 from tuiwatch.state.counters import EPOCH, alphanumeric, counter_rank
 from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_measure
 
@@ -30,12 +31,15 @@ _SET = re.compile(r"(?i)[ _]?(?:set|data|split)\Z")
 _FIRST_COUNTERS = {"gen": "generation", "ngen": "generation", "niter": "iter", "nit": "iter"}
 """Elsewhere than at the head of a table, these may be a generator's loss or a setting."""
 _NAMED_ROW = re.compile(rf"[{BORDERS}] *([^\W\d][^{BORDERS}]*)[{BORDERS}]([^{BORDERS}]*).\s*")
-_LOG_PREFIX = re.compile(
+_UP_TO_THE_LEVEL = re.compile(
     r".{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:| *[-|] [\w.:<>]+ -|(?:[^\[\]]{0,60}\])?:?(?: -| \|)?)"
-    r"|\[?[-\d/.]*[ T]?\d\d:\d\d:[\d.,]+(?:Z| [AP]M)?(?:[^\[\]]{0,60}\])?(?: ?:| -| \|)?"
+)
+_UP_TO_THE_TIME = re.compile(
+    r"\[?[-\d/.]*[ T]?\d\d:\d\d:[\d.,]+(?:Z| [AP]M)?(?:[^\[\]]{0,60}\])?(?: ?:| -| \|)?"
 )
 _COMMENT = re.compile(r"# *(\w+)")
 _MAX_NAMED_ROWS = 2000
+_MAX_SHAPES = 256
 
 
 class Columns:
@@ -50,6 +54,8 @@ class Columns:
         self._lines_below = 0
         self._overtaken: Columns | None = None
         """An evaluation's table whose row had not come when the next header did."""
+        self._other_shapes: set[bytes] = set()
+        """Of lines that were no rows. A header may stay in force through a whole training."""
 
     def learn(self, line: str) -> str | None:
         """Take `line`, or its bar's description, as the header if it is one.
@@ -74,6 +80,7 @@ class Columns:
         spans = [range(*found.span()) for found in re.finditer(r"\S+(?: \S+)*", description)]
         self._spans = spans if len(spans) == len(names) and "\t" not in description else []
         self._counted = any(counter_rank(name) is not None for name in names)
+        self._other_shapes = set()
         return f"evaluation{bar}" if bar else None
 
     def rewrite(self, line: str) -> str | None:
@@ -85,13 +92,22 @@ class Columns:
             self._overtaken = None
         return row
 
+    def may_be_a_row(self, line: str) -> bool:
+        if not self.names:
+            return False
+        return self._overtaken is not None or shape_of(line) not in self._other_shapes
+
     def _as_row(self, line: str) -> str | None:
+        if (shape := shape_of(line)) in self._other_shapes:
+            return None
         prefix = line[: prefix_length(line)] if self._has_prefix else ""
         row, bar = _split_at_bar(line[len(prefix) :])
         row = _NOTE_IN_A_CELL.sub(lambda note: " " * len(note[0]), _LOOSE_PERCENT.sub("% ", row))
         data_set, cells = self._cells_in(row)
         numeric = [bool(NUMERIC.fullmatch(cell) or _LIST.fullmatch(cell)) for cell in cells]
         if len(cells) != len(self.names) or 2 * sum(numeric) <= sum(map(bool, cells)):
+            if len(self._other_shapes) < _MAX_SHAPES:
+                self._other_shapes.add(shape)
             return None
         if _cannot_count(self.names[0], cells[0]):
             return None  # A row of another table that is as wide, since it lacks the counter.
@@ -131,6 +147,7 @@ class Columns:
         words = tuple(word for name in self.names for word in name.split())
         if len(cells) == len(words) and NUMERIC.fullmatch(cells[-1]) and is_measure(words[-1]):
             self.names, self._spans = words, []  # Long names leave only one space between them.
+            self._other_shapes = set()
         if len(cells) == len(self.names) + 1:  # The header has no name for the rows' labels.
             self._lists_classes |= not _data_set_in(cells[0])
             cells = cells if self._lists_classes else cells[1:]
@@ -198,7 +215,8 @@ def _data_set_in(cell: str) -> str:
 
 
 def prefix_length(line: str) -> int:
-    prefix = _LOG_PREFIX.match(line)
+    has_level = "INFO" in line or "DEBUG" in line  # The search for it is slow.
+    prefix = (has_level and _UP_TO_THE_LEVEL.match(line)) or _UP_TO_THE_TIME.match(line)
     return prefix.end() if prefix else 0
 
 

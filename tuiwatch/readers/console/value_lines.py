@@ -25,6 +25,7 @@ from tuiwatch.readers.console.repeats import RepeatCause, Repeats
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.running_averages import RunningAverages
 from tuiwatch.readers.console.short_passes import ShortPasses
+from tuiwatch.readers.console.skimming import Skimmed
 from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.state.names import Split
 
@@ -53,6 +54,7 @@ class ValueLines:
         self._repeats: dict[Hashable, Repeats] = {}
         self._last_training: Record | None = None
         """The last line of training that had a step."""
+        self._last_counted_series: LineSeries | None = None
 
     def add(self, record: Record) -> None:
         if news := self._recaps.news_in(record):
@@ -60,6 +62,22 @@ class ValueLines:
         else:
             self._add_original(record)
             self._recaps.note_original(record)
+
+    def is_steady_at(self, record: Record) -> bool:
+        """Whether it was published as training, and enough of its like have been judged."""
+        series = self._last_counted_series
+        is_training = record is self._last_training and record.step == self._progress.step
+        if not (series and is_training):
+            return False
+        return self._repeats_of(series).has_seen_enough and self._recaps.has_enough_of(record.kind)
+
+    def skim(self, steady: Record, skimmed: Skimmed) -> None:
+        series = self._last_counted_series
+        assert series
+        self._short_passes.note_counts_after(steady, skimmed.counts)
+        self._repeats_of(series).note_single_lines(len(skimmed.counts))
+        steps = list(map(self._progress.count_on, skimmed.counts))
+        self._publisher.values_after(steady, series, skimmed, steps)
 
     def add_in_a_loop(self, record: Record) -> None:
         """The outer loop's turns are the steps, so the points within them have none."""
@@ -158,6 +176,7 @@ class ValueLines:
         if heading:
             self.headings.go_on()
         self.late.release()
+        self._last_counted_series = series
         self._publisher.values(record, series, step)
 
     def _add_uncounted(self, record: Record, heading: Split | None, *, is_training: bool) -> None:
