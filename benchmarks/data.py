@@ -74,8 +74,8 @@ def bar_log(path, size_bytes):
         for step, values in rows(10**9):
             epoch, batch = divmod(step, 5000)
             file.write(
-                f"\rEpoch {epoch + 1}: {batch // 50:3}%|{'█' * (batch // 250):20}| {batch + 1}/5000 "
-                f"[01:07<02:31, 31.20it/s, loss={values['loss']:.4f}, lr=0.001]"
+                f"\rEpoch {epoch + 1}: {batch // 50:3}%|{'█' * (batch // 250):20}| "
+                f"{batch + 1}/5000 [01:07<02:31, 31.20it/s, loss={values['loss']:.4f}, lr=0.001]"
             )
             if step % 1000 == 0 and file.tell() >= size_bytes:
                 return

@@ -1,5 +1,7 @@
 """Turns judged lines into events, in their order. Each sort of line has a class of its own."""
 
+import itertools
+
 from tuiwatch.core.events import Event
 from tuiwatch.readers.console.counter_lines import CounterLines
 from tuiwatch.readers.console.counting import Counting
@@ -10,7 +12,7 @@ from tuiwatch.readers.console.naming import Naming
 from tuiwatch.readers.console.publisher import Publisher
 from tuiwatch.readers.console.reading import NOTHING, Reading, Record
 from tuiwatch.readers.console.run_progress import RunProgress
-from tuiwatch.readers.console.skimming import Skimmed, SteadyLine
+from tuiwatch.readers.console.skimming import BLOCK_LINES, Skimmed, SteadyLine
 from tuiwatch.readers.console.value_lines import ValueLines
 
 
@@ -64,7 +66,9 @@ class Interpreter:
         record, progress = self._last_record, self.progress
         if record is None or record.line != self._line_number or not progress.is_led_by(record):
             return None
-        kind = self._value_lines.recent_kinds[-1]
+        kind, *others = set(itertools.islice(reversed(self._value_lines.recent_kinds), BLOCK_LINES))
+        if others:
+            return None
         lines = self.frames if record.reading.bar else self._value_lines
         is_steady = kind.reading is record.reading and lines.is_steady_at(record)
         return SteadyLine(kind, record, progress.highest_plain_count) if is_steady else None

@@ -24,7 +24,7 @@ from tuiwatch.readers.console.margins import Margin, TimedLine
 from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
 from tuiwatch.readers.console.opening_lines import FirstWordings
 from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
-from tuiwatch.readers.console.skimming import END_LINES, lines_to_skim
+from tuiwatch.readers.console.skimming import BLOCK_LINES, lines_to_skim
 from tuiwatch.readers.console.split_tables import SplitTable
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.console.timestamps import printed_time
@@ -124,7 +124,7 @@ class ConsoleReader:
         self._read_any |= bool(lines)
         start = 0
         while start < len(lines):
-            block = range(start, start + 2 * END_LINES)
+            block = range(start, start + BLOCK_LINES)
             for line in lines[block.start : block.stop]:
                 if not self._margin.is_settled:
                     self._look_for_margin(line)

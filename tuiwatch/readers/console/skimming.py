@@ -21,6 +21,8 @@ from tuiwatch.readers.console.timestamps import printed_time
 
 END_LINES = 6
 """How many lines at each end of a stretch are read in full. No judgement looks further back."""
+BLOCK_LINES = 2 * END_LINES
+"""How many lines are read between two looks for a stretch. Half may be a bar's padding."""
 
 
 class SteadyLine(NamedTuple):
