@@ -46,7 +46,7 @@ _PHRASE_END = re.compile(r"(?i) (?:at|after|by|on|of|for|in|over)\b.*")
 _HEADS_MEASURES = re.compile(r"(?i)(?:loss(?:es)?\s*:\s*|\w['\"]?\s*(?:[:=]\s*)?\{)['\"]?\Z")
 _TAG_BEHIND = re.compile(rf"{TAG} *[,;|/\t]")
 _NUMBER_WORD = re.compile(r"(?i) (?:num|number|no|nr)\Z")
-_CORRECT = re.compile(r"(?i)\bcorrect\Z")
+_CORRECT = re.compile(r"(?i)\bcorrect(?:/total)?\Z")
 _TIMED = re.compile(r"(?:it|/\?|step|batch) \[[|\ue000-\uf8ff]")
 MOST_LABEL_WORDS = 6
 _SCALES = {"k": 1000, "K": 1000, "M": 1_000_000}

@@ -57,6 +57,8 @@ def _choose(sample: Sample) -> tuple[Column | None, Column | None, list[Column],
         step = None
     if step and epoch and sample.context.has_bar and _is_an_amount_so_far(sample, step, epoch):
         step = None
+    if step and epoch is None and _stands_still_through_epochs(sample, step):
+        step = None
     if step and epoch is None and step.name in sample.context.epoch_names:
         step, epoch = None, step
     return step, epoch, [candidates[group] for group in choice.groups], choice.step_wraps
@@ -128,6 +130,14 @@ def _is_an_epochs_remark(sample: Sample, fraction: Column, epoch: Column | None)
         return False
     rows, behaviour = len(sample.rows), sample.seen[fraction]
     return 0 < sample.seen[epoch].moves == rows - 1 and behaviour.rises < rows - 1
+
+
+def _stands_still_through_epochs(sample: Sample, step: Column) -> bool:
+    """As `batch 0 loss 0.5` does under each epoch's heading, if no later batch is printed."""
+    rows, has_objective = len(sample.rows), any(c.is_an_objective for c in sample.columns)
+    is_constant = step.total_slot is None and not sample.seen[step].moves
+    comes_alone = rows >= 3 and sample.recurrence.returns == rows - 1
+    return is_constant and comes_alone and has_objective and sample.context.counts
 
 
 def _is_an_amount_so_far(sample: Sample, column: Column, epoch: Column) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tuiwatch.readers.console.lines import BAR, BORDERS
-from tuiwatch.readers.console.rewording import NAME, reworded, with_names_reworded
+from tuiwatch.readers.console.listed_names import NAME, with_cutoffs_paired
+from tuiwatch.readers.console.rewording import reworded, with_names_reworded
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOT, SLOTS, slot_of
 from tuiwatch.state.counters import counter_rank
 from tuiwatch.state.names import is_identifier, is_measure
@@ -112,6 +113,7 @@ def _hide_brackets_of_names(skeleton: str, brackets: list[str]) -> str:
         counts = _COUNTER_WORD.search(with_name) or re.search(f"{SLOT} ?/ ?{SLOT}", with_name)
         return bracket[0] if counts or not SLOTS.search(bracket[0]) else hide(bracket)
 
+    skeleton = with_cutoffs_paired(skeleton, hide)
     return _WINDOW_IN_A_NAME.sub(hide, _BRACKET_IN_A_NAME.sub(hide_unless_it_counts, skeleton))
 
 

@@ -30,7 +30,7 @@ from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.console.timestamps import printed_time
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
-READER_VERSION = 16
+READER_VERSION = 17
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (

@@ -4,17 +4,12 @@ import re
 from collections import Counter
 
 from tuiwatch.readers.console.lines import BAR
+from tuiwatch.readers.console.listed_names import with_names_paired
 from tuiwatch.readers.console.skeleton import SLOT, SLOTS
 from tuiwatch.readers.console.vocabulary import MOST_LISTED, PHYSICAL_UNIT, TAG, split_in
 from tuiwatch.state.counters import counter_rank
-from tuiwatch.state.names import describe, is_measure
+from tuiwatch.state.names import is_measure
 
-NAME = r"[^\W\d][\w@-]*(?: [^\W\d][\w@-]*)?"
-_PARALLEL = re.compile(
-    rf"(?P<names>{NAME}(?:(?P<joint>[,/]) ?{NAME}){{1,7}})[)\]]?"
-    r"(?:\s*[:=]\s*|(?P<space> ))[(\[]?"
-    rf"(?P<slots>{SLOT}%?(?: ?(?P=joint) *{SLOT}%?){{1,7}})[)\]]?"
-)
 _TWO_COUNTERS = re.compile(
     rf"(?i)\b(epoch)(?: and |, ?| & )([a-z]+):? +({SLOT}),? +({SLOT})(?= |,|:|\Z)"
 )
@@ -38,6 +33,8 @@ _DICT_OF_NUMBERS = re.compile(
     rf"""\{{(?P<entries>(?:(?:{SLOT}|["'][^"'{{}}]*+["']): ?{SLOT}(?:, ?)?)++)\}}"""
 )
 _ENTRY = re.compile(rf"""["']?(?P<key>[^"',: ][^"':]*)["']?: ?(?P<value>{SLOT})""")
+_ROUND_AS_A_TUPLE = re.compile(rf"fit progress: \(({SLOT}), ({SLOT}), (\{{[^{{}}]*\}}), {SLOT}\)")
+"""A federated server's round, its loss and its other measures, and the time so far."""
 _ORDINAL = re.compile(rf"({SLOT})['-]?(?:st|nd|rd|th) ([^\W\d]+)")
 _COUNTER_OF = re.compile(rf"(?i)\b(epoch|step|iteration|episode|round) of(?= ?: ?{SLOT})")
 
@@ -50,40 +47,17 @@ def with_names_reworded(skeleton: str) -> str:
 
 
 def reworded(skeleton: str) -> str:
-    skeleton = _PARALLEL.sub(_paired, _GLUED_NAME.sub(_set_apart, skeleton))
+    skeleton = with_names_paired(_GLUED_NAME.sub(_set_apart, skeleton))
     skeleton = _ORDINAL.sub(_counter_of_ordinal, _TWO_COUNTERS.sub(_paired_counters, skeleton))
     # Both ends become counters, so that their behaviour decides.
     skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
     skeleton = _AFTER_SO_MANY.sub(_with_colon, _COUNTER_OF.sub(r"\1", skeleton))
-    skeleton = _with_splits_closed(skeleton)
+    skeleton = _ROUND_AS_A_TUPLE.sub(r"round \1 | loss: \2 | \3", _with_splits_closed(skeleton))
     return _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
 
 
 def _set_apart(glued: re.Match[str]) -> str:
     return glued[0] if PHYSICAL_UNIT.fullmatch(glued[2]) else glued.expand(r"\1 | \2")
-
-
-def _paired(listed: re.Match[str]) -> str:
-    """`loss/acc: 0.5/0.9` as `loss: 0.5 | acc: 0.9`."""
-    names, slots = re.split("[,/] ?", listed["names"]), SLOTS.findall(listed["slots"])
-    all_count = all(counter_rank(name) is not None for name in names)
-    if len(names) != len(slots) or not (all_count or any(map(is_measure, names))):
-        return listed[0]
-    if listed["space"] and not _are_listed_without_a_sign(names, listed["joint"]):
-        return listed[0]
-    if " " in names[-1] and describe(names[0]).quantity == "":  # As in `train/val loss`.
-        quantity = names[-1].partition(" ")[2]
-        names = [*(f"{name} {quantity}" for name in names[:-1]), names[-1]]
-    elif " " in names[0] and all(describe(name).quantity == "" for name in names[1:]):
-        quantity = names[0].partition(" ")[0]  # As in `loss train/val`.
-        names = [names[0], *(f"{quantity} {name}" for name in names[1:])]
-    return "".join(f"| {name}: {slot} " for name, slot in zip(names, slots, strict=True))
-
-
-def _are_listed_without_a_sign(names: list[str], joint: str) -> bool:
-    """As in `iou/acc 0.5/0.9`. In `val/acc 350/500`, one name stands before a fraction."""
-    shares_a_measure = " " in names[-1] and is_measure(names[-1])  # As in `train/val loss`.
-    return joint == "/" and (len(names) > 2 or shares_a_measure or all(map(is_measure, names)))
 
 
 def _paired_counters(listed: re.Match[str]) -> str:

@@ -22,8 +22,7 @@ class Roles(Sample):
     def __init__(
         self, layout: Layout, rows: Sequence[list[str]], recurrence: Recurrence, context: Context
     ) -> None:
-        super().__init__(layout, rows, context)
-        self.recurrence = recurrence
+        super().__init__(layout, rows, recurrence, context)
         self.counters = CounterColumns(self)
         self.step, self.epoch = self.counters.step, self.counters.epoch
         self.values = list(value_columns(self, self.counters))

@@ -7,13 +7,16 @@ from tuiwatch.readers.behaviour import MOST_GROUPS, Behaviour
 from tuiwatch.readers.console.context import Context
 from tuiwatch.readers.console.layout import Column, Layout
 from tuiwatch.readers.console.reading import parse_count, to_float
+from tuiwatch.readers.console.recurrence import Recurrence
 from tuiwatch.readers.console.skeleton import SLOTS, plain_number, slot_of
 from tuiwatch.readers.console.vocabulary import MEASURES, Hint
 
 
 class Sample:
-    def __init__(self, layout: Layout, rows: Sequence[list[str]], context: Context) -> None:
-        self.layout, self.rows, self.context = layout, rows, context
+    def __init__(
+        self, layout: Layout, rows: Sequence[list[str]], recurrence: Recurrence, context: Context
+    ) -> None:
+        self.layout, self.rows, self.recurrence, self.context = layout, rows, recurrence, context
         self.has_measure = layout.has_measure
         has_better = self.has_measure or context.has_known_words
         left_out = (Hint.ASIDE, Hint.ANNOUNCED, Hint.ELEMENT) if has_better else (Hint.ASIDE,)
