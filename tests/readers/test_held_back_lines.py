@@ -90,3 +90,15 @@ def test_lines_that_all_come_after_a_resumed_bar_has_ended_take_its_marks():
     lines = "".join(f"{{'loss': 0.{n}1, 'epoch': {n / 100}}}\n" for n in steps)
     run = fold(read_console(frame.format(0) + marks + "\n" + lines))
     assert (list(run.series["loss"].steps), run.total_steps) == (list(steps), 200)
+
+
+def test_a_long_runs_last_line_may_have_the_rounded_epoch_of_the_one_before():
+    frame = "\r 50%|#  | {}/4000 [00:01<00:01, 9.00it/s]".format
+    steps = range(10, 4001, 10)
+    output = "".join(
+        f"{frame(step)}\r{' ' * 50}\r{{'loss': {5000 - step}.5, 'epoch': {step / 2000:.2f}}}\n"
+        + frame(step)
+        for step in steps
+    )
+    loss = points(fold(read_console(output)))["loss"]
+    assert loss == [(step, 5000.5 - step) for step in steps]

@@ -62,8 +62,7 @@ class LateLines:
         )
         if epoch and self._steps_per_epoch and bar.count == bar.size:
             self.release()
-            step = min(round(epoch * self._steps_per_epoch), progress.step or 0)
-            self._publish(record, heading, step)
+            self._publish(record, heading, self._step_after_the_bar(epoch, self._steps_per_epoch))
             return True
         # The padding after a bar's last frame looks like an erasure, but no frame of it follows.
         self._is_bar_erased &= bar.count != bar.size
@@ -76,6 +75,12 @@ class LateLines:
         progress.enter_epoch(record)
         self._hold(record, heading)
         return True
+
+    def _step_after_the_bar(self, epoch: float, steps_per_epoch: float) -> int:
+        """A long run's last lines may print the same rounded epoch, and still be steps apart."""
+        end, step = self._progress.step or 0, round(epoch * steps_per_epoch)
+        may_be_the_end = end - step <= 2 * EPOCH_ROUNDING * steps_per_epoch
+        return end if may_be_the_end and step <= self._last_released else min(step, end)
 
     def holds_for_next_counter(self, record: Record, heading: Split | None) -> bool:
         """Take a line of a kind that was printed once before the first counter."""
