@@ -45,7 +45,19 @@ CURVES = {
     "epoch {i} loss {a} (train) {b} (val)": {"loss": A, "eval/loss": B},
     "epoch {i} loss D/G: {a}/{b}": {"loss D": A, "loss G": B},
     "epoch {i} D/G loss: {a}/{b}": {"D loss": A, "G loss": B},
-    "epoch {i} G/D: {a}/{b}": {"G": A, "D": B},
+    "epoch {i} P/R/F: {a}/{b}/{a}": {"P": A, "R": B, "F": A},
+    "step {i}/inf loss {a}": {"loss": A},
+    "Epoch {i}/inf\nloss: {a}": {"loss": A},
+    " 0%|   | {i}/inf [00:01<?, 3.00it/s, loss={a}]": {"loss": A},
+    "k/K: {i}/20 loss: {a}": {"loss": A},
+    "epoch {i} loss {a} H/W: 5{j}8/3{i}6 B/T/C: 32/{i}9/768": {"loss": A},
+    "epoch {i} loss {a}\nrtt min/avg/max/mdev = {a}/{b}/{a}/{b} ms": {"loss": A},
+    "epoch {i} loss / acc: {a} / {b}": {"loss": A, "acc": B},
+    "epoch {i} loss | acc: {a} | {b}": {"loss": A, "acc": B},
+    "epoch {i} train/loss, val/loss: {a}, {b}": {"train/loss": A, "val/loss": B},
+    "epoch {i} loss, recall and f1: {a}, {b} and {a}": {"loss": A, "recall": B, "f1": A},
+    "epoch {i} acc (top1) {a} (top5) {b}": {"acc (top1)": A, "acc (top5)": B},
+    " 5%|#  | {i}/90 [00:01<00:30, 1.00it/s, loss/acc={a}/{b}]": {"loss": A, "acc": B},
     "epoch {i} dev P/R/F1: {a}/{b}/{a}": {"dev P": A, "dev R": B, "dev F1": A},
     "epoch {i} reward mean/max: {a}/{b}": {"reward mean": A, "reward max": B},
     "epoch {i} R@1/R@5/R@10: {a}/{b}/{a}": {"R@1": A, "R@5": B, "R@10": A},
@@ -187,3 +199,22 @@ def test_a_list_of_whole_numbers_is_of_ids_and_makes_no_curve():
         f"Round {i} selected: [{i * 7 % 10}, {i * i % 7}, {i * 5 % 9}]\n" for i in range(1, 13)
     )
     assert points(read("".join(lines))) == {}
+
+
+@pytest.mark.parametrize("names", ["loss/acc:", "loss (cls/box):", "train/val loss", "acc@1/5 ="])
+@pytest.mark.parametrize("last", ["nan/0.65", "0.65/nan", "nan/nan", "inf/-0.5", "-inf/NaN"])
+def test_a_listed_value_may_be_no_finite_number(names, last):
+    values = ["0.9/0.5", "0.8/0.55", "0.7/0.6", last]
+    run = read("".join(f"step {i} {names} {pair}\n" for i, pair in enumerate(values, 1)))
+    assert [len(series) for series in run.series.values()] == [4, 4]
+    shown = [repr(series.values[-1]) for series in run.series.values()]
+    assert shown == [repr(float(text)) for text in last.split("/")]
+
+
+def test_a_folder_that_is_named_like_no_number_is_no_value():
+    assert not read("step 1 loss: nan/runs\nstep 2 loss: logs/inf/3\n").series
+
+
+def test_a_fraction_after_two_measures_is_not_a_value_for_each():
+    run = read(text_of("epoch {i} loss, accuracy: 5{i:02}/1000 loss {a}"))
+    assert points(run) == {"accuracy": [(i, 500 + i) for i, _ in A], "loss": A}

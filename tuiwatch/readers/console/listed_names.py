@@ -10,10 +10,12 @@ from tuiwatch.state.names import describe, is_measure
 
 NAME = r"[^\W\d][\w@-]*(?: [^\W\d][\w@-]*)?"
 
+_JOINT = re.compile(r" ?[,/|&] ?| and ")
 _SIGN = r"(?:\s*[:=]\s*|(?P<space> ))"
 _VALUES = rf"[(\[]?(?P<slots>{SLOT}%?(?: ?(?P=joint) *{SLOT}%?){{1,7}})[)\]]?"
 _SIDE_BY_SIDE = re.compile(
-    rf"(?P<names>{NAME}(?:(?P<joint>[,/]|\|(?! )) ?{NAME}){{1,7}})[)\]]?{_SIGN}{_VALUES}"
+    rf"(?P<names>{NAME}(?P<joint>[,/]|\|(?! )) ?{NAME}(?:(?P=joint) ?{NAME}){{0,6}})[)\]]?"
+    rf"{_SIGN}{_VALUES}"
 )
 _PARTS_IN_BRACKETS = re.compile(
     rf"\b(?P<measure>{NAME})(?P<gap> ?)[(\[](?P<parts>{NAME}(?: ?(?P<joint>[,/|]) ?{NAME}){{1,7}})"
@@ -25,16 +27,15 @@ _CUTOFFS = re.compile(
     rf"(?P<after> [^\W\d]\w*)?{_SIGN}{_VALUES}"
 )
 _SPLITS_IN_BRACKETS = re.compile(
-    rf"\b(?P<measure>{NAME}) ?(?P<values>(?:\([A-Za-z]+\):? {SLOT}%?,? ?){{2,3}})"
+    rf"\b(?P<measure>{NAME}) ?(?P<values>(?:\(\w+\):? {SLOT}%?,? ?){{2,3}})"
 )
-_SPLIT_AND_VALUE = re.compile(rf"(\([A-Za-z]+\)):? ({SLOT})")
+_SPLIT_AND_VALUE = re.compile(rf"(\(\w+\)):? ({SLOT})")
 _LOOSELY_LISTED = re.compile(
-    rf"\b(?P<names>{NAME}(?:(?:[,/] ?| & | and ){NAME}){{1,7}}) ?[:=] *"
-    rf"(?P<slots>{SLOT}%?(?:(?: & | and | +){SLOT}%?){{1,7}})(?![/\w])"
+    rf"\b(?P<names>{NAME}(?:(?:{_JOINT.pattern}){NAME}){{1,7}}) ?[:=] *"
+    rf"(?P<slots>{SLOT}%?(?:(?:{_JOINT.pattern}| +){SLOT}%?){{1,7}})(?![/\w])"
 )
 _THREE_OR_MORE = re.compile(rf"\b(?P<name>\w+) ?[:=] *{SLOT}(?:/{SLOT}){{2,}}")
 _TWO_VALUES = re.compile(rf"{SLOT}%?(?:[ ,/|&]+| and ){SLOT}")
-_JOINT = re.compile(r" ?[,/|&] ?| and ")
 _STATISTICS = "min", "max", "mean", "avg", "median", "std"
 
 
@@ -78,7 +79,8 @@ def _paired_parts(listed: re.Match[str]) -> str:
     """`loss (D/G): 0.5/0.9` as `loss (D): 0.5 | loss (G): 0.9`."""
     parts, slots = _JOINT.split(listed["parts"]), SLOTS.findall(listed["slots"])
     stand_alone = any(is_measure(part) or counter_rank(part) is not None for part in parts)
-    if len(parts) != len(slots) or stand_alone or not is_measure(listed["measure"]):
+    are_parts = is_measure(listed["measure"]) and parts[0].lower() != "correct"
+    if len(parts) != len(slots) or stand_alone or not are_parts:
         return listed[0]
     return _pairs((f"{listed['measure']}{listed['gap']}({part})" for part in parts), slots)
 
@@ -86,7 +88,7 @@ def _paired_parts(listed: re.Match[str]) -> str:
 def _paired_splits(listed: re.Match[str]) -> str:
     """`loss (train) 0.5 (val) 0.6` as `loss (train): 0.5 | loss (val): 0.6`."""
     splits, slots = zip(*_SPLIT_AND_VALUE.findall(listed["values"]), strict=True)
-    if not all(map(split_in, splits)):
+    if not (all(map(split_in, splits)) or is_measure(listed["measure"])):
         return listed[0]
     return _pairs((f"{listed['measure']} {split}" for split in splits), slots)
 
@@ -102,8 +104,13 @@ def _paired_names(listed: re.Match[str]) -> str:
 def _paired_measures(listed: re.Match[str]) -> str:
     """`loss, acc: 0.5 0.9`, as `print` gives it. Other words before a comma may end a clause."""
     names, slots = _JOINT.split(listed["names"]), SLOTS.findall(listed["slots"])
+    if len(names) != len(slots):  # As in `train/loss, val/loss`.
+        names = listed["names"].split(", ")
     are_known = all(is_measure(name) or counter_rank(name) is not None for name in names)
-    return _pairs(names, slots) if are_known and len(names) == len(slots) else listed[0]
+    may_be_a_fraction = "/" in listed["slots"] and "/" not in listed["names"]
+    if may_be_a_fraction or not are_known or len(names) != len(slots):
+        return listed[0]
+    return _pairs(names, slots)
 
 
 def _as_a_list(listed: re.Match[str]) -> str:
@@ -116,8 +123,9 @@ def _are_names_of_values(names: list[str], listed: re.Match[str]) -> bool:
     is_a_long_list = listed["joint"] == "/" and len(names) > 2
     all_count = all(counter_rank(name) is not None for name in names)
     if not (all_count or any(map(is_measure, names))):
-        are_letters = all(len(name) == 1 for name in names)
-        return (is_a_long_list or are_letters) and not listed["space"]
+        # Other unknown names may be of a shape, a date or a count and its total.
+        are_scores = all("@" in name for name in names) or listed["names"].upper().endswith("P/R/F")
+        return are_scores and not listed["space"]
     if not listed["space"]:
         return True
     shares_a_measure = " " in names[-1] and is_measure(names[-1])  # As in `train/val loss`.

@@ -15,6 +15,7 @@ NUMBER = re.compile(
     r"|(?<=(?:poch|[sS]tep|[iI]ter|ound|sode|atch|tion)[0-9])|(?<=\b[gG]en[0-9])"
     r"|(?<=\b(?:[eE][pP]|[iI]t)[0-9])(?=[0-9]*(?![\w.-]))"
     r"|(?<=(?:poch|[sS]tep|[iI]ter)[-_.][0-9])|(?<=[0-9]-[0-9])(?=[0-9]*(?:batch|\]\s))"
+    r"|(?<=(?:nan|NaN|inf)/[-0-9])"  # The next of several values.
     r"|(?<=[0-9][dhms][0-9])(?=[0-9.]*(?:m?s|[hm])(?![A-Za-z_]))"  # A duration's second part.
     r"|(?<=(?:oss|[aA]cc|ain|est|val|acy|ost|ror|ore|ard)[0-9])(?=[0-9]*\.[0-9]{2}))"
     r"(?:(?<=[0-9])|(?=[0-9]))"

@@ -157,7 +157,7 @@ class Record:
         number = parse_count(self.numbers[column.slot])
         if column.total_slot is None or number is None:
             return number, None
-        if self.numbers[column.total_slot][0] == "-":  # It stands for no limit.
+        if not self.numbers[column.total_slot][0].isdigit():  # `-1` and `inf` stand for no limit.
             return number, None
         total = parse_whole_number(self.numbers[column.total_slot])
         return (None, None) if total is None else (number, total if total >= number else None)

@@ -17,7 +17,10 @@ SLOT = "[\ue000-\uf8ff]"
 SLOTS = re.compile(SLOT)
 
 _NOT_FINITE = re.compile(
-    r"(?<![\w/.-])[-+]?(?:nan(?:\.0)?|inf(?:inity|\.0)?)(?![\w/-]|\.\w)", re.IGNORECASE
+    # Beside a slash, it has to be one of several values, and not a part of a path.
+    rf"(?:(?<![\w/.-])|(?<={SLOT}/)|(?<=nan/|inf/))[-+]?(?:nan(?:\.0)?|inf(?:inity|\.0)?)"
+    rf"(?:(?![\w/-]|\.\w)|(?=/(?:{SLOT}|-?(?:nan|inf)\b)))",
+    re.IGNORECASE,
 )
 _CLOCK = rf"(?:{SLOT}|T\d\d):{SLOT}:{SLOT}"
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
@@ -85,7 +88,7 @@ def build(texts: Sequence[str]) -> tuple[str, list[tuple[int, str]]]:
 
     def lift(word: re.Match[str]) -> str:
         before = skeleton[max(word.start() - 40, 0) : word.start()].rstrip(" '\"[(")
-        named = before.endswith((":", "=")) or is_measure(before.rpartition(" ")[2])
+        named = before.endswith((":", "=", "/")) or is_measure(before.rpartition(" ")[2])
         if len(words) > MAX_SLOTS or not (named or _stands_alone(skeleton, word.end())):
             return word[0]
         words.append(word[0].removesuffix(".0"))
