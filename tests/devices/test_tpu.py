@@ -120,6 +120,11 @@ def test_chips_show_without_a_server_and_one_that_returns_is_picked_up(sample, t
     assert answered(take)[0].utilization_percent == 12.5
 
 
+def test_calls_that_were_refused_while_the_channel_came_back_are_made_again(sample):
+    device = answered(sample("--refused", "usage", "duty"))[0]
+    assert (device.utilization_percent, device.memory_used_bytes) == (12.5, HBM // 10)
+
+
 def test_tpu_info_stands_in_for_a_silent_server(sample, tpu_server, tmp_path, monkeypatch):
     table = (
         "┃ Device ┃ HBM Usage (GiB) ┃ Duty cycle ┃\n│ 0 │ 2.00 GiB / "

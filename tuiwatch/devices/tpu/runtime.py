@@ -1,7 +1,8 @@
 """A gRPC client for the metric server that runs inside a TPU workload."""
 
 import math
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import grpc
@@ -43,22 +44,29 @@ class RuntimeClient:
 
     def read(self) -> Readings | None:
         """Ask for every metric at once. None if no server answers. Blocks for `CALL_S` at most."""
-        calls = {
-            field: self._get.future(self._request(metric_name=name), timeout=CALL_S)
-            for field, name in _METRICS.items()
-        }
-        codes = {field: call.code() for field, call in calls.items()}
-        if all(code in _UNANSWERED for code in codes.values()):
+        deadline = time.monotonic() + CALL_S
+        calls = self._ask_for(_METRICS, deadline)
+        if all(call.code() in _UNANSWERED for call in calls.values()):
             return None
+        # A channel may come back between two calls, and has then refused the first ones.
+        refused = [f for f, call in calls.items() if call.code() == grpc.StatusCode.UNAVAILABLE]
+        calls |= self._ask_for(refused, deadline)
         rows: dict[str, dict[int, Any]] = {
             field: dict(_rows(call.result(), histogram=field == "timing"))
             for field, call in calls.items()
-            if codes[field] == grpc.StatusCode.OK
+            if call.code() == grpc.StatusCode.OK
         }
         return Readings(**rows)
 
     def close(self) -> None:
         self._channel.close()
+
+    def _ask_for(self, fields: Iterable[str], deadline: float) -> dict[str, Any]:
+        left_s = max(deadline - time.monotonic(), 0)
+        return {
+            field: self._get.future(self._request(metric_name=_METRICS[field]), timeout=left_s)
+            for field in fields
+        }
 
 
 def _rows(response: Any, *, histogram: bool) -> Iterator[tuple[int, Any]]:
