@@ -155,6 +155,9 @@ WHAT_THE_INSIDE_DECIDES = {
     "what a recap repeats": lines(STEP, 1, 200)
     + lines(STEP, 1, 200)
     + lines("{{'step': {n}, 'loss': {loss}}}", 1, 55),
+    "the time behind a wide bar": lines(
+        f"10%|{'█' * 120}| {{n}}/900 at=2027-01-04 10:00:00 loss={{loss}}", 1, 400
+    ),
     "that training went on after a failure": lines(FRAME, 1, 200)
     + "RuntimeError: CUDA out of memory\n"
     + lines(FRAME, 200, 200) * 30

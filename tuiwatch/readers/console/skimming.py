@@ -56,16 +56,16 @@ def lines_to_skim(
         return None
     stretch = _stretch_from(read.start, lines, steady, may_be_a_row)
     first = list(itertools.islice(stretch, len(read) + 1))
-    opening = [numbers for index, numbers, _ in first if index in read]
+    opening = [numbers for index, _, numbers, _ in first if index in read]
     if len(opening) < END_LINES or opening[-1] != steady.record.numbers:
         return None
     rest = [*first[len(opening) :], *stretch]
     if len(rest) <= END_LINES:
         return None
-    indices, rows, counts = zip(*rest[:-END_LINES], strict=True)
+    _, marked, rows, counts = zip(*rest[:-END_LINES], strict=True)
     times = [time] * len(rows)
-    if time is None and _layout_of(split_at_numbers(mark_bar(lines[indices[0]]))).has_timestamp:
-        times = [printed_time(lines[index]) for index in indices]
+    if time is None and _layout_of(split_at_numbers(marked[0])).has_timestamp:
+        times = list(map(printed_time, marked))
     return Skimmed(list(rows), list(counts), times, end=rest[-END_LINES][0])
 
 
@@ -78,8 +78,8 @@ def _has_a_settled_reading(kind: Kind) -> bool:
 
 def _stretch_from(
     start: int, lines: Sequence[str], steady: SteadyLine, may_be_a_row: Callable[[str], bool]
-) -> Iterator[tuple[int, list[str], int]]:
-    """The index, the numbers and the count of each line, for as long as they only count on."""
+) -> Iterator[tuple[int, str, list[str], int]]:
+    """Each line's index, text with its bar marked, numbers and count, while they only count on."""
     reading = steady.record.reading
     assert reading.step
     fixed_numbers = _getter_of_fixed_numbers(steady.kind)
@@ -104,7 +104,7 @@ def _stretch_from(
         if fixed_numbers(numbers) != fixed:
             return
         last_count = count
-        yield index, numbers, count
+        yield index, line, numbers, count
 
 
 def _getter_of_fixed_numbers(kind: Kind) -> Callable[[list[str]], object]:
