@@ -55,30 +55,28 @@ def event_file(folder, points):
                 file.write(record(head + summary + struct.pack("<Bf", 0x15, value)))
 
 
-def batch_log(path, size_bytes):
-    """Short lines that each count an epoch and a batch, and so cost more for each byte."""
-    with path.open("w") as file:
-        for step, values in rows(10**9):
-            epoch, batch = divmod(step, 5000)
-            file.write(
-                f"2026-03-14 09:00:00 INFO Epoch {epoch + 1} [{batch + 1}/5000] "
-                f"loss: {values['loss']:.4f} acc: {1 / (1 + values['loss']):.4f} lr: 0.001\n"
-            )
-            if step % 1000 == 0 and file.tell() >= size_bytes:
-                return
-
-
-def bar_log(path, size_bytes):
-    """The frames of a progress bar for each epoch, with the loss beside it."""
+def log_of_epochs(path, size_bytes, text_of):
+    """`text_of` takes an epoch and a batch, which count from 0, and the loss."""
     with path.open("w", encoding="utf-8") as file:
         for step, values in rows(10**9):
-            epoch, batch = divmod(step, 5000)
-            file.write(
-                f"\rEpoch {epoch + 1}: {batch // 50:3}%|{'█' * (batch // 250):20}| "
-                f"{batch + 1}/5000 [01:07<02:31, 31.20it/s, loss={values['loss']:.4f}, lr=0.001]"
-            )
+            file.write(text_of(*divmod(step, 5000), values["loss"]))
             if step % 1000 == 0 and file.tell() >= size_bytes:
                 return
+
+
+def batch_line(epoch, batch, loss):
+    """It is short, and counts an epoch and a batch, so it costs more for each byte."""
+    return (
+        f"2026-03-14 09:00:00 INFO Epoch {epoch + 1} [{batch + 1}/5000] "
+        f"loss: {loss:.4f} acc: {1 / (1 + loss):.4f} lr: 0.001\n"
+    )
+
+
+def bar_frame(epoch, batch, loss):
+    return (
+        f"\rEpoch {epoch + 1}: {batch // 50:3}%|{'█' * (batch // 250):20}| "
+        f"{batch + 1}/5000 [01:07<02:31, 31.20it/s, loss={loss:.4f}, lr=0.001]"
+    )
 
 
 def text_log(path, size_bytes):

@@ -129,8 +129,8 @@ def many_runs(folder):
 def text_logs(folder):
     for name, size_bytes in ("small", 10_000), ("25 MB", 25 * MILLION), ("100 MB", 100 * MILLION):
         data.text_log(folder / f"{name}.log", size_bytes)
-    data.batch_log(folder / "batches.log", 25 * MILLION)
-    data.bar_log(folder / "frames.log", 25 * MILLION)
+    data.log_of_epochs(folder / "batches.log", 25 * MILLION, data.batch_line)
+    data.log_of_epochs(folder / "frames.log", 25 * MILLION, data.bar_frame)
     os.sync()
     for name in "batches", "frames":
         cost = medians(functools.partial(status_of, folder / f"{name}.log"))

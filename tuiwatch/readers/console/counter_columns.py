@@ -103,8 +103,7 @@ def _counts_finished_epochs(sample: Sample, column: Column) -> bool:
 
 def _numbers_classes(sample: Sample, index: Behaviour) -> bool:
     """As in `2: acc 0.9`, in a block for each epoch, where other lines have the loss."""
-    has_objective = any(column.is_an_objective for column in sample.columns)
-    return index.is_cycling and sample.context.has_training_loss and not has_objective
+    return index.is_cycling and sample.context.has_training_loss and not sample.has_objective
 
 
 def _may_count_unannounced(sample: Sample, column: Column) -> bool:
@@ -134,10 +133,10 @@ def _is_an_epochs_remark(sample: Sample, fraction: Column, epoch: Column | None)
 
 def _stands_still_through_epochs(sample: Sample, step: Column) -> bool:
     """As `batch 0 loss 0.5` does under each epoch's heading, if no later batch is printed."""
-    rows, has_objective = len(sample.rows), any(c.is_an_objective for c in sample.columns)
+    rows = len(sample.rows)
     is_constant = step.total_slot is None and not sample.seen[step].moves
     comes_alone = rows >= 3 and sample.recurrence.returns == rows - 1
-    return is_constant and comes_alone and has_objective and sample.context.counts
+    return is_constant and comes_alone and sample.has_objective and sample.context.counts
 
 
 def _is_an_amount_so_far(sample: Sample, column: Column, epoch: Column) -> bool:

@@ -20,13 +20,13 @@ class Frames:
     ) -> None:
         self.purposes: defaultdict[object, set[Purpose | None]] = defaultdict(set)
         """For `explain`, by the identities of readings."""
+        self.last_training: Record | None = None
         self._progress, self._publisher = progress, publisher
         self._bars, self._headings, self._late = values.bars, values.headings, values.late
         self._late_closing = LateClosing(findings)
         self._short_passes = ShortPasses(progress, findings)
         self._split: Split | None = None
         """Of the last frame."""
-        self._last_training: Record | None = None
 
     def add(self, frame: Record) -> None:
         progress, count = self._progress, frame.count
@@ -43,7 +43,7 @@ class Frames:
             self._late.before_frame()
             progress.has_trained |= bool(frame.values)
             progress.place(frame)
-            self._last_training = frame
+            self.last_training = frame
         self._late.after_frame(purpose)
         self._split = None
         if purpose == "evaluation":
@@ -58,9 +58,6 @@ class Frames:
         if purpose not in (None, "other"):
             self._publisher.bar_values(frame, self._split)
             progress.announce(frame.time)
-
-    def is_steady_at(self, frame: Record) -> bool:
-        return frame is self._last_training
 
     def skim(self, steady: Record, skimmed: Skimmed) -> None:
         self._short_passes.note_counts_after(steady, skimmed.counts)

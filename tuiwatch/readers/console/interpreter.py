@@ -27,7 +27,6 @@ class Interpreter:
         self._counter_lines = CounterLines(progress, findings, publisher, values)
         self.frames = Frames(progress, findings, publisher, values)
         self._line_number = 0
-        self._last_record: Record | None = None
         self._launches = findings.all_of(Topic.LAUNCH_START)
 
     @property
@@ -44,7 +43,7 @@ class Interpreter:
         if reading is NOTHING:
             return
         record = Record(reading, line.numbers, line.time, self._line_number, line.kind)
-        record.is_first, self._last_record = line.is_first, record
+        record.is_first = line.is_first
         if reading.may_point_back and self.progress.has_passed(record):
             record.forget_counters()
         if self._line_number in self._launches:
@@ -63,14 +62,14 @@ class Interpreter:
             self._counter_lines.add(record)
 
     def steady_line(self) -> SteadyLine | None:
-        record, progress = self._last_record, self.progress
-        if record is None or record.line != self._line_number or not progress.is_led_by(record):
+        kinds = set(itertools.islice(reversed(self._value_lines.recent_kinds), BLOCK_LINES))
+        if len(kinds) != 1:
             return None
-        kind, *others = set(itertools.islice(reversed(self._value_lines.recent_kinds), BLOCK_LINES))
-        if others:
+        kind, progress = kinds.pop(), self.progress
+        record = self.frames.last_training if kind.reading.bar else self._value_lines.steady_line()
+        if record is None or record.line != self._line_number:
             return None
-        lines = self.frames if record.reading.bar else self._value_lines
-        is_steady = kind.reading is record.reading and lines.is_steady_at(record)
+        is_steady = kind.reading is record.reading and progress.is_led_by(record)
         return SteadyLine(kind, record, progress.highest_plain_count) if is_steady else None
 
     def skim(self, steady: SteadyLine, skimmed: Skimmed) -> None:

@@ -26,11 +26,12 @@ _RESERVED = re.compile(r"[\x00\x01]+")
 # tqdm's closing `[00:03<00:04, ...]` ends a frame without a line break. The frame then shows at
 # once, and what is printed next is not joined to it.
 _CLOSED_FRAME = re.compile(r" \[\d[\d:]+[<,][^\[\]\n]{0,2000}(?:\[[^\[\]\n]*\][^\[\]\n]*){0,20}\]")
+_FILLED = "━╸╺█▉▊▋▌▍▎▏░▒▓■"
 _DRAWN = re.compile(
-    r"(?=[\d:\[|━╸╺█▉▊▋▌▍▎▏░▒▓■ ])(?:"  # What a match begins with. It spares most tries.
+    rf"(?=[\d:\[|{_FILLED} ])(?:"  # What a match begins with. It spares most tries.
     # A bar fills from the left and has no number in it, unlike the cell in `50% | 0.5 | 12s`.
     r"(?:\d+%|:) ?\|(?! +[^ |]|[^|]{0,400}\d[\d.])[^|]{0,400}\|(?: [\d.]+% \[(?=\d+/\d)|(?= *\d))"
-    r"|(?:\d+% ?)?[\[|]?[━╸╺█▉▊▋▌▍▎▏░▒▓■][━╸╺█▉▊▋▌▍▎▏░▒▓■─ ]{2,}[\]|]?"
+    rf"|(?:\d+% ?)?[\[|]?[{_FILLED}][{_FILLED}─ ]{{2,}}[\]|]?"
     r"|(?<=\d/Unknown)(?= )|\d+% ─{4,}|\d+%(?= +\d+/\d+ \[\d)"
     r"|\d+% [^\x00-\x7f]{8,400}(?= +\d+/\d)"  # A shell may have saved it in another encoding.
     r"|\[(?=[=>.#\- ]{8})[=#]*>?[.\- ]*\])"

@@ -26,10 +26,10 @@ _CUTOFFS = re.compile(
     rf"(?P<cutoffs>(?:[\d.]+|(?<=\[){SLOT})(?:(?P<joint>[,/]) ?(?:{SLOT}|[\d.]+|L)){{1,7}})\]?"
     rf"(?P<after> [^\W\d]\w*)?{_SIGN}{_VALUES}"
 )
-_SPLITS_IN_BRACKETS = re.compile(
+_PARTS_IN_TURN = re.compile(
     rf"\b(?P<measure>{NAME}) ?(?P<values>(?:\(\w+\):? {SLOT}%?,? ?){{2,3}})"
 )
-_SPLIT_AND_VALUE = re.compile(rf"(\(\w+\)):? ({SLOT})")
+_PART_AND_VALUE = re.compile(rf"(\(\w+\)):? ({SLOT})")
 _LOOSELY_LISTED = re.compile(
     rf"\b(?P<names>{NAME}(?:(?:{_JOINT.pattern}){NAME}){{1,7}}) ?[:=] *"
     rf"(?P<slots>{SLOT}%?(?:(?:{_JOINT.pattern}| +){SLOT}%?){{1,7}})(?![/\w])"
@@ -58,7 +58,7 @@ def with_cutoffs_paired(skeleton: str, hide: Callable[[re.Match[str]], str]) -> 
 
 def with_names_paired(skeleton: str) -> str:
     if "(" in skeleton:
-        skeleton = _SPLITS_IN_BRACKETS.sub(_paired_splits, skeleton)
+        skeleton = _PARTS_IN_TURN.sub(_named_in_turn, skeleton)
     if not _has_listed_values(skeleton):
         return skeleton
     skeleton = _PARTS_IN_BRACKETS.sub(_paired_parts, skeleton)
@@ -85,12 +85,12 @@ def _paired_parts(listed: re.Match[str]) -> str:
     return _pairs((f"{listed['measure']}{listed['gap']}({part})" for part in parts), slots)
 
 
-def _paired_splits(listed: re.Match[str]) -> str:
+def _named_in_turn(listed: re.Match[str]) -> str:
     """`loss (train) 0.5 (val) 0.6` as `loss (train): 0.5 | loss (val): 0.6`."""
-    splits, slots = zip(*_SPLIT_AND_VALUE.findall(listed["values"]), strict=True)
-    if not (all(map(split_in, splits)) or is_measure(listed["measure"])):
+    parts, slots = zip(*_PART_AND_VALUE.findall(listed["values"]), strict=True)
+    if not (all(map(split_in, parts)) or is_measure(listed["measure"])):
         return listed[0]
-    return _pairs((f"{listed['measure']} {split}" for split in splits), slots)
+    return _pairs((f"{listed['measure']} {part}" for part in parts), slots)
 
 
 def _paired_names(listed: re.Match[str]) -> str:

@@ -29,6 +29,10 @@ class Sample:
         """For a number that stands in a name, the column of that name."""
 
     @property
+    def has_objective(self) -> bool:
+        return any(column.is_an_objective for column in self.columns)
+
+    @property
     def is_a_lone_number(self) -> bool:
         columns = self.layout.columns
         return len(columns) == 1 and not (columns[0].name or columns[0].label)

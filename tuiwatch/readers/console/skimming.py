@@ -6,7 +6,6 @@ read in full. Skimming must give the very events that reading in full would.
 """
 
 import itertools
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -82,8 +81,8 @@ def _stretch_from(
     """Each line's index, text with its bar marked, numbers and count, while they only count on."""
     reading = steady.record.reading
     assert reading.step
-    fixed_numbers = _getter_of_fixed_numbers(steady.kind)
-    fixed = fixed_numbers(steady.record.numbers)
+    fixed_slots = _fixed_slots(steady.kind)
+    fixed = [steady.record.numbers[slot] for slot in fixed_slots]
     least_rise = 0 if reading.bar else 1  # A bar is also drawn again for new values.
     texts, last_count = None, -1
     for index in range(start, len(lines)):
@@ -101,21 +100,21 @@ def _stretch_from(
         count = parse_count(numbers[reading.step.slot])
         if count is None or not last_count + least_rise <= count <= steady.highest_count:
             return
-        if fixed_numbers(numbers) != fixed:
+        if [numbers[slot] for slot in fixed_slots] != fixed:
             return
         last_count = count
         yield index, line, numbers, count
 
 
-def _getter_of_fixed_numbers(kind: Kind) -> Callable[[list[str]], object]:
-    """Gives the numbers whose change would mean more than a new point, such as the epoch."""
+def _fixed_slots(kind: Kind) -> list[int]:
+    """Of the numbers whose change would mean more than a new point, such as the epoch."""
     reading, run = kind.reading, kind.layout.run_number
     slots = [*reading.name_slots, *reading.watched]
     slots += [run.slot] if run else []
     slots += [reading.epoch.slot] if reading.epoch else []
     counters = filter(None, (reading.step, reading.epoch))
     slots += [counter.total_slot for counter in counters if counter.total_slot is not None]
-    return operator.itemgetter(*slots) if slots else len
+    return slots
 
 
 def _is_read_as_it_stands(layout: Layout, kind: Kind) -> bool:

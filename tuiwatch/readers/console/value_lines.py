@@ -63,13 +63,14 @@ class ValueLines:
             self._add_original(record)
             self._recaps.note_original(record)
 
-    def is_steady_at(self, record: Record) -> bool:
-        """Whether it was published as training, and enough of its like have been judged."""
-        series = self._last_counted_series
-        is_training = record is self._last_training and record.step == self._progress.step
-        if not (series and is_training):
-            return False
-        return self._repeats_of(series).has_seen_enough and self._recaps.has_enough_of(record.kind)
+    def steady_line(self) -> Record | None:
+        """The last line of training, if it is at the run's step and enough like it were judged."""
+        record, series = self._last_training, self._last_counted_series
+        if record is None or series is None or record.step != self._progress.step:
+            return None
+        repeats = self._repeats.get(series.key)
+        is_judged = repeats and repeats.has_seen_enough and self._recaps.has_enough_of(record.kind)
+        return record if is_judged else None
 
     def skim(self, steady: Record, skimmed: Skimmed) -> None:
         series = self._last_counted_series
