@@ -19,6 +19,7 @@ from tests.support import (
     tuiwatch,
     wait_for,
 )
+from tests.terminal import Terminal
 from tuiwatch.core.runs import RunFolder, run_ids
 from tuiwatch.jobs.relay import read_record
 
@@ -126,6 +127,29 @@ def test_a_job_that_has_ended_is_shown_so_while_its_output_is_still_read(patched
         gate.open()
         assert ",loss,1," in exporting.stdout.read()
     assert status(run)["runs"][0]["notices"] == []
+
+
+@pytest.mark.parametrize(
+    ("job", "expected"), [("sleep 600", ("running", None)), ("exit 3", ("exited", 3))]
+)
+def test_a_job_has_its_status_before_its_supervisor_has_journalled_one(
+    patched, gate, job, expected
+):
+    slow_start = patched(
+        "from tuiwatch.jobs.command import Command\n"
+        f"def follow(*given, follow=Command.follow):\n    {gate.wait}\n    return follow(*given)\n"
+        "Command.follow = follow"
+    )
+    command = "run", "--", "sh", "-c", f"echo begun; {job}"
+    with Terminal(*command, PYTHONPATH=slow_start["PYTHONPATH"]) as terminal:
+        terminal.shows("no status yet")
+        folder = RunFolder.of(*run_ids())
+        record = wait_for(lambda: read_record(folder))
+        wait_for(lambda: read_record(folder).ended if expected[1] else read_record(folder).pid)
+        [seen] = status(folder.id)["runs"]
+        assert (seen["status"], seen["exit_code"]) == expected
+        assert seen["started_at"] == record.started
+        gate.open()
 
 
 def test_the_latest_runs_are_those_that_ended_last(script, gate):

@@ -39,7 +39,10 @@ def halves(script, gate):
 
 
 def assert_whole(run):
-    [seen] = wait_for(lambda: [r for r in status(run)["runs"] if r["status"] != "running"])
+    def is_read(seen):
+        return seen["status"] != "running" and "still being read" not in str(seen["notices"])
+
+    [seen] = wait_for(lambda: list(filter(is_read, status(run)["runs"])))
     assert (seen["status"], seen["exit_code"], seen["step"]) == ("exited", 0, 2000)
     assert list(finished(seen["id"]).series["loss"].values) == [
         step + 0.5 for step in range(1, 2001)

@@ -34,7 +34,13 @@ from tuiwatch.core.locks import lock_state
 from tuiwatch.core.runs import RunFolder
 from tuiwatch.jobs.detach import CATCH_UP_S, JOURNAL_LAG_S, ending_ahead_of_journal, revive
 from tuiwatch.jobs.orphan import runs_without_relay
-from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life, read_record
+from tuiwatch.jobs.relay import (
+    final_status,
+    gap_notices,
+    last_sign_of_life,
+    read_record,
+    running_status,
+)
 from tuiwatch.jobs.summaries import SummaryReader
 
 OUTPUT_WAIT_S = 2.0
@@ -170,6 +176,7 @@ class FollowedRun:
             with anyio.move_on_after(CATCH_UP_S):
                 await anyio.wait_readable(self._caught_up_fd)
             await self._read_to_end(bus)
+        await bus.send(self._start_ahead_of_journal())
         await bus.send(self._provisional_ending(0))
         deadline = anyio.current_time() + OUTPUT_WAIT_S
         while self._inferred and self._inferred.provisional and anyio.current_time() < deadline:
@@ -215,6 +222,15 @@ class FollowedRun:
 
     def _is_in_slurm(self) -> bool:
         return self.started.slurm_job is not None and self._is_remote()
+
+    def _start_ahead_of_journal(self) -> list[Event]:
+        """The job's start from the relay's record, which the supervisor journals a moment later."""
+        if self._journalled or self._inferred or self._is_remote():
+            return []
+        if not ((record := read_record(self.folder)) and record.pid):
+            return []
+        self._journalled = running_status(self.folder, record)
+        return [self._journalled]
 
     def _provisional_ending(self, after_s: float) -> list[Event]:
         """The job's exit from the relay's record, while the supervisor is still reading output."""

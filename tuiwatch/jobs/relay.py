@@ -68,6 +68,15 @@ def last_sign_of_life(folder: RunFolder) -> float | None:
     return max(times, default=None)
 
 
+def running_status(
+    folder: RunFolder, record: JobRecord, devices: tuple[str, ...] = ()
+) -> JobStatus:
+    """The status of a job that its relay has started, on the leased `devices`."""
+    return JobStatus(
+        run=folder.id, time=record.started, status="running", pid=record.relay_pid, devices=devices
+    )
+
+
 def final_status(folder: RunFolder, record: JobRecord | None) -> JobStatus:
     """How a job ended, once it has an exit code or its relay is gone."""
     if record is None or record.exit_code is None:

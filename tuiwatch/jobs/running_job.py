@@ -16,7 +16,7 @@ from tuiwatch.devices.usage import record_usage
 from tuiwatch.jobs.attempt_files import EVENT_FILES_LIST
 from tuiwatch.jobs.handle import RunHandle
 from tuiwatch.jobs.orphan import RELAY_KILLED, find_orphan, follow_orphan
-from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life
+from tuiwatch.jobs.relay import final_status, gap_notices, last_sign_of_life, running_status
 from tuiwatch.jobs.transcript import Transcript
 
 POLL_S = 0.5
@@ -42,9 +42,7 @@ async def follow_job(
     if record is None or record.pid is None:
         return await read_its_output()
     run, root = folder.id, record.relay_pid
-    bus.publish(
-        JobStatus(run=run, time=record.started, status="running", pid=root, devices=devices)
-    )
+    bus.publish(running_status(folder, record, devices))
     files = EventFiles(
         run,
         JobLogs([record.pid], since=record.started, cwd=cwd, argv=argv),

@@ -76,6 +76,8 @@ def _trouble(run: Run, *, has_phase: bool) -> tuple[str, Tone] | None:
 
 
 def _outcome(run: Run) -> tuple[str, Tone]:
+    if run.job is None and run.supervised:
+        return "no status yet", "dim"
     if run.job is None or not (run.has_job or run.finished):
         return ("being written" if run.is_being_written else "read from its log"), "dim"
     if run.failed:
