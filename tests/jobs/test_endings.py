@@ -217,7 +217,7 @@ def test_a_revived_supervisor_keeps_the_points_of_processes_that_have_ended(
 def test_output_that_another_version_of_the_reader_read_is_read_again(patched, script, gate):
     older = patched(
         "import tuiwatch.readers.console as console; console.READER_VERSION = 1\n"
-        "console.ConsoleReader._is_lowest_rank = lambda reader, _: reader._rank == 1"
+        "console.ranks.Speakers.counts = lambda speakers, rank, *_: rank == 1"
     )
     job = script(f"""
         for step in 1, 2:
@@ -225,7 +225,7 @@ def test_output_that_another_version_of_the_reader_read_is_read_again(patched, s
             {gate.wait}
     """)
     run = detach("run", "--", *job, env=older)
-    wait_for(lambda: journal(run).series)
+    assert list(wait_for(lambda: journal(run).series)["loss"].values) == [1.1]
     for _ in range(2):
         kill(supervisor_of(run))
         status(run)
