@@ -63,8 +63,7 @@ class Line(NamedTuple):
 class Kinds:
     def __init__(self, can_read_again: Callable[[], bool]) -> None:
         self.by_signature: dict[str, Kind] = {}
-        self.changed: list[Kind] = []
-        """The kinds whose earlier lines now read differently. The caller empties it."""
+        self._changed: list[Kind] = []
         self._context = Context()
         self._loop = OuterLoop(can_read_again)
         self._training_lines = 0
@@ -105,6 +104,11 @@ class Kinds:
         if counter and not loop.is_ruled_out and loop.observe(counter, numbers):
             self.classify_all(is_final=False)
         return kind
+
+    def take_changed(self) -> list[Kind]:
+        """The kinds whose earlier lines have come to read differently since the last call."""
+        changed, self._changed = self._changed, []
+        return changed
 
     def with_curves(self, layout: Layout, rank: int | None) -> Kind | None:
         """The kind of this layout, if its lines so far have given curves."""
@@ -152,7 +156,7 @@ class Kinds:
         if reading != kind.reading:
             kind.reading = reading
             if not is_first:
-                self.changed.append(kind)
+                self._changed.append(kind)
             for follower in kind.followers:
                 follower.reading = reading
         elif reading.watched != kind.reading.watched:
@@ -173,7 +177,7 @@ class Kinds:
         family = self._families.setdefault((layout.family, rank), [])
         if len(family) == _MOST_VARIANTS and all(kind.count == 1 for kind in family):
             leader, *leader.followers = family
-            self.changed.append(leader)
+            self._changed.append(leader)
             for follower in leader.followers:
                 follower.reading = leader.reading
                 self.by_signature.pop(_key(follower.layout, rank), None)

@@ -1,33 +1,20 @@
 """Joins the stages: bytes to lines, lines to kinds that are judged, and those to events."""
 
-import functools
-import itertools
 from collections.abc import Sequence
 
 from tuiwatch.core.encoding import UTF_8
 from tuiwatch.core.events import Event, FailureSeen, Notice
 from tuiwatch.core.events.runs import Cause, Level
 from tuiwatch.core.explanation import Explanation
-from tuiwatch.core.text import one_line, plural
-from tuiwatch.readers.console import failures, ranks
+from tuiwatch.core.text import plural
 from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.explaining import explain
-from tuiwatch.readers.console.growing_lists import GrowingLists
-from tuiwatch.readers.console.history import Entry, History
-from tuiwatch.readers.console.interpreter import Interpreter
-from tuiwatch.readers.console.joining import FirstPiece
-from tuiwatch.readers.console.kinds import Kind, Kinds, Line
-from tuiwatch.readers.console.layout import Layout
-from tuiwatch.readers.console.layout_analysis import layout_of
-from tuiwatch.readers.console.lines import BAR, NARROWEST_BAR, WRAPPED, LineSplitter, mark_bar
+from tuiwatch.readers.console.history import History
+from tuiwatch.readers.console.line_reader import LineReader
+from tuiwatch.readers.console.lines import LineSplitter
 from tuiwatch.readers.console.margins import Margin, TimedLine
-from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
-from tuiwatch.readers.console.opening_lines import FirstWordings
-from tuiwatch.readers.console.patterns import check_patterns, kind_of_match, match_patterns
-from tuiwatch.readers.console.skimming import BLOCK_LINES, lines_to_skim
-from tuiwatch.readers.console.split_tables import SplitTable
-from tuiwatch.readers.console.tables import Columns, NamedRows
-from tuiwatch.readers.console.timestamps import printed_time
+from tuiwatch.readers.console.patterns import check_patterns
+from tuiwatch.readers.console.skimming import BLOCK_LINES
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
 READER_VERSION = 17
@@ -37,9 +24,6 @@ NOTHING_RECOGNISED = (
     "No metrics were recognised in the output. Print lines such as `step 10 loss 0.5`, "
     "give --pattern REGEX with named groups, or call tuiwatch.log()."
 )
-
-_WRAP_INDENT = " " * 20
-_MAX_FAILURES = 200
 
 
 class ConsoleReader:
@@ -67,37 +51,19 @@ class ConsoleReader:
         self._too_long = 0
         self._limit = SeriesLimit(run)
         self._events: list[Event] = []
-        self._time: float | None = None
         self._read_any = False
-        self._forget_lines()
-
-    def _forget_lines(self) -> None:
-        self._columns, self._named_rows = Columns(), NamedRows()
-        self._split_table = SplitTable()
-        self._first_piece: FirstPiece | None = None
-        self._tracebacks = failures.Tracebacks()
-        self._matched: dict[tuple[str, ...], Kind] = {}
-        self._kinds = Kinds(self._history.keeps_lines)
-        self._wrapped: str | None = None
-        """After a bar's frame, the text that an indented next line would continue."""
-        self._rank: int | None = None
-        self._growing_lists = GrowingLists()
-        self._first_wordings = FirstWordings()
-        self._speakers = ranks.Speakers()
-        self._failures_at: tuple[int | None, int] = None, 0
-        self._is_quoting = self._follows_blank = False
+        self._line_reader = self._new_line_reader()
 
     def counting(self) -> Counting:
         return self._history.interpreter.progress.counting()
 
     def explain(self) -> list[Explanation]:
         """How each kind of line with numbers is read."""
-        kinds = [*self._matched.values(), *self._kinds.by_signature.values()]
-        return [explain(kind, self._history.interpreter) for kind in kinds]
+        return [explain(kind, self._history.interpreter) for kind in self._line_reader.kinds]
 
     def feed(self, data: bytes, time: float | None) -> list[Event]:
         """The events of more output. Without a `time`, lines are dated by their prefixes."""
-        self._time = time
+        self._line_reader.time = time
         return self._read(self._lines.feed(data))
 
     def close(self, *, is_cut: bool = False) -> list[Event]:
@@ -108,11 +74,7 @@ class ConsoleReader:
         if is_cut:
             self._lines.drop_unfinished_line()
         events = self._read(self._lines.feed(b"", final=True))
-        if self._named_rows.pairs:
-            self._read_text(self._named_rows.finish())
-        self._completes_first_piece("")
-        self._kinds.classify_all(is_final=True)
-        self._add(Interpreter.finish)
+        self._line_reader.finish()
         self._history.settle()
         events += self._read([])
         recognised = self._history.interpreter.has_begun
@@ -128,8 +90,8 @@ class ConsoleReader:
             for line in lines[block.start : block.stop]:
                 if not self._margin.is_settled:
                     self._look_for_margin(line)
-                self._read_line(line)
-            start = self._skim_after(block, lines)
+                self._line_reader.read(line)
+            start = self._line_reader.skim_after(block, lines)
         self._collect()
         events, self._events = self._events, []
         if self._lines.too_long > self._too_long:
@@ -139,219 +101,37 @@ class ConsoleReader:
             events.append(self._notice("long-lines", message))
         return events
 
-    def _skim_after(self, block: range, lines: list[str]) -> int:
-        """Skim the lines that go on as those of `block` did. Returns the next line's index."""
-        interpreter = self._history.interpreter
-        if self._history.keeps_lines() or not self._takes_lines_as_they_stand:
-            return block.stop
-        steady = interpreter.steady_line()
-        may_be_a_row = self._columns.may_be_a_row
-        skimmed = steady and lines_to_skim(steady, lines, block, self._time, may_be_a_row)
-        if not (steady and skimmed):
-            return block.stop
-        kind = steady.kind
-        for numbers in skimmed.rows:
-            self._kinds.observe(kind.layout, numbers, kind.example, None)
-        interpreter.skim(steady, skimmed)
-        return skimmed.end
-
-    @property
-    def _takes_lines_as_they_stand(self) -> bool:
-        is_in_a_table = self._split_table.splits or self._named_rows.pairs
-        is_unfinished = self._first_piece or self._is_quoting or self._tracebacks.inside
-        return self._rank is None and not (is_in_a_table or is_unfinished or self._patterns)
-
     def _look_for_margin(self, line: str) -> None:
-        has_reported_failure = self._failures_at[1] > 0
         has_begun = self._history.interpreter.has_begun
-        if has_reported_failure or not self._history.keeps_lines():
+        if self._line_reader.failures.has_reported or not self._history.keeps_lines():
             self._margin.settle()
-        elif opening := self._margin.learn(line, self._time, has_begun=has_begun):
+        elif opening := self._margin.learn(line, self._line_reader.time, has_begun=has_begun):
             self._read_again(opening)
 
     def _read_again(self, opening: list[TimedLine]) -> None:
         """Read all lines so far without their margin, and correct what they gave with it."""
-        now = self._time
-        self._forget_lines()
+        now = self._line_reader.time
+        self._line_reader = reader = self._new_line_reader()
         with self._history.replacing_lines():
             for line, time in opening:
-                self._time = time
-                self._read_line(line)
-        self._time = now
+                reader.time = time
+                reader.read(line)
+        reader.time = now
+
+    def _new_line_reader(self) -> LineReader:
+        return LineReader(
+            self._history, self._margin, self._patterns, self._add_failure, parse=self._parse
+        )
+
+    def _add_failure(self, cause: Cause, message: str) -> None:
+        self._collect()
+        time = self._line_reader.time
+        self._events.append(FailureSeen(run=self.run, time=time, cause=cause, message=message))
 
     def _collect(self) -> None:
         self._limit.pass_on(self._history.take_events(), self._events)
 
     def _notice(self, key: str, message: str) -> Notice:
         level: Level = "info" if key == "unrecognised" else "warn"
-        return Notice(run=self.run, time=self._time, key=key, message=message, level=level)
-
-    def _read_line(self, whole: str) -> None:
-        self._rank, line = self._margin.split(whole)
-        if line[:1] in "[rR" and (rank := ranks.PREFIX.match(line)):
-            self._rank, line = int(rank[1] or rank[2] or rank[3]), line[rank.end() :]
-        if not line or line.isspace():
-            is_wide = len(line) >= NARROWEST_BAR
-            self._add(Interpreter.note_erasure if is_wide else Interpreter.note_blank_line)
-            self._follows_blank = True
-            return
-        if self._follows_blank:
-            self._follows_blank = False
-            if BAR not in mark_bar(line):
-                self._add(Interpreter.note_text_after_blank)
-        if self._tracebacks.inside and self._follow_traceback(line):
-            return
-        if self._patterns and (found := self._match(line, whole)):
-            self._add_match(found, line)
-        elif not self._parse:
-            self._look_for_failure(line)
-        elif not self._named_rows.take(line):
-            if self._named_rows.pairs:
-                self._read_text(self._named_rows.finish())
-            self._read_text(mark_bar(line), line)
-
-    def _match(self, line: str, whole: str) -> dict[str, str]:
-        """A pattern may be written with the launcher's margin or without it."""
-        found = match_patterns(self._patterns, line)
-        return found if found or whole == line else match_patterns(self._patterns, whole)
-
-    def _add_match(self, found: dict[str, str], text: str) -> None:
-        names = tuple(found)
-        if names not in self._matched:
-            self._matched[names] = kind_of_match(found, text)
-        kind = self._matched[names]
-        kind.count += 1
-        time = self._time if self._time is not None else printed_time(text)
-        self._add(Line(kind, list(found.values()), time))
-
-    def _read_text(self, line: str, printed: str | None = None, *, may_wait: bool = True) -> None:
-        """`printed` is the line as the job printed it, unless several lines were joined."""
-        if self._first_piece and self._completes_first_piece(line):
-            return
-        wrapped, self._wrapped = self._wrapped, None
-        is_continuation = wrapped is not None and line.startswith(_WRAP_INDENT) and BAR not in line
-        if (self._split_table.splits and (row := self._split_table.rewrite(line))) or (
-            self._columns.names and (row := self._columns.rewrite(line))
-        ):
-            line, is_continuation = row, False
-        elif is_continuation:
-            line = f"{WRAPPED}{wrapped} {line.strip()}"
-        parts = split_at_numbers(line)
-        layout = layout_of(wording := "\0".join(parts[::2]))
-        if layout.has_a_list and (shorter := self._growing_lists.shorten(line, self._rank)) != line:
-            parts = split_at_numbers(line := shorter)
-            layout = layout_of(wording := "\0".join(parts[::2]))
-        if layout.lone_name:
-            self._first_piece = FirstPiece(layout.lone_name, is_frame=False)
-        elif layout.lacks_its_counter and may_wait:
-            self._first_piece = FirstPiece(line, is_frame=True)
-            return
-        if layout.copies_at:
-            self._read_copies(parts, layout.copies_at, printed)
-            return
-        if layout.may_report_failure and self._read_failure(line):
-            return
-        if (layout.bar or not layout.columns) and (header := self._columns.learn(line)):
-            parts = split_at_numbers(header)
-            layout = layout_of("\0".join(parts[::2]))
-        elif layout.split and not layout.columns and self._split_table.learn(line):
-            return
-        if is_continuation or (layout.bar and layout.bar.purpose != "other"):
-            self._wrapped = layout.trailing_name
-        if layout.may_be_an_opening:
-            self._note_wording(wording)
-        is_quoted, self._is_quoting = self._is_quoting, layout.quotes_the_next_line
-        if layout.signature and not is_quoted:
-            self._add_line(layout, parts, line, printed)
-
-    def _read_copies(self, parts: Sequence[str], starts: list[int], printed: str | None) -> None:
-        """For lines that were printed without newlines."""
-        self._read_text("".join(parts[: 2 * starts[0]]), printed)
-        for start, end in itertools.pairwise([*starts, len(parts)]):
-            self._read_line("".join(parts[2 * start : 2 * end]))
-
-    def _note_wording(self, wording: str) -> None:
-        has_begun = self._history.interpreter.has_begun
-        if (number := self._first_wordings.number_of(wording, has_begun=has_begun)) is not None:
-            self._add(functools.partial(Interpreter.note_wording, wording=number))
-
-    def _add_line(
-        self, layout: Layout, parts: Sequence[str], line: str, printed: str | None
-    ) -> None:
-        time = printed_time(line) if layout.has_timestamp and self._time is None else self._time
-        numbers = list(parts[1::2])
-        for slot, word in layout.words:
-            numbers.insert(slot, word)
-        rank = self._rank
-        if rank is not None and not self._speakers.counts(rank, layout, numbers, self._take_back):
-            return
-        kind = self._kinds.observe(layout, numbers, printed or line, rank)
-        kind.is_joined = printed is None
-        self._add(Line(kind, numbers, time, rank, kind.count == 1))
-
-    def _completes_first_piece(self, line: str) -> bool:
-        piece, self._first_piece = self._first_piece, None
-        if piece and (joined := piece.joined_with(line)):
-            self._read_text(joined, may_wait=False)
-            return True
-        if piece and piece.is_frame:
-            self._read_text(piece.text, may_wait=False)
-        return False
-
-    def _add(self, entry: Entry) -> None:
-        if changed := self._kinds.changed:
-            self._kinds.changed = []
-        self._history.add(entry, changed)
-
-    def _take_back(self, rank: int, subject: ranks.Subject) -> None:
-        def is_that_ranks(line: Line) -> bool:
-            return line.rank == rank and ranks.subject_of(line.kind.layout) == subject
-
-        self._history.leave_out(is_that_ranks, self._speakers.names_only_in(subject))
-
-    def _follow_traceback(self, line: str) -> bool:
-        """Whether `line` is part of the traceback that has begun."""
-        tracebacks = self._tracebacks
-        if tracebacks.is_quoted_source(line) or tracebacks.begin_at(line):
-            return True
-        exception = tracebacks.exception_in(line)
-        if exception and not tracebacks.is_ignored:
-            self._report_failure(failures.cause_in(exception) or "exception", exception)
-        return exception is not None
-
-    def _read_failure(self, line: str) -> bool:
-        """A job's last values may lack their newline, so that its failure is printed after them."""
-        parts = split_at_numbers(failures.text_before_failure(line))
-        for before in [*parts[:-1], ""], parts:  # The last text may be a unit, or the message's.
-            kind = self._kinds.with_curves(layout_of("\0".join(before[::2])), self._rank)
-            if kind and len(parts) > 1:
-                values = "".join(before)
-                if parts[-1][:1].isspace() or not may_be_cut(parts[-2], kind.last_numbers[-1]):
-                    self._read_text(values, may_wait=False)
-                self._look_for_failure(line.removeprefix(values))
-                return True
-        return self._look_for_failure(line)
-
-    def _look_for_failure(self, line: str) -> bool:
-        if self._tracebacks.begin_at(line):
-            return True
-        if cause := failures.cause_in(line):
-            self._report_failure(cause, line)
-        return cause is not None
-
-    def _report_failure(self, cause: Cause, line: str) -> None:
-        now = self._history.interpreter.progress.step
-        step, count = self._failures_at
-        self._failures_at = now, count + 1 if step == now else 1
-        if self._failures_at[1] > _MAX_FAILURES:
-            return
-        if count == 0:  # Points that came after a failure would say that the script caught it.
-            self._kinds.classify_all(is_final=False)
-        self._add(Interpreter.note_failure)
-        if count == 0:
-            self._history.settle()
-        self._collect()
-        message = one_line(line.strip()[: failures.MAX_MESSAGE])
-        self._events.append(
-            FailureSeen(run=self.run, time=self._time, cause=cause, message=message)
-        )
+        time = self._line_reader.time
+        return Notice(run=self.run, time=time, key=key, message=message, level=level)
