@@ -4,6 +4,7 @@ import contextlib
 import getpass
 import math
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -20,8 +21,11 @@ SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """It is below those that the system hands out, so no connection takes it before its use."""
+    while True:
+        port = 10_000 + secrets.randbelow(20_000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def make_key(path):
