@@ -456,3 +456,15 @@ def test_a_window_that_is_still_filling_names_one_curve():
 def test_two_windows_name_two_curves():
     line = "step {i} | reward (last 10 episodes): {a}\nstep {i} | reward (last 50 episodes): {b}"
     check_curves(line, {"reward (last 10 episodes)": A, "reward (last 50 episodes)": B})
+
+
+def test_scores_that_are_named_only_by_their_split_stay_though_they_never_move():
+    still = {"Train": curve([0.1429] * 12), "Val": curve([0.114] * 12)}
+    check_curves("Epoch: {i:03}, Train: 0.1429, Val: 0.1140", still)
+
+
+def test_whole_numbers_that_rise_from_below_zero_are_no_tally():
+    best = [-650 + 30 * (turn // 3) for turn in range(20)]
+    steps = range(10, 201, 10)
+    text = "".join(f"{step}\t{value}\n" for step, value in zip(steps, best, strict=True))
+    assert points(read(text)) == {"column 2": curve(best, steps)}

@@ -119,3 +119,29 @@ def test_a_threshold_that_rises_with_each_epoch_leaves_its_score_a_curve():
 def test_a_setting_that_rises_beside_a_loss_leaves_it_a_curve():
     lines = (f"beta {at / 20} loss {loss}\n" for at, loss in enumerate(LOSS, 1))
     assert list(read("".join(lines)).series["loss"].values) == LOSS
+
+
+@pytest.mark.parametrize("result", ["Fold {k} AUC: 0.8{k}", "AUC: 0.8{k}", "RMSE: 0.{k}5"])
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [("[{i}]\tvalid_0's l2: {a}", "valid_0's l2"), ("round {i} test loss: {a}", "test loss")],
+)
+def test_the_rounds_of_folds_that_print_only_evaluations_are_steps(line, name, result):
+    run = read("".join(text_of(line) + result.format(k=k) + "\n" for k in "123"))
+    assert (points(run)[name], run.all_attempts) == (3 * A, 3)
+
+
+@pytest.mark.parametrize("training", ["Epoch {k}", "train loss: 0.{k}5", "loss: 0.{k}5"])
+def test_such_a_count_is_of_batches_if_the_training_prints_too(training):
+    batches = text_of("val step {i} error {a}")
+    run = read("".join(f"{training.format(k=k)}\n{batches}" for k in "123"))
+    assert run.all_attempts == 1
+    assert run.step in (None, 3)
+
+
+def test_a_clock_whose_units_change_makes_no_curves_and_splits_none():
+    clock = iter(["661ms", "50.3s", "1m 38s", "37m", "1h", "1h 2m 3s"] * 6)
+    rest = iter(["2h 1m 12s", "48m", "47m 13s", "45.7s", "900ms", "0us"] * 6)
+    lines = in_three_turns("{i}:\tlearn: {a}\ttest: {b}").splitlines()
+    text = "".join(f"{line}\ttotal: {next(clock)}\tremaining: {next(rest)}\n" for line in lines)
+    assert points(read(text)) == {"learn": 3 * A, "test": 3 * B}

@@ -1,9 +1,13 @@
 """The shortcut for lines of one shape finds the numbers that the expression does."""
 
 import random
+import re
+import uuid
 
 import pytest
 
+from tests.readers.answers import points
+from tests.readers.test_behaviour import A, read, text_of
 from tuiwatch.readers.console.numbers import NUMBER, split_at_numbers
 
 PIECES = [
@@ -25,3 +29,27 @@ def test_lines_that_differ_only_in_their_digits_are_each_cut_right(seed):
 def test_digits_inside_a_name_stay_each_lines_own():
     cut = [list(split_at_numbers(f"cifar{size} loss 0.{size}")) for size in (10, 20, 30, 40)]
     assert cut[-1] == ["cifar40 loss ", "0.40", ""]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Iteration {i}, Child {id}: loss={a}",
+        "step {i} loss {a} id={id}",
+        "step {i} job {id} loss {a}",
+        "step {i} loss {a} weights run_{id}.pt",
+    ],
+)
+@pytest.mark.parametrize("form", ["{0}", "{0.hex}", "{0.hex:.12}"])
+def test_an_id_gives_neither_numbers_nor_names(template, form):
+    chance = random.Random(0)
+    ids = iter(form.format(uuid.UUID(int=chance.getrandbits(128))) for _ in A)
+    text = re.sub("ID", lambda _: next(ids), text_of(template.replace("{id}", "ID")))
+    assert points(read(text)) == {"loss": A}
+
+
+@pytest.mark.parametrize(
+    "number", ["123456789012345", "0.1234567890123", "1234567890123e5", "12345678.1234567890123"]
+)
+def test_a_long_number_is_no_id(number):
+    assert list(split_at_numbers(f"loss {number}")) == ["loss ", number, ""]

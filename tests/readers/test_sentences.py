@@ -62,6 +62,8 @@ CURVES = {
     "epoch {i} reward mean/max: {a}/{b}": {"reward mean": A, "reward max": B},
     "epoch {i} R@1/R@5/R@10: {a}/{b}/{a}": {"R@1": A, "R@5": B, "R@10": A},
     "epoch {i} Hits@1/3/10 = {a}/{b}/{a}": {"Hits@1": A, "Hits@3": B, "Hits@10": A},
+    "epoch {i} {{'hits@[1,10]': tensor([{a}, {b}])}}": {"hits@1": A, "hits@10": B},
+    "epoch {i} {{'mrr': {a}, 'hits@[1,3]': [{a}, {b}]}}": {"mrr": A, "hits@1": A, "hits@3": B},
     "epoch {i} val Prec@1/5 {a}/{b}": {"val Prec@1": A, "val Prec@5": B},
     "epoch {i} val/acc@1/5: {a}/{b}": {"val/acc@1": A, "val/acc@5": B},
     "epoch {i} Recall@[1, 5]: [{a}, {b}]": {"Recall@1": A, "Recall@5": B},

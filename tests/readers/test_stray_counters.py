@@ -192,3 +192,32 @@ def test_a_limit_on_the_steps_is_the_total_before_any_other_number_of_them(order
 def test_an_amount_that_rises_evenly_does_not_displace_the_epoch(template):
     run = read(text_of(template))
     assert (points(run), run.step) == ({"loss": A}, 12)
+
+
+@pytest.mark.parametrize("template", ["Epoch {i}\nloss: {a}", "Epoch {i} loss: {a}"])
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Resumed at epoch 6 step 900",
+        "[INFO] load at epoch 6, global step 900",
+        "Continue training at epoch 6, iteration 900",
+    ],
+)
+def test_a_step_that_only_a_resume_names_leaves_the_epochs_as_steps(template, message):
+    text = text_of(template + "\nval loss: {b}").replace("Epoch 7", f"{message}\nEpoch 7")
+    run = read(text)
+    assert points(run) == {"loss": A, "val loss": curve(OTHER)}
+    assert (run.step, run.all_attempts) == (12, 1)
+    assert read_console(*text) == read_console(text)
+
+
+def test_a_step_in_every_epoch_stays_the_step_when_it_pauses():
+    text = text_of("Epoch {i}\nstep {i}00\nloss: {a}")
+    run = read(re.sub(r"step 1[0-2]00\n", "", text))
+    assert points(run)["loss"][:9] == curve(LOSS[:9], range(100, 901, 100))
+
+
+def test_launches_that_end_in_their_first_epoch_do_not_cost_the_last_its_steps():
+    false_starts = "".join(f"Epoch 1/12\nloss: 2.3{k}\n" for k in range(2, 8))
+    run = read(false_starts + text_of("Epoch {i}/12\nloss: {a}"))
+    assert points(run)["loss"][-12:] == A

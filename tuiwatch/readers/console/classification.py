@@ -124,4 +124,7 @@ def _counts_own_batches(roles: Roles, split: Split | None) -> bool | None:
         return False  # One line for each epoch, at its last training batch.
     if step.moves >= 2 and not step.falls and returns >= step.moves:
         return False
+    may_be_batches = roles.step.total_slot is not None or "batch" in roles.step.name or roles.epoch
+    if not (may_be_batches or roles.context.has_training_loop):
+        return False  # As boosting prints its rounds, fold after fold.
     return True if 0 < 2 * returns < step.rises and step.falls else None

@@ -42,6 +42,8 @@ def mark_arrays(columns: list[Column], skeleton: str) -> None:
         inside = [at for at, column in enumerate(columns) if column.slot in slots]
         if not (inside and (first := columns[inside[0]]).name) or first.hint is Hint.COUNTER:
             continue
+        if all(columns[at].has_sign for at in inside):
+            continue  # Each has been given its own name, as in `Hits@[1,10]: [0.3, 0.7]`.
         is_whole_list = array["closing"] == "]" and array["opening"].count("[") == 1
         # A rate or a momentum is listed for each group of parameters.
         is_per_group = array["closing"] == "]" and first.hint is Hint.BOOKKEEPING

@@ -14,6 +14,7 @@ class CounterLines:
     ) -> None:
         self._progress, self._findings, self._publisher = progress, findings, publisher
         self._headings, self._late, self._opening = values.headings, values.late, values.opening
+        self._strays = values.strays
 
     def add(self, record: Record) -> None:
         reading, progress = record.reading, self._progress
@@ -44,7 +45,7 @@ class CounterLines:
 
     def _tells_the_step(self, record: Record, count: int) -> bool:
         """Once lines with values count, a line without may only go ahead of them."""
-        if self._opening.is_stray(record):
+        if self._strays.is_stray(record):
             return False
         lead, reading = self._progress.lead, record.reading
         is_ahead = lead is not None and self._progress.knows_counter(record) and count > lead.count
@@ -56,7 +57,7 @@ class CounterLines:
         return not (is_doubtful and self._findings.get(Topic.VALUES_HAVE_EPOCHS))
 
     def _enter_step(self, record: Record) -> None:
-        self._opening.note_counter(record, has_trained=self._progress.has_trained)
+        self._strays.note_counter(record)
         self._late.before_counter()
         self._progress.place(record)
         self._late.release()

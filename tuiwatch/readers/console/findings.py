@@ -40,7 +40,7 @@ class Topic(IntEnum):
     ONLY_EPOCHS = auto()
     """Of some lines: they go through their epochs while the steps stand still."""
     STRAY_COUNTER = auto()
-    """Of a reading: its counter came only before the training, which counts nothing but epochs."""
+    """Of a reading: its counter is rare, and the training counts nothing but epochs."""
     EPOCH_IS_AHEAD = auto()
     """Of a reading without values: it counts epochs from 1, and the training's lines from 0."""
     BEGINS_AT_EPOCH_ONE = auto()
@@ -80,6 +80,19 @@ class Findings:
         self.is_news = False
         """Whether a fact was added since the caller last cleared this."""
         self._facts: dict[tuple[Topic, Hashable], Any] = {}
+        self._overturning: Topic | None = None
+
+    def begin_reading(self) -> None:
+        """Call it before the lines are read again."""
+        if topic := self._overturning:
+            self._facts = {key: fact for key, fact in self._facts.items() if key[0] is topic}
+        self.is_news, self._overturning = False, None
+
+    def overturn(self, topic: Topic, subject: Hashable) -> None:
+        """Add a fact that puts those of all other topics in doubt. They must be found again."""
+        if not self.get(topic, subject):
+            self.add(topic, subject)
+            self._overturning = topic
 
     def get(self, topic: Topic, subject: Hashable = None) -> Any:
         return self._facts.get((topic, subject))

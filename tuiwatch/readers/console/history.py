@@ -119,7 +119,7 @@ class History:
         assert self._entries is not None
         self._findings, self._has_new_verdict = findings, False
         for _ in range(_MAX_ROUNDS):
-            findings.is_news = False
+            findings.begin_reading()
             self.interpreter = new = Interpreter(self._run, self._earlier, findings)
             for entry in self._entries:
                 _apply(entry, new)

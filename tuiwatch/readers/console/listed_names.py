@@ -24,7 +24,7 @@ _PARTS_IN_BRACKETS = re.compile(
 _CUTOFFS = re.compile(
     rf"\b(?P<lead>[^\W\d]++[ /])?(?P<before>[^\W\d]++[@-]?)(?:(?<=@)\[)?"
     rf"(?P<cutoffs>(?:[\d.]+|(?<=\[){SLOT})(?:(?P<joint>[,/]) ?(?:{SLOT}|[\d.]+|L)){{1,7}})\]?"
-    rf"(?P<after> [^\W\d]\w*)?{_SIGN}{_VALUES}"
+    rf"(?P<after> [^\W\d]\w*)?['\"]?{_SIGN}(?:(?:tensor|array)\()?{_VALUES}"
 )
 _PARTS_IN_TURN = re.compile(
     rf"\b(?P<measure>{NAME}) ?(?P<values>(?:\(\w+\):? {SLOT}%?,? ?){{2,3}})"

@@ -25,6 +25,12 @@ NUMBER = re.compile(
     r"(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?))"
 )
 _NEGATIVE_AMOUNT = re.compile(r"(?<![\w-])-\$ ?(?=[0-9])")
+_ID = re.compile(
+    r"(?<![^\W_])(?<!\.)(?=[0-9a-f]{8})(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    r"|(?=[0-9e]*+[a-df])(?=[a-f]*+[0-9])[0-9a-f]{12,})(?![^\W_])"
+)
+"""A UUID or a hash. Its digits are no numbers, and its letters no words."""
+_IN_PLACE_OF_AN_ID = "•••"
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _LONGEST_SHAPE = 500
 _MAX_SHAPES = 1024
@@ -44,11 +50,14 @@ def split_at_numbers(line: str) -> Sequence[str]:
     if "-$" in line:
         line = _NEGATIVE_AMOUNT.sub("$-", line)
     if len(line) > _LONGEST_SHAPE:
-        return NUMBER.split(line)
+        return NUMBER.split(_ID.sub(_IN_PLACE_OF_AN_ID, line))
     shape = shape_of(line)
     if cut := _cutters.get(shape):
         return cut(line)
+    line, ids = _ID.subn(_IN_PLACE_OF_AN_ID, line)
     parts = NUMBER.split(line)
+    if ids:
+        return parts
     if len(_cutters) >= _MAX_SHAPES:
         _cutters.clear()
     # Unrounded values seldom repeat a shape, so a cutter is made only when one comes back.

@@ -1,22 +1,16 @@
-"""Steps and epochs that are named before the first value, and that the training then belies."""
+"""Epochs that are named before the first value, and that the training then belies."""
 
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.step_counter import StepCounter
 
 _MOST_REMEMBERED = 64
-_EPOCHS_TO_WAIT = 3
 
 
 class OpeningCounters:
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
-        self._suspects: set[object] = set()
-        self._epochs: set[float] = set()
         self._in_epoch_one: set[object] = set()
-
-    def is_stray(self, record: Record) -> bool:
-        return bool(self._findings.get(Topic.STRAY_COUNTER, record.reading.identity))
 
     def is_an_epoch_ahead(self, record: Record) -> bool:
         return bool(self._findings.get(Topic.EPOCH_IS_AHEAD, record.reading.identity))
@@ -48,16 +42,3 @@ class OpeningCounters:
             self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_news=False)
         elif is_behind and record.epoch == bar.epoch:  # So the first was a baseline that came late.
             self._findings.add(Topic.EPOCH_IS_BEHIND, identity, fact=False)
-
-    def note_counter(self, record: Record, *, has_trained: bool) -> None:
-        if has_trained:
-            self._suspects.clear()
-        elif len(self._suspects) < _MOST_REMEMBERED:
-            self._suspects.add(record.reading.identity)
-
-    def note_values_without_counter(self, epoch: float | None) -> None:
-        """A counter, as in a config, is no step if epochs pass without it."""
-        if self._suspects and epoch is not None:
-            self._epochs.add(epoch)
-            while self._suspects and len(self._epochs) >= _EPOCHS_TO_WAIT:
-                self._findings.add(Topic.STRAY_COUNTER, self._suspects.pop())

@@ -32,6 +32,8 @@ class RepeatCause(Enum):
     EACH_STEP = auto()
     """There are as many lines as the counter rose by, so each has a step of its own."""
     UNNUMBERED = auto()
+    FALSE_STARTS = auto()
+    """Only the first step has many, since the job was launched there several times."""
 
 
 @dataclass(slots=True)
@@ -84,7 +86,8 @@ class Repeats:
                 self._piles.append((step, record.values[:1]))
             return False
         # Without a step of its own, a line may repeat its value by chance.
-        may_be_duplicate = record.count is not None or not (self.cause or self._has_been_single)
+        has_cause = self.cause not in (None, RepeatCause.FALSE_STARTS)
+        may_be_duplicate = record.count is not None or not (has_cause or self._has_been_single)
         self._repeats += 1
         self._recent[0].lines += 1
         if may_be_duplicate and self._is_copy(self._recent[0].first, record):
@@ -149,7 +152,7 @@ class Repeats:
         return is_near and is_soon and repr(a.values) == repr(b.values)
 
     def _look_for_cause(self, record: Record) -> None:
-        if self.cause in (RepeatCause.CURVES, RepeatCause.EACH_STEP):
+        if self.cause in (RepeatCause.CURVES, RepeatCause.EACH_STEP, RepeatCause.FALSE_STARTS):
             return
         piles = [values for _, values in self._piles]
         sizes = list(map(len, piles))
@@ -169,6 +172,8 @@ class Repeats:
             cause = RepeatCause.EACH_STEP
             if self._piles[0][0] == sizes[0]:
                 self._findings.add(Topic.LAG, self._subject, sizes[0] - 1)
+        elif self.cause is RepeatCause.UNNUMBERED and _are_small(sizes[1:-1]):
+            cause = RepeatCause.FALSE_STARTS
         elif (
             self._piles[-1][0] is not None
             and statistics.median_low(sizes[1:] or sizes) > _MOST_CURVES
@@ -211,6 +216,10 @@ def _ranks_may_share(record: Record) -> bool:
     if step is None or not step.rank or step.name in _NOT_SHARED_BY_RANKS:
         return False
     return step.scale == 1 and "e" not in record.numbers[step.slot]
+
+
+def _are_small(sizes: list[int]) -> bool:
+    return len(sizes) >= _PILES_FOR_TURNS and max(sizes) <= _MOST_CURVES
 
 
 def _take_turns(piles: list[list[float]]) -> bool:

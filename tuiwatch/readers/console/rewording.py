@@ -35,6 +35,9 @@ _DICT_OF_NUMBERS = re.compile(
 _ENTRY = re.compile(rf"""["']?(?P<key>[^"',: ][^"':]*)["']?: ?(?P<value>{SLOT})""")
 _ROUND_AS_A_TUPLE = re.compile(rf"fit progress: \(({SLOT}), ({SLOT}), (\{{[^{{}}]*\}}), {SLOT}\)")
 """A federated server's round, its loss and its other measures, and the time so far."""
+_DURATION = rf"(?:\||{SLOT}(?:[mu]?s|[mhd]))"
+_CLOCK_AND_REST = re.compile(rf"\btotal: {_DURATION}\s+remaining: {_DURATION}")
+"""The time so far and the time left. Their units change as they run, so they make no curves."""
 _ORDINAL = re.compile(rf"({SLOT})['-]?(?:st|nd|rd|th) ([^\W\d]+)")
 _COUNTER_OF = re.compile(rf"(?i)\b(epoch|step|iteration|episode|round) of(?= ?: ?{SLOT})")
 
@@ -53,6 +56,7 @@ def reworded(skeleton: str) -> str:
     skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
     skeleton = _AFTER_SO_MANY.sub(_with_colon, _COUNTER_OF.sub(r"\1", skeleton))
     skeleton = _ROUND_AS_A_TUPLE.sub(r"round \1 | loss: \2 | \3", _with_splits_closed(skeleton))
+    skeleton = _CLOCK_AND_REST.sub("|", skeleton)
     return _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
 
 

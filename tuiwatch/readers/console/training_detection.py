@@ -6,6 +6,7 @@ A wrong curve is worse than none. The less a line's words say, the more its numb
 import re
 from collections.abc import Sequence
 
+from tuiwatch.readers.behaviour import Behaviour
 from tuiwatch.readers.console.layout import Column
 from tuiwatch.readers.console.result_lists import (
     MOST_RESULTS,
@@ -211,7 +212,7 @@ def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curve
     if not (roles.counters.rises >= 2 or (is_plain and not (is_sorted or roles.counters.groups))):
         return False
     # Any program counts what it has done so far.
-    telling = [column for column in telling if seen[column].falls or not seen[column].is_whole]
+    telling = [column for column in telling if not _may_be_a_tally(seen[column])]
     has_step_and_name = step is not None and any(column.name for column in telling)
     if has_step_and_name and _is_periodic(roles):
         return True
@@ -223,6 +224,10 @@ def _learns_without_any_word(roles: Roles, telling: Sequence[Column], gave_curve
     )
     has_proved = gave_curves and step is not None
     return bool(telling) and (has_proved or only_falls or _has_trend(roles, telling))
+
+
+def _may_be_a_tally(behaviour: Behaviour) -> bool:
+    return behaviour.is_whole and not behaviour.falls and behaviour.values[0] >= 0
 
 
 def _is_mostly_whole(roles: Roles) -> bool:

@@ -26,6 +26,7 @@ from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.running_averages import RunningAverages
 from tuiwatch.readers.console.short_passes import ShortPasses
 from tuiwatch.readers.console.skimming import Skimmed
+from tuiwatch.readers.console.stray_counters import StrayCounters
 from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.state.names import Split
 
@@ -41,6 +42,7 @@ class ValueLines:
         self.headings = Headings(progress, findings)
         self.late = LateLines(progress, findings, self._publish_uncounted)
         self.opening = OpeningCounters(findings)
+        self.strays = StrayCounters(findings)
         self.relaunches = Relaunches(progress, findings)
         self.recent_kinds: deque[Kind] = deque(maxlen=_LINES_BETWEEN)
 
@@ -189,7 +191,7 @@ class ValueLines:
         step = self.late.end_of_erased_bar(record) or step
         if is_training and not (self._last_training or progress.bar):
             epoch = record.epoch if progress.epochs.fractional else progress.epochs.number
-            self.opening.note_values_without_counter(epoch)
+            self.strays.note_values_without_counter(epoch)
         if record.epoch is not None:
             self.late.release()
         elif self.late.holds_for_next_counter(record, heading):

@@ -1,0 +1,41 @@
+"""Steps that a run names only now and then, as in its config or when it resumes.
+
+If the training counts nothing but epochs, such a step would leave its points with none.
+"""
+
+from collections import Counter
+
+from tuiwatch.readers.console.findings import Findings, Topic
+from tuiwatch.readers.console.reading import Record
+
+_MOST_SUSPECTS = 64
+_EPOCHS_TO_WAIT = 3
+
+
+class StrayCounters:
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._lines: Counter[object] = Counter()
+        """How many lines each reading with a step and no values has had."""
+        self._epoch: float | None = None
+        self._epochs = self._epochs_since_counter = 0
+
+    def is_stray(self, record: Record) -> bool:
+        return bool(self._findings.get(Topic.STRAY_COUNTER, record.reading.identity))
+
+    def note_counter(self, record: Record) -> None:
+        self._epochs_since_counter = 0
+        if record.reading.identity in self._lines or len(self._lines) < _MOST_SUSPECTS:
+            self._lines[record.reading.identity] += 1
+
+    def note_values_without_counter(self, epoch: float | None) -> None:
+        """A counter is no step if it is rare, and epochs pass without it."""
+        if epoch is None or epoch == self._epoch:
+            return
+        self._epoch = epoch
+        self._epochs += 1
+        self._epochs_since_counter += 1
+        if self._epochs_since_counter == _EPOCHS_TO_WAIT:
+            for identity, lines in self._lines.items():
+                if 2 * lines < self._epochs:
+                    self._findings.overturn(Topic.STRAY_COUNTER, identity)
