@@ -221,3 +221,29 @@ def test_launches_that_end_in_their_first_epoch_do_not_cost_the_last_its_steps()
     false_starts = "".join(f"Epoch 1/12\nloss: 2.3{k}\n" for k in range(2, 8))
     run = read(false_starts + text_of("Epoch {i}/12\nloss: {a}"))
     assert points(run)["loss"][-12:] == A
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Finished at step 4000",
+        "Step 4000 completed",
+        "Training complete at step 4000. Best val loss: 0.1385",
+    ],
+)
+def test_a_step_that_is_named_once_at_the_end_leaves_the_epochs_as_steps(message):
+    run = read(text_of("Epoch {i}\nloss: {a}") + message + "\n")
+    assert (points(run)["loss"], run.step) == (A, 12)
+
+
+def test_a_later_phase_that_counts_steps_has_them_from_its_first_line():
+    run = read(text_of("Epoch {i} loss: {a}") + text_of("step {i}00 reward: {b}"))
+    assert points(run)["reward"] == curve(OTHER, range(100, 1201, 100))
+
+
+@pytest.mark.parametrize("values", [", loss={a}]\n", "]\nloss: {a}\n"])
+def test_a_start_from_epoch_zero_puts_no_epoch_before_bars_that_count_from_one(values):
+    frames = "\rEpoch {i}: 0%|  | 0/30 [00:00<?, ?it/s]\rEpoch {i}: 100%|##| 30/30 [00:01<00:00"
+    text = text_of(f"{frames}, 9.1it/s{values}")
+    run = read(f"Starting training from epoch 0...\n{text}")
+    assert points(run) == {"loss": curve(LOSS, range(30, 361, 30))}

@@ -23,6 +23,7 @@ class Frames:
         self.last_training: Record | None = None
         self._progress, self._publisher = progress, publisher
         self._bars, self._headings, self._late = values.bars, values.headings, values.late
+        self._opening = values.opening
         self._late_closing = LateClosing(findings)
         self._short_passes = ShortPasses(progress, findings)
         self._split: Split | None = None
@@ -40,6 +41,8 @@ class Frames:
         purpose = "evaluation" if is_short else self._bars.purpose_of(frame, count)
         self.purposes[frame.reading.identity].add(purpose)
         if purpose == "training":
+            if not (self.last_training or progress.has_trained):
+                self._opening.note_first_step(frame, progress.epochs.from_zero)
             self._late.before_frame()
             progress.has_trained |= bool(frame.values)
             progress.place(frame)

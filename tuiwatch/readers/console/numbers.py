@@ -30,6 +30,8 @@ _ID = re.compile(
     r"|(?=[0-9e]*+[a-df])(?=[a-f]*+[0-9])[0-9a-f]{12,})(?![^\W_])"
 )
 """A UUID or a hash. Its digits are no numbers, and its letters no words."""
+_HEX_LETTER_AT_A_DIGIT = re.compile(r"[a-df](?:[0-9]|(?<=[0-9].))")
+"""A cheap test that spares most lines the search for ids."""
 _IN_PLACE_OF_AN_ID = "•••"
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _LONGEST_SHAPE = 500
@@ -50,19 +52,22 @@ def split_at_numbers(line: str) -> Sequence[str]:
     if "-$" in line:
         line = _NEGATIVE_AMOUNT.sub("$-", line)
     if len(line) > _LONGEST_SHAPE:
-        return NUMBER.split(_ID.sub(_IN_PLACE_OF_AN_ID, line))
+        return NUMBER.split(_without_ids(line))
     shape = shape_of(line)
     if cut := _cutters.get(shape):
         return cut(line)
-    line, ids = _ID.subn(_IN_PLACE_OF_AN_ID, line)
-    parts = NUMBER.split(line)
-    if ids:
+    parts = NUMBER.split(plain := _without_ids(line))
+    if plain != line:
         return parts
     if len(_cutters) >= _MAX_SHAPES:
         _cutters.clear()
     # Unrounded values seldom repeat a shape, so a cutter is made only when one comes back.
     _cutters[shape] = _cutter_for(parts) if shape in _cutters and len(parts) > 1 else None
     return parts
+
+
+def _without_ids(line: str) -> str:
+    return _ID.sub(_IN_PLACE_OF_AN_ID, line) if _HEX_LETTER_AT_A_DIGIT.search(line) else line
 
 
 def _cutter_for(parts: Sequence[str]) -> _Cutter:

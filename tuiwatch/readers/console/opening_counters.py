@@ -26,9 +26,12 @@ class OpeningCounters:
         if record.epoch == 1 and len(self._in_epoch_one) < _MOST_REMEMBERED:
             self._in_epoch_one.add(record.reading.identity)
 
-    def note_first_counted_values(self, record: Record, has_seen_epoch_zero: bool) -> None:
+    def note_first_step(self, record: Record, has_seen_epoch_zero: bool) -> None:
         if has_seen_epoch_zero and isinstance(record.epoch, int) and record.epoch == 1:
             self._findings.add(Topic.BEGINS_AT_EPOCH_ONE)
+
+    def note_first_counted_values(self, record: Record, has_seen_epoch_zero: bool) -> None:
+        self.note_first_step(record, has_seen_epoch_zero)
         if isinstance(record.epoch, int) and record.epoch == 0:  # 0.0 is a fraction of the first.
             for heading in self._in_epoch_one:
                 self._findings.add(Topic.EPOCH_IS_AHEAD, heading)

@@ -21,7 +21,13 @@ class StrayCounters:
         self._epochs = self._epochs_since_counter = 0
 
     def is_stray(self, record: Record) -> bool:
-        return bool(self._findings.get(Topic.STRAY_COUNTER, record.reading.identity))
+        is_known = self._findings.get(Topic.STRAY_COUNTER, record.reading.identity)
+        return bool(is_known) or self.is_a_late_mention(record)
+
+    def is_a_late_mention(self, record: Record) -> bool:
+        """After some epochs without a step, one line such as `done at step 900` gives none."""
+        is_late = record.is_first and self._epochs >= _EPOCHS_TO_WAIT
+        return is_late and not self._findings.get(Topic.HAS_STEPS)
 
     def note_counter(self, record: Record) -> None:
         self._epochs_since_counter = 0

@@ -102,6 +102,8 @@ class ValueLines:
 
     def _add_original(self, record: Record) -> None:
         progress = self._progress
+        if self.strays.is_a_late_mention(record):
+            record.count = record.size = None
         if isinstance(record.epoch, int) and (bar := progress.bar):
             self.opening.note_values_under_bar(record, bar)
             if self.opening.is_an_epoch_behind(record):
