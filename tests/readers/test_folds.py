@@ -121,7 +121,9 @@ def test_a_setting_that_rises_beside_a_loss_leaves_it_a_curve():
     assert list(read("".join(lines)).series["loss"].values) == LOSS
 
 
-@pytest.mark.parametrize("result", ["Fold {k} AUC: 0.8{k}", "AUC: 0.8{k}", "RMSE: 0.{k}5"])
+@pytest.mark.parametrize(
+    "result", ["Fold {k} AUC: 0.8{k}", "AUC: 0.8{k}", "RMSE: 0.{k}5", "Fold {k}: train_loss=0.{k}4"]
+)
 @pytest.mark.parametrize(
     ("line", "name"),
     [("[{i}]\tvalid_0's l2: {a}", "valid_0's l2"), ("round {i} test loss: {a}", "test loss")],
@@ -131,12 +133,29 @@ def test_the_rounds_of_folds_that_print_only_evaluations_are_steps(line, name, r
     assert (points(run)[name], run.all_attempts) == (3 * A, 3)
 
 
-@pytest.mark.parametrize("training", ["Epoch {k}", "train loss: 0.{k}5", "loss: 0.{k}5"])
+@pytest.mark.parametrize(
+    "training", ["Epoch {k}", "train loss: 0.{k}5", "step {k} | 9{k} tokens/s"]
+)
 def test_such_a_count_is_of_batches_if_the_training_prints_too(training):
     batches = text_of("val step {i} error {a}")
     run = read("".join(f"{training.format(k=k)}\n{batches}" for k in "123"))
     assert run.all_attempts == 1
     assert run.step in (None, 3)
+
+
+def test_a_bare_count_is_of_batches_if_each_pass_is_better_than_the_last():
+    batches = "".join(f"[{batch}] val_loss LEVEL.{9 - batch}\n" for batch in range(1, 5))
+    passes = (
+        f"step {k}00 loss 0.{9 - k}\n{batches.replace('LEVEL', str(9 - k))}" for k in range(1, 5)
+    )
+    run = read("".join(passes))
+    assert (run.step, run.all_attempts) == (400, 1)
+    assert {step for name, curve in points(run).items() for step, _ in curve} == {
+        100,
+        200,
+        300,
+        400,
+    }
 
 
 def test_a_clock_whose_units_change_makes_no_curves_and_splits_none():

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from tests.readers.answers import points
-from tests.readers.test_behaviour import A, read, text_of
+from tests.readers.test_behaviour import A, B, read, text_of
 from tuiwatch.readers.console.numbers import NUMBER, split_at_numbers
 
 PIECES = [
@@ -40,7 +40,7 @@ def test_digits_inside_a_name_stay_each_lines_own():
         "step {i} loss {a} weights run_{id}.pt",
     ],
 )
-@pytest.mark.parametrize("form", ["{0}", "{0.hex}", "{0.hex:.12}"])
+@pytest.mark.parametrize("form", ["{0}", "{0.hex}", "{0.hex:.12}", "{0.hex:.9}a1"])
 def test_an_id_gives_neither_numbers_nor_names(template, form):
     chance = random.Random(0)
     ids = iter(form.format(uuid.UUID(int=chance.getrandbits(128))) for _ in A)
@@ -53,3 +53,8 @@ def test_an_id_gives_neither_numbers_nor_names(template, form):
 )
 def test_a_long_number_is_no_id(number):
     assert list(split_at_numbers(f"loss {number}")) == ["loss ", number, ""]
+
+
+def test_ids_that_come_again_keep_their_curves_apart():
+    text = text_of("epoch {i} fa3b9c01de77_loss: {a} c0ffee12ab9d_loss: {b}")
+    assert points(read(text)) == {"fa3b9c01de77_loss": A, "c0ffee12ab9d_loss": B}

@@ -247,3 +247,26 @@ def test_a_start_from_epoch_zero_puts_no_epoch_before_bars_that_count_from_one(v
     text = text_of(f"{frames}, 9.1it/s{values}")
     run = read(f"Starting training from epoch 0...\n{text}")
     assert points(run) == {"loss": curve(LOSS, range(30, 361, 30))}
+
+
+def test_a_start_from_epoch_zero_puts_no_epoch_before_headings_that_count_from_one():
+    text = text_of("Epoch {i}/12\n30/30 [======] - 1s 9ms/step - loss: {a}")
+    assert points(read(f"Starting from epoch 0\n{text}")) == {
+        "loss": curve(LOSS, range(30, 361, 30))
+    }
+
+
+def test_a_rare_step_with_a_value_below_it_is_that_values_step():
+    lines = text_of("Epoch {i} acc: {b}").splitlines(keepends=True)
+    for turn in 3, 2, 1:
+        lines.insert(4 * turn - 1, f"Step {turn}00\nloss: 0.{9 - turn}\n")
+    assert points(read("".join(lines)))["loss"] == [(100, 0.8), (200, 0.7), (300, 0.6)]
+
+
+def test_the_first_batch_of_an_evaluation_is_no_late_mention_of_a_step():
+    training = [f"epoch {at / 4} loss {loss}\n" for at, loss in enumerate(LOSS, 1)]
+    for turn in 3, 2, 1:
+        batches = (f"Eval step {batch}0/30 loss {9 - turn}.{batch}\n" for batch in (1, 2, 3))
+        training.insert(4 * turn, "".join(batches))
+    counts = {name: len(series) for name, series in read("".join(training)).series.items()}
+    assert counts == {"loss": 12, "eval/batch/loss": 9}

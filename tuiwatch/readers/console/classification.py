@@ -1,5 +1,6 @@
 """Makes a kind's reading from the roles of its columns, if it is a line of training."""
 
+import itertools
 from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column, Layout
@@ -124,7 +125,21 @@ def _counts_own_batches(roles: Roles, split: Split | None) -> bool | None:
         return False  # One line for each epoch, at its last training batch.
     if step.moves >= 2 and not step.falls and returns >= step.moves:
         return False
-    may_be_batches = roles.step.total_slot is not None or "batch" in roles.step.name or roles.epoch
-    if not (may_be_batches or roles.context.has_training_loop):
-        return False  # As boosting prints its rounds, fold after fold.
+    if _counts_rounds(roles, roles.step):
+        return False
     return True if 0 < 2 * returns < step.rises and step.falls else None
+
+
+def _counts_rounds(roles: Roles, counter: Column) -> bool:
+    """As boosting does, fold after fold. Each starts at its worst, and so undoes some progress."""
+    is_bare = counter.name in ("", "round") and counter.total_slot is None and not roles.epoch
+    if not (is_bare and roles.values and roles.seen[counter].falls):
+        return False
+    counts, values = roles.seen[counter].values, roles.seen[roles.values[0]].values
+    starts = [at for at in range(1, len(counts)) if counts[at] < counts[at - 1]]
+    passes = [values[a:b] for a, b in itertools.pairwise([0, *starts, len(values)])]
+    return any(
+        all(each[0] == worst(each) for each in passes)
+        and any(values[at] == worst(values[at - 1 : at + 1]) for at in starts)
+        for worst in (min, max)
+    )

@@ -27,7 +27,6 @@ class Context:
         self._counting: set[str] = set()
         self._bars: set[str] = set()
         self._with_counters: set[str] = set()
-        self._training_loops: set[str] = set()
 
     @property
     def trains(self) -> bool:
@@ -51,11 +50,6 @@ class Context:
     def has_counters(self) -> bool:
         """Whether any line counts steps or epochs, and not just folds or runs."""
         return bool(self._with_counters)
-
-    @property
-    def has_training_loop(self) -> bool:
-        """Whether any line comes from the training itself. Some programs print only evaluations."""
-        return bool(self._training_loops)
 
     @property
     def has_bar(self) -> bool:
@@ -85,13 +79,14 @@ class Context:
         is_telling = any(curve.slot not in bookkeeping for curve in reading.curves)
         run, step = layout.run_number, reading.step
         counts_runs = run is not None and step is not None and step.slot == run.slot
+        is_a_folds_result = run is not None and (counts_runs or not has_counter)
+        has_loss = any(map(_is_training_loss, reading.curves))
         for witnesses, is_one in (
             (self._with_counters, has_counter and not (counts_runs or is_other_work)),
             (self._training, is_telling and (has_measure or has_counter)),
             (self._with_known_words, reading.curves and has_measure),
-            (self._with_training_loss, any(map(_is_training_loss, reading.curves))),
+            (self._with_training_loss, has_loss and not is_a_folds_result),
             (self._counting, has_counter and not reading.curves and not is_other_work),
-            (self._training_loops, not (counts_runs or is_other_work) and _is_of_a_loop(reading)),
             (self._bars, reading.bar and reading.bar.purpose in (None, "training")),
         ):
             if not is_one:
@@ -106,17 +101,8 @@ class Context:
     @property
     def _facts(self) -> tuple[int, ...]:
         words = self.has_known_words, self.has_training_loss
-        counters = self.counts, self.has_counters, self.has_bar, self.has_training_loop
+        counters = self.counts, self.has_counters, self.has_bar
         return self.trains, *words, *counters, len(self.epoch_names)
-
-
-def _is_of_a_loop(reading: Reading) -> bool:
-    """A bare score such as `RMSE: 0.5` may as well be the result of a whole training."""
-    if reading.split in EVALUATION:
-        return False
-    has_loss = any(describe(curve.name).kind == "loss" for curve in reading.curves)
-    counts = reading.epoch or reading.bar or (reading.step and reading.curves)
-    return bool(counts or has_loss or (reading.curves and reading.split))
 
 
 def _is_training_loss(curve: Curve) -> bool:

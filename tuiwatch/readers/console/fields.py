@@ -35,7 +35,10 @@ _NOT_A_VALUE = re.compile(
     rf"|(?:[*^]|(?!\s\s+\+{SLOT})\s+\+)\s*{SLOT}|_"
 )
 _JOINED_PAIR = re.compile(rf"[-_][^\W\d][\w ]*[:=] *{SLOT}")
-_NO_NAME = re.compile(r"\w\.(?:jpe?g|png|wav|npy|npz|txt|csv|pth?|nii|gz|mp4)\Z|(?:\d+[a-f]+){2}")
+_NO_NAME = re.compile(
+    r"\w\.(?:jpe?g|png|wav|npy|npz|txt|csv|pth?|nii|gz|mp4)\Z|(?:\d+[a-f]+){2}"
+    r"|(?i:\A(?=.*\d)[0-9a-f-]{7,}\Z)"
+)
 """A file, or a hexadecimal id."""
 _FRACTION = re.compile(r"\s*(?:/|of|out of)\s*")
 _FILLER = frozenset(

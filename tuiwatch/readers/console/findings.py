@@ -41,6 +41,8 @@ class Topic(IntEnum):
     """Of some lines: they go through their epochs while the steps stand still."""
     STRAY_COUNTER = auto()
     """Of a reading: its counter is rare, and the training counts nothing but epochs."""
+    COMES_AGAIN = auto()
+    """Of a kind that first named a step after some epochs without one."""
     EPOCH_IS_AHEAD = auto()
     """Of a reading without values: it counts epochs from 1, and the training's lines from 0."""
     BEGINS_AT_EPOCH_ONE = auto()

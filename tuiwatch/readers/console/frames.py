@@ -42,7 +42,7 @@ class Frames:
         self.purposes[frame.reading.identity].add(purpose)
         if purpose == "training":
             if not (self.last_training or progress.has_trained):
-                self._opening.note_first_step(frame, progress.epochs.from_zero)
+                self._opening.note_first_step(frame, progress.epochs)
             self._late.before_frame()
             progress.has_trained |= bool(frame.values)
             progress.place(frame)

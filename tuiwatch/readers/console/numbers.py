@@ -26,13 +26,12 @@ NUMBER = re.compile(
 )
 _NEGATIVE_AMOUNT = re.compile(r"(?<![\w-])-\$ ?(?=[0-9])")
 _ID = re.compile(
-    r"(?<![^\W_])(?<!\.)(?=[0-9a-f]{8})(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-    r"|(?=[0-9e]*+[a-df])(?=[a-f]*+[0-9])[0-9a-f]{12,})(?![^\W_])"
+    r"(?i)(?<![^\W_])(?<!\.)(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    r"|(?=[0-9e]*+[a-df][a-f]*+[0-9])[0-9a-f]{7,})(?![^\W_]|\.[0-9])"
 )
-"""A UUID or a hash. Its digits are no numbers, and its letters no words."""
-_HEX_LETTER_AT_A_DIGIT = re.compile(r"[a-df](?:[0-9]|(?<=[0-9].))")
+"""A UUID or a hash, whose digits are no numbers."""
+_MAY_HAVE_AN_ID = re.compile(r"[a-dfA-DF][eE]?[0-9]")
 """A cheap test that spares most lines the search for ids."""
-_IN_PLACE_OF_AN_ID = "•••"
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _LONGEST_SHAPE = 500
 _MAX_SHAPES = 1024
@@ -52,13 +51,11 @@ def split_at_numbers(line: str) -> Sequence[str]:
     if "-$" in line:
         line = _NEGATIVE_AMOUNT.sub("$-", line)
     if len(line) > _LONGEST_SHAPE:
-        return NUMBER.split(_without_ids(line))
+        return _split(line)
     shape = shape_of(line)
     if cut := _cutters.get(shape):
         return cut(line)
-    parts = NUMBER.split(plain := _without_ids(line))
-    if plain != line:
-        return parts
+    parts = _split(line)
     if len(_cutters) >= _MAX_SHAPES:
         _cutters.clear()
     # Unrounded values seldom repeat a shape, so a cutter is made only when one comes back.
@@ -66,8 +63,11 @@ def split_at_numbers(line: str) -> Sequence[str]:
     return parts
 
 
-def _without_ids(line: str) -> str:
-    return _ID.sub(_IN_PLACE_OF_AN_ID, line) if _HEX_LETTER_AT_A_DIGIT.search(line) else line
+def _split(line: str) -> Sequence[str]:
+    if not _MAY_HAVE_AN_ID.search(line):
+        return NUMBER.split(line)
+    parts = NUMBER.split(_ID.sub(lambda found: "x" * len(found[0]), line))
+    return _cutter_for(parts)(line) if len(parts) > 1 else [line]
 
 
 def _cutter_for(parts: Sequence[str]) -> _Cutter:

@@ -2,7 +2,7 @@
 
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.reading import Record
-from tuiwatch.readers.console.step_counter import StepCounter
+from tuiwatch.readers.console.step_counter import Epochs, StepCounter
 
 _MOST_REMEMBERED = 64
 
@@ -26,12 +26,13 @@ class OpeningCounters:
         if record.epoch == 1 and len(self._in_epoch_one) < _MOST_REMEMBERED:
             self._in_epoch_one.add(record.reading.identity)
 
-    def note_first_step(self, record: Record, has_seen_epoch_zero: bool) -> None:
-        if has_seen_epoch_zero and isinstance(record.epoch, int) and record.epoch == 1:
+    def note_first_step(self, record: Record, epochs: Epochs) -> None:
+        epoch = epochs.number if record.epoch is None else record.epoch
+        if epochs.from_zero and isinstance(epoch, int) and epoch == 1:
             self._findings.add(Topic.BEGINS_AT_EPOCH_ONE)
 
-    def note_first_counted_values(self, record: Record, has_seen_epoch_zero: bool) -> None:
-        self.note_first_step(record, has_seen_epoch_zero)
+    def note_first_counted_values(self, record: Record, epochs: Epochs) -> None:
+        self.note_first_step(record, epochs)
         if isinstance(record.epoch, int) and record.epoch == 0:  # 0.0 is a fraction of the first.
             for heading in self._in_epoch_one:
                 self._findings.add(Topic.EPOCH_IS_AHEAD, heading)

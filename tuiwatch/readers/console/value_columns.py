@@ -131,7 +131,7 @@ def _is_shown_while_constant(sample: Sample, column: Column) -> bool:
         return True
     if column.hint is not Hint.SETTING and HEALTH_COUNT.search(column.name):
         return True
-    has_counter = any(each.hint is Hint.COUNTER and each.name for each in sample.columns)
+    has_counter = any(each.hint is Hint.COUNTER for each in sample.columns)
     if has_decimals and has_counter and _is_only_a_split(column.name):
         return True  # As in `Epoch 3, Train: 0.14, Val: 0.11`, of a model that learns nothing.
     is_likely = (has_decimals and column.hint is Hint.UNKNOWN) or sample.is_known(column)

@@ -169,7 +169,7 @@ class ValueLines:
         lead = progress.lead
         if is_training:
             if self._last_training is None:
-                self.opening.note_first_counted_values(record, progress.epochs.from_zero)
+                self.opening.note_first_counted_values(record, progress.epochs)
                 self._findings.add(Topic.VALUES_HAVE_STEPS, is_news=lead is not None)
             self.headings.note_training_step(record)
             self._last_training = record
@@ -193,7 +193,7 @@ class ValueLines:
         step = self.late.end_of_erased_bar(record) or step
         if is_training and not (self._last_training or progress.bar):
             epoch = record.epoch if progress.epochs.fractional else progress.epochs.number
-            self.strays.note_values_without_counter(epoch)
+            self.strays.note_values_without_counter(record, epoch)
         if record.epoch is not None:
             self.late.release()
         elif self.late.holds_for_next_counter(record, heading):
