@@ -18,9 +18,12 @@ class FailureReports:
     ) -> None:
         self._history, self._kinds, self._on_failure = history, kinds, on_failure
         self.tracebacks = Tracebacks()
-        self.has_reported = False
         self._step: int | None = None
         self._count_at_step = 0
+
+    @property
+    def has_reported(self) -> bool:
+        return self._count_at_step > 0
 
     def look_in(self, line: str) -> bool:
         """Whether `line` tells of a failure, or begins a traceback."""
@@ -41,12 +44,11 @@ class FailureReports:
         return exception is not None
 
     def _report(self, cause: Cause, line: str) -> None:
-        step = self._history.interpreter.progress.step
+        step, is_first = self._history.interpreter.progress.step, not self.has_reported
         self._count_at_step = self._count_at_step + 1 if step == self._step else 1
         self._step = step
         if self._count_at_step > _MAX_AT_ONE_STEP:
             return
-        is_first, self.has_reported = not self.has_reported, True
         if is_first:  # Points that came after a failure would say that the script caught it.
             self._kinds.classify_all(is_final=False)
         self._history.add(Interpreter.note_failure, self._kinds.take_changed())

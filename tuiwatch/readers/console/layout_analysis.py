@@ -3,6 +3,7 @@
 import functools
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from tuiwatch.readers.console import skeleton as skeletons
 from tuiwatch.readers.console.column_finder import MOST_LABEL_WORDS, ColumnFinder
@@ -80,6 +81,11 @@ def layout_of(key: str) -> Layout:
     skeleton = re.sub(r"(?i)\b(epoch|iter|step)\((\w+)\)", r"\2 \1", skeleton)
     _fill_in(layout, _without_tags(skeleton))
     return layout
+
+
+def layout_of_parts(parts: Sequence[str]) -> Layout:
+    """For a line as `split_at_numbers` gives it."""
+    return layout_of("\0".join(parts[::2]))
 
 
 def _listed_records(skeleton: str) -> range:

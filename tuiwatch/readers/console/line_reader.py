@@ -15,7 +15,7 @@ from tuiwatch.readers.console.interpreter import Interpreter
 from tuiwatch.readers.console.joining import FirstPiece
 from tuiwatch.readers.console.kinds import Kind, Kinds, Line
 from tuiwatch.readers.console.layout import Layout
-from tuiwatch.readers.console.layout_analysis import layout_of
+from tuiwatch.readers.console.layout_analysis import layout_of, layout_of_parts
 from tuiwatch.readers.console.lines import BAR, NARROWEST_BAR, WRAPPED, mark_bar
 from tuiwatch.readers.console.margins import Margin
 from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
@@ -160,7 +160,7 @@ class LineReader:
             return
         if (layout.bar or not layout.columns) and (header := self._columns.learn(line)):
             parts = split_at_numbers(header)
-            layout = layout_of("\0".join(parts[::2]))
+            layout = layout_of_parts(parts)
         elif layout.split and not layout.columns and self._split_table.learn(line):
             return
         if is_continuation or (layout.bar and layout.bar.purpose != "other"):
@@ -218,7 +218,7 @@ class LineReader:
         """A job's last values may lack their newline, so that its failure is printed after them."""
         parts = split_at_numbers(text_before_failure(line))
         for before in [*parts[:-1], ""], parts:  # The last text may be a unit, or the message's.
-            kind = self._kinds.with_curves(layout_of("\0".join(before[::2])), self._rank)
+            kind = self._kinds.with_curves(layout_of_parts(before), self._rank)
             if kind and len(parts) > 1:
                 values = "".join(before)
                 if parts[-1][:1].isspace() or not may_be_cut(parts[-2], kind.last_numbers[-1]):

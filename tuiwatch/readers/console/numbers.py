@@ -64,10 +64,15 @@ def split_at_numbers(line: str) -> Sequence[str]:
 
 
 def _split(line: str) -> Sequence[str]:
-    if not _MAY_HAVE_AN_ID.search(line):
-        return NUMBER.split(line)
-    parts = NUMBER.split(_ID.sub(lambda found: "x" * len(found[0]), line))
+    masked = _ID.sub(_as_letters, line) if _MAY_HAVE_AN_ID.search(line) else line
+    parts = NUMBER.split(masked)
+    if masked == line:
+        return parts
     return _cutter_for(parts)(line) if len(parts) > 1 else [line]
+
+
+def _as_letters(found: re.Match[str]) -> str:
+    return "x" * len(found[0])
 
 
 def _cutter_for(parts: Sequence[str]) -> _Cutter:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tuiwatch.readers.behaviour import HISTORY_ROWS
 from tuiwatch.readers.console.kinds import Kind
 from tuiwatch.readers.console.layout import Layout
-from tuiwatch.readers.console.layout_analysis import layout_of
+from tuiwatch.readers.console.layout_analysis import layout_of_parts
 from tuiwatch.readers.console.lines import NARROWEST_BAR, mark_bar
 from tuiwatch.readers.console.numbers import split_at_numbers
 from tuiwatch.readers.console.reading import Record, parse_count
@@ -63,7 +63,7 @@ def lines_to_skim(
         return None
     _, marked, rows, counts = zip(*rest[:-END_LINES], strict=True)
     times = [time] * len(rows)
-    if time is None and _layout_of(split_at_numbers(marked[0])).has_timestamp:
+    if time is None and layout_of_parts(split_at_numbers(marked[0])).has_timestamp:
         times = list(map(printed_time, marked))
     return Skimmed(list(rows), list(counts), times, end=rest[-END_LINES][0])
 
@@ -93,7 +93,7 @@ def _stretch_from(
             return
         parts = split_at_numbers(line)
         if list(parts[::2]) != texts:
-            if texts or not _is_read_as_it_stands(_layout_of(parts), steady.kind):
+            if texts or not _is_read_as_it_stands(layout_of_parts(parts), steady.kind):
                 return
             texts = list(parts[::2])
         numbers = list(parts[1::2])
@@ -122,7 +122,3 @@ def _is_read_as_it_stands(layout: Layout, kind: Kind) -> bool:
     is_rewritten = layout.has_a_list or layout.copies_at or layout.words
     says_more = layout.may_report_failure or layout.may_be_an_opening
     return layout.signature == kind.layout.signature and not (is_rewritten or says_more)
-
-
-def _layout_of(parts: Sequence[str]) -> Layout:
-    return layout_of("\0".join(parts[::2]))
