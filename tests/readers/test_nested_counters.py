@@ -33,6 +33,7 @@ def steps_of(run, name):
     [
         "Round {r}\n{inner}test acc {b}\n",
         "--- Episode {r}/50 ---\n{inner}test acc {b}\n",
+        "in comm round:{r}\n{inner}test acc {b}\n",
         "{inner}Round {r} test acc {b}\n",
         "{inner}Round {r} test acc {b}\nBest epoch {best} score 0.{r}\n",
     ],

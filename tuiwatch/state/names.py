@@ -26,9 +26,9 @@ _TRAINING_PREFIX = re.compile(rf"^(?:(?:{_TRAINING}){_SEPARATORS.pattern})+(?=.)
 _EVALUATION_PREFIX = re.compile(rf"^(?:{_VALIDATION}|test){_SEPARATORS.pattern}(?=.)")
 _NOT_TRAINING = "|".join(word for word, split in _SPLITS.items() if split != "training")
 EVALUATION_WORD = re.compile(
-    rf"(?i)(?<![a-z])(?:{_NOT_TRAINING}|(?:evalu|valid)at(?:e|ing)|sanity)(?![a-z])"
+    rf"(?i)(?<![a-z])(?:{_NOT_TRAINING}|(?:evalu|valid)at(?:e|ing)|sanity)(?![a-z])|验证|测试"
 )
-TRAINING_WORD = re.compile(rf"(?i)(?<![a-z])(?:pre)?(?:{_TRAINING}|trn|fit|fitting)(?![a-z])")
+TRAINING_WORD = re.compile(rf"(?i)(?<![a-z])(?:pre)?(?:{_TRAINING}|trn|fit|fitting)(?![a-z])|训练")
 
 # Words for what is measured. `describe` and `is_measure` each add a few of their own.
 _LOSSES = "nll|xent"
@@ -82,6 +82,22 @@ _TOTAL_STEPS = re.compile(
 )
 _TOTAL_EPOCHS = re.compile(r"(?:max|total|num|n|numberof)?(?:train|training)?epochs|maxepoch")
 
+_FROM_CHINESE = {
+    "训练": "train",
+    "验证": "val",
+    "测试": "test",
+    "损失": "loss",
+    "准确率": "accuracy",
+    "正确率": "accuracy",
+    "精确率": "precision",
+    "召回率": "recall",
+    "奖励": "reward",
+    "学习率": "lr",
+    "权重": "weight",
+    "最佳": "best",
+}
+_CHINESE_WORD = re.compile("|".join(_FROM_CHINESE))
+
 _LOWER = "[a-zß-öø-ɏ]"
 _LETTER_WORD = re.compile(rf"[A-Z]+(?!{_LOWER})|[A-Z]?{_LOWER}+")
 _WORD = re.compile(rf"mAP|m?IoU|{_LETTER_WORD.pattern}|\d+")
@@ -98,6 +114,7 @@ class Description(NamedTuple):
 @functools.lru_cache(maxsize=16_384)
 def describe(name: str) -> Description:
     """What the words of a name say, in whatever order and spelling they come."""
+    name = _in_english(name)
     words = [word.lower() for word in _WORD.findall(name)]
     splits = [_SPLITS[word] for word in words if word in _SPLITS]
     measured = ["accuracy" if word == "acc" else word for word in words if word not in _SPLITS]
@@ -191,4 +208,8 @@ def declared_total(name: str) -> str | None:
 
 def _spaced(name: str) -> str:
     """The words of `name` without its digits: `val m ap` for `val_mAP50`."""
-    return " ".join(_LETTER_WORD.findall(name)).lower()
+    return " ".join(_LETTER_WORD.findall(_in_english(name))).lower()
+
+
+def _in_english(name: str) -> str:
+    return _CHINESE_WORD.sub(lambda word: f" {_FROM_CHINESE[word[0]]} ", name)

@@ -11,8 +11,11 @@ from tuiwatch.readers.console.roles import Roles
 from tuiwatch.readers.console.skeleton import SLOTS, slot_of
 from tuiwatch.readers.console.training_detection import counts_progress, gives_curves
 from tuiwatch.readers.console.vocabulary import TOTALS, Hint
-from tuiwatch.state.counters import has_counter_word
+from tuiwatch.state.counters import counter_rank, has_counter_word
 from tuiwatch.state.names import EVALUATION_WORD, Split
+
+_EPISODE_RANK = counter_rank("episode") or 0
+"""Episodes, and the counters above them, are worth an axis of their own."""
 
 
 def classify(roles: Roles, before: Reading) -> Reading:
@@ -51,6 +54,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         may_point_back=counts and _may_point_back(roles),
         recurs=is_heading and roles.recurrence.returns > 0 and not _states_a_size(roles),
         counts_own_batches=_counts_own_batches(roles, split),
+        may_number_its_results=bool(curves) and _may_number_its_results(roles),
         lists_results=bool(curves) and lists_results(roles),
         may_be_settings=bool(curves) and not (layout.has_measure or roles.counters.all),
         watched=tuple(sorted(left_out)) if curves and not layout.bar else (),
@@ -128,6 +132,14 @@ def _counts_own_batches(roles: Roles, split: Split | None) -> bool | None:
     if _counts_rounds(roles, roles.step):
         return False
     return True if 0 < 2 * returns < step.rises and step.falls else None
+
+
+def _may_number_its_results(roles: Roles) -> bool:
+    step = roles.step
+    if step is None or roles.epoch or roles.layout.bar or roles.has_objective:
+        return False
+    is_below_episodes = (step.rank or 0) < _EPISODE_RANK
+    return roles.has_measure and is_below_episodes and roles.seen[step].counts_by_ones
 
 
 def _counts_rounds(roles: Roles, counter: Column) -> bool:

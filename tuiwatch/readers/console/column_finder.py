@@ -43,6 +43,8 @@ _NOT_COUNTING = re.compile(
 )
 _MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w-]* ?)+")
 _PHRASE_END = re.compile(r"(?i) (?:at|after|by|on|of|for|in|over)\b.*")
+_GOES_ON_A_PHRASE = re.compile(r"\b(?:on|over|for) (?:the )?\Z")
+"""As in `the accuracy of the model on the | whole test set: 0.9`."""
 _HEADS_MEASURES = re.compile(r"(?i)(?:loss(?:es)?\s*:\s*|\w['\"]?\s*(?:[:=]\s*)?\{)['\"]?\Z")
 _TAG_BEHIND = re.compile(rf"{TAG} *[,;|/\t]")
 _NUMBER_WORD = re.compile(r"(?i) (?:num|number|no|nr)\Z")
@@ -58,6 +60,8 @@ class ColumnFinder:
         self.columns: list[Column] = []
         self.words: list[str] = []
         """The words that name no number."""
+        self.fraction_names: list[str] = []
+        """Those of the fractions that count, which are among the words."""
         self.leading_split: Split | None = None
         """What the words before the first value say."""
         self.is_announcing = False
@@ -138,7 +142,9 @@ class ColumnFinder:
 
     def _take_named(self, item: Field) -> None:
         name, hint = item.name, hint_of(item.name, item.unit)
-        if self._unclaimed and item.sign and hint is not Hint.MEASURE and not item.label.strip():
+        is_one_phrase = not item.label.strip() or _GOES_ON_A_PHRASE.search(item.label)
+        if self._unclaimed and item.sign and hint is not Hint.MEASURE and is_one_phrase:
+            self._split = split_in(name) or self._split
             name, hint = self._unclaimed, hint_of(self._unclaimed, item.unit)
         self._lists_measures |= bool(self._unclaimed and _HEADS_MEASURES.search(item.label))
         if self._lists_measures and item.sign and hint is Hint.UNKNOWN:
@@ -215,6 +221,7 @@ class ColumnFinder:
             self._add_paired(item.total_slot, f"{item.name} (2)")
         else:
             self.read_words(item.name)
+            self.fraction_names.append(item.name)
             self._add_counter(item, FRACTION_RANK)
 
     def _add_paired(self, slot: int | None, name: str) -> None:

@@ -7,6 +7,7 @@ from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.reading import Curve, Reading
 from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.readers.limits import MAX_SERIES
+from tuiwatch.state.counters import FRACTION_RANK
 from tuiwatch.state.names import describe, is_measure
 
 _MOST_WITNESSES = 100
@@ -27,6 +28,7 @@ class Context:
         self._counting: set[str] = set()
         self._bars: set[str] = set()
         self._with_counters: set[str] = set()
+        self._naming_steps: set[str] = set()
 
     @property
     def trains(self) -> bool:
@@ -50,6 +52,11 @@ class Context:
     def has_counters(self) -> bool:
         """Whether any line counts steps or epochs, and not just folds or runs."""
         return bool(self._with_counters)
+
+    @property
+    def names_its_steps(self) -> bool:
+        """Whether a line counts steps with a known word."""
+        return bool(self._naming_steps)
 
     @property
     def has_bar(self) -> bool:
@@ -83,6 +90,7 @@ class Context:
         has_loss = any(map(_is_training_loss, reading.curves))
         for witnesses, is_one in (
             (self._with_counters, has_counter and not (counts_runs or is_other_work)),
+            (self._naming_steps, step and (step.rank or 0) > FRACTION_RANK and not is_other_work),
             (self._training, is_telling and (has_measure or has_counter)),
             (self._with_known_words, reading.curves and has_measure),
             (self._with_training_loss, has_loss and not is_a_folds_result),
@@ -101,7 +109,7 @@ class Context:
     @property
     def _facts(self) -> tuple[int, ...]:
         words = self.has_known_words, self.has_training_loss
-        counters = self.counts, self.has_counters, self.has_bar
+        counters = self.counts, self.has_counters, self.names_its_steps, self.has_bar
         return self.trains, *words, *counters, len(self.epoch_names)
 
 

@@ -15,6 +15,7 @@ from tuiwatch.state.counters import (
     has_counter_word,
     is_run_label,
 )
+from tuiwatch.state.names import is_learning_rate
 
 _RISES_WITHOUT_WORDS = 10
 _SHARE_ROUNDING = 0.006
@@ -61,7 +62,24 @@ def _choose(sample: Sample) -> tuple[Column | None, Column | None, list[Column],
         step = None
     if step and epoch is None and step.name in sample.context.epoch_names:
         step, epoch = None, step
-    return step, epoch, [candidates[group] for group in choice.groups], choice.step_wraps
+    groups = [candidates[group] for group in choice.groups]
+    return step, epoch, groups or _setting_in_turn(sample, step, epoch), choice.step_wraps
+
+
+def _setting_in_turn(sample: Sample, *counters: Column | None) -> list[Column]:
+    """As in `eps=0.1 acc 0.9`, printed for the same few values while the counters stand still."""
+    others = [column for column in sample.columns if column not in counters]
+    if not any(column.hint in MEASURES for column in others[1:]):
+        return []
+    first = others[0]
+    may_be_chosen = first.name and not (first.is_an_objective or is_learning_rate(first.name))
+    if not may_be_chosen or first.rank is not None or sample.seen[first].is_whole:
+        return []
+    turns = Behaviour(sample.seen[first].values, is_whole=True)
+    comes_round = turns.is_cycling and turns.moves == len(sample.rows) - 1
+    is_chosen = comes_round and len(sample.rows) >= 2 * len(set(turns.values))
+    standing = [sample.seen[counter] for counter in counters if counter]
+    return [first] if is_chosen and turns.moves_without(standing) else []
 
 
 def _candidates(sample: Sample) -> Iterator[tuple[Candidate, Column]]:
@@ -112,6 +130,10 @@ def _may_count_unannounced(sample: Sample, column: Column) -> bool:
         return behaviour.is_regular and len(set(behaviour.values)) > MOST_GROUPS
     if column.hint is Hint.SETTING:
         return behaviour.is_whole and behaviour.is_cycling  # It may label groups.
+    if sample.layout.run_number and sample.layout.run_number.slot == column.slot:
+        counters = [sample.seen[other] for other in sample.columns if other.rank is not None]
+        if any(counter.moves for counter in counters) and behaviour.moves_without(counters):
+            return behaviour.is_cycling  # Folds or seeds take turns, and so are groups.
     if behaviour.is_regular and not any(other.name for other in sample.columns):
         return True  # In a row of bare numbers, the step may stand anywhere.
     return (

@@ -34,7 +34,7 @@ _NOT_A_VALUE = re.compile(
     rf"(?!-\d+\.\d)[-.:]\w|[x:-]{SLOT}|(?!\* )(?:\s*[*^]|\s+\+)\s*[\w(]"
     rf"|(?:[*^]|(?!\s\s+\+{SLOT})\s+\+)\s*{SLOT}|_"
 )
-_JOINED_PAIR = re.compile(rf"[-_][^\W\d][\w ]*[:=] *{SLOT}")
+_JOINED_PAIR = re.compile(rf"(?:[-_]| \+ )[^\W\d][\w ]*[:=] *{SLOT}")
 _NO_NAME = re.compile(
     r"\w\.(?:jpe?g|png|wav|npy|npz|txt|csv|pth?|nii|gz|mp4)\Z|(?:\d+[a-f]+){2}"
     r"|(?i:\A(?=.*\d)[0-9a-f-]{7,}\Z)"

@@ -48,9 +48,11 @@ class Topic(IntEnum):
     BEGINS_AT_EPOCH_ONE = auto()
     """The first steps are in epoch 1, though a line before them names epoch 0."""
     EPOCH_IS_BEHIND = auto()
-    """Of a reading with values: it counts epochs from 0, and the training's bar from 1."""
+    """Of a reading with values: it counts epochs from 0, and the training's steps from 1."""
     PRECEDES_COUNTER = auto()
     """Of a kind: whether it was printed `once` or `often` before the first counter."""
+    STEP_FOLLOWS = auto()
+    """Of a kind with an epoch and no step: whether a line with the step has come after each."""
     REPEATS = auto()
     """Of a line's series: why it has several lines at one step."""
     RANK_COUNT = auto()
@@ -65,6 +67,10 @@ class Topic(IntEnum):
     """Of a kind without measures: whether it is printed once for each attempt, as settings are."""
     APART = auto()
     """Of a name and a site: that site needs a series of its own."""
+    TITLES = auto()
+    """Of a line's series: the titles that it comes under at each step, each with its own words."""
+    NUMBERS_ITS_RESULTS = auto()
+    """Of a kind: whether its counter only says which of its results each line is."""
     ALSO_IN_TRAINING = auto()
     """Of a name that an evaluation printed first."""
     HAS_RESULT = auto()
@@ -75,6 +81,10 @@ class Topic(IntEnum):
     """Of a name: the words that all its sites have, and that so tell none apart."""
 
 
+_FOUNDING = Topic.STRAY_COUNTER, Topic.NUMBERS_ITS_RESULTS
+"""They say what the steps are. News of them puts all other facts in doubt, to be found again."""
+
+
 class Findings:
     """Facts, each about a subject. They outlive one reading of the output, and inform the next."""
 
@@ -82,19 +92,13 @@ class Findings:
         self.is_news = False
         """Whether a fact was added since the caller last cleared this."""
         self._facts: dict[tuple[Topic, Hashable], Any] = {}
-        self._overturning: Topic | None = None
+        self._is_overturned = False
 
     def begin_reading(self) -> None:
         """Call it before the lines are read again."""
-        if topic := self._overturning:
-            self._facts = {key: fact for key, fact in self._facts.items() if key[0] is topic}
-        self.is_news, self._overturning = False, None
-
-    def overturn(self, topic: Topic, subject: Hashable) -> None:
-        """Add a fact that puts those of all other topics in doubt. They must be found again."""
-        if not self.get(topic, subject):
-            self.add(topic, subject)
-            self._overturning = topic
+        if self._is_overturned:
+            self._facts = {key: fact for key, fact in self._facts.items() if key[0] in _FOUNDING}
+        self.is_news = self._is_overturned = False
 
     def get(self, topic: Topic, subject: Hashable = None) -> Any:
         return self._facts.get((topic, subject))
@@ -109,3 +113,4 @@ class Findings:
         if self.get(topic, subject) != fact and len(self._facts) < _MAX_FACTS:
             self._facts[topic, subject] = fact
             self.is_news |= is_news
+            self._is_overturned |= is_news and topic in _FOUNDING

@@ -58,6 +58,8 @@ class Line(NamedTuple):
     rank: int | None = None
     is_first: bool = False
     """Of its kind."""
+    words: tuple[str, ...] = ()
+    """Those of the title that it stands under, and its own."""
 
 
 class Kinds:

@@ -30,6 +30,8 @@ class LateLines:
         """A bar makes room for printed text, and then shows the step at which that came."""
         self._progress, self._findings, self._publish = progress, findings, publish
         self._before_any_counter = Counter[Hashable]()
+        self._steps_at_results: dict[Hashable, int | None] = {}
+        """For each kind of epoch's result that came before any step, the step at its last line."""
         self._waiting: list[_Waiting] = []
         self._waits_for_next_frame = False
         self._steps_per_epoch: float | None = None
@@ -91,6 +93,26 @@ class LateLines:
         if is_before_any and len(self._before_any_counter) < MAX_KINDS:
             self._before_any_counter[record.kind] += 1
         return False
+
+    def holds_for_its_step(self, result: Record, heading: Split | None) -> bool:
+        """Take an epoch's loss, if a line such as `Total steps: 400` follows each of its kind."""
+        progress, findings = self._progress, self._findings
+        verdict = findings.get(Topic.STEP_FOLLOWS, result.kind)
+        if verdict is False or progress.bar or not result.reading.has_objective:
+            return False
+        if result.kind in self._steps_at_results:
+            before = self._steps_at_results[result.kind]
+            has_come = progress.lead is not None and progress.lead.step != before
+            findings.add(
+                Topic.STEP_FOLLOWS, result.kind, has_come, is_news=has_come or bool(verdict)
+            )
+            verdict = has_come
+        elif progress.lead or len(self._steps_at_results) >= MAX_KINDS:
+            return False
+        self._steps_at_results[result.kind] = progress.lead.step if progress.lead else None
+        if verdict:
+            self._hold(result, heading)
+        return bool(verdict)
 
     def before_counter(self) -> None:
         while self._before_any_counter:

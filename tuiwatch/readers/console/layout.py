@@ -87,6 +87,12 @@ class Layout:
     """Whether it may say which split the lines below it belong to."""
     heads_settings: bool = False
     """As `Test configuration:` does."""
+    title: tuple[str, ...] = ()
+    """Its few words, if it may head a block of results. A number in it stands as its slot."""
+    wording: tuple[str, ...] = ()
+    """For a line with a measure, the words in no name. Lines of one kind may differ in them."""
+    ends_a_title: bool = False
+    """Whether it counts the training, so that the lines after it are no title's."""
     odd_words: int = 0
     """How many of its words name no number, and are not those of every training log."""
     is_code: bool = False

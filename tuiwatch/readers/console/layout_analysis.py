@@ -11,6 +11,7 @@ from tuiwatch.readers.console.failures import may_report_failure
 from tuiwatch.readers.console.fields import Field, fields
 from tuiwatch.readers.console.layout import Bar, Column, Layout, Purpose
 from tuiwatch.readers.console.lines import BAR, ROW_BY_SPLIT, WRAPPED
+from tuiwatch.readers.console.title_words import note_title, title_in
 from tuiwatch.readers.console.vocabulary import (
     ANNOUNCEMENT,
     BEFORE_THE_BEST_STEP,
@@ -46,6 +47,7 @@ _QUOTED_NAME = re.compile(r"""\w["']: """)
 _SETTINGS = re.compile(r"(?i)config|setting|param|\barg|option")
 _SAMPLING = re.compile(r"(?i)\W*sampling\b")
 _NAMES_THE_DATA = re.compile(r"(?i)\w (?:train\w*|eval\w*|valid\w*|test) (?:data ?set|split)")
+_IS_TRAINING = re.compile(r"\b[Ii]s_?train(?:ing)? ?[:=] ?(True|False)\b")
 _LONGEST_ROW = 32
 """More numbers without names are an array that was printed."""
 
@@ -65,6 +67,7 @@ def layout_of(key: str) -> Layout:
     layout.may_be_an_opening = bool(WORD.search(key))
     is_plain_text = len(texts) == 1 and not re.search(r"(?i)nan|inf\b", key)
     if len(texts) > skeletons.MAX_SLOTS or (is_plain_text and not split_in(key[:200])):
+        layout.title = title_in(key) if is_plain_text else ()
         return layout
     if copies_at := _copies_at(texts):
         layout.copies_at = copies_at
@@ -79,7 +82,7 @@ def layout_of(key: str) -> Layout:
     skeleton = skeleton.replace(" epoch(s)", " epochs")
     # `Epoch(val) [1]` says the same as `val Epoch [1]`.
     skeleton = re.sub(r"(?i)\b(epoch|iter|step)\((\w+)\)", r"\2 \1", skeleton)
-    _fill_in(layout, _without_tags(skeleton))
+    _fill_in(layout, _without_tags(_IS_TRAINING.sub(_as_a_split, skeleton)))
     return layout
 
 
@@ -116,6 +119,10 @@ def _copies_at(texts: list[str]) -> list[int]:
     ]
 
 
+def _as_a_split(flag: re.Match[str]) -> str:
+    return "train |" if flag[1] == "True" else "eval |"
+
+
 def _without_tags(skeleton: str) -> str:
     """A tag such as `[new best]` on a line of several measures does not make it an announcement."""
     if sum(map(is_measure, skeletons.SLOTS.split(skeleton[:2000]))) < 2:
@@ -135,8 +142,10 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
     # A remark after the measures, such as `saved as the best`, does not make another kind.
     has_stated_measure = any(c.hint is Hint.MEASURE and c.has_sign for c in columns)
     words = words_before_ending if has_stated_measure else finder.words
-    timed = _NAMES_A_DURATION.findall(skeleton, 0, 2000)
-    layout.odd_words = sum(not (PLAIN_WORD.fullmatch(word) or word in timed) for word in words)
+    names = _NAMES_A_DURATION.findall(skeleton, 0, 2000)
+    if len(finder.fraction_names) == 2:  # An epoch and its batch, in any language.
+        names += finder.fraction_names
+    layout.odd_words = sum(not (PLAIN_WORD.fullmatch(word) or word in names) for word in words)
     layout.is_code |= bool(CODE.search(skeleton[:2000])) and BAR not in skeleton
     layout.is_code |= sum(not column.name for column in columns) > _LONGEST_ROW
     layout.is_heading = (
@@ -164,6 +173,7 @@ def _fill_in(layout: Layout, skeleton: str) -> None:
     counts = layout.bar or any(column.hint is Hint.COUNTER for column in columns)
     if counts or layout.has_measure or (layout.is_heading and layout.split in EVALUATION):
         layout.may_be_an_opening = False
+    note_title(layout, skeleton)
     if layout.columns or layout.bar or layout.is_heading:
         layout.family = _family(layout)
         layout.signature = f"{layout.family} {[c.label for c in layout.columns] or finder.words}"

@@ -25,6 +25,7 @@ from tuiwatch.readers.console.skimming import lines_to_skim
 from tuiwatch.readers.console.split_tables import SplitTable
 from tuiwatch.readers.console.tables import Columns, NamedRows
 from tuiwatch.readers.console.timestamps import printed_time
+from tuiwatch.readers.console.titles import title_after
 
 _WRAP_INDENT = " " * 20
 
@@ -53,6 +54,7 @@ class LineReader:
         self._wrapped: str | None = None
         """After a bar's frame, the text that an indented next line would continue."""
         self._rank: int | None = None
+        self._title: tuple[str, ...] = ()
         self._growing_lists = GrowingLists()
         self._first_wordings = FirstWordings()
         self._speakers = ranks.Speakers()
@@ -165,11 +167,19 @@ class LineReader:
             return
         if is_continuation or (layout.bar and layout.bar.purpose != "other"):
             self._wrapped = layout.trailing_name
+        self._take_in(layout, wording, parts, line, printed)
+
+    def _take_in(
+        self, layout: Layout, wording: str, parts: Sequence[str], line: str, printed: str | None
+    ) -> None:
+        """Add a whole line, and note what it says of the lines below it."""
         if layout.may_be_an_opening:
             self._note_wording(wording)
         is_quoted, self._is_quoting = self._is_quoting, layout.quotes_the_next_line
         if layout.signature and not is_quoted:
             self._add_line(layout, parts, line, printed)
+        if layout.title or layout.ends_a_title:
+            self._title = title_after(layout, parts, self._title)
 
     def _read_copies(self, parts: Sequence[str], starts: list[int], printed: str | None) -> None:
         """For lines that were printed without newlines."""
@@ -194,7 +204,7 @@ class LineReader:
             return
         kind = self._kinds.observe(layout, numbers, printed or line, rank)
         kind.is_joined = printed is None
-        self._add(Line(kind, numbers, time, rank, kind.count == 1))
+        self._add(Line(kind, numbers, time, rank, kind.count == 1, self._title + layout.wording))
 
     def _completes_first_piece(self, line: str) -> bool:
         piece, self._first_piece = self._first_piece, None

@@ -66,17 +66,19 @@ class Naming:
         """The measures whose `eval/` name has gone to an evaluation's batches."""
 
     def series_for(
-        self, record: Record, split: Split | None, cadence: str, turn: int = 0
+        self, record: Record, split: Split | None, cadence: str, turn: int = 0, title: str = ""
     ) -> LineSeries:
         """`split` is that of the heading or the bar that the record stands under."""
         reading = record.reading
         key: Hashable = reading.identity, split, cadence, turn
+        if title:
+            key = key, title
         if reading.name_slots:
             key = key, *(record.numbers[slot] for slot in reading.name_slots)
         if (series := self._by_key.get(key)) is None:
             if len(self._by_key) > MAX_SERIES:
                 self._by_key, self._owners = {}, {}
-            series = self._by_key[key] = self._new_series(key, record, split, cadence, turn)
+            series = self._by_key[key] = self._new_series(key, record, split, cadence, turn, title)
         return series
 
     def series_of(self, reading: object, index: int) -> list[str]:
@@ -116,7 +118,13 @@ class Naming:
         self._owners[name] = [each for each in self._owners[name] if each[0] != renamed]
 
     def _new_series(
-        self, key: Hashable, record: Record, heading: Split | None, cadence: str, turn: int
+        self,
+        key: Hashable,
+        record: Record,
+        heading: Split | None,
+        cadence: str,
+        turn: int,
+        title: str,
     ) -> LineSeries:
         series = LineSeries(key, record.reading.identity, [], [])
         splits = [split_of_curve(curve, heading) for curve in record.reading.curves]
@@ -124,6 +132,7 @@ class Naming:
         seen, taken = Counter[tuple[str, Split]](), set[str]()
         for curve, split in zip(record.reading.curves, splits, strict=True):
             printed = SLOTS.sub(lambda slot: record.numbers[slot_of(slot[0])], curve.name)
+            printed = f"{title}/{printed}" if title else printed
             site = PrintSite(
                 split, cadence, "" if cadence == "bar" else curve.label, turn, curve.unit
             )

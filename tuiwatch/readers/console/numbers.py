@@ -32,6 +32,8 @@ _ID = re.compile(
 """A UUID or a hash, whose digits are no numbers."""
 _MAY_HAVE_AN_ID = re.compile(r"[a-dfA-DF][eE]?[0-9]")
 """A cheap test that spares most lines the search for ids."""
+_JOINED_BY_HYPHENS = re.compile(r"(?:-(?<=[0-9]-)[0-9]+\.[0-9]+){2,}")
+"""What follows the first of three or more values, as in `0.1-0.2-0.4`. Two may be a range."""
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _LONGEST_SHAPE = 500
 _MAX_SHAPES = 1024
@@ -65,6 +67,7 @@ def split_at_numbers(line: str) -> Sequence[str]:
 
 def _split(line: str) -> Sequence[str]:
     masked = _ID.sub(_as_letters, line) if _MAY_HAVE_AN_ID.search(line) else line
+    masked = _JOINED_BY_HYPHENS.sub(_as_spaced, masked)
     parts = NUMBER.split(masked)
     if masked == line:
         return parts
@@ -73,6 +76,10 @@ def _split(line: str) -> Sequence[str]:
 
 def _as_letters(found: re.Match[str]) -> str:
     return "x" * len(found[0])
+
+
+def _as_spaced(found: re.Match[str]) -> str:
+    return found[0].replace("-", " ")
 
 
 def _cutter_for(parts: Sequence[str]) -> _Cutter:

@@ -37,12 +37,16 @@ class OpeningCounters:
             for heading in self._in_epoch_one:
                 self._findings.add(Topic.EPOCH_IS_AHEAD, heading)
 
-    def note_values_under_bar(self, record: Record, bar: StepCounter) -> None:
-        """A kind that begins with epoch 0 at the end of a bar for epoch 1 counts from 0."""
+    def note_result(self, record: Record, steps: StepCounter) -> None:
+        """A kind that begins with epoch 0 at the end of the steps of epoch 1 counts from 0."""
         identity = record.reading.identity
         is_behind = self._findings.get(Topic.EPOCH_IS_BEHIND, identity)
-        has_first_bar_ended = bar.epoch == 1 and bar.count == bar.size == bar.step
-        if is_behind is None and record.epoch == 0 and has_first_bar_ended:
+        has_first_ended = (
+            steps.epoch == 1 and steps.count == steps.step > 0 and steps.is_near_its_end
+        )
+        if is_behind is None and record.epoch == 0 and has_first_ended:
             self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_news=False)
-        elif is_behind and record.epoch == bar.epoch:  # So the first was a baseline that came late.
+        elif (
+            is_behind and record.epoch == steps.epoch
+        ):  # So the first was a baseline that came late.
             self._findings.add(Topic.EPOCH_IS_BEHIND, identity, fact=False)

@@ -4,6 +4,7 @@ Rounds of local epochs and episodes of steps are printed so. The inner counter t
 in every turn of the loop, which begins no attempt.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,6 +15,10 @@ from tuiwatch.state.counters import EPOCH, FRACTION_RANK, GLOBAL_RANK
 
 _TURNS = "round", "episode", "generation"
 """Separate trainings are seldom numbered with these words, as they are with `iteration`."""
+_MOST_WORDS = 2
+"""Beside the counter of a heading, as in `in comm round: 3`."""
+_OF_FOLDS = re.compile(r"(?i)\b(?:cv|cross|repe\w+|experiment|search|tuning)\b")
+"""Words for rounds that are separate trainings."""
 _MOST_MISSES = 1
 """A heading's second turn begins before the inner counter has started again."""
 
@@ -47,8 +52,9 @@ def loop_counter(layout: Layout) -> LoopCounter | None:
     column = next((c for c in counters if c.rank == EPOCH), counters[0])
     is_epoch, is_evaluation = column.rank == EPOCH, layout.split in EVALUATION
     has_objective = any(column.is_an_objective for column in layout.columns) and not layout.bar
-    is_bare = len(layout.columns) == 1 and not layout.odd_words
-    is_turn = column.name in _TURNS and (layout.has_measure or is_bare)
+    has_few_words = layout.odd_words <= _MOST_WORDS and not _OF_FOLDS.search(column.label)
+    is_a_heading = len(layout.columns) == 1 and has_few_words
+    is_turn = column.name in _TURNS and (layout.has_measure or is_a_heading)
     may_be_outer = (
         FRACTION_RANK < (column.rank or 0) < GLOBAL_RANK
         and (is_turn or (has_objective and not layout.is_prose))

@@ -7,7 +7,6 @@ from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.layout import Purpose
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
-from tuiwatch.readers.console.vocabulary import OBJECTIVES
 
 _MOST_BARS = _MOST_SUBJECTS = 16
 
@@ -80,7 +79,7 @@ class ProgressBars:
         if epoch != self._epoch_of_last_line:
             self._note_next_epoch(epoch)
         if not self._has_seen_a_loss and (epoch or line.count):  # At 0, it may be a baseline.
-            self._has_seen_a_loss = not line.reading.value_kinds.isdisjoint(OBJECTIVES)
+            self._has_seen_a_loss = line.reading.has_objective
         if not self._recent:
             return
         drawn = [bar for bar in self._recent.values() if bar.was_drawn]
@@ -223,8 +222,7 @@ class ProgressBars:
 
 
 def _has_only_scores(frame: Record) -> bool:
-    kinds = frame.reading.value_kinds
-    return "score" in kinds and kinds.isdisjoint(OBJECTIVES)
+    return "score" in frame.reading.value_kinds and not frame.reading.has_objective
 
 
 def _description(frame: Record) -> Hashable:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, SupportsIndex
 from tuiwatch.readers.console.layout import Bar, Column
 from tuiwatch.readers.console.print_period import PrintPeriod
 from tuiwatch.readers.console.skeleton import plain_number
+from tuiwatch.readers.console.vocabulary import OBJECTIVES
 from tuiwatch.state.names import Split, describe
 
 _MAX_DIGITS = 18
@@ -64,6 +65,8 @@ class Reading:
     """For a heading: whether it came back, unlike a message at start-up."""
     counts_own_batches: bool | None = None
     """For an evaluation: whether its counter is its own, and not the training step."""
+    may_number_its_results: bool = False
+    """Whether its counter goes up by one with each line, and no loss or reward is beside it."""
     lists_results: bool = False
     """Whether each line is a result of its own, such as another model's, and no curve's point."""
     may_be_settings: bool = False
@@ -84,6 +87,11 @@ class Reading:
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         """`NOTHING` is pickled by its name, so that it is still itself when it is loaded."""
         return "NOTHING" if self is NOTHING else object.__reduce_ex__(self, protocol)
+
+    @property
+    def has_objective(self) -> bool:
+        """Whether it has a loss or a reward."""
+        return not self.value_kinds.isdisjoint(OBJECTIVES)
 
     def values_in(self, numbers: list[str]) -> list[float]:
         try:
@@ -117,6 +125,7 @@ class Record:
         "step",
         "time",
         "values",
+        "words",
     )
 
     def __init__(
@@ -127,6 +136,8 @@ class Record:
         self.values = reading.values_in(numbers)
         self.is_first = False
         """Whether no line of its kind came before it."""
+        self.words: tuple[str, ...] = ()
+        """Those of the title that it stands under, and its own."""
         self.step: int | None = None
         """The run's step, once its values have been published."""
         self.count: int | None = None

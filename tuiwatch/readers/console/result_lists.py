@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tuiwatch.readers.console.layout import Column
 from tuiwatch.readers.console.roles import Roles
-from tuiwatch.readers.console.vocabulary import Hint
+from tuiwatch.readers.console.vocabulary import LISTED_THING, Hint
 from tuiwatch.state.counters import has_counter_word
 
 MOST_RESULTS = 4
@@ -43,6 +43,13 @@ def lists_items(roles: Roles, measures: Sequence[Column]) -> bool:
         and not roles.seen[column].is_cycling
         for column in numbers
     )
+
+
+def lists_things(roles: Roles) -> bool:
+    """As in `weights of layer 3: mean 0.1`, where no counter says when."""
+    first = roles.columns[0]
+    is_named = LISTED_THING.fullmatch(first.name.rpartition(" ")[2])
+    return bool(is_named) and roles.seen[first].is_whole and not roles.counters.has_named
 
 
 def is_a_ranking(roles: Roles, measures: Sequence[Column]) -> bool:

@@ -27,6 +27,13 @@ _AFTER_SO_MANY = re.compile(
 """As in `loss after 20 steps is 0.5`, where `steps` is not the name of what follows."""
 _GLUED_NAME = re.compile(rf"([:=] ?{SLOT})([A-Z][\w@]++|loss|acc)(?= ?[:=] ?{SLOT})")
 """As in `step:5Loss:0.3`, where the letters are the next value's name and no unit."""
+_ON_A_SPLIT = re.compile(
+    rf"({SLOT}%?) (?:on|for) (?:the )?([A-Za-z]+)(?: set| data(?:set)?| split)?\b\.?"
+)
+_SPLIT_AS_A_FIELD = re.compile(
+    r"""\b(?:split|phase|mode|stage|subset|type)["']? ?[:=] ?["']?([A-Za-z]+)\b"""
+    rf"|(?<={SLOT})%?[ ,|]+\[?(train|val|valid|validation|eval|test|dev)\]? *\Z"
+)
 _TAGGED = re.compile(rf"{SLOT}{TAG}")
 _DICT_OF_NUMBERS = re.compile(
     rf"""\b(?P<name>[^\W\d][\w/@.-]*+)["']? ?[:=]? ?"""
@@ -38,6 +45,9 @@ _ROUND_AS_A_TUPLE = re.compile(rf"fit progress: \(({SLOT}), ({SLOT}), (\{{[^{{}}
 _DURATION = rf"(?:\||{SLOT}(?:[mu]?s|[mhd]))"
 _CLOCK_AND_REST = re.compile(rf"\btotal: {_DURATION}\s+remaining: {_DURATION}")
 """The time so far and the time left. Their units change as they run, so they make no curves."""
+_SUM_OF_LOSSES = re.compile(rf"(?i)\b(\w*loss) ?[:=] ?({SLOT}(?: \+ {SLOT})+)(?! ?[=*+\w])")
+_VALUE_IN_BRACKETS = re.compile(rf"\b([^\W\d]\w*)\.? \(({SLOT})\)(?= \||:)")
+"""As in a bar's `Gen. (0.5) | Discrim. (0.3):`."""
 _ORDINAL = re.compile(rf"({SLOT})['-]?(?:st|nd|rd|th) ([^\W\d]+)")
 _COUNTER_OF = re.compile(rf"(?i)\b(epoch|step|iteration|episode|round) of(?= ?: ?{SLOT})")
 
@@ -46,6 +56,8 @@ def with_names_reworded(skeleton: str) -> str:
     """Changes which numbers are part of a name, so it comes before those are hidden."""
     if BAR in skeleton and len(_STEPS_OF_A_MEAN.findall(skeleton)) == 1:
         skeleton = _STEPS_OF_A_MEAN.sub("", skeleton)
+    if BAR in skeleton and len(_VALUE_IN_BRACKETS.findall(skeleton)) > 1:
+        skeleton = _VALUE_IN_BRACKETS.sub(r"\1: \2", skeleton)
     return _with_dicts_named(skeleton)
 
 
@@ -55,13 +67,20 @@ def reworded(skeleton: str) -> str:
     # Both ends become counters, so that their behaviour decides.
     skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
     skeleton = _AFTER_SO_MANY.sub(_with_colon, _COUNTER_OF.sub(r"\1", skeleton))
-    skeleton = _ROUND_AS_A_TUPLE.sub(r"round \1 | loss: \2 | \3", _with_splits_closed(skeleton))
-    skeleton = _CLOCK_AND_REST.sub("|", skeleton)
+    skeleton = _with_splits_closed(_ON_A_SPLIT.sub(_as_a_tag, _with_its_split_first(skeleton)))
+    skeleton = _ROUND_AS_A_TUPLE.sub(r"round \1 | loss: \2 | \3", skeleton)
+    skeleton = _SUM_OF_LOSSES.sub(_as_terms, _CLOCK_AND_REST.sub("|", skeleton))
     return _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
 
 
 def _set_apart(glued: re.Match[str]) -> str:
     return glued[0] if PHYSICAL_UNIT.fullmatch(glued[2]) else glued.expand(r"\1 | \2")
+
+
+def _as_terms(added: re.Match[str]) -> str:
+    """`loss: 0.5 + 0.2` has no value for the loss itself."""
+    terms = enumerate(SLOTS.findall(added[2]), 1)
+    return "".join(f"| {added[1]}_term{number}: {slot} " for number, slot in terms)
 
 
 def _paired_counters(listed: re.Match[str]) -> str:
@@ -72,6 +91,21 @@ def _paired_counters(listed: re.Match[str]) -> str:
 def _counter_of_ordinal(ordinal: re.Match[str]) -> str:
     """`3rd epoch` as `epoch 3`, so that the first, second and third are one kind of line."""
     return ordinal[0] if counter_rank(ordinal[2]) is None else ordinal.expand(r"| \2 \1")
+
+
+def _with_its_split_first(skeleton: str) -> str:
+    """A field such as `split=val`, or a last word such as `[val]`, holds for the whole line."""
+    if BAR in skeleton or not (found := _SPLIT_AS_A_FIELD.search(skeleton)):
+        return skeleton
+    split, before = found[1] or found[2], skeleton[: found.start()]
+    follows_a_measure = any(map(is_measure, SLOTS.split(before)[:-1]))
+    is_the_only_split = split_in(split) and not split_in(before)
+    return f"{split} | {skeleton}" if follows_a_measure and is_the_only_split else skeleton
+
+
+def _as_a_tag(phrase: re.Match[str]) -> str:
+    """`0.9 on the test set` as `0.9 (test)`."""
+    return phrase.expand(r"\1 (\2)") if split_in(phrase[2]) else phrase[0]
 
 
 def _with_splits_closed(skeleton: str) -> str:

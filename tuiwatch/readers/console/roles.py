@@ -13,7 +13,7 @@ from tuiwatch.readers.console.recurrence import Recurrence
 from tuiwatch.readers.console.sample import Sample
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOTS, slot_of
 from tuiwatch.readers.console.value_columns import value_columns
-from tuiwatch.readers.console.vocabulary import MEASURES
+from tuiwatch.readers.console.vocabulary import MEASURES, owner_in
 
 _BEFORE_A_WINDOW = re.compile(r"(?i)\b(?:last|past|previous) \Z")
 
@@ -76,4 +76,7 @@ def _borrowed_words(column: Column, first: Column) -> str:
     if column.name.lower() == "best":
         return first.name
     words, _, last = first.name.rpartition(" ")
-    return words if last.rstrip(digits) == column.name.rstrip(digits) != column.name else ""
+    if last.rstrip(digits) == column.name.rstrip(digits) != column.name:
+        return words
+    is_plain = column.hint in MEASURES and not owner_in(column.name)
+    return owner_in(first.name) if is_plain and first.hint in MEASURES else ""

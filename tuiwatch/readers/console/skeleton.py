@@ -70,6 +70,7 @@ _INNER_ROW = rf"\[(?:[-\s,.]|{SLOT})*\]"
 _ARRAY = re.compile(
     rf"\[{{1,8}}\s*{_INNER_ROW}(?:,?\s*{_INNER_ROW}){{2,}}|\[{{2,8}}(?:[-\s,.]|{SLOT})*\],?\s*\Z"
     rf"|\A\s+{_INNER_ROW}(?:,|\].*)\s*\Z|\[(?:[\s,]|{SLOT})*\.\.\.(?:[\s,]|{SLOT})*"
+    rf"|\A(?:[\s,]|{SLOT})*+\]\].*"
 )
 """A matrix, its first row or a later one, or a list that is too long to be printed whole."""
 _CUT_SPEED = re.compile(rf"(?<=\[\|), *{SLOT}[\w./]*\Z")

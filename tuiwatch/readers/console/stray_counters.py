@@ -57,4 +57,4 @@ class StrayCounters:
         if self._epochs_since_counter == _EPOCHS_TO_WAIT:
             for identity, lines in self._lines.items():
                 if 2 * lines < self._epochs:
-                    self._findings.overturn(Topic.STRAY_COUNTER, identity)
+                    self._findings.add(Topic.STRAY_COUNTER, identity)

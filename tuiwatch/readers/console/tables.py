@@ -6,6 +6,7 @@ import re
 
 from tuiwatch.readers.console.lines import BAR, BORDERS, ROW_BY_SPLIT
 from tuiwatch.readers.console.numbers import shape_of
+from tuiwatch.readers.console.vocabulary import MOST_LISTED, WORD
 from tuiwatch.state.counters import EPOCH, alphanumeric, counter_rank
 from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_measure
 
@@ -37,6 +38,10 @@ _UP_TO_THE_LEVEL = re.compile(
 _UP_TO_THE_TIME = re.compile(
     r"\[?[-\d/.]*[ T]?\d\d:\d\d:[\d.,]+(?:Z| [AP]M)?(?:[^\[\]]{0,60}\])?(?: ?:| -| \|)?"
 )
+_HEADS_ITEMS = re.compile(
+    r"(?i)(?:class|category|label|data ?set|task|model|method)(?:e?s)?(?: name)?"
+)
+_ALL_ITEMS = re.compile(r"(?i)(?:all|mean|avg|average|total|overall|global|summary)\b.*")
 _COMMENT = re.compile(r"# *(\w+)")
 _MAX_NAMED_ROWS = 2000
 _MAX_SHAPES = 256
@@ -51,7 +56,7 @@ class Columns:
         self._spans: list[range] = []
         """Where each name stands, in a header that is padded with spaces."""
         self._awaits_result = False
-        self._lines_below = 0
+        self._lines_below = self._items = 0
         self._overtaken: Columns | None = None
         """An evaluation's table whose row had not come when the next header did."""
         self._other_shapes: set[bytes] = set()
@@ -80,7 +85,7 @@ class Columns:
         spans = [range(*found.span()) for found in re.finditer(r"\S+(?: \S+)*", description)]
         self._spans = spans if len(spans) == len(names) and "\t" not in description else []
         self._counted = any(counter_rank(name) is not None for name in names)
-        self._other_shapes = set()
+        self._other_shapes, self._items = set(), 0
         return f"evaluation{bar}" if bar else None
 
     def rewrite(self, line: str) -> str | None:
@@ -90,6 +95,8 @@ class Columns:
             self._awaits_result, self._overtaken = False, None
         elif self._overtaken and (row := self._overtaken.rewrite(line)):
             self._overtaken = None
+        elif self._items and WORD.search(line, prefix_length(line)):
+            self.names = ()  # Nothing but rules stands between the rows of items.
         return row
 
     def may_be_a_row(self, line: str) -> bool:
@@ -124,9 +131,17 @@ class Columns:
             has_column = any(map(_data_set_in, cells))
             named = [data_set, *named] if has_column else [data_set, *named, ROW_BY_SPLIT]
         elif not (self._counted or bar or all(numeric)):
-            self.names = ()  # The rows that follow are of classes or tasks, not of later steps.
-            named.insert(0, "evaluation")
+            named = ["evaluation", *self._under_its_label(cells[0], named)]
         return f"{prefix} {' | '.join(named)}{bar}"
+
+    def _under_its_label(self, label: str, named: list[str]) -> list[str]:
+        """A row of a class or a model is not the whole run's result, as one for `all` is."""
+        is_an_item = _NAME.fullmatch(label) and not _ALL_ITEMS.fullmatch(label)
+        if not (is_an_item and _HEADS_ITEMS.fullmatch(self.names[0])):
+            self.names = ()  # The rows that follow are of classes or tasks, not of later steps.
+            return named
+        self._items += 1
+        return [f'"{label}/{pair[1:]}' for pair in named] if self._items <= MOST_LISTED else []
 
     def _cells_in(self, row: str) -> tuple[str, list[str]]:
         """The data set that it names, if any, and its cells."""

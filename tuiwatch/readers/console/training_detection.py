@@ -13,6 +13,7 @@ from tuiwatch.readers.console.result_lists import (
     fills_the_output,
     is_a_ranking,
     lists_items,
+    lists_things,
     sweeps_a_setting,
 )
 from tuiwatch.readers.console.roles import Roles
@@ -58,6 +59,7 @@ def counts_progress(roles: Roles) -> bool:
     keeps_time = behaviour.is_regular and returns >= 2
     if counter.rank is None:
         is_alone = is_named and not layout.is_prose and len(layout.columns) == 1
+        is_alone &= not roles.context.names_its_steps
         return keeps_time and (is_alone or has_counter_word(counter.name))
     if layout.is_prose or layout.looks_like_settings or 0 <= counter.rank <= 2:
         return is_named and keeps_time
@@ -183,7 +185,7 @@ def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
         and any(_is_varied(roles, c) for c in with_decimals)
     ):
         return roles.step is None or roles.counters.step_wraps is None
-    if context.has_known_words or _numbers_its_rows(roles):
+    if context.has_known_words or _numbers_its_rows(roles) or lists_things(roles):
         return False
     return _learns_without_any_word(roles, telling, gave_curves)
 

@@ -14,6 +14,7 @@ from tuiwatch.readers.console.headings import Headings
 from tuiwatch.readers.console.kinds import MAX_KINDS, Kind
 from tuiwatch.readers.console.late_lines import LateLines
 from tuiwatch.readers.console.naming import LineSeries, Naming
+from tuiwatch.readers.console.numbered_results import NumberedResults
 from tuiwatch.readers.console.one_offs import OneOffs
 from tuiwatch.readers.console.opening_counters import OpeningCounters
 from tuiwatch.readers.console.progress_bars import ProgressBars
@@ -27,6 +28,7 @@ from tuiwatch.readers.console.running_averages import RunningAverages
 from tuiwatch.readers.console.short_passes import ShortPasses
 from tuiwatch.readers.console.skimming import Skimmed
 from tuiwatch.readers.console.stray_counters import StrayCounters
+from tuiwatch.readers.console.titles import Titles
 from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.state.names import Split
 
@@ -50,6 +52,8 @@ class ValueLines:
         self._naming, self._publisher = naming, publisher
         self._averages = RunningAverages(findings)
         self._handlers = HandlerCopies()
+        self._numbered_results = NumberedResults(progress, findings)
+        self._titles = Titles(findings)
         self._one_offs = OneOffs(progress, findings)
         self._recaps = Recaps(progress, findings)
         self._short_passes = ShortPasses(progress, findings)
@@ -104,8 +108,11 @@ class ValueLines:
         progress = self._progress
         if self.strays.is_a_late_mention(record):
             record.count = record.size = None
-        if isinstance(record.epoch, int) and (bar := progress.bar):
-            self.opening.note_values_under_bar(record, bar)
+        if record.reading.may_number_its_results:
+            self._numbered_results.take_number_off(record)
+        steps = progress.bar or (progress.lead if record.count is None else None)
+        if steps and isinstance(record.epoch, int):
+            self.opening.note_result(record, steps)
             if self.opening.is_an_epoch_behind(record):
                 record.epoch += 1
         if self.relaunches.begins_with_training(record):
@@ -158,14 +165,17 @@ class ValueLines:
     def _add_counted(self, record: Record, heading: Split | None, *, is_training: bool) -> None:
         progress, cadence = self._progress, record.reading.cadence
         series = self._naming.series_for(record, heading, cadence)
-        repeats = self._repeats_of(series)
         epoch = progress.epochs.number if record.epoch is None else record.epoch
-        if repeats.is_duplicate(record, (epoch, record.count, self.relaunches.count), None):
+        place = epoch, record.count, self.relaunches.count
+        if title := self._titles.title_of(series.key, record, place):
+            series = self._naming.series_for(record, heading, cadence, title=title)
+        repeats = self._repeats_of(series)
+        if repeats.is_duplicate(record, place, None):
             return
         if self._handlers.is_a_copy(series, record):
             return
         if repeats.cause is RepeatCause.CURVES:
-            series = self._naming.series_for(record, heading, cadence, repeats.index)
+            series = self._naming.series_for(record, heading, cadence, repeats.index, title)
         lead = progress.lead
         if is_training:
             if self._last_training is None:
@@ -196,6 +206,10 @@ class ValueLines:
             self.strays.note_values_without_counter(record, epoch)
         if record.epoch is not None:
             self.late.release()
+            steps_have_a_loss = self._last_training and self._last_training.reading.has_objective
+            may_wait = is_training and not steps_have_a_loss
+            if may_wait and self.late.holds_for_its_step(record, heading):
+                return
         elif self.late.holds_for_next_counter(record, heading):
             return
         self._publish_uncounted(record, heading, step)
@@ -210,10 +224,12 @@ class ValueLines:
             self._publisher.values(record, series, step)
             return
         series = self._naming.series_for(record, heading, cadence)
-        repeats = self._repeats_of(series)
-        repeats.note_attempt(self._progress.restarts)
         is_placed = step is not None or record.epoch is not None
         place = record.epoch, step, self._progress.tick
+        if title := self._titles.title_of(series.key, record, place):
+            series = self._naming.series_for(record, heading, cadence, title=title)
+        repeats = self._repeats_of(series)
+        repeats.note_attempt(self._progress.restarts)
         if repeats.is_duplicate(record, place, step) and is_placed:
             return
         if self._handlers.is_a_copy(series, record):
@@ -221,7 +237,7 @@ class ValueLines:
         if record.kind is self.recent_kinds[-1]:  # It was not held back.
             repeats.note_lines_before(self.recent_kinds)
         if repeats.cause is RepeatCause.CURVES:
-            series = self._naming.series_for(record, heading, cadence, repeats.index)
+            series = self._naming.series_for(record, heading, cadence, repeats.index, title)
         self._publisher.values(record, series, repeats.own_step(record, step))
 
     def _repeats_of(self, series: LineSeries) -> Repeats:

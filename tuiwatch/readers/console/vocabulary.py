@@ -1,6 +1,7 @@
 """What a line's words suggest. It is only a prior: how the numbers behave has the last word."""
 
 import functools
+import itertools
 import re
 from enum import Enum
 
@@ -102,6 +103,7 @@ PHYSICAL_UNIT = re.compile(rf"{_TIME_UNIT.pattern}|[KMGT]i?B?|\w*/\w+|°\w|W")
 _SAYS_NO_QUANTITY = re.compile(
     r"(?i)(?:[\W_]*(?:total|avg|average|mean|running|best|final|train|val|valid|test|eval|dev))*"
 )
+_CUTOFF = re.compile(r"(?i)top[-@]?\d")
 _POINTS_BACK = re.compile(
     r"(?i)id|(?:best|last|start)\w*[\W_]*(?:epoch|step|iter\w*|round|episode)"
 )
@@ -133,6 +135,13 @@ def hint_of(name: str, unit: str) -> Hint:
     return Hint.BOOKKEEPING if is_bookkeeping else Hint.UNKNOWN
 
 
+def owner_in(measure: str) -> str:
+    """The words that say whose measure it is: `teacher`, for `avg teacher loss`."""
+    leading = re.split("[ _]", measure)[:-1]
+    words = itertools.takewhile(lambda word: _CUTOFF.match(word) or not is_measure(word), leading)
+    return " ".join(word for word in words if not _SAYS_NO_QUANTITY.fullmatch(word))
+
+
 @functools.lru_cache(maxsize=4096)
 def split_in(text: str) -> Split | None:
     """The split that the last word for one in `text` names."""
@@ -142,4 +151,4 @@ def split_in(text: str) -> Split | None:
     last = max(words, key=lambda word: word.end())
     if last.re is TRAINING_WORD:
         return "training"
-    return "test" if last[0].lower().startswith("test") else "validation"
+    return "test" if describe(last[0]).split == "test" else "validation"

@@ -1,0 +1,93 @@
+"""Results that come in turns at each step. The lines are model-written, with made-up numbers."""
+
+import pytest
+
+from tests.readers.answers import points
+from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, read, text_of
+
+BAR = "100%|██████████| 9/9 [00:01<00:00,  8.10it/s]"
+
+
+@pytest.mark.parametrize("counter", ["Epoch {i}", "step {i}/12"])
+@pytest.mark.parametrize(
+    ("blocks", "first", "second"),
+    [
+        ("== books ==\nrecall: {a}\n== films ==\nrecall: {b}", "books/recall", "films/recall"),
+        ("Results on A:\n-----\nacc {a}\nResults on B:\n-----\nacc {b}", "A/acc", "B/acc"),
+        (f"On Set5\n{BAR}\nPSNR {{a}}\nOn Set14\n{BAR}\nPSNR {{b}}", "Set5/PSNR", "Set14/PSNR"),
+        ("Task 1\nacc: {a}\nTask 2\nacc: {b}", "Task 1/acc", "Task 2/acc"),
+        ("K = 5\nrecall {a}\nK = 10\nrecall {b}", "K 5/recall", "K 10/recall"),
+        ("# current_metrics\nmrr {a}\n# best_metrics\nmrr {b}", "current/mrr", "best/mrr"),
+        ("acc: {a}\nEMA:\nacc: {b}", "acc", "EMA/acc"),
+        ("acc: {a} on news\nacc: {b} on chat", "news/acc", "chat/acc"),
+        ("{{'acc': {a}, 'data': 'news'}}\n{{'acc': {b}, 'data': 'chat'}}", "news/acc", "chat/acc"),
+        ("agent_0: reward {a}\nagent_1: reward {b}", "agent_0/reward", "agent_1/reward"),
+        ("Top 5: recall {a}\nTop 10: recall {b}", "Top 5/recall", "Top 10/recall"),
+        ("eps=0.1 acc {a}\neps=0.3 acc {b}", "eps 0.1/acc", "eps 0.3/acc"),
+    ],
+)
+def test_each_turn_has_a_curve_of_its_own(counter, blocks, first, second):
+    curves = points(read(text_of(f"{counter} loss {{b}}\n{blocks}")))
+    assert {name.removeprefix("eval/"): each for name, each in curves.items()} == {
+        "loss": B,
+        first: A,
+        second: B,
+    }
+
+
+def test_lines_with_a_step_are_not_taken_for_two_ranks():
+    template = "news:\n  step {i} acc {a}\nchat:\n  step {i} acc {b}"
+    check_curves(template, {"news/acc": A, "chat/acc": B})
+
+
+def test_the_lines_of_ranks_stay_one_curve():
+    check_curves("step {i} loss {a} (worker_0)\nstep {i} loss {a}1 (worker_1)", {"loss": A})
+
+
+def test_a_block_keeps_its_curve_when_a_message_hides_its_title():
+    text = text_of("Epoch {i}\nnews\nacc {a}\nchat\nacc {b}")
+    text = text.replace(f"chat\nacc {OTHER[7]}", f"chat\ncache is cold\nacc {OTHER[7]}")
+    assert points(read(text)) == {"news/acc": A, "chat/acc": B}
+
+
+def test_a_message_between_two_handlers_copies_is_no_title():
+    check_curves("Epoch {i}\nloss {a}\ncache is cold\nloss {a}", {"loss": A})
+
+
+def test_words_that_come_in_no_order_part_nothing():
+    winners = ["red", "blue", "blue", "red", "none", "red"] * 4
+    rows = zip(range(24), winners, [*LOSS, *OTHER], strict=True)
+    text = "".join(f"round {at // 2 + 1} reward {a} won by {who}\n" for at, who, a in rows)
+    assert list(read(text).series) == ["reward"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "names"),
+    [
+        ("teacher loss", "student loss", ["teacher/acc", "student/acc"]),
+        ("loss", "EMA loss", ["acc", "EMA/acc"]),
+        ("Top-5 recall", "Top-10 recall", ["Top-5/acc", "Top-10/acc"]),
+    ],
+)
+def test_the_words_of_a_lines_first_name_hold_for_its_others(first, second, names):
+    template = f"Epoch {{i}} {first}: {{b}} acc: {{a}}\nEpoch {{i}} {second}: {{a}} acc: {{b}}"
+    check_curves(template, {first: B, second: A, names[0]: A, names[1]: B})
+
+
+def test_folds_that_take_turns_have_a_curve_each():
+    template = "Epoch {i} fold 1 loss {a}\nEpoch {i} fold 2 loss {b}"
+    check_curves(template, {"fold 1/loss": A, "fold 2/loss": B})
+
+
+def test_the_first_class_of_a_table_is_not_the_runs_result():
+    rows = "| road | {a} | {b} |\n| car | {b} | {a} |\n| mean | {a} | {a} |"
+    template = "Epoch {i} loss {a}\n| Class | IoU | Acc |\n|---|---|---|\n" + rows
+    by_class = {"road/IoU": A, "road/Acc": B, "car/IoU": B, "car/Acc": A}
+    check_curves(template, {"loss": A, **by_class, "IoU": A, "Acc": A})
+
+
+def test_a_long_table_gives_its_first_rows_and_its_mean():
+    rows = "".join(f"{chr(97 + n)}x  {{a}}  {{b}}\n" for n in range(20))
+    template = f"Epoch {{i}} loss {{a}}\nClass  IoU  Acc\n{rows}mean  {{b}}  {{a}}"
+    curves = points(read(text_of(template)))
+    assert (len(curves), curves["lx/IoU"], curves["IoU"]) == (1 + 2 * 12 + 2, A, B)

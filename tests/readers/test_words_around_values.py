@@ -1,0 +1,85 @@
+"""Splits behind a value, sums, and other languages. The lines are model-written."""
+
+import pytest
+
+from tests.readers.answers import points
+from tests.readers.test_behaviour import LOSS, A, B, check_curves, curve, read, text_of
+from tuiwatch.state.direction import direction_of
+from tuiwatch.state.names import describe, is_measure
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "step {i} loss {a} split=train\nstep {i} loss {b} split=val",
+        '{{"it": {i}, "loss": {a}, "type": "train"}}\n{{"it": {i}, "loss": {b}, "type": "eval"}}',
+        "step {i} loss {a}\nstep {i} loss {b} [val]",
+        "step {i} loss: {a} train\nstep {i} loss: {b} test",
+        "Epoch {i}: loss {a} on training set\nEpoch {i}: loss {b} on the validation set.",
+        "Epoch {i}: loss is {a} for train and {b} for val",
+        "Is_training: True. step {i} loss {a}\nIs_training: False. step {i} loss {b}",
+        "Epoch {i}\n训练集 - loss: {a}\n验证集 - loss: {b}",
+    ],
+)
+def test_an_evaluation_is_kept_apart_wherever_it_is_named(template):
+    check_curves(template, {"loss": A, "eval/loss": B})
+
+
+def test_a_message_printed_onto_a_line_does_not_make_it_an_evaluations():
+    assert describe(*read(text_of("step {i} loss {a} Validating...")).series).split == "training"
+
+
+@pytest.mark.parametrize(
+    ("template", "curves"),
+    [
+        ("step {i} loss: {a} + {b}", {"loss_term1": A, "loss_term2": B}),
+        ("step {i} loss: {a} = {b} + 0.5", {"loss": A}),
+        ("step {i} (mel : {a} + lin : {b})", {"mel": A, "lin": B}),
+        ("Epoch {i} Recall: {a}-{b}-{a}", {"Recall": A, "Recall (2)": B, "Recall (3)": A}),
+        ("Epoch {i} Recall: {a}-{b}", {"Recall": A}),
+        (
+            "Gen. ({a}) | Discrim. ({b}):  5%|▌  | {i}/20 [00:01<00:02, 3.1it/s]",
+            {"Gen": A, "Discrim": B},
+        ),
+        (
+            "Epoch {i}\nAccuracy of the model on the held out test images: {a} %",
+            {"eval/Accuracy": A},
+        ),
+        ("第 {i} 轮，训练损失: {a}，验证损失: {b}", {"训练损失": A, "验证损失": B}),
+    ],
+)
+def test_each_value_gets_its_name(template, curves):
+    check_curves(template, curves)
+
+
+def test_two_fractions_count_in_any_language():
+    rows = [(*divmod(at, 2), loss) for at, loss in enumerate(LOSS)]
+    text = "".join(f"Época [{e + 1}/6], Lote [{b + 1}0/20], Pérdida: {a}\n" for e, b, a in rows)
+    assert points(read(text)) == {"Pérdida": curve(LOSS, range(10, 130, 10))}
+
+
+@pytest.mark.parametrize(
+    ("name", "split", "direction"),
+    [
+        ("训练损失", "training", "min"),
+        ("验证损失", "validation", "min"),
+        ("整体测试集上的正确率", "test", "max"),
+        ("平均奖励", "training", "max"),
+        ("损失权重", "training", None),
+    ],
+)
+def test_chinese_names_are_understood(name, split, direction):
+    assert (describe(name).split, direction_of(name)) == (split, direction)
+    assert is_measure(name) == (direction is not None)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "WEIGHT LAYER {i}{i}: ABSAV = {a}, SD = {b}",
+        "  -{a}, {b}]]), array([ {a}, -{b}, {b},",
+    ],
+)
+def test_weights_are_no_curves(template):
+    run = read(text_of(template))
+    assert run is None or not run.series

@@ -1,0 +1,39 @@
+"""The words of a line that may say whose results it has, or those below it."""
+
+import re
+
+from tuiwatch.readers.console.layout import Layout
+from tuiwatch.readers.console.lines import BAR
+from tuiwatch.readers.console.skeleton import SLOT, SLOTS
+from tuiwatch.readers.console.vocabulary import ANNOUNCEMENT, OTHER_WORK, Hint
+
+_LONGEST_TITLE, _MOST_TITLE_WORDS = 160, 6
+_LONGEST_WORDING = 300
+_WORD = re.compile(rf"(?:(?i:top) |@)?[^\W_]+(?:(?:-|_(?=\d))[^\W_]+)*(?:[ :=#]+{SLOT})?")
+"""A number stays with the word before it."""
+_JOINT = re.compile(r"[ :=#]+")
+_STATEMENT = re.compile(rf"\w ?= ?(?!{SLOT})[^=\s]|\w\(|[!?]|\w\.\s*\Z")
+"""Code, or a sentence."""
+_LABELS = Hint.UNKNOWN, Hint.IDENTIFIER, Hint.SETTING
+
+
+def note_title(layout: Layout, skeleton: str) -> None:
+    """Fills in the layout's fields that concern titles."""
+    columns = layout.columns
+    if any(column.hint is Hint.COUNTER for column in columns):
+        layout.ends_a_title = not layout.has_measure or any(c.is_an_objective for c in columns)
+    elif len(columns) <= 1 and all(column.hint in _LABELS for column in columns):
+        layout.title = title_in(skeleton)
+    if layout.has_measure and not layout.bar:
+        words = _WORD.findall(SLOTS.sub("|", skeleton[:_LONGEST_WORDING]))
+        names = set(_WORD.findall(" ".join(column.name for column in columns)))
+        layout.wording = tuple(word for word in words if word not in names)
+
+
+def title_in(skeleton: str) -> tuple[str, ...]:
+    if len(skeleton) > _LONGEST_TITLE or BAR in skeleton:
+        return ()
+    if any(message.search(skeleton) for message in (_STATEMENT, ANNOUNCEMENT, OTHER_WORK)):
+        return ()
+    words = tuple(_JOINT.sub(" ", word) for word in _WORD.findall(skeleton))
+    return words if len(words) <= _MOST_TITLE_WORDS else ()
