@@ -91,3 +91,36 @@ def test_a_long_table_gives_its_first_rows_and_its_mean():
     template = f"Epoch {{i}} loss {{a}}\nClass  IoU  Acc\n{rows}mean  {{b}}  {{a}}"
     curves = points(read(text_of(template)))
     assert (len(curves), curves["lx/IoU"], curves["IoU"]) == (1 + 2 * 12 + 2, A, B)
+
+
+@pytest.mark.parametrize("epochs", [4, 12])
+@pytest.mark.parametrize(
+    ("message", "name"),
+    [
+        ("Loading test data...", "test/acc"),
+        ("Training is over. Now running the best model on the held-out test images.", "test/acc"),
+        ("Restored runs/weights/best.pt", "best/acc"),
+        ("Final results:", "final/acc"),
+    ],
+)
+def test_a_last_result_does_not_join_the_curve(epochs, message, name):
+    lines = text_of("Epoch {i} loss {a}\nacc: {b}").splitlines(keepends=True)[: 2 * epochs]
+    run = read("".join(lines) + f"{message}\nacc: 0.5\n")
+    assert points(run) == {"loss": A[:epochs], "acc": B[:epochs], name: [(epochs, 0.5)]}
+
+
+def test_a_short_runs_last_result_adds_no_step():
+    lines = text_of("Epoch {i} loss {a}\nacc: {b}").splitlines(keepends=True)[:10]
+    run = read("".join(lines) + "acc: 0.5\n")
+    assert (run.step, points(run)["acc"]) == (5, [*B[:5], (5, 0.5)])
+
+
+def test_a_message_among_batches_takes_no_point_away():
+    batches = "".join(f"\nloss {{a}}{digit}" for digit in range(1, 6))
+    run = read(text_of("Epoch {i}\nloss {a}\nsaved the best model" + batches))
+    assert {name: series.count for name, series in run.series.items()} == {"loss": 72}
+
+
+def test_a_test_that_is_numbered_zero_does_not_join_the_curve():
+    run = read(text_of("Epoch {i} loss {a}\nEpoch {i} mrr {b}") + "-- Test --\nEpoch 0 mrr 0.5\n")
+    assert (points(run)["mrr"], run.series["eval/mrr"].last) == (B, 0.5)

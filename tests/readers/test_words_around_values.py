@@ -83,3 +83,15 @@ def test_chinese_names_are_understood(name, split, direction):
 def test_weights_are_no_curves(template):
     run = read(text_of(template))
     assert run is None or not run.series
+
+
+@pytest.mark.parametrize(
+    ("table", "names"),
+    [
+        ("Precision Recall F1\n{a} {b} {a}", ("Precision", "Recall", "F1")),
+        ("| AP | AP50 | APs |\n|:--:|:--:|:--:|\n| {a} | {b} | {a} |", ("AP", "AP50", "APs")),
+    ],
+)
+def test_a_row_of_scores_takes_the_names_above_it(table, names):
+    scores = dict(zip(names, (A, B, A), strict=True))
+    check_curves(f"step {{i}} loss {{a}}\n{table}", {"loss": A, **scores})

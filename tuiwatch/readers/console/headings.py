@@ -103,6 +103,8 @@ class Headings:
         if isinstance(epoch, float):  # A pipe may have held it back until after the heading.
             return any(is_learning_rate(curve.name) for curve in record.reading.curves)
         may_open_the_epoch = record.kind is self._evaluates_first and not self._covered
+        if epoch == 0 and (progress.epochs.number or 0) > 1 and not record.reading.has_objective:
+            return False  # A last test is often given the number 0.
         is_next_epoch = epoch is not None and progress.epochs.number not in (None, epoch)
         return is_next_epoch and not may_open_the_epoch
 

@@ -60,6 +60,8 @@ class Line(NamedTuple):
     """Of its kind."""
     words: tuple[str, ...] = ()
     """Those of the title that it stands under, and its own."""
+    occasion: str = ""
+    """What the messages above it say, since the training last counted."""
 
 
 class Kinds:

@@ -91,6 +91,8 @@ class Layout:
     """Its few words, if it may head a block of results. A number in it stands as its slot."""
     wording: tuple[str, ...] = ()
     """For a line with a measure, the words in no name. Lines of one kind may differ in them."""
+    occasion: str = ""
+    """For a message: `test`, `best` or `final`, if it has that word."""
     ends_a_title: bool = False
     """Whether it counts the training, so that the lines after it are no title's."""
     odd_words: int = 0

@@ -11,7 +11,7 @@ from tuiwatch.readers.console.failures import may_report_failure
 from tuiwatch.readers.console.fields import Field, fields
 from tuiwatch.readers.console.layout import Bar, Column, Layout, Purpose
 from tuiwatch.readers.console.lines import BAR, ROW_BY_SPLIT, WRAPPED
-from tuiwatch.readers.console.title_words import note_title, title_in
+from tuiwatch.readers.console.title_words import note_title, occasion_in, title_in
 from tuiwatch.readers.console.vocabulary import (
     ANNOUNCEMENT,
     BEFORE_THE_BEST_STEP,
@@ -67,7 +67,8 @@ def layout_of(key: str) -> Layout:
     layout.may_be_an_opening = bool(WORD.search(key))
     is_plain_text = len(texts) == 1 and not re.search(r"(?i)nan|inf\b", key)
     if len(texts) > skeletons.MAX_SLOTS or (is_plain_text and not split_in(key[:200])):
-        layout.title = title_in(key) if is_plain_text else ()
+        if is_plain_text:
+            layout.title, layout.occasion = title_in(key), occasion_in(key)
         return layout
     if copies_at := _copies_at(texts):
         layout.copies_at = copies_at

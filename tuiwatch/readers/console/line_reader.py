@@ -55,6 +55,7 @@ class LineReader:
         """After a bar's frame, the text that an indented next line would continue."""
         self._rank: int | None = None
         self._title: tuple[str, ...] = ()
+        self._occasion = ""
         self._growing_lists = GrowingLists()
         self._first_wordings = FirstWordings()
         self._speakers = ranks.Speakers()
@@ -180,6 +181,8 @@ class LineReader:
             self._add_line(layout, parts, line, printed)
         if layout.title or layout.ends_a_title:
             self._title = title_after(layout, parts, self._title)
+        if layout.occasion or layout.ends_a_title:
+            self._occasion = layout.occasion
 
     def _read_copies(self, parts: Sequence[str], starts: list[int], printed: str | None) -> None:
         """For lines that were printed without newlines."""
@@ -204,7 +207,8 @@ class LineReader:
             return
         kind = self._kinds.observe(layout, numbers, printed or line, rank)
         kind.is_joined = printed is None
-        self._add(Line(kind, numbers, time, rank, kind.count == 1, self._title + layout.wording))
+        words = self._title + layout.wording
+        self._add(Line(kind, numbers, time, rank, kind.count == 1, words, self._occasion))
 
     def _completes_first_piece(self, line: str) -> bool:
         piece, self._first_piece = self._first_piece, None

@@ -93,6 +93,10 @@ class Reading:
         """Whether it has a loss or a reward."""
         return not self.value_kinds.isdisjoint(OBJECTIVES)
 
+    @property
+    def has_only_bookkeeping(self) -> bool:
+        return self.value_kinds == {"bookkeeping"}
+
     def values_in(self, numbers: list[str]) -> list[float]:
         try:
             return [float(numbers[curve[0]]) for curve in self.curves]
@@ -120,6 +124,7 @@ class Record:
         "kind",
         "line",
         "numbers",
+        "occasion",
         "reading",
         "size",
         "step",
@@ -138,6 +143,7 @@ class Record:
         """Whether no line of its kind came before it."""
         self.words: tuple[str, ...] = ()
         """Those of the title that it stands under, and its own."""
+        self.occasion = ""
         self.step: int | None = None
         """The run's step, once its values have been published."""
         self.count: int | None = None

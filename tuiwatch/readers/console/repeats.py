@@ -207,7 +207,8 @@ class Repeats:
     def _has_a_line_for_each_step(self) -> bool:
         counted = [(step, len(values)) for step, values in self._piles if step is not None]
         spans = [(after - step, size) for (step, size), (after, _) in itertools.pairwise(counted)]
-        return len(spans) >= 2 and all(rise == size for rise, size in spans)
+        has_piles = any(size > 1 for _, size in spans)  # The last alone may have a final result.
+        return len(spans) >= 2 and has_piles and all(rise == size for rise, size in spans)
 
 
 def _ranks_may_share(record: Record) -> bool:

@@ -42,6 +42,7 @@ _HEADS_ITEMS = re.compile(
     r"(?i)(?:class|category|label|data ?set|task|model|method)(?:e?s)?(?: name)?"
 )
 _ALL_ITEMS = re.compile(r"(?i)(?:all|mean|avg|average|total|overall|global|summary)\b.*")
+_AVERAGE_PRECISION = re.compile(r"AP\d*")
 _COMMENT = re.compile(r"# *(\w+)")
 _MAX_NAMED_ROWS = 2000
 _MAX_SHAPES = 256
@@ -264,18 +265,25 @@ def _header(row: str) -> tuple[str, ...]:
     if is_in_columns := "  " in row or "\t" in row or bool(_BORDER.search(row)):
         names = cells_of(row)
     else:
-        names = row.split() if counter_rank(row.partition(" ")[0]) is not None else []
+        names = row.split()
+        lists_scores = len(names) > 2 and all(map(_is_a_score, names))
+        if not lists_scores and counter_rank(row.partition(" ")[0]) is None:
+            return ()
     if names:
         names[0] = _FIRST_COUNTERS.get(alphanumeric(names[0]), names[0])
     are_names = all(map(_NAME.fullmatch, names)) or (is_in_columns and _has_signed_names(names))
     if len(names) < 2 or not are_names:
         return ()
-    if not any(is_measure(name) or counter_rank(name) is not None for name in names):
+    if not any(_is_a_score(name) or counter_rank(name) is not None for name in names):
         return ()
     return tuple(
         _unbracketed(f"{names[at - 1]} {name}" if _SPREAD.fullmatch(name) else name)
         for at, name in enumerate(names)
     )
+
+
+def _is_a_score(name: str) -> bool:
+    return is_measure(name) or _AVERAGE_PRECISION.fullmatch(name) is not None
 
 
 def _are_units(names: tuple[str, ...], above: tuple[str, ...]) -> bool:

@@ -14,6 +14,8 @@ _WORD = re.compile(rf"(?:(?i:top) |@)?[^\W_]+(?:(?:-|_(?=\d))[^\W_]+)*(?:[ :=#]+
 _JOINT = re.compile(r"[ :=#]+")
 _STATEMENT = re.compile(rf"\w ?= ?(?!{SLOT})[^=\s]|\w\(|[!?]|\w\.\s*\Z")
 """Code, or a sentence."""
+_OCCASIONS = "test", "best", "final"
+_OCCASION = re.compile(rf"(?i)(?<![a-z])({'|'.join(_OCCASIONS)})(?:ing)?(?![a-z])")
 _LABELS = Hint.UNKNOWN, Hint.IDENTIFIER, Hint.SETTING
 
 
@@ -24,10 +26,18 @@ def note_title(layout: Layout, skeleton: str) -> None:
         layout.ends_a_title = not layout.has_measure or any(c.is_an_objective for c in columns)
     elif len(columns) <= 1 and all(column.hint in _LABELS for column in columns):
         layout.title = title_in(skeleton)
+    if not (layout.has_measure or layout.ends_a_title or any(c.has_sign for c in columns)):
+        layout.occasion = occasion_in(skeleton)
     if layout.has_measure and not layout.bar:
         words = _WORD.findall(SLOTS.sub("|", skeleton[:_LONGEST_WORDING]))
         names = set(_WORD.findall(" ".join(column.name for column in columns)))
         layout.wording = tuple(word for word in words if word not in names)
+
+
+def occasion_in(message: str) -> str:
+    """In `the best model on the test set`, the split says more."""
+    named = {word.lower() for word in _OCCASION.findall(message, 0, _LONGEST_TITLE)}
+    return next((word for word in _OCCASIONS if word in named), "")
 
 
 def title_in(skeleton: str) -> tuple[str, ...]:

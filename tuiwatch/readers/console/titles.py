@@ -60,7 +60,7 @@ class Titles:
         """Add a line. Returns the words that set it apart, if its series comes in turns."""
         turns = self._turns.get(series)
         if turns is None:
-            if line.reading.value_kinds == {"bookkeeping"} or len(self._turns) >= MAX_KINDS:
+            if line.reading.has_only_bookkeeping or len(self._turns) >= MAX_KINDS:
                 return ""
             turns = self._turns[series] = _Turns()
         if titles := self._findings.get(Topic.TITLES, series):

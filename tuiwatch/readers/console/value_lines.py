@@ -8,6 +8,7 @@ from tuiwatch.readers.console.evaluation_steps import (
     ends_own_batches,
     step_of_evaluation,
 )
+from tuiwatch.readers.console.extra_results import ExtraResults
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.handler_copies import HandlerCopies
 from tuiwatch.readers.console.headings import Headings
@@ -53,7 +54,7 @@ class ValueLines:
         self._averages = RunningAverages(findings)
         self._handlers = HandlerCopies()
         self._numbered_results = NumberedResults(progress, findings)
-        self._titles = Titles(findings)
+        self._titles, self._extra_results = Titles(findings), ExtraResults()
         self._one_offs = OneOffs(progress, findings)
         self._recaps = Recaps(progress, findings)
         self._short_passes = ShortPasses(progress, findings)
@@ -226,7 +227,10 @@ class ValueLines:
         series = self._naming.series_for(record, heading, cadence)
         is_placed = step is not None or record.epoch is not None
         place = record.epoch, step, self._progress.tick
-        if title := self._titles.title_of(series.key, record, place):
+        title = self._titles.title_of(series.key, record, place)
+        if is_placed and not title:
+            title = self._extra_results.occasion_of(series.key, record, place)
+        if title:
             series = self._naming.series_for(record, heading, cadence, title=title)
         repeats = self._repeats_of(series)
         repeats.note_attempt(self._progress.restarts)
