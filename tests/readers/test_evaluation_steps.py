@@ -4,6 +4,7 @@ import pytest
 
 from tests.readers.answers import points
 from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read, text_of
+from tuiwatch.readers.console import history
 
 HUNDREDS = range(100, 1300, 100)
 NUMBERED = [
@@ -27,6 +28,17 @@ NUMBERED = [
 )
 def test_a_numbered_result_stands_at_the_trainings_step(training, steps, result):
     check_curves(f"{training}\n{result}", {"loss": curve(LOSS, steps), "acc": curve(OTHER, steps)})
+
+
+def test_a_baseline_may_be_the_first_numbered_result():
+    run = read("Eval 0: acc 0.1\n" + text_of("step {i}00 loss {a}\nEval {i}: acc {b}"))
+    assert points(run)["eval/acc"][1:] == curve(OTHER, HUNDREDS)
+
+
+def test_a_numbered_result_is_placed_when_the_lines_before_it_are_no_longer_kept(monkeypatch):
+    monkeypatch.setattr(history, "MAX_LINES", 3)
+    curves = points(read(text_of("step {i}00 loss {a}\nEval {i}: acc {b}")))
+    assert curves["acc"] == curve(OTHER, HUNDREDS)
 
 
 def test_episodes_keep_their_own_count():

@@ -2,10 +2,30 @@
 
 import pytest
 
-from tests.readers.answers import points
+from tests.readers.answers import points, read_console
 from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, read, text_of
+from tuiwatch.state import State
+from tuiwatch.state.headline import headline
 
 BAR = "100%|██████████| 9/9 [00:01<00:00,  8.10it/s]"
+
+
+def headline_of(text):
+    state = State()
+    state.apply(read_console(text))
+    return headline(state, state.run("run")).name
+
+
+def test_the_tests_results_are_named_so_and_do_not_decide_the_headline():
+    text = text_of("Epoch {i} loss {a}\nacc {a} on the validation set\nacc {b} on the test set")
+    assert (points(read(text)), headline_of(text)) == ({"loss": A, "acc": A, "test/acc": B}, "acc")
+
+
+def test_a_result_at_an_evaluations_last_count_is_the_headline_and_no_batch():
+    table = "| Class | IoU | Acc |\n| road | {a} | {b} |\n| train | {b} | {a} |"
+    text = text_of(f"Iter(train) [{{i}}/12] loss: {{a}}\n{table}\nIter(val) [12/12] mIoU: {{b}}")
+    curves = points(read(text))
+    assert (headline_of(text), curves["mIoU"], curves["road/IoU"]) == ("mIoU", B, A)
 
 
 @pytest.mark.parametrize("counter", ["Epoch {i}", "step {i}/12"])
@@ -40,8 +60,20 @@ def test_lines_with_a_step_are_not_taken_for_two_ranks():
     check_curves(template, {"news/acc": A, "chat/acc": B})
 
 
-def test_the_lines_of_ranks_stay_one_curve():
-    check_curves("step {i} loss {a} (worker_0)\nstep {i} loss {a}1 (worker_1)", {"loss": A})
+@pytest.mark.parametrize("tag", ["worker_", "W", "algo-"])
+def test_the_lines_of_ranks_stay_one_curve(tag):
+    check_curves(f"[{tag}0] step {{i}} loss {{a}}\n[{tag}1] step {{i}} loss {{a}}1", {"loss": A})
+
+
+def test_messages_between_an_epochs_losses_are_no_titles():
+    run = read(text_of("Epoch {i}\nMixing the data\nloss {a}\nHalfway there\nloss {a}1"))
+    assert {name: series.count for name, series in run.series.items()} == {"loss": 24}
+
+
+@pytest.mark.parametrize("label", ["checkpoint-{i}00", "Market1501"])
+def test_a_table_with_one_row_keeps_its_plain_names(label):
+    template = f"step {{i}} loss {{a}}\n| Model | Acc | F1 |\n| {label} | {{b}} | {{a}} |"
+    check_curves(template, {"loss": A, "Acc": B, "F1": A})
 
 
 def test_a_block_keeps_its_curve_when_a_message_hides_its_title():
@@ -84,6 +116,7 @@ def test_the_first_class_of_a_table_is_not_the_runs_result():
     template = "Epoch {i} loss {a}\n| Class | IoU | Acc |\n|---|---|---|\n" + rows
     by_class = {"road/IoU": A, "road/Acc": B, "car/IoU": B, "car/Acc": A}
     check_curves(template, {"loss": A, **by_class, "IoU": A, "Acc": A})
+    assert headline_of(text_of(template)) in ("IoU", "Acc")
 
 
 def test_a_long_table_gives_its_first_rows_and_its_mean():

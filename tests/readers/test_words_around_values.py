@@ -37,6 +37,10 @@ def test_a_message_printed_onto_a_line_does_not_make_it_an_evaluations():
         ("step {i} (mel : {a} + lin : {b})", {"mel": A, "lin": B}),
         ("Epoch {i} Recall: {a}-{b}-{a}", {"Recall": A, "Recall (2)": B, "Recall (3)": A}),
         ("Epoch {i} Recall: {a}-{b}", {"Recall": A}),
+        ("step {i} gap {a}-{b}-{a}", {"gap": A, "gap (2)": B, "gap (3)": A}),
+        ("[{i}]\tcv_agg's logloss: {a} + 0.01", {"cv_agg's logloss": A}),
+        ("step {i} val loss: {a} + {b}", {"val loss_term1": A, "val loss_term2": B}),
+        ("Epoch {i} loss {a}\n验证损失从 {b} 下降到 {a}，保存模型", {"loss": A}),
         (
             "Gen. ({a}) | Discrim. ({b}):  5%|▌  | {i}/20 [00:01<00:02, 3.1it/s]",
             {"Gen": A, "Discrim": B},

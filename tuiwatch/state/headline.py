@@ -3,6 +3,7 @@
 import math
 import re
 import weakref
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,6 +45,8 @@ class _Drawbacks(NamedTuple):
     is_an_extreme: bool
     is_named_for_a_batch: bool
     is_a_single_number: bool
+    is_of_a_part: bool
+    """As `road/IoU` is beside `car/IoU`."""
     earlier_set: int
 
 
@@ -145,6 +148,8 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
     if has_reward := _trains_a_policy({name.quantity for _, name in described}):
         kinds.sort(key=lambda kind: kind != "reward")
 
+    parts = Counter(filter(None, (_part_measure(series.name) for series, _ in candidates)))
+
     def rank(candidate: tuple[Series, names.Description]) -> _Drawbacks:
         series, name = candidate
         # A detector prints its mAP with no word for a split, and writes `val/box_loss` to a file.
@@ -167,10 +172,18 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
             is_named_for_a_batch=name.split != "training"
             and bool(_OF_A_BATCH.search(name.quantity)),
             is_a_single_number=series.count == 1,
+            is_of_a_part=parts[_part_measure(series.name)] > 1,
             earlier_set=-int(numbered[1]) if numbered else 0,
         )
 
     return min(candidates, key=rank)[0] if candidates else None
+
+
+def _part_measure(name: str) -> str:
+    """`IoU` for `eval/road/IoU`. Empty if no more than a split stands before the slash."""
+    part, _, measure = name.rpartition("/")
+    is_a_part = names.describe(part).quantity and names.describe(measure).quantity
+    return measure if is_a_part else ""
 
 
 def _trains_a_policy(quantities: set[str]) -> bool:

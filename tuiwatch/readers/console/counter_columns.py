@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tuiwatch.readers.behaviour import MOST_GROUPS, Behaviour
 from tuiwatch.readers.console.layout import Column
 from tuiwatch.readers.console.sample import Sample
-from tuiwatch.readers.console.vocabulary import LISTED_THING, MEASURES, Hint
+from tuiwatch.readers.console.vocabulary import EVALUATION, LISTED_THING, MEASURES, Hint
 from tuiwatch.readers.counter_choice import MAX_CANDIDATES, Candidate, choose_counters
 from tuiwatch.state.counters import (
     EPOCH,
@@ -59,6 +59,8 @@ def _choose(sample: Sample) -> tuple[Column | None, Column | None, list[Column],
     if step and epoch and sample.context.has_bar and _is_an_amount_so_far(sample, step, epoch):
         step = None
     if step and epoch is None and _stands_still_through_epochs(sample, step):
+        step = None
+    if step and epoch is None and _only_ends_evaluations(sample, step):
         step = None
     if step and epoch is None and step.name in sample.context.epoch_names:
         step, epoch = None, step
@@ -159,6 +161,16 @@ def _stands_still_through_epochs(sample: Sample, step: Column) -> bool:
     is_constant = step.total_slot is None and not sample.seen[step].moves
     comes_alone = rows >= 3 and sample.recurrence.returns == rows - 1
     return is_constant and comes_alone and sample.has_objective and sample.context.counts
+
+
+def _only_ends_evaluations(sample: Sample, step: Column) -> bool:
+    """As `val [50/50] acc 0.9` does, if no earlier batch is printed so. It has the result."""
+    rows, counts = len(sample.rows), sample.seen[step]
+    if step.total_slot is None or sample.layout.split not in EVALUATION or counts.moves:
+        return False
+    is_full = counts.values == sample.behaviour_at(step.total_slot).values
+    has_averages = any(column.average_slot for column in sample.columns)
+    return is_full and not has_averages and sample.recurrence.returns == rows - 1 >= 2
 
 
 def _is_an_amount_so_far(sample: Sample, column: Column, epoch: Column) -> bool:

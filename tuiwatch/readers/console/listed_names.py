@@ -35,7 +35,7 @@ _LOOSELY_LISTED = re.compile(
     rf"(?P<slots>{SLOT}%?(?:(?:{_JOINT.pattern}| +){SLOT}%?){{1,7}})(?![/\w])"
 )
 _THREE_OR_MORE = re.compile(
-    rf"\b(?P<name>\w+) ?[:=] *{SLOT}(?P<joint>[/-]){SLOT}(?:(?P=joint){SLOT})+"
+    rf"\b(?P<name>\w+)(?: ?[:=] *| ){SLOT}(?P<joint>[/-]){SLOT}(?:(?P=joint){SLOT})+"
 )
 _TWO_VALUES = re.compile(rf"{SLOT}%?(?:[ ,/|&]+| and |-){SLOT}")
 _STATISTICS = "min", "max", "mean", "avg", "median", "std"
@@ -117,7 +117,8 @@ def _paired_measures(listed: re.Match[str]) -> str:
 
 def _as_a_list(listed: re.Match[str]) -> str:
     """`loss: 0.5/0.3/0.2` has no fraction in it."""
-    return listed[0].replace(listed["joint"], ", ") if is_measure(listed["name"]) else listed[0]
+    is_a_list = listed["joint"] == "-" or is_measure(listed["name"])
+    return listed[0].replace(listed["joint"], ", ") if is_a_list else listed[0]
 
 
 def _are_names_of_values(names: list[str], listed: re.Match[str]) -> bool:

@@ -100,7 +100,8 @@ class Naming:
             is_later = rival.tick is not None and rival.first_attempt < series.first_attempt
             are_phases = (is_later and are_siblings) or _count_apart(series, rival, renamed, kept)
             follows_baseline = rival.points == 1 and _is_a_baseline(kept, renamed)
-            by_words = are_phases or follows_baseline
+            has_siblings = self._findings.get(Topic.COMMON_WORDS, name) is not None
+            by_words = are_phases or follows_baseline or has_siblings
             if by_words and not are_siblings and not _words_beyond(renamed, kept.label.split()):
                 renamed, kept = kept, renamed  # The one without words of its own keeps the name.
             meet = rival.tick == tick or (series.epoch is not None and rival.epoch == series.epoch)
@@ -166,7 +167,9 @@ class Naming:
                 prefix = "eval/" if is_taken else ""
             else:
                 prefix = "eval/"
-        if self._has_other_split(prefix + printed, site):
+        first_splits = (owner.split for owner, _ in self._owners.get(printed, ()))
+        is_second = prefix and any(split not in ("training", site.split) for split in first_splits)
+        if is_second or self._has_other_split(prefix + printed, site):
             prefix = f"{_PREFIXES[site.split]}/"
         if prefix == "eval/" and site.cadence in ("bar", "batch"):
             if self._findings.get(Topic.HAS_RESULT, quantity(printed)):

@@ -28,9 +28,13 @@ class NumberedResults:
     def take_number_off(self, record: Record) -> None:
         """Does so if the number rises by one while the training goes on by more."""
         verdict = self._findings.get(Topic.NUMBERS_ITS_RESULTS, record.kind)
-        if verdict is not False and record.count is not None:
-            self._check_gap(record, record.count)
-        if self._findings.get(Topic.NUMBERS_ITS_RESULTS, record.kind):
+        if verdict is False or record.count is None:
+            return
+        # Late in a long output, its earlier lines are not read again to show a gap.
+        is_new = verdict is None and not (record.is_first or record.kind in self._last)
+        is_far_behind = is_new and 2 * record.count < (self._progress.step or 0)
+        self._check_gap(record, record.count)
+        if is_far_behind or self._findings.get(Topic.NUMBERS_ITS_RESULTS, record.kind):
             record.count = record.size = None
 
     def _check_gap(self, record: Record, number: int) -> None:
@@ -49,6 +53,6 @@ class NumberedResults:
 
     def _has_training_gone_on(self, last: _Place) -> bool:
         epoch, step = self._progress.epochs.number, self._progress.step
-        if epoch is not None and last.epoch is not None and epoch > last.epoch:
+        if epoch is not None and (last.epoch is None or epoch > last.epoch):
             return True
-        return step is not None and last.step is not None and step > last.step + 1
+        return step is not None and step > (last.step or 0) + 1

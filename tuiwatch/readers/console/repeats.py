@@ -165,7 +165,7 @@ class Repeats:
             usual = statistics.mode(sizes)
             is_even = len(sizes) > 1 and 3 * sizes.count(usual) > 2 * len(sizes)
             are_together = 2 * self._far_repeats < sum(sizes) - len(sizes)
-            if is_even and usual in _RANK_COUNTS and _ranks_may_share(record) and are_together:
+            if is_even and usual in _RANK_COUNTS and ranks_may_share(record) and are_together:
                 cause, self._ranks = RepeatCause.RANKS, max(usual, self._ranks)
                 self._findings.add(Topic.RANK_COUNT, self._subject, self._ranks)
         elif self._has_a_line_for_each_step():
@@ -211,7 +211,7 @@ class Repeats:
         return len(spans) >= 2 and has_piles and all(rise == size for rise, size in spans)
 
 
-def _ranks_may_share(record: Record) -> bool:
+def ranks_may_share(record: Record) -> bool:
     """Whether a repeat of its step may be another rank's. A rounded step repeats anyway."""
     step = record.reading.step
     if step is None or not step.rank or step.name in _NOT_SHARED_BY_RANKS:

@@ -45,7 +45,9 @@ _ROUND_AS_A_TUPLE = re.compile(rf"fit progress: \(({SLOT}), ({SLOT}), (\{{[^{{}}
 _DURATION = rf"(?:\||{SLOT}(?:[mu]?s|[mhd]))"
 _CLOCK_AND_REST = re.compile(rf"\btotal: {_DURATION}\s+remaining: {_DURATION}")
 """The time so far and the time left. Their units change as they run, so they make no curves."""
-_SUM_OF_LOSSES = re.compile(rf"(?i)\b(\w*loss) ?[:=] ?({SLOT}(?: \+ {SLOT})+)(?! ?[=*+\w])")
+_SUM_OF_LOSSES = re.compile(
+    rf"(?i)\b((?:(?:train|val|test)\w* )?\w*loss) ?[:=] ?({SLOT}(?: \+ {SLOT})+)(?! ?[=*+\w])"
+)
 _VALUE_IN_BRACKETS = re.compile(rf"\b([^\W\d]\w*)\.? \(({SLOT})\)(?= \||:)")
 """As in a bar's `Gen. (0.5) | Discrim. (0.3):`."""
 _ORDINAL = re.compile(rf"({SLOT})['-]?(?:st|nd|rd|th) ([^\W\d]+)")
@@ -69,8 +71,8 @@ def reworded(skeleton: str) -> str:
     skeleton = _AFTER_SO_MANY.sub(_with_colon, _COUNTER_OF.sub(r"\1", skeleton))
     skeleton = _with_splits_closed(_ON_A_SPLIT.sub(_as_a_tag, _with_its_split_first(skeleton)))
     skeleton = _ROUND_AS_A_TUPLE.sub(r"round \1 | loss: \2 | \3", skeleton)
-    skeleton = _SUM_OF_LOSSES.sub(_as_terms, _CLOCK_AND_REST.sub("|", skeleton))
-    return _BEST_SO_FAR.sub(r"\1", _MEAN_AND_SPREAD.sub(r"\1", skeleton))
+    skeleton = _MEAN_AND_SPREAD.sub(r"\1", _CLOCK_AND_REST.sub("|", skeleton))
+    return _BEST_SO_FAR.sub(r"\1", _SUM_OF_LOSSES.sub(_as_terms, skeleton))
 
 
 def _set_apart(glued: re.Match[str]) -> str:
@@ -80,7 +82,7 @@ def _set_apart(glued: re.Match[str]) -> str:
 def _as_terms(added: re.Match[str]) -> str:
     """`loss: 0.5 + 0.2` has no value for the loss itself."""
     terms = enumerate(SLOTS.findall(added[2]), 1)
-    return "".join(f"| {added[1]}_term{number}: {slot} " for number, slot in terms)
+    return " | ".join(f"{added[1]}_term{number}: {slot}" for number, slot in terms)
 
 
 def _paired_counters(listed: re.Match[str]) -> str:

@@ -128,7 +128,7 @@ class Columns:
             # In a single row, a whole number is a count or a size, but a score may be 0 or 1.
             if is_number and (self._counted or not _COUNT.fullmatch(cell) or is_measure(name))
         ]
-        if data_set:
+        if data_set and not self._items:
             has_column = any(map(_data_set_in, cells))
             named = [data_set, *named] if has_column else [data_set, *named, ROW_BY_SPLIT]
         elif not (self._counted or bar or all(numeric)):
@@ -136,13 +136,15 @@ class Columns:
         return f"{prefix} {' | '.join(named)}{bar}"
 
     def _under_its_label(self, label: str, named: list[str]) -> list[str]:
-        """A row of a class or a model is not the whole run's result, as one for `all` is."""
+        """The label keeps the rows of several classes or models apart. One for `all` needs none."""
         is_an_item = _NAME.fullmatch(label) and not _ALL_ITEMS.fullmatch(label)
         if not (is_an_item and _HEADS_ITEMS.fullmatch(self.names[0])):
             self.names = ()  # The rows that follow are of classes or tasks, not of later steps.
             return named
         self._items += 1
-        return [f'"{label}/{pair[1:]}' for pair in named] if self._items <= MOST_LISTED else []
+        if self._items > 1 and TRAINING_WORD.fullmatch(label):  # The vehicle, among other classes.
+            label = f"{label}s"
+        return [label, *named] if self._items <= MOST_LISTED else []
 
     def _cells_in(self, row: str) -> tuple[str, list[str]]:
         """The data set that it names, if any, and its cells."""

@@ -12,10 +12,13 @@ from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.repeats import ranks_may_share
 from tuiwatch.readers.console.skeleton import FIRST_SLOT
+from tuiwatch.readers.console.vocabulary import EVALUATION
 
 _PLACES_TO_CHECK = 8
 _NAMES_A_RANK = re.compile(r"(?i)rank|gpu|cuda|device|node|host|worker|thread|process")
+_DIGITS = re.compile(r"\d+")
 
 _Words = tuple[str, ...]
 
@@ -47,8 +50,7 @@ class _Turns:
             return None
         titles = _own_words(self.now)
         are_apart = len(set(titles)) == len(titles) and titles == _own_words(self.before)
-        of_ranks = all(_NAMES_A_RANK.search(" ".join(title)) for title in titles)
-        return titles if are_apart and not of_ranks else None
+        return titles if are_apart else None
 
 
 class Titles:
@@ -68,7 +70,7 @@ class Titles:
             return " ".join(_best_fit(titles, line.words, len(turns.now) - 1))
         if turns.places <= _PLACES_TO_CHECK:
             turns.add(line, place)
-            if titles := turns.lasting_titles():
+            if (titles := turns.lasting_titles()) and _are_titles(titles, line):
                 self._findings.add(Topic.TITLES, series, titles)
         return ""
 
@@ -82,6 +84,18 @@ def title_after(layout: Layout, parts: Sequence[str], before: _Words) -> _Words:
     if not (number.isdigit() and len(number) <= 2):
         return before
     return tuple(word.replace(chr(FIRST_SLOT + slot), number) for word in layout.title)
+
+
+def _are_titles(titles: Sequence[_Words], line: Record) -> bool:
+    """Ranks take turns too, and any messages may stand between the losses of an epoch."""
+    texts = [" ".join(title) for title in titles]
+    if all(map(_NAMES_A_RANK.search, texts)):
+        return False
+    if not line.reading.has_objective or line.reading.split in EVALUATION:
+        return True
+    are_numbered = len({_DIGITS.sub("", text) for text in texts}) == 1
+    may_be_ranks = are_numbered and line.count is not None and ranks_may_share(line)
+    return not may_be_ranks and all(len(title) <= 1 for title in titles)
 
 
 def _own_words(turns: Sequence[_Words]) -> list[_Words]:

@@ -57,7 +57,7 @@ CODE = re.compile(
 """Source code, a command line, or the shapes of a model's layers."""
 ANNOUNCEMENT = re.compile(
     r"(?i)(?<![a-z_])(?:sav(?:e|ed|ing)|(?:im|unim)prov\w+|(?:de|in)creas(?:ed|ing)|new best|early"
-    r"|stopping|(?:load|restor)(?:ed|ing)|reducing)(?![a-z_])|保存"
+    r"|stopping|(?:load|restor)(?:ed|ing)|reducing)(?![a-z_])|保存|从"
 )
 CHANGE = re.compile(
     rf"(?P<name>[^\W\d][\w/@-]{{0,40}}(?: [\w/@-]{{1,40}})?) (?:improved|(?:de|in)creased)"
