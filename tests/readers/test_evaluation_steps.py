@@ -58,6 +58,13 @@ def test_an_epochs_loss_takes_the_step_that_follows_it(below):
     assert curves["loss"] == curve(LOSS, HUNDREDS)
 
 
+def test_a_launch_that_ends_before_its_step_is_printed_moves_no_other_point():
+    launch = text_of("Epoch {i} loss {a}\nTotal steps: {i}00")
+    run = read(launch.removesuffix("Total steps: 1200\n") + launch)
+    placed = curve(LOSS, HUNDREDS)
+    assert (points(run)["loss"][:11], points(run)["loss"][12:]) == (placed[:11], placed)
+
+
 def test_a_baseline_does_not_wait_for_the_steps_after_it():
     text = "Epoch 0 mean loss 3.5\n" + text_of("step {i}00 loss {a}\nEpoch {i} mean loss {b}")
     assert points(read(text))["mean loss"][1:] == curve(OTHER, HUNDREDS)

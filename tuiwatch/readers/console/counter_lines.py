@@ -45,7 +45,7 @@ class CounterLines:
 
     def _tells_the_step(self, record: Record, count: int) -> bool:
         """Once lines with values count, a line without may only go ahead of them."""
-        if self._strays.is_stray(record):
+        if self._strays.passes_over(record):
             return False
         lead, reading = self._progress.lead, record.reading
         is_ahead = lead is not None and self._progress.knows_counter(record) and count > lead.count

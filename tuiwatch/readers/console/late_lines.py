@@ -30,8 +30,8 @@ class LateLines:
         """A bar makes room for printed text, and then shows the step at which that came."""
         self._progress, self._findings, self._publish = progress, findings, publish
         self._before_any_counter = Counter[Hashable]()
-        self._steps_at_results: dict[Hashable, int | None] = {}
-        """For each kind of epoch's result that came before any step, the step at its last line."""
+        self._places: dict[Hashable, tuple[int, int | None]] = {}
+        """For each kind of epoch's loss that came before any step, its last attempt and step."""
         self._waiting: list[_Waiting] = []
         self._waits_for_next_frame = False
         self._steps_per_epoch: float | None = None
@@ -100,16 +100,15 @@ class LateLines:
         verdict = findings.get(Topic.STEP_FOLLOWS, result.kind)
         if verdict is False or progress.bar or not result.reading.has_objective:
             return False
-        if result.kind in self._steps_at_results:
-            before = self._steps_at_results[result.kind]
-            has_come = progress.lead is not None and progress.lead.step != before
-            findings.add(
-                Topic.STEP_FOLLOWS, result.kind, has_come, is_news=has_come or bool(verdict)
-            )
-            verdict = has_come
-        elif progress.lead or len(self._steps_at_results) >= MAX_KINDS:
+        step, last = progress.lead.step if progress.lead else None, self._places.get(result.kind)
+        if last is None and (step is not None or len(self._places) >= MAX_KINDS):
             return False
-        self._steps_at_results[result.kind] = progress.lead.step if progress.lead else None
+        self._places[result.kind] = progress.restarts, step
+        if last and last[0] == progress.restarts:  # An attempt may end before its step is printed.
+            has_come = step != last[1]
+            is_news = has_come or bool(verdict)
+            findings.add(Topic.STEP_FOLLOWS, result.kind, has_come, is_news=is_news)
+            verdict = has_come
         if verdict:
             self._hold(result, heading)
         return bool(verdict)

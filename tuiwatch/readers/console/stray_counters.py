@@ -23,12 +23,13 @@ class StrayCounters:
         self._epoch: float | None = None
         self._epochs = self._epochs_since_counter = 0
 
-    def is_stray(self, record: Record) -> bool:
+    def passes_over(self, record: Record) -> bool:
+        """Add a line without values. Returns whether its counter is a stray one."""
         is_known = self._findings.get(Topic.STRAY_COUNTER, record.reading.identity)
-        return bool(is_known) or self.is_a_late_mention(record)
+        return bool(is_known) or self.passes_over_late_step(record)
 
-    def is_a_late_mention(self, record: Record) -> bool:
-        """After some epochs without a step, one line such as `done at step 900` gives none."""
+    def passes_over_late_step(self, record: Record) -> bool:
+        """Add a line. After some epochs without a step, one `done at step 900` gives none."""
         if record.count is None or self._epochs < _EPOCHS_TO_WAIT:
             return False
         findings = self._findings

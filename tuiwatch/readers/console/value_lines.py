@@ -107,7 +107,7 @@ class ValueLines:
 
     def _add_original(self, record: Record) -> None:
         progress = self._progress
-        if self.strays.is_a_late_mention(record):
+        if self.strays.passes_over_late_step(record):
             record.count = record.size = None
         if record.reading.may_number_its_results:
             self._numbered_results.take_number_off(record)
