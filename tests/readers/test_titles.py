@@ -112,7 +112,7 @@ def test_folds_that_take_turns_have_a_curve_each():
 
 
 def test_the_first_class_of_a_table_is_not_the_runs_result():
-    rows = "| road | {a} | {b} |\n| car | {b} | {a} |\n| mean | {a} | {a} |"
+    rows = "| road | {a} | {b} |\n| car | {b} | {a} |\n| macro avg | {a} | {a} |"
     template = "Epoch {i} loss {a}\n| Class | IoU | Acc |\n|---|---|---|\n" + rows
     by_class = {"road/IoU": A, "road/Acc": B, "car/IoU": B, "car/Acc": A}
     check_curves(template, {"loss": A, **by_class, "IoU": A, "Acc": A})
@@ -148,10 +148,30 @@ def test_a_short_runs_last_result_adds_no_step():
     assert (run.step, points(run)["acc"]) == (5, [*B[:5], (5, 0.5)])
 
 
-def test_a_message_among_batches_takes_no_point_away():
-    batches = "".join(f"\nloss {{a}}{digit}" for digit in range(1, 6))
+@pytest.mark.parametrize("losses", [2, 6])
+def test_a_message_among_batches_takes_no_point_away(losses):
+    batches = "".join(f"\nloss {{a}}{digit}" for digit in range(1, losses))
     run = read(text_of("Epoch {i}\nloss {a}\nsaved the best model" + batches))
-    assert {name: series.count for name, series in run.series.items()} == {"loss": 72}
+    assert {name: series.count for name, series in run.series.items()} == {"loss": 12 * losses}
+
+
+@pytest.mark.parametrize(("second", "count"), [("{a}", 12), ("{a}1", 24)])
+def test_a_message_parts_nothing_that_comes_twice_anyway(second, count):
+    text = text_of(f"Epoch {{i}}\nval acc {{a}}\nval acc {second}")
+    text = text.replace("2.31\n", "2.31\nSaving the best model\n", 1)
+    assert {name: series.count for name, series in read(text).series.items()} == {"val acc": count}
+
+
+def test_a_message_after_each_result_is_no_title():
+    turns = "".join(f"\ntest acc {{b}}{digit}\nCooling down" for digit in range(1, 4))
+    assert not any("/" in name for name in read(text_of("step {i} loss {a}" + turns)).series)
+
+
+def test_a_tables_header_does_not_hide_the_title_above_it():
+    table = "| AP | AP50 |\n|:--:|:--:|\n| {0} | {0} |"
+    blocks = f"Results for bbox:\n{table.format('{a}')}\nResults for segm:\n{table.format('{b}')}"
+    curves = points(read(text_of("step {i} loss {a}\n" + blocks)))
+    assert (curves["bbox/AP"], curves["segm/AP"]) == (A, B)
 
 
 def test_a_test_that_is_numbered_zero_does_not_join_the_curve():

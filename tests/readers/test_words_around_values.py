@@ -37,6 +37,8 @@ def test_a_message_printed_onto_a_line_does_not_make_it_an_evaluations():
         ("step {i} (mel : {a} + lin : {b})", {"mel": A, "lin": B}),
         ("Epoch {i} Recall: {a}-{b}-{a}", {"Recall": A, "Recall (2)": B, "Recall (3)": A}),
         ("Epoch {i} Recall: {a}-{b}", {"Recall": A}),
+        ("Epoch {i}: loss {a} on validation accuracy {b}", {"loss": A, "validation accuracy": B}),
+        ("step {i} mIoU: {a}\nThe best model with {b} mIoU at {i} iter is saved.", {"mIoU": A}),
         ("step {i} gap {a}-{b}-{a}", {"gap": A, "gap (2)": B, "gap (3)": A}),
         ("[{i}]\tcv_agg's logloss: {a} + 0.01", {"cv_agg's logloss": A}),
         ("step {i} val loss: {a} + {b}", {"val loss_term1": A, "val loss_term2": B}),

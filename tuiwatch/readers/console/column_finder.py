@@ -45,6 +45,8 @@ _MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w-]* ?)+")
 _PHRASE_END = re.compile(r"(?i) (?:at|after|by|on|of|for|in|over)\b.*")
 _GOES_ON_A_PHRASE = re.compile(r"\b(?:on|over|for) (?:the )?\Z")
 """As in `the accuracy of the model on the | whole test set: 0.9`."""
+_BEST_IS_SAVED = re.compile(r"(?i)\W*+(?:the )?best [a-z]+ with .{0,80}\b(?:is|was) saved")
+"""An announcement that shows itself only after its numbers."""
 _HEADS_MEASURES = re.compile(r"(?i)(?:loss(?:es)?\s*:\s*|\w['\"]?\s*(?:[:=]\s*)?\{)['\"]?\Z")
 _TAG_BEHIND = re.compile(rf"{TAG} *[,;|/\t]")
 _NUMBER_WORD = re.compile(r"(?i) (?:num|number|no|nr)\Z")
@@ -64,7 +66,7 @@ class ColumnFinder:
         """Those of the fractions that count, which are among the words."""
         self.leading_split: Split | None = None
         """What the words before the first value say."""
-        self.is_announcing = False
+        self.is_announcing = bool(_BEST_IS_SAVED.match(skeleton))
         self.bar_counter: Column | None = None
         self.bar_description = ""
         self.run_number: RunNumber | None = None

@@ -69,6 +69,8 @@ class Topic(IntEnum):
     """Of a name and a site: that site needs a series of its own."""
     TITLES = auto()
     """Of a line's series: the titles that it comes under at each step, each with its own words."""
+    REPEATS_ANYWAY = auto()
+    """Of a line's series: it comes again at its step, whether or not a message stands before it."""
     NUMBERS_ITS_RESULTS = auto()
     """Of a kind: whether its counter only says which of its results each line is."""
     ALSO_IN_TRAINING = auto()

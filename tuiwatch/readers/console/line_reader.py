@@ -179,7 +179,7 @@ class LineReader:
         is_quoted, self._is_quoting = self._is_quoting, layout.quotes_the_next_line
         if layout.signature and not is_quoted:
             self._add_line(layout, parts, line, printed)
-        if layout.title or layout.ends_a_title:
+        if layout.ends_a_title or (layout.title and not self._columns.is_at_its_header):
             self._title = title_after(layout, parts, self._title)
         if layout.occasion or layout.ends_a_title:
             self._occasion = layout.occasion

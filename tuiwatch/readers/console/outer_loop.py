@@ -17,8 +17,8 @@ _TURNS = "round", "episode", "generation"
 """Separate trainings are seldom numbered with these words, as they are with `iteration`."""
 _MOST_WORDS = 2
 """Beside the counter of a heading, as in `in comm round: 3`."""
-_OF_FOLDS = re.compile(r"(?i)\b(?:cv|cross|repe\w+|experiment|search|tuning)\b")
-"""Words for rounds that are separate trainings."""
+_FEDERATED = re.compile(r"(?i)\b(?:comm|communication|global|fed\w*|fl)\b")
+"""With other words before them, rounds may be separate trainings."""
 _MOST_MISSES = 1
 """A heading's second turn begins before the inner counter has started again."""
 
@@ -52,8 +52,8 @@ def loop_counter(layout: Layout) -> LoopCounter | None:
     column = next((c for c in counters if c.rank == EPOCH), counters[0])
     is_epoch, is_evaluation = column.rank == EPOCH, layout.split in EVALUATION
     has_objective = any(column.is_an_objective for column in layout.columns) and not layout.bar
-    has_few_words = layout.odd_words <= _MOST_WORDS and not _OF_FOLDS.search(column.label)
-    is_a_heading = len(layout.columns) == 1 and has_few_words
+    is_federated = layout.odd_words <= _MOST_WORDS and bool(_FEDERATED.search(column.label))
+    is_a_heading = len(layout.columns) == 1 and (is_federated or not layout.odd_words)
     is_turn = column.name in _TURNS and (layout.has_measure or is_a_heading)
     may_be_outer = (
         FRACTION_RANK < (column.rank or 0) < GLOBAL_RANK

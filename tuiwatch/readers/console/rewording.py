@@ -28,7 +28,8 @@ _AFTER_SO_MANY = re.compile(
 _GLUED_NAME = re.compile(rf"([:=] ?{SLOT})([A-Z][\w@]++|loss|acc)(?= ?[:=] ?{SLOT})")
 """As in `step:5Loss:0.3`, where the letters are the next value's name and no unit."""
 _ON_A_SPLIT = re.compile(
-    rf"({SLOT}%?) (?:on|for) (?:the )?([A-Za-z]+)(?: set| data(?:set)?| split)?\b\.?"
+    rf"({SLOT}%?) (?:on|for) (?:the )?([A-Za-z]+)(?: set| data(?:set)?| split)?"
+    r"(?=\.?\s*(?:[,;|)]|and\b|\Z))"
 )
 _SPLIT_AS_A_FIELD = re.compile(
     r"""\b(?:split|phase|mode|stage|subset|type)["']? ?[:=] ?["']?([A-Za-z]+)\b"""

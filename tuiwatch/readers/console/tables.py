@@ -41,7 +41,7 @@ _UP_TO_THE_TIME = re.compile(
 _HEADS_ITEMS = re.compile(
     r"(?i)(?:class|category|label|data ?set|task|model|method)(?:e?s)?(?: name)?"
 )
-_ALL_ITEMS = re.compile(r"(?i)(?:all|mean|avg|average|total|overall|global|summary)\b.*")
+_ALL_ITEMS = re.compile(r"(?i)\b(?:all|mean|avg|average|total|overall|global|summary)\b")
 _AVERAGE_PRECISION = re.compile(r"AP\d*")
 _COMMENT = re.compile(r"# *(\w+)")
 _MAX_NAMED_ROWS = 2000
@@ -100,6 +100,10 @@ class Columns:
             self.names = ()  # Nothing but rules stands between the rows of items.
         return row
 
+    @property
+    def is_at_its_header(self) -> bool:
+        return bool(self.names) and not self._lines_below
+
     def may_be_a_row(self, line: str) -> bool:
         if not self.names:
             return False
@@ -137,7 +141,7 @@ class Columns:
 
     def _under_its_label(self, label: str, named: list[str]) -> list[str]:
         """The label keeps the rows of several classes or models apart. One for `all` needs none."""
-        is_an_item = _NAME.fullmatch(label) and not _ALL_ITEMS.fullmatch(label)
+        is_an_item = _NAME.fullmatch(label) and not _ALL_ITEMS.search(label)
         if not (is_an_item and _HEADS_ITEMS.fullmatch(self.names[0])):
             self.names = ()  # The rows that follow are of classes or tasks, not of later steps.
             return named

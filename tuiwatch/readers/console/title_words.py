@@ -12,7 +12,9 @@ _LONGEST_WORDING = 300
 _WORD = re.compile(rf"(?:(?i:top) |@)?[^\W_]+(?:(?:-|_(?=\d))[^\W_]+)*(?:[ :=#]+{SLOT})?")
 """A number stays with the word before it."""
 _JOINT = re.compile(r"[ :=#]+")
-_STATEMENT = re.compile(rf"\w ?= ?(?!{SLOT})[^=\s]|\w\(|[!?]|\w\.\s*\Z")
+_STATEMENT = re.compile(
+    rf"\w ?= ?(?!{SLOT})[^=\s]|\w\(|[!?]|\w\.\s*\Z|(?i:\b(?:finished|done|completed?)\b)"
+)
 """Code, or a sentence."""
 _OCCASIONS = "test", "best", "final"
 _OCCASION = re.compile(rf"(?i)(?<![a-z])({'|'.join(_OCCASIONS)})(?:ing)?(?![a-z])")

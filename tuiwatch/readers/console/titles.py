@@ -4,6 +4,7 @@ A title above each, or the odd word in each, then says whose results they are.
 """
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
@@ -32,21 +33,27 @@ class _Turns:
     values: list[float] = field(default_factory=list)
     now: list[_Words] = field(default_factory=list)
     before: list[_Words] = field(default_factory=list)
+    lines: Counter[_Words] = field(default_factory=Counter)
+    were_even: bool = False
+    """Whether each turn at the place before had as many lines."""
 
     def add(self, line: Record, place: object) -> None:
         words, is_a_copy, self.values = line.words, line.values == self.values, line.values
         if place != self.place:
             self.place, self.now, self.before = place, [words], self.now
             self.places += 1
+            self.were_even = len(set(self.lines.values())) == 1
+            self.lines.clear()
         elif words != self.now[-1] and len(self.now) <= MOST_GROUPS:
             # A message may stand between the copies that two log handlers print.
             fewer, more = sorted((set(words), set(self.now[-1])), key=len)
             if not (is_a_copy and fewer <= more):
                 self.now.append(words)
+        self.lines[self.now[-1]] += 1
 
     def lasting_titles(self) -> list[_Words] | None:
         """The own words of each turn, if the same ones have come in the same order before."""
-        if not 1 < len(self.now) == len(self.before) <= MOST_GROUPS:
+        if not (self.were_even and 1 < len(self.now) == len(self.before) <= MOST_GROUPS):
             return None
         titles = _own_words(self.now)
         are_apart = len(set(titles)) == len(titles) and titles == _own_words(self.before)

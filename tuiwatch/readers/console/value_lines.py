@@ -54,7 +54,7 @@ class ValueLines:
         self._averages = RunningAverages(findings)
         self._handlers = HandlerCopies()
         self._numbered_results = NumberedResults(progress, findings)
-        self._titles, self._extra_results = Titles(findings), ExtraResults()
+        self._titles, self._extra_results = Titles(findings), ExtraResults(findings)
         self._one_offs = OneOffs(progress, findings)
         self._recaps = Recaps(progress, findings)
         self._short_passes = ShortPasses(progress, findings)
