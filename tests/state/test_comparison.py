@@ -29,9 +29,9 @@ def ranked(state, **options):
 @pytest.mark.parametrize(
     ("direction", "names"),
     [
-        ("min", "val_loss Loss/val dice_loss top1_error fid_score eval/wer ppl val_RMSE"),
+        ("min", "val_loss Loss/val dice_loss top1_error fid_score eval/wer ppl val_RMSE 损失"),
         ("max", "acc val/top1 metrics/mAP50(B) eval_f1 rougeL rollout/ep_rew_mean tokens_per_sec"),
-        (None, "wobble loss_scale reward_std neg_mean_squared_error lr entropy grad_norm 损失"),
+        (None, "wobble loss_scale reward_std neg_mean_squared_error lr entropy grad_norm 温度"),
     ],
 )
 def test_the_direction_comes_from_the_name(direction, names):
