@@ -116,7 +116,7 @@ def test_the_first_class_of_a_table_is_not_the_runs_result():
     template = "Epoch {i} loss {a}\n| Class | IoU | Acc |\n|---|---|---|\n" + rows
     by_class = {"road/IoU": A, "road/Acc": B, "car/IoU": B, "car/Acc": A}
     check_curves(template, {"loss": A, **by_class, "IoU": A, "Acc": A})
-    assert headline_of(text_of(template)) in ("IoU", "Acc")
+    assert headline_of(text_of(template)) == "Acc"
 
 
 def test_a_long_table_gives_its_first_rows_and_its_mean():

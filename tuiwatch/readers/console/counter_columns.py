@@ -111,7 +111,12 @@ def _numbers_trainings(sample: Sample, fraction: Column) -> bool:
     counts = sample.seen[fraction]
     if epoch is None or fraction.total_slot is None or sample.seen[epoch].moves <= counts.moves:
         return False
-    return counts.values != sample.behaviour_at(fraction.total_slot).values  # `50/50` ends each.
+    return not _is_always_full(sample, fraction)  # `50/50` ends each.
+
+
+def _is_always_full(sample: Sample, counter: Column) -> bool:
+    slot = counter.total_slot
+    return slot is not None and sample.seen[counter].values == sample.behaviour_at(slot).values
 
 
 def _counts_finished_epochs(sample: Sample, column: Column) -> bool:
@@ -165,12 +170,11 @@ def _stands_still_through_epochs(sample: Sample, step: Column) -> bool:
 
 def _only_ends_evaluations(sample: Sample, step: Column) -> bool:
     """As `val [50/50] acc 0.9` does, if no earlier batch is printed so. It has the result."""
-    rows, counts = len(sample.rows), sample.seen[step]
-    if step.total_slot is None or sample.layout.split not in EVALUATION or counts.moves:
+    if sample.layout.split not in EVALUATION or sample.seen[step].moves:
         return False
-    is_full = counts.values == sample.behaviour_at(step.total_slot).values
     has_averages = any(column.average_slot for column in sample.columns)
-    return is_full and not has_averages and sample.recurrence.returns == rows - 1 >= 2
+    comes_alone = sample.recurrence.returns == len(sample.rows) - 1 >= 2
+    return comes_alone and not has_averages and _is_always_full(sample, step)
 
 
 def _is_an_amount_so_far(sample: Sample, column: Column, epoch: Column) -> bool:

@@ -33,11 +33,11 @@ class NumberedResults:
         # Late in a long output, its earlier lines are not read again to show a gap.
         is_new = verdict is None and not (record.is_first or record.kind in self._last)
         is_far_behind = is_new and 2 * record.count < (self._progress.step or 0)
-        self._check_gap(record, record.count)
+        self._check_gap(record, record.count, was_taken_off=bool(verdict))
         if is_far_behind or self._findings.get(Topic.NUMBERS_ITS_RESULTS, record.kind):
             record.count = record.size = None
 
-    def _check_gap(self, record: Record, number: int) -> None:
+    def _check_gap(self, record: Record, number: int, *, was_taken_off: bool) -> None:
         progress, last = self._progress, self._last.get(record.kind)
         if len(self._last) >= MAX_KINDS or (last and last.gaps >= _GAPS_TO_CHECK):
             return
@@ -45,7 +45,6 @@ class NumberedResults:
         if last and last.attempt == progress.restarts and number == last.number + 1:
             gaps += 1
             has_gone_on = self._has_training_gone_on(last)
-            was_taken_off = bool(self._findings.get(Topic.NUMBERS_ITS_RESULTS, record.kind))
             is_news = has_gone_on != was_taken_off
             self._findings.add(Topic.NUMBERS_ITS_RESULTS, record.kind, has_gone_on, is_news=is_news)
         place = _Place(number, progress.restarts, progress.epochs.number, progress.step, gaps)

@@ -41,12 +41,9 @@ class OpeningCounters:
         """A kind that begins with epoch 0 at the end of the steps of epoch 1 counts from 0."""
         identity = record.reading.identity
         is_behind = self._findings.get(Topic.EPOCH_IS_BEHIND, identity)
-        has_first_ended = (
-            steps.epoch == 1 and steps.count == steps.step > 0 and steps.is_near_its_end
-        )
-        if is_behind is None and record.epoch == 0 and has_first_ended:
+        is_first_pass = steps.epoch == 1 and steps.count == steps.step > 0
+        if is_behind is None and record.epoch == 0 and is_first_pass and steps.is_near_its_end:
             self._findings.add(Topic.EPOCH_IS_BEHIND, identity, is_news=False)
-        elif (
-            is_behind and record.epoch == steps.epoch
-        ):  # So the first was a baseline that came late.
+        elif is_behind and record.epoch == steps.epoch:
+            # So the first was a baseline that came late.
             self._findings.add(Topic.EPOCH_IS_BEHIND, identity, fact=False)

@@ -57,7 +57,9 @@ class Columns:
         self._spans: list[range] = []
         """Where each name stands, in a header that is padded with spaces."""
         self._awaits_result = False
-        self._lines_below = self._items = 0
+        self._lines_below = 0
+        self._items = 0
+        """How many rows of classes, models or the like have come below the header."""
         self._overtaken: Columns | None = None
         """An evaluation's table whose row had not come when the next header did."""
         self._other_shapes: set[bytes] = set()
@@ -275,8 +277,7 @@ def _header(row: str) -> tuple[str, ...]:
         lists_scores = len(names) > 2 and all(map(_is_a_score, names))
         if not lists_scores and counter_rank(row.partition(" ")[0]) is None:
             return ()
-    if names:
-        names[0] = _FIRST_COUNTERS.get(alphanumeric(names[0]), names[0])
+    names[0] = _FIRST_COUNTERS.get(alphanumeric(names[0]), names[0])
     are_names = all(map(_NAME.fullmatch, names)) or (is_in_columns and _has_signed_names(names))
     if len(names) < 2 or not are_names:
         return ()

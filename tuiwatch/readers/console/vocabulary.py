@@ -135,6 +135,7 @@ def hint_of(name: str, unit: str) -> Hint:
     return Hint.BOOKKEEPING if is_bookkeeping else Hint.UNKNOWN
 
 
+@functools.lru_cache(maxsize=4096)
 def owner_in(measure: str) -> str:
     """The words that say whose measure it is: `teacher`, for `avg teacher loss`."""
     leading = re.split("[ _]", measure)[:-1]
