@@ -145,7 +145,7 @@ def test_the_best_epochs_summary_may_come_again_at_the_end():
     text, its_points = launch("summary", 1, 0, 5 * BATCHES, number=1)
     run = fold(read_console(text + "Loading the best model\nEpoch 3 val loss 0.2\n"))
     assert (points(run)["loss"], run.all_attempts, run.step) == (its_points, 1, 200)
-    assert (120, 0.2) in points(run)["val loss"]
+    assert (points(run)["best/val loss"], len(run.series["val loss"])) == ([(200, 0.2)], 5)
 
 
 def test_a_resumed_launch_may_evaluate_its_checkpoint_first():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.readers.answers import points
+from tests.readers.answers import meanings, points
 from tests.readers.test_behaviour import LOSS, A, B, check_curves, curve, read, text_of
 from tuiwatch.state.direction import direction_of
 from tuiwatch.state.names import describe, is_measure
@@ -101,3 +101,28 @@ def test_weights_are_no_curves(template):
 def test_a_row_of_scores_takes_the_names_above_it(table, names):
     scores = dict(zip(names, (A, B, A), strict=True))
     check_curves(f"step {{i}} loss {{a}}\n{table}", {"loss": A, **scores})
+
+
+@pytest.mark.parametrize(
+    ("values", "first", "second"),
+    [
+        ("3d_loss: {a} 2d_loss: {b}", "3d_loss", "2d_loss"),
+        ("| 3D IoU {a} | 2D IoU {b}", "3D IoU", "2D IoU"),
+        ("5-shot acc: {a} 1-shot acc: {b}", "5-shot acc", "1-shot acc"),
+        ("loss={a}, 3px={b}", "loss", "3px"),
+        ("{{'loss': {a}, '00-09': {b}}}", "loss", "00-09"),
+        ("Prec@(1,5) ({a}%, {b}%)", "Prec@1", "Prec@5"),
+        ("acc@[1,5] {a} {b}", "acc@1", "acc@5"),
+        ("G/D: {a}/{b}", "G", "D"),
+        ("val: {a}/{b}", "val", "val (2)"),
+        ("eta: 2d loss: {a} acc: {b}", "loss", "acc"),
+    ],
+)
+def test_a_name_keeps_its_digits_and_its_own_value(values, first, second):
+    check_curves("step {i} " + values, {first: A, second: B})
+
+
+def test_pairs_of_decimals_are_not_taken_for_an_epoch_and_its_batch():
+    text = text_of("step {i} train: {a}/{b} val: {b}/{a}")
+    assert points(read(text)) == {"train": A, "train (2)": B, "val": B, "val (2)": A}
+    assert meanings(text, "train")[:3] == ["the step", "the curve train", "the curve train (2)"]

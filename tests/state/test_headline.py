@@ -24,6 +24,7 @@ def headline_of(names, wanted=None):
         ("loss grad_norm eval_runtime eval_accuracy eval_loss", "eval_loss"),
         ("loss accuracy val_accuracy", "val_accuracy"),
         ("Loss/train Loss/test", "Loss/test"),
+        ("Train_Loss Test_Loss Vali_Loss", "Vali_Loss"),
         ("test_loss! acc_val loss", "acc_val"),
         ("loss test_acc!", "test_acc"),
         ("best_val_loss valLoss", "valLoss"),
@@ -117,3 +118,10 @@ def test_a_score_of_each_evaluation_comes_before_the_parts_of_the_validation_los
     state.apply([e.RunDescribed(run="run", evaluation_metrics=("mAP50",))])
     state.apply([e.Metric(run="run", step=step, values=values) for step in (1, 2)])
     assert headline(state, state.run("run")).name == "mAP50"
+
+
+def test_a_count_of_what_was_seen_is_the_last_choice():
+    state = State()
+    for step, distance in enumerate([0.9, 0.7, 0.6, 0.4], 1):
+        state.apply([e.Metric(run="run", step=step, values={"Frame": 8 * step, "dis": distance})])
+    assert headline(state, state.run("run")).name == "dis"

@@ -1,5 +1,6 @@
 """A run's headline: the metric that says how well it did."""
 
+import itertools
 import math
 import re
 import weakref
@@ -35,6 +36,7 @@ class Headline:
 class _Drawbacks(NamedTuple):
     """What speaks against a series as the headline, the weightiest first."""
 
+    is_a_tally: bool
     says_little: bool
     is_of_training: bool
     is_of_a_batch: bool
@@ -161,6 +163,7 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
         is_reward, numbered = name.kind == "reward", _NUMBERED_SET.match(series.name)
         is_stale = name.is_best_so_far and _is_from_before_training(series, run)
         return _Drawbacks(
+            is_a_tally=name.kind == "other" and _counts_evenly(series),
             says_little=name.kind == "other" or is_stale,
             is_of_training=split == "training",
             is_of_a_batch=series.name in run.batch_metrics,
@@ -192,6 +195,12 @@ def _trains_a_policy(quantities: set[str]) -> bool:
     A bare `reward` may be one step's, or a term of the loss. A reward model has an accuracy.
     """
     return any(map(_REWARD_STATISTIC.fullmatch, quantities)) and "accuracy" not in quantities
+
+
+def _counts_evenly(series: Series) -> bool:
+    """As the frames or the examples seen so far do."""
+    rises = {after - before for before, after in itertools.pairwise(series.opening)}
+    return len(series.opening) > 2 and len(rises) == 1 and min(rises) >= 1
 
 
 def _is_from_before_training(series: Series, run: Run) -> bool:

@@ -17,7 +17,7 @@ Kind = Literal["loss", "named_loss", "reward", "score", "other", "bookkeeping"]
 _TRAINING = "train|training"
 _VALIDATION = "eval|val|valid|validation"
 _SPLITS: dict[str, Split] = {
-    **dict.fromkeys(f"{_VALIDATION}|evaluation|dev".split("|"), "validation"),
+    **dict.fromkeys(f"{_VALIDATION}|evaluation|vali|dev".split("|"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(_TRAINING.split("|"), "training"),
 }

@@ -225,6 +225,8 @@ class ColumnFinder:
             self.read_words(item.name)
             self.fraction_names.append(item.name)
             self._add_counter(item, FRACTION_RANK)
+            if item.sign:
+                self.columns[-1] = replace(self.columns[-1], name_if_paired=item.name)
 
     def _add_paired(self, slot: int | None, name: str) -> None:
         assert slot is not None

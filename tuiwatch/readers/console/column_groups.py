@@ -31,8 +31,7 @@ def pair_unnamed_counters(columns: list[Column], run: RunNumber | None, *, has_b
     if is_pair and all(column.rank != EPOCH for column in columns):
         first = unnamed[0]
         if not has_bar or first.total_slot is not None:
-            epoch = Column(first.slot, "", Hint.COUNTER, first.total_slot, EPOCH)
-            columns[columns.index(first)] = epoch
+            columns[columns.index(first)] = replace(first, rank=EPOCH, scale=1)
 
 
 def mark_arrays(columns: list[Column], skeleton: str) -> None:

@@ -25,7 +25,11 @@ _BY_HINT = {
 
 def explain(kind: Kind, interpreter: Interpreter) -> Explanation:
     reading, numbers = kind.reading, kind.rows[0]
-    columns = [*kind.layout.columns, *([reading.bar.counter] if reading.bar else [])]
+    slots = {curve.slot for curve in reading.curves}
+    columns = [reading.bar.counter] if reading.bar else []
+    for column in kind.layout.columns:
+        is_a_pair = column.name_if_paired and column.total_slot in slots
+        columns += column.as_a_pair() if is_a_pair else [column]
     columns.sort(key=lambda column: column.slot)
     if reading.bar:  # Its times and its speed need no explaining.
         columns = [column for column in columns if column.hint is not Hint.ASIDE]
@@ -40,7 +44,7 @@ def explain(kind: Kind, interpreter: Interpreter) -> Explanation:
     ]
     counts = bool(purpose) if reading.bar else bool(reading.step or reading.epoch)
     is_used = counts or bool(reading.curves and (reading.is_in_a_loop or not reading.bar))
-    doubt = "" if is_used or reading.totals else _doubt(kind)
+    doubt = "" if is_used or reading.totals or reading.epoch_length else _doubt(kind)
     if kind.is_joined and not doubt:
         doubt = "It is put together from several lines, and a pattern would have to match each."
     needs_none = reading.is_the_users or kind.is_joined
@@ -60,13 +64,15 @@ def _meaning(kind: Kind, column: Column, interpreter: Interpreter, purpose: str)
         return purpose or "a progress bar of other work"
     if column in (reading.step, reading.epoch) and interpreter.is_a_recap(reading):
         return "the counter of a history that earlier lines have printed"
-    if column == reading.step:
+    if column == reading.step and not interpreter.counts_the_epochs(reading):
         is_batch = reading.identity in interpreter.publisher.batch_counters
         return "an evaluation's batch" if is_batch else "the step"
-    if column == reading.epoch:
+    if column in (reading.step, reading.epoch):
         return "the epoch"
     if column in reading.totals:
         return f"the number of {column.hint.value}"
+    if column == reading.epoch_length:
+        return "an epoch's length, if the counts agree"
     if curves := _curves_of(column, reading, interpreter):
         return curves
     if interpreter.is_a_recap(reading) and any(c.slot == column.slot for c in reading.curves):

@@ -55,6 +55,7 @@ class ExtraResults:
 
 
 def _may_go_on_training(line: Record) -> bool:
-    """The best model is also saved in the middle of an epoch, and the next loss is as any other."""
+    """The best model is also saved in the middle of an epoch, or between two ranks' lines."""
     reading = line.reading
-    return line.occasion == "best" and reading.has_objective and reading.split not in EVALUATION
+    is_a_training_loss = reading.has_objective and reading.split not in EVALUATION
+    return line.occasion == "best" and (is_a_training_loss or line.count is not None)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from tuiwatch.readers.console.digit_names import with_leading_digits_hidden
 from tuiwatch.readers.console.lines import BAR, BORDERS
 from tuiwatch.readers.console.listed_names import NAME, with_cutoffs_paired
 from tuiwatch.readers.console.rewording import reworded, with_names_reworded
@@ -116,7 +117,7 @@ def _hide_brackets_of_names(skeleton: str, brackets: list[str]) -> str:
         counts = _COUNTER_WORD.search(with_name) or re.search(f"{SLOT} ?/ ?{SLOT}", with_name)
         return bracket[0] if counts or not SLOTS.search(bracket[0]) else hide(bracket)
 
-    skeleton = with_cutoffs_paired(skeleton, hide)
+    skeleton = with_leading_digits_hidden(with_cutoffs_paired(skeleton, hide), hide)
     return _WINDOW_IN_A_NAME.sub(hide, _BRACKET_IN_A_NAME.sub(hide_unless_it_counts, skeleton))
 
 

@@ -27,6 +27,8 @@ class Topic(IntEnum):
     """Of a reading with values: whether its lines have all had those of an earlier kind's."""
     BEGINS_ATTEMPT = auto()
     """Of a line's number: it seemed only late, but its kind went on counting from there."""
+    GOES_BACK_TO_TRAIN = auto()
+    """Of a kind: one of its lines went back, and the training went on from there."""
     LAUNCH_START = auto()
     """Of a line's number: a launch begins there, with this many epochs and steps behind it."""
     IS_A_BASELINE = auto()
@@ -37,6 +39,8 @@ class Topic(IntEnum):
     """Of a kind: its counters may repeat within one launch."""
     COUNTS_EACH_EPOCH = auto()
     """Of a counter's total: it is an epoch's length, though the output began in a later epoch."""
+    COUNTS_THE_EPOCHS = auto()
+    """Of a reading whose counter has no name: whether that has always been the run's epoch."""
     ONLY_EPOCHS = auto()
     """Of some lines: they go through their epochs while the steps stand still."""
     STRAY_COUNTER = auto()
@@ -83,7 +87,12 @@ class Topic(IntEnum):
     """Of a name: the words that all its sites have, and that so tell none apart."""
 
 
-_FOUNDING = Topic.STRAY_COUNTER, Topic.NUMBERS_ITS_RESULTS
+_FOUNDING = (
+    Topic.STRAY_COUNTER,
+    Topic.NUMBERS_ITS_RESULTS,
+    Topic.COUNTS_THE_EPOCHS,
+    Topic.GOES_BACK_TO_TRAIN,
+)
 """They say what the steps are. News of them puts all other facts in doubt, to be found again."""
 
 

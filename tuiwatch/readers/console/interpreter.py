@@ -48,7 +48,7 @@ class Interpreter:
             record.forget_counters()
         if self._line_number in self._launches:
             self.progress.launch(record, self._launches[self._line_number])
-        if reading.totals:
+        if reading.totals or reading.epoch_length:
             self.progress.declared.add(record, self.progress.epochs)
         if reading.is_in_a_loop:
             self._value_lines.add_in_a_loop(record)
@@ -93,6 +93,10 @@ class Interpreter:
         """Whether its counter has proved not to be the training's."""
         topics = Topic.STRAY_COUNTER, Topic.IS_A_LATE_DUMP
         return any(self._findings.get(topic, reading.identity) for topic in topics)
+
+    def counts_the_epochs(self, reading: Reading) -> bool:
+        """Whether what it takes for the step has proved to be the epoch."""
+        return bool(self._findings.get(Topic.COUNTS_THE_EPOCHS, reading.identity))
 
     def is_a_recap(self, reading: Reading) -> bool:
         """Whether its lines repeat the values of earlier ones."""

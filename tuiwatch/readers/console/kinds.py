@@ -36,6 +36,7 @@ class Kind:
         self.rows: list[list[str]] = []
         self.recurrence = Recurrence()
         self.first_line = self.progress_at = self.runs_at = 0
+        self.objectives_at = self.counters_at = 0
         self.last_numbers: list[str] = []
         self.seen_at: int | None = None
         self.followers: list[Kind] = []
@@ -46,9 +47,11 @@ class Kind:
         )
         self.may_be_training = counts_or_measures and not is_doubtful
         self.loop_counter = loop_counter(layout)
-        self.shows_progress = layout.bar is not None or any(
-            (c.hint is Hint.COUNTER and c.name) or c.is_an_objective for c in layout.columns
+        self.has_objective = any(column.is_an_objective for column in layout.columns)
+        self.names_a_counter = layout.bar is not None or any(
+            column.hint is Hint.COUNTER and column.name for column in layout.columns
         )
+        self.shows_progress = self.has_objective or self.names_a_counter
 
 
 class Line(NamedTuple):
@@ -73,6 +76,7 @@ class Kinds:
         self._training_lines = 0
         """How many lines so far may be of training. A kind's `seen_at` is by this count."""
         self._lines = self._progress_lines = self._run_lines = 0
+        self._objective_lines = self._counter_lines = 0
         self._is_under_evaluation = False
         self._families: dict[tuple[str, int | None], list[Kind]] = {}
 
@@ -88,6 +92,8 @@ class Kinds:
             self._training_lines += 1
         if kind.shows_progress:
             self._progress_lines += 1
+            self._objective_lines += kind.has_objective
+            self._counter_lines += kind.names_a_counter
         if layout.run_number:
             self._run_lines += 1
         kind.seen_at = self._training_lines
@@ -133,9 +139,13 @@ class Kinds:
     def _note_recurrence(self, kind: Kind) -> None:
         if kind.count == 1:
             kind.first_line = self._lines
+            kind.recurrence.is_from_the_start = self._objective_lines <= 1
         else:
             kind.recurrence.has_seen_progress |= kind.progress_at != self._progress_lines
             kind.recurrence.always_follows_a_run &= kind.runs_at != self._run_lines
+            has_loss = kind.objectives_at != self._objective_lines
+            kind.recurrence.gaps_with_a_loss += has_loss and kind.counters_at == self._counter_lines
+        kind.objectives_at, kind.counters_at = self._objective_lines, self._counter_lines
         kind.progress_at, kind.runs_at = self._progress_lines, self._run_lines
         kind.recurrence.share = kind.count / (self._lines - kind.first_line + 1)
 

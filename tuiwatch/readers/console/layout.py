@@ -31,11 +31,23 @@ class Column:
     """Of a time or a size."""
     is_paired: bool = False
     """Whether it is one of two around a slash, which as whole numbers would be a fraction."""
+    name_if_paired: str = ""
+    """For a fraction that is taken to count: its printed name, in case it has decimals."""
     listed_after: int | None = None
     """The slot before it, if it goes on a list of numbers that have one name."""
     is_percentage: bool = False
     average_slot: int | None = None
     """Of the number in brackets behind it, which may be its running average."""
+
+    def as_a_pair(self) -> list["Column"]:
+        """The two values of `G/D: 0.5/0.9` or of `train: 0.5/0.9`, which is no fraction."""
+        assert self.total_slot is not None
+        name = self.name_if_paired
+        names = name.split("/") if name.count("/") == 1 else [name, f"{name} (2)"]
+        return [
+            Column(slot, each.strip(), Hint.UNKNOWN, has_sign=True, split=self.split)
+            for slot, each in zip((self.slot, self.total_slot), names, strict=True)
+        ]
 
     @property
     def is_time_or_size(self) -> bool:

@@ -189,7 +189,17 @@ def _names_the_best(columns: list[Column], skeleton: str) -> bool:
 def _family(layout: Layout) -> str:
     flags = layout.bar, layout.split, layout.is_code, layout.is_prose, layout.is_heading
     columns = [
-        (c.slot, c.total_slot, c.name, c.hint.value, c.rank, c.split, c.scale, c.unit)
+        (
+            c.slot,
+            c.total_slot,
+            c.name,
+            c.hint.value,
+            c.rank,
+            c.split,
+            c.scale,
+            c.unit,
+            c.name_if_paired,
+        )
         for c in layout.columns
     ]
     form = layout.continues_bar, layout.opens_bar, layout.has_gradient, layout.has_quoted_names

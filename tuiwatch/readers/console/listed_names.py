@@ -22,9 +22,10 @@ _PARTS_IN_BRACKETS = re.compile(
     rf"[)\]]{_SIGN}{_VALUES}"
 )
 _CUTOFFS = re.compile(
-    rf"\b(?P<lead>[^\W\d]++[ /])?(?P<before>[^\W\d]++[@-]?)(?:(?<=@)\[)?"
-    rf"(?P<cutoffs>(?:[\d.]+|(?<=\[){SLOT})(?:(?P<joint>[,/]) ?(?:{SLOT}|[\d.]+|L)){{1,7}})\]?"
-    rf"(?P<after> [^\W\d]\w*)?['\"]?{_SIGN}(?:(?:tensor|array)\()?{_VALUES}"
+    rf"\b(?P<lead>[^\W\d]++[ /])?(?P<before>[^\W\d]++[@-]?)(?:(?<=@)[(\[])?"
+    rf"(?P<cutoffs>(?:[\d.]+|(?<=[(\[]){SLOT})(?:(?P<joint>[,/]) ?(?:{SLOT}|[\d.]+|L)){{1,7}})[)\]]?"
+    rf"(?P<after> [^\W\d]\w*)?['\"]?{_SIGN}(?:(?:tensor|array)\()?"
+    rf"[(\[]?(?P<slots>{SLOT}%?(?:(?: ?(?P=joint) *| +){SLOT}%?){{1,7}})[)\]]?"
 )
 _PARTS_IN_TURN = re.compile(
     rf"\b(?P<measure>{NAME}) ?(?P<values>(?:\(\w+\):? {SLOT}%?,? ?){{2,3}})"

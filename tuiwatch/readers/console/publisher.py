@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tuiwatch.core.events import EvaluationMark, Event, Metric, RunDescribed
 from tuiwatch.readers.console.naming import LineSeries, Naming
 from tuiwatch.readers.console.reading import Record
+from tuiwatch.readers.console.restatements import Restatements
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.skimming import Skimmed
 from tuiwatch.readers.limits import MAX_SERIES
@@ -31,6 +32,7 @@ class Publisher:
         self.batch_counters: set[object] = set()
         """For `explain`: the identities of the readings that count an evaluation's batches."""
         self._run, self._progress, self._naming, self._events = run, progress, naming, events
+        self._restatements = Restatements()
         self._shown_in_bar: dict[str, str] = {}
         self._published_at: dict[str, int | None] = {}
         self._last_frame: _Frame | None = None
@@ -46,11 +48,13 @@ class Publisher:
         is_incidental: bool = False,
         only: Container[str] | None = None,
     ) -> None:
-        progress, values = self._progress, dict(zip(series.names, record.values, strict=True))
+        progress, record.step = self._progress, step
+        values = self._restatements.news_in(record, series, progress.tick)
+        if not values:
+            return
         if only is not None:
             values = {name: value for name, value in values.items() if name in only}
         self._naming.note_point(series, record, progress.tick, progress.restarts)
-        record.step = step
         self.has_values = True
         self._has_mark_ended |= not is_incidental
         if not self.evaluation_names.issuperset(series.evaluation_names):

@@ -43,6 +43,8 @@ class Reading:
     name_slots: tuple[int, ...] = ()
     """The slots that are part of the curves' names."""
     totals: tuple[Column, ...] = ()
+    epoch_length: Column | None = None
+    """A number that may be the steps in an epoch."""
     averages: "Reading | None" = None
     """Takes the running averages in place of the values, as the 1.3 of `loss 1.2 (1.3)`."""
     bar: Bar | None = None

@@ -48,6 +48,15 @@ class Recaps:
         """Whether more lines of this kind would neither be kept nor be taken for a recap."""
         return len(self._originals.get(kind, ())) >= MAX_RECAP_LINES
 
+    def is_quoted_by(self, line: Record) -> bool:
+        """Whether a line of its own kind has had its counters and its values."""
+        if not any(_is_telling(line, index) for index in range(len(line.values))):
+            return False
+        return any(
+            (each.epoch, each.count, each.values) == (line.epoch, line.count, line.values)
+            for each in self._originals.get(line.kind, ())
+        )
+
     def news_in(self, line: Record) -> Record | None:
         """For a line of a recap: its values that are new, with their step."""
         if line.kind in self._originals or self._attempt != self._progress.restarts:

@@ -11,6 +11,10 @@ class Recurrence:
     """Whether a line that counts, or that has a loss, came between two of its lines."""
     always_follows_a_run: bool = True
     """Whether a line such as `Fold 2` came between every two of its lines."""
+    gaps_with_a_loss: int = 0
+    """How often a loss or a reward came between two of its lines, and no other counter did."""
+    is_from_the_start: bool = True
+    """Whether it first came by the second line that has a loss or a reward."""
     headed_as_evaluation: int = 0
     """How many of its lines stood under an evaluation's heading, after some training."""
     share: float = 1.0

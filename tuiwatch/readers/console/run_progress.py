@@ -248,7 +248,7 @@ class RunProgress:
                 self.restart(record.time)
             counter = self._new_counter(record)
         if count < counter.count:
-            counter.borrow_length(self.bar.size if self.bar else None)
+            counter.borrow_length(self.bar.size if self.bar else self.declared.epoch_length)
             if not self._has_fallen(counter, record, count):
                 note_fall(counter, self.epochs, self._findings)
             elif is_bar and record.epoch is not None and count == 0 and counter.is_near_its_end:

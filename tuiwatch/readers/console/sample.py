@@ -20,7 +20,8 @@ class Sample:
         self.has_measure = layout.has_measure
         has_better = self.has_measure or context.has_known_words
         left_out = (Hint.ASIDE, Hint.ANNOUNCED, Hint.ELEMENT) if has_better else (Hint.ASIDE,)
-        self.columns = [column for column in layout.columns if column.hint not in left_out]
+        kept = (column for column in layout.columns if column.hint not in left_out)
+        self.columns = [each for column in kept for each in self._as_printed(column)]
         if len(rows) == 1:  # Printed once, such a list is a history.
             self.columns = [c for c in self.columns if c.slot not in layout.listed_records]
         self.seen = {column: self._behaviour_of(column) for column in self.columns}
@@ -59,6 +60,14 @@ class Sample:
         texts = [row[slot] for row in self.rows]
         is_whole = "".join(map(plain_number, texts)).replace("-", "").isdigit()
         return Behaviour(list(map(to_float, texts)), is_whole=is_whole)
+
+    def _as_printed(self, column: Column) -> list[Column]:
+        """A total is a whole number that stays. Two decimals around a slash are two values."""
+        if not column.name_if_paired or column.total_slot is None:
+            return [column]
+        total = self.behaviour_at(column.total_slot)
+        has_decimals = not (total.is_whole or self.behaviour_at(column.slot).is_whole)
+        return column.as_a_pair() if has_decimals and total.moves else [column]
 
     def _behaviour_of(self, column: Column) -> Behaviour:
         behaviour = self.behaviour_at(column.slot)

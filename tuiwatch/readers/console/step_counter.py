@@ -154,7 +154,7 @@ class StepCounter:
         return self._ended.steps + count
 
     def borrow_length(self, length: int | None) -> None:
-        """At the end of a pass. A counter without a total may have counted a bar's batches."""
+        """At the end of a pass. A counter without a total may fall short of a known length."""
         fits = length is not None and 0 <= length - self.count <= self._stride
         self._borrowed_length = length if fits else None
 

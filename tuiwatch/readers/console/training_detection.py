@@ -17,7 +17,7 @@ from tuiwatch.readers.console.result_lists import (
     sweeps_a_setting,
 )
 from tuiwatch.readers.console.roles import Roles
-from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, TOTALS, Hint
+from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, PROGRESS, TOTALS, Hint
 from tuiwatch.state.counters import has_counter_word
 from tuiwatch.state.names import EVALUATION_WORD, describe, is_learning_rate, is_measure
 
@@ -57,16 +57,27 @@ def counts_progress(roles: Roles) -> bool:
         return bool(counter.name) or (counter.total_slot is not None and not layout.is_prose)
     behaviour, is_named = roles.seen[counter], bool(counter.name or roles.epoch)
     keeps_time = behaviour.is_regular and returns >= 2
+    if not is_named:
+        return keeps_time and _numbers_the_losses(roles)
     if counter.rank is None:
-        is_alone = is_named and not layout.is_prose and len(layout.columns) == 1
+        is_alone = not layout.is_prose and len(layout.columns) == 1
         is_alone &= not roles.context.names_its_steps
         return keeps_time and (is_alone or has_counter_word(counter.name))
     if layout.is_prose or layout.looks_like_settings or 0 <= counter.rank <= 2:
-        return is_named and keeps_time
+        return keeps_time
     # Before it has risen, `step 5/100` and `step: 0` may count, but `step: 500` may be a setting.
     may_count = counter.total_slot is not None or behaviour.values[0] <= 1 or not counter.has_sign
     has_odd_value = any(c.hint is Hint.UNKNOWN and not b.is_whole for c, b in roles.seen.items())
-    return is_named and (behaviour.rises > 0 or (may_count and not has_odd_value and returns < 2))
+    return behaviour.rises > 0 or (may_count and not has_odd_value and returns < 2)
+
+
+def _numbers_the_losses(roles: Roles) -> bool:
+    """As `-- 10/95 --` does above each loss, where no other line counts as finely."""
+    layout, recurrence = roles.layout, roles.recurrence
+    says_progress = not layout.is_prose and bool(PROGRESS.search(layout.columns[0].label))
+    is_bare = len(layout.columns) == 1 and (not layout.odd_words or says_progress)
+    has_losses = 2 * recurrence.gaps_with_a_loss >= len(roles.rows)
+    return is_bare and has_losses and recurrence.is_from_the_start
 
 
 def _is_measure(roles: Roles, column: Column) -> bool:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Hashable
 
+from tuiwatch.readers.console.afterwords import Afterword, Afterwords
 from tuiwatch.readers.console.evaluation_steps import (
     counts_own_batches,
     ends_own_batches,
@@ -10,7 +11,6 @@ from tuiwatch.readers.console.evaluation_steps import (
 )
 from tuiwatch.readers.console.extra_results import ExtraResults
 from tuiwatch.readers.console.findings import Findings, Topic
-from tuiwatch.readers.console.handler_copies import HandlerCopies
 from tuiwatch.readers.console.headings import Headings
 from tuiwatch.readers.console.kinds import MAX_KINDS, Kind
 from tuiwatch.readers.console.late_lines import LateLines
@@ -30,6 +30,7 @@ from tuiwatch.readers.console.short_passes import ShortPasses
 from tuiwatch.readers.console.skimming import Skimmed
 from tuiwatch.readers.console.stray_counters import StrayCounters
 from tuiwatch.readers.console.titles import Titles
+from tuiwatch.readers.console.unnamed_epochs import UnnamedEpochs
 from tuiwatch.readers.console.vocabulary import EVALUATION
 from tuiwatch.state.names import Split
 
@@ -52,11 +53,12 @@ class ValueLines:
         self._progress, self._findings = progress, findings
         self._naming, self._publisher = naming, publisher
         self._averages = RunningAverages(findings)
-        self._handlers = HandlerCopies()
         self._numbered_results = NumberedResults(progress, findings)
+        self._unnamed_epochs = UnnamedEpochs(progress, findings)
         self._titles, self._extra_results = Titles(findings), ExtraResults(findings)
         self._one_offs = OneOffs(progress, findings)
         self._recaps = Recaps(progress, findings)
+        self._afterwords = Afterwords(progress, findings, self._recaps)
         self._short_passes = ShortPasses(progress, findings)
         self._repeats: dict[Hashable, Repeats] = {}
         self._last_training: Record | None = None
@@ -109,6 +111,8 @@ class ValueLines:
         progress = self._progress
         if self.strays.passes_over_late_step(record):
             record.count = record.size = None
+        if self._last_training and record.kind is not self._last_training.kind:
+            self._unnamed_epochs.take_for_the_epoch(record)
         if record.reading.may_number_its_results:
             self._numbered_results.take_number_off(record)
         steps = progress.bar or (progress.lead if record.count is None else None)
@@ -138,6 +142,10 @@ class ValueLines:
         elif counts_own_batches(record, progress):
             self._add_evaluation_batch(record, count, split)
             return
+        if afterword := self._afterwords.judge(record, is_training=is_training):
+            if afterword is Afterword.RESULT:
+                self._add_closing_result(record, heading)
+            return
         if count is not None:
             self._add_counted(record, heading, is_training=is_training)
             return
@@ -149,6 +157,16 @@ class ValueLines:
         if news.values:
             series = self._naming.series_for(news, None, news.reading.cadence)
             self._publisher.values(news, series, news.step)
+
+    def _add_closing_result(self, record: Record, heading: Split | None) -> None:
+        """It is no point of the curve that its wording has, and stands at the run's step."""
+        record.forget_counters()
+        cadence, occasion = record.reading.cadence, record.occasion
+        series = self._naming.series_for(record, heading, cadence)
+        if series.points:
+            turn = 0 if occasion else 1
+            series = self._naming.series_for(record, heading, cadence, turn, occasion)
+        self._publisher.values(record, series, self._progress.now())
 
     def _add_evaluation_batch(self, record: Record, count: int, split: Split | None) -> None:
         tick = self._progress.tick
@@ -168,12 +186,13 @@ class ValueLines:
         series = self._naming.series_for(record, heading, cadence)
         epoch = progress.epochs.number if record.epoch is None else record.epoch
         place = epoch, record.count, self.relaunches.count
-        if title := self._titles.title_of(series.key, record, place):
+        title = self._titles.title_of(series.key, record, place)
+        if not (title or is_training):
+            title = self._extra_results.occasion_of(series.key, record, place)
+        if title:
             series = self._naming.series_for(record, heading, cadence, title=title)
         repeats = self._repeats_of(series)
         if repeats.is_duplicate(record, place, None):
-            return
-        if self._handlers.is_a_copy(series, record):
             return
         if repeats.cause is RepeatCause.CURVES:
             series = self._naming.series_for(record, heading, cadence, repeats.index, title)
@@ -235,8 +254,6 @@ class ValueLines:
         repeats = self._repeats_of(series)
         repeats.note_attempt(self._progress.restarts)
         if repeats.is_duplicate(record, place, step) and is_placed:
-            return
-        if self._handlers.is_a_copy(series, record):
             return
         if record.kind is self.recent_kinds[-1]:  # It was not held back.
             repeats.note_lines_before(self.recent_kinds)

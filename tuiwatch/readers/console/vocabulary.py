@@ -86,6 +86,11 @@ RUN_NUMBER = re.compile(
     rf"(?i)(?<![a-z])(fold|trial|run|seed|model|experiment)[\s:=#\[(]{{0,3}}({SLOT})"
 )
 """Which of several separate trainings a line is about."""
+STEPS = re.compile("steps|iters|iterations|batches", re.IGNORECASE)
+EPOCH_LENGTH = re.compile(
+    rf"(?i)(?:{STEPS.pattern}|updates)(?:[ _](?:per|in each|each|an)[ _]|/)epoch\Z"
+    r"|(?:train|training|num|number of)[ _]batches\Z"
+)
 PROGRESS = re.compile(r"(?i)percent|progress|^(?:done|completed?)$")
 HEALTH_COUNT = re.compile(r"(?i)nan|skip|overflow|mem")
 """Counts that are worth showing even while they never change."""
@@ -100,7 +105,7 @@ _AMBIGUOUS = re.compile(r"(?i)(?<![a-z])(?:score|cost|err(?:or)?|returns?|top|fi
 _CLEAR = re.compile(r"(?i)loss|acc|reward|episod|f1|auc|bleu|train|val|test|dev|rate")
 _TIME_UNIT = re.compile(r"(?i)[mµun]?s|sec\w*|min\w*|h|hours")
 PHYSICAL_UNIT = re.compile(rf"{_TIME_UNIT.pattern}|[KMGT]i?B?|\w*/\w+|°\w|W")
-_SAYS_NO_QUANTITY = re.compile(
+SAYS_NO_QUANTITY = re.compile(
     r"(?i)(?:[\W_]*(?:total|avg|average|mean|running|best|final|train|val|valid|test|eval|dev))*"
 )
 _CUTOFF = re.compile(r"(?i)top[-@]?\d")
@@ -121,7 +126,7 @@ def hint_of(name: str, unit: str) -> Hint:
     kind = describe(name).kind
     if (is_identifier(name) and not is_measure(name)) or _POINTS_BACK.fullmatch(name):
         return Hint.IDENTIFIER
-    is_bookkeeping = kind == "bookkeeping" and not _SAYS_NO_QUANTITY.fullmatch(name)
+    is_bookkeeping = kind == "bookkeeping" and not SAYS_NO_QUANTITY.fullmatch(name)
     if _TIME_LEFT.search(name) and (_TIME_UNIT.fullmatch(unit) or "time" in name.lower()):
         return Hint.IDENTIFIER
     if PHYSICAL_UNIT.fullmatch(unit) or is_learning_rate(name) or PROGRESS.search(name):
@@ -140,7 +145,7 @@ def owner_in(measure: str) -> str:
     """The words that say whose measure it is: `teacher`, for `avg teacher loss`."""
     leading = re.split("[ _]", measure)[:-1]
     words = itertools.takewhile(lambda word: _CUTOFF.match(word) or not is_measure(word), leading)
-    return " ".join(word for word in words if not _SAYS_NO_QUANTITY.fullmatch(word))
+    return " ".join(word for word in words if not SAYS_NO_QUANTITY.fullmatch(word))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,0 +1,81 @@
+"""A last line at an earlier step, and restated values. The lines are model-written."""
+
+import pytest
+
+from tests.readers.answers import points, read_console
+from tests.readers.test_behaviour import LOSS, OTHER, A, B, check_curves, curve, read, text_of
+from tuiwatch.readers.console import history
+
+LOOPS = {
+    "epochs": ("Epoch {i} loss {a}", "Epoch {i} val acc {b}"),
+    "steps": ("step {i} loss {a}", "step {i} val acc {b}"),
+    "fractions": ("step {i}/12 loss {a}", "step {i}/12 val acc {b}"),
+    "records": ('{{"step": {i}, "loss": {a}}}', '{{"step": {i}, "val acc": {b}}}'),
+    "a bar": ("Epoch {i}: 100%|##| 1/1 [00:01<00:00, 9.5it/s, loss={a}]", "Epoch {i} val acc {b}"),
+}
+each_loop = pytest.mark.parametrize(("training", "result"), LOOPS.values(), ids=LOOPS)
+
+
+def outcome(text):
+    assert read_console(*text.splitlines(keepends=True)) == read_console(text)
+    run = read(text)
+    return points(run), run.all_attempts, run.step
+
+
+@each_loop
+@pytest.mark.parametrize(
+    ("message", "step", "name"),
+    [("Loading the best checkpoint\n", 5, "best/val acc"), ("", 0, "val acc (2)")],
+)
+@pytest.mark.parametrize("kept_lines", [history.MAX_LINES, 20])
+def test_a_last_result_at_an_earlier_step_is_a_single_number(
+    training, result, message, step, name, kept_lines, monkeypatch
+):
+    monkeypatch.setattr(history, "MAX_LINES", kept_lines)
+    text = text_of(f"{training}\n{result}") + message + 2 * (result.format(i=step, b=3.33) + "\n")
+    assert outcome(text) == ({"loss": A, "val acc": B, name: [(12, 3.33)]}, 1, 12)
+
+
+@pytest.mark.parametrize("counter", ["Epoch {i}/12", "step {i}"])
+def test_the_best_line_printed_again_adds_nothing(counter):
+    text = text_of(counter + " loss {a} val acc {b}")
+    best = text.splitlines()[4]
+    assert outcome(f"{text}Best result:\n{best}\n") == ({"loss": A, "val acc": B}, 1, 12)
+
+
+def test_a_resume_that_prints_the_same_values_is_an_attempt_from_its_first_line():
+    text = text_of("step {i} loss {a}")
+    resumed = "".join(text.splitlines(keepends=True)[4:8])
+    assert outcome(text + resumed) == ({"loss": A + A[4:8]}, 2, 8)
+
+
+def test_a_resume_that_evaluates_first_keeps_that_result_in_the_curve():
+    text = text_of("step {i} loss {a}\nstep {i} val acc {b}")
+    text += "step 5 val acc 3.33\nstep 6 loss 0.99\nstep 6 val acc 3.21\n"
+    curves = {"loss": [*A, (6, 0.99)], "val acc": [*B, (5, 3.33), (6, 3.21)]}
+    assert outcome(text) == (curves, 2, 6)
+
+
+def test_each_fold_may_end_with_its_best_epoch():
+    fold = text_of("Epoch {i} loss {a} val acc {b}")
+    fold += fold.splitlines(keepends=True)[8]
+    assert outcome(2 * fold) == ({"loss": A + A, "val acc": B + B}, 2, 12)
+
+
+def test_a_second_result_with_the_same_step_is_the_tests_after_a_message_that_says_so():
+    text = text_of("step {i} loss {a}\nstep {i} val_acc {b}")
+    text += "Now we load the held-out test data from the disk\nstep 12 val_acc 3.33\n"
+    assert outcome(text) == ({"loss": A, "val_acc": B, "test/val_acc": [(12, 3.33)]}, 1, 12)
+
+
+@pytest.mark.parametrize("counter", ["step {i}", "Epoch [{i}/12]"])
+def test_a_loss_that_a_second_line_restates_is_one_point(counter):
+    template = f"{counter} loss {{a}} acc {{b}}\n{counter} loss {{a}} val_loss {{b}}"
+    check_curves(template, {"loss": A, "acc": B, "val_loss": B})
+
+
+def test_equal_values_at_a_rounded_step_are_separate_points():
+    text = text_of("step:{i}K seen:9K loss:{a} acc:{b}\nstep:{i}K seen:1M loss:{a} acc:{a}")
+    curves, steps = points(read(text)), range(1000, 13_000, 1000)
+    assert curves["loss"][::2] == curves["loss"][1::2] == curve(LOSS, steps)
+    assert curves["acc"][::2] == curve(OTHER, steps)

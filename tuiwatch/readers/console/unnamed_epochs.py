@@ -1,0 +1,52 @@
+"""A summary may have the epoch with no name, as `[3/50] loss` does below `[3/50][20/20] loss`."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+from tuiwatch.readers.console.findings import Findings, Topic
+from tuiwatch.readers.console.kinds import MAX_KINDS
+from tuiwatch.readers.console.reading import Reading, Record
+from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.vocabulary import EVALUATION
+
+
+class UnnamedEpochs:
+    def __init__(self, progress: RunProgress, findings: Findings) -> None:
+        self._progress, self._findings = progress, findings
+        self._readings: dict[Hashable, Reading] = {}
+        """By identity, each with its step as its epoch."""
+
+    def take_for_the_epoch(self, line: Record) -> None:
+        """For a line below batches. Does so while all of its kind have had the run's epoch."""
+        reading, epochs = line.reading, self._progress.epochs
+        if reading.step is None or reading.step.name or reading.epoch:
+            return
+        verdict = self._findings.get(Topic.COUNTS_THE_EPOCHS, reading.identity)
+        if verdict is False:
+            return
+        # An evaluation's first batch has the first epoch's number too.
+        may_lack_a_total = reading.split not in EVALUATION and not (
+            line.size and epochs.printed_total
+        )
+        has_its_total = may_lack_a_total or (line.size and line.size == epochs.printed_total)
+        is_the_epoch = (
+            line.count is not None and line.count == epochs.number and bool(has_its_total)
+        )
+        is_news = bool(verdict) and not is_the_epoch
+        self._findings.add(Topic.COUNTS_THE_EPOCHS, reading.identity, is_the_epoch, is_news=is_news)
+        if is_the_epoch:
+            line.reading = self._with_epoch(reading)
+            line.epoch, line.epochs, line.count, line.size = line.count, line.size, None, None
+
+    def _with_epoch(self, reading: Reading) -> Reading:
+        if reading.identity not in self._readings:
+            if len(self._readings) >= MAX_KINDS:
+                self._readings.clear()
+            self._readings[reading.identity] = replace(
+                reading,
+                step=None,
+                epoch=reading.step,
+                cadence="epoch",
+                may_number_its_results=False,
+            )
+        return self._readings[reading.identity]
