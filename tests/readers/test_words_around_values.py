@@ -113,6 +113,8 @@ def test_a_row_of_scores_takes_the_names_above_it(table, names):
         ("{{'loss': {a}, '00-09': {b}}}", "loss", "00-09"),
         ("Prec@(1,5) ({a}%, {b}%)", "Prec@1", "Prec@5"),
         ("acc@[1,5] {a} {b}", "acc@1", "acc@5"),
+        ("loss={a} |g|={b}", "loss", "|g|"),
+        ("||grad||: {a}, loss: {b}", "||grad||", "loss"),
         ("G/D: {a}/{b}", "G", "D"),
         ("val: {a}/{b}", "val", "val (2)"),
         ("eta: 2d loss: {a} acc: {b}", "loss", "acc"),

@@ -44,7 +44,7 @@ class Afterwords:
         self._courses: dict[Hashable, _Course] = {}
         self._has_had_an_objective = False
         self._presumed: dict[Hashable, tuple[_Place, list[float]]] = {}
-        """By kind, the place and the values of each afterword since the last other line with a counter."""
+        """By kind, the place and the values of those since the last other line that counts."""
         self._attempt = 0
 
     def judge(self, line: Record, *, is_training: bool) -> Afterword | None:

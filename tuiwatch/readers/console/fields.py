@@ -56,6 +56,8 @@ _WINDOW_IN_A_NAME = re.compile(
     rf"(?i)(?<=[a-z])(?: (?:over|of|in|for|on))?(?: the)? (?:last|past|previous) {SLOT} [a-z]+s"
     rf"(?=(?: is)?\s*[:=]?\s*{SLOT})"
 )
+_NORM = re.compile(rf"(?<![^\s,])(\|\|?)[^\W\d]\w*\1(?= ?[:=] ?{SLOT})")
+"""As in `|grad|=2.3`, whose strokes are no borders."""
 _WINDOW = re.compile(rf"(?i)\b(?:last|past|previous) {SLOT} [a-z]+[)\]]")
 _FIRST_BRACKET = 0x2A700
 """Rare letters, each of which stands for a bracket while the names are being found."""
@@ -118,6 +120,7 @@ def _hide_brackets_of_names(skeleton: str, brackets: list[str]) -> str:
         return bracket[0] if counts or not SLOTS.search(bracket[0]) else hide(bracket)
 
     skeleton = with_leading_digits_hidden(with_cutoffs_paired(skeleton, hide), hide)
+    skeleton = _NORM.sub(hide, skeleton)
     return _WINDOW_IN_A_NAME.sub(hide, _BRACKET_IN_A_NAME.sub(hide_unless_it_counts, skeleton))
 
 

@@ -23,8 +23,8 @@ _PARTS_IN_BRACKETS = re.compile(
 )
 _CUTOFFS = re.compile(
     rf"\b(?P<lead>[^\W\d]++[ /])?(?P<before>[^\W\d]++[@-]?)(?:(?<=@)[(\[])?"
-    rf"(?P<cutoffs>(?:[\d.]+|(?<=[(\[]){SLOT})(?:(?P<joint>[,/]) ?(?:{SLOT}|[\d.]+|L)){{1,7}})[)\]]?"
-    rf"(?P<after> [^\W\d]\w*)?['\"]?{_SIGN}(?:(?:tensor|array)\()?"
+    rf"(?P<cutoffs>(?:[\d.]+|(?<=[(\[]){SLOT})(?:(?P<joint>[,/]) ?(?:{SLOT}|[\d.]+|L)){{1,7}})"
+    rf"[)\]]?(?P<after> [^\W\d]\w*)?['\"]?{_SIGN}(?:(?:tensor|array)\()?"
     rf"[(\[]?(?P<slots>{SLOT}%?(?:(?: ?(?P=joint) *| +){SLOT}%?){{1,7}})[)\]]?"
 )
 _PARTS_IN_TURN = re.compile(

@@ -34,7 +34,7 @@ class Restatements:
 
 
 def _may_restate(line: Record, series: LineSeries, before: Record, its_series: LineSeries) -> bool:
-    """Without an exact counter, only a whole copy right below a line is sure to be the same point."""
+    """Without an exact counter, only a whole copy right below a line is the same point."""
     if line.reading.bar or before.reading.bar:
         return False  # Its frames repeat their values anyway, and are sifted as such.
     if (line.epoch, line.count, line.step) != (before.epoch, before.count, before.step):

@@ -107,7 +107,8 @@ class ValueLines:
             if not self._repeats_of(series).is_duplicate(record, place, None):
                 self._publisher.values(record, series, None)
 
-    def _add_original(self, record: Record) -> None:
+    def _correct_counters(self, record: Record) -> None:
+        """By what the other lines have shown, its own may count something else."""
         progress = self._progress
         if self.strays.passes_over_late_step(record):
             record.count = record.size = None
@@ -120,6 +121,10 @@ class ValueLines:
             self.opening.note_result(record, steps)
             if self.opening.is_an_epoch_behind(record):
                 record.epoch += 1
+
+    def _add_original(self, record: Record) -> None:
+        progress = self._progress
+        self._correct_counters(record)
         if self.relaunches.begins_with_training(record):
             self.headings.set(None)
         heading = self.headings.over(record)
