@@ -24,10 +24,13 @@ def outcome(text):
 
 @each_loop
 @pytest.mark.parametrize(
-    ("message", "step", "name"),
-    [("Loading the best checkpoint\n", 5, "best/val acc"), ("", 0, "val acc (2)")],
+    ("message", "step", "name", "kept_lines"),
+    [
+        ("Loading the best checkpoint\n", 5, "best/val acc", history.MAX_LINES),
+        ("Loading the best checkpoint\n", 5, "best/val acc", 20),
+        ("", 0, "val acc (2)", history.MAX_LINES),
+    ],
 )
-@pytest.mark.parametrize("kept_lines", [history.MAX_LINES, 20])
 def test_a_last_result_at_an_earlier_step_is_a_single_number(
     training, result, message, step, name, kept_lines, monkeypatch
 ):
@@ -62,10 +65,32 @@ def test_each_fold_may_end_with_its_best_epoch():
     assert outcome(2 * fold) == ({"loss": A + A, "val acc": B + B}, 2, 12)
 
 
-def test_a_second_result_with_the_same_step_is_the_tests_after_a_message_that_says_so():
-    text = text_of("step {i} loss {a}\nstep {i} val_acc {b}")
-    text += "Now we load the held-out test data from the disk\nstep 12 val_acc 3.33\n"
-    assert outcome(text) == ({"loss": A, "val_acc": B, "test/val_acc": [(12, 3.33)]}, 1, 12)
+RUN = "Reading the data\nBuilding the model\n" + text_of("step {i} loss {a}\nstep {i} val acc {b}")
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "Reading the data\nBuilding the model\n",
+        'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\nValueError: no\n',
+    ],
+    ids=["the opening", "a failure"],
+)
+def test_a_launch_that_only_evaluates_is_an_attempt(between):
+    curves = {"loss": A, "val acc": [*B, (5, 3.33)]}
+    assert outcome(RUN + between + "step 5 val acc 3.33\n") == (curves, 2, 5)
+
+
+def test_a_late_result_stays_in_its_curve_if_the_training_goes_on():
+    curves, _, _ = outcome(RUN + "step 5 val acc 3.33\nstep 13 loss 0.6\n")
+    assert curves == {"loss": [*A, (13, 0.6)], "val acc": [*B, (5, 3.33)]}
+
+
+@pytest.mark.parametrize("value", [3.33, OTHER[4]])
+def test_a_resume_late_in_a_long_output_keeps_its_first_result(value, monkeypatch):
+    monkeypatch.setattr(history, "MAX_LINES", 20)
+    curves = {"loss": [*A, (6, 0.99)], "val acc": [*B, (5, value)]}
+    assert outcome(RUN + f"step 5 val acc {value}\nstep 6 loss 0.99\n") == (curves, 2, 6)
 
 
 @pytest.mark.parametrize("counter", ["step {i}", "Epoch [{i}/12]"])

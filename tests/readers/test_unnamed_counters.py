@@ -67,3 +67,33 @@ BATCHES = "iters: 100, epoch: {i} | loss: {a}\niters: 200, epoch: {i} | loss: {b
 def test_a_stated_length_is_the_epochs_if_the_counts_agree(opening, summary, length):
     losses = points(read(opening + text_of(BATCHES + summary)))["loss"]
     assert losses[::2] == curve(LOSS, range(100, 12 * length, length))
+
+
+def test_each_training_may_state_another_length():
+    summary = "\nEpoch: {i}, Steps: N | val loss: {a}"
+    texts = (text_of(BATCHES + summary.replace("N", n)) for n in ("283", "210", "250", "205"))
+    curves = points(read("".join(texts)))
+    assert curves.keys() == {"loss", "val loss"}
+    assert curves["loss"][24:48:2] == curve(LOSS, range(100, 12 * 210, 210))
+
+
+@pytest.mark.parametrize(
+    "block",
+    ["17000000{i:02}\nloss {a}", "1/2\nloss {a}\n2/2\nloss {b}", "{i}/12" + 6 * "\nloss {a}"],
+    ids=["a clock", "no epoch", "folds"],
+)
+def test_other_bare_numbers_are_no_steps(block):
+    run = read(text_of(block))
+    assert (run.step, run.all_attempts) == (None, 1)
+
+
+def test_a_bare_count_with_two_totals_is_no_step():
+    batches = "".join(
+        f"{n}/{total}\nloss {{a}}{n}\n" for total in (4, 3) for n in range(1, total + 1)
+    )
+    assert read(text_of("Epoch {i}\n" + batches + "val acc {b}")).step == 12
+
+
+def test_such_a_summary_may_count_from_one_below_batches_that_count_from_zero():
+    text = text_of("Epoch: [{j}][10/20] loss {a}\nEpoch: [{j}][20/20] loss {a}\n[{i}/12] loss {b}")
+    assert points(read(text))["epoch/loss"] == curve(OTHER, range(20, 260, 20))

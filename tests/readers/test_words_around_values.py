@@ -19,6 +19,7 @@ from tuiwatch.state.names import describe, is_measure
         "Epoch {i}: loss is {a} for train and {b} for val",
         "Is_training: True. step {i} loss {a}\nIs_training: False. step {i} loss {b}",
         "Epoch {i}\n训练集 - loss: {a}\n验证集 - loss: {b}",
+        "Epoch {i}\n訓練集 - loss: {a}\n驗證集 - loss: {b}",
     ],
 )
 def test_an_evaluation_is_kept_apart_wherever_it_is_named(template):
@@ -128,3 +129,15 @@ def test_pairs_of_decimals_are_not_taken_for_an_epoch_and_its_batch():
     text = text_of("step {i} train: {a}/{b} val: {b}/{a}")
     assert points(read(text)) == {"train": A, "train (2)": B, "val": B, "val (2)": A}
     assert meanings(text, "train")[:3] == ["the step", "the curve train", "the curve train (2)"]
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        ("{i}0-class acc: {a}", "class acc"),
+        ("{j}d loss: {a}", "loss"),
+        ("{i}D_loss: {a}", "D_loss"),
+    ],
+)
+def test_a_number_that_keeps_rising_is_no_part_of_a_name(values, name):
+    check_curves("step {i} | " + values, {name: A})

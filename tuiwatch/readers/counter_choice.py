@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tuiwatch.readers.behaviour import Behaviour
-from tuiwatch.state.counters import EPOCH, FRACTION_RANK
+from tuiwatch.state.counters import EPOCH, FRACTION_RANK, counter_rank
 
 MAX_CANDIDATES = 32
 """Each is compared with every other, so a caller offers only the first so many."""
 
 _ROWS_FOR_A_CONSTANT = 3
 _LONGEST_EPOCH_STRIDE = 5
+_PLURAL_RANK = counter_rank("steps")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -65,8 +66,11 @@ def choose_counters(candidates: Sequence[Candidate]) -> Choice:
 def _is_stuck(counter: Candidate, named: Sequence[Candidate]) -> bool:
     """Whether it is a length, as `batches: 400` is on a line for each epoch."""
     behaviour = counter.behaviour
-    if behaviour.moves or counter.has_total:
+    if counter.has_total:
         return False
+    if behaviour.moves:  # Each training in the output may have a length of its own.
+        is_rare = any(4 * behaviour.moves < other.behaviour.moves for other in named)
+        return is_rare and counter.rank == _PLURAL_RANK and not behaviour.is_regular
     others_moved = any(other.behaviour.moves >= _ROWS_FOR_A_CONSTANT - 1 for other in named)
     return others_moved or len(behaviour.values) > _ROWS_FOR_A_CONSTANT**2
 

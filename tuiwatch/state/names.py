@@ -26,9 +26,12 @@ _TRAINING_PREFIX = re.compile(rf"^(?:(?:{_TRAINING}){_SEPARATORS.pattern})+(?=.)
 _EVALUATION_PREFIX = re.compile(rf"^(?:{_VALIDATION}|test){_SEPARATORS.pattern}(?=.)")
 _NOT_TRAINING = "|".join(word for word, split in _SPLITS.items() if split != "training")
 EVALUATION_WORD = re.compile(
-    rf"(?i)(?<![a-z])(?:{_NOT_TRAINING}|(?:evalu|valid)at(?:e|ing)|sanity)(?![a-z])|验证|测试"
+    rf"(?i)(?<![a-z])(?:{_NOT_TRAINING}|(?:evalu|valid)at(?:e|ing)|sanity)(?![a-z])"
+    "|验证|驗證|测试|測試"
 )
-TRAINING_WORD = re.compile(rf"(?i)(?<![a-z])(?:pre)?(?:{_TRAINING}|trn|fit|fitting)(?![a-z])|训练")
+TRAINING_WORD = re.compile(
+    rf"(?i)(?<![a-z])(?:pre)?(?:{_TRAINING}|trn|fit|fitting)(?![a-z])|训练|訓練"
+)
 
 # Words for what is measured. `describe` and `is_measure` each add a few of their own.
 _LOSSES = "nll|xent"
@@ -96,6 +99,7 @@ _FROM_CHINESE = {
     "权重": "weight",
     "最佳": "best",
 }
+_AS_SIMPLIFIED = str.maketrans("訓練驗證測試損準確獎勵學習權", "训练验证测试损准确奖励学习权")
 _CHINESE_WORD = re.compile("|".join(_FROM_CHINESE))
 
 _LOWER = "[a-zß-öø-ɏ]"
@@ -212,4 +216,5 @@ def _spaced(name: str) -> str:
 
 
 def _in_english(name: str) -> str:
-    return _CHINESE_WORD.sub(lambda word: f" {_FROM_CHINESE[word[0]]} ", name)
+    simplified = name.translate(_AS_SIMPLIFIED)
+    return _CHINESE_WORD.sub(lambda word: f" {_FROM_CHINESE[word[0]]} ", simplified)

@@ -7,6 +7,7 @@ they used all along. Taken for a new attempt, that line would supersede the rest
 from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
@@ -36,6 +37,14 @@ class _Course:
     """The run's, at its last line."""
 
 
+class _Presumed(NamedTuple):
+    place: _Place
+    values: list[float]
+    attempt: int
+    must_be_last: bool
+    """Nothing else speaks for it: it has new values, and no message says why."""
+
+
 class Afterwords:
     """Such a line is presumed to be one. If training does go on from it, it is read again."""
 
@@ -43,22 +52,22 @@ class Afterwords:
         self._progress, self._findings, self._recaps = progress, findings, recaps
         self._courses: dict[Hashable, _Course] = {}
         self._has_had_an_objective = False
-        self._presumed: dict[Hashable, tuple[_Place, list[float]]] = {}
-        """By kind, the place and the values of those since the last other line that counts."""
-        self._attempt = 0
+        self._presumed: dict[Hashable, _Presumed] = {}
+        """By kind, those since the training last counted."""
 
-    def judge(self, line: Record, *, is_training: bool) -> Afterword | None:
+    def judge(self, line: Record, *, is_training: bool, follows_opening: bool) -> Afterword | None:
         """Add a line with values, before it is placed."""
         trains = is_training and line.reading.has_objective
         self._has_had_an_objective |= trains
         if line.count is None and line.epoch is None:
             return None
         place, course = _place_of(line), self._course_of(line)
-        if place < course.last and (afterword := self._presume(line, course, trains=trains)):
+        may_be_one = place < course.last and not follows_opening and self._may_be_one(line, course)
+        if may_be_one and (afterword := self._presume(line, course, trains=trains)):
             return afterword
         course.last, course.tick = place, self._progress.tick
         if self._presumed:
-            self._review(line)
+            self._review(line, trains=trains)
         return None
 
     @property
@@ -75,42 +84,46 @@ class Afterwords:
             self._courses[line.kind] = course
         return course
 
+    def _may_be_one(self, line: Record, course: _Course) -> bool:
+        progress, lead = self._progress, self._progress.lead
+        if progress.passes.has_failed or self._findings.get(Topic.GOES_BACK_TO_TRAIN, line.kind):
+            return False
+        if not (line.occasion or self._findings.can_correct_lines):
+            return False
+        if line.epoch is None and lead and lead.per_epoch:
+            return False  # Such a count goes back with every epoch.
+        has_named_the_epoch = line.count is None and course.last[0] == progress.epochs.number
+        if has_named_the_epoch and lead and course.tick != progress.tick:
+            return False  # It sums up the batches above it, which are a new launch's.
+        return progress.has_passed(line)
+
     def _presume(self, line: Record, course: _Course, *, trains: bool) -> Afterword | None:
-        if self._findings.get(Topic.GOES_BACK_TO_TRAIN, line.kind) or not self._is_behind(line):
+        place, before = _place_of(line), self._presumed.get(line.kind)
+        if before and before.place != place:
             return None
-        place = _place_of(line)
-        its_place, its_values = self._presumed.get(line.kind, (place, None))
-        if place != its_place or self._ends_a_pass(line, course):
-            return None
+        if before and repr(before.values) == repr(line.values):  # NaN != NaN.
+            return Afterword.QUOTE
         is_at_the_start = place <= course.first
-        is_doubled = repr(its_values) == repr(line.values)  # NaN != NaN.
-        if is_doubled or (not is_at_the_start and self._recaps.is_quoted_by(line)):
+        if not is_at_the_start and self._recaps.is_quoted_by(line):
             afterword = Afterword.QUOTE
         elif trains or not self._has_trained or (is_at_the_start and course.is_first_a_baseline):
             return None
         else:
             afterword = Afterword.RESULT
-        self._presumed[line.kind], self._attempt = (place, line.values), self._progress.restarts
+        must_be_last = afterword is Afterword.RESULT and not line.occasion
+        attempt = self._progress.restarts
+        self._presumed[line.kind] = _Presumed(place, line.values, attempt, must_be_last)
         return afterword
 
-    def _is_behind(self, line: Record) -> bool:
-        """A count that starts again with each epoch goes back all the time."""
-        lead = self._progress.lead
-        may_wrap = line.epoch is None and lead is not None and lead.per_epoch
-        return not may_wrap and self._progress.has_passed(line)
-
-    def _ends_a_pass(self, line: Record, course: _Course) -> bool:
-        """Where only the summaries below batches name the epoch, it is a new launch's summary."""
-        has_named_the_epoch = line.count is None and course.last[0] == self._progress.epochs.number
-        has_batches = self._progress.lead is not None and course.tick != self._progress.tick
-        return has_named_the_epoch and has_batches
-
-    def _review(self, line: Record) -> None:
-        """`line` is the next one that is no afterword."""
-        presumed, self._presumed = self._presumed, {}
-        has_gone_back = self._attempt != self._progress.restarts or self._progress.has_passed(line)
-        for kind, (place, _) in presumed.items():
-            if has_gone_back and _place_of(line) >= place:
+    def _review(self, line: Record, *, trains: bool) -> None:
+        """`line` is a later one that is no afterword."""
+        progress = self._progress
+        for kind, presumed in list(self._presumed.items()):
+            has_gone_back = presumed.attempt != progress.restarts or progress.has_passed(line)
+            if not (has_gone_back or trains or line.kind is kind):
+                continue
+            del self._presumed[kind]
+            if _place_of(line) >= presumed.place and (has_gone_back or presumed.must_be_last):
                 self._findings.add(Topic.GOES_BACK_TO_TRAIN, kind)
 
 

@@ -10,7 +10,7 @@ from tuiwatch.readers.console.result_lists import lists_results
 from tuiwatch.readers.console.roles import Roles
 from tuiwatch.readers.console.skeleton import SLOTS, slot_of
 from tuiwatch.readers.console.training_detection import counts_progress, gives_curves
-from tuiwatch.readers.console.vocabulary import EPOCH_LENGTH, EVALUATION, STEPS, TOTALS, Hint
+from tuiwatch.readers.console.vocabulary import TOTALS, Hint
 from tuiwatch.state.counters import counter_rank, has_counter_word
 from tuiwatch.state.names import EVALUATION_WORD, Split
 
@@ -40,7 +40,7 @@ def classify(roles: Roles, before: Reading) -> Reading:
         ),
         name_slots=tuple(sorted({slot_of(s) for c in curves for s in SLOTS.findall(c.name)})),
         totals=tuple(column for column in still if column.hint in TOTALS),
-        epoch_length=next((c for c in still if _may_be_an_epochs_length(roles, c)), None),
+        epoch_length=roles.counters.epoch_length,
         averages=Reading(curves=averages) if averages else None,
         bar=layout.bar,
         opens_bar=layout.opens_bar,
@@ -67,14 +67,6 @@ def _split(layout: Layout, values: Sequence[Column]) -> Split | None:
     telling = [column for column in values if column.hint is not Hint.BOOKKEEPING]
     splits = [column.stated_split for column in telling] or [layout.split]
     return "training" if "training" in splits or (None in splits and any(splits)) else splits[0]
-
-
-def _may_be_an_epochs_length(roles: Roles, column: Column) -> bool:
-    """As in `steps per epoch: 183`, or in the summary `Epoch: 3, Steps: 183`."""
-    if column in roles.counters.all or column.total_slot is not None or column.split in EVALUATION:
-        return False
-    is_a_summary = roles.epoch is not None and roles.step is None
-    return bool(EPOCH_LENGTH.search(column.name) or (is_a_summary and STEPS.fullmatch(column.name)))
 
 
 def _states_a_size(roles: Roles) -> bool:

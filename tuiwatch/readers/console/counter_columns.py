@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from tuiwatch.readers.behaviour import MOST_GROUPS, Behaviour
 from tuiwatch.readers.console.layout import Column
 from tuiwatch.readers.console.sample import Sample
-from tuiwatch.readers.console.vocabulary import EVALUATION, LISTED_THING, MEASURES, Hint
+from tuiwatch.readers.console.vocabulary import (
+    EPOCH_LENGTH,
+    EVALUATION,
+    LISTED_THING,
+    MEASURES,
+    STEPS,
+    Hint,
+)
 from tuiwatch.readers.counter_choice import MAX_CANDIDATES, Candidate, choose_counters
 from tuiwatch.state.counters import (
     EPOCH,
@@ -15,7 +22,7 @@ from tuiwatch.state.counters import (
     has_counter_word,
     is_run_label,
 )
-from tuiwatch.state.names import is_learning_rate
+from tuiwatch.state.names import describe, is_learning_rate
 
 _RISES_WITHOUT_WORDS = 10
 _SHARE_ROUNDING = 0.006
@@ -26,6 +33,7 @@ class CounterColumns:
         self._sample = sample
         self.step, self.epoch, self.groups, self.step_wraps = _choose(sample)
         self.all = [counter for counter in (self.step, self.epoch) if counter]
+        self.epoch_length = next(filter(self._may_be_an_epochs_length, sample.columns), None)
 
     @property
     def has_named(self) -> bool:
@@ -44,6 +52,22 @@ class CounterColumns:
             return False
         is_steady = self.step is not None and self._sample.seen[self.step].is_regular
         return is_steady and self.rises >= _RISES_WITHOUT_WORDS
+
+    def _may_be_an_epochs_length(self, column: Column) -> bool:
+        """As in `steps per epoch: 183`, or in `Epoch: 3, Steps: 183` below an epoch's batches."""
+        sample, behaviour = self._sample, self._sample.seen[column]
+        if column in self.all or column.total_slot is not None or column.split in EVALUATION:
+            return False
+        if EPOCH_LENGTH.search(column.name):
+            return behaviour.is_whole
+        is_a_summary = self.epoch and not self.step and not _has_a_reward(sample)
+        is_steady = behaviour.is_whole and 4 * behaviour.moves < len(sample.rows)
+        return bool(is_a_summary and is_steady and STEPS.fullmatch(column.name))
+
+
+def _has_a_reward(sample: Sample) -> bool:
+    """Beside one, `steps` is an episode's length, which is worth a curve."""
+    return any(describe(column.name).kind == "reward" for column in sample.columns)
 
 
 def _choose(sample: Sample) -> tuple[Column | None, Column | None, list[Column], bool | None]:

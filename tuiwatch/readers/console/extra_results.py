@@ -55,7 +55,6 @@ class ExtraResults:
 
 
 def _may_go_on_training(line: Record) -> bool:
-    """The best model is also saved in the middle of an epoch, or between two ranks' lines."""
+    """The best model is also saved in the middle of an epoch, and the next loss is as any other."""
     reading = line.reading
-    is_a_training_loss = reading.has_objective and reading.split not in EVALUATION
-    return line.occasion == "best" and (is_a_training_loss or line.count is not None)
+    return line.occasion == "best" and reading.has_objective and reading.split not in EVALUATION

@@ -102,6 +102,8 @@ class Findings:
     def __init__(self) -> None:
         self.is_news = False
         """Whether a fact was added since the caller last cleared this."""
+        self.can_correct_lines = True
+        """Whether the lines so far will be read again in the light of new facts."""
         self._facts: dict[tuple[Topic, Hashable], Any] = {}
         self._is_overturned = False
 

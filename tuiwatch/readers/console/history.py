@@ -67,6 +67,7 @@ class History:
         self._collect()
         if is_full:
             self._entries, self._published = None, []
+            self._findings.can_correct_lines = False
 
     def settle(self) -> None:
         """Read the kept lines again if anything has been learnt since they were read."""

@@ -18,6 +18,7 @@ MAX_KINDS = 2000
 _MAX_ROWS = HISTORY_ROWS + 64
 """Once the history is full, only rows that hold a surprise are added."""
 _MOST_VARIANTS = 100
+_LOSSES_AT_A_STEP = 4
 _SETTLED_AFTER = 12_000
 """Lines of one kind. The history keeps no more than this of all kinds together."""
 _COUNTING_OR_MEASURING = Hint.COUNTER, Hint.MEASURE, Hint.SCORE
@@ -143,8 +144,10 @@ class Kinds:
         else:
             kind.recurrence.has_seen_progress |= kind.progress_at != self._progress_lines
             kind.recurrence.always_follows_a_run &= kind.runs_at != self._run_lines
-            has_loss = kind.objectives_at != self._objective_lines
-            kind.recurrence.gaps_with_a_loss += has_loss and kind.counters_at == self._counter_lines
+            if kind.counters_at != self._counter_lines:
+                kind.recurrence.gaps_with_a_counter += 1
+            elif 0 < self._objective_lines - kind.objectives_at <= _LOSSES_AT_A_STEP:
+                kind.recurrence.gaps_with_a_loss += 1
         kind.objectives_at, kind.counters_at = self._objective_lines, self._counter_lines
         kind.progress_at, kind.runs_at = self._progress_lines, self._run_lines
         kind.recurrence.share = kind.count / (self._lines - kind.first_line + 1)

@@ -11,8 +11,10 @@ class Recurrence:
     """Whether a line that counts, or that has a loss, came between two of its lines."""
     always_follows_a_run: bool = True
     """Whether a line such as `Fold 2` came between every two of its lines."""
+    gaps_with_a_counter: int = 0
+    """How often a named counter or a bar came between two of its lines."""
     gaps_with_a_loss: int = 0
-    """How often a loss or a reward came between two of its lines, and no other counter did."""
+    """How often none did, but a few lines with a loss or a reward."""
     is_from_the_start: bool = True
     """Whether it first came by the second line that has a loss or a reward."""
     headed_as_evaluation: int = 0

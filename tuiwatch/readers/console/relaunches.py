@@ -41,6 +41,11 @@ class Relaunches:
         """The first such line since the opening came again."""
         self._known_baselines = findings.all_of(Topic.IS_A_BASELINE)
 
+    @property
+    def has_opened_again(self) -> bool:
+        """Whether the job's opening has been printed since the last line of training."""
+        return bool(self._opening.again) and self._opening.has_come_again
+
     def note_wording(self, wording: int) -> None:
         self._settle_baseline()
         if self._opening.add(wording, follows_values=self._baseline is not None):

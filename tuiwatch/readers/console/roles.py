@@ -57,16 +57,26 @@ class Roles(Sample):
                 name = name.replace(slot, "").rstrip(" @")
             elif any(c.slot == slot_of(slot) and not self.is_label(c) for c in self.columns):
                 name = name.replace(slot, "(2)")
+            elif self._keeps_rising(slot) and (own := _leading_number(slot).search(name)):
+                name = name[: own.start()] + name[own.end() :]
             elif self._varies_too_much(name, slot):
                 name = name.replace(slot, "…")
         return name
 
     def _varies_too_much(self, name: str, slot: str) -> bool:
         """For a number in a name. A window, as in `last 20 episodes`, grows until it is full."""
-        number = self.behaviour_at(slot_of(slot))
         is_a_window = _BEFORE_A_WINDOW.search(name.partition(slot)[0])
-        is_filling = number.rises > 0 and not number.is_cycling
-        return len(set(number.values)) > MOST_GROUPS or bool(is_a_window and is_filling)
+        is_filling = bool(is_a_window) and self._keeps_rising(slot)
+        return is_filling or len(set(self.behaviour_at(slot_of(slot)).values)) > MOST_GROUPS
+
+    def _keeps_rising(self, slot: str) -> bool:
+        number = self.behaviour_at(slot_of(slot))
+        return number.rises > 0 and not number.is_cycling
+
+
+def _leading_number(slot: str) -> re.Pattern[str]:
+    """The `10-` of `10-class acc`, or the `2d ` of `2d loss`."""
+    return re.compile(rf"(?<!\S){slot}(?:[dD] |-?(?=[^\W\d]))")
 
 
 def _borrowed_words(column: Column, first: Column) -> str:

@@ -58,7 +58,7 @@ def counts_progress(roles: Roles) -> bool:
     behaviour, is_named = roles.seen[counter], bool(counter.name or roles.epoch)
     keeps_time = behaviour.is_regular and returns >= 2
     if not is_named:
-        return keeps_time and _numbers_the_losses(roles)
+        return keeps_time and _numbers_the_losses(roles, counter)
     if counter.rank is None:
         is_alone = not layout.is_prose and len(layout.columns) == 1
         is_alone &= not roles.context.names_its_steps
@@ -71,13 +71,20 @@ def counts_progress(roles: Roles) -> bool:
     return behaviour.rises > 0 or (may_count and not has_odd_value and returns < 2)
 
 
-def _numbers_the_losses(roles: Roles) -> bool:
+def _numbers_the_losses(roles: Roles, counter: Column) -> bool:
     """As `-- 10/95 --` does above each loss, where no other line counts as finely."""
-    layout, recurrence = roles.layout, roles.recurrence
-    says_progress = not layout.is_prose and bool(PROGRESS.search(layout.columns[0].label))
-    is_bare = len(layout.columns) == 1 and (not layout.odd_words or says_progress)
-    has_losses = 2 * recurrence.gaps_with_a_loss >= len(roles.rows)
-    return is_bare and has_losses and recurrence.is_from_the_start
+    layout, recurrence, counts = roles.layout, roles.recurrence, roles.seen[counter]
+    says_progress = not layout.is_prose and bool(PROGRESS.search(counter.label))
+    if len(layout.columns) > 1 or (layout.odd_words and not says_progress):
+        return False
+    if roles.context.names_its_steps or not recurrence.is_from_the_start:
+        return False
+    if counter.total_slot is None:  # A clock and the memory in use rise evenly too.
+        is_one_count = counts.values[0] <= counts.stride
+    else:  # An evaluation's batches have another total.
+        is_one_count = not roles.behaviour_at(counter.total_slot).moves
+    falls_with_epochs = counts.falls <= recurrence.gaps_with_a_counter
+    return is_one_count and falls_with_epochs and 2 * recurrence.gaps_with_a_loss >= len(roles.rows)
 
 
 def _is_measure(roles: Roles, column: Column) -> bool:

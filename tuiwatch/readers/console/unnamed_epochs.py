@@ -7,6 +7,7 @@ from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.reading import Reading, Record
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.step_counter import Epochs
 from tuiwatch.readers.console.vocabulary import EVALUATION
 
 
@@ -24,19 +25,12 @@ class UnnamedEpochs:
         verdict = self._findings.get(Topic.COUNTS_THE_EPOCHS, reading.identity)
         if verdict is False:
             return
-        # An evaluation's first batch has the first epoch's number too.
-        may_lack_a_total = reading.split not in EVALUATION and not (
-            line.size and epochs.printed_total
-        )
-        has_its_total = may_lack_a_total or (line.size and line.size == epochs.printed_total)
-        is_the_epoch = (
-            line.count is not None and line.count == epochs.number and bool(has_its_total)
-        )
+        is_the_epoch = _is_the_epoch(line, epochs)
         is_news = bool(verdict) and not is_the_epoch
         self._findings.add(Topic.COUNTS_THE_EPOCHS, reading.identity, is_the_epoch, is_news=is_news)
         if is_the_epoch:
             line.reading = self._with_epoch(reading)
-            line.epoch, line.epochs, line.count, line.size = line.count, line.size, None, None
+            line.epoch, line.epochs, line.count, line.size = epochs.number, line.size, None, None
 
     def _with_epoch(self, reading: Reading) -> Reading:
         if reading.identity not in self._readings:
@@ -50,3 +44,12 @@ class UnnamedEpochs:
                 may_number_its_results=False,
             )
         return self._readings[reading.identity]
+
+
+def _is_the_epoch(line: Record, epochs: Epochs) -> bool:
+    if epochs.number is None or line.count not in (epochs.number, epochs.finished + 1):
+        return False
+    if line.size and epochs.printed_total:
+        return line.size == epochs.printed_total
+    # An evaluation's first batch has the first epoch's number too.
+    return line.reading.split not in EVALUATION

@@ -15,7 +15,7 @@ _ROWS_FOR_A_SETTING = 8
 def value_columns(sample: Sample, counters: CounterColumns) -> Iterator[Column]:
     if not counters.all and _is_a_history(sample):
         return
-    taken = {*counters.all, *counters.groups}
+    taken = {*counters.all, *counters.groups, counters.epoch_length}
     columns = [column for column in sample.columns if column not in taken]
     may_lack_a_name = set(_unnamed_values(sample, counters, columns))
     for column in columns:

@@ -125,6 +125,7 @@ class ValueLines:
     def _add_original(self, record: Record) -> None:
         progress = self._progress
         self._correct_counters(record)
+        follows_opening = self.relaunches.has_opened_again
         if self.relaunches.begins_with_training(record):
             self.headings.set(None)
         heading = self.headings.over(record)
@@ -147,7 +148,9 @@ class ValueLines:
         elif counts_own_batches(record, progress):
             self._add_evaluation_batch(record, count, split)
             return
-        if afterword := self._afterwords.judge(record, is_training=is_training):
+        if afterword := self._afterwords.judge(
+            record, is_training=is_training, follows_opening=follows_opening
+        ):
             if afterword is Afterword.RESULT:
                 self._add_closing_result(record, heading)
             return
@@ -191,10 +194,7 @@ class ValueLines:
         series = self._naming.series_for(record, heading, cadence)
         epoch = progress.epochs.number if record.epoch is None else record.epoch
         place = epoch, record.count, self.relaunches.count
-        title = self._titles.title_of(series.key, record, place)
-        if not (title or is_training):
-            title = self._extra_results.occasion_of(series.key, record, place)
-        if title:
+        if title := self._titles.title_of(series.key, record, place):
             series = self._naming.series_for(record, heading, cadence, title=title)
         repeats = self._repeats_of(series)
         if repeats.is_duplicate(record, place, None):
