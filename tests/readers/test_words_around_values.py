@@ -116,6 +116,8 @@ def test_a_row_of_scores_takes_the_names_above_it(table, names):
         ("acc@[1,5] {a} {b}", "acc@1", "acc@5"),
         ("loss={a} |g|={b}", "loss", "|g|"),
         ("||grad||: {a}, loss: {b}", "||grad||", "loss"),
+        ("loss {a} | mean test loss of 865 batches: {b}", "loss", "mean test loss"),
+        ("loss: {a}, # wins: {b}", "loss", "wins"),
         ("G/D: {a}/{b}", "G", "D"),
         ("val: {a}/{b}", "val", "val (2)"),
         ("eta: 2d loss: {a} acc: {b}", "loss", "acc"),
@@ -141,3 +143,8 @@ def test_pairs_of_decimals_are_not_taken_for_an_epoch_and_its_batch():
 )
 def test_a_number_that_keeps_rising_is_no_part_of_a_name(values, name):
     check_curves("step {i} | " + values, {name: A})
+
+
+@pytest.mark.parametrize("name", ["Recall@K", "top_k acc", "fid50k_full", "Hits@10", "EER"])
+def test_a_score_with_a_cutoff_is_no_setting(name):
+    assert list(read(text_of(f"{name}: {{a}}\ntop_k: {{b}}")).series[name].values) == LOSS

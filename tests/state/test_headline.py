@@ -24,6 +24,7 @@ def headline_of(names, wanted=None):
         ("loss grad_norm eval_runtime eval_accuracy eval_loss", "eval_loss"),
         ("loss accuracy val_accuracy", "val_accuracy"),
         ("Loss/train Loss/test", "Loss/test"),
+        ("loss val_Prec@1", "val_Prec@1"),
         ("Train_Loss Test_Loss Vali_Loss", "Vali_Loss"),
         ("test_loss! acc_val loss", "acc_val"),
         ("loss test_acc!", "test_acc"),

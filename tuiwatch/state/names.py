@@ -52,7 +52,8 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
     ("reward", rf"\b(?:{_REWARDS}|rewards?)\b"),
     (
         "score",
-        rf"\b(?:{_SCORES}|accuracy|f 1|rouge|m?ap|perplexity|bp[bc]|error|success|fitness)\b",
+        rf"\b(?:{_SCORES}|accuracy|f 1|rouge|m?ap|perplexity|bp[bc]|error|success|fitness"
+        r"|eer)\b",
     ),
     (
         "bookkeeping",
@@ -63,6 +64,7 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
         r"|skipped|seed)\b",
     ),
 )
+_SCORE_AT_A_CUTOFF = re.compile(r"(?i)(?<![a-z])(?:prec|precision|recall|hits?|hr)[@_-]?(?:\d|k\b)")
 _QUALIFIERS = frozenset(
     {"total", "avg", "average", "mean", "running", "epoch", "step", "batch", "iter", "metrics"}
     | {"best", "final"}
@@ -73,8 +75,10 @@ _SETTING = re.compile(
     r"\b(?:scale|scaler|scaling|weights?|coeff?|coefficient|lambda|alpha|beta|gamma|factor|type|fn"
     r"|func|function|threshold|thresh|smoothing|seed|decay|momentum|dropout|size|every|interval"
     r"|freq|frequency|patience|warmup|workers|dim|layers|heads|eps|epsilon|margin|target"
-    r"|clip(?!.* loss$)|window|multiplier|penalty|dir|path|k|p|bits|mixed)\b"
+    r"|clip(?!.* loss$)|window|multiplier|penalty|dir|path|bits|mixed)\b"
 )
+_CUTOFF_LETTER = re.compile(r"\b(?:top )?[kp]\b")
+"""`top_k` is a setting, and `recall@k` is not."""
 _IDENTIFIER = re.compile(
     r"(?:local|global|node)?rank|pid|tid|port|seed|line|gpu|cuda|device|node|worker|fold|trial|run"
     r"|job|process|dataloader|vnum|version|eta|etc|remaining|timestamp|date|walltime|code|index|idx"
@@ -124,6 +128,8 @@ def describe(name: str) -> Description:
     measured = ["accuracy" if word == "acc" else word for word in words if word not in _SPLITS]
     bare = " ".join(word for word in measured if word not in _QUALIFIERS)
     kind: Kind = next((kind for kind, pattern in _KINDS if re.search(pattern, bare)), "other")
+    if kind == "other" and _SCORE_AT_A_CUTOFF.search(name):
+        kind = "score"
     return Description(
         split=splits[-1] if splits else "training",
         kind=kind if measured or (name.isascii() and not splits) else "other",
@@ -181,7 +187,9 @@ def prominence(name: str) -> tuple[int, bool]:
 @functools.lru_cache(maxsize=4096)
 def is_setting(name: str) -> bool:
     """Whether `name` is a hyperparameter, such as `weight_decay`."""
-    return bool(_SETTING.search(_spaced(name)))
+    spaced = _spaced(name)
+    rest, letters = _CUTOFF_LETTER.subn("", spaced)
+    return bool(_SETTING.search(spaced) or (letters and not _MEASURE.search(rest)))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -191,7 +199,7 @@ def is_measure(name: str) -> bool:
     # `_spaced` leaves only an `f` of `f1`. Any other lone `f` is not a score.
     if re.search(r"\bf\b", spaced) and not re.search(r"(?<![a-z])f[-_ ]?(?:1|score)", name.lower()):
         spaced = re.sub(r"\bf\b", "", spaced)
-    return bool(_MEASURE.search(spaced)) and not _SETTING.search(spaced)
+    return bool(_MEASURE.search(spaced)) and not is_setting(name)
 
 
 def is_identifier(name: str) -> bool:

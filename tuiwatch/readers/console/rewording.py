@@ -25,6 +25,8 @@ _AFTER_SO_MANY = re.compile(
     rf"(?i)\b((?:after|at|over|across|in|for) {SLOT} ([a-z]+s))(?: is| was)? ?=? ?(?={SLOT})"
 )
 """As in `loss after 20 steps is 0.5`, where `steps` is not the name of what follows."""
+_OF_SO_MANY = re.compile(rf"(?<=[A-Za-z]) of {SLOT} [a-z]+s(?= ?[:=] ?{SLOT})")
+"""As in `mean loss of 865 batches: 0.5`, where 865 is neither the loss nor a step."""
 _GLUED_NAME = re.compile(rf"([:=] ?{SLOT})([A-Z][\w@]++|loss|acc)(?= ?[:=] ?{SLOT})")
 """As in `step:5Loss:0.3`, where the letters are the next value's name and no unit."""
 _ON_A_SPLIT = re.compile(
@@ -69,6 +71,7 @@ def reworded(skeleton: str) -> str:
     skeleton = _ORDINAL.sub(_counter_of_ordinal, _TWO_COUNTERS.sub(_paired_counters, skeleton))
     # Both ends become counters, so that their behaviour decides.
     skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)
+    skeleton = _OF_SO_MANY.sub("", skeleton)
     skeleton = _AFTER_SO_MANY.sub(_with_colon, _COUNTER_OF.sub(r"\1", skeleton))
     skeleton = _with_splits_closed(_ON_A_SPLIT.sub(_as_a_tag, _with_its_split_first(skeleton)))
     skeleton = _ROUND_AS_A_TUPLE.sub(r"round \1 | loss: \2 | \3", skeleton)
