@@ -3,7 +3,7 @@
 import pytest
 
 from tests.readers.answers import points
-from tests.readers.test_behaviour import A, B, check_curves, read, text_of
+from tests.readers.test_behaviour import LOSS, A, B, check_curves, read, text_of
 
 RULE = "+------+-------+------+\n"
 BY_SPLIT = {
@@ -87,3 +87,11 @@ def test_a_cell_gives_its_value_whatever_stands_behind_it(stroke, cell):
 def test_a_double_ruled_box_of_names_and_values_is_one_record():
     box = "╔═══╦═══╗\n║ epoch ║ {i} ║\n║ loss ║ {a} ║\n║ acc ║ {b} % ║\n╚═══╩═══╝"
     check_curves(box, {"loss": A, "acc": B})
+
+
+def test_a_wrapped_frames_rows_do_not_take_the_names_of_a_wider_one():
+    wide = "   loss  acc  val_loss  val_acc\n0  0.91  0.52  0.93  0.51\n"
+    wrapped = "   loss  acc  val_loss  \\\n" + text_of("{j}  {a}  {b}  {a}1")
+    curves = points(read(wide + wrapped))
+    assert "loss" not in curves
+    assert [value for _, value in curves["column 2"]] == LOSS

@@ -268,6 +268,7 @@ def cells_of(row: str) -> list[str]:
 
 @functools.lru_cache(maxsize=256)
 def _header(row: str) -> tuple[str, ...]:
+    row = row.removesuffix("  \\")  # So pandas marks a table that goes on further down.
     if (comment := _COMMENT.match(row)) and counter_rank(comment[1]) is not None:
         row = row[comment.start(1) :]
     if is_in_columns := "  " in row or "\t" in row or bool(_BORDER.search(row)):
