@@ -104,3 +104,9 @@ def test_equal_values_at_a_rounded_step_are_separate_points():
     curves, steps = points(read(text)), range(1000, 13_000, 1000)
     assert curves["loss"][::2] == curves["loss"][1::2] == curve(LOSS, steps)
     assert curves["acc"][::2] == curve(OTHER, steps)
+
+
+def test_two_episodes_at_a_step_may_have_the_same_reward():
+    text = text_of("step {i} reward 1.0 length {a}\nstep {i} reward 1.0 bonus {b}")
+    text = text.replace("step 9 reward 1.0 bonus", "step 9 reward 0.0 bonus")
+    assert list(read(text).series["reward"].values) == [1] * 17 + [0] + [1] * 6

@@ -148,3 +148,25 @@ def test_a_number_that_keeps_rising_is_no_part_of_a_name(values, name):
 @pytest.mark.parametrize("name", ["Recall@K", "top_k acc", "fid50k_full", "Hits@10", "EER"])
 def test_a_score_with_a_cutoff_is_no_setting(name):
     assert list(read(text_of(f"{name}: {{a}}\ntop_k: {{b}}")).series[name].values) == LOSS
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["lr: 0.1 # val_loss: 0.5\n", "resume: a.pt  # epoch: 50, loss: 0.31\n"],
+)
+def test_a_comment_adds_no_curve(other):
+    assert points(read(other + text_of("step {i} loss {a}"))) == {"loss": A}
+
+
+def test_a_score_with_a_cutoff_may_stand_before_its_step():
+    check_curves(
+        "step {i} loss {a}\nValid HITS@10 at step {i}: {b}", {"loss": A, "Valid HITS@10": B}
+    )
+
+
+def test_a_pair_of_times_adds_no_curve():
+    check_curves("step {i} loss {a}\nElapsed: {b}/{a} min", {"loss": A})
+
+
+def test_scores_at_a_rising_cutoff_make_no_curve():
+    assert not read(text_of("K={i}0 Recall@K={b} Precision@K={a}")).series

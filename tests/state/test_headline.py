@@ -25,6 +25,8 @@ def headline_of(names, wanted=None):
         ("loss accuracy val_accuracy", "val_accuracy"),
         ("Loss/train Loss/test", "Loss/test"),
         ("loss val_Prec@1", "val_Prec@1"),
+        ("val_top5_acc val_top_k_acc val_acc", "val_acc"),
+        ("val_eer_threshold val_eer", "val_eer"),
         ("Train_Loss Test_Loss Vali_Loss", "Vali_Loss"),
         ("test_loss! acc_val loss", "acc_val"),
         ("loss test_acc!", "test_acc"),

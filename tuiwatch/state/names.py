@@ -53,7 +53,7 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
     (
         "score",
         rf"\b(?:{_SCORES}|accuracy|f 1|rouge|m?ap|perplexity|bp[bc]|error|success|fitness"
-        r"|eer)\b",
+        r"|eer$)\b",
     ),
     (
         "bookkeeping",
@@ -199,7 +199,8 @@ def is_measure(name: str) -> bool:
     # `_spaced` leaves only an `f` of `f1`. Any other lone `f` is not a score.
     if re.search(r"\bf\b", spaced) and not re.search(r"(?<![a-z])f[-_ ]?(?:1|score)", name.lower()):
         spaced = re.sub(r"\bf\b", "", spaced)
-    return bool(_MEASURE.search(spaced)) and not is_setting(name)
+    is_named = _MEASURE.search(spaced) or ("@" in name and _SCORE_AT_A_CUTOFF.search(name))
+    return bool(is_named) and not is_setting(name)
 
 
 def is_identifier(name: str) -> bool:

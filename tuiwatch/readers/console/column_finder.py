@@ -41,7 +41,7 @@ _NOT_COUNTING = re.compile(
     r"(?i)per|skipped|nan|max|min|warmup|micro|every|best|num|total|accumulation|next|last"
     r"|remaining|resume|decay|save|log|logging|time|avg|average|sec|ms|loss|acc|this|each"
 )
-_MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w-]* ?)+")
+_MEASURE_PHRASE = re.compile(r"(?:[^\W\d][\w@-]* ?)+")
 _PHRASE_END = re.compile(r"(?i) (?:at|after|by|on|of|for|in|over)\b.*")
 _GOES_ON_A_PHRASE = re.compile(r"\b(?:on|over|for) (?:the )?\Z")
 """As in `the accuracy of the model on the | whole test set: 0.9`."""
@@ -225,7 +225,7 @@ class ColumnFinder:
             self.read_words(item.name)
             self.fraction_names.append(item.name)
             self._add_counter(item, FRACTION_RANK)
-            if item.sign:
+            if item.sign and not PHYSICAL_UNIT.fullmatch(item.unit):
                 self.columns[-1] = replace(self.columns[-1], name_if_paired=item.name)
 
     def _add_paired(self, slot: int | None, name: str) -> None:

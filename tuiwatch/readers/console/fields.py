@@ -120,7 +120,7 @@ def _hide_brackets_of_names(skeleton: str, brackets: list[str]) -> str:
         return bracket[0] if counts or not SLOTS.search(bracket[0]) else hide(bracket)
 
     skeleton = with_leading_digits_hidden(with_cutoffs_paired(skeleton, hide), hide)
-    skeleton = _NORM.sub(hide, skeleton)
+    skeleton = _NORM.sub(lambda norm: norm[0] if is_measure(norm[0]) else hide(norm), skeleton)
     return _WINDOW_IN_A_NAME.sub(hide, _BRACKET_IN_A_NAME.sub(hide_unless_it_counts, skeleton))
 
 

@@ -59,6 +59,8 @@ class Topic(IntEnum):
     """Of a kind with an epoch and no step: whether a line with the step has come after each."""
     REPEATS = auto()
     """Of a line's series: why it has several lines at one step."""
+    RESTATES = auto()
+    """Of two kinds: whether the names that they share have always had the same values."""
     RANK_COUNT = auto()
     """Of a line's series: how many ranks print it."""
     SHARES_STEPS = auto()

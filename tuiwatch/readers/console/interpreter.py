@@ -21,7 +21,7 @@ class Interpreter:
         self.events: list[Event] = []
         self._findings, self._naming = findings, Naming(findings)
         self.progress = progress = RunProgress(run, earlier, findings, self.events)
-        self.publisher = publisher = Publisher(run, progress, self._naming, self.events)
+        self.publisher = publisher = Publisher(run, progress, findings, self._naming, self.events)
         self._value_lines = values = ValueLines(progress, findings, self._naming, publisher)
         self._late = values.late
         self._counter_lines = CounterLines(progress, findings, publisher, values)

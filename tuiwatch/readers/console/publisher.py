@@ -4,6 +4,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from tuiwatch.core.events import EvaluationMark, Event, Metric, RunDescribed
+from tuiwatch.readers.console.findings import Findings
 from tuiwatch.readers.console.naming import LineSeries, Naming
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.restatements import Restatements
@@ -23,7 +24,12 @@ class _Frame(NamedTuple):
 
 class Publisher:
     def __init__(
-        self, run: str, progress: RunProgress, naming: Naming, events: list[Event]
+        self,
+        run: str,
+        progress: RunProgress,
+        findings: Findings,
+        naming: Naming,
+        events: list[Event],
     ) -> None:
         self.has_values = False
         self.evaluation_names: set[str] = set()
@@ -32,7 +38,7 @@ class Publisher:
         self.batch_counters: set[object] = set()
         """For `explain`: the identities of the readings that count an evaluation's batches."""
         self._run, self._progress, self._naming, self._events = run, progress, naming, events
-        self._restatements = Restatements()
+        self._restatements = Restatements(findings)
         self._shown_in_bar: dict[str, str] = {}
         self._published_at: dict[str, int | None] = {}
         self._last_frame: _Frame | None = None

@@ -87,5 +87,6 @@ def sweeps_a_setting(roles: Roles, measures: Sequence[Column]) -> bool:
     behaviour = roles.seen[setting]
     is_named = setting.hint is Hint.SETTING and len(setting.name) > 1  # `P` may be a precision.
     is_chosen = is_named and behaviour.is_round and not behaviour.is_whole
+    is_chosen |= any(column.name.endswith(f"@{setting.name}") for column in measures)
     has_moved_each_time = behaviour.moves == len(roles.rows) - 1
     return is_chosen and has_moved_each_time and behaviour.mostly_rises

@@ -50,7 +50,8 @@ MOST_LISTED = 12
 CODE = re.compile(
     r"^\W*(?:def|if|elif|for|while|assert|import|from)\s.*[:(=]|^\s*return\s"
     rf"|^\s*(?:#|//)\s(?![\w@-]+: +{SLOT})"
-    rf"|\b(?:self|nn)\.|\w\(\w+=|\S\s+#\s(?!(?:\w+: )?{SLOT})|^\s*{SLOT}\s*[│|]?\s+\w+ = "
+    rf"|\b(?:self|nn)\.|\w\(\w+=|(?!, # \w+: {SLOT})\S\s+#\s(?!{SLOT})"
+    rf"|^\s*{SLOT}\s*[│|]?\s+\w+ = "
     r"|(?<!\S)--\w+[ =]|\b[a-z]+\.[a-z_.]+\.[A-Z]\w* {2,}\["
     rf"|{SLOT} ?x *{SLOT}(?: ?x|.*{SLOT} ?x *{SLOT})|Size\(\[|\[None, |^[|\s]*\w+={SLOT}[,)]+\s*\Z"
 )
