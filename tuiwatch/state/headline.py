@@ -20,7 +20,9 @@ _EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
 _THE_REWARD = re.compile(r"(?:mean |avg |average )?reward(?: mean)?")
 _REWARD_STATISTIC = re.compile(r"(?:mean|avg|average) reward|reward (?:mean|std)")
 _TERM_OF_A_REWARD = re.compile(r"(?i)rewards?/(?!mean\Z)")
-_TOP_OF_SEVERAL = re.compile(r"\btop (?:k|[2-9]|\d\d+)\b")
+_TOP_OF_SEVERAL = re.compile(
+    r"\b(?:top|accuracy|prec|precision|recall|hits?|hr) (?:k|[2-9]|\d\d+)\b"
+)
 _OF_A_BATCH = re.compile(r"\b(?:step|batch)\b")
 _NUMBERED_SET = re.compile(r"valid(?:ation)?_([0-9]{1,3})\b")
 """Boosting libraries number the sets that they score. The first is often the training set."""
@@ -48,6 +50,8 @@ class _Drawbacks(NamedTuple):
     is_an_extreme: bool
     is_lenient: bool
     """As `top5` is beside `top1`."""
+    has_a_cutoff: bool
+    """As `Hits@1` has, beside an `MRR` that takes in the whole ranking."""
     is_named_for_a_batch: bool
     is_a_single_number: bool
     is_of_a_part: bool
@@ -176,6 +180,7 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
             is_a_side_reward=is_reward and has_reward and not _THE_REWARD.fullmatch(name.quantity),
             is_an_extreme=is_reward and name.quantity.endswith((" max", " min")),
             is_lenient=bool(_TOP_OF_SEVERAL.search(name.quantity)),
+            has_a_cutoff=bool(names.SCORE_AT_A_CUTOFF.search(series.name)),
             is_named_for_a_batch=name.split != "training"
             and bool(_OF_A_BATCH.search(name.quantity)),
             is_a_single_number=series.count == 1,

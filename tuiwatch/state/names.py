@@ -64,7 +64,7 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
         r"|skipped|seed)\b",
     ),
 )
-_SCORE_AT_A_CUTOFF = re.compile(r"(?i)(?<![a-z])(?:prec|precision|recall|hits?|hr)[@_-]?(?:\d|k\b)")
+SCORE_AT_A_CUTOFF = re.compile(r"(?i)(?<![a-z])(?:prec|precision|recall|hits?|hr)[@_-]?(?:\d|k\b)")
 _QUALIFIERS = frozenset(
     {"total", "avg", "average", "mean", "running", "epoch", "step", "batch", "iter", "metrics"}
     | {"best", "final"}
@@ -128,7 +128,7 @@ def describe(name: str) -> Description:
     measured = ["accuracy" if word == "acc" else word for word in words if word not in _SPLITS]
     bare = " ".join(word for word in measured if word not in _QUALIFIERS)
     kind: Kind = next((kind for kind, pattern in _KINDS if re.search(pattern, bare)), "other")
-    if kind == "other" and _SCORE_AT_A_CUTOFF.search(name):
+    if kind == "other" and SCORE_AT_A_CUTOFF.search(name):
         kind = "score"
     return Description(
         split=splits[-1] if splits else "training",
@@ -199,7 +199,7 @@ def is_measure(name: str) -> bool:
     # `_spaced` leaves only an `f` of `f1`. Any other lone `f` is not a score.
     if re.search(r"\bf\b", spaced) and not re.search(r"(?<![a-z])f[-_ ]?(?:1|score)", name.lower()):
         spaced = re.sub(r"\bf\b", "", spaced)
-    is_named = _MEASURE.search(spaced) or ("@" in name and _SCORE_AT_A_CUTOFF.search(name))
+    is_named = _MEASURE.search(spaced) or ("@" in name and SCORE_AT_A_CUTOFF.search(name))
     return bool(is_named) and not is_setting(name)
 
 
