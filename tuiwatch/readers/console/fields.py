@@ -9,6 +9,7 @@ from tuiwatch.readers.console.lines import BAR, BORDERS
 from tuiwatch.readers.console.listed_names import NAME, with_cutoffs_paired
 from tuiwatch.readers.console.rewording import reworded, with_names_reworded
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOT, SLOTS, slot_of
+from tuiwatch.readers.console.vocabulary import SPACED_UNIT
 from tuiwatch.state.counters import counter_rank
 from tuiwatch.state.names import is_identifier, is_measure
 
@@ -24,8 +25,7 @@ _COPULA = re.compile(
 _LOOSE_JOINT = re.compile(r"\b(\w+)( of |[,;|]|, +| +[-–—|] +| *--+ *| *\{)\Z")
 _UNIT = re.compile(
     r"(?:%|[A-Za-zµ°]{1,7}(?:/[A-Za-z]+)?\b(?!\s*=)|/s(?:ec)?\b"
-    r"|\[(?:m?s|sec)\]| +%| (?:[mµun]?s|secs?|seconds|mins?|minutes|hours|[KMGT]i?B"
-    r"|[A-Za-z]+/(?:s|sec|it|step|batch))\b(?!\s*[:=]))?"
+    rf"|\[(?:m?s|sec)\]| +%| {SPACED_UNIT}\b(?!\s*[:=]))?"
 )
 _DELIMITER = re.compile(
     rf"[,;{BORDERS}\t{{}}\[\]<>*•=\"{BAR}]|:(?!\d)|\s\s|(?:^|\s)[-–—/]+(?:\s|$)|[.!] "

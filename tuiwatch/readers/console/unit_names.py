@@ -1,0 +1,36 @@
+"""A word between two numbers that looks like the first one's unit, and is the second one's name."""
+
+import re
+
+from tuiwatch.readers.console.skeleton import SLOT
+from tuiwatch.readers.console.vocabulary import SPACED_UNIT
+from tuiwatch.state.names import is_measure
+
+_UNIT_FIRST = rf"{SPACED_UNIT}(?:/[A-Za-z]+)*"
+_BEFORE_A_SIGN = re.compile(rf"(?<={SLOT}) (?={SPACED_UNIT}(?:/[A-Za-z]+)+ ?[:=] *{SLOT})")
+"""As in `loss: 0.5 s/it: 1.2`."""
+_BEFORE_BARE_VALUES = re.compile(
+    rf"\b(?P<name>[^\W\d][\w@-]*+) +{SLOT}(?P<pairs>(?: {_UNIT_FIRST} +{SLOT})++)"
+    rf"(?=[,;|)\]]|\s|\Z)(?! *(?:%|/|of\b|{SPACED_UNIT}\b))"
+)
+"""As in `loss 0.5 tok/s 1200`, where the last number has no unit behind it."""
+_MAY_HAVE_ANY_UNIT = re.compile(r"(?i)speed|throughput|\A(?:at|in|took|takes)\Z")
+_MINIMUM = re.compile(rf"(?<={SLOT}) (?=min(?P<rest>(?: [^\W\d]\w*){{0,2}})(?: ?[:=] *| +){SLOT})")
+
+
+def with_unit_names_set_apart(skeleton: str) -> str:
+    skeleton = _MINIMUM.sub(_minimum_set_apart, _BEFORE_A_SIGN.sub(" | ", skeleton))
+    return _BEFORE_BARE_VALUES.sub(_pairs_set_apart, skeleton)
+
+
+def _minimum_set_apart(minimum: re.Match[str]) -> str:
+    """`min` is no time if the line has a `max` or a `mean` of the same thing."""
+    other = rf"\b(?:max|mean|avg){re.escape(minimum['rest'])}(?: ?[:=] *| +){SLOT}"
+    return " | " if re.search(other, minimum.string) else minimum[0]
+
+
+def _pairs_set_apart(found: re.Match[str]) -> str:
+    name, pairs = found["name"], found["pairs"]
+    if _MAY_HAVE_ANY_UNIT.search(name) or not ("/" in pairs or is_measure(name)):
+        return found[0]
+    return found[0].removesuffix(pairs) + re.sub(rf" (?={_UNIT_FIRST} )", " | ", pairs)
