@@ -127,6 +127,11 @@ def test_a_name_keeps_its_digits_and_its_own_value(values, first, second):
     check_curves("step {i} " + values, {first: A, second: B})
 
 
+@pytest.mark.parametrize("name", ["time", "mem", "eta"])
+def test_a_pair_of_times_or_sizes_is_no_sign_of_training(name):
+    check_curves(f"batch {{i}} {name}: {{a}}/{{b}}", {})
+
+
 def test_pairs_of_decimals_are_not_taken_for_an_epoch_and_its_batch():
     text = text_of("step {i} train: {a}/{b} val: {b}/{a}")
     assert points(read(text)) == {"train": A, "train (2)": B, "val": B, "val (2)": A}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, OBJECTIVES, Hint
+from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, OBJECTIVES, Hint, hint_of
 from tuiwatch.state.names import Split, describe, is_learning_rate
 
 Purpose = Literal["training", "evaluation", "epochs", "other"]
@@ -43,10 +43,11 @@ class Column:
         """The two values of `G/D: 0.5/0.9` or of `train: 0.5/0.9`, which is no fraction."""
         assert self.total_slot is not None
         name = self.name_if_paired
-        names = name.split("/") if name.count("/") == 1 else [name, f"{name} (2)"]
+        first, second = map(str.strip, name.split("/") if name.count("/") == 1 else (name, name))
+        shown = f"{second} (2)" if second == first else second
         return [
-            Column(slot, each.strip(), Hint.UNKNOWN, has_sign=True, split=self.split)
-            for slot, each in zip((self.slot, self.total_slot), names, strict=True)
+            Column(self.slot, first, hint_of(first, ""), has_sign=True, split=self.split),
+            Column(self.total_slot, shown, hint_of(second, ""), has_sign=True, split=self.split),
         ]
 
     @property
