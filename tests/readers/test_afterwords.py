@@ -81,6 +81,21 @@ def test_a_launch_that_only_evaluates_is_an_attempt(between):
     assert outcome(RUN + between + "step 5 val acc 3.33\n") == (curves, 2, 5)
 
 
+@pytest.mark.parametrize(
+    "message", ["Resuming from last.pt", "Resumed at step 5", "resume from: a"]
+)
+@pytest.mark.parametrize("value", [3.33, OTHER[4]])
+def test_a_resume_that_says_so_is_an_attempt_with_only_one_line(message, value):
+    curves = {"loss": A, "val acc": [*B, (5, value)]}
+    assert outcome(f"{RUN}{message}\nstep 5 val acc {value}\n") == (curves, 2, 5)
+
+
+@pytest.mark.parametrize("message", ["Resuming from the best model", "Resumed a.pt\nBest model:"])
+def test_a_resume_of_the_best_model_is_no_attempt(message):
+    curves = {"loss": A, "val acc": B, "best/val acc": [(12, 3.33)]}
+    assert outcome(f"{RUN}{message}\nstep 5 val acc 3.33\n") == (curves, 1, 12)
+
+
 def test_a_late_result_stays_in_its_curve_if_the_training_goes_on():
     curves, _, _ = outcome(RUN + "step 5 val acc 3.33\nstep 13 loss 0.6\n")
     assert curves == {"loss": [*A, (13, 0.6)], "val acc": [*B, (5, 3.33)]}

@@ -14,6 +14,7 @@ from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.recaps import Recaps
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.vocabulary import RESUME
 
 _Place = tuple[float, int]
 """A line's epoch and count."""
@@ -88,7 +89,7 @@ class Afterwords:
         progress, lead = self._progress, self._progress.lead
         if progress.passes.has_failed or self._findings.get(Topic.GOES_BACK_TO_TRAIN, line.kind):
             return False
-        if not (line.occasion or self._findings.can_correct_lines):
+        if line.occasion == RESUME or not (line.occasion or self._findings.can_correct_lines):
             return False
         if line.epoch is None and lead and lead.per_epoch:
             return False  # Such a count goes back with every epoch.

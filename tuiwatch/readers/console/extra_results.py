@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.reading import Record
-from tuiwatch.readers.console.vocabulary import EVALUATION
+from tuiwatch.readers.console.vocabulary import EVALUATION, RESUME
 
 _REPEATS_FOR_A_HABIT = 2
 
@@ -44,7 +44,7 @@ class ExtraResults:
         lines.at_this_place += 1
         if self._findings.get(Topic.REPEATS_ANYWAY, series):
             return ""
-        is_new = line.occasion not in ("", lines.first_occasion)
+        is_new = line.occasion not in ("", RESUME, lines.first_occasion)
         if lines.at_this_place == 2 and is_new and not _may_go_on_training(line):
             lines.has_extras = True
             return line.occasion

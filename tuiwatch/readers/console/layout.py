@@ -105,7 +105,7 @@ class Layout:
     wording: tuple[str, ...] = ()
     """For a line with a measure, the words in no name. Lines of one kind may differ in them."""
     occasion: str = ""
-    """For a message: `test`, `best` or `final`, if it has that word."""
+    """For a message: `test`, `best`, `final` or `resume`, if it has that word."""
     ends_a_title: bool = False
     """Whether it counts the training, so that the lines after it are no title's."""
     odd_words: int = 0

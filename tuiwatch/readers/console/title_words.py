@@ -5,7 +5,7 @@ import re
 from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.lines import BAR
 from tuiwatch.readers.console.skeleton import SLOT, SLOTS
-from tuiwatch.readers.console.vocabulary import ANNOUNCEMENT, OTHER_WORK, Hint
+from tuiwatch.readers.console.vocabulary import ANNOUNCEMENT, OTHER_WORK, RESUME, Hint
 
 _LONGEST_TITLE, _MOST_TITLE_WORDS = 160, 6
 _LONGEST_WORDING = 300
@@ -18,6 +18,7 @@ _STATEMENT = re.compile(
 """Code, or a sentence."""
 _OCCASIONS = "test", "best", "final"
 _OCCASION = re.compile(rf"(?i)(?<![a-z])({'|'.join(_OCCASIONS)})(?:ing)?(?![a-z])")
+_RESUMES = re.compile(r"(?i)\bresum(?:ing|ed|e (?:training )?(?:from|at))\b")
 _LABELS = Hint.UNKNOWN, Hint.IDENTIFIER, Hint.SETTING
 
 
@@ -30,6 +31,8 @@ def note_title(layout: Layout, skeleton: str) -> None:
         layout.title = title_in(skeleton)
     if not (layout.has_measure or layout.ends_a_title or any(c.has_sign for c in columns)):
         layout.occasion = occasion_in(skeleton)
+    elif not layout.has_measure and occasion_in(skeleton) == RESUME:
+        layout.occasion = RESUME
     if layout.has_measure and not layout.bar:
         words = _WORD.findall(SLOTS.sub("|", skeleton[:_LONGEST_WORDING]))
         names = set(_WORD.findall(" ".join(column.name for column in columns)))
@@ -39,7 +42,8 @@ def note_title(layout: Layout, skeleton: str) -> None:
 def occasion_in(message: str) -> str:
     """In `the best model on the test set`, the split says more."""
     named = {word.lower() for word in _OCCASION.findall(message, 0, _LONGEST_TITLE)}
-    return next((word for word in _OCCASIONS if word in named), "")
+    otherwise = RESUME if _RESUMES.search(message, 0, _LONGEST_TITLE) else ""
+    return next((word for word in _OCCASIONS if word in named), otherwise)
 
 
 def title_in(skeleton: str) -> tuple[str, ...]:

@@ -106,6 +106,8 @@ _AMBIGUOUS = re.compile(r"(?i)(?<![a-z])(?:score|cost|err(?:or)?|returns?|top|fi
 _CLEAR = re.compile(r"(?i)loss|acc|reward|episod|f1|auc|bleu|train|val|test|dev|rate")
 _TIME_UNIT = re.compile(r"(?i)[mµun]?s|sec\w*|min\w*|h|hours")
 PHYSICAL_UNIT = re.compile(rf"{_TIME_UNIT.pattern}|[KMGT]i?B?|\w*/\w+|°\w|W")
+RESUME = "resume"
+"""The occasion of the lines below a message such as `Resuming from step 400`."""
 SPACED_UNIT = (
     r"(?:[A-Za-z]+/(?:s|sec|it|step|batch)\b|(?:m?s|sec)/(?:iter|epoch)\b"
     r"|[mµun]?s|secs?|seconds|mins?|minutes|hours|[KMGT]i?B)"
