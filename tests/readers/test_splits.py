@@ -264,3 +264,22 @@ def test_the_size_of_a_data_set_heads_no_evaluation():
     epochs = text_of("iters: 100, epoch: {i} | loss: {a}\nEpoch: {i} | Vali Loss: {b}")
     found = read(f"train 3645\nval 493\ntest 1020\n{epochs}test 1020\n").series
     assert (set(found), list(found["loss"].values)) == ({"loss", "Vali Loss"}, LOSS)
+
+
+@pytest.mark.parametrize(
+    ("results", "wanted"),
+    [
+        ("Valid Hits@10: {b}, Hits@1: {b}, MRR: {a}", "MRR"),
+        ("epoch {i} val Prec@1 {b} Prec@5 {b} Loss {a}", "Loss"),
+        ("epoch {i} valid acc@5 {b} acc@1 {a}", "acc@1"),
+        ("epoch {i} val acc {b}\nTest: f1 {b} Loss {a}", "val acc"),
+        ("Test: f1 {b}\nValidation: auc {a}", "auc"),
+    ],
+)
+def test_a_validation_result_competes_for_the_headline_whatever_its_name(results, wanted):
+    text = text_of("epoch {i} train loss {a}\n" + results)
+    for chunks in [text], text.splitlines(keepends=True):
+        state, restored = State(), State()
+        state.apply(read_console(*chunks))
+        restored.apply(summarise(state.run("run")))
+        assert [headline(s, s.run("run")).name for s in (state, restored)] == [wanted, wanted]

@@ -164,7 +164,8 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
         # A detector prints its mAP with no word for a split, and writes `val/box_loss` to a file.
         is_routine = series.name in run.evaluation_metrics and series.count > 1
         is_unlabelled = is_routine and names.describe(series.name).split == "training"
-        split = "validation" if has_parts and is_unlabelled else name.split
+        validates = is_unlabelled and (has_parts or series.name in run.validation_metrics)
+        split = "validation" if validates else name.split
         if has_reward and _TERM_OF_A_REWARD.search(series.name):
             split = names.describe(series.name).split
         is_reward, numbered = name.kind == "reward", _NUMBERED_SET.match(series.name)

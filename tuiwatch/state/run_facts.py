@@ -50,6 +50,7 @@ class RunFacts:
         self.attempts = 1
         """How often its job was started. `all_attempts` adds the restarts within its log."""
         self.evaluation_metrics: set[str] = set()
+        self.validation_metrics: set[str] = set()
         self.batch_metrics: frozenset[str] = frozenset()
         self.started: RunStarted | None = None
         self.job: JobStatus | None = None

@@ -162,6 +162,8 @@ class Run(RunFacts):
                 self.own_config, self._description = self.own_config | event.config, None
                 self._described_metric = event.headline_metric or self._described_metric
                 self.evaluation_metrics.update(event.evaluation_metrics)
+                self.validation_metrics.difference_update(event.evaluation_metrics)
+                self.validation_metrics.update(event.validation_metrics)
                 if event.batch_metrics is not None:
                     self.batch_metrics = frozenset(event.batch_metrics)
                 self.config_digests = event.config_digests or self.config_digests

@@ -42,6 +42,7 @@ def summarise(run: Run) -> list[Event]:
         config=run.own_config,
         headline_metric=run.headline_metric,
         evaluation_metrics=tuple(run.evaluation_metrics),
+        validation_metrics=tuple(sorted(run.validation_metrics)),
         batch_metrics=tuple(sorted(run.batch_metrics)) or None,
         config_digests=run.config_digests or None,
         script_digest=run.script_digest,

@@ -49,6 +49,8 @@ class RunDescribed(RunEvent, frozen=True, kw_only=True, tag="described"):
     """The metric that `--metric` named."""
     evaluation_metrics: tuple[str, ...] = ()
     """Metrics that an evaluation printed, though their names do not say so."""
+    validation_metrics: tuple[str, ...] = ()
+    """Those of `evaluation_metrics` that are known to be no test's."""
     batch_metrics: tuple[str, ...] | None = None
     """All the metrics that have a point for each batch of an evaluation."""
     reader_version: int | None = None

@@ -13,7 +13,9 @@ from tuiwatch.readers.console.counting import Counting
 from tuiwatch.readers.console.findings import Findings
 from tuiwatch.readers.console.interpreter import Interpreter
 from tuiwatch.readers.console.kinds import MAX_KINDS, Kind, Line
+from tuiwatch.readers.console.publisher import evaluations_described
 from tuiwatch.readers.revision import corrections
+from tuiwatch.state.names import Split
 
 MAX_LINES = 12_000
 _MAX_NUMBERS = 300_000
@@ -135,9 +137,11 @@ class History:
         new.events.clear()
         corrected = corrections(self._published, right, run=run, source="console")
         self._unsent += corrected
-        if names := new.publisher.evaluation_names - _evaluation_names(self._published):
-            described = RunDescribed(run=run, time=None, evaluation_metrics=tuple(sorted(names)))
-            self._unsent.append(described)
+        if (
+            news := new.publisher.evaluation_names.items()
+            - _evaluation_names(self._published).items()
+        ):
+            self._unsent.append(evaluations_described(run, None, dict(news)))
         if (batch_names := new.publisher.batch_names) != _batch_names(self._published):
             self._unsent.append(RunDescribed(run=run, time=None, batch_metrics=batch_names))
         standing = _standing(right)
@@ -170,8 +174,13 @@ def _apply(entry: Entry, interpreter: Interpreter) -> None:
         entry(interpreter)
 
 
-def _evaluation_names(events: Iterable[Event]) -> set[str]:
-    return {name for e in events if type(e) is RunDescribed for name in e.evaluation_metrics}
+def _evaluation_names(events: Iterable[Event]) -> dict[str, Split]:
+    return {
+        name: "validation" if name in event.validation_metrics else "test"
+        for event in events
+        if type(event) is RunDescribed
+        for name in event.evaluation_metrics
+    }
 
 
 def _batch_names(events: Iterable[Event]) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ class LineSeries:
     reading: object
     """The identity of the kind's reading."""
     names: list[str]
-    evaluation_names: list[str]
+    evaluation_names: dict[str, Split]
     rivals: list[tuple["LineSeries", str, PrintSite, PrintSite]] = field(default_factory=list)
     """Other lines with a share in one of the series, the site to rename, and the one to keep."""
     tick: int | None = None
@@ -127,7 +127,7 @@ class Naming:
         turn: int,
         title: str,
     ) -> LineSeries:
-        series = LineSeries(key, record.reading.identity, [], [])
+        series = LineSeries(key, record.reading.identity, [], {})
         splits = [split_of_curve(curve, heading) for curve in record.reading.curves]
         self._has_training |= "training" in splits
         seen, taken = Counter[tuple[str, Split]](), set[str]()
@@ -146,7 +146,7 @@ class Naming:
             self._share(name, site, series)
             series.names.append(name)
             if split != "training" and describe(name).split == "training":
-                series.evaluation_names.append(name)
+                series.evaluation_names[name] = split
         return series
 
     def _claim(self, printed: str, site: PrintSite, taken: set[str]) -> str:

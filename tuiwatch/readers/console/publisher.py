@@ -32,7 +32,7 @@ class Publisher:
         events: list[Event],
     ) -> None:
         self.has_values = False
-        self.evaluation_names: set[str] = set()
+        self.evaluation_names: dict[str, Split] = {}
         """The series of evaluations whose names do not say so."""
         self.batch_names: tuple[str, ...] = ()
         self.batch_counters: set[object] = set()
@@ -63,11 +63,11 @@ class Publisher:
         self._naming.note_point(series, record, progress.tick, progress.restarts)
         self.has_values = True
         self._has_mark_ended |= not is_incidental
-        if not self.evaluation_names.issuperset(series.evaluation_names):
+        if not series.evaluation_names.items() <= self.evaluation_names.items():
             self.evaluation_names.update(series.evaluation_names)
-            names = tuple(sorted(series.evaluation_names))
-            described = RunDescribed(run=self._run, time=record.time, evaluation_metrics=names)
-            self._events.append(described)
+            self._events.append(
+                evaluations_described(self._run, record.time, series.evaluation_names)
+            )
         progress.announce(record.time, step)
         self._events.append(
             Metric(
@@ -162,6 +162,13 @@ class Publisher:
             self._has_mark_ended = False
             mark = EvaluationMark(run=self._run, time=record.time, step=count, total=size)
             self._events.append(mark)
+
+
+def evaluations_described(run: str, time: float | None, splits: dict[str, Split]) -> RunDescribed:
+    """`splits` has each series whose name does not say that it is an evaluation's."""
+    names = tuple(sorted(splits))
+    validating = tuple(name for name in names if splits[name] == "validation")
+    return RunDescribed(run=run, time=time, evaluation_metrics=names, validation_metrics=validating)
 
 
 def _occasion(name: str) -> str:
