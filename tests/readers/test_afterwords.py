@@ -82,7 +82,18 @@ def test_a_launch_that_only_evaluates_is_an_attempt(between):
 
 
 @pytest.mark.parametrize(
-    "message", ["Resuming from last.pt", "Resumed at step 5", "resume from: a"]
+    "message",
+    [
+        "Resuming from last.pt",
+        "Resumed at step 5",
+        "resume from: a",
+        "Resume checkpoint out/checkpoint.pth",
+        "Resuming from runs/test_1/last.pt",
+        "Resuming from /data/final_run/checkpoint-5",
+        "Resuming training from the best model",
+        "Restarting from checkpoint 5",
+        "Continuing training from the last checkpoint",
+    ],
 )
 @pytest.mark.parametrize("value", [3.33, OTHER[4]])
 def test_a_resume_that_says_so_is_an_attempt_with_only_one_line(message, value):
@@ -90,7 +101,10 @@ def test_a_resume_that_says_so_is_an_attempt_with_only_one_line(message, value):
     assert outcome(f"{RUN}{message}\nstep 5 val acc {value}\n") == (curves, 2, 5)
 
 
-@pytest.mark.parametrize("message", ["Resuming from the best model", "Resumed a.pt\nBest model:"])
+@pytest.mark.parametrize(
+    "message",
+    ["Resuming from the best model", "Resumed a.pt\nBest model:", "Loading runs/test/best.pt"],
+)
 def test_a_resume_of_the_best_model_is_no_attempt(message):
     curves = {"loss": A, "val acc": B, "best/val acc": [(12, 3.33)]}
     assert outcome(f"{RUN}{message}\nstep 5 val acc 3.33\n") == (curves, 1, 12)

@@ -18,7 +18,10 @@ _STATEMENT = re.compile(
 """Code, or a sentence."""
 _OCCASIONS = "test", "best", "final"
 _OCCASION = re.compile(rf"(?i)(?<![a-z])({'|'.join(_OCCASIONS)})(?:ing)?(?![a-z])")
-_RESUMES = re.compile(r"(?i)\bresum(?:ing|ed|e (?:training )?(?:from|at))\b")
+_RESUMES = re.compile(r"(?i)\bresum(?:ing|ed?)\b(?!\W*=)|\b(?:restart|continu)ing (?:from|train)")
+_RESUMES_TRAINING = re.compile(r"(?i)\b(?:resum|restart|continu)(?:ing|ed?) training\b")
+_FOLDERS = re.compile(r"(?<!\S)\S*[/\\](?=[^\s/\\]*\.[a-z]|\S*(?:checkpoint|ckpt))")
+"""Of a path. `runs/test_1/` says nothing of the occasion, though a file's name may."""
 _LABELS = Hint.UNKNOWN, Hint.IDENTIFIER, Hint.SETTING
 
 
@@ -31,7 +34,7 @@ def note_title(layout: Layout, skeleton: str) -> None:
         layout.title = title_in(skeleton)
     if not (layout.has_measure or layout.ends_a_title or any(c.has_sign for c in columns)):
         layout.occasion = occasion_in(skeleton)
-    elif not layout.has_measure and occasion_in(skeleton) == RESUME:
+    elif occasion_in(skeleton) == RESUME:
         layout.occasion = RESUME
     if layout.has_measure and not layout.bar:
         words = _WORD.findall(SLOTS.sub("|", skeleton[:_LONGEST_WORDING]))
@@ -41,8 +44,11 @@ def note_title(layout: Layout, skeleton: str) -> None:
 
 def occasion_in(message: str) -> str:
     """In `the best model on the test set`, the split says more."""
-    named = {word.lower() for word in _OCCASION.findall(message, 0, _LONGEST_TITLE)}
-    otherwise = RESUME if _RESUMES.search(message, 0, _LONGEST_TITLE) else ""
+    message = _FOLDERS.sub("", message[:_LONGEST_TITLE])
+    if _RESUMES_TRAINING.search(message):
+        return RESUME
+    named = {word.lower() for word in _OCCASION.findall(message)}
+    otherwise = RESUME if _RESUMES.search(message) else ""
     return next((word for word in _OCCASIONS if word in named), otherwise)
 
 
