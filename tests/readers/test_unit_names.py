@@ -34,9 +34,19 @@ def test_a_name_keeps_a_first_word_that_is_also_a_unit(values, curves):
         ("time {b} min loss: {a} max acc: {b}", {"time": B, "loss": A, "max acc": B}),
         ("loss {a} time {b} s {a} tok/s", {"loss": A, "time": B}),
         ("loss {a} speed {b} tok/s {a}", {"loss": A, "speed": B}),
+        ("time {b} min loss {a} avg loss {b}", {"time": B, "loss": A, "avg loss": B}),
+        ("loss {a} time {b} sec/batch {a} images", {"loss": A, "time": B, "images": A}),
+        ("loss {a} fps {b} frames/s {a}", {"loss": A, "fps": B}),
         ("time {b} ms/batch loss {a}", {"time": B, "loss": A}),
         ("time {b} s/epoch loss {a}", {"time": B, "loss": A}),
     ],
 )
 def test_a_unit_is_no_part_of_the_next_name(values, curves):
     check_curves("step {i} " + values, curves)
+
+
+@pytest.mark.parametrize("name", ["tok/s", "ms/batch", "s/it"])
+def test_a_rate_before_a_pair_is_one_name(name):
+    check_curves(
+        f"step {{i}} {name}: {{a}}/{{b}} loss {{a}}", {name: A, f"{name} (2)": B, "loss": A}
+    )

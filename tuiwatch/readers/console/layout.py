@@ -4,7 +4,14 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from tuiwatch.readers.console.vocabulary import EVALUATION, MEASURES, OBJECTIVES, Hint, hint_of
+from tuiwatch.readers.console.vocabulary import (
+    EVALUATION,
+    MEASURES,
+    OBJECTIVES,
+    SPACED_UNIT,
+    Hint,
+    hint_of,
+)
 from tuiwatch.state.names import Split, describe, is_learning_rate
 
 Purpose = Literal["training", "evaluation", "epochs", "other"]
@@ -43,7 +50,8 @@ class Column:
         """The two values of `G/D: 0.5/0.9` or of `train: 0.5/0.9`, which is no fraction."""
         assert self.total_slot is not None
         name = self.name_if_paired
-        first, second = map(str.strip, name.split("/") if name.count("/") == 1 else (name, name))
+        has_two_names = name.count("/") == 1 and not re.fullmatch(SPACED_UNIT, name)
+        first, second = map(str.strip, name.split("/") if has_two_names else (name, name))
         shown = f"{second} (2)" if second == first else second
         return [
             Column(self.slot, first, hint_of(first, ""), has_sign=True, split=self.split),
