@@ -38,6 +38,8 @@ def test_a_name_keeps_a_first_word_that_is_also_a_unit(values, curves):
         ("loss {a} time {b} sec/batch {a} images", {"loss": A, "time": B, "images": A}),
         ("loss {a} fps {b} frames/s {a}", {"loss": A, "fps": B}),
         ("time {b} ms/batch loss {a}", {"time": B, "loss": A}),
+        ("done in {b} s/epoch: {a} train loss", {"train loss": A}),
+        ("done in {b} s: {a} train loss, {b} accuracy", {"train loss": A, "accuracy": B}),
         ("time {b} s/epoch loss {a}", {"time": B, "loss": A}),
     ],
 )

@@ -9,6 +9,8 @@ from tuiwatch.state.names import is_measure
 _UNIT_FIRST = rf"{SPACED_UNIT}(?:/[A-Za-z]+)*"
 _BEFORE_A_SIGN = re.compile(rf"(?<={SLOT}) (?={SPACED_UNIT}(?:/[A-Za-z]+)+ ?[:=] *{SLOT})")
 """As in `loss: 0.5 s/it: 1.2`."""
+_ENDS_A_CLAUSE = re.compile(rf"(?<=\bin {SLOT}) (?={SPACED_UNIT}: +{SLOT} +[A-Za-z])")
+"""As in `done in 31 s: 0.5 train loss`, where it is a unit after all."""
 _BEFORE_BARE_VALUES = re.compile(
     rf"\b(?P<name>[^\W\d][\w@-]*+) +{SLOT}(?P<pairs>(?: {_UNIT_FIRST} +{SLOT})++)"
     rf"(?=[,;|)\]]|\s|\Z)(?! *(?:%|/|of\b|{SPACED_UNIT}\b))"
@@ -26,6 +28,7 @@ _DURATION = re.compile(
 
 
 def with_unit_names_set_apart(skeleton: str) -> str:
+    skeleton = _ENDS_A_CLAUSE.sub("", skeleton)
     skeleton = _MINIMUM.sub(_minimum_set_apart, _BEFORE_A_SIGN.sub(" | ", skeleton))
     return _BEFORE_BARE_VALUES.sub(_pairs_set_apart, skeleton)
 
