@@ -47,7 +47,10 @@ _MEASURE = re.compile(
 # The first kind that matches a name's words is its kind.
 _KINDS: tuple[tuple[Kind, str], ...] = (
     ("loss", r"^(?:loss(?:es)? ?)+$"),
-    ("bookkeeping", r"\b(?:\w*time|ms|sec|seconds?|scal(?:e|er|ing)|coeff?|std|lr|norm)\b"),
+    (
+        "bookkeeping",
+        r"\b(?:\w*time|timings?|ms|sec|seconds?|scal(?:e|er|ing)|coeff?|std|lr|norm)\b",
+    ),
     ("named_loss", rf"loss|\b(?:{_LOSSES}|cross entropy)\b"),
     ("reward", rf"\b(?:{_REWARDS}|rewards?)\b"),
     (
