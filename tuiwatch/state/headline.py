@@ -23,8 +23,6 @@ _TERM_OF_A_REWARD = re.compile(r"(?i)rewards?/(?!mean\Z)")
 _TOP_OF_SEVERAL = re.compile(
     r"\b(?:top|accuracy|prec|precision|recall|hits?|hr) (?:k|[2-9]|\d\d+)\b"
 )
-_STATISTICS = "mean", "avg", "min", "max", "median"
-"""`rewards/mean` and `length/mean` are two measures, and no parts of one."""
 _OF_A_BATCH = re.compile(r"\b(?:step|batch)\b")
 _NUMBERED_SET = re.compile(r"valid(?:ation)?_([0-9]{1,3})\b")
 """Boosting libraries number the sets that they score. The first is often the training set."""
@@ -198,7 +196,8 @@ def _part_measure(name: str) -> str:
     """`IoU` for `eval/road/IoU`. Empty if no more than a split stands before the slash."""
     part, _, measure = name.rpartition("/")
     is_a_part = names.describe(part).quantity and names.describe(measure).quantity
-    return measure if is_a_part and measure.lower() not in _STATISTICS else ""
+    # `rewards/mean` and `length/mean` are two measures, and no parts of one.
+    return measure if is_a_part and measure.lower() not in names.STATISTICS else ""
 
 
 def _trains_a_policy(quantities: set[str]) -> bool:

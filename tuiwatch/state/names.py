@@ -68,6 +68,7 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
     ),
 )
 SCORE_AT_A_CUTOFF = re.compile(r"(?i)(?<![a-z])(?:prec|precision|recall|hits?|hr)[@_-]?(?:\d|k\b)")
+STATISTICS = "min", "max", "mean", "avg", "median", "std"
 _QUALIFIERS = frozenset(
     {"total", "avg", "average", "mean", "running", "epoch", "step", "batch", "iter", "metrics"}
     | {"best", "final"}

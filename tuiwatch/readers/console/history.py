@@ -137,10 +137,8 @@ class History:
         new.events.clear()
         corrected = corrections(self._published, right, run=run, source="console")
         self._unsent += corrected
-        if (
-            news := new.publisher.evaluation_names.items()
-            - _evaluation_names(self._published).items()
-        ):
+        described = _evaluation_names(self._published)
+        if news := new.publisher.evaluation_names.items() - described.items():
             self._unsent.append(evaluations_described(run, None, dict(news)))
         if (batch_names := new.publisher.batch_names) != _batch_names(self._published):
             self._unsent.append(RunDescribed(run=run, time=None, batch_metrics=batch_names))

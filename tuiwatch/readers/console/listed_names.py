@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from tuiwatch.readers.console.skeleton import SLOT, SLOTS
 from tuiwatch.readers.console.vocabulary import split_in
 from tuiwatch.state.counters import counter_rank
-from tuiwatch.state.names import describe, is_measure
+from tuiwatch.state.names import STATISTICS, describe, is_measure
 
 NAME = r"[^\W\d][\w@-]*(?: [^\W\d][\w@-]*)?"
 
@@ -39,7 +39,6 @@ _THREE_OR_MORE = re.compile(
     rf"\b(?P<name>\w+)(?: ?[:=] *| ){SLOT}(?P<joint>[/-]){SLOT}(?:(?P=joint){SLOT})+"
 )
 _TWO_VALUES = re.compile(rf"{SLOT}%?(?:[ ,/|&]+| and |-){SLOT}")
-_STATISTICS = "min", "max", "mean", "avg", "median", "std"
 
 
 def with_cutoffs_paired(skeleton: str, hide: Callable[[re.Match[str]], str]) -> str:
@@ -149,4 +148,4 @@ def _with_shared_word(names: list[str]) -> list[str]:
 
 
 def _is_a_part(name: str) -> bool:
-    return len(name) == 1 or name.lower() in _STATISTICS or describe(name).quantity == ""
+    return len(name) == 1 or name.lower() in STATISTICS or describe(name).quantity == ""

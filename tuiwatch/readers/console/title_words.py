@@ -32,10 +32,10 @@ def note_title(layout: Layout, skeleton: str) -> None:
         layout.ends_a_title = not layout.has_measure or any(c.is_an_objective for c in columns)
     elif len(columns) <= 1 and all(column.hint in _LABELS for column in columns):
         layout.title = title_in(skeleton)
-    if not (layout.has_measure or layout.ends_a_title or any(c.has_sign for c in columns)):
-        layout.occasion = occasion_in(skeleton)
-    elif occasion_in(skeleton) == RESUME:
-        layout.occasion = RESUME
+    occasion = occasion_in(skeleton)
+    has_values = layout.has_measure or any(c.has_sign for c in columns)
+    if occasion == RESUME or not (has_values or layout.ends_a_title):
+        layout.occasion = occasion
     if layout.has_measure and not layout.bar:
         words = _WORD.findall(SLOTS.sub("|", skeleton[:_LONGEST_WORDING]))
         names = set(_WORD.findall(" ".join(column.name for column in columns)))
