@@ -9,7 +9,7 @@ from tuiwatch.readers.console.lines import BAR, BORDERS
 from tuiwatch.readers.console.listed_names import NAME, with_cutoffs_paired
 from tuiwatch.readers.console.rewording import reworded, with_names_reworded
 from tuiwatch.readers.console.skeleton import FIRST_SLOT, SLOT, SLOTS, slot_of
-from tuiwatch.readers.console.vocabulary import SPACED_UNIT
+from tuiwatch.readers.console.vocabulary import FILLER, SPACED_UNIT
 from tuiwatch.state.counters import counter_rank
 from tuiwatch.state.names import is_identifier, is_measure
 
@@ -42,11 +42,6 @@ _NO_NAME = re.compile(
 )
 """A file, or a hexadecimal id."""
 _FRACTION = re.compile(r"\s*(?:/|of|out of)\s*")
-_FILLER = frozenset(
-    """a an the is are was were be been has have had to from at in on by for with of
-    and or than as after before over into took takes using got reached about only
-    not""".split()  # noqa: SIM905 (as a list, it takes a line for each word)
-)
 _BEFORE_A_NAME = "a", "an", "and", "the", "The", "with"
 _COUNTER_WORD = re.compile(r"(?i)epoch|step|iter|batch|episode|round")
 _BRACKET_IN_A_NAME = re.compile(
@@ -156,7 +151,7 @@ def _fields(skeleton: str) -> Iterator[Field]:
 def _name_after(text: str, start: int) -> re.Match[str] | None:
     """As in `0.5 loss, 200 batches`. Before a colon, a name is the next number's, or a count's."""
     found = _NAME_AFTER.match(text, start)
-    if found is None or found[1].partition(" ")[0].lower() in _FILLER:
+    if found is None or found[1].partition(" ")[0].lower() in FILLER:
         return None
     is_the_next_ones = text[found.end() :].lstrip().startswith(":")
     counts = found[1].endswith("s") and counter_rank(found[1]) is not None
@@ -188,7 +183,7 @@ def _name(before: str) -> tuple[str, str, str]:
     text = text.rstrip(". ") if sign.startswith(".") else text.rstrip(": ") if sign else text
     start = max((found.end() for found in _DELIMITER.finditer(text, cut)), default=cut)
     words = _without_others_words(_balanced(text[start:]).split(), text[cut:start])
-    fillers = [i for i, word in enumerate(words) if word.lower() in _FILLER]
+    fillers = [i for i, word in enumerate(words) if word.lower() in FILLER]
     if len(words) > (7 if sign else 3) or (fillers and (not sign or fillers[-1] == len(words) - 1)):
         words = words[fillers[-1] + 1 :] if fillers else words[-1:]
     while words and not re.search(r"[^\W\d]", words[0]):  # A dash, an arrow or an emoji.

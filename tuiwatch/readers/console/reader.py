@@ -17,7 +17,7 @@ from tuiwatch.readers.console.patterns import check_patterns
 from tuiwatch.readers.console.skimming import BLOCK_LINES
 from tuiwatch.readers.limits import MAX_LINE_LENGTH, SeriesLimit
 
-READER_VERSION = 19
+READER_VERSION = 20
 """Rises whenever the same output would give other events, so that a revived supervisor knows."""
 
 NOTHING_RECOGNISED = (

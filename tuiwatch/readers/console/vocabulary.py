@@ -101,6 +101,12 @@ PLAIN_WORD = re.compile(
     r"|start(?:ing)?|begin|current|val|valid|validation|eval|test|dev|summary|results?|info|log"
 )
 """Words that do not make a line prose."""
+FILLER = frozenset(
+    """a an the is are was were be been has have had to from at in on by for with of
+    and or than as after before over into took takes using got reached about only
+    not""".split()  # noqa: SIM905 (as a list, it takes a line for each word)
+)
+"""Words that join a sentence together, and name no number."""
 
 _AMBIGUOUS = re.compile(r"(?i)(?<![a-z])(?:score|cost|err(?:or)?|returns?|top|fitness|kl)(?![a-z])")
 _CLEAR = re.compile(r"(?i)loss|acc|reward|episod|f1|auc|bleu|train|val|test|dev|rate")
