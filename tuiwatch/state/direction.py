@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Literal
 
-from tuiwatch.state.names import describe
+from tuiwatch.state.names import SCORE_AT_A_CUTOFF, describe
 
 Direction = Literal["min", "max"]
 
@@ -21,7 +21,6 @@ _RULES: tuple[tuple[Direction | None, str], ...] = (
         "max",
         r"\b(?:accs?|accuracy|score|auc|auroc|auprc|aucpr|f 1|r 2|bleu|rouge\w?|meteor|cider|m?ap"
         r"|m?iou|dice|psnr|ssim|top \d|precision|recall|ndcg|mrr|hits?|mcc|pearson|spearman"
-        r"|(?:prec|hr) (?:\d+|k)"
         r"|exact match|win ?rate|success|pass \d|fitness|rew|rewards?|returns?)\b",
     ),
 )
@@ -30,4 +29,5 @@ _RULES: tuple[tuple[Direction | None, str], ...] = (
 @functools.lru_cache(maxsize=4096)
 def direction_of(name: str) -> Direction | None:
     words = describe(name).quantity.lower()
-    return next((direction for direction, pattern in _RULES if re.search(pattern, words)), None)
+    fitting = (direction for direction, pattern in _RULES if re.search(pattern, words))
+    return next(fitting, "max" if SCORE_AT_A_CUTOFF.search(name) else None)

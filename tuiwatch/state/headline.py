@@ -20,9 +20,7 @@ _EPISODE = re.compile(r"\bep(?:isode|isodic)?\b")
 _THE_REWARD = re.compile(r"(?:mean |avg |average )?reward(?: mean)?")
 _REWARD_STATISTIC = re.compile(r"(?:mean|avg|average) reward|reward (?:mean|std)")
 _TERM_OF_A_REWARD = re.compile(r"(?i)rewards?/(?!mean\Z)")
-_TOP_OF_SEVERAL = re.compile(
-    r"\b(?:top|accuracy|prec|precision|recall|hits?|hr) (?:k|[2-9]|\d\d+)\b"
-)
+_TOP_OF_SEVERAL = re.compile(r"\b(?:top|accuracy) (?:k|[2-9]|\d\d+)\b")
 _OF_A_BATCH = re.compile(r"\b(?:step|batch)\b")
 _NUMBERED_SET = re.compile(r"valid(?:ation)?_([0-9]{1,3})\b")
 """Boosting libraries number the sets that they score. The first is often the training set."""
@@ -170,6 +168,7 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
             split = names.describe(series.name).split
         is_reward, numbered = name.kind == "reward", _NUMBERED_SET.match(series.name)
         is_stale = name.is_best_so_far and _is_from_before_training(series, run)
+        cut = names.SCORE_AT_A_CUTOFF.search(series.name)
         return _Drawbacks(
             is_a_tally=name.kind == "other" and _counts_evenly(series),
             says_little=name.kind == "other" or is_stale,
@@ -180,8 +179,8 @@ def _best_candidate(run: Run, curves: Sequence[Series]) -> Series | None:
             kind=kinds.index(name.kind),
             is_a_side_reward=is_reward and has_reward and not _THE_REWARD.fullmatch(name.quantity),
             is_an_extreme=is_reward and name.quantity.endswith((" max", " min")),
-            is_lenient=bool(_TOP_OF_SEVERAL.search(name.quantity)),
-            has_a_cutoff=bool(names.SCORE_AT_A_CUTOFF.search(series.name)),
+            is_lenient=cut["cutoff"] != "1" if cut else bool(_TOP_OF_SEVERAL.search(name.quantity)),
+            has_a_cutoff=bool(cut),
             is_named_for_a_batch=name.split != "training"
             and bool(_OF_A_BATCH.search(name.quantity)),
             is_a_single_number=series.count == 1,

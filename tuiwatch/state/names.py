@@ -49,7 +49,7 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
     ("loss", r"^(?:loss(?:es)? ?)+$"),
     (
         "bookkeeping",
-        r"\b(?:\w*time|timings?|ms|sec|seconds?|scal(?:e|er|ing)|coeff?|std|lr|norm)\b",
+        r"\b(?:\w*time|timings?|dt|ms|sec|seconds?|scal(?:e|er|ing)|coeff?|std|lr|norm)\b",
     ),
     ("named_loss", rf"loss|\b(?:{_LOSSES}|cross entropy)\b"),
     ("reward", rf"\b(?:{_REWARDS}|rewards?)\b"),
@@ -67,7 +67,11 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
         r"|skipped|seed)\b",
     ),
 )
-SCORE_AT_A_CUTOFF = re.compile(r"(?i)(?<![a-z])(?:prec|precision|recall|hits?|hr)[@_-]?(?:\d|k\b)")
+SCORE_AT_A_CUTOFF = re.compile(
+    # A single letter needs its `@`: `R2` and `p50` are other things.
+    r"(?i)(?<![a-z])(?:(?:prec|precision|recall|hits?|hr)[@_-]?|(?:[pr]|pass)@|pass_at_)"
+    r"(?P<cutoff>\d+|k\b)"
+)
 STATISTICS = "min", "max", "mean", "avg", "median", "std"
 _QUALIFIERS = frozenset(
     {"total", "avg", "average", "mean", "running", "epoch", "step", "batch", "iter", "metrics"}
@@ -193,7 +197,8 @@ def is_setting(name: str) -> bool:
     """Whether `name` is a hyperparameter, such as `weight_decay`."""
     spaced = _spaced(name)
     rest, letters = _CUTOFF_LETTER.subn("", spaced)
-    return bool(_SETTING.search(spaced) or (letters and not _MEASURE.search(rest)))
+    is_a_score = _MEASURE.search(rest) or SCORE_AT_A_CUTOFF.search(name)
+    return bool(_SETTING.search(spaced) or (letters and not is_a_score))
 
 
 @functools.lru_cache(maxsize=4096)
