@@ -12,7 +12,7 @@ _BEFORE_A_SIGN = re.compile(rf"(?<={SLOT}) (?={SPACED_UNIT}(?:/[A-Za-z]+)+ ?[:=]
 _ENDS_A_CLAUSE = re.compile(rf"(?<=\bin {SLOT}) (?={SPACED_UNIT}: +{SLOT} +[A-Za-z])")
 """As in `done in 31 s: 0.5 train loss`, where it is a unit after all."""
 _BEFORE_BARE_VALUES = re.compile(
-    rf"\b(?P<name>[^\W\d][\w@-]*+) +{SLOT}(?P<pairs>(?: {_UNIT_FIRST} +{SLOT})++)"
+    rf"\b(?P<name>[^\W\d][\w@-]*+)\s+{SLOT}(?P<pairs>(?: {_UNIT_FIRST}\s+{SLOT})++)"
     rf"(?=[,;|)\]]|\s|\Z)(?! *(?:%|/|of\b|{SPACED_UNIT}\b))"
 )
 """As in `loss 0.5 tok/s 1200`, where the last number has no unit behind it."""
@@ -46,4 +46,4 @@ def _pairs_set_apart(found: re.Match[str]) -> str:
     may_be_a_unit = "/" not in pairs or _LAST_WORD.match(found.string, found.end())
     if _MAY_HAVE_ANY_UNIT.search(name) or (may_be_a_unit and not is_measure(name)):
         return found[0]
-    return found[0].removesuffix(pairs) + re.sub(rf" (?={_UNIT_FIRST} )", " | ", pairs)
+    return found[0].removesuffix(pairs) + re.sub(rf" (?={_UNIT_FIRST}\s)", " | ", pairs)

@@ -93,7 +93,8 @@ def _is_curve(sample: Sample, column: Column, step: Column | None) -> bool:
     is_before_step = step is not None and column.slot < step.slot
     if is_before_step and column in sample.leading and behaviour.counts_by_ones:
         return False  # An epoch, in a word that is not known.
-    stands_as_label = column in sample.leading and not column.has_sign
+    is_an_amount = column.hint is Hint.BOOKKEEPING  # As in `tok/s 1200`.
+    stands_as_label = column in sample.leading and not (column.has_sign or is_an_amount)
     may_label = stands_as_label and (sample.has_measure or is_before_step)
     is_total = not behaviour.falls and behaviour.moves > max(len(sample.rows) / 4, 2)
     return is_total or not may_label
