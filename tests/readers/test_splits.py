@@ -283,3 +283,12 @@ def test_a_validation_result_competes_for_the_headline_whatever_its_name(results
         state.apply(read_console(*chunks))
         restored.apply(summarise(state.run("run")))
         assert [headline(s, s.run("run")).name for s in (state, restored)] == [wanted, wanted]
+
+
+def test_a_last_evaluation_with_spaces_around_its_signs_is_no_list_of_settings():
+    text = text_of("step = {i}, loss = {a}") + "Results on the test set: loss = 0.25, acc = 0.92\n"
+    assert points(read(text)) == {"loss": A, "eval/loss": [(12, 0.25)], "acc": [(12, 0.92)]}
+
+
+def test_such_a_line_before_the_training_is_a_setting():
+    assert points(read("best_val_loss = 100.0\n" + text_of("step {i} loss {a}"))) == {"loss": A}

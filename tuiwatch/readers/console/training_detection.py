@@ -125,7 +125,8 @@ def _measures_are_training(roles: Roles, measures: Sequence[Column], *, gave_cur
         return True
     if layout.looks_like_settings:
         is_in_step = returns >= 2 or (is_clear and moves >= 4)
-        return rises >= 1 or (is_in_step and moves >= 2 and has_decimals)
+        is_a_result = (is_in_step and moves >= 2) or _reports_an_evaluation(roles)
+        return rises >= 1 or (is_a_result and has_decimals)
     if layout.is_prose and not has_decimals:  # Generated text is full of whole numbers.
         return any(roles.seen[counter].is_regular for counter in roles.counters.all)
     if roles.counters.has_named or _is_familiar(roles):
@@ -157,6 +158,12 @@ def _stands_under_evaluation(roles: Roles, moves: int) -> bool:
     """A relaunch prints its settings after some training too, but just as it did before."""
     headed = roles.recurrence.headed_as_evaluation
     return not roles.layout.is_prose and headed > 0 and (moves > 0 or headed >= len(roles.rows))
+
+
+def _reports_an_evaluation(roles: Roles) -> bool:
+    """As `Test: loss = 0.5, acc = 0.9` does, if it first comes after some training."""
+    are_results = all(c.hint in MEASURES and c.stated_split in EVALUATION for c in roles.columns)
+    return are_results and roles.context.trains and not roles.recurrence.is_from_the_start
 
 
 def _unknown_values_are_training(roles: Roles, *, gave_curves: bool) -> bool:
