@@ -28,12 +28,14 @@ class Headings:
         self._tick = 0
         self._has_result = False
         """Whether a line that names its split has come since the heading."""
+        self._has_plain_result = False
+        """Whether the heading has covered a line that has no step and no epoch."""
         self._training_counts: dict[Hashable, int | None] = {}
 
     def set(self, split: Split | None) -> None:
         self._current = split if split in EVALUATION else None
         self._covered, self._tick = set(), self._progress.tick
-        self._has_result = False
+        self._has_result = self._has_plain_result = False
 
     def over_bar(self, frame: Record) -> Split | None:
         """For a bar whose words say only that it counts steps, and that is not the training's."""
@@ -64,6 +66,7 @@ class Headings:
             return None
         if reading.split or not self._covers(record):
             self._current = None
+        self._has_plain_result |= record.count is None and record.epoch is None
         self._look_for_stray_heading(record)
         return self._current
 
@@ -82,7 +85,7 @@ class Headings:
         self._opening = record if self._current and is_first_epoch else None
 
     def _covers(self, record: Record) -> bool:
-        if self._has_training_gone_on(record):
+        if self._has_training_gone_on(record) or self._follows_a_baseline(record):
             return False
         if record.count is None:
             return self._covers_uncounted(record)
@@ -107,6 +110,12 @@ class Headings:
             return False  # A last test is often given the number 0.
         is_next_epoch = epoch is not None and progress.epochs.number not in (None, epoch)
         return is_next_epoch and not may_open_the_epoch
+
+    def _follows_a_baseline(self, record: Record) -> bool:
+        """Whether it is an attempt's first counted loss, below results that had no counter."""
+        is_counted = record.count is not None or record.epoch is not None
+        is_first = is_counted and self._progress.step is None
+        return is_first and self._has_plain_result and record.reading.has_objective
 
     def _covers_uncounted(self, record: Record) -> bool:
         if self._has_result and self._uncovered.get(record.kind, self._tick) != self._tick:

@@ -46,6 +46,17 @@ class Relaunches:
         """Whether the job's opening has been printed since the last line of training."""
         return bool(self._opening.again) and self._opening.has_come_again
 
+    def names_the_untrained_model(self, result: Record) -> bool:
+        """Whether it is epoch 0 before a launch's first step. That is none of the run's epochs."""
+        progress = self._progress
+        if result.epoch != 0 or result.count is not None:
+            return False
+        if progress.has_trained and result.kind not in self._baseline_kinds:
+            return False
+        if progress.lead is None:
+            return bool(self._findings.get(Topic.HAS_STEPS))
+        return self.has_opened_again and self._opening.tick == progress.tick
+
     def note_wording(self, wording: int) -> None:
         self._settle_baseline()
         if self._opening.add(wording, follows_values=self._baseline is not None):
@@ -62,7 +73,7 @@ class Relaunches:
         return True
 
     def begins_with_baseline(self, line: Record) -> bool:
-        """Add a line with no counter. Begins an attempt if it is known to be a new launch's."""
+        """Add a line that counts no training. It begins an attempt if known for a new launch's."""
         progress, opening = self._progress, self._opening
         if line.line in self._known_baselines:
             self._begin_attempt(line)

@@ -129,10 +129,14 @@ class ValueLines:
         if self.relaunches.begins_with_training(record):
             self.headings.set(None)
         heading = self.headings.over(record)
-        has_counter = record.count is not None or record.epoch is not None
+        split = record.reading.split or heading
+        is_untrained = split in EVALUATION and self.relaunches.names_the_untrained_model(record)
+        has_counter = record.count is not None or (record.epoch is not None and not is_untrained)
         if not has_counter and self.relaunches.begins_with_baseline(record) and heading:
             self.headings.go_on()
-        split = record.reading.split or heading
+        if is_untrained:
+            self._publish_uncounted(record, heading, progress.step)
+            return
         if record.size is not None and not split and self._short_passes.is_evaluation_line(record):
             split = heading = "validation"
         is_full = record.size is not None and record.count == record.size
