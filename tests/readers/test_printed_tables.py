@@ -95,3 +95,24 @@ def test_a_wrapped_frames_rows_do_not_take_the_names_of_a_wider_one():
     curves = points(read(wide + wrapped))
     assert "loss" not in curves
     assert [value for _, value in curves["column 2"]] == LOSS
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "",
+        "2027-01-05 10:00:{i:02},743 - INFO - ",
+        "2027-01-05T10:00:{i:02}.743112009Z ",
+        "2027-01-05 10:00:{i:02}.743 | INFO | ",
+        "[10:00:{i:02}] ",
+        "INFO:root:",
+    ],
+)
+def test_a_box_of_names_and_values_is_one_record_behind_any_prefix(prefix):
+    rows = ["-" * 24, "| rollout/ |      |", "|   wobble | {b} |", "| time/ |  |"]
+    rows += ["|   total_timesteps | {i} |", "| train/ |  |", "|   loss | {a} |", "-" * 24]
+    check_curves("\n".join(prefix + row for row in rows), {"wobble": B, "loss": A})
+
+
+def test_a_loggers_strokes_do_not_make_a_box():
+    check_curves("10:00:{i:02} | step {i} | {a} loss |", {"loss": A})

@@ -18,12 +18,13 @@ from tuiwatch.readers.console.layout import Layout
 from tuiwatch.readers.console.layout_analysis import layout_of, layout_of_parts
 from tuiwatch.readers.console.lines import BAR, NARROWEST_BAR, WRAPPED, mark_bar
 from tuiwatch.readers.console.margins import Margin
+from tuiwatch.readers.console.named_rows import NamedRows
 from tuiwatch.readers.console.numbers import may_be_cut, split_at_numbers
 from tuiwatch.readers.console.opening_lines import FirstWordings
 from tuiwatch.readers.console.patterns import kind_of_match, match_patterns
 from tuiwatch.readers.console.skimming import lines_to_skim
 from tuiwatch.readers.console.split_tables import SplitTable
-from tuiwatch.readers.console.tables import Columns, NamedRows
+from tuiwatch.readers.console.tables import Columns
 from tuiwatch.readers.console.timestamps import printed_time
 from tuiwatch.readers.console.titles import title_after
 

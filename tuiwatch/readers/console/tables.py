@@ -27,11 +27,10 @@ _NOTE_IN_A_CELL = re.compile(
     rf"(?<=[\d%]) ?(?:{_SPREAD_VALUE}|\((?:{_SPREAD_VALUE}|{_CHANGE})\)|{_INTERVAL}|[▲▼↑↓](?!\S))"
 )
 """A value's spread, its change, or an arrow for its trend."""
-_LOOSE_PERCENT = re.compile(r"(?<=\d) %")
+LOOSE_PERCENT = re.compile(r"(?<=\d) %")
 _SET = re.compile(r"(?i)[ _]?(?:set|data|split)\Z")
 _FIRST_COUNTERS = {"gen": "generation", "ngen": "generation", "niter": "iter", "nit": "iter"}
 """Elsewhere than at the head of a table, these may be a generator's loss or a setting."""
-_NAMED_ROW = re.compile(rf"[{BORDERS}] *([^\W\d][^{BORDERS}]*)[{BORDERS}]([^{BORDERS}]*).\s*")
 _UP_TO_THE_LEVEL = re.compile(
     r".{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:| *[-|] [\w.:<>]+ -|(?:[^\[\]]{0,60}\])?:?(?: -| \|)?)"
 )
@@ -44,7 +43,6 @@ _HEADS_ITEMS = re.compile(
 _ALL_ITEMS = re.compile(r"(?i)\b(?:all|mean|avg|average|total|overall|global|summary)\b")
 _AVERAGE_PRECISION = re.compile(r"AP\d*")
 _COMMENT = re.compile(r"# *(\w+)")
-_MAX_NAMED_ROWS = 2000
 _MAX_SHAPES = 256
 
 
@@ -116,7 +114,7 @@ class Columns:
             return None
         prefix = line[: prefix_length(line)] if self._has_prefix else ""
         row, bar = _split_at_bar(line[len(prefix) :])
-        row = _NOTE_IN_A_CELL.sub(lambda note: " " * len(note[0]), _LOOSE_PERCENT.sub("% ", row))
+        row = _NOTE_IN_A_CELL.sub(lambda note: " " * len(note[0]), LOOSE_PERCENT.sub("% ", row))
         data_set, cells = self._cells_in(row)
         numeric = [bool(NUMERIC.fullmatch(cell) or _LIST.fullmatch(cell)) for cell in cells]
         if len(cells) != len(self.names) or 2 * sum(numeric) <= sum(map(bool, cells)):
@@ -197,33 +195,6 @@ class Columns:
             elif word[0].strip("*+!"):
                 return []
         return cells if NUMERIC.fullmatch(cells[0]) else []
-
-
-class NamedRows:
-    """A boxed table of names and values, which is one record."""
-
-    def __init__(self) -> None:
-        self.pairs: list[str] = []
-        self._section = ""
-
-    def take(self, line: str) -> bool:
-        """Keep `line` if it is a row of such a table. Returns whether it was."""
-        row = _NAMED_ROW.fullmatch(line) if line[0] in BORDERS else None
-        if row is None or line.rstrip()[-1] not in BORDERS or len(self.pairs) > _MAX_NAMED_ROWS:
-            return False
-        name, value = row[1].strip(), _LOOSE_PERCENT.sub("%", row[2]).strip()
-        if not value and name.endswith("/"):
-            self._section = name if EVALUATION_WORD.match(name) else ""
-        elif NUMERIC.fullmatch(value):
-            self.pairs.append(f'"{self._section}{name}": {value}')
-        else:
-            return bool(self.pairs)
-        return True
-
-    def finish(self) -> str:
-        """The rows so far as one line. The next row starts a new table."""
-        line, self.pairs, self._section = " | ".join(self.pairs), [], ""
-        return line
 
 
 def is_a_split(cell: str) -> bool:
