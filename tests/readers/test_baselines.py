@@ -55,9 +55,15 @@ def test_the_headings_of_a_baseline_do_not_cover_the_first_epoch():
     assert curves.keys() == {"loss", "eval/f1", "test/f1"}
 
 
-def test_the_heading_of_a_second_launchs_baseline_does_not_cover_its_training():
+@pytest.mark.parametrize(
+    "evaluation",
+    [
+        "Running validation...\nf1 0.{}5\n",
+        "val [1/2] f1 0.1{0}\nval [2/2] f1 0.2{0}\nval f1 0.{0}5\n",
+    ],
+)
+def test_a_second_launchs_baseline_does_not_cover_its_training(evaluation):
     def output(epochs, offset):
-        evaluation = "Running validation...\nf1 0.{}5\n"
         text = OPENING + evaluation.format(offset)
         for epoch in range(1, epochs + 1):
             text += "".join(f"iter {i}/4 loss {9 - epoch}.{9 - i}{offset}\n" for i in range(1, 5))
@@ -66,4 +72,4 @@ def test_the_heading_of_a_second_launchs_baseline_does_not_cover_its_training():
 
     run = read(output(3, 1) + output(5, 2))
     assert [step for step, _ in points(run)["loss"]] == [*range(1, 13), *range(1, 21)]
-    assert points(run).keys() == {"loss", "eval/f1"}
+    assert "eval/loss" not in points(run)

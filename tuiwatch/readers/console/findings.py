@@ -59,6 +59,10 @@ class Topic(IntEnum):
     """Of a kind with an epoch and no step: whether a line with the step has come after each."""
     REPEATS = auto()
     """Of a line's series: why it has several lines at one step."""
+    DOUBLES_ITS_LINES = auto()
+    """The output has a kind of line that always comes twice in a row."""
+    IS_NOT_DOUBLED = auto()
+    """Of a kind: one of its lines came alone, or an odd number of times."""
     RESTATES = auto()
     """Of two kinds: whether the names that they share have always had the same values."""
     RANK_COUNT = auto()
@@ -94,8 +98,10 @@ _FOUNDING = (
     Topic.NUMBERS_ITS_RESULTS,
     Topic.COUNTS_THE_EPOCHS,
     Topic.GOES_BACK_TO_TRAIN,
+    Topic.DOUBLES_ITS_LINES,
+    Topic.IS_NOT_DOUBLED,
 )
-"""They say what the steps are. News of them puts all other facts in doubt, to be found again."""
+"""They say what the steps and the lines are. News of them puts all other facts in doubt."""
 
 
 class Findings:

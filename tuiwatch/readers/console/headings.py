@@ -112,10 +112,11 @@ class Headings:
         return is_next_epoch and not may_open_the_epoch
 
     def _follows_a_baseline(self, record: Record) -> bool:
-        """Whether it is an attempt's first counted loss, below results that had no counter."""
+        """Whether it is an attempt's first counted loss, below an evaluation's results."""
         is_counted = record.count is not None or record.epoch is not None
         is_first = is_counted and self._progress.step is None
-        return is_first and self._has_plain_result and record.reading.has_objective
+        has_results = self._has_result or self._has_plain_result
+        return is_first and has_results and record.reading.has_objective
 
     def _covers_uncounted(self, record: Record) -> bool:
         if self._has_result and self._uncovered.get(record.kind, self._tick) != self._tick:

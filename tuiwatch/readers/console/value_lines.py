@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Hashable
 
 from tuiwatch.readers.console.afterwords import Afterword, Afterwords
+from tuiwatch.readers.console.doubled_lines import DoubledLines
 from tuiwatch.readers.console.evaluation_steps import (
     counts_own_batches,
     ends_own_batches,
@@ -56,6 +57,7 @@ class ValueLines:
         self._numbered_results = NumberedResults(progress, findings)
         self._unnamed_epochs = UnnamedEpochs(progress, findings)
         self._titles, self._extra_results = Titles(findings), ExtraResults(findings)
+        self._doubled = DoubledLines(findings)
         self._one_offs = OneOffs(progress, findings)
         self._recaps = Recaps(progress, findings)
         self._afterwords = Afterwords(progress, findings, self._recaps)
@@ -66,6 +68,8 @@ class ValueLines:
         self._last_counted_series: LineSeries | None = None
 
     def add(self, record: Record) -> None:
+        if self._doubled.is_a_copy(record):
+            return
         if news := self._recaps.news_in(record):
             self._add_to_history(news)
         else:
