@@ -4,14 +4,25 @@ PEERS ?= .venv-peers
 BIN = $(VENV)/bin
 # Most tests wait on other processes, so more workers than cores still pay.
 PYTEST = $(BIN)/pytest -n 3 --dist worksteal
+# The folders of the slower suites, which `make test` leaves to targets of their own.
+OWN_TARGETS = jobs devices outside executor bench queue remote pods why slurm
 
-.PHONY: demo test test-queue test-elsewhere test-promises test-screens test-why test-slurm test-frameworks test-ray test-install test-gpu lint format protos screenshots benchmarks bytecode
+.PHONY: demo test test-jobs test-devices test-sweeps test-queue test-elsewhere test-promises test-screens test-why test-slurm test-frameworks test-ray test-install test-gpu lint format protos screenshots benchmarks bytecode
 
 demo: $(VENV)/.dev
 	PATH="$(abspath $(BIN)):$$PATH" tuiwatch run -- python examples/train.py
 
 test: bytecode
-	$(PYTEST) --ignore tests/remote --ignore tests/pods --ignore tests/queue --ignore tests/why
+	$(PYTEST) $(addprefix --ignore tests/,$(OWN_TARGETS))
+
+test-jobs: bytecode
+	$(PYTEST) tests/jobs
+
+test-devices: bytecode
+	$(PYTEST) tests/devices tests/outside
+
+test-sweeps: bytecode
+	$(PYTEST) tests/executor tests/bench
 
 test-queue: bytecode
 	$(PYTEST) tests/queue
@@ -30,7 +41,7 @@ test-why: bytecode
 	$(BIN)/pytest -n 2 tests/why
 
 test-slurm: bytecode
-	$(PYTEST) -m slurm
+	$(PYTEST) -m "" tests/slurm
 
 # Processes start in half the time with it, and Python may have been told not to write it.
 bytecode: $(VENV)/.dev

@@ -281,6 +281,7 @@ async def test_ascii_reaches_every_screen_and_dialog():
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.screens
 async def test_no_size_key_or_value_breaks_a_frame(seed):
     rng = random.Random(seed)
     odd = [0.0, -1.0, 5e-324, 1e308, -1e308, math.inf, math.nan, 1.0, 1.0 + 1e-15]

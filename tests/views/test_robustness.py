@@ -73,6 +73,7 @@ def odd_events(rng):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.screens
 async def test_odd_states_go_through_every_screen(seed):
     rng = random.Random(seed)
     app = dashboard(odd_events(rng))
