@@ -31,7 +31,7 @@ def ranked(state, **options):
     [
         ("min", "val_loss Loss/val dice_loss top1_error fid_score eval/wer ppl val_RMSE 损失"),
         ("max", "acc val/top1 metrics/mAP50(B) eval_f1 rougeL rollout/ep_rew_mean tokens_per_sec"),
-        ("max", "R@1 i2t_R@10 P@5 pass@k pass_at_1 HR@10 Prec@1"),
+        ("max", "R@1 i2t_R@10 P@5 pass@k pass_at_1 HR@10 Prec@1 nDCG@10"),
         ("min", "err_R@1 loss_p@1"),
         (None, "p50 r1 top_p bypass@1"),
         (None, "wobble loss_scale reward_std neg_mean_squared_error lr entropy grad_norm 温度"),

@@ -36,6 +36,8 @@ def headline_of(names, wanted=None):
         ("loss eval/pass@8 eval/pass@k eval/pass@1", "eval/pass@1"),
         ("val_P@1 val_MRR", "val_MRR"),
         ("dt acc", "acc"),
+        ("dt wobble DT_return", "DT_return"),
+        ("wobble nDCG@10", "nDCG@10"),
         ("val_Recall@20 val_NDCG@20", "val_NDCG@20"),
         ("val_eer_threshold val_eer", "val_eer"),
         ("Train_Loss Test_Loss Vali_Loss", "Vali_Loss"),

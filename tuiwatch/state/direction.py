@@ -20,7 +20,7 @@ _RULES: tuple[tuple[Direction | None, str], ...] = (
     (
         "max",
         r"\b(?:accs?|accuracy|score|auc|auroc|auprc|aucpr|f 1|r 2|bleu|rouge\w?|meteor|cider|m?ap"
-        r"|m?iou|dice|psnr|ssim|top \d|precision|recall|ndcg|mrr|hits?|mcc|pearson|spearman"
+        r"|m?iou|dice|psnr|ssim|top \d|precision|recall|n ?dcg|mrr|hits?|mcc|pearson|spearman"
         r"|exact match|win ?rate|success|pass \d|fitness|rew|rewards?|returns?)\b",
     ),
 )

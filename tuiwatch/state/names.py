@@ -37,7 +37,7 @@ TRAINING_WORD = re.compile(
 _LOSSES = "nll|xent"
 _REWARDS = "rew|returns?"
 _SCORES = (
-    "accs?|score|auc|auroc|bleu|wer|cer|m?iou|dice|psnr|ssim|fid|ppl|r?mse|mae|top|err|ndcg|mrr"
+    "accs?|score|auc|auroc|bleu|wer|cer|m?iou|dice|psnr|ssim|fid|ppl|r?mse|mae|top|err|n ?dcg|mrr"
     "|pearson|spearman"
 )
 _MEASURE = re.compile(
@@ -49,7 +49,7 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
     ("loss", r"^(?:loss(?:es)? ?)+$"),
     (
         "bookkeeping",
-        r"\b(?:\w*time|timings?|dt|ms|sec|seconds?|scal(?:e|er|ing)|coeff?|std|lr|norm)\b",
+        r"\b(?:\w*time|timings?|ms|sec|seconds?|scal(?:e|er|ing)|coeff?|std|lr|norm)\b",
     ),
     ("named_loss", rf"loss|\b(?:{_LOSSES}|cross entropy)\b"),
     ("reward", rf"\b(?:{_REWARDS}|rewards?)\b"),
@@ -60,7 +60,7 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
     ),
     (
         "bookkeeping",
-        r"^(?:data)?$"
+        r"^(?:data|dt)?$"
         r"|\b(?:learning rate|elapsed|duration|per|speed|throughput|[fsti]ps|it|t?flop?s|mfu"
         r"|mem|memory|gpu|cpu|grad|tok|tokens|samples|images|instances|size|count|num|n|len|length"
         r"|steps|epochs|episodes|iterations|updates|timesteps|hp|epsilon|mom|momentum|decay"
