@@ -73,3 +73,10 @@ def test_a_second_launchs_baseline_does_not_cover_its_training(evaluation):
     run = read(output(3, 1) + output(5, 2))
     assert [step for step, _ in points(run)["loss"]] == [*range(1, 13), *range(1, 21)]
     assert "eval/loss" not in points(run)
+
+
+@pytest.mark.parametrize("result", ["accuracy 0.1", "train loss 9.6 val loss 9.5"])
+def test_a_result_of_epoch_0_needs_no_word_for_an_evaluation(result):
+    text, its_points = launch("epoch in the line", 1, 0, 4 * BATCHES, number=1)
+    run = read(text.replace(OPENING, f"{OPENING}Epoch 0 {result}\n"))
+    assert points(run)["loss"] == its_points

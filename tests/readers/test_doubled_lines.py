@@ -9,8 +9,8 @@ OUTPUTS = {
     "results under a heading": text_of("epoch {i} loss {a}\nRunning validation...\nf1 {b}"),
     "a last test": text_of("step {i} loss {a}") + "Testing the best model\ntest acc: 0.905\n",
     "a baseline": "Running val...\nf1 5.5\n" + text_of("step {i} loss {a}\nRunning val...\nf1 {b}"),
-    "no counter": text_of("loss {a}"),
-    "a value that stays": text_of("loss {a}") + "loss 0.61\nloss 0.5\n",
+    "no counter": text_of("loss {a}13"),
+    "a value that stays": text_of("loss {a}13") + "loss 0.6113\nloss 0.5\n",
 }
 
 
@@ -26,8 +26,21 @@ def test_doubled_output_reads_like_single_output(output, dates):
     assert read_console(*text) == read_console(text)
 
 
-@pytest.mark.parametrize("ending", [[9.5, 3.5], [9.5, 9.5, 9.5, 3.5]])
-def test_values_that_come_in_pairs_by_chance_are_all_kept(ending):
-    rewards = [1.5, 1.5, 2.5, 2.5, 1.5, 1.5, 4.5, 4.5, 6.5, 6.5, *ending]
-    run = read("".join(f"reward {reward}\n" for reward in rewards))
-    assert list(run.series["reward"].values) == rewards
+def test_rounded_values_that_come_in_pairs_by_chance_are_all_kept():
+    assert len(points(read(doubled(text_of("loss {a}"))))["loss"]) == 24
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "2027-01-05 10:{i:02}:00 loss {a}13\n2027-01-05 10:{i:02}:30 loss {a}13",
+        "loss {a}13\nstill working\nloss {a}13",
+    ],
+)
+def test_equal_lines_that_are_apart_are_no_copies(pair):
+    assert len(points(read(text_of(pair)))["loss"]) == 24
+
+
+def test_a_line_that_comes_alone_gives_back_the_pairs_before_it():
+    text = doubled(text_of("loss {a}13")) + "loss 0.5113\nloss 0.4113\n"
+    assert len(points(read(text))["loss"]) == 26

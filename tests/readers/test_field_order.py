@@ -17,6 +17,7 @@ VALUES = {
     "grad_norm": lambda _, noise: f"{1 + noise:.2f}",
     "wobble": lambda i, noise: f"{5 - i / 10 + noise:.2f}",
     "tok/s": lambda _, noise: f"{1000 + 100 * noise:.0f}",
+    "img/s": lambda _, noise: f"{500 + 100 * noise:.0f}",
     "mem": lambda _, noise: f"{9000 + 900 * noise:.0f}",
     "length": lambda _, noise: f"{10 + 190 * noise:.0f}",
     "dt": lambda _, noise: f"{300 + 40 * noise:.0f}",
@@ -40,7 +41,8 @@ def test_every_field_is_a_curve_wherever_it_stands(sign, separator):
         assert points(read("\n".join(lines))) == curves, lines[0]
 
 
-def test_a_whole_number_with_an_unknown_name_before_the_loss_is_a_label():
+@pytest.mark.parametrize("name", ["client", "time_idx"])
+def test_a_whole_number_that_is_no_amount_before_the_loss_is_a_label(name):
     chance = random.Random(1)
-    lines = [f"round {i} client {chance.randrange(100)} loss {2 / i:.4f}\n" for i in range(1, 40)]
+    lines = [f"round {i} {name} {chance.randrange(100)} loss {2 / i:.4f}\n" for i in range(1, 40)]
     assert points(read("".join(lines))).keys() == {"loss"}

@@ -116,3 +116,16 @@ def test_a_box_of_names_and_values_is_one_record_behind_any_prefix(prefix):
 
 def test_a_loggers_strokes_do_not_make_a_box():
     check_curves("10:00:{i:02} | step {i} | {a} loss |", {"loss": A})
+
+
+@pytest.mark.parametrize("prefix", ["", "10:00:00 INFO "])
+@pytest.mark.parametrize("last", ["iou | 0.5", "batch_size | 32", "loss_weight | 0.5"])
+def test_a_box_of_settings_is_no_record(prefix, last):
+    rows = ["-" * 15, "| lr | 0.001 |", "| epoch | 100 |", f"| {last} |", "-" * 15]
+    run = read("".join(f"{prefix}{row}\n" for row in rows) + text_of("epoch {i} loss {a}"))
+    assert (points(run), run.all_attempts) == ({"loss": A}, 1)
+
+
+def test_a_box_whose_rows_are_doubled_has_each_value_once():
+    rows = ["-" * 15, "| step | {i} |", "| loss | {a} |", "-" * 15]
+    check_curves("\n".join(f"{row}\n{row}" for row in rows), {"loss": A})

@@ -292,3 +292,9 @@ def test_a_last_evaluation_with_spaces_around_its_signs_is_no_list_of_settings()
 
 def test_such_a_line_before_the_training_is_a_setting():
     assert points(read("best_val_loss = 100.0\n" + text_of("step {i} loss {a}"))) == {"loss": A}
+
+
+@pytest.mark.parametrize(("ending", "names"), [("n = 100", {"iou"}), ("conf = 0.25", set())])
+def test_such_a_line_may_have_a_count_but_no_other_decimals(ending, names):
+    text = text_of("step {i} loss {a}") + f"Eval: iou = 0.5, {ending}\n"
+    assert points(read(text)).keys() == {"loss", *names}

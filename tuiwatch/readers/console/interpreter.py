@@ -44,6 +44,7 @@ class Interpreter:
             return
         record = Record(reading, line.numbers, line.time, self._line_number, line.kind)
         record.is_first, record.words, record.occasion = line.is_first, line.words, line.occasion
+        record.follows_its_like = line.follows_its_like
         if reading.may_point_back and self.progress.has_passed(record):
             record.forget_counters()
         if self._line_number in self._launches:

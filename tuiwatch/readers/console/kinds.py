@@ -66,6 +66,8 @@ class Line(NamedTuple):
     """Those of the title that it stands under, and its own."""
     occasion: str = ""
     """What the messages above it say, since the training last counted."""
+    follows_its_like: bool = False
+    """Whether the line right above it has the same wording."""
 
 
 class Kinds:

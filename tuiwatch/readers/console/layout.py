@@ -126,6 +126,8 @@ class Layout:
     """The slots of a list of records that each have a counter."""
     has_a_list: bool = False
     """Whether it has a list or a numbered dict after a name that is no counter's."""
+    may_precede_its_name: int | None = None
+    """A slot. If its number has decimals, the line's values stand before their names."""
     is_a_row_by_split: bool = False
     opens_bar: bool = False
     """Whether it is a bar's first frame, which has no speed yet."""

@@ -11,6 +11,7 @@ from tuiwatch.readers.console.failures import may_report_failure
 from tuiwatch.readers.console.fields import Field, fields
 from tuiwatch.readers.console.layout import Bar, Column, Layout, Purpose
 from tuiwatch.readers.console.lines import BAR, ROW_BY_SPLIT, WRAPPED
+from tuiwatch.readers.console.names_behind import first_value_slot, with_names_moved_first
 from tuiwatch.readers.console.title_words import note_title, occasion_in, title_in
 from tuiwatch.readers.console.vocabulary import (
     ANNOUNCEMENT,
@@ -18,6 +19,7 @@ from tuiwatch.readers.console.vocabulary import (
     CODE,
     EVALUATION,
     LIBRARY_MESSAGE,
+    MEASURES,
     NAMES_THE_NEXT_LINE,
     OTHER_WORK,
     PLAIN_WORD,
@@ -27,7 +29,7 @@ from tuiwatch.readers.console.vocabulary import (
     split_in,
 )
 from tuiwatch.state.counters import EPOCH, counter_rank, is_run_label
-from tuiwatch.state.names import TRAINING_WORD, is_measure, is_setting
+from tuiwatch.state.names import TRAINING_WORD, is_learning_rate, is_measure, is_setting
 
 MAX_LAYOUTS = 4096
 _STEP_UNIT = re.compile(r"(?:it|iter|step|batch|epoch|episode)\w*/s|s/(?:it|step|batch|epoch|epi)")
@@ -44,6 +46,7 @@ _OPENS_A_LIST = re.compile(
 )
 _NUMERIC_KEY = re.compile(rf"""["'](\w+)["']: {skeletons.SLOT}""")
 _QUOTED_NAME = re.compile(r"""\w["']: """)
+_TABLE_CELLS = re.compile(rf'": {skeletons.SLOT} \| "')
 _SETTINGS = re.compile(r"(?i)config|setting|param|\barg|option")
 _SAMPLING = re.compile(r"(?i)\W*sampling\b")
 _NAMES_THE_DATA = re.compile(r"(?i)\w (?:train\w*|eval\w*|valid\w*|test) (?:data ?set|split)")
@@ -53,7 +56,7 @@ _LONGEST_ROW = 32
 
 
 @functools.lru_cache(maxsize=MAX_LAYOUTS)
-def layout_of(key: str) -> Layout:
+def layout_of(key: str, *, has_names_behind: bool = False) -> Layout:
     """`key` is the line with a NUL in place of each number."""
     texts = key.split("\0")
     layout = Layout(may_report_failure=may_report_failure(key))
@@ -83,6 +86,10 @@ def layout_of(key: str) -> Layout:
     skeleton = skeleton.replace(" epoch(s)", " epochs")
     # `Epoch(val) [1]` says the same as `val Epoch [1]`.
     skeleton = re.sub(r"(?i)\b(epoch|iter|step)\((\w+)\)", r"\2 \1", skeleton)
+    if has_names_behind:
+        skeleton = with_names_moved_first(skeleton)
+    else:
+        layout.may_precede_its_name = first_value_slot(skeleton)
     _fill_in(layout, _without_tags(_IS_TRAINING.sub(_as_a_split, skeleton)))
     return layout
 
@@ -214,7 +221,21 @@ def _looks_like_settings(columns: list[Column], found: list[Field], skeleton: st
     is_assignment = not counters and bool(found) and all(f.sign == " = " for f in found)
     is_entry = len(found) == 1 and bool(re.match(r"[|\s]+\S.*[,)]\s*\Z", skeleton))
     settings = sum(is_setting(column.name) for column in columns)
-    return settings > max(measures, 1) or is_assignment or is_entry
+    return (
+        settings > max(measures, 1)
+        or is_assignment
+        or is_entry
+        or _is_a_box_of_settings(columns, skeleton)
+    )
+
+
+def _is_a_box_of_settings(columns: list[Column], skeleton: str) -> bool:
+    """For a table's record. Its `epoch` may be their number, and its `iou` a threshold."""
+    if not _TABLE_CELLS.search(skeleton, 0, 300):
+        return False
+    measures = (column for column in columns if column.hint in MEASURES)
+    is_a_result = any(c.is_an_objective or c.stated_split in EVALUATION for c in measures)
+    return not is_a_result and any(is_setting(c.name) or is_learning_rate(c.name) for c in columns)
 
 
 def _bar(layout: Layout, counter: Column, description: str, skeleton: str) -> Bar:

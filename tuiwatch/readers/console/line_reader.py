@@ -56,7 +56,7 @@ class LineReader:
         """After a bar's frame, the text that an indented next line would continue."""
         self._rank: int | None = None
         self._title: tuple[str, ...] = ()
-        self._occasion = ""
+        self._occasion = self._last_signature = ""
         self._growing_lists = GrowingLists()
         self._first_wordings = FirstWordings()
         self._speakers = ranks.Speakers()
@@ -178,8 +178,12 @@ class LineReader:
         if layout.may_be_an_opening:
             self._note_wording(wording)
         is_quoted, self._is_quoting = self._is_quoting, layout.quotes_the_next_line
+        slot = layout.may_precede_its_name
+        if slot is not None and not _numbers_of(layout, parts)[slot].isdigit():
+            layout = layout_of(wording, has_names_behind=True)
         if layout.signature and not is_quoted:
             self._add_line(layout, parts, line, printed)
+        self._last_signature = layout.signature
         if layout.ends_a_title or (layout.title and not self._columns.is_at_its_header):
             self._title = title_after(layout, parts, self._title)
         if layout.occasion or layout.ends_a_title:
@@ -200,16 +204,16 @@ class LineReader:
         self, layout: Layout, parts: Sequence[str], line: str, printed: str | None
     ) -> None:
         time = printed_time(line) if layout.has_timestamp and self.time is None else self.time
-        numbers = list(parts[1::2])
-        for slot, word in layout.words:
-            numbers.insert(slot, word)
-        rank = self._rank
+        numbers, rank = _numbers_of(layout, parts), self._rank
         if rank is not None and not self._speakers.counts(rank, layout, numbers, self._take_back):
             return
         kind = self._kinds.observe(layout, numbers, printed or line, rank)
         kind.is_joined = printed is None
-        words = self._title + layout.wording
-        self._add(Line(kind, numbers, time, rank, kind.count == 1, words, self._occasion))
+        words, is_first = self._title + layout.wording, kind.count == 1
+        follows_its_like = layout.signature == self._last_signature
+        self._add(
+            Line(kind, numbers, time, rank, is_first, words, self._occasion, follows_its_like)
+        )
 
     def _completes_first_piece(self, line: str) -> bool:
         piece, self._first_piece = self._first_piece, None
@@ -241,3 +245,11 @@ class LineReader:
                 self.failures.look_in(line.removeprefix(values))
                 return True
         return self.failures.look_in(line)
+
+
+def _numbers_of(layout: Layout, parts: Sequence[str]) -> list[str]:
+    """By slot. Words such as `nan` are among them."""
+    numbers = list(parts[1::2])
+    for slot, word in layout.words:
+        numbers.insert(slot, word)
+    return numbers

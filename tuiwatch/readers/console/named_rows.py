@@ -15,23 +15,29 @@ class NamedRows:
     def __init__(self) -> None:
         self.pairs: list[str] = []
         self._section = self._prefix = ""
+        self._names: set[str] = set()
+        """Of the rows that have stood behind a prefix."""
         self._is_in_a_box = False
         """Whether nothing but rows has come since a rule."""
 
     def take(self, line: str) -> bool:
         """Keep `line` if it is a row of such a table. Returns whether it was."""
-        # A logger may set its own fields between strokes, so a row behind it needs a rule above.
-        start = _after_the_prefix(line) if self._is_in_a_box else 0
+        start = _after_the_prefix(line) if self._is_in_a_box or self._names else 0
         row = _ROW.fullmatch(line, start)
-        if row is None or len(self.pairs) > _MAX_ROWS:
+        # A logger may set its own fields between strokes, so a new name behind it needs a rule.
+        is_doubtful = row and start and not (self._is_in_a_box or row[1].strip() in self._names)
+        if row is None or is_doubtful or len(self.pairs) > _MAX_ROWS:
             self._is_in_a_box = line.endswith(_RULE_ENDINGS)
             return False
         name, value = row[1].strip(), LOOSE_PERCENT.sub("%", row[2]).strip()
         self._prefix = line[:start]
+        if start and len(self._names) < _MAX_ROWS:
+            self._names.add(name)
         if not value and name.endswith("/"):
             self._section = name if EVALUATION_WORD.match(name) else ""
         elif NUMERIC.fullmatch(value):
-            self.pairs.append(f'"{self._section}{name}": {value}')
+            pair = f'"{self._section}{name}": {value}'
+            self.pairs += [] if self.pairs[-1:] == [pair] else [pair]  # A logger may double it.
         else:
             return bool(self.pairs)
         return True

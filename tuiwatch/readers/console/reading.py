@@ -122,6 +122,7 @@ class Record:
         "count",
         "epoch",
         "epochs",
+        "follows_its_like",
         "is_first",
         "kind",
         "line",
@@ -143,6 +144,7 @@ class Record:
         self.values = reading.values_in(numbers)
         self.is_first = False
         """Whether no line of its kind came before it."""
+        self.follows_its_like = False
         self.words: tuple[str, ...] = ()
         """Those of the title that it stands under, and its own."""
         self.occasion = ""

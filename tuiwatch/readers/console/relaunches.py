@@ -12,6 +12,8 @@ from tuiwatch.readers.console.kinds import MAX_KINDS
 from tuiwatch.readers.console.opening_lines import Opening
 from tuiwatch.readers.console.reading import Record
 from tuiwatch.readers.console.run_progress import RunProgress
+from tuiwatch.readers.console.vocabulary import EVALUATION
+from tuiwatch.state.names import Split
 
 _LINES_FOR_A_BANNER = 8
 
@@ -46,10 +48,11 @@ class Relaunches:
         """Whether the job's opening has been printed since the last line of training."""
         return bool(self._opening.again) and self._opening.has_come_again
 
-    def names_the_untrained_model(self, result: Record) -> bool:
-        """Whether it is epoch 0 before a launch's first step. That is none of the run's epochs."""
+    def is_of_the_untrained_model(self, result: Record, split: Split | None) -> bool:
+        """For a line of epoch 0. Before a launch's first step, that is none of the run's epochs."""
         progress = self._progress
-        if result.epoch != 0 or result.count is not None:
+        is_a_result = split in EVALUATION or self._findings.get(Topic.BEGINS_AT_EPOCH_ONE)
+        if result.count is not None or not is_a_result:
             return False
         if progress.has_trained and result.kind not in self._baseline_kinds:
             return False

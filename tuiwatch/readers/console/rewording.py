@@ -5,7 +5,6 @@ from collections import Counter
 
 from tuiwatch.readers.console.lines import BAR
 from tuiwatch.readers.console.listed_names import with_names_paired
-from tuiwatch.readers.console.names_behind import with_names_moved_first
 from tuiwatch.readers.console.skeleton import SLOT, SLOTS
 from tuiwatch.readers.console.unit_names import with_unit_names_set_apart
 from tuiwatch.readers.console.vocabulary import MOST_LISTED, PHYSICAL_UNIT, TAG, split_in
@@ -70,7 +69,7 @@ def with_names_reworded(skeleton: str) -> str:
 
 def reworded(skeleton: str) -> str:
     skeleton = with_names_paired(_GLUED_NAME.sub(_set_apart, skeleton))
-    skeleton = with_unit_names_set_apart(with_names_moved_first(skeleton))
+    skeleton = with_unit_names_set_apart(skeleton)
     skeleton = _ORDINAL.sub(_counter_of_ordinal, _TWO_COUNTERS.sub(_paired_counters, skeleton))
     # Both ends become counters, so that their behaviour decides.
     skeleton = _RANGE_OF_STEPS.sub(r"\1 [\3] \1 [\2]", skeleton)

@@ -22,6 +22,8 @@ _NOT_FINITE = re.compile(
     rf"(?:(?![\w/-]|\.\w)|(?=/(?:{SLOT}|-?(?:nan|inf)\b)))",
     re.IGNORECASE,
 )
+_NAN_BEFORE_ITS_NAME = re.compile(rf"(?i)nan (?:\w+ )?\w*loss\w* (?:{SLOT}|nan)%? [a-z]")
+"""As in `nan loss 0.7 acc`, and not in `nan loss detected`."""
 _CLOCK = rf"(?:{SLOT}|T\d\d):{SLOT}:{SLOT}"
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
@@ -90,6 +92,7 @@ def build(texts: Sequence[str]) -> tuple[str, list[tuple[int, str]]]:
     def lift(word: re.Match[str]) -> str:
         before = skeleton[max(word.start() - 40, 0) : word.start()].rstrip(" '\"[(")
         named = before.endswith((":", "=", "/")) or is_measure(before.rpartition(" ")[2])
+        named |= bool(_NAN_BEFORE_ITS_NAME.match(skeleton, word.start()))
         if len(words) > MAX_SLOTS or not (named or _stands_alone(skeleton, word.end())):
             return word[0]
         words.append(word[0].removesuffix(".0"))

@@ -119,6 +119,7 @@ def _fixed_slots(kind: Kind) -> list[int]:
 
 def _is_read_as_it_stands(layout: Layout, kind: Kind) -> bool:
     """Whether a line with this layout is of `kind`, and is neither rewritten nor a failure."""
-    is_rewritten = layout.has_a_list or layout.copies_at or layout.words
+    may_be_reordered = layout.may_precede_its_name is not None
+    is_rewritten = layout.has_a_list or layout.copies_at or layout.words or may_be_reordered
     says_more = layout.may_report_failure or layout.may_be_an_opening
     return layout.signature == kind.layout.signature and not (is_rewritten or says_more)

@@ -162,7 +162,10 @@ def _stands_under_evaluation(roles: Roles, moves: int) -> bool:
 
 def _reports_an_evaluation(roles: Roles) -> bool:
     """As `Test: loss = 0.5, acc = 0.9` does, if it first comes after some training."""
-    are_results = all(c.hint in MEASURES and c.stated_split in EVALUATION for c in roles.columns)
+    are_results = all(
+        column.stated_split in EVALUATION and (column.hint in MEASURES or behaviour.is_whole)
+        for column, behaviour in roles.seen.items()
+    )
     return are_results and roles.context.trains and not roles.recurrence.is_from_the_start
 
 

@@ -1,13 +1,21 @@
 """Which of the other columns are curves, and not settings, labels, sizes or progress."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from tuiwatch.readers.console.counter_columns import CounterColumns
 from tuiwatch.readers.console.layout import Column
 from tuiwatch.readers.console.sample import Sample
-from tuiwatch.readers.console.vocabulary import HEALTH_COUNT, MEASURES, PROGRESS, TOTALS, Hint
+from tuiwatch.readers.console.vocabulary import (
+    HEALTH_COUNT,
+    MEASURES,
+    PROGRESS,
+    SPACED_UNIT,
+    TOTALS,
+    Hint,
+)
 from tuiwatch.state.counters import EPOCH
-from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_learning_rate
+from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_identifier, is_learning_rate
 
 _ROWS_FOR_A_SETTING = 8
 
@@ -93,11 +101,16 @@ def _is_curve(sample: Sample, column: Column, step: Column | None) -> bool:
     is_before_step = step is not None and column.slot < step.slot
     if is_before_step and column in sample.leading and behaviour.counts_by_ones:
         return False  # An epoch, in a word that is not known.
-    is_an_amount = column.hint is Hint.BOOKKEEPING  # As in `tok/s 1200`.
-    stands_as_label = column in sample.leading and not (column.has_sign or is_an_amount)
+    stands_as_label = column in sample.leading and not (column.has_sign or _is_an_amount(column))
     may_label = stands_as_label and (sample.has_measure or is_before_step)
     is_total = not behaviour.falls and behaviour.moves > max(len(sample.rows) / 4, 2)
     return is_total or not may_label
+
+
+def _is_an_amount(column: Column) -> bool:
+    """As `mem 9000` and `img/s 1200` are, and `time_idx 26` is not."""
+    is_named = column.hint is Hint.BOOKKEEPING or re.fullmatch(SPACED_UNIT, column.name)
+    return bool(is_named) and not is_identifier(re.split("[ _]", column.name)[-1])
 
 
 def _is_progress(sample: Sample, column: Column) -> bool:

@@ -134,7 +134,9 @@ class ValueLines:
             self.headings.set(None)
         heading = self.headings.over(record)
         split = record.reading.split or heading
-        is_untrained = split in EVALUATION and self.relaunches.names_the_untrained_model(record)
+        is_untrained = record.epoch == 0 and self.relaunches.is_of_the_untrained_model(
+            record, split
+        )
         has_counter = record.count is not None or (record.epoch is not None and not is_untrained)
         if not has_counter and self.relaunches.begins_with_baseline(record) and heading:
             self.headings.go_on()
