@@ -108,10 +108,11 @@ def test_a_wrapped_frames_rows_do_not_take_the_names_of_a_wider_one():
         "INFO:root:",
     ],
 )
-def test_a_box_of_names_and_values_is_one_record_behind_any_prefix(prefix):
+@pytest.mark.parametrize("padding", ["", "  "])
+def test_a_box_of_names_and_values_is_one_record_behind_any_prefix(prefix, padding):
     rows = ["-" * 24, "| rollout/ |      |", "|   wobble | {b} |", "| time/ |  |"]
     rows += ["|   total_timesteps | {i} |", "| train/ |  |", "|   loss | {a} |", "-" * 24]
-    check_curves("\n".join(prefix + row for row in rows), {"wobble": B, "loss": A})
+    check_curves("\n".join(prefix + row + padding for row in rows), {"wobble": B, "loss": A})
 
 
 def test_a_loggers_strokes_do_not_make_a_box():

@@ -27,7 +27,7 @@ class NamedRows:
         # A logger may set its own fields between strokes, so a new name behind it needs a rule.
         is_doubtful = row and start and not (self._is_in_a_box or row[1].strip() in self._names)
         if row is None or is_doubtful or len(self.pairs) > _MAX_ROWS:
-            self._is_in_a_box = line.endswith(_RULE_ENDINGS)
+            self._is_in_a_box = line.rstrip().endswith(_RULE_ENDINGS)
             return False
         name, value = row[1].strip(), LOOSE_PERCENT.sub("%", row[2]).strip()
         self._prefix = line[:start]
@@ -37,7 +37,8 @@ class NamedRows:
             self._section = name if EVALUATION_WORD.match(name) else ""
         elif NUMERIC.fullmatch(value):
             pair = f'"{self._section}{name}": {value}'
-            self.pairs += [] if self.pairs[-1:] == [pair] else [pair]  # A logger may double it.
+            if pair not in self.pairs[-1:]:  # A logger with two handlers doubles each row.
+                self.pairs.append(pair)
         else:
             return bool(self.pairs)
         return True
