@@ -1,10 +1,10 @@
 """A logger with two handlers prints every line twice. The copy is no second result."""
 
-import re
 from collections.abc import Hashable
 
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.kinds import MAX_KINDS
+from tuiwatch.readers.console.numbers import significant_digits
 from tuiwatch.readers.console.reading import Record
 
 _PAIRS_FOR_A_HABIT = 4
@@ -51,8 +51,8 @@ class DoubledLines:
 
 def _is_telling(line: Record) -> bool:
     """A rounded loss or a game's reward may well come twice, unlike a step or a precise value."""
-    digits = (re.sub(r"[eE].*|\D", "", line.numbers[c.slot]) for c in line.reading.curves)
-    is_precise = any(len(each.strip("0")) >= _TELLING_DIGITS for each in digits)
+    numbers = (line.numbers[curve.slot] for curve in line.reading.curves)
+    is_precise = any(significant_digits(number) >= _TELLING_DIGITS for number in numbers)
     return is_precise or line.count is not None or line.epoch is not None
 
 

@@ -87,6 +87,12 @@ def _cutter_for(parts: Sequence[str]) -> _Cutter:
     return operator.itemgetter(*map(slice, [0, *ends], ends))
 
 
+def significant_digits(number: str) -> int:
+    """Less the zeros at both ends. The more there are, the less likely it comes again by chance."""
+    mantissa = number.lower().partition("e")[0]
+    return len("".join(filter(str.isdigit, mantissa)).strip("0"))
+
+
 def may_be_cut(number: str, whole: str) -> bool:
     """Whether it is shorter than `whole`, its like on an earlier line. A buffer may end in it."""
     decimals, usual_decimals = (text.lstrip("-0123456789") for text in (number, whole))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from tuiwatch.readers.console.findings import Findings, Topic
 from tuiwatch.readers.console.naming import split_of_curve
+from tuiwatch.readers.console.numbers import significant_digits
 from tuiwatch.readers.console.reading import Curve, Reading, Record
 from tuiwatch.readers.console.run_progress import RunProgress
 from tuiwatch.readers.console.skeleton import plain_number
@@ -127,9 +128,7 @@ def _measure_of(curve: Curve) -> tuple[str, Split]:
 def _is_telling(line: Record, index: int) -> bool:
     """Whether the value is a measure with too many digits to come again by chance."""
     curve = line.reading.curves[index]
-    mantissa = line.numbers[curve.slot].lower().partition("e")[0]
-    digits = "".join(filter(str.isdigit, mantissa)).strip("0")
-    return is_measure(curve.name) and len(digits) >= _FEWEST_DIGITS
+    return is_measure(curve.name) and significant_digits(line.numbers[curve.slot]) >= _FEWEST_DIGITS
 
 
 def _are_equal(a: Record, index: int, b: Record, other: int) -> bool:

@@ -4,7 +4,8 @@ import functools
 import re
 
 from tuiwatch.readers.console.lines import ROW_BY_SPLIT
-from tuiwatch.readers.console.tables import NUMERIC, cells_of, is_a_split, prefix_length
+from tuiwatch.readers.console.tables import NUMERIC, cells_of, prefix_length
+from tuiwatch.readers.console.vocabulary import is_a_split
 
 _RULE = re.compile(r"[\W_]*")
 _NO_VALUE = re.compile(r"(?i)n/?a|none|[-–—]*")

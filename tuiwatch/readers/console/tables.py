@@ -6,9 +6,9 @@ import re
 
 from tuiwatch.readers.console.lines import BAR, BORDERS, ROW_BY_SPLIT
 from tuiwatch.readers.console.numbers import shape_of
-from tuiwatch.readers.console.vocabulary import MOST_LISTED, WORD
+from tuiwatch.readers.console.vocabulary import MOST_LISTED, WORD, is_a_split
 from tuiwatch.state.counters import EPOCH, alphanumeric, counter_rank
-from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_measure
+from tuiwatch.state.names import TRAINING_WORD, is_measure
 
 _BORDER = re.compile(f"[{BORDERS}]")
 NUMERIC = re.compile(r"(?i)[-+]?(?:\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?:/\d+)?[a-z%]{0,3}|nan|inf)")
@@ -195,10 +195,6 @@ class Columns:
             elif word[0].strip("*+!"):
                 return []
         return cells if NUMERIC.fullmatch(cells[0]) else []
-
-
-def is_a_split(cell: str) -> bool:
-    return bool(TRAINING_WORD.fullmatch(cell) or EVALUATION_WORD.fullmatch(cell))
 
 
 def _data_set_in(cell: str) -> str:

@@ -13,9 +13,10 @@ from tuiwatch.readers.console.vocabulary import (
     SPACED_UNIT,
     TOTALS,
     Hint,
+    is_a_split,
 )
 from tuiwatch.state.counters import EPOCH
-from tuiwatch.state.names import EVALUATION_WORD, TRAINING_WORD, is_identifier, is_learning_rate
+from tuiwatch.state.names import is_identifier, is_learning_rate
 
 _ROWS_FOR_A_SETTING = 8
 
@@ -135,10 +136,6 @@ def _is_a_size(sample: Sample, column: Column) -> bool:
     return column.name.lower().endswith("size") and sample.seen[column].falls >= 2
 
 
-def _is_only_a_split(name: str) -> bool:
-    return bool(EVALUATION_WORD.fullmatch(name) or TRAINING_WORD.fullmatch(name))
-
-
 def _is_shown_while_constant(sample: Sample, column: Column) -> bool:
     has_decimals = not sample.seen[column].is_whole
     if column.hint is Hint.BOOKKEEPING and has_decimals:
@@ -146,7 +143,7 @@ def _is_shown_while_constant(sample: Sample, column: Column) -> bool:
     if column.hint is not Hint.SETTING and HEALTH_COUNT.search(column.name):
         return True
     has_counter = any(each.hint is Hint.COUNTER for each in sample.columns)
-    if has_decimals and has_counter and _is_only_a_split(column.name):
+    if has_decimals and has_counter and is_a_split(column.name):
         return True  # As in `Epoch 3, Train: 0.14, Val: 0.11`, of a model that learns nothing.
     is_likely = (has_decimals and column.hint is Hint.UNKNOWN) or sample.is_known(column)
     return is_likely and len(sample.rows) < _ROWS_FOR_A_SETTING

@@ -172,3 +172,7 @@ def split_in(text: str) -> Split | None:
     if last.re is TRAINING_WORD:
         return "training"
     return "test" if describe(last[0]).split == "test" else "validation"
+
+
+def is_a_split(word: str) -> bool:
+    return bool(TRAINING_WORD.fullmatch(word) or EVALUATION_WORD.fullmatch(word))
